@@ -1,0 +1,60 @@
+//! The one IR that serves all four of Trilby's stages.
+//!
+//! A [`Module`] holds [`Function`]s, which hold [`Block`]s of [`Op`]s. A value is a scalar, a
+//! reference, a slice or a pointer; structs and arrays exist only in memory. [`Module::verify`]
+//! knows what each [`Stage`] allows, and every module prints as text that parses back.
+//!
+//! ```
+//! use trilby_ir::*;
+//!
+//! let here = Location::new("double.rs", 1, 1);
+//! let mut kernel = Function::new(FunctionKind::Kernel, "double", here.clone());
+//! let data = kernel.add_param(kernel.entry(), Type::slice(Scalar::U32));
+//! let mut b = Builder::new(&mut kernel);
+//! let i = b.query(Query::GlobalId, Axis::X);
+//! let element = b.index(data, i, Bounds::Checked);
+//! let old = b.load(element);
+//! let new = b.binary(BinaryOp::Add, old, old);
+//! b.store(element, new);
+//! b.ret(&[]);
+//!
+//! let module = Module::with_entry(Stage::OpTree, kernel);
+//! module.verify()?;
+//! assert_eq!(module.to_string().parse::<Module>()?, module);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#[macro_use]
+mod keyword;
+
+mod arithmetic;
+mod builder;
+mod check;
+pub mod eval;
+mod flow;
+mod function;
+mod location;
+mod module;
+mod name;
+mod op;
+mod scalar;
+mod text;
+mod types;
+mod verify;
+
+pub use arithmetic::{BinaryOp, CompareOp, Domain, UnaryOp};
+pub use builder::Builder;
+pub use check::Check;
+pub use flow::ControlFlow;
+pub use function::{Block, BlockData, Function, FunctionKind, Op, OpData, Target, Value, Values};
+pub use location::Location;
+pub use module::{FunctionId, Module, Stage, Staged, stage};
+pub use name::Name;
+pub use op::{AtomicOp, Axis, Bounds, Effect, OpKind, Ordering, Query, WarpOp};
+pub use scalar::{Bits, Scalar};
+pub use text::{FORMAT_VERSION, ParseError};
+pub use types::{Field, Space, StructType, Type};
+pub use verify::VerifyError;
+
+/// The number of lanes in a warp, on every backend.
+pub const WARP_SIZE: u64 = 32;

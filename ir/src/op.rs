@@ -1,0 +1,315 @@
+//! The op set, and the properties that passes ask about. Typing rules are in `verify::typing`.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use crate::{BinaryOp, Bits, Block, Check, CompareOp, FunctionId, Stage, Type, UnaryOp};
+
+/// What an op does. Its operands, results, bodies and targets are in [`crate::OpData`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum OpKind {
+    /// A scalar constant.
+    Const(Bits),
+    /// A value that nothing may depend on, such as a variable's before its first store.
+    Undefined,
+    /// `(x)`.
+    Unary(UnaryOp),
+    /// `(a, b)`.
+    Binary(BinaryOp),
+    /// `(a, b)`, giving a `bool`.
+    Compare(CompareOp),
+    /// `(a, b, c)`: `a * b + c` with one rounding.
+    MulAdd,
+    /// `(x)`: Rust's `as`.
+    Cast,
+    /// `(x)`: the same bits as another scalar of the same width.
+    Bitcast,
+    /// `(condition, a, b)`.
+    Select,
+    /// The work-item's place in the range, or a size of the range.
+    Query(Query, Axis),
+
+    /// One work-item's variable. It stands in the entry block.
+    Variable(Type),
+    /// Memory that the group shares. It stands in the kernel's entry block.
+    Shared(Type),
+    /// Read-only memory that holds these bytes.
+    Table(Type, Arc<[u8]>),
+    /// `(reference)`.
+    Load,
+    /// `(reference, value)`.
+    Store,
+    /// `(to, from)`: copies an array or a struct. The two are the same place or do not overlap.
+    Copy,
+    /// `(reference)`: a reference to the struct's field at this position.
+    Field(u32),
+    /// `(slice or array, index)`: a reference to the element.
+    Index(Bounds),
+    /// `(slice, start, end)`.
+    Subslice(Bounds),
+    /// `(array)`: the slice of a whole array.
+    AsSlice,
+    /// `(slice)`.
+    Len,
+
+    /// `(pointer, bytes)`.
+    Offset,
+    /// `(pointer)`: the same address in the generic space.
+    ToGeneric,
+    /// `(pointer)`: a load, with the alignment that the address is known to have.
+    Read(u64),
+    /// `(pointer, value)`: a store, with the alignment that the address is known to have.
+    Write(u64),
+
+    /// `(address, values…)`: gives what the address held, unless it is a store.
+    Atomic(AtomicOp, Ordering),
+    /// Orders memory as `std::sync::atomic::fence` does.
+    Fence(Ordering),
+    /// Waits for the whole group, and orders its accesses to group memory and buffers.
+    Barrier,
+    /// An exchange between the lanes of a warp.
+    Warp(WarpOp),
+    /// `(condition, details…)`: a fault unless the condition holds.
+    Check(Check),
+    /// Ends the work-item if another one has faulted.
+    Poll,
+
+    /// `(arguments…)`.
+    Call(FunctionId),
+    /// `(condition)`, with two bodies.
+    If,
+    /// Repeats its body until a `break`.
+    Loop,
+    /// `(start, end)`: runs its body, whose parameter counts from `start` up to before `end`.
+    For,
+    /// Runs its body once, so that a `break` can leave it.
+    Scope,
+    /// Leaves the `loop`, `for` or `scope` that has this body.
+    Break(Block),
+    /// Starts the next round of the `loop` or `for` that has this body.
+    Continue(Block),
+
+    /// Goes to its one target.
+    Jump,
+    /// `(condition)`: goes to its first target if the condition holds, else to its second.
+    Branch,
+    /// `(results…)`.
+    Return,
+    /// Ends a block that no work-item finishes.
+    Unreachable,
+}
+
+/// Whether an access checks its bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bounds {
+    /// Out of bounds is a fault.
+    Checked,
+    /// Known to be in bounds. Only the interpreter looks.
+    Unchecked,
+}
+
+keywords! {
+    /// What a `query` op asks.
+    Query {
+        GlobalId = "global_id";
+        LocalId = "local_id";
+        GroupId = "group_id";
+        GlobalSize = "global_size";
+        GroupSize = "group_size";
+        GroupCount = "group_count";
+    }
+}
+
+impl Query {
+    /// Whether the answer depends on how the range is cut into groups.
+    pub fn sees_groups(self) -> bool {
+        !matches!(self, Self::GlobalId | Self::GlobalSize)
+    }
+}
+
+keywords! {
+    /// A dimension of the range.
+    Axis {
+        X = "x";
+        Y = "y";
+        Z = "z";
+    }
+}
+
+keywords! {
+    /// An indivisible access to 32 or 64 bits.
+    AtomicOp {
+        Load = "load";
+        Store = "store";
+        Swap = "swap";
+        /// Takes the expected value, then the new one.
+        CompareExchange = "compare_exchange";
+        /// The only update that takes floats.
+        Add = "add";
+        And = "and";
+        Or = "or";
+        Xor = "xor";
+        Min = "min";
+        Max = "max";
+    }
+}
+
+impl AtomicOp {
+    /// The arithmetic of a read-modify-write op.
+    pub fn arithmetic(self) -> Option<BinaryOp> {
+        match self {
+            Self::Load | Self::Store | Self::Swap | Self::CompareExchange => None,
+            Self::Add => Some(BinaryOp::Add),
+            Self::And => Some(BinaryOp::And),
+            Self::Or => Some(BinaryOp::Or),
+            Self::Xor => Some(BinaryOp::Xor),
+            Self::Min => Some(BinaryOp::Min),
+            Self::Max => Some(BinaryOp::Max),
+        }
+    }
+}
+
+keywords! {
+    /// Rust's memory orderings, with the device as their scope.
+    Ordering {
+        Relaxed = "relaxed";
+        Release = "release";
+        Acquire = "acquire";
+        AcqRel = "acq_rel";
+        SeqCst = "seq_cst";
+    }
+}
+
+keywords! {
+    /// An exchange between all the lanes of a warp.
+    WarpOp {
+        /// `(value, lane)`, both `u32`: the value of that lane, which is taken modulo 32.
+        Shuffle = "shuffle";
+        /// `(condition)`: a `u32` with one bit for each lane.
+        Ballot = "ballot";
+    }
+}
+
+/// What an op does besides giving its results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Nothing: the results depend on the operands and the work-item alone.
+    None,
+    /// It gives memory of its own, so no two are alike.
+    Allocates,
+    /// It reads memory.
+    Reads,
+    /// It writes, waits, may fault or steers control, so it stays even if its results are unused.
+    Acts,
+}
+
+impl OpKind {
+    /// The op's effect, given the type of its first operand.
+    pub fn effect(&self, first_operand: Option<&Type>) -> Effect {
+        use OpKind::*;
+        match self {
+            Binary(BinaryOp::Div | BinaryOp::Rem) => {
+                let scalar = first_operand.and_then(Type::as_scalar);
+                if scalar.is_some_and(|s| s.is_float()) { Effect::None } else { Effect::Acts }
+            }
+            Const(_)
+            | Undefined
+            | Unary(_)
+            | Binary(_)
+            | Compare(_)
+            | MulAdd
+            | Cast
+            | Bitcast
+            | Select
+            | Query(..)
+            | Table(..)
+            | Field(_)
+            | AsSlice
+            | Len
+            | Offset
+            | ToGeneric
+            | Index(Bounds::Unchecked)
+            | Subslice(Bounds::Unchecked) => Effect::None,
+            Variable(_) | Shared(_) => Effect::Allocates,
+            Load | Read(_) => Effect::Reads,
+            Index(Bounds::Checked)
+            | Subslice(Bounds::Checked)
+            | Store
+            | Copy
+            | Write(_)
+            | Atomic(..)
+            | Fence(_)
+            | Barrier
+            | Warp(_)
+            | Check(_)
+            | Poll
+            | Call(_)
+            | If
+            | Loop
+            | For
+            | Scope
+            | Break(_)
+            | Continue(_)
+            | Jump
+            | Branch
+            | Return
+            | Unreachable => Effect::Acts,
+        }
+    }
+
+    /// The stages that may hold the op.
+    pub fn stages(&self) -> RangeInclusive<Stage> {
+        use OpKind::*;
+        match self {
+            Call(_) | If | Loop | For | Scope | Break(_) | Continue(_) | Copy => {
+                Stage::OpTree..=Stage::OpTree
+            }
+            Load | Store | Field(_) | Index(_) | Subslice(_) | AsSlice | Len => {
+                Stage::OpTree..=Stage::Ssa
+            }
+            Jump | Branch => Stage::Lowered..=Stage::MappedPointers,
+            Offset | ToGeneric | Read(_) | Write(_) => {
+                Stage::MappedPointers..=Stage::MappedPointers
+            }
+            Const(_) | Undefined | Unary(_) | Binary(_) | Compare(_) | MulAdd | Cast | Bitcast
+            | Select | Query(..) | Variable(_) | Shared(_) | Table(..) | Atomic(..) | Fence(_)
+            | Barrier | Warp(_) | Check(_) | Poll | Return | Unreachable => {
+                Stage::OpTree..=Stage::MappedPointers
+            }
+        }
+    }
+
+    /// Whether the op ends its block.
+    pub fn is_terminator(&self) -> bool {
+        use OpKind::*;
+        matches!(self, Break(_) | Continue(_) | Jump | Branch | Return | Unreachable)
+    }
+
+    /// Whether the op gives an address inside what its first operand points at.
+    pub fn is_projection(&self) -> bool {
+        use OpKind::*;
+        matches!(self, Field(_) | Index(_) | Subslice(_) | AsSlice | Offset | ToGeneric)
+    }
+
+    /// Whether the op waits for other work-items.
+    pub fn is_rendezvous(&self) -> bool {
+        matches!(self, Self::Barrier | Self::Warp(_))
+    }
+
+    /// How many nested bodies the op has.
+    pub fn body_count(&self) -> usize {
+        match self {
+            Self::If => 2,
+            Self::Loop | Self::For | Self::Scope => 1,
+            _ => 0,
+        }
+    }
+
+    /// How many blocks the op can go to.
+    pub fn target_count(&self) -> usize {
+        match self {
+            Self::Branch => 2,
+            Self::Jump => 1,
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The typing rule of each op, and the types that each stage allows.
+
+use super::{Verdict, require};
+use crate::*;
+
+/// The greatest size of any type, so that sums of sizes and offsets cannot overflow.
+const MAX_SIZE: u64 = 1 << 40;
+
+pub(super) fn value_type(stage: Stage, ty: &Type) -> Verdict {
+    let mapped = stage == Stage::MappedPointers;
+    let allowed = match ty {
+        Type::Scalar(_) => true,
+        Type::Ref(_) | Type::Slice(_) => !mapped,
+        Type::Ptr(_) => mapped,
+        Type::Array(..) | Type::Struct(_) => false,
+    };
+    if allowed { memory_type(ty) } else { Err(format!("no value can be a `{ty}` here")) }
+}
+
+fn memory_type(ty: &Type) -> Verdict {
+    require(ty.size() <= MAX_SIZE, "a type may have at most 2^40 bytes")?;
+    match ty {
+        Type::Scalar(_) | Type::Ptr(_) => Ok(()),
+        Type::Ref(inner) | Type::Slice(inner) | Type::Array(inner, _) => {
+            require(!matches!(**inner, Type::Ptr(_)), "no type can hold a pointer")?;
+            memory_type(inner)
+        }
+        Type::Struct(layout) => {
+            let aligned = layout.align.is_power_of_two() && layout.size % layout.align == 0;
+            require(aligned, "a struct's alignment must be a power of two that divides its size")?;
+            let mut end = 0;
+            for Field { ty, offset, .. } in &layout.fields {
+                require(!matches!(ty, Type::Ptr(_)), "no type can hold a pointer")?;
+                memory_type(ty)?;
+                let aligned = ty.align() <= layout.align && offset % ty.align() == 0;
+                require(aligned && *offset >= end, "fields must be aligned, apart and in order")?;
+                end = offset.saturating_add(ty.size());
+            }
+            require(end <= layout.size, "a struct's fields must fit in it")
+        }
+    }
+}
+
+pub(super) fn op(module: &Module, function: &Function, op: &OpData) -> Verdict {
+    let types =
+        |values: &[Value]| -> Vec<&Type> { values.iter().map(|&v| function.ty(v)).collect() };
+    let (operands, results) = (types(&op.operands), types(&op.results));
+    if let OpKind::Variable(ty) | OpKind::Shared(ty) | OpKind::Table(ty, _) = &op.kind {
+        memory_type(ty)?;
+    }
+    for target in &op.targets {
+        let fits = types(&target.arguments) == types(&function[target.block].params);
+        require(fits, "a target's arguments must match its block's parameters")?;
+    }
+    for &body in &op.bodies {
+        let expected = if op.kind == OpKind::For { operands.first().copied() } else { None };
+        let fits = types(&function[body].params) == expected.as_slice();
+        require(fits, "only the body of a `for` has a parameter, of the type of its bounds")?;
+    }
+    if fits(module, function, &op.kind, &operands, &results) {
+        return Ok(());
+    }
+    let list =
+        |types: &[&Type]| types.iter().map(|ty| ty.to_string()).collect::<Vec<_>>().join(", ");
+    let name = text::mnemonic(&op.kind);
+    Err(format!("`{name}` cannot take ({}) and give ({})", list(&operands), list(&results)))
+}
+
+fn fits(
+    module: &Module,
+    function: &Function,
+    kind: &OpKind,
+    operands: &[&Type],
+    results: &[&Type],
+) -> bool {
+    use {
+        OpKind::*,
+        Type::{Ptr, Ref, Scalar as Of, Slice},
+    };
+    const BOOL: Type = Type::BOOL;
+    const INDEX: Type = Type::INDEX;
+    let mapped = module.stage == Stage::MappedPointers;
+    let gives_memory = |ty: &Type, space| match results {
+        [Ref(pointee)] => **pointee == *ty,
+        [Ptr(actual)] => *actual == space,
+        _ => false,
+    };
+    let storable = |ty: &Type| matches!(ty, Of(_) | Ptr(Space::Generic));
+
+    match (kind, operands, results) {
+        (Const(bits), [], [Of(scalar)]) => scalar.truncate(*bits) == *bits,
+        (Undefined, [], [_]) => true,
+        (Unary(op), [Of(x)], [Of(r)]) => x == r && op.domain().contains(*x),
+        (Binary(op), [Of(a), Of(b)], [Of(r)]) => {
+            let has_implicit_check = kind.effect(Some(operands[0])) == Effect::Acts;
+            a == b && a == r && op.domain().contains(*a) && !(mapped && has_implicit_check)
+        }
+        (Compare(_), [Of(a), Of(b)], [r]) => a == b && **r == BOOL,
+        (MulAdd, [Of(a), Of(b), Of(c)], [Of(r)]) => r.is_float() && [a, b, c] == [r; 3],
+        (Cast, [Of(from)], [Of(to)]) => {
+            *to != Scalar::Bool && (*from != Scalar::Bool || to.is_integer())
+        }
+        (Bitcast, [Of(from)], [Of(to)]) => from.bits() == to.bits(),
+        (Select, [condition, a, b], [r]) => **condition == BOOL && a == r && b == r,
+        (Query(..), [], [r]) => **r == INDEX,
+
+        (Variable(ty), [], _) => gives_memory(ty, Space::Private),
+        (Shared(ty), [], _) => {
+            function.kind == FunctionKind::Kernel && gives_memory(ty, Space::Group)
+        }
+        (Table(ty, bytes), [], _) => {
+            ty.is_plain() && bytes.len() as u64 == ty.size() && gives_memory(ty, Space::Constant)
+        }
+        (Load, [Ref(pointee)], [r]) => **pointee == **r,
+        (Store, [Ref(pointee), value], []) => **pointee == **value,
+        (Copy, [Ref(to), Ref(from)], []) => to == from && to.is_aggregate(),
+        (Field(position), [base], [Ref(r)]) => {
+            base.referenced_field(*position).is_some_and(|field| field.ty == **r)
+        }
+        (Index(_), [base, index], [Ref(r)]) => **index == INDEX && base.element() == Some(r),
+        (Subslice(_), [base @ Slice(_), start, end], [r]) => {
+            base == r && [*start, *end] == [&INDEX; 2]
+        }
+        (AsSlice, [base @ Ref(_)], [Slice(r)]) => base.element() == Some(r),
+        (Len, [Slice(_)], [r]) => **r == INDEX,
+
+        (Offset, [Ptr(space), bytes], [Ptr(r)]) => space == r && **bytes == INDEX,
+        (ToGeneric, [Ptr(space)], [Ptr(Space::Generic)]) => *space != Space::Generic,
+        (Read(align), [Ptr(_)], [r]) => align.is_power_of_two() && storable(r),
+        (Write(align), [Ptr(space), value], []) => {
+            let writable = !matches!(space, Space::Constant | Space::Argument);
+            align.is_power_of_two() && storable(value) && writable
+        }
+
+        (Atomic(op, ordering), [address, values @ ..], _) => {
+            atomic_fits(*op, *ordering, address, values, results)
+        }
+        (Fence(ordering), [], []) => *ordering != Ordering::Relaxed,
+        (Warp(WarpOp::Shuffle), [Of(Scalar::U32), Of(Scalar::U32)], [Of(Scalar::U32)]) => true,
+        (Warp(WarpOp::Ballot), [Of(Scalar::Bool)], [Of(Scalar::U32)]) => true,
+        (Check(check), [condition, details @ ..], []) => {
+            **condition == BOOL && details == vec![&INDEX; check.detail_count()]
+        }
+
+        (Call(callee), _, _) => module.functions.get(*callee).is_some_and(|callee| {
+            let params = callee.params().iter().map(|&param| callee.ty(param));
+            callee.kind != FunctionKind::Kernel
+                && params.eq(operands.iter().copied())
+                && callee.returns.iter().eq(results.iter().copied())
+        }),
+        (If | Branch, [condition], []) => **condition == BOOL,
+        (For, [Of(start), Of(end)], []) => start == end && start.is_integer(),
+        (Return, _, []) => function.returns.iter().eq(operands.iter().copied()),
+        (Barrier | Poll | Loop | Scope | Break(_) | Continue(_) | Jump | Unreachable, [], []) => {
+            true
+        }
+        _ => false,
+    }
+}
+
+fn atomic_fits(
+    op: AtomicOp,
+    ordering: Ordering,
+    address: &Type,
+    values: &[&Type],
+    results: &[&Type],
+) -> bool {
+    let (counts, forbidden): (_, &[Ordering]) = match op {
+        AtomicOp::Load => ((0, 1), &[Ordering::Release, Ordering::AcqRel]),
+        AtomicOp::Store => ((1, 0), &[Ordering::Acquire, Ordering::AcqRel]),
+        AtomicOp::CompareExchange => ((2, 1), &[]),
+        _ => ((1, 1), &[]),
+    };
+    let mut all = values.iter().chain(results);
+    let Some(&data @ Type::Scalar(scalar)) = all.next() else { return false };
+    let takes_floats =
+        matches!(op, AtomicOp::Load | AtomicOp::Store | AtomicOp::Swap | AtomicOp::Add);
+    (values.len(), results.len()) == counts
+        && !forbidden.contains(&ordering)
+        && all.all(|ty| *ty == data)
+        && matches!(scalar.bits(), 32 | 64)
+        && (takes_floats || scalar.is_integer())
+        && (matches!(address, Type::Ptr(_)) || address.pointee() == Some(data))
+}
