@@ -42,7 +42,7 @@ macro_rules! in_float {
 pub fn unary(op: UnaryOp, scalar: Scalar, x: Bits) -> Bits {
     let unused = 128 - scalar.bits();
     scalar.truncate(match op {
-        UnaryOp::Neg if scalar.is_float() => in_float!(scalar, [x] -x),
+        UnaryOp::Neg if scalar.is_float() => in_float!(scalar, [x] - x),
         UnaryOp::Neg => x.wrapping_neg(),
         UnaryOp::Not => !x,
         UnaryOp::Abs => in_float!(scalar, [x] x.abs()),

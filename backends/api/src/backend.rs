@@ -1,0 +1,43 @@
+//! The trait that every backend implements.
+
+use crate::{KernelCall, NDRange, Result};
+
+/// Something that runs kernels.
+///
+/// The accelerator has checked each call before it arrives: the range suits the kernel and is not
+/// empty, and the buffers are the accelerator's own. A buffer follows its contents from one backend
+/// to another, so one backend may hand calls on to others.
+pub trait Backend: Send + Sync {
+    /// A short name for messages, such as `cuda:0`.
+    fn name(&self) -> String {
+        std::any::type_name::<Self>().into()
+    }
+
+    /// Runs `call` for each work-item of `range`, or queues it to run.
+    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()>;
+
+    /// Runs host code that dispatches kernels. Those come back through [`Self::dispatch_kernel`].
+    fn dispatch_compute(&self, call: ComputeCall<'_>) -> Result<()> {
+        call.run()
+    }
+
+    /// Waits for all queued work, and gives the first fault that nothing has reported yet.
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Host code that dispatches kernels.
+pub struct ComputeCall<'a>(Box<dyn FnOnce() -> Result<()> + 'a>);
+
+impl<'a> ComputeCall<'a> {
+    #[doc(hidden)]
+    pub fn new(body: impl FnOnce() -> Result<()> + 'a) -> Self {
+        Self(Box::new(body))
+    }
+
+    /// Runs the code as the Rust that it is.
+    pub fn run(self) -> Result<()> {
+        (self.0)()
+    }
+}

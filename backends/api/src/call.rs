@@ -1,0 +1,201 @@
+//! One dispatch of one kernel: its arguments, and what running it does to their buffers.
+
+use std::sync::{Arc, atomic::Ordering};
+
+use smallvec::SmallVec;
+use trilby_ir::{Bits, Type};
+
+use crate::{Counters, Error, Fault, Footprint, Kernel, Model, NDRange, Result, Taint, View};
+
+/// The value of one parameter of a kernel's op tree.
+pub enum Argument<'a> {
+    /// A scalar.
+    Scalar(Bits),
+    /// An array or a struct, in the layout of its IR type.
+    Bytes(Vec<u8>),
+    /// Part of a buffer.
+    Buffer {
+        /// Its bytes.
+        view: View<'a>,
+        /// The number of elements.
+        len: u64,
+        /// Whether the caller lent it for writing.
+        exclusive: bool,
+    },
+}
+
+/// An argument whose data is in host memory.
+#[derive(Clone, Copy)]
+pub enum HostArgument<'a> {
+    /// A scalar.
+    Scalar(Bits),
+    /// An array or a struct. The bytes may be misaligned.
+    Bytes(&'a [u8]),
+    /// Part of a buffer, valid while the call runs.
+    Buffer {
+        /// Its bytes, aligned for its elements.
+        data: *mut [u8],
+        /// The number of elements.
+        len: u64,
+        /// Whether the kernel may write it.
+        writable: bool,
+    },
+}
+
+/// A work-item of a kernel that is called as plain Rust.
+#[derive(Clone, Copy, Debug)]
+pub struct WorkItem {
+    /// Its place in the range.
+    pub global_id: [usize; 3],
+    /// The size of the range.
+    pub global_size: [usize; 3],
+    /// The size of its group.
+    pub group_size: [usize; 3],
+}
+
+/// Calls a kernel's Rust function.
+pub trait Native {
+    /// Runs one work-item.
+    ///
+    /// # Safety
+    /// `arguments` must be those that [`KernelCall::on_host`] lends for the call that holds this.
+    unsafe fn run(&self, item: WorkItem, arguments: &[HostArgument<'_>]);
+}
+
+/// A kernel with its arguments, checked against its range.
+pub struct KernelCall<'a> {
+    kernel: Arc<Kernel>,
+    arguments: &'a [Argument<'a>],
+    native: &'a dyn Native,
+    range: NDRange,
+    pub(crate) counters: &'a Counters,
+}
+
+impl KernelCall<'_> {
+    /// The name of the kernel.
+    pub fn name(&self) -> &str {
+        self.kernel.name()
+    }
+
+    /// The kernel's op tree.
+    pub fn model(&self) -> Model {
+        self.kernel.model()
+    }
+}
+
+/// What the built-in backends use.
+#[doc(hidden)]
+impl<'a> KernelCall<'a> {
+    /// Checks a dispatch. There is no call to make if the range is empty.
+    ///
+    /// # Safety
+    /// The kernel's unchecked ops must be sound, and `arguments` must have the types of its
+    /// parameters. Nothing else may write a view while `'a` lasts, or read an exclusive one.
+    pub unsafe fn new(
+        kernel: Arc<Kernel>,
+        range: NDRange,
+        arguments: &'a [Argument<'a>],
+        native: &'a dyn Native,
+        counters: &'a Counters,
+    ) -> Result<Option<Self>> {
+        let entry = kernel.ssa().entry();
+        for ((argument, access), &param) in
+            arguments.iter().zip(kernel.accesses()).zip(entry.params())
+        {
+            let Argument::Buffer { view, exclusive, .. } = argument else { continue };
+            assert!(matches!(entry.ty(param), Type::Slice(_)), "a buffer is passed as a slice");
+            assert!(
+                *exclusive || !access.writes,
+                "a kernel writes only what it borrows exclusively"
+            );
+            if !view.belongs_to(counters) {
+                let name = entry.name_of(param).map_or("_", |name| name.as_str());
+                return Err(Error::refused(
+                    &kernel,
+                    format!("`{name}` is another accelerator's buffer"),
+                ));
+            }
+        }
+        if let Some(reason) = range.objection(kernel.features()) {
+            return Err(Error::refused(&kernel, reason));
+        }
+        let is_empty = range.global_size().contains(&0);
+        Ok((!is_empty).then_some(Self { kernel, arguments, native, range, counters }))
+    }
+
+    /// The call over `range`, which a backend that hands calls on may have changed.
+    pub fn over(self, range: NDRange) -> Result<Option<Self>> {
+        if range == self.range {
+            return Ok(Some(self));
+        }
+        // SAFETY: the conditions held when `self` was made, and they do not involve the range.
+        unsafe { Self::new(self.kernel, range, self.arguments, self.native, self.counters) }
+    }
+
+    pub fn kernel(&self) -> &Arc<Kernel> {
+        &self.kernel
+    }
+
+    pub fn arguments(&self) -> &'a [Argument<'a>] {
+        self.arguments
+    }
+
+    pub fn native(&self) -> &'a dyn Native {
+        self.native
+    }
+
+    pub fn global_size(&self) -> [u64; 3] {
+        self.range.global_size().map(|extent| extent as u64)
+    }
+
+    /// The local size, if the kernel can see it. It then divides the global size.
+    pub fn group_size(&self) -> Option<[u64; 3]> {
+        let local = self.kernel.features().sees_groups().and(self.range.local_size())?;
+        Some(local.map(|extent| extent as u64))
+    }
+
+    /// The parts of buffers that the kernel may read and write.
+    pub fn footprint(&self) -> Footprint {
+        let mut footprint = Footprint::default();
+        for (argument, access) in self.arguments.iter().zip(self.kernel.accesses()) {
+            if let Argument::Buffer { view, .. } = argument {
+                footprint.add(view, *access);
+            }
+        }
+        footprint
+    }
+
+    pub fn count_launch(&self) {
+        self.counters.launches.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Brings the buffers to the host and lends them to `run`. If that faults, or an input holds
+    /// an earlier fault, whatever the kernel could write gives the fault from then on.
+    pub fn on_host(
+        &self,
+        run: impl FnOnce(&[HostArgument<'_>]) -> Result<(), Fault>,
+    ) -> Result<()> {
+        let mut arguments = SmallVec::<[HostArgument<'_>; 8]>::new();
+        for (argument, access) in self.arguments.iter().zip(self.kernel.accesses()) {
+            arguments.push(match argument {
+                Argument::Scalar(bits) => HostArgument::Scalar(*bits),
+                Argument::Bytes(bytes) => HostArgument::Bytes(bytes),
+                Argument::Buffer { view, len, exclusive } => HostArgument::Buffer {
+                    data: view.on_host(access.writes)?,
+                    len: *len,
+                    writable: *exclusive,
+                },
+            });
+        }
+        let footprint = self.footprint();
+        let taint = footprint.inherited().or_else(|| {
+            let _span = tracing::trace_span!("launch", kernel = self.name()).entered();
+            self.count_launch();
+            run(&arguments).err().map(Taint::new)
+        });
+        taint.map_or(Ok(()), |taint| {
+            footprint.spoil(&taint);
+            Err(taint.deliver())
+        })
+    }
+}

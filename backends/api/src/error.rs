@@ -1,0 +1,67 @@
+//! Everything that can go wrong.
+
+use crate::Fault;
+
+/// The result of anything in Trilby that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. After any error the accelerator is still usable.
+#[derive(Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A work-item failed.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// A backend is unknown, is not in this build, or has no device.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A kernel cannot be translated. The text begins with the place in the source.
+    #[error("{0}")]
+    Compile(String),
+    /// A dispatch was refused before it ran, and its buffers are untouched.
+    #[error("cannot dispatch `{kernel}`: {reason}")]
+    #[non_exhaustive]
+    Refused {
+        /// The kernel's name.
+        kernel: String,
+        /// Why.
+        reason: String,
+    },
+    /// An operation does not fit its buffer.
+    #[error("{0}")]
+    Buffer(String),
+    /// The host or the device has too little memory.
+    #[error("out of memory: cannot allocate {bytes} bytes on the {place}")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The size that was asked for.
+        bytes: u128,
+        /// `host` or `device`.
+        place: &'static str,
+    },
+    /// Text is not a valid code model.
+    #[error("invalid IR: {0}")]
+    InvalidIr(String),
+    /// The driver, or the writer of the debug output, failed.
+    #[error("{0}")]
+    Backend(String),
+}
+
+impl Error {
+    #[doc(hidden)]
+    pub fn refused(kernel: &crate::Kernel, reason: impl Into<String>) -> Self {
+        Self::Refused { kernel: kernel.name().into(), reason: reason.into() }
+    }
+
+    #[doc(hidden)]
+    pub fn out_of_memory(bytes: u128, place: &'static str) -> Self {
+        Self::OutOfMemory { bytes, place }
+    }
+}
+
+/// The same as `Display`, so that `main` and `unwrap` show the message.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}

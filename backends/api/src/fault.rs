@@ -1,0 +1,110 @@
+//! The failure of a work-item.
+
+use std::{fmt, sync::Arc};
+
+use trilby_ir::{Check, Location};
+use trilby_lowering::launch::Record;
+
+use crate::Kernel;
+
+/// What kind of thing a work-item did wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// An index or a range was out of bounds.
+    OutOfBounds,
+    /// An integer was divided by zero, or `MIN` by -1.
+    Division,
+    /// It panicked, or an assertion failed.
+    Panic,
+    /// It did not reach a barrier that others of its group reached, or the reverse.
+    DivergentBarrier,
+    /// It did not reach a warp operation that others of its warp reached, or the reverse.
+    DivergentWarp,
+    /// It read group memory that nothing had written.
+    Uninitialised,
+}
+
+impl From<&Check> for FaultKind {
+    fn from(check: &Check) -> Self {
+        match check {
+            Check::Index | Check::Range => Self::OutOfBounds,
+            Check::DivisionByZero | Check::DivisionOverflow => Self::Division,
+            Check::DivergentBarrier => Self::DivergentBarrier,
+            Check::DivergentWarp => Self::DivergentWarp,
+            Check::Panic(_) => Self::Panic,
+        }
+    }
+}
+
+/// A work-item's failure, which ended its dispatch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault(Arc<Details>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Details {
+    kind: FaultKind,
+    message: String,
+    kernel: String,
+    location: Location,
+    work_item: [u64; 3],
+}
+
+impl Fault {
+    #[doc(hidden)]
+    pub fn new(
+        kernel: &Kernel,
+        kind: FaultKind,
+        message: String,
+        location: Location,
+        work_item: [u64; 3],
+    ) -> Self {
+        Self(Arc::new(Details { kind, message, kernel: kernel.name().into(), location, work_item }))
+    }
+
+    #[doc(hidden)]
+    pub fn recorded(kernel: &Kernel, Record { site, work_item, details }: Record<'_>) -> Self {
+        let (kind, message) = ((&site.check).into(), site.check.message(&details));
+        Self::new(kernel, kind, message, site.location.clone(), work_item)
+    }
+
+    /// What kind of fault it is.
+    pub fn kind(&self) -> FaultKind {
+        self.0.kind
+    }
+
+    /// What happened, with the values involved.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The name of the kernel.
+    pub fn kernel(&self) -> &str {
+        &self.0.kernel
+    }
+
+    /// The source file where it happened, which may be a helper's.
+    pub fn file(&self) -> &str {
+        self.0.location.file()
+    }
+
+    /// The line in that file.
+    pub fn line(&self) -> u32 {
+        self.0.location.line()
+    }
+
+    /// The global id of the work-item: x, y and z. If several failed, it is any one of them.
+    pub fn work_item(&self) -> [usize; 3] {
+        self.0.work_item.map(|id| id as usize)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { message, kernel, location, work_item: [x, y, z], .. } = &*self.0;
+        write!(f, "{location}: {message}, in work-item ({x}, {y}, {z}) of kernel `{kernel}`")?;
+        location.chain().skip(1).try_for_each(|call| write!(f, "\n  called from {call}"))
+    }
+}
+
+impl std::error::Error for Fault {}

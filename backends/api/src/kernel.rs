@@ -1,0 +1,76 @@
+//! A kernel as the backends get it: its stages, and what the call graph says about it.
+
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicU64, Ordering},
+};
+
+use trilby_ir::{
+    Module, Stage, Staged,
+    stage::{Lowered, MappedPointers, OpTree, Ssa},
+};
+use trilby_lowering::{Access, CallGraph, Features};
+
+use crate::{Error, Model, Result};
+
+/// A verified op tree with its later stages.
+#[derive(Debug)]
+pub struct Kernel {
+    pub(crate) id: u64,
+    tree: Staged<OpTree>,
+    lowered: Staged<Lowered>,
+    ssa: Staged<Ssa>,
+    mapped: OnceLock<Staged<MappedPointers>>,
+    features: Features,
+    accesses: Vec<Access>,
+}
+
+impl Kernel {
+    /// Analyses and lowers `tree`.
+    pub fn new(tree: Staged<OpTree>) -> Result<Arc<Self>> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let refuse = |recursion: trilby_lowering::Recursion| Error::Compile(recursion.to_string());
+        let graph = CallGraph::new(&tree).map_err(refuse)?;
+        let lowered = trilby_lowering::lower(&tree).map_err(refuse)?;
+        let ssa = trilby_lowering::to_ssa(&lowered);
+        let (features, accesses) = (graph.features(), graph.accesses(&ssa));
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Ok(Arc::new(Self { id, tree, lowered, ssa, mapped: OnceLock::new(), features, accesses }))
+    }
+
+    /// The name of the Rust function.
+    pub fn name(&self) -> &str {
+        self.tree.entry().name.as_str()
+    }
+
+    pub(crate) fn model(&self) -> Model {
+        Model::new(&self.tree)
+    }
+
+    /// The kernel at `stage`.
+    pub fn at(&self, stage: Stage) -> &Module {
+        match stage {
+            Stage::OpTree => &self.tree,
+            Stage::Lowered => &self.lowered,
+            Stage::Ssa => &self.ssa,
+            Stage::MappedPointers => {
+                self.mapped.get_or_init(|| trilby_lowering::map_pointers(&self.ssa))
+            }
+        }
+    }
+
+    /// The stage that compiled backends start from.
+    pub fn ssa(&self) -> &Staged<Ssa> {
+        &self.ssa
+    }
+
+    /// What it needs from a backend.
+    pub fn features(&self) -> &Features {
+        &self.features
+    }
+
+    /// What it may do with each argument.
+    pub fn accesses(&self) -> &[Access] {
+        &self.accesses
+    }
+}

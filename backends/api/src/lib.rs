@@ -1,0 +1,26 @@
+//! What all of Trilby's backends share. It knows nothing of macros or of Rust's types: kernels,
+//! arguments and buffers reach a [`Backend`] untyped.
+
+mod backend;
+mod cache;
+mod call;
+mod error;
+mod fault;
+mod kernel;
+mod model;
+mod range;
+mod stats;
+mod storage;
+mod taint;
+
+pub use backend::{Backend, ComputeCall};
+pub use cache::CodeCache;
+pub use call::{Argument, HostArgument, KernelCall, Native, WorkItem};
+pub use error::{Error, Result};
+pub use fault::{Fault, FaultKind};
+pub use kernel::Kernel;
+pub use model::{Model, Stage};
+pub use range::{NDRange, Size};
+pub use stats::{Counters, Stats};
+pub use storage::{ALIGNMENT, DeviceMemory, MAX_BUFFER_BYTES, Storage, View};
+pub use taint::{Footprint, Taint};

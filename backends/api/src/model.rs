@@ -1,0 +1,91 @@
+//! The code model as users see it: something to lower, print and read back.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use trilby_ir::{Module, Staged};
+
+use crate::{Error, Result};
+
+/// How far a [`Model`] has been lowered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Nested bodies, variables and calls, as in the source.
+    OpTree,
+    /// One function of basic blocks and branches.
+    Lowered,
+    /// Block parameters in place of variables, with constants folded and dead code gone.
+    Ssa,
+    /// Pointers, byte offsets and explicit checks.
+    MappedPointers,
+}
+
+/// The IR of a kernel or device function. It displays as text that parses back to an equal model;
+/// `{:#}` leaves out the source locations.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model(Arc<Module>);
+
+impl Model {
+    #[doc(hidden)]
+    pub fn new<S>(module: &Staged<S>) -> Self {
+        Self(Arc::new(Module::clone(module)))
+    }
+
+    /// The name of the function.
+    pub fn name(&self) -> &str {
+        self.0.entry().name.as_str()
+    }
+
+    /// How far it has been lowered.
+    pub fn stage(&self) -> Stage {
+        match self.0.stage {
+            trilby_ir::Stage::OpTree => Stage::OpTree,
+            trilby_ir::Stage::Lowered => Stage::Lowered,
+            trilby_ir::Stage::Ssa => Stage::Ssa,
+            trilby_ir::Stage::MappedPointers => Stage::MappedPointers,
+        }
+    }
+
+    /// The model at `stage`, which must not come before its own.
+    pub fn lower_to(&self, stage: Stage) -> Result<Self> {
+        if stage == self.stage() {
+            return Ok(self.clone());
+        }
+        let next = match self.stage() {
+            Stage::OpTree => match trilby_lowering::lower(&self.staged()) {
+                Ok(lowered) => Self::new(&lowered),
+                Err(recursion) => return Err(Error::Compile(recursion.to_string())),
+            },
+            Stage::Lowered if stage > Stage::Lowered => {
+                Self::new(&trilby_lowering::to_ssa(&self.staged()))
+            }
+            Stage::Ssa if stage > Stage::Ssa => {
+                Self::new(&trilby_lowering::map_pointers(&self.staged()))
+            }
+            from => {
+                return Err(Error::InvalidIr(format!("cannot go back from {from:?} to {stage:?}")));
+            }
+        };
+        next.lower_to(stage)
+    }
+
+    fn staged<S: trilby_ir::stage::Marker>(&self) -> Staged<S> {
+        Staged::verify(Module::clone(&self.0)).expect("a model keeps the rules of its stage")
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for Model {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let module = Module::from_str(text).map_err(|error| Error::InvalidIr(error.to_string()))?;
+        module.verify().map_err(|error| Error::InvalidIr(error.to_string()))?;
+        Ok(Self(Arc::new(module)))
+    }
+}

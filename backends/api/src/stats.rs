@@ -1,0 +1,57 @@
+//! Counts of the work that an accelerator has done.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// What an accelerator has done so far. A backend that works in host memory copies nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Copies from the host to the device.
+    pub uploads: u64,
+    /// Copies from the device to the host.
+    pub downloads: u64,
+    /// The bytes in all uploads.
+    pub bytes_uploaded: u64,
+    /// The bytes in all downloads.
+    pub bytes_downloaded: u64,
+    /// Dispatches that ran at least one work-item.
+    pub launches: u64,
+    /// Kernels that were made ready to run. One that sees its groups counts once for each local size.
+    pub compiles: u64,
+}
+
+/// The live counts of one accelerator. Their address is that accelerator's identity.
+#[derive(Debug, Default)]
+pub struct Counters {
+    pub(crate) uploads: Traffic,
+    pub(crate) downloads: Traffic,
+    pub(crate) launches: AtomicU64,
+    pub(crate) compiles: AtomicU64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Traffic {
+    copies: AtomicU64,
+    bytes: AtomicU64,
+}
+
+impl Traffic {
+    pub fn count(&self, bytes: usize) {
+        self.copies.fetch_add(1, Relaxed);
+        self.bytes.fetch_add(bytes as u64, Relaxed);
+    }
+}
+
+impl Counters {
+    /// The counts as they are now.
+    pub fn snapshot(&self) -> Stats {
+        Stats {
+            uploads: self.uploads.copies.load(Relaxed),
+            downloads: self.downloads.copies.load(Relaxed),
+            bytes_uploaded: self.uploads.bytes.load(Relaxed),
+            bytes_downloaded: self.downloads.bytes.load(Relaxed),
+            launches: self.launches.load(Relaxed),
+            compiles: self.compiles.load(Relaxed),
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! The bytes of a buffer, and where the current copy of each is.
+//!
+//! Residence is kept by byte range, so disjoint views can be on different sides, and reading one
+//! element moves one element. A fill only notes its pattern; each side writes it out when needed.
+
+use std::{ops::Range, ptr, sync::Arc};
+
+use parking_lot::Mutex;
+use rangemap::RangeMap;
+
+use crate::{Counters, Error, Result, taint::Taints};
+
+/// The alignment of a buffer's first byte, on every side.
+pub const ALIGNMENT: usize = 256;
+/// The size that every buffer is below.
+pub const MAX_BUFFER_BYTES: usize = 1 << 40;
+
+/// One buffer's memory on a device. Its operations are ordered with that device's dispatches.
+pub trait DeviceMemory: Send + Sync {
+    /// What tells this device's queue from all others.
+    fn queue(&self) -> usize;
+    /// The device's address of the first byte.
+    fn address(&self) -> u64;
+    /// Copies `bytes` to the device, and is done with them on return.
+    fn upload(&self, offset: usize, bytes: &[u8]) -> Result<()>;
+    /// Copies from the device to `bytes`.
+    fn download(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
+    /// Repeats `pattern` over `bytes`.
+    fn fill(&self, bytes: Range<usize>, pattern: &[u8]) -> Result<()>;
+    /// Waits for queued dispatches, and spoils the outputs of those that faulted.
+    fn settle(&self) -> Result<()>;
+}
+
+/// An untyped buffer.
+// Aligned so that a typed view can pack this address, an offset and a length into two words.
+#[repr(align(256))]
+pub struct Storage {
+    /// A leaked box, of which the buffer is the aligned part.
+    allocation: *mut [u8],
+    len: usize,
+    state: Mutex<State>,
+    taints: Arc<Taints>,
+    counters: Arc<Counters>,
+}
+
+// SAFETY: the allocation is owned. Its bytes are written under the state's lock only where they are
+// not current on the host, so that no loan covers them, or else by an exclusive borrower.
+unsafe impl Send for Storage {}
+// SAFETY: as above.
+unsafe impl Sync for Storage {}
+
+struct State {
+    residence: RangeMap<usize, Residence>,
+    device: Option<Arc<dyn DeviceMemory>>,
+}
+
+/// Where some bytes are current. At least one of the three says so.
+#[derive(Clone, Default, PartialEq, Eq)]
+struct Residence {
+    host: bool,
+    device: bool,
+    /// The byte at offset `n` of the buffer is the one at `n % len` here.
+    pattern: Option<Arc<[u8]>>,
+}
+
+const HOST_ONLY: Residence = Residence { host: true, device: false, pattern: None };
+const DEVICE_ONLY: Residence = Residence { host: false, device: true, pattern: None };
+
+impl Storage {
+    /// `len` bytes of zeros, for the accelerator that has these counters.
+    pub fn zeroed(len: u128, counters: Arc<Counters>) -> Result<Self> {
+        let too_large = || Error::out_of_memory(len, "host");
+        let len = usize::try_from(len)
+            .ok()
+            .filter(|&len| len < MAX_BUFFER_BYTES)
+            .ok_or_else(too_large)?;
+        // The system gives zeroed pages lazily, so a buffer that stays on a device costs the host nothing.
+        let allocation =
+            bytemuck::try_zeroed_slice_box(len + ALIGNMENT).map_err(|()| too_large())?;
+        let mut state = State { residence: RangeMap::new(), device: None };
+        state.set(0..len, Residence { pattern: Some([0].into()), ..HOST_ONLY });
+        let (allocation, state) = (Box::into_raw(allocation), Mutex::new(state));
+        Ok(Self { allocation, len, state, taints: Arc::default(), counters })
+    }
+
+    /// The given bytes of the buffer.
+    ///
+    /// # Panics
+    /// If they are not all inside it.
+    pub fn view(&self, bytes: Range<usize>) -> View<'_> {
+        assert!(bytes.start <= bytes.end && bytes.end <= self.len, "a view lies inside its buffer");
+        View { storage: self, start: bytes.start, end: bytes.end }
+    }
+
+    fn host(&self, bytes: &Range<usize>) -> *mut [u8] {
+        let base = self.allocation.cast::<u8>();
+        let start = base.wrapping_add(base.align_offset(ALIGNMENT) + bytes.start);
+        ptr::slice_from_raw_parts_mut(start, bytes.len())
+    }
+
+    fn fetch_to_host(&self, state: &mut State, bytes: Range<usize>) -> Result<()> {
+        for (part, residence) in state.parts(bytes, |residence| !residence.host) {
+            // SAFETY: the part is inside the allocation, and nothing borrows bytes that are stale.
+            let host = unsafe { &mut *self.host(&part) };
+            if let Some(pattern) = &residence.pattern {
+                repeat(&rotated(pattern, part.start), host);
+            } else {
+                tracing::debug!(bytes = part.len(), "download");
+                let device = state.device.as_ref().expect("what is not on the host is on a device");
+                device.download(part.start, host)?;
+                self.counters.downloads.count(part.len());
+            }
+            state.set(part, Residence { host: true, ..residence });
+        }
+        Ok(())
+    }
+
+    fn settle(&self) -> Result<()> {
+        let device = self.state.lock().device.clone();
+        device.map_or(Ok(()), |device| device.settle())
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from `Box::into_raw`, and every loan borrows `self`.
+        drop(unsafe { Box::from_raw(self.allocation) });
+    }
+}
+
+impl State {
+    fn set(&mut self, bytes: Range<usize>, residence: Residence) {
+        if !bytes.is_empty() {
+            self.residence.insert(bytes, residence);
+        }
+    }
+
+    fn parts(
+        &self,
+        bytes: Range<usize>,
+        wanted: fn(&Residence) -> bool,
+    ) -> Vec<(Range<usize>, Residence)> {
+        (self.residence.overlapping(&bytes))
+            .map(|(part, residence)| {
+                (part.start.max(bytes.start)..part.end.min(bytes.end), residence)
+            })
+            .filter(|(part, residence)| !part.is_empty() && wanted(residence))
+            .map(|(part, residence)| (part, residence.clone()))
+            .collect()
+    }
+}
+
+/// A range of a buffer's bytes. Whoever changes them must be their only user.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    storage: &'a Storage,
+    start: usize,
+    end: usize,
+}
+
+impl View<'_> {
+    /// Waits for queued work and gives the bytes in host memory, unless they hold a fault.
+    /// If they are for `writing`, no other copy counts from now on.
+    pub fn lend(&self, writing: bool) -> Result<*mut [u8]> {
+        self.storage.settle()?;
+        match self.taints().find(&self.bytes()) {
+            Some(taint) => Err(taint.deliver()),
+            None => self.on_host(writing),
+        }
+    }
+
+    /// Gives host memory that the caller must overwrite whole. Nothing is downloaded, and any
+    /// fault is forgotten.
+    pub fn overwrite(&self) -> Result<*mut [u8]> {
+        self.replace(HOST_ONLY)?;
+        Ok(self.storage.host(&self.bytes()))
+    }
+
+    /// Makes the bytes a repetition of `pattern`, and forgets any fault.
+    pub fn fill(&self, pattern: &[u8]) -> Result<()> {
+        let Some(&first) = pattern.first() else { return Ok(()) };
+        let pattern =
+            if pattern.iter().all(|&byte| byte == first) { &pattern[..1] } else { pattern };
+        let from_zero = rotated(pattern, pattern.len() - self.start % pattern.len());
+        self.replace(Residence { pattern: Some(from_zero.into()), ..Residence::default() })
+    }
+
+    /// Brings the bytes to the device of `queue`, and gives their address there. `allocate` is
+    /// called if the buffer has no memory on it yet.
+    pub fn on_device(
+        &self,
+        queue: usize,
+        writing: bool,
+        allocate: impl FnOnce(usize) -> Result<Arc<dyn DeviceMemory>>,
+    ) -> Result<u64> {
+        let storage = self.storage;
+        let mut state = storage.state.lock();
+        let device = match &state.device {
+            Some(device) if device.queue() == queue => device.clone(),
+            Some(_) => return Err(Error::Buffer("a buffer can be used on only one GPU".into())),
+            None => state.device.insert(allocate(storage.len)?).clone(),
+        };
+        for (part, residence) in state.parts(self.bytes(), |residence| !residence.device) {
+            if let Some(pattern) = &residence.pattern {
+                device.fill(part.clone(), &rotated(pattern, part.start))?;
+            } else {
+                tracing::debug!(bytes = part.len(), "upload");
+                // SAFETY: the part is inside the allocation, and nothing writes a view that is in use.
+                device.upload(part.start, unsafe { &*storage.host(&part) })?;
+                storage.counters.uploads.count(part.len());
+            }
+            state.set(part, Residence { device: true, ..residence });
+        }
+        if writing {
+            state.set(self.bytes(), DEVICE_ONLY);
+        }
+        Ok(device.address() + self.start as u64)
+    }
+
+    /// As [`Self::lend`], whether or not the bytes hold a fault.
+    pub(crate) fn on_host(&self, writing: bool) -> Result<*mut [u8]> {
+        self.storage.settle()?;
+        let mut state = self.storage.state.lock();
+        self.storage.fetch_to_host(&mut state, self.bytes())?;
+        if writing {
+            state.set(self.bytes(), HOST_ONLY);
+        }
+        Ok(self.storage.host(&self.bytes()))
+    }
+
+    fn replace(&self, residence: Residence) -> Result<()> {
+        self.storage.settle()?;
+        self.storage.state.lock().set(self.bytes(), residence);
+        self.taints().set(self.bytes(), None);
+        Ok(())
+    }
+
+    pub(crate) fn bytes(&self) -> Range<usize> {
+        self.start..self.end
+    }
+
+    pub(crate) fn taints(&self) -> &Arc<Taints> {
+        &self.storage.taints
+    }
+
+    pub(crate) fn belongs_to(&self, counters: &Counters) -> bool {
+        ptr::eq(&*self.storage.counters, counters)
+    }
+}
+
+/// `pattern` as it runs from `offset` on.
+fn rotated(pattern: &[u8], offset: usize) -> Vec<u8> {
+    let (before, after) = pattern.split_at(offset % pattern.len());
+    [after, before].concat()
+}
+
+fn repeat(pattern: &[u8], bytes: &mut [u8]) {
+    let block = pattern.repeat(bytes.len().min(1 << 12).div_ceil(pattern.len()));
+    bytes.chunks_mut(block.len()).for_each(|chunk| chunk.copy_from_slice(&block[..chunk.len()]));
+}

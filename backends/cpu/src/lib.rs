@@ -1,0 +1,28 @@
+//! The CPU backend: Cranelift compiles a function that runs one group or one run of work-items,
+//! and rayon spreads those over the cores. A dispatch has finished when it returns.
+
+mod arithmetic;
+mod code;
+mod emit;
+mod schedule;
+
+use code::Code;
+use trilby_backend_api::{Backend, CodeCache, KernelCall, NDRange, Result};
+
+/// A backend that runs kernels on all the host's cores.
+#[derive(Default)]
+pub struct Cpu {
+    cache: CodeCache<Code>,
+}
+
+impl Backend for Cpu {
+    fn name(&self) -> String {
+        "cpu".into()
+    }
+
+    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        let Some(call) = call.over(range)? else { return Ok(()) };
+        let code = self.cache.get(&call, || Code::compile(call.kernel(), call.group_size()))?;
+        call.on_host(|arguments| schedule::run(&code, &call, arguments))
+    }
+}

@@ -1,0 +1,90 @@
+//! The backend for NVIDIA GPUs. It loads the driver at run time, and needs no toolkit.
+//! Without the feature `cuda` the crate is empty.
+//!
+//! Copies and launches go to one stream in order. A dispatch returns once it is queued; its fault,
+//! if any, is found when something next waits for the stream.
+
+#![cfg(feature = "cuda")]
+
+mod code;
+mod grid;
+mod memory;
+mod queue;
+
+use std::sync::Arc;
+
+use code::Code;
+use cudarc::driver::{CudaContext, DriverError, sys};
+use queue::Queue;
+use trilby_backend_api::{Backend, CodeCache, Error, KernelCall, NDRange, Result};
+use trilby_mlir::Target;
+
+/// A backend that runs kernels on one GPU.
+pub struct Cuda {
+    ordinal: usize,
+    target: Target,
+    queue: Arc<Queue>,
+    cache: CodeCache<Code>,
+}
+
+impl Cuda {
+    /// Opens the GPU that the driver gives this number.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let unavailable = |why: String| {
+            Error::Unavailable(format!(
+                "cannot use `cuda:{ordinal}`: {why}, or choose the `cpu` backend"
+            ))
+        };
+        // SAFETY: this only tries to load the driver's library, whose initialisers are sound.
+        if !unsafe { sys::is_culib_present() } {
+            return Err(unavailable("there is no NVIDIA driver (libcuda); install it".into()));
+        }
+        let count = CudaContext::device_count().map_err(|error| {
+            unavailable(format!("the driver says: {}; check `nvidia-smi`", describe(error)))
+        })?;
+        if ordinal >= count as usize {
+            return Err(unavailable(format!(
+                "the driver has {count} GPUs, numbered from 0; pick one"
+            )));
+        }
+        let context = CudaContext::new(ordinal).map_err(driver)?;
+        let (major, minor) = context.compute_capability().map_err(driver)?;
+        let target = Target::for_capability(major as u32, minor as u32).ok_or_else(|| {
+            unavailable(format!(
+                "its compute capability is {major}.{minor}; use a GPU with 7.0 or more"
+            ))
+        })?;
+        Ok(Self {
+            ordinal,
+            target,
+            queue: Arc::new(Queue::new(&context)?),
+            cache: CodeCache::default(),
+        })
+    }
+}
+
+impl Backend for Cuda {
+    fn name(&self) -> String {
+        format!("cuda:{}", self.ordinal)
+    }
+
+    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        let Some(call) = call.over(range)? else { return Ok(()) };
+        let code = self.cache.get(&call, || Code::compile(&self.queue, &call, self.target))?;
+        self.queue.submit(code, &call, range)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.queue.synchronize()
+    }
+}
+
+fn describe(error: DriverError) -> String {
+    error
+        .error_string()
+        .map_or_else(|_| format!("{:?}", error.0), |text| text.to_string_lossy().into())
+}
+
+fn driver(error: DriverError) -> Error {
+    Error::Backend(format!("the CUDA driver failed: {}", describe(error)))
+}

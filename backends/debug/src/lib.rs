@@ -1,0 +1,97 @@
+//! The debug backend: runs a kernel as plain Rust, or from one of its stages, which it can print.
+
+mod native;
+
+use std::{io::Write, sync::Arc};
+
+use parking_lot::Mutex;
+use trilby_backend_api::{Backend, Error, Kernel, KernelCall, NDRange, Result};
+use trilby_cpu::Cpu;
+use trilby_interpreter::Interpreter;
+use trilby_ir::Stage;
+
+/// How the debug backend runs a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DebugMode {
+    /// Calls the Rust function for one work-item after another, so that a debugger can follow it.
+    /// It uses the host's maths library and overflow checks, and refuses barriers, group memory
+    /// and warp operations.
+    Native,
+    /// Interprets the lowered form.
+    Interpret,
+    /// Runs code that was compiled from the model, as the CPU backend does.
+    Compiled,
+    /// Prints the op tree, the lowered form and the SSA form, and interprets the last.
+    LowerToSsa,
+    /// Prints all four stages, and interprets the mapped pointers.
+    LowerToSsaAndMapPtrs,
+}
+
+/// A backend that runs kernels in one [`DebugMode`].
+pub struct Debug {
+    runner: Box<dyn Backend>,
+    /// The last stage to print.
+    printed: Option<Stage>,
+    output: Mutex<Output>,
+}
+
+struct Output {
+    /// Without one, text goes through `print!`, which tests can capture.
+    writer: Option<Box<dyn Write + Send>>,
+    seen: Vec<Arc<Kernel>>,
+}
+
+impl Debug {
+    /// A backend that prints to `writer`, or else to the standard output.
+    pub fn new(mode: DebugMode, writer: Option<Box<dyn Write + Send>>) -> Self {
+        let interpreter = |stage| Box::new(Interpreter::new(stage));
+        let (runner, printed): (Box<dyn Backend>, _) = match mode {
+            DebugMode::Native => (Box::new(native::Native::default()), None),
+            DebugMode::Interpret => (interpreter(Stage::Lowered), None),
+            DebugMode::Compiled => (Box::new(Cpu::default()), None),
+            DebugMode::LowerToSsa => (interpreter(Stage::Ssa), Some(Stage::Ssa)),
+            DebugMode::LowerToSsaAndMapPtrs => {
+                (interpreter(Stage::MappedPointers), Some(Stage::MappedPointers))
+            }
+        };
+        Self { runner, printed, output: Mutex::new(Output { writer, seen: Vec::new() }) }
+    }
+
+    fn print_once(&self, kernel: &Arc<Kernel>, last: Stage) -> std::io::Result<()> {
+        let mut output = self.output.lock();
+        if output.seen.iter().any(|seen| Arc::ptr_eq(seen, kernel)) {
+            return Ok(());
+        }
+        let mut text = String::new();
+        for &stage in Stage::ALL.iter().filter(|&&stage| stage <= last) {
+            let heading = match stage {
+                Stage::OpTree => "op tree",
+                Stage::Lowered => "lowered",
+                Stage::Ssa => "SSA",
+                Stage::MappedPointers => "mapped pointers",
+            };
+            text += &format!("// ===== {}: {heading} =====\n{}\n", kernel.name(), kernel.at(stage));
+        }
+        match &mut output.writer {
+            Some(writer) => writer.write_all(text.as_bytes()).and_then(|()| writer.flush())?,
+            None => print!("{text}"),
+        }
+        output.seen.push(kernel.clone());
+        Ok(())
+    }
+}
+
+impl Backend for Debug {
+    fn name(&self) -> String {
+        "debug".into()
+    }
+
+    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        if let Some(last) = self.printed {
+            let failed = |error| Error::Backend(format!("cannot write the debug output: {error}"));
+            self.print_once(call.kernel(), last).map_err(failed)?;
+        }
+        self.runner.dispatch_kernel(range, call)
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs a kernel by calling its Rust function, and turns a panic into a fault.
+
+use std::{
+    cell::RefCell,
+    panic::{self, AssertUnwindSafe},
+    sync::Once,
+};
+
+use trilby_backend_api::{
+    Backend, CodeCache, Error, Fault, FaultKind, KernelCall, NDRange, Result, WorkItem,
+};
+use trilby_ir::Location;
+
+#[derive(Default)]
+pub(crate) struct Native {
+    seen: CodeCache<()>,
+}
+
+impl Backend for Native {
+    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        let Some(call) = call.over(range)? else { return Ok(()) };
+        let kernel = call.kernel();
+        if let Some(feature) = kernel.features().cooperation() {
+            let reason =
+                format!("it uses {feature}, which `Native` mode cannot run; use `Interpret`");
+            return Err(Error::refused(kernel, reason));
+        }
+        self.seen.get(&call, || Ok(()))?;
+        let global_size @ [width, height, depth] = range.global_size();
+        let group_size = range.local_size().unwrap_or([1; 3]);
+        call.on_host(|arguments| {
+            for n in 0..width * height * depth {
+                let global_id = [n % width, n / width % height, n / width / height];
+                let item = WorkItem { global_id, global_size, group_size };
+                // SAFETY: these are the arguments that `on_host` lends for this call.
+                let run = || unsafe { call.native().run(item, arguments) };
+                if let Err((message, place)) = catch(run) {
+                    let place = place.unwrap_or_else(|| kernel.ssa().entry().location.clone());
+                    let (kind, id) = (kind_of(&message), global_id.map(|id| id as u64));
+                    return Err(Fault::new(kernel, kind, message, place, id));
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+thread_local! {
+    /// While this thread runs a work-item: the place of its panic, once it has panicked.
+    static WATCH: RefCell<Option<Option<Location>>> = const { RefCell::new(None) };
+}
+
+/// Runs `body`, and gives the message and place of its panic. Only a panic hook learns the place,
+/// so one is added, which leaves all other panics to the hook that was there.
+fn catch(body: impl FnOnce()) -> Result<(), (String, Option<Location>)> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            let place = info.location().map(|at| Location::new(at.file(), at.line(), at.column()));
+            let record =
+                |watch: &RefCell<Option<_>>| watch.borrow_mut().as_mut().map(|slot| *slot = place);
+            if !matches!(WATCH.try_with(record), Ok(Some(()))) {
+                previous(info);
+            }
+        }));
+    });
+    WATCH.set(Some(None));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(body));
+    let place = WATCH.take().flatten();
+    outcome.map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        (text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("panic").into(), place)
+    })
+}
+
+/// Tells the standard library's own panics by their wording, which is all that they carry.
+fn kind_of(message: &str) -> FaultKind {
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| message.starts_with(prefix));
+    if starts(&[
+        "index out of bounds",
+        "range start index",
+        "range end index",
+        "slice index starts",
+    ]) {
+        FaultKind::OutOfBounds
+    } else if starts(&["attempt to divide", "attempt to calculate the remainder"]) {
+        FaultKind::Division
+    } else {
+        FaultKind::Panic
+    }
+}

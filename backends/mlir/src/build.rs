@@ -1,0 +1,136 @@
+//! Appends MLIR ops by name, so that a translation is one line for each op.
+
+use melior::{
+    Context,
+    ir::{
+        Attribute, Block, BlockLike, BlockRef, Identifier, Location, Type, Value,
+        operation::OperationBuilder,
+    },
+};
+use trilby_ir::{Bits, Scalar, Space};
+
+/// An attribute's name, and its value in MLIR's syntax.
+pub(crate) type Setting<'s> = (&'s str, &'s str);
+
+/// Appends to one block, at one location.
+#[derive(Clone, Copy)]
+pub(crate) struct Builder<'c, 'b> {
+    pub context: &'c Context,
+    pub block: BlockRef<'c, 'b>,
+    pub location: Location<'c>,
+}
+
+impl<'c: 'b, 'b> Builder<'c, 'b> {
+    /// An op that is not finished yet.
+    pub fn op(
+        &self,
+        name: &str,
+        operands: &[Value<'c, 'b>],
+        settings: &[Setting<'_>],
+    ) -> OperationBuilder<'c> {
+        let attribute = |&(name, value): &Setting<'_>| {
+            let parsed = Attribute::parse(self.context, value);
+            (
+                Identifier::new(self.context, name),
+                parsed.unwrap_or_else(|| panic!("`{value}` is an attribute")),
+            )
+        };
+        let attributes: Vec<_> = settings.iter().map(attribute).collect();
+        OperationBuilder::new(name, self.location)
+            .add_operands(operands)
+            .add_attributes(&attributes)
+    }
+
+    /// Appends `op`, and gives its result if it has one.
+    pub fn append(&self, op: OperationBuilder<'c>) -> Option<Value<'c, 'b>> {
+        let op = op.build().expect("an op with explicit result types can be built");
+        self.block.append_operation(op).result(0).ok().map(Value::from)
+    }
+
+    pub fn value(
+        &self,
+        name: &str,
+        operands: &[Value<'c, 'b>],
+        settings: &[Setting<'_>],
+        ty: Type<'c>,
+    ) -> Value<'c, 'b> {
+        self.append(self.op(name, operands, settings).add_results(&[ty])).expect("it has a result")
+    }
+
+    pub fn effect(&self, name: &str, operands: &[Value<'c, 'b>], settings: &[Setting<'_>]) {
+        self.append(self.op(name, operands, settings));
+    }
+
+    pub fn terminator(
+        &self,
+        name: &str,
+        operands: &[Value<'c, 'b>],
+        settings: &[Setting<'_>],
+        to: &[&Block<'c>],
+    ) {
+        self.append(self.op(name, operands, settings).add_successors(to));
+    }
+
+    /// A call of the LLVM intrinsic `llvm.NAME`.
+    pub fn intrinsic(&self, name: &str, operands: &[Value<'c, 'b>], ty: Type<'c>) -> Value<'c, 'b> {
+        let (name, sizes) =
+            (format!("\"llvm.{name}\""), format!("array<i32: {}, 0>", operands.len()));
+        let settings = [
+            ("intrin", &*name),
+            ("operandSegmentSizes", &sizes),
+            ("op_bundle_sizes", "array<i32>"),
+        ];
+        self.value("llvm.call_intrinsic", operands, &settings, ty)
+    }
+
+    pub fn constant(&self, scalar: Scalar, bits: Bits) -> Value<'c, 'b> {
+        let value = format!("{bits:#x} : {}", spelling(&scalar.into()));
+        self.value("arith.constant", &[], &[("value", &value)], self.scalar(scalar))
+    }
+
+    pub fn scalar(&self, scalar: Scalar) -> Type<'c> {
+        self.ty(&scalar.into())
+    }
+
+    pub fn ty(&self, ty: &trilby_ir::Type) -> Type<'c> {
+        self.parse_type(&spelling(ty))
+    }
+
+    pub fn parse_type(&self, text: &str) -> Type<'c> {
+        Type::parse(self.context, text).unwrap_or_else(|| panic!("`{text}` is a type"))
+    }
+
+    #[must_use]
+    pub fn at(self, location: &trilby_ir::Location) -> Self {
+        Self { location: location_of(self.context, location), ..self }
+    }
+}
+
+pub(crate) fn location_of<'c>(
+    context: &'c Context,
+    location: &trilby_ir::Location,
+) -> Location<'c> {
+    let places = location
+        .chain()
+        .map(|at| Location::new(context, at.file(), at.line() as usize, at.column() as usize));
+    places.reduce(Location::call_site).expect("a chain begins with its own place")
+}
+
+/// NVVM's number for an address space. LLVM finds private memory and arguments by itself, and
+/// tables are in global memory, which has no size limit and does not serialise divergent reads.
+pub(crate) fn address_space(space: Space) -> u32 {
+    match space {
+        Space::Global | Space::Constant => 1,
+        Space::Group => 3,
+        Space::Private | Space::Argument | Space::Generic => 0,
+    }
+}
+
+pub(crate) fn spelling(ty: &trilby_ir::Type) -> String {
+    match ty {
+        trilby_ir::Type::Scalar(scalar) if scalar.is_float() => scalar.to_string(),
+        trilby_ir::Type::Scalar(scalar) => format!("i{}", scalar.bits()),
+        trilby_ir::Type::Ptr(space) => format!("!llvm.ptr<{}>", address_space(*space)),
+        memory => format!("!llvm.array<{} x i8>", memory.size().max(1)),
+    }
+}

@@ -1,0 +1,248 @@
+//! Builds the `gpu.module` of a launch entry: its signature, its blocks, and the GPU's own ops.
+
+use melior::{
+    Context,
+    ir::{
+        self as mlir, BlockLike, BlockRef, Region, RegionLike, ValueLike,
+        operation::OperationMutLike,
+    },
+};
+use rustc_hash::FxHashMap;
+use trilby_ir::{stage::MappedPointers, *};
+use trilby_lowering::{Access, Features, launch};
+
+use crate::{
+    arithmetic::Arithmetic,
+    build::{Builder, location_of, spelling},
+    memory::{self, Globals},
+};
+
+/// What is known about a kernel beyond its entry's code.
+pub(crate) struct Interface<'a> {
+    /// The kernel before its pointers were mapped.
+    pub source: &'a Function,
+    pub features: &'a Features,
+    pub accesses: &'a [Access],
+    pub local: Option<[u64; 3]>,
+    pub target: crate::Target,
+}
+
+pub(crate) struct Emitted<'c> {
+    pub module: mlir::Module<'c>,
+    pub symbol: String,
+    pub dynamic_memory: u64,
+}
+
+pub(crate) fn emit<'c>(
+    context: &'c Context,
+    entry: &Staged<MappedPointers>,
+    interface: &Interface<'_>,
+) -> Emitted<'c> {
+    let function = entry.entry();
+    let location = location_of(context, &function.location);
+    let ascii = function.name.as_str().replace(|c: char| !c.is_ascii(), "_");
+    let symbol = format!("trilby_{ascii}");
+
+    let (contents, body) = (Region::new(), Region::new());
+    let gpu = Builder { context, block: contents.append_block(mlir::Block::new(&[])), location };
+    let mut globals = Globals::new(gpu, function);
+    Emitter::new(gpu, function, &body).run(&mut globals);
+    let dynamic_memory = globals.dynamic.unwrap_or(0);
+
+    let types: Vec<String> =
+        function.params().iter().map(|&param| spelling(function.ty(param))).collect();
+    let mut attributes = parameter_attributes(interface);
+    attributes.resize(types.len(), "{}".into());
+    let mut settings = vec![
+        ("sym_name", format!("\"{symbol}\"")),
+        ("function_type", format!("({}) -> ()", types.join(", "))),
+        ("arg_attrs", format!("[{}]", attributes.join(", "))),
+        ("gpu.kernel", "unit".into()),
+    ];
+    if let Some([x, y, z]) = interface.local.map(launch::gpu_shape) {
+        settings.push(("known_block_size", format!("array<i32: {x}, {y}, {z}>")));
+    }
+    let settings: Vec<_> = settings.iter().map(|(name, value)| (*name, &**value)).collect();
+    gpu.append(gpu.op("gpu.func", &[], &settings).add_regions([body]));
+
+    let mut module = mlir::Module::new(location);
+    module.as_operation_mut().set_attribute("gpu.container_module", mlir::Attribute::unit(context));
+    let top = Builder { context, block: module.body(), location };
+    let targets = format!("[{}]", interface.target.attribute());
+    top.append(
+        top.op("gpu.module", &[], &[("sym_name", "\"kernels\""), ("targets", &targets)])
+            .add_regions([contents]),
+    );
+    Emitted { module, symbol, dynamic_memory }
+}
+
+/// The attributes of the entry's parameters that stand for the kernel's own.
+fn parameter_attributes(interface: &Interface<'_>) -> Vec<String> {
+    // `noalias` would let LLVM move an access to a written buffer across a barrier or a fence.
+    let Features { barriers, warps, atomics, .. } = *interface.features;
+    let communicates = barriers || warps || atomics;
+    let params = interface.source.params().iter().map(|&param| interface.source.ty(param));
+    let attributes = params.zip(interface.accesses).flat_map(|(ty, access)| match ty {
+        Type::Slice(_) if !access.writes => {
+            vec!["{llvm.noalias, llvm.readonly}".into(), "{}".into()]
+        }
+        Type::Slice(_) if !communicates => vec!["{llvm.noalias}".into(), "{}".into()],
+        Type::Slice(_) => vec!["{}".into(); 2],
+        Type::Ref(data) => {
+            let (bytes, align) = (spelling(&memory::bytes_of(data)), data.align());
+            vec![format!(
+                "{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}"
+            )]
+        }
+        _ => vec!["{}".into()],
+    });
+    attributes.collect()
+}
+
+struct Emitter<'c, 'b> {
+    context: &'c Context,
+    function: &'b Function,
+    blocks: FxHashMap<Block, BlockRef<'c, 'b>>,
+    values: FxHashMap<Value, mlir::Value<'c, 'b>>,
+}
+
+impl<'c: 'b, 'b> Emitter<'c, 'b> {
+    fn new(types: Builder<'c, 'b>, function: &'b Function, body: &'b Region<'c>) -> Self {
+        let (mut blocks, mut values) = (FxHashMap::default(), FxHashMap::default());
+        for &block in &function.layout {
+            let output = body.append_block(mlir::Block::new(&[]));
+            for &param in &function[block].params {
+                values.insert(
+                    param,
+                    output.add_argument(types.ty(function.ty(param)), types.location),
+                );
+            }
+            blocks.insert(block, output);
+        }
+        Self { context: types.context, function, blocks, values }
+    }
+
+    fn run(mut self, globals: &mut Globals<'c, '_>) {
+        let function = self.function;
+        for &block in ControlFlow::new(function).order() {
+            let location = mlir::Location::unknown(self.context);
+            let b = Builder { context: self.context, block: self.blocks[&block], location };
+            for op in function[block].ops.iter().map(|&op| &function[op]) {
+                if let Some(value) = self.op(b.at(&op.location), op, globals) {
+                    self.values.insert(op.results[0], value);
+                }
+            }
+        }
+    }
+
+    fn op(
+        &self,
+        b: Builder<'c, 'b>,
+        op: &OpData,
+        globals: &mut Globals<'c, '_>,
+    ) -> Option<mlir::Value<'c, 'b>> {
+        use OpKind::*;
+        let function = self.function;
+        let x: Vec<_> = op.uses().map(|value| self.values[&value]).collect();
+        let (operand, result) =
+            (|n: usize| function.ty(op.operands[n]), || function.ty(op.results[0]));
+        let to = || function.scalar(op.results[0]);
+        let math = || Arithmetic {
+            b,
+            scalar: function.scalar(op.operands[0]),
+            fast_math: function.fast_math,
+        };
+        Some(match &op.kind {
+            Const(bits) => b.constant(to(), *bits),
+            Undefined => {
+                let poison = b.value("llvm.mlir.poison", &[], &[], b.ty(result()));
+                b.value("llvm.freeze", &[poison], &[], poison.r#type())
+            }
+            Unary(kind) => math().unary(*kind, x[0]),
+            Binary(kind) => math().binary(*kind, x[0], x[1]),
+            Compare(kind) => math().compare(*kind, x[0], x[1]),
+            MulAdd => b.intrinsic("fma", &x, b.ty(result())),
+            Cast => math().cast(x[0], to()),
+            Bitcast => b.value("arith.bitcast", &x, &[], b.ty(result())),
+            Select => b.value("llvm.select", &x, &[], b.ty(result())),
+            Query(query, axis) => hardware_id(b, *query, *axis),
+
+            Variable(ty) => memory::variable(b, ty),
+            Shared(ty) => globals.shared(b, ty),
+            Table(ty, bytes) => globals.table(b, ty, bytes),
+            Offset => memory::offset(b, x[0], x[1]),
+            ToGeneric if x[0].r#type() == b.ty(result()) => x[0],
+            ToGeneric => b.value("llvm.addrspacecast", &x, &[], b.ty(result())),
+            Read(align) => {
+                let Type::Ptr(space) = operand(0) else {
+                    unreachable!("the verifier asks for a pointer")
+                };
+                memory::read(b, x[0], *space, *align, result())
+            }
+            Atomic(kind, ordering) => {
+                let data = op.results.first().unwrap_or_else(|| &op.operands[1]);
+                return memory::atomic(b, *kind, *ordering, function.scalar(*data), &x);
+            }
+            Warp(kind) => {
+                let (all, last) =
+                    (b.constant(Scalar::U32, u32::MAX.into()), b.constant(Scalar::U32, 31));
+                match kind {
+                    WarpOp::Shuffle => b.intrinsic(
+                        "nvvm.shfl.sync.idx.i32",
+                        &[all, x[0], x[1], last],
+                        b.ty(result()),
+                    ),
+                    WarpOp::Ballot => {
+                        b.intrinsic("nvvm.vote.ballot.sync", &[all, x[0]], b.ty(result()))
+                    }
+                }
+            }
+            other => {
+                match other {
+                    Write(align) => memory::write(b, x[0], *align, x[1], operand(1)),
+                    Fence(ordering) => memory::fence(b, *ordering),
+                    Barrier => b.effect("gpu.barrier", &[], &[]),
+                    Jump => b.terminator("cf.br", &x, &[], &[&self.blocks[&op.targets[0].block]]),
+                    Branch => self.branch(b, &x, &op.targets[0], &op.targets[1]),
+                    Return => b.effect("gpu.return", &[], &[]),
+                    Unreachable => b.effect("llvm.unreachable", &[], &[]),
+                    _ => unreachable!("a launch entry for the GPU has no {other:?}"),
+                }
+                return None;
+            }
+        })
+    }
+
+    fn branch(
+        &self,
+        b: Builder<'c, 'b>,
+        operands: &[mlir::Value<'c, 'b>],
+        then: &Target,
+        other: &Target,
+    ) {
+        let sizes = format!("array<i32: 1, {}, {}>", then.arguments.len(), other.arguments.len());
+        let mut settings = vec![("operandSegmentSizes", &*sizes)];
+        if self.function[other.block].cold && !self.function[then.block].cold {
+            settings.push(("branch_weights", "array<i32: 1048575, 1>"));
+        }
+        b.terminator(
+            "cf.cond_br",
+            operands,
+            &settings,
+            &[&self.blocks[&then.block], &self.blocks[&other.block]],
+        );
+    }
+}
+
+fn hardware_id<'c: 'b, 'b>(b: Builder<'c, 'b>, query: Query, axis: Axis) -> mlir::Value<'c, 'b> {
+    let (name, bound) = match query {
+        Query::LocalId => ("gpu.thread_id", None),
+        Query::GroupSize => ("gpu.block_dim", None),
+        Query::GroupId => ("gpu.block_id", Some(("upper_bound", "2147483647 : index"))),
+        other => unreachable!("a launch entry for the GPU does not ask for `{other}`"),
+    };
+    let dimension = format!("#gpu<dim {axis}>");
+    let settings: Vec<_> = [("dimension", &*dimension)].into_iter().chain(bound).collect();
+    let index = b.value(name, &[], &settings, b.parse_type("index"));
+    b.value("arith.index_castui", &[index], &[], b.scalar(Scalar::U64))
+}

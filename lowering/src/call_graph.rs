@@ -1,0 +1,140 @@
+//! Which functions a kernel calls, and what they do between them.
+
+use cranelift_entity::EntityRef;
+use petgraph::{
+    algo::tarjan_scc,
+    graph::{DiGraph, NodeIndex},
+    visit::{Dfs, Walker},
+};
+use trilby_ir::{
+    AtomicOp, FunctionId, Location, Name, OpKind, Staged,
+    stage::{OpTree, Ssa},
+};
+
+use crate::origins::Origins;
+
+/// A function that calls itself, directly or through others.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{call}: `{function}` is recursive, which device code cannot be; write it as a loop")]
+pub struct Recursion {
+    /// The function.
+    pub function: Name,
+    /// A call that closes the cycle.
+    pub call: Location,
+}
+
+/// What a kernel needs from the backend and from its range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Features {
+    /// It has a barrier.
+    pub barriers: bool,
+    /// It has a warp operation.
+    pub warps: bool,
+    /// It has an atomic access or a fence.
+    pub atomics: bool,
+    /// It asks for a local id, or for a group's id, size or count.
+    pub group_ids: bool,
+    /// It declares this many bytes of group memory, if it declares any.
+    pub group_memory: Option<u64>,
+}
+
+impl Features {
+    /// The feature, if any, for which work-items must run side by side.
+    pub fn cooperation(&self) -> Option<&'static str> {
+        let uses = [
+            (self.barriers, "barriers"),
+            (self.group_memory.is_some(), "group memory"),
+            (self.warps, "warp operations"),
+        ];
+        uses.into_iter().find_map(|(used, name)| used.then_some(name))
+    }
+
+    /// The feature, if any, through which the kernel sees the size of its groups.
+    pub fn sees_groups(&self) -> Option<&'static str> {
+        self.cooperation().or(self.group_ids.then_some("local or group ids"))
+    }
+}
+
+/// What a kernel may do with the memory of one argument.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    /// It may read it.
+    pub reads: bool,
+    /// It may write it.
+    pub writes: bool,
+}
+
+/// The functions of an op tree, with an edge for each call. It has no cycle.
+pub struct CallGraph<'m> {
+    module: &'m Staged<OpTree>,
+    graph: DiGraph<FunctionId, &'m Location>,
+}
+
+fn node(function: FunctionId) -> NodeIndex {
+    NodeIndex::new(function.index())
+}
+
+impl<'m> CallGraph<'m> {
+    /// The graph of `module`, unless a function is recursive.
+    pub fn new(module: &'m Staged<OpTree>) -> Result<Self, Recursion> {
+        let mut graph = DiGraph::new();
+        module.functions.keys().for_each(|id| _ = graph.add_node(id));
+        for (caller, function) in &module.functions {
+            for op in function.all_ops() {
+                if let OpKind::Call(callee) = function[op].kind {
+                    graph.add_edge(node(caller), node(callee), &function[op].location);
+                }
+            }
+        }
+        for component in tarjan_scc(&graph) {
+            let callee = component[0];
+            if let Some(edge) = component.iter().find_map(|&from| graph.find_edge(from, callee)) {
+                let function = module.functions[graph[callee]].name.clone();
+                return Err(Recursion { function, call: graph[edge].clone() });
+            }
+        }
+        Ok(Self { module, graph })
+    }
+
+    /// The features of the entry and of all that it calls.
+    pub fn features(&self) -> Features {
+        let mut features = Features::default();
+        for reached in Dfs::new(&self.graph, node(self.module.entry_id())).iter(&self.graph) {
+            let function = &self.module.functions[self.graph[reached]];
+            for op in function.all_ops() {
+                match &function[op].kind {
+                    OpKind::Barrier => features.barriers = true,
+                    OpKind::Warp(_) => features.warps = true,
+                    OpKind::Atomic(..) | OpKind::Fence(_) => features.atomics = true,
+                    OpKind::Query(query, _) => features.group_ids |= query.sees_groups(),
+                    OpKind::Shared(ty) => *features.group_memory.get_or_insert(0) += ty.size(),
+                    _ => {}
+                }
+            }
+        }
+        features
+    }
+
+    /// What the entry may do with each of its arguments. `ssa` is this graph's module in SSA form,
+    /// where each call has its own copy of the callee, so one helper's buffers are not confused.
+    pub fn accesses(&self, ssa: &Staged<Ssa>) -> Vec<Access> {
+        let function = ssa.entry();
+        let origins = Origins::new(function);
+        let mut accesses = vec![Access::default(); self.module.entry().params().len()];
+        for op in function.all_ops() {
+            let (reads, writes) = match function[op].kind {
+                OpKind::Load | OpKind::Atomic(AtomicOp::Load, _) => (true, false),
+                OpKind::Store | OpKind::Atomic(AtomicOp::Store, _) => (false, true),
+                OpKind::Atomic(..) => (true, true),
+                _ => continue,
+            };
+            for (access, &param) in accesses.iter_mut().zip(function.params()) {
+                if origins.may_point_into(function[op].operands[0], param) {
+                    access.reads |= reads;
+                    access.writes |= writes;
+                }
+            }
+        }
+        accesses
+    }
+}

@@ -1,0 +1,114 @@
+//! Simplifies the control-flow graph, and leaves the layout in reverse postorder.
+//! Needs basic blocks.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use trilby_ir::*;
+
+use crate::rewrite;
+
+pub(crate) fn run(function: &mut Function) -> bool {
+    let mut changed = decide_branches(function) | skip_empty_blocks(function);
+    function.layout = ControlFlow::new(function).order().to_vec();
+    changed |= remove_trivial_params(function);
+    changed | merge_blocks(function)
+}
+
+/// A branch whose outcome is known, or makes no difference, becomes a jump.
+fn decide_branches(function: &mut Function) -> bool {
+    let mut changed = false;
+    for op in terminators(function) {
+        let data = &function[op];
+        if data.kind != OpKind::Branch {
+            continue;
+        }
+        let indifferent = (data.targets[0] == data.targets[1]).then_some(1);
+        if let Some(condition) = function.constant(data.operands[0]).or(indifferent) {
+            let data = &mut function[op];
+            data.kind = OpKind::Jump;
+            data.operands.clear();
+            data.targets.remove(condition as usize);
+            changed = true;
+        }
+    }
+    changed
+}
+
+/// An edge to a block that only jumps goes straight to where that leads.
+fn skip_empty_blocks(function: &mut Function) -> bool {
+    let onward = |function: &Function, block: Block| match &function[block].ops[..] {
+        &[only] if function[block].params.is_empty() && function[only].kind == OpKind::Jump => {
+            Some(function[only].targets[0].clone()).filter(|target| target.block != block)
+        }
+        _ => None,
+    };
+    let mut changed = false;
+    for op in terminators(function).into_iter().rev() {
+        for position in 0..function[op].targets.len() {
+            if let Some(target) = onward(function, function[op].targets[position].block) {
+                function[op].targets[position] = target;
+                changed = true;
+            }
+        }
+    }
+    changed
+}
+
+/// A parameter that is only ever given one value, or itself, is that value.
+fn remove_trivial_params(function: &mut Function) -> bool {
+    let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
+    for target in function.layout.iter().flat_map(|&block| function.targets(block)) {
+        for (&param, &argument) in function[target.block].params.iter().zip(&target.arguments) {
+            sources[param].push(argument);
+        }
+    }
+    let mut same = FxHashMap::<Value, Value>::default();
+    loop {
+        let known = same.len();
+        for &param in function.layout[1..].iter().flat_map(|&block| &function[block].params) {
+            let resolve = |&value: &Value| {
+                std::iter::successors(Some(value), |value| same.get(value).copied()).last()
+            };
+            let mut others = sources[param].iter().filter_map(resolve).filter(|&v| v != param);
+            if !same.contains_key(&param)
+                && let Some(first) = others.next()
+                && others.all(|other| other == first)
+            {
+                same.insert(param, first);
+            }
+        }
+        if same.len() == known {
+            break;
+        }
+    }
+    function.replace_uses(&same);
+    rewrite::retain_params(function, |param| !same.contains_key(&param))
+}
+
+/// A block that only one jump leads to joins the block of that jump.
+fn merge_blocks(function: &mut Function) -> bool {
+    let mut edges = SecondaryMap::<Block, u32>::new();
+    for target in function.layout.iter().flat_map(|&block| function.targets(block)) {
+        edges[target.block] += 1;
+    }
+    let mut layout = std::mem::take(&mut function.layout);
+    for &block in &layout {
+        while let [Target { block: next, arguments }] = function.targets(block)
+            && edges[*next] == 1
+            && arguments.is_empty()
+        {
+            let next = *next;
+            let moved = std::mem::take(&mut function[next].ops);
+            function[block].ops.pop();
+            function[block].ops.extend(moved);
+        }
+    }
+    let before = layout.len();
+    layout.retain(|&block| !function[block].ops.is_empty());
+    function.layout = layout;
+    function.layout.len() < before
+}
+
+fn terminators(function: &Function) -> Vec<Op> {
+    function.layout.iter().filter_map(|&block| function.terminator(block)).collect()
+}

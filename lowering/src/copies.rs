@@ -1,0 +1,57 @@
+//! Turns each copy of an array or struct into loads and stores, so that the variables on both
+//! sides can be promoted. Needs an op tree.
+
+use trilby_ir::{Bounds, Builder, Function, OpKind, Type, Value};
+
+use crate::rewrite::{self, Outcome};
+
+/// An array of more values than this is copied by a loop.
+const MAX_UNROLLED: u64 = 64;
+
+pub(crate) fn run(function: &mut Function) {
+    rewrite::each_op(function, |b, op| {
+        if b.function[op].kind != OpKind::Copy {
+            return Outcome::Keep;
+        }
+        copy(b, b.function[op].operands[0], b.function[op].operands[1]);
+        Outcome::Drop
+    });
+}
+
+fn copy(b: &mut Builder<'_>, to: Value, from: Value) {
+    let element = |b: &mut Builder<'_>, index| {
+        let [to, from] = [to, from].map(|array| b.index(array, index, Bounds::Unchecked));
+        copy(b, to, from);
+    };
+    match b.ty(to).pointee().expect("the verifier asks for references") {
+        Type::Struct(layout) => {
+            for position in 0..layout.fields.len() as u32 {
+                let [to, from] = [to, from].map(|base| b.field(base, position));
+                copy(b, to, from);
+            }
+        }
+        array @ Type::Array(_, len) if value_count(array) <= MAX_UNROLLED => {
+            for index in 0..*len {
+                let index = b.u64(index);
+                element(b, index);
+            }
+        }
+        Type::Array(_, len) => {
+            let (start, end) = (b.u64(0), b.u64(*len));
+            let (body, index) = b.for_range(start, end);
+            b.within(body, |b| element(b, index));
+        }
+        Type::Scalar(_) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => {
+            let value = b.load(from);
+            b.store(to, value);
+        }
+    }
+}
+
+fn value_count(ty: &Type) -> u64 {
+    match ty {
+        Type::Struct(layout) => layout.fields.iter().map(|field| value_count(&field.ty)).sum(),
+        Type::Array(element, len) => value_count(element).max(1).saturating_mul(*len),
+        Type::Scalar(_) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => 1,
+    }
+}

@@ -1,0 +1,71 @@
+//! Computes what is constant, and removes arithmetic that changes nothing.
+//! It leaves every fault to happen at run time, and never rewrites float arithmetic by algebra.
+
+use trilby_ir::*;
+
+use crate::rewrite::{self, Outcome};
+
+pub(crate) fn run(function: &mut Function) -> bool {
+    rewrite::each_op(function, |b, op| {
+        let op = b.function[op].clone();
+        if matches!(op.kind, OpKind::Check(_)) && b.function.constant(op.operands[0]) == Some(1) {
+            return Outcome::Drop;
+        }
+        evaluated(b, &op).or_else(|| simplified(b, &op)).map_or(Outcome::Keep, Outcome::Replace)
+    })
+}
+
+fn evaluated(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
+    let function = &*b.function;
+    if op.operands.is_empty() || op.operands.iter().any(|&v| function.constant(v).is_none()) {
+        return None;
+    }
+    let bits_of = |value| function.constant(value).expect("all operands are constant");
+    let bits = eval::arithmetic(function, op, bits_of)?.ok()?;
+    Some(b.constant(function.scalar(op.results[0]), bits))
+}
+
+fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
+    let function = &*b.function;
+    let (&first, rest) = op.operands.split_first()?;
+    let source = function.definition(first).map(|op| (&op.kind, &op.operands[..]));
+    match (&op.kind, source) {
+        (OpKind::Binary(kind), _) => identity(function, *kind, first, rest[0]),
+        (OpKind::Select, _) if rest[0] == rest[1] => Some(rest[0]),
+        (OpKind::Select, _) => function.constant(first).map(|holds| rest[usize::from(holds == 0)]),
+        (OpKind::Offset, _) => (function.constant(rest[0]) == Some(0)).then_some(first),
+        (OpKind::Len, Some((OpKind::AsSlice, &[array]))) => Some(b.len(array)),
+        (OpKind::Len, Some((OpKind::Subslice(_), &[_, start, end]))) => {
+            Some(b.binary(BinaryOp::Sub, end, start))
+        }
+        (OpKind::Index(bounds), Some((OpKind::AsSlice, &[array]))) => {
+            Some(b.index(array, rest[0], *bounds))
+        }
+        (OpKind::Index(Bounds::Checked), _) => {
+            let (_, len) = function.ty(first).referenced_array()?;
+            let within = function.constant(rest[0])? < len.into();
+            within.then(|| b.index(first, rest[0], Bounds::Unchecked))
+        }
+        _ => None,
+    }
+}
+
+/// The operand that `a op b` equals, whatever the other one is.
+fn identity(function: &Function, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
+    let scalar = Some(function.scalar(a)).filter(|scalar| !scalar.is_float())?;
+    let ones = scalar.truncate(Bits::MAX);
+    let (neutral, absorbing, commutes) = match op {
+        BinaryOp::Add | BinaryOp::Xor => (0, None, true),
+        BinaryOp::Mul => (1, Some(0), true),
+        BinaryOp::And => (ones, Some(0), true),
+        BinaryOp::Or => (0, Some(ones), true),
+        BinaryOp::Sub | BinaryOp::Shl | BinaryOp::Shr => (0, None, false),
+        BinaryOp::Div | BinaryOp::DivUnchecked => (1, None, false),
+        BinaryOp::Rem | BinaryOp::RemUnchecked | BinaryOp::Min | BinaryOp::Max => return None,
+    };
+    let in_order = |other, constant| match function.constant(constant)? {
+        bits if bits == neutral => Some(other),
+        bits => (Some(bits) == absorbing).then_some(constant),
+    };
+    in_order(a, b).or_else(|| in_order(b, a).filter(|_| commutes))
+}

@@ -1,0 +1,226 @@
+//! Wraps a kernel in a loop over work-items, so that one thread runs them all.
+//!
+//! A barrier or warp op is a *stop*. Each pass of the loop takes every work-item from one stop to
+//! the next, and compares where they stopped, so the conditions around a barrier need not be
+//! provably uniform. If the kernel has warp ops, a pass covers one warp, and each warp runs up to
+//! the next barrier in turn.
+
+use trilby_ir::*;
+
+use super::{
+    Frame,
+    faults::cold_block,
+    param,
+    resume::{self, Stop},
+};
+use crate::rewrite::{self, Outcome};
+
+/// The number of the kernel's start as a place to resume, and of its end as a place to stop.
+/// Stops count from 1.
+const ENDS: u64 = 0;
+
+/// What identifies the current work-item.
+pub(super) struct Items {
+    /// A variable: the position in the group, x first, or else the global id along x.
+    item: Value,
+    first: [Value; 3],
+    global_size: [Value; 3],
+    local: Option<[u64; 3]>,
+}
+
+pub(super) fn run(function: &mut Function, frame: &Frame, local: Option<[u64; 3]>) -> Items {
+    let declarations = function[function.entry()].ops.iter().map(|&op| &function[op]);
+    let private = declarations.filter(|op| matches!(op.kind, OpKind::Variable(_)));
+    let variables: Vec<Value> = private.map(|op| op.results[0]).collect();
+    let mut b = Builder::new(function);
+    let count = param(&mut b, "count", Type::INDEX);
+    let item = counter(&mut b, "item");
+    let items = Items { item, first: frame.first, global_size: frame.global_size, local };
+    let finished = function.add_block();
+    let mut has_stops = false;
+    rewrite::each_op(function, |b, op| match b.function[op].kind {
+        OpKind::Query(query, axis) => Outcome::Replace(items.answer(b, query, axis as usize)),
+        OpKind::Return => {
+            b.jump(finished, &[]);
+            Outcome::Drop
+        }
+        ref kind => {
+            has_stops |= kind.is_rendezvous();
+            Outcome::Keep
+        }
+    });
+
+    let b = &mut Builder::new(function);
+    match local.map(|local| local.iter().product()) {
+        Some(size) if has_stops => {
+            resume::spread(b, &variables, frame.start, item, size);
+            passes(b, frame.start, finished, item, size);
+        }
+        size => {
+            let start = if size.is_some() { b.u64(0) } else { frame.first[0] };
+            let count = size.map_or(count, |size| b.u64(size));
+            let (end, leave) = (b.binary(BinaryOp::Add, start, count), b.function.add_block());
+            b.store(item, start);
+            b.jump(frame.start, &[]);
+            advance(b.switch_to(finished), item, 1, end, [frame.start, leave]);
+            b.switch_to(leave).ret(&[]);
+        }
+    }
+    items
+}
+
+impl Items {
+    pub fn global_id(&self, b: &mut Builder<'_>) -> [Value; 3] {
+        [0, 1, 2].map(|axis| self.answer(b, Query::GlobalId, axis))
+    }
+
+    fn answer(&self, b: &mut Builder<'_>, query: Query, axis: usize) -> Value {
+        let mut divided = |value, by: u64| b.binary_with(BinaryOp::DivUnchecked, value, by.into());
+        match (query, self.local) {
+            (Query::GlobalSize, _) => self.global_size[axis],
+            (Query::GlobalId, None) if axis == 0 => b.load(self.item),
+            (Query::GlobalId, None) => self.first[axis],
+            (_, None) => unreachable!("a kernel that sees its groups has a local size"),
+            (Query::GroupId, Some(local)) => divided(self.first[axis], local[axis]),
+            (Query::GroupCount, Some(local)) => divided(self.global_size[axis], local[axis]),
+            (Query::GroupSize, Some(local)) => b.u64(local[axis]),
+            (Query::LocalId, Some(local)) => {
+                let item = b.load(self.item);
+                super::local_id(b, item, local, axis)
+            }
+            (Query::GlobalId, Some(_)) => {
+                let local_id = self.answer(b, Query::LocalId, axis);
+                b.binary(BinaryOp::Add, self.first[axis], local_id)
+            }
+        }
+    }
+}
+
+/// Builds the loops of a kernel that has stops, for groups of `size` work-items.
+fn passes(b: &mut Builder<'_>, start: Block, finished: Block, item: Value, size: u64) {
+    let [from, reached, group_from, group_reached, first, pass] =
+        ["from", "reached", "group_from", "group_reached", "first", "pass"].map(|n| counter(b, n));
+    let [begin_group, begin_warp, begin_pass, begin_item, stopped, end_pass, end_warp, end_group] =
+        [(); 8].map(|()| b.function.add_block());
+    let (entry, zero) = (b.block, b.u64(0));
+    b.store(group_from, zero);
+    b.store(pass, zero);
+    b.jump(start, &[]);
+    b.within(finished, |b| b.jump(stopped, &[zero]));
+    let stops = resume::split(b.function, [item, pass], size, stopped);
+    let jump = b.function.terminator(entry).expect("the entry block was just ended");
+    b.function[jump].targets[0].block = begin_group;
+    let width = if stops.iter().any(|stop| stop.is_warp) { WARP_SIZE } else { size };
+
+    b.switch_to(begin_group).store(first, zero);
+    b.jump(begin_warp, &[]);
+    assign(b.switch_to(begin_warp), from, group_from);
+    b.jump(begin_pass, &[]);
+    let first_item = assign(b.switch_to(begin_pass), item, first);
+    let end = b.binary_with(BinaryOp::Add, first_item, width.into());
+    increase(b, pass, 1);
+    b.jump(begin_item, &[]);
+    let resume_at = b.switch_to(begin_item).load(from);
+    let places: Vec<Block> = [start].into_iter().chain(stops.iter().map(|s| s.resume)).collect();
+    switch(b, resume_at, 0, &places);
+
+    let stop = b.function.add_param(stopped, Type::INDEX);
+    let current = b.switch_to(stopped).load(item);
+    let leads = b.compare(CompareOp::Eq, current, first_item);
+    agree(b, reached, stop, leads, &stops, None);
+    advance(b, item, 1, end, [begin_item, end_pass]);
+
+    b.switch_to(end_pass).store(from, stop);
+    let mut in_warp = b.constant(Scalar::Bool, 0);
+    for (number, _) in (1..).zip(&stops).filter(|(_, stop)| stop.is_warp) {
+        let here = b.compare_with(CompareOp::Eq, stop, number);
+        in_warp = b.binary(BinaryOp::Or, in_warp, here);
+    }
+    b.branch(in_warp, begin_pass, end_warp);
+
+    let leads = b.switch_to(end_warp).compare_with(CompareOp::Eq, first_item, 0);
+    agree(b, group_reached, stop, leads, &stops, Some((item, first_item)));
+    let size = b.u64(size);
+    advance(b, first, width, size, [begin_warp, end_group]);
+
+    b.switch_to(end_group).store(group_from, stop);
+    let (leave, more) = (b.function.add_block(), b.compare_with(CompareOp::Ne, stop, ENDS.into()));
+    b.branch(more, begin_group, leave);
+    b.switch_to(leave).ret(&[]);
+}
+
+/// Stores `stop` in the variable `expected` if this work-item `leads`, and else faults unless
+/// they are equal. `blame` is a store that says which work-item to report.
+fn agree(
+    b: &mut Builder<'_>,
+    expected: Value,
+    stop: Value,
+    leads: Value,
+    stops: &[Stop],
+    blame: Option<(Value, Value)>,
+) {
+    let earlier = b.load(expected);
+    let leader = b.select(leads, stop, earlier);
+    b.store(expected, leader);
+    let (same, diverged) = (b.function.add_block(), cold_block(b));
+    let agrees = b.compare(CompareOp::Eq, leader, stop);
+    b.branch(agrees, same, diverged);
+
+    let outer = b.switch_to(diverged).location.clone();
+    if let Some((item, culprit)) = blame {
+        b.store(item, culprit);
+    }
+    // A warp op that some lanes missed is the nearer cause, so those are looked at first.
+    let mut numbered: Vec<(Bits, &Stop)> = (1..).zip(stops).collect();
+    numbered.sort_by_key(|(_, stop)| !stop.is_warp);
+    for (number, Stop { is_warp, location, .. }) in numbered {
+        let [p, q] =
+            [leader, stop].map(|at| b.at(location).compare_with(CompareOp::Ne, at, number));
+        let elsewhere = b.binary(BinaryOp::And, p, q);
+        b.check(
+            if *is_warp { Check::DivergentWarp } else { Check::DivergentBarrier },
+            elsewhere,
+            &[],
+        );
+    }
+    b.effect(OpKind::Unreachable, &[]);
+    b.switch_to(same).at(&outer);
+}
+
+/// Goes to `places[number - base]`, by binary search.
+fn switch(b: &mut Builder<'_>, number: Value, base: usize, places: &[Block]) {
+    if let [only] = places {
+        return b.jump(*only, &[]);
+    }
+    let (half, low, high) = (places.len() / 2, b.function.add_block(), b.function.add_block());
+    let is_low = b.compare_with(CompareOp::Lt, number, (base + half) as Bits);
+    b.branch(is_low, low, high);
+    switch(b.switch_to(low), number, base, &places[..half]);
+    switch(b.switch_to(high), number, base + half, &places[half..]);
+}
+
+/// Adds `step` to a counter, and goes to the first block if it is still below `end`.
+fn advance(b: &mut Builder<'_>, counter: Value, step: u64, end: Value, [again, done]: [Block; 2]) {
+    let next = increase(b, counter, step);
+    let more = b.compare(CompareOp::Lt, next, end);
+    b.branch(more, again, done);
+}
+
+fn increase(b: &mut Builder<'_>, counter: Value, step: u64) -> Value {
+    let current = b.load(counter);
+    let next = b.binary_with(BinaryOp::Add, current, step.into());
+    b.store(counter, next);
+    next
+}
+
+fn assign(b: &mut Builder<'_>, to: Value, from: Value) -> Value {
+    let value = b.load(from);
+    b.store(to, value);
+    value
+}
+
+fn counter(b: &mut Builder<'_>, name: &str) -> Value {
+    let variable = b.variable(Type::INDEX);
+    b.function.suggest_name(variable, Some(name.into()));
+    variable
+}

@@ -1,0 +1,103 @@
+//! Turns a kernel into the function that a compiled backend launches.
+//!
+//! The result is ordinary IR, with no `check` or `poll` left. After the kernel's own parameters it
+//! takes the fault record (a pointer and a length), then three `u64` for the global size, then the
+//! `u64` values that [`for_host`] and [`for_gpu`] describe.
+
+mod faults;
+mod grid;
+mod item_loop;
+mod resume;
+mod wide_casts;
+
+pub use faults::{RECORD_WORDS, Record, Site};
+pub use grid::gpu_shape;
+use trilby_ir::{
+    BinaryOp, Block, Builder, Effect, Function, Name, Staged, Type, Value,
+    stage::{MappedPointers, Ssa},
+};
+
+/// A function to launch, and the places where it can fault.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The function.
+    pub module: Staged<MappedPointers>,
+    /// What a fault record can name.
+    pub sites: Vec<Site>,
+}
+
+/// A function that runs many work-items on one thread, with no query, barrier or warp op left.
+///
+/// It takes the global id of its first work-item, and a count. With a `local` size it runs that
+/// work-item's whole group and ignores the count; without, it runs that many along x.
+pub fn for_host(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
+    let _span = tracing::debug_span!("for_host").entered();
+    let (mut function, frame) = Frame::open(ssa);
+    let items = item_loop::run(&mut function, &frame, local);
+    let sites = faults::run(&mut function, frame.record, |b| items.global_id(b));
+    finish(function, sites)
+}
+
+/// A function for one GPU thread, whose queries are only those that the hardware answers: the
+/// local id, the group's size, and the group's id within the launch.
+///
+/// It takes the id of the launch's first group. Without a `local` size, groups may have any shape
+/// and may overhang the range.
+pub fn for_gpu(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
+    let _span = tracing::debug_span!("for_gpu").entered();
+    let (mut function, frame) = Frame::open(ssa);
+    let global_id = grid::run(&mut function, &frame, local);
+    let sites = faults::run(&mut function, frame.record, |_| global_id);
+    finish(function, sites)
+}
+
+fn finish(function: Function, sites: Vec<Site>) -> Entry {
+    Entry { module: crate::map_pointers(&Staged::from_pass(crate::optimised(function))), sites }
+}
+
+/// What both kinds of entry begin with.
+struct Frame {
+    record: Value,
+    global_size: [Value; 3],
+    first: [Value; 3],
+    /// The kernel's first block. The entry block has only declarations, and no terminator yet.
+    start: Block,
+}
+
+impl Frame {
+    fn open(ssa: &Staged<Ssa>) -> (Function, Self) {
+        let mut function = ssa.entry().clone();
+        crate::checks::run(&mut function);
+        wide_casts::run(&mut function);
+        let mut function = crate::optimised(function);
+
+        let (entry, start) = (function.entry(), function.add_block());
+        let ops = std::mem::take(&mut function[entry].ops).into_iter();
+        (function[entry].ops, function[start].ops) =
+            ops.partition(|&op| function.effect(op) == Effect::Allocates);
+        let b = &mut Builder::new(&mut function);
+        let record = param(b, "fault_record", Type::slice(Type::INDEX));
+        let global_size = ["size_x", "size_y", "size_z"].map(|name| param(b, name, Type::INDEX));
+        let first = ["first_x", "first_y", "first_z"].map(|name| param(b, name, Type::INDEX));
+        (function, Self { record, global_size, first, start })
+    }
+}
+
+fn param(b: &mut Builder<'_>, name: &str, ty: Type) -> Value {
+    let value = b.function.add_param(b.function.entry(), ty);
+    b.function.suggest_name(value, Some(Name::from(name)));
+    value
+}
+
+/// One coordinate of the work-item that is at position `item` in its group, counting x first.
+fn local_id(b: &mut Builder<'_>, item: Value, local: [u64; 3], axis: usize) -> Value {
+    if local[axis] == 1 {
+        return b.u64(0);
+    }
+    let stride: u64 = local[..axis].iter().product();
+    let rows = b.binary_with(BinaryOp::DivUnchecked, item, stride.into());
+    if local[axis + 1..].iter().all(|&size| size == 1) {
+        return rows;
+    }
+    b.binary_with(BinaryOp::RemUnchecked, rows, local[axis].into())
+}

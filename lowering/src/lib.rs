@@ -1,0 +1,60 @@
+//! Takes a kernel from its op tree to mapped pointers.
+//!
+//! A pass is a function in a file of its own, and each step of the pipeline is a list of passes.
+//! In debug builds the verifier runs after each step. No pass changes what a work-item computes,
+//! or adds or removes a fault.
+
+mod call_graph;
+mod checks;
+mod common;
+mod control;
+mod copies;
+mod dead_code;
+mod flatten;
+mod fold;
+mod inline;
+pub mod launch;
+mod liveness;
+mod origins;
+mod pointers;
+mod polls;
+mod promote;
+mod rewrite;
+
+pub use call_graph::{Access, CallGraph, Features, Recursion};
+use trilby_ir::{
+    Function, Staged,
+    stage::{Lowered, MappedPointers, OpTree, Ssa},
+};
+
+/// Inlines every call, and turns nested bodies into basic blocks.
+pub fn lower(tree: &Staged<OpTree>) -> Result<Staged<Lowered>, Recursion> {
+    let _span = tracing::debug_span!("lower").entered();
+    CallGraph::new(tree)?;
+    let mut function = inline::run(tree);
+    for pass in [copies::run, polls::run, flatten::run] {
+        pass(&mut function);
+    }
+    Ok(Staged::from_pass(function.compacted()))
+}
+
+/// Turns variables into block parameters, and simplifies what that reveals.
+pub fn to_ssa(lowered: &Staged<Lowered>) -> Staged<Ssa> {
+    let _span = tracing::debug_span!("to_ssa").entered();
+    Staged::from_pass(optimised(lowered.entry().clone()))
+}
+
+/// Makes checks explicit, and turns references and slices into pointers and lengths.
+pub fn map_pointers(ssa: &Staged<Ssa>) -> Staged<MappedPointers> {
+    let _span = tracing::debug_span!("map_pointers").entered();
+    let mut function = ssa.entry().clone();
+    checks::run(&mut function);
+    Staged::from_pass(optimised(pointers::run(&function)))
+}
+
+/// Runs the passes that need basic blocks until none of them changes anything.
+fn optimised(mut function: Function) -> Function {
+    let passes = [control::run, promote::run, fold::run, control::run, common::run, dead_code::run];
+    while passes.iter().fold(false, |changed, pass| pass(&mut function) | changed) {}
+    function.compacted()
+}

@@ -1,0 +1,165 @@
+//! Calls and closures. A call goes to the callee's sibling, so that rustc picks the method, the
+//! `impl` and the generic arguments.
+//!
+//! What a path names is guessed from its spelling, and the copy compiles only if the guess is right.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::{ext::IdentExt, spanned::Spanned, *};
+
+use super::{Both, Translator, is_capitalised, sugar, unsupported, unzip};
+use crate::describe::sibling_name;
+
+const PRIMITIVES: &[&str] = &[
+    "bool", "char", "f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8",
+    "u16", "u32", "u64", "u128", "usize",
+];
+/// The modules of the standard library whose functions have siblings.
+const STANDARD_MODULES: &[&str] = &["array", "atomic", "cmp", "hint", "mem"];
+/// The traits whose methods have siblings in traits of other names.
+const STANDARD_TRAITS: &[&str] = &["Default", "From", "Into", "Ord"];
+const HEAP_TYPES: &[&str] =
+    &["Vec", "String", "Box", "Rc", "Arc", "HashMap", "BTreeMap", "VecDeque"];
+
+pub(super) fn last_name(path: &Path) -> String {
+    path.segments.last().expect("a path has a segment").ident.unraw().to_string()
+}
+
+pub(super) fn is_primitive(name: &Ident) -> bool {
+    is_one_of(name, PRIMITIVES)
+}
+
+fn is_one_of(name: &Ident, names: &[&str]) -> bool {
+    names.iter().any(|other| name == other)
+}
+
+impl Translator {
+    pub(super) fn call(&mut self, call: &ExprCall) -> Result<(TokenStream, TokenStream)> {
+        let path = match sugar::bare(&call.func) {
+            Expr::Path(path)
+                if path.path.get_ident().is_none_or(|name| self.local(name).is_none()) =>
+            {
+                path
+            }
+            closure => {
+                let Both { copy, data } = self.expr(closure)?;
+                let (copies, arguments) = unzip(self.exprs(&call.args)?);
+                return Ok((
+                    quote!((#copy)(#(#copies),*)),
+                    quote!(Invoke(&#data, &[#(#arguments),*])),
+                ));
+            }
+        };
+        let (copies, data) = unzip(self.exprs(&call.args)?);
+        let mut backwards = path.path.segments.iter().rev();
+        let (last, owner) =
+            (backwards.next().expect("a path has a segment"), backwards.next().map(|s| &s.ident));
+        let span = last.ident.span();
+        if owner.is_some_and(|owner| is_one_of(owner, HEAP_TYPES)) {
+            return unsupported(path, "the heap; use an array, or a buffer that the host made");
+        }
+        if is_capitalised(&last.ident) {
+            let ((witness, slot), variant) = (self.ask(span, "ty"), last_name(&path.path));
+            let names = (0..data.len()).map(|position| position.to_string());
+            return Ok((
+                quote!(({ if let #path(..) = #witness.never() {} #witness.see(#path(#(#copies),*)) })),
+                quote!(Construct(#slot, #variant, &[#((#names, #data)),*], __s::None)),
+            ));
+        }
+
+        let (witness, generics) = (self.witness(span), &last.arguments);
+        let mut sibling = path.clone();
+        let renamed = sibling.path.segments.last_mut().expect("a path has a segment");
+        let (copy, seen) = if path.qself.is_some()
+            || owner.is_some_and(|o| is_capitalised(o) || is_primitive(o))
+        {
+            let name = sibling_name(&last.ident);
+            renamed.ident = name.clone();
+            let callee =
+                match (&path.qself, owner.is_some_and(|owner| is_one_of(owner, STANDARD_TRAITS))) {
+                    (Some(QSelf { ty, .. }), true) => quote!(<#ty>::#name #generics),
+                    (None, true) => quote!(<_>::#name #generics),
+                    (_, false) => quote!(#sibling),
+                };
+            (quote!(#witness.call(#callee(#(#copies),*))), quote!(#witness.callee()))
+        } else {
+            renamed.arguments = PathArguments::None;
+            let segments = &path.path.segments;
+            let is_standard = owner.is_some_and(|owner| is_one_of(owner, STANDARD_MODULES))
+                && (segments.len() == 2 || is_one_of(&segments[0].ident, &["std", "core"]));
+            let name = &last.ident;
+            let holder = if is_standard { quote!(__t::functions::#name) } else { quote!(#sibling) };
+            let (original, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
+            let call = quote_spanned!(span=> <#holder>::needs_device_attribute(<#holder>::generics #generics(), #item, #(#copies),*));
+            (
+                quote!((match #original.see(#path) { #item => #witness.call(#call) })),
+                quote!(#witness.function(#original)),
+            )
+        };
+        let slot = self.record(seen);
+        Ok((copy, quote!(Call(#slot, &[#(#data),*]))))
+    }
+
+    pub(super) fn method_call(
+        &mut self,
+        call: &ExprMethodCall,
+    ) -> Result<(TokenStream, TokenStream)> {
+        let Both { copy, data: receiver } = self.expr(&call.receiver)?;
+        let (copies, data) = unzip(self.exprs(&call.args)?);
+        let (name, generics) = (sibling_name(&call.method), &call.turbofish);
+        let (witness, slot) = self.ask(call.method.span(), "callee");
+        Ok((
+            quote!(#witness.call((#copy).#name #generics(#(#copies),*))),
+            quote!(Method(#slot, &#receiver, &[#(#data),*])),
+        ))
+    }
+
+    pub(super) fn closure(&mut self, closure: &ExprClosure) -> Result<(TokenStream, TokenStream)> {
+        if closure.asyncness.is_some() || closure.lifetimes.is_some() {
+            return unsupported(closure, "this kind of closure");
+        }
+        let (first_own, first_use) = (self.numbered, self.used.len());
+        let (mut patterns, mut inputs, mut moves, mut slots) = (vec![], vec![], vec![], vec![]);
+        for (position, input) in closure.inputs.iter().enumerate() {
+            let name = format_ident!("input{position}", span = Span::mixed_site());
+            let (pattern, ty) = match input {
+                Pat::Type(PatType { pat, ty, .. }) => (&**pat, Some(quote!(: #ty))),
+                other => (other, None),
+            };
+            let (witness, slot) = self.ask(input.span(), "shape");
+            patterns.push(pattern.clone());
+            inputs.push(quote!(#name #ty));
+            moves.push(quote!(#witness.see(#name)));
+            slots.push(slot);
+        }
+        let outer_labels = std::mem::take(&mut self.labels);
+        let (params, body) =
+            self.scoped(|this| Ok((this.parameters(&patterns)?, this.expr(&closure.body)?)))?;
+        self.labels = outer_labels;
+
+        let mut captures: Vec<usize> =
+            self.used[first_use..].iter().copied().filter(|&n| n < first_own).collect();
+        captures.sort_unstable();
+        captures.dedup();
+        let ((copies, params), Both { copy, data }) = (unzip(params), body);
+        let (capture, output, moved) =
+            (&closure.capture, &closure.output, closure.capture.is_some());
+        let (result, returns) = self.ask(closure.body.span(), "shape");
+        Ok((
+            quote!((#capture |#(#inputs),*| #output {
+                __t::diverge();
+                #(let #copies = #moves;)*
+                if __t::never() { return #result.never(); }
+                #copy
+            })),
+            quote!(Closure(&__s::Closure {
+                params: &[#(#params),*],
+                shapes: &[#(#slots),*],
+                returns: #returns,
+                captures: &[#(#captures),*],
+                moved: #moved,
+                body: #data,
+            })),
+        ))
+    }
+}

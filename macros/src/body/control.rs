@@ -1,0 +1,229 @@
+//! Blocks, statements, branches and loops.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{spanned::Spanned, *};
+
+use super::{
+    Both, Translator, call::is_primitive, check_attributes, optional, pattern::Context, sugar,
+    unsupported, unzip,
+};
+
+impl Translator {
+    /// The copy has its braces. `cast` is as for `operand`.
+    pub(super) fn block(&mut self, block: &Block, cast: Option<usize>) -> Result<Both> {
+        self.scoped(|this| {
+            let (mut copies, mut statements, mut tail) = (Vec::new(), Vec::new(), None);
+            for (position, statement) in block.stmts.iter().enumerate() {
+                let is_last = position + 1 == block.stmts.len();
+                let (both, is_tail) = match statement {
+                    Stmt::Item(item) => {
+                        this.check_item(item)?;
+                        copies.push(quote!(#item));
+                        continue;
+                    }
+                    Stmt::Local(local) => {
+                        let Both { copy, data } = this.declaration(local)?;
+                        copies.push(copy);
+                        statements.push(data);
+                        continue;
+                    }
+                    Stmt::Expr(expr, None) if is_last => (this.operand(expr, cast)?, true),
+                    Stmt::Expr(expr, _) => (this.expr(expr)?, false),
+                    Stmt::Macro(StmtMacro { attrs, mac, semi_token }) => {
+                        check_attributes(attrs)?;
+                        (this.macro_call(mac)?, is_last && semi_token.is_none())
+                    }
+                };
+                if is_tail {
+                    tail = Some(both);
+                } else {
+                    let Both { copy, data } = both;
+                    // A block-like statement must be `()`, which can decide a type inside it.
+                    let unit = matches!(statement, Stmt::Expr(_, None)).then(|| quote!(let () =));
+                    copies.push(quote!(#unit (#copy);));
+                    statements.push(quote!(__s::Statement::Expr(#data)));
+                }
+            }
+            let (last, tail) = optional(tail);
+            let last = last.map(|last| quote!((#last)));
+            let kind = quote!(Block(&[#(#statements),*], #tail));
+            Ok(this.node(block.brace_token.span.open(), quote!({ #(#copies)* #last }), kind))
+        })
+    }
+
+    /// An item that hid a variable would make the data disagree with the copy.
+    fn check_item(&mut self, item: &Item) -> Result<()> {
+        let name = match item {
+            Item::Const(ItemConst { ident, .. }) | Item::Static(ItemStatic { ident, .. }) => ident,
+            Item::Fn(function) => &function.sig.ident,
+            _ => return Ok(()),
+        };
+        self.local(name)
+            .map_or(Ok(()), |_| unsupported(name, "an item that hides a variable; rename it"))
+    }
+
+    fn declaration(&mut self, local: &Local) -> Result<Both> {
+        check_attributes(&local.attrs)?;
+        let (pattern, ty) = match &local.pat {
+            Pat::Type(PatType { pat, ty, .. }) => (&**pat, Some(&**ty)),
+            other => (other, None),
+        };
+        let annotation = ty.map(|ty| quote!(: #ty));
+        let Some(init) = &local.init else {
+            let ((witness, slot), Both { copy, data }) =
+                (self.ask(pattern.span(), "shape"), self.pattern(pattern, Context::Irrefutable)?);
+            return Ok(Both {
+                copy: quote!(let #copy #annotation = #witness.never();),
+                data: quote!(__s::Statement::Declare(#data, #slot)),
+            });
+        };
+        let Both { copy: mut value, data: init_data } = self.expr(&init.expr)?;
+        let (fallback, otherwise) =
+            optional(init.diverge.as_ref().map(|(_, expr)| self.expr(expr)).transpose()?);
+        let mut shape = quote!(__s::None);
+        let is_number = |ty: &Type| matches!(ty, Type::Path(path) if path.path.get_ident().is_some_and(is_primitive));
+        if ty.is_some_and(|ty| !is_number(ty)) {
+            let ((witness, slot), coerced) =
+                (self.ask(pattern.span(), "shape"), Ident::new("coerced", Span::mixed_site()));
+            value = quote!({ let #coerced #annotation = #value; #witness.see(#coerced) });
+            shape = quote!(__s::Some(#slot));
+        }
+        let context = if fallback.is_some() { Context::Refutable } else { Context::Irrefutable };
+        let (Both { copy, data }, checks) = self.checked_pattern(pattern, context)?;
+        let fallback = fallback.map(|fallback| quote!(else { #fallback }));
+        Ok(Both {
+            copy: quote!(#checks let #copy #annotation = (#value) #fallback;),
+            data: quote!(__s::Statement::Let(#data, #init_data, #shape, #otherwise)),
+        })
+    }
+
+    pub(super) fn control(&mut self, expr: &Expr) -> Result<(TokenStream, TokenStream)> {
+        Ok(match expr {
+            Expr::If(ExprIf { cond, then_branch, else_branch, .. }) => {
+                let (Both { copy: c, data: condition }, Both { copy: t, data: then }) = self
+                    .scoped(|this| Ok((this.condition(cond)?, this.block(then_branch, None)?)))?;
+                let (e, otherwise) =
+                    optional(else_branch.as_ref().map(|(_, expr)| self.expr(expr)).transpose()?);
+                let e = e.map(|e| quote!(else { #e }));
+                (quote!((if #c #t #e)), quote!(If(&#condition, &#then, #otherwise)))
+            }
+            Expr::Match(ExprMatch { expr, arms, .. }) => {
+                let Both { copy, data } = self.expr(expr)?;
+                let arms = arms.iter().map(|arm| self.scoped(|this| this.arm(arm)));
+                let (copies, arms) = unzip(arms.collect::<Result<_>>()?);
+                (quote!((match (#copy) { #(#copies)* })), quote!(Match(&#data, &[#(#arms),*])))
+            }
+            Expr::Block(ExprBlock { label, block, .. }) => {
+                let (number, Both { copy, data }) =
+                    self.labelled(label, false, |this| this.block(block, None))?;
+                (quote!((#label #copy)), quote!(Labelled(#number, &#data)))
+            }
+            Expr::Loop(ExprLoop { label, body, .. }) => {
+                let (number, Both { copy, data }) =
+                    self.labelled(label, true, |this| this.block(body, None))?;
+                (quote!((#label loop #copy)), quote!(Loop(#number, __s::None, &#data)))
+            }
+            Expr::While(ExprWhile { label, cond, body, .. }) => {
+                let (number, (Both { copy: c, data: condition }, Both { copy, data })) = self
+                    .labelled(label, true, |this| {
+                        Ok((this.condition(cond)?, this.block(body, None)?))
+                    })?;
+                (
+                    quote!((#label while #c #copy)),
+                    quote!(Loop(#number, __s::Some(&#condition), &#data)),
+                )
+            }
+            Expr::ForLoop(ExprForLoop { label, pat, expr, body, .. }) => {
+                let Both { copy: i, data: items } = self.expr(expr)?;
+                let (number, (Both { copy: p, data: pattern }, Both { copy, data })) = self
+                    .labelled(label, true, |this| {
+                        Ok((this.pattern(pat, Context::Irrefutable)?, this.block(body, None)?))
+                    })?;
+                (
+                    quote!((#label for #p in (#i) #copy)),
+                    quote!(For(#number, &#pattern, &#items, &#data)),
+                )
+            }
+            Expr::Break(ExprBreak { label, expr: value, .. }) => {
+                let number = self.target(label.as_ref(), expr)?;
+                let (copy, data) =
+                    optional(value.as_deref().map(|value| self.expr(value)).transpose()?);
+                (quote!((break #label #copy)), quote!(Break(#number, #data)))
+            }
+            Expr::Continue(ExprContinue { label, .. }) => {
+                let number = self.target(label.as_ref(), expr)?;
+                (quote!((continue #label)), quote!(Continue(#number)))
+            }
+            Expr::Return(ExprReturn { expr, .. }) => {
+                let (copy, data) =
+                    optional(expr.as_deref().map(|value| self.expr(value)).transpose()?);
+                (quote!((return #copy)), quote!(Return(#data)))
+            }
+            other => return unsupported(other, "this kind of expression"),
+        })
+    }
+
+    /// The condition of an `if`, a `while` or a guard, where `let` may bind.
+    fn condition(&mut self, condition: &Expr) -> Result<Both> {
+        let (copy, kind) = match condition {
+            Expr::Let(ExprLet { pat, expr, .. }) => {
+                let Both { copy: value, data: scrutinee } = self.expr(expr)?;
+                let (Both { copy, data }, checks) =
+                    self.checked_pattern(pat, Context::Refutable)?;
+                let value = if checks.is_empty() { value } else { quote!({ #checks #value }) };
+                (quote!(let #copy = (#value)), quote!(Let(&#data, &#scrutinee)))
+            }
+            Expr::Binary(ExprBinary { left, op: BinOp::And(and), right, .. })
+                if sugar::binds(condition) =>
+            {
+                let (Both { copy: l, data: left }, Both { copy: r, data: right }) =
+                    (self.condition(left)?, self.condition(right)?);
+                (quote!(#l #and #r), quote!(And(&#left, &#right)))
+            }
+            other => {
+                let Both { copy, data } = self.expr(other)?;
+                return Ok(Both { copy: quote!((#copy)), data });
+            }
+        };
+        Ok(self.node(condition.span(), copy, kind))
+    }
+
+    fn arm(&mut self, arm: &Arm) -> Result<Both> {
+        check_attributes(&arm.attrs)?;
+        let (Both { copy: p, data: pattern }, checks) =
+            self.checked_pattern(&arm.pat, Context::Refutable)?;
+        let (g, guard) =
+            optional(arm.guard.as_ref().map(|(_, guard)| self.condition(guard)).transpose()?);
+        let (g, Both { copy, data }) = (g.map(|g| quote!(if #g)), self.expr(&arm.body)?);
+        Ok(Both {
+            copy: quote!(#p #g => { #checks (#copy) }),
+            data: quote!(__s::Arm(#pattern, #guard, #data)),
+        })
+    }
+
+    fn labelled<T>(
+        &mut self,
+        label: &Option<Label>,
+        is_loop: bool,
+        inside: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(usize, T)> {
+        let (name, number) = (label.as_ref().map(|label| label.name.clone()), self.number());
+        if name.is_some() && self.labels.iter().any(|(outer, ..)| *outer == name) {
+            return unsupported(label, "a label that hides another; rename it");
+        }
+        self.labels.push((name, number, is_loop));
+        let result = self.scoped(inside);
+        self.labels.pop();
+        Ok((number, result?))
+    }
+
+    fn target(&self, label: Option<&Lifetime>, jump: &Expr) -> Result<usize> {
+        let is_target = |(name, _, is_loop): &&(Option<Lifetime>, usize, bool)| match label {
+            Some(label) => name.as_ref() == Some(label),
+            None => *is_loop,
+        };
+        let found = self.labels.iter().rfind(is_target).map(|(_, number, _)| *number);
+        found.ok_or_else(|| Error::new_spanned(jump, "there is no such loop around this"))
+    }
+}

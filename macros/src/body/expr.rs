@@ -1,0 +1,275 @@
+//! Expressions that compute: literals, names, operators, places and aggregates.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{spanned::Spanned, *};
+
+use super::{
+    Both, Translator, check_attributes, member_name, optional, receiver, sugar, unsupported, unzip,
+};
+
+impl Translator {
+    pub(super) fn expr(&mut self, expr: &Expr) -> Result<Both> {
+        self.operand(expr, None)
+    }
+
+    pub(super) fn exprs<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+    ) -> Result<Vec<Both>> {
+        exprs.into_iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    /// `cast` is the slot of the `as` that this is the operand of. A literal there takes its type
+    /// from the cast, which a witness would prevent.
+    pub(super) fn operand(&mut self, expr: &Expr, cast: Option<usize>) -> Result<Both> {
+        check_attributes(&sugar::attributes(expr))?;
+        let span = expr.span();
+        if let Some(literal) = literal(expr)? {
+            let (copy, kind) = match cast {
+                Some(slot) if !has_suffix(expr) => {
+                    (quote!((#expr)), quote!(UnderCast(#literal, #slot)))
+                }
+                _ => {
+                    let (witness, slot) = self.ask(span, "ty");
+                    (quote!(#witness.see(#expr)), quote!(Literal(#literal, #slot)))
+                }
+            };
+            return Ok(self.node(span, copy, kind));
+        }
+        let (copy, kind) = match expr {
+            Expr::Paren(ExprParen { expr, .. }) | Expr::Group(ExprGroup { expr, .. }) => {
+                return self.operand(expr, cast);
+            }
+            Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => (quote!(#text), quote!(Text(#text))),
+            Expr::Path(path) => self.path(path),
+            Expr::Const(block) => self.constant(block),
+            Expr::Infer(_) => (quote!(_), quote!(Discard)),
+            Expr::Unary(unary) => self.unary(unary, cast)?,
+            Expr::Binary(binary) => self.binary(binary)?,
+            Expr::Assign(ExprAssign { left, right, .. }) => {
+                let (Both { copy: l, data: left }, Both { copy: r, data: right }) =
+                    (self.expr(left)?, self.expr(right)?);
+                (quote!((#l = #r)), quote!(Assign(&#left, &#right)))
+            }
+            Expr::Cast(ExprCast { expr, ty, .. }) => {
+                let (witness, slot) = self.ask(ty.span(), "ty");
+                let Both { copy, data } = self.operand(expr, Some(slot))?;
+                (quote!(#witness.see(#copy as #ty)), quote!(Cast(&#data, #slot)))
+            }
+            Expr::Reference(ExprReference { mutability, expr, .. }) => {
+                let (Both { copy, data }, unique) = (self.expr(expr)?, mutability.is_some());
+                (quote!((&#mutability #copy)), quote!(Borrow(&#data, #unique)))
+            }
+            Expr::Field(ExprField { base, member, .. }) => {
+                let (Both { copy, data }, name) = (self.expr(base)?, member_name(member));
+                (quote!((#copy).#member), quote!(Field(&#data, #name)))
+            }
+            Expr::Index(ExprIndex { expr, index, .. }) => {
+                let (Both { copy: b, data: base }, Both { copy: i, data: index }) =
+                    (self.expr(expr)?, self.expr(index)?);
+                (quote!(#b[#i]), quote!(Index(&#base, &#index)))
+            }
+            Expr::Range(ExprRange { start, limits, end, .. }) => {
+                let (s, start) =
+                    optional(start.as_deref().map(|start| self.expr(start)).transpose()?);
+                let (e, end) = optional(end.as_deref().map(|end| self.expr(end)).transpose()?);
+                let inclusive = matches!(limits, RangeLimits::Closed(_));
+                (quote!((#s #limits #e)), quote!(Range(#start, #end, #inclusive)))
+            }
+            Expr::Tuple(tuple) => {
+                let (copies, data) = unzip(self.exprs(&tuple.elems)?);
+                (quote!((#(#copies,)*)), quote!(Tuple(&[#(#data),*])))
+            }
+            Expr::Array(array) if array.elems.is_empty() => self.constant(array),
+            Expr::Array(array) => {
+                let (copies, data) = unzip(self.exprs(&array.elems)?);
+                (quote!([#(#copies),*]), quote!(Array(&[#(#data),*])))
+            }
+            Expr::Repeat(ExprRepeat { expr, len, .. }) => {
+                let (Both { copy, data }, (witness, slot)) =
+                    (self.expr(expr)?, self.ask(span, "length"));
+                (quote!(#witness.repeat([(); #len], #copy)), quote!(Repeat(&#data, #slot)))
+            }
+            Expr::Struct(literal) => self.struct_literal(literal)?,
+            Expr::Call(call) => self.call(call)?,
+            Expr::MethodCall(call) => {
+                let (copy, kind) = self.method_call(call)?;
+                return Ok(self.node(call.method.span(), copy, kind));
+            }
+            Expr::Closure(closure) => self.closure(closure)?,
+            Expr::Macro(ExprMacro { mac, .. }) => return self.macro_call(mac),
+            Expr::Try(ExprTry { expr, question_token, .. }) => {
+                return self.expr(&sugar::question_mark(expr, question_token.span));
+            }
+            Expr::Block(ExprBlock { label: None, block, .. }) => return self.block(block, cast),
+            Expr::Unsafe(ExprUnsafe { block, .. }) => {
+                let Both { copy, data } = self.block(block, cast)?;
+                return Ok(Both { copy: quote!((unsafe { #copy })), data });
+            }
+            Expr::Async(_) | Expr::Await(_) => return unsupported(expr, "`async`"),
+            Expr::RawAddr(_) => return unsupported(expr, "raw pointers; take a reference"),
+            Expr::Lit(_) => return unsupported(expr, "this kind of literal"),
+            _ => self.control(expr)?,
+        };
+        Ok(self.node(span, copy, kind))
+    }
+
+    fn path(&mut self, path: &ExprPath) -> (TokenStream, TokenStream) {
+        let name = path.path.get_ident().filter(|_| path.qself.is_none());
+        let name = name.map(|name| if name == "self" { receiver() } else { name.clone() });
+        match name.and_then(|name| Some((self.local(&name)?, name))) {
+            Some((number, name)) => (quote!(#name), quote!(Local(#number))),
+            None => self.constant(path),
+        }
+    }
+
+    /// Something that the host evaluates. The witness gets the type of a closure that gives it.
+    fn constant(&mut self, value: &impl ToTokens) -> (TokenStream, TokenStream) {
+        let (copy, slot) = self.evaluated(value);
+        (copy, quote!(Constant(#slot)))
+    }
+
+    pub(super) fn evaluated(&mut self, value: &impl ToTokens) -> (TokenStream, usize) {
+        let (witness, slot) = self.ask(value.span(), "constant");
+        (quote!(#witness.evaluate(|| #value)), slot)
+    }
+
+    fn unary(
+        &mut self,
+        unary: &ExprUnary,
+        cast: Option<usize>,
+    ) -> Result<(TokenStream, TokenStream)> {
+        let op = unary.op;
+        let name = match op {
+            UnOp::Neg(_) => quote!(Neg),
+            UnOp::Not(_) => quote!(Not),
+            _ => {
+                let Both { copy, data } = self.expr(&unary.expr)?;
+                return Ok((quote!((*#copy)), quote!(Deref(&#data))));
+            }
+        };
+        let Both { copy, data } = self.operand(&unary.expr, cast)?;
+        if cast.is_some() && sugar::ends_in_literal(&unary.expr) {
+            let slot = self.record(quote!(__t::Seen::Primitive));
+            return Ok((quote!((#op #copy)), quote!(Unary(__s::UnaryOp::#name, &#data, #slot))));
+        }
+        let witness = self.witness(op.span());
+        let slot = self.overload(&name, &witness, &quote!(__t::Witness::<()>::new()));
+        Ok((quote!((#op #witness.see(#copy))), quote!(Unary(__s::UnaryOp::#name, &#data, #slot))))
+    }
+
+    fn binary(&mut self, binary: &ExprBinary) -> Result<(TokenStream, TokenStream)> {
+        let op = binary.op;
+        let (Both { copy: l, data: left }, Both { copy: r, data: right }) =
+            (self.expr(&binary.left)?, self.expr(&binary.right)?);
+        let (kind, name, overload) = match op {
+            BinOp::And(_) => return Ok((quote!((#l && #r)), quote!(And(&#left, &#right)))),
+            BinOp::Or(_) => return Ok((quote!((#l || #r)), quote!(Or(&#left, &#right)))),
+            _ => classify(op)?,
+        };
+        let [wl, wr] = [(); 2].map(|()| self.witness(op.span()));
+        let [name, overload] = [name, &overload].map(|name| Ident::new(name, Span::call_site()));
+        let slot = self.overload(&overload, &wl, &wr);
+        Ok(match kind {
+            Class::Arithmetic => (
+                quote!((#wl.see(#l) #op #wr.see(#r))),
+                quote!(Binary(__s::BinaryOp::#name, &#left, &#right, #slot)),
+            ),
+            Class::Update => (
+                quote!((*#wl.see_mut(&mut #l) #op #wr.see(#r))),
+                quote!(Update(__s::BinaryOp::#name, &#left, &#right, #slot)),
+            ),
+            Class::Comparison => (
+                quote!((*#wl.see_ref(&#l) #op *#wr.see_ref(&#r))),
+                quote!(Compare(__s::CompareOp::#name, &#left, &#right, #slot)),
+            ),
+        })
+    }
+
+    /// Asks rustc whether the operands' types have a `#[device] impl` of the operator's trait.
+    fn overload(&mut self, name: &impl ToTokens, left: &Ident, right: &impl ToTokens) -> usize {
+        self.record(quote!((&&#left.operands::<__t::operators::#name, _>(#right)).__overload()))
+    }
+
+    fn struct_literal(&mut self, literal: &ExprStruct) -> Result<(TokenStream, TokenStream)> {
+        literal.fields.iter().try_for_each(|field| check_attributes(&field.attrs))?;
+        let (copies, data) = unzip(self.exprs(literal.fields.iter().map(|field| &field.expr))?);
+        let members: Vec<_> = literal.fields.iter().map(|field| &field.member).collect();
+        let names = members.iter().map(|member| member_name(member));
+        let (r, rest) = optional(literal.rest.as_deref().map(|rest| self.expr(rest)).transpose()?);
+        let (path, dots, (witness, slot)) =
+            (&literal.path, &literal.dot2_token, self.ask(literal.path.span(), "ty"));
+        let variant = super::call::last_name(path);
+        Ok((
+            quote_spanned!(path.span()=> #witness.see(#path { #(#members: #copies,)* #dots #r })),
+            quote!(Construct(#slot, #variant, &[#((#names, #data)),*], #rest)),
+        ))
+    }
+}
+
+enum Class {
+    Arithmetic,
+    Update,
+    Comparison,
+}
+
+/// An operator's class, its op in the IR, and its trait.
+fn classify(op: BinOp) -> Result<(Class, &'static str, String)> {
+    #[rustfmt::skip]
+    let arithmetic = [
+        ("+", "Add", "Add"), ("-", "Sub", "Sub"), ("*", "Mul", "Mul"), ("/", "Div", "Div"),
+        ("%", "Rem", "Rem"), ("&", "And", "BitAnd"), ("|", "Or", "BitOr"), ("^", "Xor", "BitXor"),
+        ("<<", "Shl", "Shl"), (">>", "Shr", "Shr"),
+    ];
+    let comparisons =
+        [("==", "Eq"), ("!=", "Ne"), ("<", "Lt"), ("<=", "Le"), (">", "Gt"), (">=", "Ge")];
+    let text = op.to_token_stream().to_string();
+    if let Some((_, name)) = comparisons.into_iter().find(|(symbol, _)| *symbol == text) {
+        let overload = if matches!(name, "Eq" | "Ne") { "PartialEq" } else { "PartialOrd" };
+        return Ok((Class::Comparison, name, overload.into()));
+    }
+    match arithmetic.into_iter().find(|(symbol, ..)| *symbol == text.trim_end_matches('=')) {
+        Some((symbol, name, overload)) if symbol == text => {
+            Ok((Class::Arithmetic, name, overload.into()))
+        }
+        Some((_, name, overload)) => Ok((Class::Update, name, format!("{overload}Assign"))),
+        None => unsupported(op, "this operator"),
+    }
+}
+
+/// The data of a number, `bool` or `char`. The sign belongs to the literal, or `-128i8` would fail.
+pub(super) fn literal(expr: &Expr) -> Result<Option<TokenStream>> {
+    let (lit, negative) = match expr {
+        Expr::Lit(ExprLit { lit, .. }) => (lit, false),
+        Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. }) => match sugar::bare(expr) {
+            Expr::Lit(ExprLit { lit: lit @ (Lit::Int(_) | Lit::Float(_)), .. }) => (lit, true),
+            _ => return Ok(None),
+        },
+        _ => return Ok(None),
+    };
+    let number = |digits: &str, kind: TokenStream| {
+        let (digits, negative) =
+            digits.strip_prefix('-').map_or((digits, negative), |rest| (rest, !negative));
+        quote!(__s::Literal::#kind(#digits, #negative))
+    };
+    Ok(Some(match lit {
+        Lit::Int(int) => number(int.base10_digits(), quote!(Integer)),
+        Lit::Float(float) => number(float.base10_digits(), quote!(Float)),
+        Lit::Bool(truth) => number(&u8::from(truth.value).to_string(), quote!(Integer)),
+        Lit::Byte(byte) => number(&byte.value().to_string(), quote!(Integer)),
+        Lit::Char(character) => number(&u32::from(character.value()).to_string(), quote!(Integer)),
+        _ => return Ok(None),
+    }))
+}
+
+/// Whether a literal says its own type.
+pub(super) fn has_suffix(literal: &Expr) -> bool {
+    match sugar::bare(literal) {
+        Expr::Lit(ExprLit { lit: lit @ (Lit::Int(_) | Lit::Float(_)), .. }) => {
+            !lit.suffix().is_empty()
+        }
+        Expr::Unary(unary) => has_suffix(&unary.expr),
+        _ => true,
+    }
+}

@@ -1,0 +1,138 @@
+//! The standard macros and `?`, rewritten as simpler Rust; and small questions about syntax.
+
+use proc_macro2::Span;
+use quote::{ToTokens, quote};
+use syn::{parse::ParseStream, punctuated::Punctuated, spanned::Spanned, *};
+
+use super::{Both, Translator, call::last_name, expr::has_suffix, unsupported};
+
+impl Translator {
+    pub(super) fn macro_call(&mut self, call: &Macro) -> Result<Both> {
+        let (name, span) = (last_name(&call.path), call.path.span());
+        if name == "matches" {
+            let (value, pattern, guard) = call.parse_body_with(matches_arguments)?;
+            let guard = guard.map(|guard| quote!(if #guard));
+            return self.expr(
+                &parse_quote_spanned!(span=> match #value { #pattern #guard => true, _ => false }),
+            );
+        }
+        let (plain, debug) =
+            name.strip_prefix("debug_").map_or((&*name, false), |plain| (plain, true));
+        let arguments = || call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
+        let (operands, default) = match plain {
+            "panic" => (0, "explicit panic"),
+            "unreachable" => (0, "internal error: entered unreachable code"),
+            "assert" => (1, ""),
+            "assert_eq" | "assert_ne" => (2, ""),
+            "vec" | "format" => {
+                return unsupported(call, "the heap; use an array, or a buffer that the host made");
+            }
+            _ => {
+                return unsupported(
+                    &call.path,
+                    "this macro; write out what it expands to, or call a `#[device]` function",
+                );
+            }
+        };
+        let arguments: Vec<Expr> = arguments()?.into_iter().collect();
+        let Some((operands, rest)) = arguments.split_at_checked(operands) else {
+            return Err(Error::new_spanned(call, "the macro needs more arguments"));
+        };
+        let condition: Expr = match (operands, plain) {
+            ([condition], _) => condition.clone(),
+            ([left, right], "assert_eq") => parse_quote_spanned!(span=> (#left) == (#right)),
+            ([left, right], _) => parse_quote_spanned!(span=> (#left) != (#right)),
+            _ => {
+                let message = message(rest)?.unwrap_or_else(|| default.into());
+                return Ok(self.node(span, quote!(__t::diverge()), quote!(Panic(#message))));
+            }
+        };
+        let text = |expr: &Expr| expr.to_token_stream().to_string();
+        let stated = operands.iter().map(text).collect::<Vec<_>>().join(if plain == "assert_eq" {
+            " == "
+        } else {
+            " != "
+        });
+        let message = message(rest)?.unwrap_or_else(|| format!("assertion failed: {stated}"));
+        let condition = match debug {
+            true => parse_quote_spanned!(span=> const { !cfg!(debug_assertions) } || (#condition)),
+            false => condition,
+        };
+        let Both { copy, data } = self.expr(&condition)?;
+        Ok(self.node(span, quote!((if (#copy) {})), quote!(Assert(&#data, #message))))
+    }
+}
+
+fn matches_arguments(input: ParseStream<'_>) -> Result<(Expr, Pat, Option<Expr>)> {
+    let (value, _) = (input.parse()?, input.parse::<Token![,]>()?);
+    let pattern = Pat::parse_multi_with_leading_vert(input)?;
+    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+    input.parse::<Option<Token![,]>>()?;
+    Ok((value, pattern, guard))
+}
+
+/// The text of a panic's message, if it has one.
+fn message(arguments: &[Expr]) -> Result<Option<String>> {
+    let Some(first) = arguments.first() else { return Ok(None) };
+    match bare(first) {
+        Expr::Lit(ExprLit { lit: Lit::Str(text), .. })
+            if !text.value().replace("{{", "").contains('{') =>
+        {
+            Ok(Some(text.value().replace("{{", "{").replace("}}", "}")))
+        }
+        _ => unsupported(first, "a formatted message; give plain text"),
+    }
+}
+
+pub(super) fn question_mark(option: &Expr, span: Span) -> Expr {
+    let (value, path) = (
+        Ident::new("value", Span::mixed_site()),
+        quote::quote_spanned!(span=> ::core::option::Option),
+    );
+    parse_quote_spanned!(span=> match (#option) { #path::Some(#value) => #value, #path::None => return #path::None })
+}
+
+/// `expr` without the parentheses or the invisible group of a macro around it.
+pub(super) fn bare(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Group(ExprGroup { expr, .. }) | Expr::Paren(ExprParen { expr, .. }) => bare(expr),
+        other => other,
+    }
+}
+
+/// Whether a condition has a `let`.
+pub(super) fn binds(condition: &Expr) -> bool {
+    match condition {
+        Expr::Binary(ExprBinary { left, op: BinOp::And(_), right, .. }) => {
+            binds(left) || binds(right)
+        }
+        other => matches!(other, Expr::Let(_)),
+    }
+}
+
+/// Whether a cast of `expr` would decide the type of a literal in it.
+pub(super) fn ends_in_literal(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Unary(ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. }) => {
+            ends_in_literal(expr)
+        }
+        Expr::Block(ExprBlock { block, .. }) | Expr::Unsafe(ExprUnsafe { block, .. }) => {
+            matches!(block.stmts.last(), Some(Stmt::Expr(tail, None)) if ends_in_literal(tail))
+        }
+        other => !has_suffix(other),
+    }
+}
+
+/// The attributes in front of `expr`.
+pub(super) fn attributes(expr: &Expr) -> Vec<Attribute> {
+    macro_rules! of {
+        ($($variant:ident)*) => {
+            match expr {
+                $(Expr::$variant(inner) => inner.attrs.clone(),)*
+                _ => Vec::new(),
+            }
+        };
+    }
+    of!(Array Assign Binary Block Break Call Cast Closure Const Continue Field ForLoop Group If Index Let Lit Loop Macro
+        Match MethodCall Paren Path Range Reference Repeat Return Struct Try Tuple Unary Unsafe While)
+}

@@ -1,0 +1,86 @@
+//! `#[derive(DeviceType)]`: describes a struct's or an enum's fields, and how to read a value's.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use syn::{ext::IdentExt, spanned::Spanned, *};
+
+use crate::describe::quiet;
+
+pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
+    let (ty, constant) = match &item.data {
+        Data::Struct(data) => of_struct(&data.fields),
+        Data::Enum(data) => of_enum(data),
+        Data::Union(data) => {
+            let message =
+                "device code cannot use a union; store words, and convert them with `from_bits`";
+            return Err(Error::new_spanned(data.union_token, message));
+        }
+    };
+    let mut generics = item.generics.clone();
+    for param in generics.type_params_mut() {
+        param.bounds.push(parse_quote!(::trilby::DeviceType));
+    }
+    let (generics, arguments, bounds) = generics.split_for_impl();
+    let (name, quiet) = (&item.ident, quiet());
+    Ok(quote! {
+        #quiet
+        impl #generics ::trilby::DeviceType for #name #arguments #bounds {
+            fn ty() -> ::trilby::__private::Ty {
+                const { assert!(!::core::mem::needs_drop::<Self>(), "device code cannot run `Drop`") };
+                #ty
+            }
+
+            fn to_constant(&self) -> ::trilby::__private::Constant {
+                #constant
+            }
+        }
+    })
+}
+
+fn of_struct(fields: &Fields) -> (TokenStream, TokenStream) {
+    let (described, members) = (described(fields), fields.members().collect::<Vec<_>>());
+    (
+        quote!(::trilby::__private::Ty::of_struct::<Self>(#described, &[#(::core::mem::offset_of!(Self, #members)),*])),
+        quote!(::trilby::__private::Constant::Parts(::std::vec![
+            #(::trilby::DeviceType::to_constant(&self.#members)),*
+        ])),
+    )
+}
+
+fn of_enum(data: &DataEnum) -> (TokenStream, TokenStream) {
+    let names: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
+    let variants = data.variants.iter().map(|variant| {
+        let (name, fields) = (variant.ident.unraw().to_string(), described(&variant.fields));
+        quote!((#name, #fields))
+    });
+    let arms = data.variants.iter().enumerate().map(|(position, Variant { ident, fields, .. })| {
+        let parts: Vec<_> = (0..fields.len()).map(|n| format_ident!("part{n}")).collect();
+        let members = fields.members();
+        quote!(Self::#ident { #(#members: ref #parts),* } => ::trilby::__private::Constant::Variant(
+            #position,
+            ::std::vec![#(::trilby::DeviceType::to_constant(#parts)),*],
+        ))
+    });
+    // An enum without data can be cast, and compared if its `==` turns out to be the usual one.
+    let simple = match data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit)) {
+        true => quote!(::core::option::Option::Some((::std::vec![#(Self::#names as i128),*], {
+            use ::trilby::__private::methods::*;
+            (&::trilby::__private::Variants::<Self>(::std::vec![#(Self::#names),*]))
+                .__compare_by_variant()
+        }))),
+        false => quote!(::core::option::Option::None),
+    };
+    (
+        quote!(::trilby::__private::Ty::of_enum::<Self>(::std::vec![#(#variants),*], #simple)),
+        quote!(match *self { #(#arms),* }),
+    )
+}
+
+/// An expression for the fields' names and types.
+fn described(fields: &Fields) -> TokenStream {
+    let fields = fields.iter().zip(fields.members()).map(|(Field { ty, .. }, member)| {
+        let name = crate::body::member_name(&member);
+        quote_spanned!(ty.span()=> (#name, <#ty as ::trilby::DeviceType>::ty()))
+    });
+    quote!(::std::vec![#(#fields),*])
+}

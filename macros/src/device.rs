@@ -1,0 +1,146 @@
+//! `#[device]`, on a function, an `impl` or a trait.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::*;
+
+use crate::{
+    describe::{Shape, arguments, conditions, quiet},
+    overload,
+};
+
+pub fn expand(item: Item) -> Result<TokenStream> {
+    match item {
+        Item::Fn(function) => free_function(&function),
+        Item::Impl(block) => implementation(block),
+        Item::Trait(definition) => trait_definition(definition),
+        other => {
+            Err(Error::new_spanned(other, "`#[device]` goes on a function, an `impl` or a trait"))
+        }
+    }
+}
+
+/// The sibling hangs on a type of the function's name, so that one `use` imports both. Its first
+/// two parameters pin its generics to those of the call, and show which function the name meant.
+fn free_function(function: &ItemFn) -> Result<TokenStream> {
+    let (name, visibility, quiet) = (&function.sig.ident, &function.vis, quiet());
+    let shape = Shape::new(&function.sig)?;
+    let describe = shape.describe(&function.block, "Device", false)?;
+    let Shape { types, returns, .. } = &shape;
+
+    let named = arguments(&function.sig.generics);
+    let type_names = function.sig.generics.type_params().map(|param| &param.ident);
+    let unbounded = function.sig.generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(TypeParam { ident, .. }) => Some(quote!(#ident: ?Sized)),
+        GenericParam::Const(ConstParam { ident, ty, .. }) => Some(quote!(const #ident: #ty)),
+        GenericParam::Lifetime(_) => None,
+    });
+    let unbounded: Vec<_> = unbounded.collect();
+
+    let mut sibling = shape.sibling();
+    sibling.ident = parse_quote!(needs_device_attribute);
+    sibling.inputs.insert(0, parse_quote!(_: __Generics<#(#named),*>));
+    sibling.inputs.insert(1, parse_quote!(_: unsafe fn(#(#types),*) -> #returns));
+    Ok(quote! {
+        #function
+
+        #[doc(hidden)]
+        #quiet
+        #visibility enum #name {}
+
+        #quiet
+        const _: () = {
+            pub struct __Generics<#(#unbounded),*>(::core::marker::PhantomData<(#(*const #type_names,)*)>);
+
+            impl #name {
+                pub fn generics<#(#unbounded),*>() -> __Generics<#(#named),*> {
+                    ::trilby::__private::never()
+                }
+
+                #visibility #sibling {
+                    let describe = || {
+                        let original = ::trilby::__private::Witness::new();
+                        let _ = || {
+                            let item = original.see(#name::<#(#named),*>);
+                            let _: unsafe fn(#(#types),*) -> #returns = item;
+                        };
+                        (#describe)().of(original)
+                    };
+                    (describe, ::trilby::__private::never())
+                }
+            }
+        };
+    })
+}
+
+/// A method's sibling, with a body if the method has one.
+pub fn method(
+    signature: &Signature,
+    body: Option<&Block>,
+    kind: &str,
+    sized: bool,
+) -> Result<TokenStream> {
+    let shape = Shape::new(signature)?;
+    let mut sibling = shape.sibling();
+    if sized {
+        // This keeps the trait usable as `dyn` on the host.
+        sibling.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
+    }
+    let Some(body) = body else { return Ok(quote!(#sibling;)) };
+    let describe = shape.describe(body, kind, false)?;
+    Ok(quote!(#sibling { (#describe, ::trilby::__private::never()) }))
+}
+
+fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
+    if let Some(companion) = overload::expand(&block)? {
+        return Ok(quote!(#block #companion));
+    }
+    let mut siblings = Vec::new();
+    for item in &block.items {
+        match item {
+            ImplItem::Fn(ImplItemFn { attrs, vis, sig, block, .. }) => {
+                let (conditions, quiet) = (conditions(attrs), quiet());
+                let sibling = method(sig, Some(block), "Device", false)?;
+                siblings.push(ImplItem::Verbatim(
+                    quote!(#(#conditions)* #[doc(hidden)] #quiet #vis #sibling),
+                ));
+            }
+            ImplItem::Macro(call) => return Err(hidden_items(call)),
+            _ => {}
+        }
+    }
+    if block.trait_.is_some() {
+        siblings.push(parse_quote!(
+            fn this_impl_needs_device_attribute(&self) {}
+        ));
+    }
+    block.items.extend(siblings);
+    Ok(quote!(#block))
+}
+
+fn trait_definition(mut definition: ItemTrait) -> Result<TokenStream> {
+    // Without this, an unmarked impl could override a default, and kernels would run the default.
+    let mut siblings = vec![parse_quote!(
+        #[doc(hidden)]
+        fn this_impl_needs_device_attribute(&self);
+    )];
+    for item in &definition.items {
+        match item {
+            TraitItem::Fn(TraitItemFn { attrs, sig, default, .. }) => {
+                let (conditions, quiet) = (conditions(attrs), quiet());
+                let sibling = method(sig, default.as_ref(), "Device", true)?;
+                siblings.push(TraitItem::Verbatim(
+                    quote!(#(#conditions)* #[doc(hidden)] #quiet #sibling),
+                ));
+            }
+            TraitItem::Macro(call) => return Err(hidden_items(call)),
+            _ => {}
+        }
+    }
+    definition.items.extend(siblings);
+    Ok(quote!(#definition))
+}
+
+fn hidden_items(call: impl quote::ToTokens) -> Error {
+    Error::new_spanned(call, "`#[device]` cannot see the items of a macro; put it inside the macro")
+}

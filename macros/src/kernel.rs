@@ -1,0 +1,164 @@
+//! `#[kernel]`: adds a type of the function's name, with `with` and `model`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::{spanned::Spanned, *};
+
+use crate::describe::{Shape, arguments, quiet};
+
+/// How one parameter gets its value.
+enum Passing<'a> {
+    Context,
+    Value,
+    Shared(&'a Type),
+    Exclusive(&'a Type),
+    Atomic(&'a Type),
+}
+
+pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
+    let fast_math = fast_math(options)?;
+    let ItemFn { vis: visibility, sig: signature, block, .. } = &function;
+    let shape = Shape::new(signature)?;
+    if let Some(receiver) = signature.receiver() {
+        return Err(Error::new_spanned(
+            receiver,
+            "a kernel is a free function; pass this as a parameter",
+        ));
+    }
+    if !matches!(&shape.returns, Type::Tuple(unit) if unit.elems.is_empty()) {
+        let message = "a kernel returns nothing; write its results to a `&mut [T]`";
+        return Err(Error::new_spanned(&signature.output, message));
+    }
+    let describe = shape.describe(block, "Kernel", fast_math)?;
+
+    let private = quote!(::trilby::__private);
+    let [call, lent] = ["call", "lent"].map(|name| Ident::new(name, Span::mixed_site()));
+    let mut generics = shape.signature.generics.clone();
+    let (mut params, mut pushes, mut natives, mut bounds) = (vec![], vec![], vec![], vec![]);
+    for (position, (pattern, ty)) in shape.patterns.iter().zip(&shape.types).enumerate() {
+        // Named for the documentation, and apart from every name of the user's.
+        let name = match pattern {
+            Pat::Ident(binding) => format_ident!("{}_", binding.ident, span = Span::mixed_site()),
+            _ => format_ident!("argument{position}", span = Span::mixed_site()),
+        };
+        let buffer = quote!(::trilby::BufferSlice);
+        let (param, method, bound) = match passing(ty)? {
+            Passing::Context => {
+                natives.push(quote!(#lent.context()));
+                continue;
+            }
+            Passing::Value => {
+                (quote!(#ty), quote!(value), quote_spanned!(ty.span()=> #ty: #private::Value))
+            }
+            Passing::Shared(element) => (
+                quote!(&'__call #buffer<#element>),
+                quote!(shared),
+                quote_spanned!(ty.span()=> #element: #private::Element),
+            ),
+            Passing::Exclusive(element) => (
+                quote!(&'__call mut #buffer<#element>),
+                quote!(exclusive),
+                quote_spanned!(ty.span()=> #element: #private::Element),
+            ),
+            Passing::Atomic(element) => (
+                quote!(&'__call mut #buffer<<#element as #private::Atomic>::Plain>),
+                quote!(atomic::<#element>),
+                quote_spanned!(ty.span()=> #element: #private::Atomic),
+            ),
+        };
+        params.push(quote!(#name: #param));
+        pushes.push(quote!(let #name = #call.#method(#name);));
+        natives.push(quote!(#lent.take(#name)));
+        bounds.push(bound);
+    }
+    let predicates =
+        bounds.into_iter().map(parse2::<WherePredicate>).collect::<Result<Vec<_>>>()?;
+    generics.make_where_clause().predicates.extend(predicates);
+    let mut with_generics = generics.clone();
+    with_generics.params.insert(0, parse_quote!('__call));
+    for param in with_generics.type_params_mut() {
+        param.bounds.push(parse_quote!('__call));
+    }
+
+    let (name, unsafety, types, quiet) =
+        (&signature.ident, &signature.unsafety, &shape.types, quiet());
+    let (bounds, all, named) =
+        (&generics.where_clause, arguments(&generics), arguments(&signature.generics));
+    let mut native = quote!(#name::<#(#named),*>(#(#natives),*));
+    if unsafety.is_some() {
+        native = quote!(unsafe { #native });
+    }
+    let doc = format!("Calls and inspects the kernel [`{name}()`].");
+    Ok(quote! {
+        #function
+
+        #[doc = #doc]
+        #quiet
+        #visibility enum #name {}
+
+        #quiet
+        impl #name {
+            /// A call of the kernel with these arguments, to give to `dispatch_kernel`.
+            #visibility #unsafety fn with #with_generics(#(#params),*) -> ::trilby::Call<'__call> #bounds {
+                let mut #call = #private::CallBuilder::new(Self::source::<#(#all),*>());
+                #(#pushes)*
+                #call.finish(move |#lent| #native)
+            }
+
+            /// The kernel's op tree.
+            #visibility fn model #generics() -> ::trilby::Result<::trilby::Model> #bounds {
+                #private::model(Self::source::<#(#all),*>())
+            }
+
+            fn source #generics() -> #private::KernelSource #bounds {
+                let types = || ::std::vec![#(<#types as ::trilby::DeviceType>::ty()),*];
+                #private::KernelSource::new(#private::Callee::of(#describe), types)
+            }
+        }
+    })
+}
+
+fn fast_math(options: TokenStream) -> Result<bool> {
+    match parse2::<Option<Ident>>(options)? {
+        Some(option) if option != "fast_math" => {
+            Err(Error::new_spanned(option, "the only option is `fast_math`"))
+        }
+        option => Ok(option.is_some()),
+    }
+}
+
+fn passing(ty: &Type) -> Result<Passing<'_>> {
+    let Type::Reference(reference) = bare(ty) else { return Ok(Passing::Value) };
+    let last_name = |ty: &Type| match bare(ty) {
+        Type::Path(path) => path.path.segments.last().map(|segment| segment.ident.to_string()),
+        _ => None,
+    };
+    match bare(&reference.elem) {
+        Type::Slice(slice) => {
+            let atomics = ["U32", "I32", "U64", "I64", "Usize", "Isize", "F32", "F64"];
+            let name = last_name(&slice.elem).unwrap_or_default();
+            Ok(if name.strip_prefix("Atomic").is_some_and(|rest| atomics.contains(&rest)) {
+                Passing::Atomic(&slice.elem)
+            } else if reference.mutability.is_some() {
+                Passing::Exclusive(&slice.elem)
+            } else {
+                Passing::Shared(&slice.elem)
+            })
+        }
+        other if last_name(other).is_some_and(|name| name == "KernelContext") => {
+            Ok(Passing::Context)
+        }
+        _ => Err(Error::new_spanned(
+            ty,
+            "a kernel takes a buffer as `&[T]` or `&mut [T]`, and anything else by value",
+        )),
+    }
+}
+
+/// `ty` without the parentheses or the invisible group of a macro around it.
+fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(TypeGroup { elem, .. }) | Type::Paren(TypeParen { elem, .. }) => bare(elem),
+        other => other,
+    }
+}

@@ -1,0 +1,58 @@
+//! Trilby's macros. Use them through the `trilby` crate.
+//!
+//! Each keeps the user's item as it is, and adds a *sibling* that describes it: its syntax as data,
+//! and a copy of its body that never runs, through which rustc's types and callees are witnessed.
+//! The macros guess no type and build no IR; `trilby-lang` does that, from the description.
+
+mod body;
+mod derive;
+mod describe;
+mod device;
+mod kernel;
+mod overload;
+mod standard;
+
+use proc_macro::TokenStream;
+use syn::parse_macro_input;
+
+/// Marks a function as a kernel, and gives it `name::with(arguments…)` and `name::model()`.
+///
+/// `#[kernel(fast_math)]` lets a backend fuse, reorder and approximate float arithmetic.
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    keeping(item, |item| kernel::expand(options.into(), syn::parse2(item)?))
+}
+
+/// Marks a function, an `impl` or a trait as callable from kernels. The host can still call it.
+#[proc_macro_attribute]
+pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
+    keeping(item, |item| {
+        syn::parse::<syn::parse::Nothing>(options)?;
+        device::expand(syn::parse2(item)?)
+    })
+}
+
+/// Lets kernels use a struct or an enum.
+#[proc_macro_derive(DeviceType)]
+pub fn derive_device_type(item: TokenStream) -> TokenStream {
+    let item = parse_macro_input!(item);
+    derive::expand(&item).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Turns a trait or `impl` into the siblings of methods that the standard library has.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn standard(_: TokenStream, item: TokenStream) -> TokenStream {
+    standard::expand(parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// If `expand` rejects the item, it is still emitted, so that editors keep working.
+fn keeping(
+    item: TokenStream,
+    expand: impl FnOnce(proc_macro2::TokenStream) -> syn::Result<proc_macro2::TokenStream>,
+) -> TokenStream {
+    match expand(item.clone().into()) {
+        Ok(expansion) => expansion.into(),
+        Err(error) => [item, error.into_compile_error().into()].into_iter().collect(),
+    }
+}

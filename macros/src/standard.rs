@@ -1,0 +1,64 @@
+//! `#[standard]`: only the siblings of an item's methods are kept, since the originals belong to the
+//! standard library. A method has a body in kernel Rust, or `#[intrinsic(…)]` to emit its ops.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::*;
+
+use crate::{
+    describe::{Shape, quiet},
+    device,
+};
+
+pub fn expand(mut item: Item) -> Result<TokenStream> {
+    match &mut item {
+        Item::Trait(definition) => {
+            for item in &mut definition.items {
+                if let TraitItem::Fn(method) = item {
+                    *item = TraitItem::Verbatim(sibling(
+                        &method.attrs,
+                        &method.sig,
+                        method.default.as_ref(),
+                    )?);
+                }
+            }
+        }
+        Item::Impl(block) => {
+            for item in &mut block.items {
+                // A method without a body is not valid here, so syn leaves it as tokens.
+                let (visibility, method) = match &*item {
+                    ImplItem::Fn(_) | ImplItem::Verbatim(_) => {
+                        parse::Parser::parse2(method, quote!(#item))?
+                    }
+                    _ => continue,
+                };
+                let sibling = sibling(&method.attrs, &method.sig, method.default.as_ref())?;
+                *item = ImplItem::Verbatim(quote!(#visibility #sibling));
+            }
+        }
+        other => return Err(Error::new_spanned(other, "expected a trait or an `impl`")),
+    }
+    let quiet = quiet();
+    Ok(quote!(#[doc(hidden)] #quiet #item))
+}
+
+fn method(input: parse::ParseStream<'_>) -> Result<(Visibility, TraitItemFn)> {
+    let (attrs, visibility) = (Attribute::parse_outer(input)?, input.parse()?);
+    Ok((visibility, TraitItemFn { attrs, ..input.parse()? }))
+}
+
+fn sibling(
+    attributes: &[Attribute],
+    signature: &Signature,
+    body: Option<&Block>,
+) -> Result<TokenStream> {
+    let Some(intrinsic) =
+        attributes.iter().find(|attribute| attribute.path().is_ident("intrinsic"))
+    else {
+        return device::method(signature, body, "Builtin", false);
+    };
+    let (emit, shape) = (intrinsic.parse_args::<Expr>()?, Shape::new(signature)?);
+    let (sibling, shapes) = (shape.sibling(), shape.shapes());
+    let source = quote!(::trilby::__private::Source::intrinsic(#shapes, #emit));
+    Ok(quote!(#sibling { (|| #source, ::trilby::__private::never()) }))
+}
