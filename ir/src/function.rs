@@ -51,7 +51,7 @@ pub struct Function {
     pub location: Location,
     /// The types that it returns.
     pub returns: Vec<Type>,
-    /// Whether float arithmetic may be fused, reordered and approximated.
+    /// Whether float arithmetic may be fused and approximated.
     pub fast_math: bool,
     /// The blocks that are no op's body, entry first. An op tree has only the entry.
     pub layout: Vec<Block>,

@@ -28,7 +28,7 @@ pub enum OpKind {
     /// The work-item's place in the range, or a size of the range.
     Query(Query, Axis),
 
-    /// One work-item's variable. It stands in the entry block.
+    /// One work-item's variable, which outlives the call. It stands in the entry block.
     Variable(Type),
     /// Memory that the group shares. It stands in the kernel's entry block.
     Shared(Type),
@@ -154,6 +154,15 @@ keywords! {
 }
 
 impl AtomicOp {
+    /// Whether the op can have this ordering.
+    pub fn allows(self, ordering: Ordering) -> bool {
+        match self {
+            Self::Load => !matches!(ordering, Ordering::Release | Ordering::AcqRel),
+            Self::Store => !matches!(ordering, Ordering::Acquire | Ordering::AcqRel),
+            _ => true,
+        }
+    }
+
     /// The arithmetic of a read-modify-write op.
     pub fn arithmetic(self) -> Option<BinaryOp> {
         match self {

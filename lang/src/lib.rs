@@ -1,1 +1,53 @@
-//! x
+//! What kernels call, and their reflection into the op tree. Use it through the `trilby` crate.
+//!
+//! The macros give a function's syntax and what rustc inferred at a few points of it. From those,
+//! [`__private::reflect`] works out every other type, forwards, as it emits ops. A function is
+//! reflected once for each set of argument types, so generic code needs no bounds of Trilby's.
+
+// The macros' output names this crate as users know it.
+extern crate self as trilby;
+
+mod atomic_float;
+mod context;
+mod device_type;
+mod numeric;
+mod reflect;
+mod source;
+mod standard;
+mod syntax;
+mod ty;
+mod witness;
+
+pub use atomic_float::{AtomicF32, AtomicF64};
+pub use context::{Dim3, KernelContext};
+pub use device_type::DeviceType;
+pub use numeric::{Float, Int, Number};
+pub use trilby_macros::{DeviceType, device, kernel};
+
+/// What the macros' output and the `trilby` crate use. None of it is promised.
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod __private {
+    pub use crate::{
+        context::context,
+        device_type::{Atomic, Constant, Element, Value, Variants},
+        reflect::{ReflectError, reflect},
+        source::{Callee, Describe, KernelSource, Seen, Shape, Source},
+        standard::functions,
+        ty::Ty,
+        witness::{Never, Overload, Witness, diverge, never, operators},
+    };
+
+    pub mod syntax {
+        pub use crate::syntax::*;
+    }
+
+    /// The traits that a copy of a body needs in scope.
+    pub mod methods {
+        pub use crate::{
+            device_type::{__NoEquality, __WithEquality},
+            standard::methods::*,
+            witness::{__Opaque, __Overloaded, __Primitive},
+        };
+    }
+}

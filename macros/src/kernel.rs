@@ -68,7 +68,7 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
         };
         params.push(quote!(#name: #param));
         pushes.push(quote!(let #name = #call.#method(#name);));
-        natives.push(quote!(#lent.take(#name)));
+        natives.push(quote!(#lent.take(&#name)));
         bounds.push(bound);
     }
     let predicates =

@@ -17,7 +17,7 @@ use syn::parse_macro_input;
 
 /// Marks a function as a kernel, and gives it `name::with(arguments…)` and `name::model()`.
 ///
-/// `#[kernel(fast_math)]` lets a backend fuse, reorder and approximate float arithmetic.
+/// `#[kernel(fast_math)]` lets a backend fuse and approximate float arithmetic.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     keeping(item, |item| kernel::expand(options.into(), syn::parse2(item)?))

@@ -162,11 +162,14 @@ impl View<'_> {
     /// Waits for queued work and gives the bytes in host memory, unless they hold a fault.
     /// If they are for `writing`, no other copy counts from now on.
     pub fn lend(&self, writing: bool) -> Result<*mut [u8]> {
+        self.check()?;
+        self.on_host(writing)
+    }
+
+    /// Waits for queued work, and gives the fault that the bytes hold, if they hold one.
+    pub fn check(&self) -> Result<()> {
         self.storage.settle()?;
-        match self.taints().find(&self.bytes()) {
-            Some(taint) => Err(taint.deliver()),
-            None => self.on_host(writing),
-        }
+        self.taints().find(&self.bytes()).map_or(Ok(()), |taint| Err(taint.deliver()))
     }
 
     /// Gives host memory that the caller must overwrite whole. Nothing is downloaded, and any

@@ -5,7 +5,7 @@ use trilby_ir::*;
 
 use crate::{
     Dispatch,
-    memory::{GroupMemory, Memory, Problem, Reach, slice},
+    memory::{GroupMemory, Memory, Problem, Reach, Variables, slice},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub(crate) struct Item<'a> {
     /// The function that is running, and those that called it, outermost first.
     frame: Frame<'a>,
     callers: Vec<Frame<'a>>,
-    private: Vec<u8>,
+    private: Variables,
 }
 
 /// One call of a function.
@@ -35,8 +35,6 @@ struct Frame<'a> {
     current: Op,
     /// The basic block that it is in, and then each body that it has entered.
     cursors: Vec<Cursor>,
-    /// How much private memory was in use before the call.
-    private_base: usize,
 }
 
 struct Cursor {
@@ -48,7 +46,7 @@ struct Cursor {
 
 impl<'a> Item<'a> {
     pub fn new(dispatch: &'a Dispatch<'a>, group_id: [u64; 3], local_id: [u64; 3]) -> Self {
-        let frame = Frame::new(dispatch.module.entry(), &dispatch.arguments, 0);
+        let frame = Frame::new(dispatch.module.entry(), &dispatch.arguments);
         let (callers, private) = Default::default();
         Self { state: State::Running, dispatch, group_id, local_id, frame, callers, private }
     }
@@ -94,8 +92,8 @@ impl<'a> Item<'a> {
             OpKind::Select => operand(if operand(0) != 0 { 1 } else { 2 }),
             OpKind::Query(query, axis) => self.answer(*query)[*axis as usize].into(),
 
-            OpKind::Variable(ty) => memory.variable(ty.size()).into(),
-            OpKind::Shared(ty) => memory.group.declare(frame.current, ty.size()).into(),
+            OpKind::Variable(ty) => memory.variable(op, ty.size()).into(),
+            OpKind::Shared(ty) => memory.shared(op, ty.size()).into(),
             OpKind::Table(_, bytes) => memory.outer.table(bytes).into(),
             OpKind::Load | OpKind::Read(_) => {
                 memory.load(word(0), function.ty(op.results[0]).size())?
@@ -194,13 +192,12 @@ impl<'a> Item<'a> {
             }
             OpKind::Call(callee) => {
                 let callee = &self.dispatch.module.functions[callee];
-                let callee = Frame::new(callee, &frame.get_all(&op.operands), self.private.len());
+                let callee = Frame::new(callee, &frame.get_all(&op.operands));
                 self.callers.push(std::mem::replace(frame, callee));
             }
             OpKind::Return => match self.callers.pop() {
                 Some(caller) => {
                     let callee = std::mem::replace(frame, caller);
-                    self.private.truncate(callee.private_base);
                     frame.set_all(&frame.op().results, &callee.get_all(&op.operands));
                 }
                 None => self.state = State::Finished,
@@ -262,11 +259,10 @@ impl<'a> Item<'a> {
 }
 
 impl<'a> Frame<'a> {
-    fn new(function: &'a Function, arguments: &[Bits], private_base: usize) -> Self {
+    fn new(function: &'a Function, arguments: &[Bits]) -> Self {
         let (block, values) = (function.entry(), vec![0; function.value_count()]);
         let cursors = vec![Cursor { block, next: 0, owner: None }];
-        let mut frame =
-            Self { function, values, current: function[block].ops[0], cursors, private_base };
+        let mut frame = Self { function, values, current: function[block].ops[0], cursors };
         frame.set_all(function.params(), arguments);
         frame
     }

@@ -7,7 +7,7 @@ use std::{ops::Range, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use trilby_backend_api::{FaultKind, HostArgument};
-use trilby_ir::{Bits, Check, Module, Op, Stage};
+use trilby_ir::{Bits, Check, Module, OpData, Stage};
 
 const OFFSET_BITS: u32 = 44;
 const PRIVATE: u64 = 1;
@@ -88,39 +88,45 @@ impl Memory {
     }
 }
 
+/// Memory that ops declare. Each op gives the same place whenever it runs.
+#[derive(Default)]
+pub(crate) struct Variables {
+    bytes: Vec<u8>,
+    offsets: FxHashMap<*const OpData, usize>,
+}
+
+impl Variables {
+    fn declare(&mut self, op: &OpData, size: u64) -> usize {
+        *self.offsets.entry(op).or_insert_with(|| {
+            self.bytes.resize(self.bytes.len() + size as usize, 0);
+            self.bytes.len() - size as usize
+        })
+    }
+}
+
 /// One group's memory.
 #[derive(Default)]
 pub(crate) struct GroupMemory {
-    bytes: Vec<u8>,
+    variables: Variables,
     written: Vec<bool>,
-    declared: FxHashMap<Op, u64>,
-}
-
-impl GroupMemory {
-    /// The address that `op` gives to every work-item of the group.
-    pub fn declare(&mut self, op: Op, size: u64) -> u64 {
-        *self.declared.entry(op).or_insert_with(|| {
-            let start = self.bytes.len();
-            self.bytes.resize(start + size as usize, 0);
-            self.written.resize(self.bytes.len(), false);
-            address(GROUP, start)
-        })
-    }
 }
 
 /// All the memory that one work-item sees.
 pub(crate) struct Reach<'m> {
     pub outer: &'m mut Memory,
     pub group: &'m mut GroupMemory,
-    /// Its variables, as a stack.
-    pub private: &'m mut Vec<u8>,
+    pub private: &'m mut Variables,
 }
 
 impl Reach<'_> {
-    pub fn variable(&mut self, size: u64) -> u64 {
-        let start = self.private.len();
-        self.private.resize(start + size as usize, 0);
-        address(PRIVATE, start)
+    pub fn variable(&mut self, op: &OpData, size: u64) -> u64 {
+        address(PRIVATE, self.private.declare(op, size))
+    }
+
+    pub fn shared(&mut self, op: &OpData, size: u64) -> u64 {
+        let offset = self.group.variables.declare(op, size);
+        self.group.written.resize(self.group.variables.bytes.len(), false);
+        address(GROUP, offset)
     }
 
     pub fn load(&self, address: u64, size: u64) -> Result<Bits, Problem> {
@@ -136,13 +142,13 @@ impl Reach<'_> {
     pub fn read(&self, address: u64, size: u64) -> Result<&[u8], Problem> {
         let (region, range) = locate(address, size);
         let bytes: &[u8] = match (region, self.outer(region)) {
-            (PRIVATE, _) => self.private,
+            (PRIVATE, _) => &self.private.bytes,
             (GROUP, _) => {
                 if self.group.written.get(range.clone()).is_some_and(|part| part.contains(&false)) {
                     let message = "uninitialised read of group memory that nothing has written";
                     return Err(Problem(FaultKind::Uninitialised, message.into()));
                 }
-                &self.group.bytes
+                &self.group.variables.bytes
             }
             (_, Some(Region::Constant(bytes))) => bytes,
             // SAFETY: the call lends the buffer, and only `write`, which needs `&mut self`, changes it.
@@ -155,10 +161,10 @@ impl Reach<'_> {
     pub fn write(&mut self, address: u64, new: &[u8]) -> Result<(), Problem> {
         let (region, range) = locate(address, new.len() as u64);
         let bytes: &mut [u8] = match (region, self.outer(region)) {
-            (PRIVATE, _) => self.private,
+            (PRIVATE, _) => &mut self.private.bytes,
             (GROUP, _) => {
                 self.group.written.get_mut(range.clone()).ok_or_else(stray)?.fill(true);
-                &mut self.group.bytes
+                &mut self.group.variables.bytes
             }
             // SAFETY: the call lends a writable buffer exclusively, and `&mut self` excludes readers.
             (_, Some(&Region::Buffer { data, writable: true })) => unsafe { &mut *data },

@@ -7,8 +7,8 @@ use trilby_ir::{BinaryOp, Bits, CompareOp, Scalar, UnaryOp};
 use crate::build::Builder;
 
 /// What `fast_math` allows. Assuming that there is no NaN or infinity would make them poison, and
-/// a poisoned index could pass its check.
-const FAST: &str = "reassoc,nsz,arcp,contract,afn";
+/// a poisoned index could pass its check. Reassociation would undo the maths library's corrections.
+const FAST: &str = "nsz,arcp,contract,afn";
 
 pub(crate) struct Arithmetic<'c, 'b> {
     pub b: Builder<'c, 'b>,

@@ -165,18 +165,18 @@ fn atomic_fits(
     values: &[&Type],
     results: &[&Type],
 ) -> bool {
-    let (counts, forbidden): (_, &[Ordering]) = match op {
-        AtomicOp::Load => ((0, 1), &[Ordering::Release, Ordering::AcqRel]),
-        AtomicOp::Store => ((1, 0), &[Ordering::Acquire, Ordering::AcqRel]),
-        AtomicOp::CompareExchange => ((2, 1), &[]),
-        _ => ((1, 1), &[]),
+    let counts = match op {
+        AtomicOp::Load => (0, 1),
+        AtomicOp::Store => (1, 0),
+        AtomicOp::CompareExchange => (2, 1),
+        _ => (1, 1),
     };
     let mut all = values.iter().chain(results);
     let Some(&data @ Type::Scalar(scalar)) = all.next() else { return false };
     let takes_floats =
         matches!(op, AtomicOp::Load | AtomicOp::Store | AtomicOp::Swap | AtomicOp::Add);
     (values.len(), results.len()) == counts
-        && !forbidden.contains(&ordering)
+        && op.allows(ordering)
         && all.all(|ty| *ty == data)
         && matches!(scalar.bits(), 32 | 64)
         && (takes_floats || scalar.is_integer())

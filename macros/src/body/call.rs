@@ -81,7 +81,7 @@ impl Translator {
                     (None, true) => quote!(<_>::#name #generics),
                     (_, false) => quote!(#sibling),
                 };
-            (quote!(#witness.call(#callee(#(#copies),*))), quote!(#witness.callee()))
+            (quote!(#witness.call(#callee(#(#copies),*)).1), quote!(#witness.callee()))
         } else {
             renamed.arguments = PathArguments::None;
             let segments = &path.path.segments;
@@ -92,7 +92,7 @@ impl Translator {
             let (original, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
             let call = quote_spanned!(span=> <#holder>::needs_device_attribute(<#holder>::generics #generics(), #item, #(#copies),*));
             (
-                quote!((match #original.see(#path) { #item => #witness.call(#call) })),
+                quote!((match #original.see(#path) { #item => #witness.call(#call).1 })),
                 quote!(#witness.function(#original)),
             )
         };
@@ -109,7 +109,7 @@ impl Translator {
         let (name, generics) = (sibling_name(&call.method), &call.turbofish);
         let (witness, slot) = self.ask(call.method.span(), "callee");
         Ok((
-            quote!(#witness.call((#copy).#name #generics(#(#copies),*))),
+            quote!(#witness.call((#copy).#name #generics(#(#copies),*)).1),
             quote!(Method(#slot, &#receiver, &[#(#data),*])),
         ))
     }

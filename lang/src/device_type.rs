@@ -1,0 +1,238 @@
+//! The types that device code can hold, and how the host's values of them get there.
+
+#![allow(missing_docs)]
+
+use trilby_ir::{Bits, Scalar, Type};
+
+use crate::ty::{Kind, Ty};
+
+/// A type that device code can hold: a number, `bool`, `char`, an array, a tuple, an `Option`, a
+/// reference, or a struct or enum with `#[derive(DeviceType)]`.
+#[diagnostic::on_unimplemented(
+    message = "device code cannot hold a `{Self}`",
+    note = "add `#[derive(DeviceType)]` to a struct or enum of your own, or the bound `DeviceType` to a type parameter",
+    note = "there is no heap on a device: use an array or a buffer",
+    note = "to pass a function, wrap it in a closure"
+)]
+pub trait DeviceType {
+    #[doc(hidden)]
+    fn ty() -> Ty;
+
+    #[doc(hidden)]
+    fn to_constant(&self) -> Constant;
+}
+
+/// What a kernel can take by value.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take a `{Self}` by value",
+    note = "it must be `Copy` and a `DeviceType`"
+)]
+pub trait Value: DeviceType + Copy {}
+
+impl<T: DeviceType + Copy> Value for T {}
+
+/// What a kernel's buffer can hold.
+#[diagnostic::on_unimplemented(
+    message = "a buffer cannot hold `{Self}`",
+    note = "it must be `bytemuck::Pod` and a `DeviceType`"
+)]
+pub trait Element: DeviceType + bytemuck::Pod {}
+
+impl<T: DeviceType + bytemuck::Pod> Element for T {}
+
+/// An atomic that a buffer of plain numbers can be lent as.
+///
+/// # Safety
+/// It must have the size of `Plain`, an alignment of at most that size, and no invalid bit pattern.
+pub unsafe trait Atomic: DeviceType {
+    type Plain: Element;
+}
+
+/// A value of the host's, taken apart along its type.
+#[derive(Clone)]
+pub enum Constant {
+    Scalar(Bits),
+    /// The fields of a struct or tuple, or the elements of an array or slice.
+    Parts(Vec<Constant>),
+    /// The variant's position, and its fields.
+    Variant(usize, Vec<Constant>),
+}
+
+impl Constant {
+    /// The bytes that a kernel gets for this aggregate. An empty type has none, and reflection
+    /// refuses one that holds a reference.
+    pub fn as_argument(&self, ty: &Ty) -> Option<Vec<u8>> {
+        (!ty.is_empty() && !ty.holds_references()).then(|| self.encode(ty))
+    }
+
+    /// The bytes of this value in the layout of `ty`, which must hold no reference.
+    pub(crate) fn encode(&self, ty: &Ty) -> Vec<u8> {
+        let mut bytes = vec![0; ty.memory().size() as usize];
+        self.write(ty, &mut bytes);
+        bytes
+    }
+
+    fn write(&self, ty: &Ty, bytes: &mut [u8]) {
+        match (self, ty, ty.memory()) {
+            _ if ty.is_empty() => {}
+            (Self::Scalar(bits), _, stored) => {
+                let size = stored.size() as usize;
+                bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);
+            }
+            (Self::Parts(elements), Ty::Array(element, _), _) => {
+                let size = element.memory().size() as usize;
+                (0..)
+                    .zip(elements)
+                    .for_each(|(n, value)| value.write(element, &mut bytes[n * size..]));
+            }
+            (_, _, Type::Struct(layout)) => {
+                for (position, value) in self.fields(ty) {
+                    value.write(
+                        &ty.fields()[position].1,
+                        &mut bytes[layout.fields[position].offset as usize..],
+                    );
+                }
+            }
+            _ => unreachable!("a constant follows its type"),
+        }
+    }
+
+    /// The fields that a record of type `ty` has values for, by position.
+    pub(crate) fn fields(&self, ty: &Ty) -> Vec<(usize, Constant)> {
+        match (self, ty.kind()) {
+            (Self::Variant(variant, parts), Some(Kind::Enum(all))) => {
+                let own = all.variants[*variant].1.clone().zip(parts.iter().cloned());
+                [(0, Self::Scalar(*variant as Bits))].into_iter().chain(own).collect()
+            }
+            (Self::Parts(parts), _) => parts.iter().cloned().enumerate().collect(),
+            _ => unreachable!("a constant follows its type"),
+        }
+    }
+}
+
+macro_rules! scalars {
+    ($($ty:ty = $scalar:ident, |$x:ident| $bits:expr;)*) => {$(
+        impl DeviceType for $ty {
+            fn ty() -> Ty {
+                Ty::Scalar(Scalar::$scalar)
+            }
+
+            #[inline]
+            fn to_constant(&self) -> Constant {
+                let $x = *self;
+                Constant::Scalar(Scalar::$scalar.truncate($bits as Bits))
+            }
+        }
+    )*};
+}
+scalars! {
+    bool = Bool, |x| x; char = U32, |x| x; f32 = F32, |x| x.to_bits(); f64 = F64, |x| x.to_bits();
+    i8 = I8, |x| x; i16 = I16, |x| x; i32 = I32, |x| x; i64 = I64, |x| x; i128 = I128, |x| x; isize = I64, |x| x;
+    u8 = U8, |x| x; u16 = U16, |x| x; u32 = U32, |x| x; u64 = U64, |x| x; u128 = U128, |x| x; usize = U64, |x| x;
+}
+
+impl<T: DeviceType> DeviceType for [T] {
+    fn ty() -> Ty {
+        Ty::Slice(T::ty().into())
+    }
+
+    fn to_constant(&self) -> Constant {
+        Constant::Parts(self.iter().map(T::to_constant).collect())
+    }
+}
+
+impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
+    fn ty() -> Ty {
+        Ty::Array(T::ty().into(), N as u64)
+    }
+
+    fn to_constant(&self) -> Constant {
+        self[..].to_constant()
+    }
+}
+
+macro_rules! references {
+    ($($reference:ty),*) => {$(
+        impl<T: DeviceType + ?Sized> DeviceType for $reference {
+            fn ty() -> Ty {
+                T::ty().reference()
+            }
+
+            fn to_constant(&self) -> Constant {
+                T::to_constant(self)
+            }
+        }
+    )*};
+}
+references!(&T, &mut T);
+
+impl<T: DeviceType> DeviceType for Option<T> {
+    fn ty() -> Ty {
+        Ty::option(T::ty())
+    }
+
+    fn to_constant(&self) -> Constant {
+        Constant::Variant(self.is_some().into(), self.iter().map(T::to_constant).collect())
+    }
+}
+
+impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
+    fn ty() -> Ty {
+        Ty::result(T::ty(), E::ty())
+    }
+
+    fn to_constant(&self) -> Constant {
+        let payload = self.as_ref().map_or_else(E::to_constant, T::to_constant);
+        Constant::Variant(self.is_err().into(), vec![payload])
+    }
+}
+
+impl<T: ?Sized> DeviceType for std::marker::PhantomData<T> {
+    fn ty() -> Ty {
+        Ty::of_struct::<Self>(Vec::new(), &[])
+    }
+
+    fn to_constant(&self) -> Constant {
+        Constant::Parts(Vec::new())
+    }
+}
+
+macro_rules! tuples {
+    ($(($($name:ident $position:tt),*))*) => {$(
+        impl<$($name: DeviceType),*> DeviceType for ($($name,)*) {
+            fn ty() -> Ty {
+                Ty::numbered(Kind::Tuple, [$($name::ty()),*])
+            }
+
+            fn to_constant(&self) -> Constant {
+                Constant::Parts(vec![$(self.$position.to_constant()),*])
+            }
+        }
+    )*};
+}
+tuples! {
+    () (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6) (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}
+
+/// Every value of an enum without data, to find out what its `==` does.
+pub struct Variants<T>(pub Vec<T>);
+
+pub trait __WithEquality {
+    fn __compare_by_variant(&self) -> bool;
+}
+
+impl<T: PartialEq> __WithEquality for Variants<T> {
+    fn __compare_by_variant(&self) -> bool {
+        let numbered = || self.0.iter().enumerate();
+        numbered().all(|(m, a)| numbered().all(|(n, b)| a.eq(b) == (m == n) && a.ne(b) == (m != n)))
+    }
+}
+
+pub trait __NoEquality {
+    fn __compare_by_variant(&self) -> bool {
+        false
+    }
+}
+
+impl<T> __NoEquality for &Variants<T> {}

@@ -1,0 +1,164 @@
+//! The bounds with which generic device code does arithmetic.
+
+use std::{fmt::Debug, ops::*};
+
+use trilby_ir::{Bits, Scalar, eval};
+
+use crate::{DeviceType, device_type::Constant, standard::Sealed};
+
+/// A primitive integer or float.
+pub trait Number:
+    Sealed
+    + DeviceType
+    + bytemuck::Pod
+    + Debug
+    + Default
+    + PartialOrd
+    + Send
+    + Sync
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Rem<Output = Self>
+    + AddAssign
+    + SubAssign
+    + MulAssign
+    + DivAssign
+    + RemAssign
+    + std::iter::Sum
+    + std::iter::Product
+{
+    /// 0.
+    const ZERO: Self;
+    /// 1.
+    const ONE: Self;
+    /// The least finite value.
+    const MIN: Self;
+    /// The greatest finite value.
+    const MAX: Self;
+
+    /// `self as T`.
+    fn cast<T: Number>(self) -> T {
+        let Constant::Scalar(bits) = self.to_constant() else {
+            unreachable!("a number is a scalar")
+        };
+        let bits: Bits = eval::cast(Self::SCALAR, T::SCALAR, bits);
+        bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
+    }
+}
+
+/// Declares a trait's methods, and a macro that implements them with the type's own.
+macro_rules! forwarding {
+    (
+        $(#[$doc:meta])*
+        pub trait $name:ident: [$($bounds:tt)*] for [$($ty:ty)*] {
+            $(const $constant:ident: $constant_ty:ty;)*
+            methods $methods:tt
+        }
+    ) => {
+        $(#[$doc])*
+        pub trait $name: $($bounds)* {
+            $(#[doc = concat!("The type's own `", stringify!($constant), "`.")] const $constant: $constant_ty;)*
+            forwarding!(@declare $methods);
+        }
+        forwarding!(@each $name [$($ty)*] {$($constant: $constant_ty,)*} $methods);
+    };
+    (@declare {$(fn $method:ident($($param:ident: $param_ty:ty),*) -> $result:ty;)*}) => {$(
+        #[doc = concat!("The type's own `", stringify!($method), "`.")]
+        #[must_use]
+        fn $method(self, $($param: $param_ty),*) -> $result;
+    )*};
+    (@each $name:ident [$($ty:ty)*] $constants:tt $methods:tt) => {
+        $(forwarding!(@implement $name $ty, $constants $methods);)*
+    };
+    (
+        @implement $name:ident $ty:ty, {$($constant:ident: $constant_ty:ty,)*}
+        {$(fn $method:ident($($param:ident: $param_ty:ty),*) -> $result:ty;)*}
+    ) => {
+        impl $name for $ty {
+            $(const $constant: $constant_ty = <$ty>::$constant;)*
+            $(#[inline] fn $method(self, $($param: $param_ty),*) -> $result { <$ty>::$method(self, $($param),*) })*
+        }
+    };
+}
+
+forwarding! {
+    /// `f32` or `f64`.
+    pub trait Float: [Number + Neg<Output = Self>] for [f32 f64] {
+        const EPSILON: Self;
+        const INFINITY: Self;
+        const NEG_INFINITY: Self;
+        const NAN: Self;
+        const MIN_POSITIVE: Self;
+        methods {
+            fn abs() -> Self;
+            fn sqrt() -> Self;
+            fn min(other: Self) -> Self;
+            fn max(other: Self) -> Self;
+            fn mul_add(factor: Self, addend: Self) -> Self;
+            fn floor() -> Self;
+            fn ceil() -> Self;
+            fn trunc() -> Self;
+            fn round() -> Self;
+            fn round_ties_even() -> Self;
+            fn fract() -> Self;
+            fn recip() -> Self;
+            fn signum() -> Self;
+            fn copysign(sign: Self) -> Self;
+            fn clamp(min: Self, max: Self) -> Self;
+            fn is_nan() -> bool;
+            fn is_finite() -> bool;
+            fn is_infinite() -> bool;
+        }
+    }
+}
+
+forwarding! {
+    /// A primitive integer.
+    pub trait Int: [
+        Number + Ord + Not<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
+            + Shl<u32, Output = Self> + Shr<u32, Output = Self> + BitAndAssign + BitOrAssign + BitXorAssign
+            + ShlAssign<u32> + ShrAssign<u32>
+    ] for [i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize] {
+        const BITS: u32;
+        methods {
+            fn wrapping_add(other: Self) -> Self;
+            fn wrapping_sub(other: Self) -> Self;
+            fn wrapping_mul(other: Self) -> Self;
+            fn checked_add(other: Self) -> Option<Self>;
+            fn checked_sub(other: Self) -> Option<Self>;
+            fn checked_mul(other: Self) -> Option<Self>;
+            fn saturating_add(other: Self) -> Self;
+            fn saturating_sub(other: Self) -> Self;
+            fn rem_euclid(divisor: Self) -> Self;
+            fn pow(exponent: u32) -> Self;
+            fn count_ones() -> u32;
+            fn leading_zeros() -> u32;
+            fn trailing_zeros() -> u32;
+            fn rotate_left(count: u32) -> Self;
+            fn rotate_right(count: u32) -> Self;
+        }
+    }
+}
+
+macro_rules! numbers {
+    ($($ty:ident = $scalar:ident, $unsigned:ident;)*) => {$(
+        impl Sealed for $ty {
+            const SCALAR: Scalar = Scalar::$scalar;
+            type __Unsigned = $unsigned;
+        }
+
+        impl Number for $ty {
+            const ZERO: Self = 0 as $ty;
+            const ONE: Self = 1 as $ty;
+            const MIN: Self = $ty::MIN;
+            const MAX: Self = $ty::MAX;
+        }
+    )*};
+}
+numbers! {
+    f32 = F32, u32; f64 = F64, u64;
+    i8 = I8, u8; i16 = I16, u16; i32 = I32, u32; i64 = I64, u64; i128 = I128, u128; isize = I64, usize;
+    u8 = U8, u8; u16 = U16, u16; u32 = U32, u32; u64 = U64, u64; u128 = U128, u128; usize = U64, usize;
+}

@@ -1,0 +1,170 @@
+//! Builds tuples, arrays, structs, variants and ranges, each in a new variable.
+
+use std::ops::Range;
+
+use trilby_ir::{Axis, Bits, Bounds, CompareOp, Query, Value};
+
+use super::{Emitter, Flow, Operand, Place, control::common_type, expr::Use};
+use crate::{
+    DeviceType, Dim3,
+    syntax::Expr,
+    ty::{Kind, Ty},
+};
+
+/// An array that is no longer than this is filled without a loop, so that it can stay in registers.
+const MAX_UNROLLED: u64 = 64;
+
+impl Emitter<'_> {
+    /// A field of a record, or an element of an array, by a position that is in range.
+    pub(super) fn part(&mut self, whole: &Place, position: usize) -> Flow<Place> {
+        if whole.ty.element().is_none() {
+            return Ok(self.field(whole, position));
+        }
+        let index = self.b.u64(position as u64);
+        self.element(whole, index, Bounds::Unchecked)
+    }
+
+    /// A value of type `ty` that has these parts.
+    pub fn assemble(
+        &mut self,
+        ty: &Ty,
+        parts: impl IntoIterator<Item = (usize, Operand)>,
+    ) -> Flow<Operand> {
+        let whole = self.allocate(ty);
+        for (position, value) in parts {
+            let part = self.part(&whole, position)?;
+            self.write(&part, value)?;
+        }
+        Ok(self.take(&whole))
+    }
+
+    pub(crate) fn record(&mut self, kind: Kind, fields: Vec<Operand>) -> Flow<Operand> {
+        let ty = Ty::numbered(kind, fields.iter().map(|field| field.ty.clone()));
+        self.assemble(&ty, fields.into_iter().enumerate())
+    }
+
+    pub fn tuple(&mut self, fields: Vec<Operand>) -> Flow<Operand> {
+        self.record(Kind::Tuple, fields)
+    }
+
+    pub(super) fn array(&mut self, elements: Vec<Operand>) -> Flow<Operand> {
+        let element =
+            common_type(elements.iter().map(|element| &element.ty)).expect("`[]` is a constant");
+        self.assemble(
+            &Ty::Array(element.into(), elements.len() as u64),
+            elements.into_iter().enumerate(),
+        )
+    }
+
+    /// An array of what `element` gives for each index in turn.
+    pub fn array_from(
+        &mut self,
+        len: u64,
+        mut element: impl FnMut(&mut Self, Value) -> Flow<Operand>,
+    ) -> Flow<Operand> {
+        let mut array = None;
+        let mut fill = |e: &mut Self, index| {
+            let value = element(e, index)?;
+            let array =
+                array.get_or_insert_with(|| e.allocate(&Ty::Array(value.ty.clone().into(), len)));
+            e.element(array, index, Bounds::Unchecked).and_then(|place| e.write(&place, value))
+        };
+        if (1..=MAX_UNROLLED).contains(&len) {
+            for index in 0..len {
+                let index = self.b.u64(index);
+                fill(self, index)?;
+            }
+        } else {
+            let (start, end) = (self.b.u64(0), self.b.u64(len));
+            let (body, index) = self.b.for_range(start, end);
+            self.inside(body, |e| fill(e, index))?;
+        }
+        array
+            .map_or_else(
+                || self.fail("every element of this array diverges"),
+                |array| Ok(array.clone()),
+            )
+            .map(|array| self.take(&array))
+    }
+
+    pub(super) fn range(
+        &mut self,
+        start: Option<&'static Expr>,
+        end: Option<&'static Expr>,
+        inclusive: bool,
+    ) -> Flow<Operand> {
+        let limits = [("start", start), ("end", end)]
+            .into_iter()
+            .filter_map(|(name, limit)| Some((name, limit?)));
+        let limits =
+            limits.map(|(name, limit)| Ok((name, self.expr(limit)?))).collect::<Flow<Vec<_>>>()?;
+        let mut fields: Vec<_> = limits;
+        if inclusive {
+            fields.push(("exhausted", self.number(trilby_ir::Scalar::Bool, 0)));
+        }
+        let ty = Ty::record(
+            Kind::Range { inclusive },
+            fields.iter().map(|(name, limit)| (*name, limit.ty.clone())),
+        );
+        self.assemble(&ty, fields.into_iter().map(|(_, limit)| limit).enumerate())
+    }
+
+    pub(super) fn construct(
+        &mut self,
+        ty: &Ty,
+        variant: &str,
+        fields: &'static [(&'static str, Expr)],
+        rest: Option<&'static Expr>,
+    ) -> Flow<Operand> {
+        let (tag, positions) = self.variant(ty, variant)?;
+        let mut parts = Vec::new();
+        for (name, value) in fields {
+            parts.push((self.field_position(ty, &positions, name)?, self.expr(value)?));
+        }
+        if let Some(rest) = rest {
+            let base = self.place(rest, Use::Shared)?;
+            for position in positions {
+                if parts.iter().all(|(given, _)| *given != position) {
+                    let field = self.field(&base, position);
+                    parts.push((position, self.take(&field)));
+                }
+            }
+        }
+        parts.extend(tag.map(|tag| (0, self.number(Ty::TAG, tag))));
+        self.assemble(ty, parts)
+    }
+
+    /// The tag, if `ty` is an enum, and the positions of the fields that go with the path `name`.
+    pub(super) fn variant(&self, ty: &Ty, name: &str) -> Flow<(Option<Bits>, Range<usize>)> {
+        let Some(Kind::Enum(all)) = ty.kind() else { return Ok((None, 0..ty.fields().len())) };
+        match all.variants.iter().position(|(variant, _)| *variant == name) {
+            Some(tag) => Ok((Some(tag as Bits), all.variants[tag].1.clone())),
+            None => self.fail(format!(
+                "`{name}` is not the name of a variant of `{ty}`; use the variant's own name"
+            )),
+        }
+    }
+
+    pub(super) fn field_position(&self, ty: &Ty, among: &Range<usize>, name: &str) -> Flow<usize> {
+        let found = among.clone().find(|&position| *ty.fields()[position].0 == *name);
+        found.map_or_else(|| self.fail(format!("`{ty}` has no field `{name}` here")), Ok)
+    }
+
+    pub fn has_tag(&mut self, enumeration: &Place, tag: Bits) -> Value {
+        let field = self.field(enumeration, 0);
+        let actual = self.load(&field);
+        self.b.compare_with(CompareOp::Eq, actual, tag)
+    }
+
+    /// `Some(payload)` if `present`, else `None`.
+    pub fn option(&mut self, present: Value, payload: Operand) -> Flow<Operand> {
+        let tag = self.b.cast(present, Ty::TAG);
+        self.assemble(&Ty::option(payload.ty.clone()), [(0, self.scalar(tag)), (1, payload)])
+    }
+
+    pub(super) fn dimensions(&mut self, query: Query) -> Flow<Operand> {
+        let answers: Vec<Value> = Axis::ALL.iter().map(|&axis| self.b.query(query, axis)).collect();
+        let answers: Vec<Operand> = answers.into_iter().map(|answer| self.scalar(answer)).collect();
+        self.assemble(&Dim3::ty(), answers.into_iter().enumerate())
+    }
+}

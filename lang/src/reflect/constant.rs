@@ -1,0 +1,88 @@
+//! Literals, and the constants that the host evaluates.
+
+use trilby_ir::{Bits, OpKind, Scalar};
+
+use super::{Emitter, Flow, Operand, Place, place::Home};
+use crate::{
+    device_type::Constant,
+    source::Seen,
+    syntax::{Literal, Slot},
+    ty::Ty,
+};
+
+impl Emitter<'_> {
+    pub(super) fn literal(&mut self, literal: Literal, ty: &Ty) -> Flow<Operand> {
+        let (Literal::Integer(digits, negative) | Literal::Float(digits, negative)) = literal;
+        let scalar = ty.as_scalar().expect("rustc gives a literal a scalar type");
+        let sign = Bits::from(negative) << (scalar.bits() - 1);
+        let bits = match scalar {
+            Scalar::F32 => digits.parse::<f32>().ok().map(|x| Bits::from(x.to_bits()) | sign),
+            Scalar::F64 => digits.parse::<f64>().ok().map(|x| Bits::from(x.to_bits()) | sign),
+            _ => digits.parse::<Bits>().ok().map(|n| if negative { n.wrapping_neg() } else { n }),
+        };
+        Ok(self.number(scalar, bits.expect("rustc has read the literal")))
+    }
+
+    /// A literal has the type that it is cast to if that is of its kind, and else its default.
+    pub(super) fn literal_under_cast(&mut self, literal: Literal, target: &Ty) -> Flow<Operand> {
+        let target = target.as_scalar();
+        let scalar = match literal {
+            Literal::Integer(..) => target.filter(|to| to.is_integer()).unwrap_or(Scalar::I32),
+            Literal::Float(..) => target.filter(|to| to.is_float()).unwrap_or(Scalar::F64),
+        };
+        self.literal(literal, &Ty::Scalar(scalar))
+    }
+
+    pub(super) fn named_constant(&mut self, slot: Slot) -> Flow<Place> {
+        let Seen::Constant(ty, evaluate) = self.seen(slot) else {
+            unreachable!("the macro witnesses a constant")
+        };
+        self.constant(ty, &evaluate())
+    }
+
+    /// A place that holds `value`, and that must not be written. Arrays go into tables.
+    pub fn constant(&mut self, ty: &Ty, value: &Constant) -> Flow<Place> {
+        let has_array = ty.contains(&|ty| matches!(ty, Ty::Array(..)));
+        let has_atomic = ty.contains(&|ty| matches!(ty, Ty::Atomic(_)));
+        match (ty, value) {
+            _ if ty.is_empty() => Ok(Place { ty: ty.clone(), home: Home::Nowhere }),
+            _ if has_atomic => {
+                self.fail("device code cannot use an atomic constant; pass a buffer")
+            }
+            (Ty::Scalar(scalar), Constant::Scalar(bits)) => Ok(self.number(*scalar, *bits).into()),
+            (Ty::Ref(pointee), _) => {
+                let sized = match (&**pointee, value) {
+                    (Ty::Slice(element), Constant::Parts(parts)) => {
+                        Ty::Array(element.clone(), parts.len() as u64)
+                    }
+                    (other, _) => other.clone(),
+                };
+                let place = self.constant(&sized, value)?;
+                let reference = self.borrow(&place);
+                Ok(self.convert(reference, ty)?.into())
+            }
+            _ if has_array && !ty.holds_references() => {
+                let table = self.b.value(
+                    OpKind::Table(ty.memory(), value.encode(ty).into()),
+                    &[],
+                    ty.address(),
+                );
+                Ok(Place { ty: ty.clone(), home: Home::Memory(table) })
+            }
+            _ => {
+                let whole = self.allocate(ty);
+                let parts = match value {
+                    Constant::Parts(parts) => parts.iter().cloned().enumerate().collect(),
+                    _ => value.fields(ty),
+                };
+                for (position, value) in parts {
+                    let part = self.part(&whole, position)?;
+                    let value = self.constant(&part.ty, &value)?;
+                    let value = self.take(&value);
+                    self.write(&part, value)?;
+                }
+                Ok(whole)
+            }
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Gives each kind of expression to the code that emits it, as a value or as a place.
+
+use trilby_ir::{BinaryOp, Bounds, Check, OpKind, Scalar};
+
+use super::{Binding, Emitter, Flow, Operand, Place, Stop};
+use crate::{
+    source::Seen,
+    syntax::{Expr, Kind},
+    ty::{self, Ty},
+};
+
+/// What a place is wanted for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    Shared,
+    /// It may be changed, so a constant must be copied first.
+    Unique,
+}
+
+impl Use {
+    pub fn of(unique: bool) -> Self {
+        if unique { Self::Unique } else { Self::Shared }
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn expr(&mut self, expr: &'static Expr) -> Flow<Operand> {
+        self.at(expr.0, |e| e.value_of(expr))
+    }
+
+    pub(super) fn exprs(&mut self, exprs: &'static [Expr]) -> Flow<Vec<Operand>> {
+        exprs.iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    /// The value of `expr`, or `()`.
+    pub(super) fn optional(&mut self, expr: Option<&'static Expr>) -> Flow<Operand> {
+        expr.map_or_else(|| Ok(Operand::unit()), |expr| self.expr(expr))
+    }
+
+    fn value_of(&mut self, expr: &'static Expr) -> Flow<Operand> {
+        match expr.1 {
+            Kind::Local(_)
+            | Kind::Constant(_)
+            | Kind::Deref(_)
+            | Kind::Field(..)
+            | Kind::Index(..) => {
+                let place = self.place(expr, Use::Shared)?;
+                Ok(self.read(&place))
+            }
+            Kind::Literal(literal, slot) => self.literal(literal, self.seen_type(slot)),
+            Kind::UnderCast(literal, slot) => {
+                self.literal_under_cast(literal, self.seen_type(slot))
+            }
+            Kind::Text(text) => {
+                Ok(Operand { ty: Ty::numbered(ty::Kind::Text(text), []).reference(), value: None })
+            }
+            Kind::Discard | Kind::Let(..) => {
+                unreachable!("rustc allows this only where it is looked for")
+            }
+
+            Kind::Unary(op, operand, slot) => self.unary(op, operand, slot),
+            Kind::Binary(op, left, right, slot) => self.binary(op, left, right, slot),
+            Kind::Compare(op, left, right, slot) => self.comparison(op, left, right, slot),
+            Kind::And(left, right) | Kind::Or(left, right) => {
+                let (left, settled_by) = (self.expr(left)?.get(), matches!(expr.1, Kind::Or(..)));
+                let result = self.short_circuit(left, settled_by, |e| Ok(e.expr(right)?.get()))?;
+                Ok(self.scalar(result))
+            }
+            Kind::Cast(operand, slot) => {
+                self.expr(operand).and_then(|operand| self.cast(operand, self.seen_type(slot)))
+            }
+            Kind::Assign(target, value) => {
+                self.expr(value).and_then(|value| self.assign(target, value)).map(unit)
+            }
+            Kind::Update(op, target, value, slot) => self.update(op, target, value, slot).map(unit),
+            Kind::Borrow(place, unique) => {
+                self.place(place, Use::of(unique)).map(|place| self.borrow(&place))
+            }
+
+            Kind::Range(start, end, inclusive) => self.range(start, end, inclusive),
+            Kind::Tuple(fields) => self.exprs(fields).and_then(|fields| self.tuple(fields)),
+            Kind::Array(elements) => self.exprs(elements).and_then(|elements| self.array(elements)),
+            Kind::Repeat(element, slot) => {
+                let &Seen::Length(len) = self.seen(slot) else {
+                    unreachable!("the macro witnesses a length")
+                };
+                let element = Place::from(self.expr(element)?);
+                self.array_from(len, |e, _| Ok(e.take(&element)))
+            }
+            Kind::Construct(slot, variant, fields, rest) => {
+                self.construct(self.seen_type(slot), variant, fields, rest)
+            }
+            Kind::Closure(closure) => self.closure(closure),
+
+            Kind::Call(slot, arguments) => self.call_of(slot, None, arguments),
+            Kind::Method(slot, receiver, arguments) => {
+                self.call_of(slot, Some(receiver), arguments)
+            }
+            Kind::Invoke(closure, arguments) => {
+                let (closure, arguments) =
+                    (self.place(closure, Use::Unique)?, self.exprs(arguments)?);
+                self.invoke(&closure, arguments)
+            }
+
+            Kind::Block(statements, tail) => {
+                statements.iter().try_for_each(|statement| self.statement(statement))?;
+                self.optional(tail)
+            }
+            Kind::Labelled(label, body) => self.labelled_block(label, body),
+            Kind::If(condition, then, otherwise) => self.conditional(condition, then, otherwise),
+            Kind::Match(scrutinee, arms) => self.match_arms(scrutinee, arms),
+            Kind::Loop(label, condition, body) => self.repetition(label, condition, body),
+            Kind::For(label, pattern, items, body) => {
+                self.for_loop(label, pattern, items, body).map(unit)
+            }
+            Kind::Break(label, value) => {
+                self.optional(value).and_then(|value| self.break_from(label, value))
+            }
+            Kind::Continue(label) => self.continue_with(label),
+            Kind::Return(value) => self.optional(value).and_then(|value| self.return_with(value)),
+            Kind::Assert(condition, message) => {
+                let condition = self.expr(condition)?.get();
+                self.b.check(Check::Panic(message.into()), condition, &[]);
+                Ok(Operand::unit())
+            }
+            Kind::Panic(message) => self.panic(message),
+        }
+    }
+
+    pub fn panic<T>(&mut self, message: &str) -> Flow<T> {
+        let never = self.b.constant(Scalar::Bool, 0);
+        self.b.check(Check::Panic(message.into()), never, &[]);
+        self.unreachable()
+    }
+
+    pub(super) fn unreachable<T>(&mut self) -> Flow<T> {
+        self.b.effect(OpKind::Unreachable, &[]);
+        Err(Stop::Diverged)
+    }
+
+    /// The place that `expr` names, or else a temporary that holds its value.
+    pub(super) fn place(&mut self, expr: &'static Expr, wanted: Use) -> Flow<Place> {
+        self.at(expr.0, |e| match expr.1 {
+            Kind::Local(local) => match e.locals.get(&local) {
+                Some(Binding::Place(place)) => Ok(place.clone()),
+                _ => e.fail(
+                    "device code cannot tell this variable's type; give it a value in its `let`",
+                ),
+            },
+            Kind::Constant(slot) => {
+                let place = e.named_constant(slot)?;
+                Ok(if wanted == Use::Unique { e.temporary(&place) } else { place })
+            }
+            Kind::Deref(reference) => {
+                e.place(reference, Use::Shared).and_then(|place| e.deref(&place))
+            }
+            Kind::Field(base, name) => {
+                if let Some(answer) = e.single_query(base, name)? {
+                    return Ok(e.hold(answer, wanted));
+                }
+                let record = e.place(base, wanted).and_then(|base| e.peel(base))?;
+                let visible = !matches!(record.ty.kind(), Some(ty::Kind::Enum(_)));
+                match record.ty.fields().iter().position(|(field, _)| visible && **field == *name) {
+                    Some(position) => Ok(e.field(&record, position)),
+                    None => e.fail(format!(
+                        "device code cannot reach `{name}` through the `Deref` of `{}`",
+                        record.ty
+                    )),
+                }
+            }
+            Kind::Index(base, index) => {
+                let base = e.place(base, wanted).and_then(|base| e.peel(base))?;
+                let index = e.expr(index)?;
+                e.indexed(&base, index, Bounds::Checked)
+            }
+            _ => e.value_of(expr).map(|value| e.hold(value, wanted)),
+        })
+    }
+
+    fn hold(&mut self, value: Operand, wanted: Use) -> Place {
+        if wanted == Use::Unique { self.spill(value) } else { value.into() }
+    }
+
+    fn temporary(&mut self, original: &Place) -> Place {
+        let copy = self.read(original);
+        self.spill(copy)
+    }
+
+    /// `base[index]`, for a number or a range.
+    pub fn indexed(&mut self, base: &Place, index: Operand, bounds: Bounds) -> Flow<Place> {
+        if index.ty == Ty::USIZE {
+            return self.element(base, index.get(), bounds);
+        }
+        let (start, end) = self.span(base, index)?;
+        self.subslice(base, start, end, bounds)
+    }
+
+    /// The start and the exclusive end that `range` selects of `base`.
+    pub fn span(
+        &mut self,
+        base: &Place,
+        range: Operand,
+    ) -> Flow<(trilby_ir::Value, trilby_ir::Value)> {
+        let Some(&ty::Kind::Range { inclusive }) = range.ty.kind() else {
+            return self.fail(format!("device code cannot index with a `{}`", range.ty));
+        };
+        let range = Place::from(range);
+        let mut limit = |name: &str| {
+            let position = range.ty.fields().iter().position(|(field, _)| **field == *name)?;
+            let field = self.field(&range, position);
+            Some(self.load(&field))
+        };
+        let (start, end) = (limit("start"), limit("end"));
+        let end = match end {
+            // `..=usize::MAX` must stay out of bounds, not wrap to an empty range.
+            Some(last) if inclusive => {
+                let last = self.b.binary_with(BinaryOp::Min, last, (u64::MAX - 1).into());
+                self.b.binary_with(BinaryOp::Add, last, 1)
+            }
+            Some(end) => end,
+            None => self.length(base)?,
+        };
+        Ok((start.unwrap_or_else(|| self.b.u64(0)), end))
+    }
+
+    fn assign(&mut self, target: &'static Expr, value: Operand) -> Flow<()> {
+        match target.1 {
+            Kind::Discard => Ok(()),
+            Kind::Tuple(targets) | Kind::Array(targets) => {
+                let whole = Place::from(value);
+                if targets.len() != whole.ty.fields().len()
+                    && !matches!(whole.ty, Ty::Array(_, len) if len == targets.len() as u64)
+                {
+                    return self.fail("device code cannot use `..` in an assignment; use `_`");
+                }
+                targets.iter().enumerate().try_for_each(|(position, target)| {
+                    let part = self.part(&whole, position)?;
+                    let part = self.take(&part);
+                    self.assign(target, part)
+                })
+            }
+            Kind::Construct(..) | Kind::Range(..) => {
+                self.fail("device code cannot assign to this pattern; use `let`")
+            }
+            Kind::Local(local)
+                if let Some(&Binding::Deferred(name, shape)) = self.locals.get(&local) =>
+            {
+                let value = shape.map_or(Ok(value.clone()), |shape| self.coerce(value, shape))?;
+                let place = self.allocate(&value.ty);
+                self.define(local, name, place.clone());
+                self.write(&place, value)
+            }
+            _ => self.place(target, Use::Unique).and_then(|place| self.write(&place, value)),
+        }
+    }
+}
+
+fn unit((): ()) -> Operand {
+    Operand::unit()
+}

@@ -1,0 +1,164 @@
+//! Turns a kernel's source, and that of all it calls, into an op tree.
+//!
+//! An expression gives an [`Operand`], or stops: it diverges, so that nothing after it is emitted,
+//! or it cannot be translated. Arrays and records live in variables, which lowering takes apart.
+
+mod aggregate;
+mod call;
+mod constant;
+mod control;
+mod expr;
+mod iterator;
+mod operator;
+mod pattern;
+mod place;
+
+use std::any::TypeId;
+
+pub(crate) use call::ClosureCode;
+use cranelift_entity::PrimaryMap;
+pub(crate) use iterator::{Adaptor, End};
+pub(crate) use place::{Operand, Place};
+use rustc_hash::FxHashMap;
+use trilby_ir::{
+    Builder, Function, FunctionId, Location, Module, Stage, Staged, Value, stage::OpTree,
+};
+
+use crate::{
+    source::{Body, Code, KernelSource, Seen, Shape},
+    syntax::{Local, Position, Slot},
+    ty::Ty,
+};
+
+/// Something in a kernel that cannot run on a device.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{location}: {message}")]
+pub struct ReflectError {
+    location: Location,
+    message: String,
+}
+
+/// The op tree of `kernel`.
+pub fn reflect(kernel: KernelSource) -> Result<Staged<OpTree>, ReflectError> {
+    let source = (kernel.callee.describe)();
+    let Body::Syntax(code) = &source.body else { unreachable!("a kernel is written in Rust") };
+    let _span = tracing::debug_span!("reflect", kernel = code.syntax.name).entered();
+    let location = code.locate(code.syntax.at);
+    let params = (kernel.params)();
+    if let Some(message) = params.iter().find_map(objection) {
+        return Err(ReflectError { location, message });
+    }
+    let mut program = Program::default();
+    program.function(kernel.callee.id, code, source.returns, params)?;
+    let module = Module { stage: Stage::OpTree, functions: program.functions };
+    Staged::verify(module).map_err(|error| ReflectError { location, message: error.to_string() })
+}
+
+/// Why a kernel cannot take a parameter of this type.
+fn objection(ty: &Ty) -> Option<String> {
+    match ty {
+        Ty::Ref(pointee) if let Ty::Slice(element) = &**pointee => {
+            (!element.is_as_on_host()).then(|| {
+                format!(
+                    "a buffer cannot hold `{element}`, whose layout is not C's; add `#[repr(C)]`"
+                )
+            })
+        }
+        _ => ty.holds_references().then(|| {
+            format!("`{ty}` holds a reference; pass each buffer as a parameter of its own")
+        }),
+    }
+}
+
+/// Why an expression gave no value.
+pub(crate) enum Stop {
+    /// Control does not get past it, and the current block has ended.
+    Diverged,
+    Failed(ReflectError),
+}
+
+pub(crate) type Flow<T> = Result<T, Stop>;
+
+impl From<ReflectError> for Stop {
+    fn from(error: ReflectError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// What `flow` gave, or `None` if it diverged.
+pub(crate) fn survived<T>(flow: Flow<T>) -> Result<Option<T>, ReflectError> {
+    match flow {
+        Ok(value) => Ok(Some(value)),
+        Err(Stop::Diverged) => Ok(None),
+        Err(Stop::Failed(error)) => Err(error),
+    }
+}
+
+/// The functions so far, each after its callees.
+#[derive(Default)]
+struct Program {
+    functions: PrimaryMap<FunctionId, Function>,
+    instances: FxHashMap<TypeId, Vec<(Vec<Ty>, call::Instance)>>,
+    /// The functions that are being reflected.
+    active: Vec<TypeId>,
+}
+
+/// Emits the ops of one function.
+pub(crate) struct Emitter<'a> {
+    pub b: Builder<'a>,
+    program: &'a mut Program,
+    /// The identity and syntax of the function, or of the one that this closure is in.
+    owner: TypeId,
+    code: &'a Code,
+    locals: FxHashMap<Local, Binding>,
+    labels: Vec<control::Labelled>,
+    returns: Shape,
+    /// The type that it has returned, with the variable for an aggregate.
+    result: Option<(Ty, Option<Value>)>,
+}
+
+#[derive(Clone)]
+enum Binding {
+    Place(Place),
+    /// Declared without a value. The first assignment tells its type.
+    Deferred(&'static str, Option<Shape>),
+}
+
+impl Code {
+    fn locate(&self, (line, column): Position) -> Location {
+        Location::new(self.syntax.file, line, column)
+    }
+}
+
+impl<'a> Emitter<'a> {
+    /// An error at the current place.
+    pub fn fail<T>(&self, message: impl Into<String>) -> Flow<T> {
+        Err(ReflectError { location: self.b.location.clone(), message: message.into() }.into())
+    }
+
+    /// Runs `emit` with `position` as the current place.
+    fn at<T>(&mut self, position: Position, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.b.location, self.code.locate(position));
+        let result = emit(self);
+        self.b.location = outer;
+        result
+    }
+
+    fn seen(&self, slot: Slot) -> &'a Seen {
+        &self.code.seen[slot]
+    }
+
+    fn seen_type(&self, slot: Slot) -> &'a Ty {
+        let Seen::Type(ty) = self.seen(slot) else {
+            unreachable!("the macro witnesses a type here")
+        };
+        ty
+    }
+
+    fn seen_shape(&self, slot: Slot) -> Shape {
+        let Seen::Shape(shape) = self.seen(slot) else {
+            unreachable!("the macro witnesses a shape here")
+        };
+        *shape
+    }
+}

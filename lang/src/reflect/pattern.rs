@@ -1,0 +1,301 @@
+//! Patterns, in two steps: a test of whether one matches, and the bindings that it then makes.
+
+use trilby_ir::{BinaryOp, Bounds, CompareOp, OpKind, Scalar, Value};
+
+use super::{Binding, Emitter, Flow, Operand, Place, place::Home};
+use crate::{
+    source::Shape,
+    syntax::{Bound, Local, Mode, Pattern},
+    ty::Ty,
+};
+
+impl Pattern {
+    fn children(&'static self) -> Vec<&'static Pattern> {
+        match self {
+            Self::Any | Self::Rest | Self::Equal(_) | Self::Range(..) => Vec::new(),
+            Self::Bind(.., inner) => Vec::from_iter(*inner),
+            Self::Deref(inner) => vec![inner],
+            Self::Either(all) | Self::Positional(_, all) | Self::Elements(all) => {
+                all.iter().collect()
+            }
+            Self::Named(_, fields) => fields.iter().map(|(_, pattern)| pattern).collect(),
+        }
+    }
+
+    fn any(&'static self, test: fn(&'static Pattern) -> bool) -> bool {
+        test(self) || self.children().into_iter().any(|child| child.any(test))
+    }
+
+    /// Whether it only names the whole value.
+    pub(super) fn is_simple(&self) -> bool {
+        matches!(self, Self::Bind(_, _, Mode::Plain | Mode::Mutable, None))
+    }
+
+    /// Whether it has a `ref`.
+    pub(super) fn borrows(&'static self) -> bool {
+        self.any(|pattern| matches!(pattern, Self::Bind(_, _, Mode::Reference, _)))
+    }
+
+    fn binds(&'static self) -> bool {
+        self.any(|pattern| matches!(pattern, Self::Bind(..)))
+    }
+
+    /// Whether one value could match it with different bindings, which a guard would try in turn.
+    pub(super) fn binds_in_several_ways(&'static self) -> bool {
+        self.any(|pattern| {
+            let Self::Either(all) = pattern else { return false };
+            let variant = |pattern: &Pattern| match pattern {
+                Self::Positional(name, _) | Self::Named(name, _) => Some(*name),
+                _ => None,
+            };
+            let overlap =
+                |a, b| variant(a).is_none() || variant(b).is_none() || variant(a) == variant(b);
+            pattern.binds()
+                && (0..all.len()).any(|n| all[..n].iter().any(|earlier| overlap(earlier, &all[n])))
+        })
+    }
+
+    fn is_rest(&self) -> bool {
+        matches!(self, Self::Rest | Self::Bind(.., Some(Self::Rest)))
+    }
+}
+
+/// How the bindings of a pattern are made.
+#[derive(Clone, Copy, Default)]
+struct Binder {
+    /// The pattern has passed through a reference, so plain names borrow.
+    by_reference: bool,
+    /// It is one of several alternatives, which must leave their values in the same variables.
+    shared: bool,
+}
+
+impl Emitter<'_> {
+    pub(super) fn test(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<Value> {
+        let yes = |e: &mut Self| e.b.constant(Scalar::Bool, 1);
+        match pattern {
+            Pattern::Any | Pattern::Rest | Pattern::Bind(.., None) => Ok(yes(self)),
+            Pattern::Bind(.., Some(inner)) => self.test(inner, place),
+            Pattern::Deref(inner) => {
+                self.deref(place).and_then(|pointee| self.test(inner, &pointee))
+            }
+            Pattern::Either(all) => {
+                all[1..].iter().try_fold(self.test(&all[0], place)?, |any, next| {
+                    self.test(next, place).map(|this| self.b.binary(BinaryOp::Or, any, this))
+                })
+            }
+            Pattern::Equal(bound) => {
+                let place = self.peel(place.clone())?;
+                let expected = self.bound(bound, &place.ty)?;
+                self.equal(place, expected)
+            }
+            Pattern::Range(start, end, inclusive) => {
+                let (place, below) = (
+                    self.peel(place.clone())?,
+                    if *inclusive { CompareOp::Le } else { CompareOp::Lt },
+                );
+                let (value, mut within) = (self.load(&place), yes(self));
+                for (op, bound) in [(CompareOp::Ge, start), (below, end)] {
+                    let Some(bound) = bound else { continue };
+                    let limit = self.bound(bound, &place.ty).map(|limit| self.load(&limit))?;
+                    let holds = self.b.compare(op, value, limit);
+                    within = self.b.binary(BinaryOp::And, within, holds);
+                }
+                Ok(within)
+            }
+            Pattern::Positional(..) | Pattern::Named(..) | Pattern::Elements(_) => {
+                let place = self.peel(place.clone())?;
+                let inner = |e: &mut Self| {
+                    e.parts(pattern, &place)?.into_iter().try_fold(
+                        yes(e),
+                        |all, (pattern, part)| {
+                            e.test(pattern, &part).map(|this| e.b.binary(BinaryOp::And, all, this))
+                        },
+                    )
+                };
+                let is_trivial = |child: &Pattern| {
+                    matches!(child, Pattern::Any | Pattern::Bind(.., None)) || child.is_rest()
+                };
+                match self.test_outline(pattern, &place)? {
+                    Some(fits) if pattern.children().into_iter().all(is_trivial) => Ok(fits),
+                    // The parts may be looked at only if they are there.
+                    Some(fits) => self.short_circuit(fits, false, inner),
+                    None => inner(self),
+                }
+            }
+        }
+    }
+
+    /// Tests an enum's variant, or a slice's length.
+    fn test_outline(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<Option<Value>> {
+        Ok(match (pattern, &place.ty) {
+            (Pattern::Positional(name, _) | Pattern::Named(name, _), Ty::Record(_)) => {
+                self.variant(&place.ty, name)?.0.map(|tag| self.has_tag(place, tag))
+            }
+            (Pattern::Elements(all), Ty::Slice(_)) => {
+                let (len, fixed) =
+                    (self.length(place)?, all.iter().filter(|pattern| !pattern.is_rest()).count());
+                let op = if fixed < all.len() { CompareOp::Ge } else { CompareOp::Eq };
+                Some(self.b.compare_with(op, len, fixed as u128))
+            }
+            (Pattern::Elements(_), _) => None,
+            _ => {
+                return self.fail(
+                    "device code takes this name for a variant; spell a constant in capitals",
+                );
+            }
+        })
+    }
+
+    fn bound(&mut self, bound: &Bound, ty: &Ty) -> Flow<Place> {
+        match *bound {
+            Bound::Literal(literal) => self.literal(literal, ty).map(Place::from),
+            Bound::Constant(slot) => self.named_constant(slot),
+        }
+    }
+
+    /// The patterns inside one that takes `place` apart, each with its part.
+    fn parts(
+        &mut self,
+        pattern: &'static Pattern,
+        place: &Place,
+    ) -> Flow<Vec<(&'static Pattern, Place)>> {
+        let mut parts = Vec::new();
+        match pattern {
+            Pattern::Named(name, fields) => {
+                let (_, positions) = self.variant(&place.ty, name)?;
+                for (name, pattern) in *fields {
+                    let position = self.field_position(&place.ty, &positions, name)?;
+                    parts.push((pattern, self.field(place, position)));
+                }
+            }
+            Pattern::Positional(name, all) => {
+                let (_, positions) = self.variant(&place.ty, name)?;
+                let rest = all.iter().position(Pattern::is_rest).unwrap_or(all.len());
+                for (n, pattern) in all.iter().enumerate().filter(|(n, _)| *n != rest) {
+                    let position = if n < rest {
+                        positions.start + n
+                    } else {
+                        positions.end - (all.len() - n)
+                    };
+                    parts.push((pattern, self.field(place, position)));
+                }
+            }
+            Pattern::Elements(all) => {
+                let (len, rest) = (
+                    self.length(place)?,
+                    all.iter().position(Pattern::is_rest).unwrap_or(all.len()),
+                );
+                let from_end = |e: &mut Self, n: usize| {
+                    e.b.binary_with(BinaryOp::Sub, len, (all.len() - n) as u128)
+                };
+                for (n, pattern) in
+                    all.iter().enumerate().filter(|(_, pattern)| !matches!(pattern, Pattern::Rest))
+                {
+                    let index = if n <= rest { self.b.u64(n as u64) } else { from_end(self, n) };
+                    parts.push((pattern, match place.ty {
+                        _ if n != rest => self.element(place, index, Bounds::Unchecked)?,
+                        Ty::Slice(_) => {
+                            let end = from_end(self, n + 1);
+                            self.subslice(place, index, end, Bounds::Unchecked)?
+                        }
+                        _ => return self.fail("device code cannot bind the rest of an array; match on `&array[..]`"),
+                    }));
+                }
+            }
+            _ => unreachable!("only these patterns have parts"),
+        }
+        Ok(parts)
+    }
+
+    /// Binds a pattern that matches a value which nothing else will use.
+    pub(super) fn bind_value(&mut self, pattern: &'static Pattern, value: Operand) -> Flow<()> {
+        let place = match pattern {
+            Pattern::Bind(_, _, Mode::Mutable, None) => self.spill(value),
+            _ if pattern.borrows() => self.spill(value),
+            _ => value.into(),
+        };
+        match *pattern {
+            Pattern::Bind(local, name, ..) if pattern.is_simple() => {
+                self.define(local, name, place)
+            }
+            _ => self.bind(pattern, &place)?,
+        }
+        Ok(())
+    }
+
+    /// Binds a pattern that matches `place`.
+    pub(super) fn bind(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<()> {
+        self.declare(pattern, None);
+        self.bind_with(pattern, place, Binder::default())
+    }
+
+    fn bind_with(&mut self, pattern: &'static Pattern, place: &Place, binder: Binder) -> Flow<()> {
+        match *pattern {
+            _ if !pattern.binds() => Ok(()),
+            Pattern::Bind(local, name, mode, inner) => {
+                let borrows =
+                    mode == Mode::Reference || (mode == Mode::Plain && binder.by_reference);
+                let value = if borrows { self.borrow(place) } else { self.read(place) };
+                match self.locals[&local].clone() {
+                    Binding::Place(variable) => self.write(&variable, value)?,
+                    Binding::Deferred(..) => {
+                        let place = if binder.shared || mode == Mode::Mutable {
+                            self.spill(value)
+                        } else {
+                            value.into()
+                        };
+                        self.define(local, name, place);
+                    }
+                }
+                inner.map_or(Ok(()), |inner| self.bind_with(inner, place, binder))
+            }
+            Pattern::Deref(inner) => {
+                let pointee = self.deref(place)?;
+                self.bind_with(inner, &pointee, Binder { by_reference: false, ..binder })
+            }
+            Pattern::Either(all) => {
+                self.bind_first_match(all, place, Binder { shared: true, ..binder })
+            }
+            _ => {
+                let by_reference = binder.by_reference || matches!(place.ty, Ty::Ref(_));
+                let place = self.peel(place.clone())?;
+                let mut parts = self.parts(pattern, &place)?.into_iter();
+                parts.try_for_each(|(pattern, part)| {
+                    self.bind_with(pattern, &part, Binder { by_reference, ..binder })
+                })
+            }
+        }
+    }
+
+    fn bind_first_match(
+        &mut self,
+        all: &'static [Pattern],
+        place: &Place,
+        binder: Binder,
+    ) -> Flow<()> {
+        let (first, others) = all.split_first().expect("there is an alternative");
+        if others.is_empty() {
+            return self.bind_with(first, place, binder);
+        }
+        let matches = self.test(first, place)?;
+        let [then, otherwise] = self.b.nest(OpKind::If, &[matches]);
+        self.inside(then, |e| e.bind_with(first, place, binder))?;
+        self.inside(otherwise, |e| e.bind_first_match(others, place, binder))?;
+        Ok(())
+    }
+
+    /// Brings a pattern's names into scope without values. `shape` is that of the whole.
+    pub(super) fn declare(&mut self, pattern: &'static Pattern, shape: Option<Shape>) {
+        if let Pattern::Bind(local, name, ..) = *pattern {
+            self.locals.insert(local, Binding::Deferred(name, shape));
+        }
+        pattern.children().into_iter().for_each(|child| self.declare(child, None));
+    }
+
+    pub(super) fn define(&mut self, local: Local, name: &str, place: Place) {
+        if let Home::Value(value) | Home::Memory(value) = place.home {
+            self.b.function.suggest_name(value, Some(name.into()));
+        }
+        self.locals.insert(local, Binding::Place(place));
+    }
+}

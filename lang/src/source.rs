@@ -1,0 +1,168 @@
+//! A function as reflection gets it: its syntax with what rustc inferred, or code that emits ops.
+
+#![allow(missing_docs)]
+
+use std::{
+    any::{TypeId, type_name},
+    rc::Rc,
+};
+
+use trilby_ir::Query;
+
+use crate::{
+    device_type::Constant,
+    reflect::{Emitter, Flow, Operand},
+    syntax,
+    ty::Ty,
+    witness::{Witness, conjure},
+};
+
+/// A closure that captures nothing and gives a function's source.
+pub trait Describe: Fn() -> Source + Copy {}
+
+impl<F: Fn() -> Source + Copy> Describe for F {}
+
+pub struct Source {
+    pub(crate) params: Vec<Shape>,
+    pub(crate) returns: Shape,
+    pub(crate) body: Body,
+    /// For a free function: the type of the function item that this describes.
+    pub(crate) item: Option<TypeId>,
+}
+
+pub(crate) enum Body {
+    Syntax(Code),
+    Intrinsic(Intrinsic),
+}
+
+/// One instance of a function's syntax.
+#[derive(Clone)]
+pub(crate) struct Code {
+    pub syntax: &'static syntax::Function,
+    pub seen: Rc<[Seen]>,
+}
+
+type Emit = dyn Fn(&mut Emitter<'_>, &[Operand]) -> Flow<Operand>;
+
+/// A function that is emitted in place.
+pub(crate) enum Intrinsic {
+    Emit(Box<Emit>),
+    /// It gives a `Dim3`, of which usually one field is wanted.
+    Query(Query),
+}
+
+impl Source {
+    pub fn new(
+        (params, returns): (Vec<Shape>, Shape),
+        syntax: &'static syntax::Function,
+        seen: Vec<Seen>,
+    ) -> Self {
+        Self { params, returns, body: Body::Syntax(Code { syntax, seen: seen.into() }), item: None }
+    }
+
+    pub(crate) fn intrinsic((params, returns): (Vec<Shape>, Shape), intrinsic: Intrinsic) -> Self {
+        Self { params, returns, body: Body::Intrinsic(intrinsic), item: None }
+    }
+
+    #[must_use]
+    pub fn of<F>(self, _item: Witness<F>) -> Self {
+        Self { item: Some(typeid::of::<F>()), ..self }
+    }
+}
+
+/// A function with its generic arguments, not yet described.
+#[derive(Clone, Copy)]
+pub struct Callee {
+    pub(crate) id: TypeId,
+    pub(crate) describe: fn() -> Source,
+}
+
+impl Callee {
+    pub fn of<D: Describe>(_: D) -> Self {
+        Self::new::<D>()
+    }
+
+    pub(crate) fn new<D: Describe>() -> Self {
+        Self { id: typeid::of::<D>(), describe: || conjure::<D>()() }
+    }
+
+    /// The callee of the one call of a sibling that `call` makes. It is not run.
+    pub(crate) fn called_by<D: Describe, R>(_call: impl FnOnce() -> (D, R)) -> Self {
+        Self::new::<D>()
+    }
+}
+
+/// A kernel with its generic arguments.
+#[derive(Clone, Copy)]
+pub struct KernelSource {
+    pub(crate) callee: Callee,
+    pub(crate) params: fn() -> Vec<Ty>,
+}
+
+impl KernelSource {
+    pub fn new(callee: Callee, params: fn() -> Vec<Ty>) -> Self {
+        Self { callee, params }
+    }
+
+    /// What tells it from every other kernel.
+    pub fn id(&self) -> TypeId {
+        self.callee.id
+    }
+}
+
+/// Something that rustc inferred.
+#[derive(Clone)]
+pub enum Seen {
+    Type(Ty),
+    Shape(Shape),
+    Length(u64),
+    Constant(Ty, fn() -> Constant),
+    /// A function or method, or the `#[device] impl` of an operator.
+    Callee(Callee),
+    /// A free function: the sibling that was found, and the type and name of the item that was called.
+    Function(Callee, TypeId, &'static str),
+    /// An operator on numbers.
+    Primitive,
+    /// An operator on references, on type parameters, or on types with no `#[device] impl` of it.
+    Opaque,
+}
+
+/// As much of a declared type as decides how a value is coerced to it.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// How many references it begins with.
+    pub(crate) depth: usize,
+    /// Whether the first is `&mut`.
+    pub(crate) unique: bool,
+    /// Whether it is a reference to a slice.
+    pub(crate) wide: bool,
+    /// The name of what is behind the references.
+    pub(crate) core: &'static str,
+}
+
+impl Shape {
+    /// This reads the type's name, which is the one thing that stable Rust tells of a type without
+    /// bounds. So closures, iterators and plain type parameters can be passed as they are.
+    pub fn of<T>() -> Self {
+        let (mut core, mut depth) = (type_name::<T>(), 0);
+        let unique = core.starts_with("&mut ");
+        while let Some(rest) = core.strip_prefix('&') {
+            (core, depth) = (rest.strip_prefix("mut ").unwrap_or(rest), depth + 1);
+        }
+        Self { depth, unique, wide: depth == 1 && size_of::<T>() > size_of::<usize>(), core }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Shape;
+
+    #[test]
+    fn shapes_follow_the_type() {
+        let parts = |Shape { depth, unique, wide, core }| (depth, unique, wide, core);
+        assert_eq!(parts(Shape::of::<u128>()), (0, false, false, "u128"));
+        assert_eq!(parts(Shape::of::<&mut [f32]>()), (1, true, true, "[f32]"));
+        assert_eq!(parts(Shape::of::<&'static [f32; 4]>()), (1, false, false, "[f32; 4]"));
+        assert_eq!(parts(Shape::of::<&&mut [u8]>()), (2, false, false, "[u8]"));
+    }
+}

@@ -1,0 +1,202 @@
+//! The atomics of 32 and 64 bits, and `fence`.
+//!
+//! An ordering is a value like any other. Each op is emitted once for every ordering that it allows,
+//! under a test that constant folding removes.
+
+use std::sync::atomic::{self, Ordering};
+
+use trilby_ir::{self as ir, AtomicOp, OpKind, Scalar, UnaryOp, Value};
+use trilby_macros::standard;
+
+use super::emit;
+use crate::{
+    AtomicF32, AtomicF64, DeviceType, Int,
+    device_type::{Atomic, Constant},
+    reflect::{Emitter, Flow, Operand},
+    source::Intrinsic,
+    ty::Ty,
+};
+
+#[standard]
+pub trait __Atomic: Atomic {
+    #[intrinsic(access(AtomicOp::Load, None))]
+    fn load(&self, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::Store, None))]
+    fn store(&self, value: Self::Plain, ordering: Ordering);
+    #[intrinsic(access(AtomicOp::Swap, None))]
+    fn swap(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::Add, None))]
+    fn fetch_add(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::Add, Some(UnaryOp::Neg)))]
+    fn fetch_sub(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::And, None))]
+    fn fetch_and(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::Or, None))]
+    fn fetch_or(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::Xor, None))]
+    fn fetch_xor(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::Min, None))]
+    fn fetch_min(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::Max, None))]
+    fn fetch_max(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[intrinsic(access(AtomicOp::CompareExchange, None))]
+    fn __exchange(
+        &self,
+        expected: Self::Plain,
+        new: Self::Plain,
+        ordering: Ordering,
+    ) -> Self::Plain;
+
+    fn compare_exchange(
+        &self,
+        expected: Self::Plain,
+        new: Self::Plain,
+        success: Ordering,
+        failure: Ordering,
+    ) -> Result<Self::Plain, Self::Plain>
+    where
+        Self::Plain: Int,
+    {
+        let both = match (success, failure) {
+            (_, Ordering::Release | Ordering::AcqRel) => {
+                panic!("there is no such thing as a release failure ordering")
+            }
+            (Ordering::Relaxed, _) | (_, Ordering::SeqCst) => failure,
+            (Ordering::Release, Ordering::Acquire) => Ordering::AcqRel,
+            _ => success,
+        };
+        let old = self.__exchange(expected, new, both);
+        if old == expected { Ok(old) } else { Err(old) }
+    }
+
+    fn compare_exchange_weak(
+        &self,
+        expected: Self::Plain,
+        new: Self::Plain,
+        success: Ordering,
+        failure: Ordering,
+    ) -> Result<Self::Plain, Self::Plain>
+    where
+        Self::Plain: Int,
+    {
+        self.compare_exchange(expected, new, success, failure)
+    }
+
+    fn fetch_update<F>(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        mut update: F,
+    ) -> Result<Self::Plain, Self::Plain>
+    where
+        Self::Plain: Int,
+        F: FnMut(Self::Plain) -> Option<Self::Plain>,
+    {
+        let mut old = self.load(fetch);
+        while let Some(new) = update(old) {
+            match self.compare_exchange(old, new, set, fetch) {
+                Ok(_) => return Ok(old),
+                Err(seen) => old = seen,
+            }
+        }
+        Err(old)
+    }
+}
+
+impl<A: Atomic> __Atomic for A {}
+
+macro_rules! atomics {
+    ($($ty:ty = $plain:ty, $scalar:ident;)*) => {$(
+        impl DeviceType for $ty {
+            fn ty() -> Ty {
+                Ty::Atomic(Scalar::$scalar)
+            }
+
+            fn to_constant(&self) -> Constant {
+                self.load(Ordering::Relaxed).to_constant()
+            }
+        }
+
+        // SAFETY: it wraps the plain number, and is aligned to that number's size.
+        unsafe impl Atomic for $ty {
+            type Plain = $plain;
+        }
+    )*};
+}
+atomics! {
+    atomic::AtomicU32 = u32, U32; atomic::AtomicI32 = i32, I32; atomic::AtomicU64 = u64, U64; atomic::AtomicI64 = i64, I64;
+    atomic::AtomicUsize = usize, U64; atomic::AtomicIsize = isize, I64; AtomicF32 = f32, F32; AtomicF64 = f64, F64;
+}
+
+/// In the order of the IR's own.
+const ORDERINGS: [(Ordering, &str); 5] = [
+    (Ordering::Relaxed, "Relaxed"),
+    (Ordering::Release, "Release"),
+    (Ordering::Acquire, "Acquire"),
+    (Ordering::AcqRel, "AcqRel"),
+    (Ordering::SeqCst, "SeqCst"),
+];
+
+impl DeviceType for Ordering {
+    fn ty() -> Ty {
+        Ty::of_enum::<Self>(
+            ORDERINGS.map(|(_, name)| (name, Vec::new())).into(),
+            Some(((0..5).collect(), true)),
+        )
+    }
+
+    fn to_constant(&self) -> Constant {
+        let position = ORDERINGS.iter().position(|(ordering, _)| ordering == self);
+        Constant::Variant(position.unwrap_or(ir::Ordering::SeqCst as usize), Vec::new())
+    }
+}
+
+/// `prepare` is applied to the value first.
+fn access(op: AtomicOp, prepare: Option<UnaryOp>) -> Intrinsic {
+    emit(move |e, arguments| {
+        let (ordering, operands) = arguments.split_last().expect("the ordering comes last");
+        let mut operands: Vec<Value> = operands.iter().map(Operand::get).collect();
+        if let Some(prepare) = prepare {
+            operands[1] = e.b.unary(prepare, operands[1]);
+        }
+        let data = e.b.ty(operands[0]).pointee().filter(|_| op != AtomicOp::Store).cloned();
+        with_ordering(e, ordering, ir::Ordering::ALL, &|e, ordering| {
+            if !op.allows(ordering) {
+                return e.panic(&format!("there is no such thing as a {ordering} {op}"));
+            }
+            let result =
+                e.b.push(OpKind::Atomic(op, ordering), &operands, data.as_slice())
+                    .results
+                    .first()
+                    .copied();
+            Ok(result.map_or_else(Operand::unit, |old| e.scalar(old)))
+        })
+    })
+}
+
+pub(super) fn fence() -> Intrinsic {
+    emit(|e, arguments| {
+        with_ordering(e, &arguments[0], ir::Ordering::ALL, &|e, ordering| {
+            if ordering == ir::Ordering::Relaxed {
+                return e.panic("there is no such thing as a relaxed fence");
+            }
+            e.b.effect(OpKind::Fence(ordering), &[]);
+            Ok(Operand::unit())
+        })
+    })
+}
+
+/// Runs `emit` for whichever of `candidates` the `ordering` is.
+fn with_ordering(
+    e: &mut Emitter<'_>,
+    ordering: &Operand,
+    candidates: &[ir::Ordering],
+    emit: &dyn Fn(&mut Emitter<'_>, ir::Ordering) -> Flow<Operand>,
+) -> Flow<Operand> {
+    let (&first, others) = candidates.split_first().expect("there is a candidate");
+    if others.is_empty() {
+        return emit(e, first);
+    }
+    let is_first = e.has_tag(&ordering.clone().into(), first as u128);
+    e.choose(is_first, |e| emit(e, first), |e| with_ordering(e, ordering, others, emit))
+}

@@ -1,0 +1,145 @@
+//! The methods of `f32` and `f64`.
+
+use trilby_ir::{BinaryOp, OpKind, UnaryOp};
+use trilby_macros::standard;
+
+use super::{binary, op, unary};
+use crate::{__private::never, Float, source::Callee};
+
+#[standard]
+pub trait __Float: Float {
+    #[intrinsic(unary::<Self>(UnaryOp::Abs))]
+    fn abs(self) -> Self;
+    #[intrinsic(unary::<Self>(UnaryOp::Sqrt))]
+    fn sqrt(self) -> Self;
+    #[intrinsic(binary(BinaryOp::Min))]
+    fn min(self, other: Self) -> Self;
+    #[intrinsic(binary(BinaryOp::Max))]
+    fn max(self, other: Self) -> Self;
+    #[intrinsic(op::<Self>(OpKind::MulAdd))]
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    #[intrinsic(op::<Self::__Unsigned>(OpKind::Bitcast))]
+    fn to_bits(self) -> Self::__Unsigned;
+    #[intrinsic(op::<Self>(OpKind::Bitcast))]
+    fn from_bits(bits: Self::__Unsigned) -> Self;
+    #[intrinsic(unary::<Self>(UnaryOp::Floor))]
+    fn floor(self) -> Self;
+    #[intrinsic(unary::<Self>(UnaryOp::Ceil))]
+    fn ceil(self) -> Self;
+    #[intrinsic(unary::<Self>(UnaryOp::Trunc))]
+    fn trunc(self) -> Self;
+    #[intrinsic(unary::<Self>(UnaryOp::RoundEven))]
+    fn round_ties_even(self) -> Self;
+
+    fn round(self) -> Self {
+        let whole = self.trunc();
+        if (self - whole).abs() >= 0.5f32.cast() { whole + Self::ONE.copysign(self) } else { whole }
+    }
+
+    fn fract(self) -> Self {
+        self - self.trunc()
+    }
+
+    fn recip(self) -> Self {
+        Self::ONE / self
+    }
+
+    fn copysign(self, sign: Self) -> Self {
+        let mask = (-Self::ZERO).to_bits();
+        Self::from_bits((self.to_bits() & !mask) | (sign.to_bits() & mask))
+    }
+
+    fn signum(self) -> Self {
+        if self.is_nan() { Self::NAN } else { Self::ONE.copysign(self) }
+    }
+
+    fn clamp(self, min: Self, max: Self) -> Self {
+        assert!(min <= max, "min > max, or either was NaN");
+        let raised = if self < min { min } else { self };
+        if raised > max { max } else { raised }
+    }
+
+    fn rem_euclid(self, divisor: Self) -> Self {
+        let rest = self % divisor;
+        if rest < Self::ZERO { rest + divisor.abs() } else { rest }
+    }
+
+    fn div_euclid(self, divisor: Self) -> Self {
+        let quotient = (self / divisor).trunc();
+        if self % divisor < Self::ZERO { quotient - Self::ONE.copysign(divisor) } else { quotient }
+    }
+
+    fn to_radians(self) -> Self {
+        let (single, double) = (const { 1f32.to_radians() }, const { 1f64.to_radians() });
+        self * if const { size_of::<Self>() == 4 } { single.cast() } else { double.cast() }
+    }
+
+    fn to_degrees(self) -> Self {
+        let (single, double) = (const { 1f32.to_degrees() }, const { 1f64.to_degrees() });
+        self * if const { size_of::<Self>() == 4 } { single.cast() } else { double.cast() }
+    }
+
+    fn is_nan(self) -> bool {
+        self != self
+    }
+
+    fn is_infinite(self) -> bool {
+        self.abs() == Self::INFINITY
+    }
+
+    fn is_finite(self) -> bool {
+        self.abs() < Self::INFINITY
+    }
+
+    fn is_normal(self) -> bool {
+        self.is_finite() & (self.abs() >= Self::MIN_POSITIVE)
+    }
+
+    fn is_subnormal(self) -> bool {
+        (self != Self::ZERO) & (self.abs() < Self::MIN_POSITIVE)
+    }
+
+    fn is_sign_negative(self) -> bool {
+        self.to_bits() >= (-Self::ZERO).to_bits()
+    }
+
+    fn is_sign_positive(self) -> bool {
+        !self.is_sign_negative()
+    }
+}
+
+impl<T: Float> __Float for T {}
+
+/// `%` on `f64`.
+pub(crate) fn remainder() -> Callee {
+    Callee::called_by(|| Exact::remainder_needs_device_attribute(never(), never()))
+}
+
+enum Exact {}
+
+#[standard]
+impl Exact {
+    /// Long division of the significands, eleven bits at a time.
+    fn remainder(x: f64, y: f64) -> f64 {
+        const INFINITY: u64 = f64::INFINITY.to_bits();
+        let (a, b) = (x.abs().to_bits(), y.abs().to_bits());
+        if b == 0 || a >= INFINITY || b > INFINITY {
+            return f64::NAN;
+        }
+        if a < b {
+            return x;
+        }
+        // A subnormal has the least exponent, and no leading bit.
+        let (exponent_a, exponent_b) = ((a >> 52).max(1), (b >> 52).max(1));
+        let divisor = b - ((exponent_b - 1) << 52);
+        let mut rest = (a - ((exponent_a - 1) << 52)) % divisor;
+        let mut left = exponent_a - exponent_b;
+        while left > 0 {
+            let step = left.min(11);
+            rest = (rest << step) % divisor;
+            left -= step;
+        }
+        let unit = if exponent_b > 52 { (exponent_b - 52) << 52 } else { 1 << (exponent_b - 1) };
+        f64::from_bits((rest as f64 * f64::from_bits(unit)).to_bits() | (x.to_bits() ^ a))
+    }
+}

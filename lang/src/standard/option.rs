@@ -1,0 +1,89 @@
+//! The methods of `Option`, `Result` and `bool`.
+
+use trilby_macros::standard;
+
+use super::emit;
+use crate::{DeviceType, source::Intrinsic, ty::Kind};
+
+#[standard]
+pub trait __Bool: Sized {
+    #[intrinsic(emit(|e, arguments| e.option(arguments[0].get(), arguments[1].clone())))]
+    fn then_some<T>(self, value: T) -> Option<T>;
+
+    fn then<T: DeviceType>(self, value: impl FnOnce() -> T) -> Option<T>;
+}
+
+#[standard]
+impl __Bool for bool {
+    fn then<T: DeviceType>(self, value: impl FnOnce() -> T) -> Option<T> {
+        if self { Some(value()) } else { None }
+    }
+}
+
+/// Declares a trait with the same methods as its one `impl`.
+macro_rules! extension {
+    (impl<$($t:ident),*> $name:ident for $ty:ty { $(fn $method:ident[$($generics:tt)*]$params:tt -> $result:ty $body:block)* }) => {
+        #[standard]
+        pub trait $name<$($t),*>: Sized {
+            $(fn $method<$($generics)*>$params -> $result;)*
+        }
+
+        #[standard]
+        impl<$($t),*> $name<$($t),*> for $ty {
+            $(fn $method<$($generics)*>$params -> $result $body)*
+        }
+    };
+}
+
+extension! {
+    impl<T> __Option for Option<T> {
+        fn is_some[](&self) -> bool { matches!(self, Some(_)) }
+        fn is_none[](&self) -> bool { matches!(self, None) }
+        fn is_some_and[](self, test: impl FnOnce(T) -> bool) -> bool { self.map_or(false, test) }
+        fn is_none_or[](self, test: impl FnOnce(T) -> bool) -> bool { self.map_or(true, test) }
+        fn unwrap[](self) -> T { self.expect("called `Option::unwrap()` on a `None` value") }
+        fn expect[](self, message: &str) -> T { if let Some(value) = self { value } else { message.__panic() } }
+        fn unwrap_or[](self, default: T) -> T { if let Some(value) = self { value } else { default } }
+        fn unwrap_or_else[](self, default: impl FnOnce() -> T) -> T { if let Some(value) = self { value } else { default() } }
+        fn map_or[U](self, default: U, f: impl FnOnce(T) -> U) -> U { if let Some(value) = self { f(value) } else { default } }
+        fn map[U: DeviceType](self, f: impl FnOnce(T) -> U) -> Option<U> { Some(f(self?)) }
+        fn and_then[U: DeviceType](self, f: impl FnOnce(T) -> Option<U>) -> Option<U> { f(self?) }
+        fn or[](self, other: Option<T>) -> Option<T> { if self.is_some() { self } else { other } }
+    }
+}
+
+extension! {
+    impl<T, E> __Result for Result<T, E> {
+        fn is_ok[](&self) -> bool { matches!(self, Ok(_)) }
+        fn is_err[](&self) -> bool { matches!(self, Err(_)) }
+        fn unwrap_or[](self, default: T) -> T { if let Ok(value) = self { value } else { default } }
+        fn unwrap[](self) -> T { if let Ok(value) = self { value } else { panic!("called `Result::unwrap()` on an `Err` value") } }
+    }
+}
+
+#[standard]
+pub trait __OptionOfReference<T>: Sized {
+    fn copied(self) -> Option<T>;
+}
+
+#[standard]
+impl<T: Copy + DeviceType> __OptionOfReference<T> for Option<&T> {
+    fn copied(self) -> Option<T> {
+        Some(*self?)
+    }
+}
+
+#[standard]
+pub trait __Text {
+    #[intrinsic(panic())]
+    fn __panic(&self) -> !;
+}
+
+impl __Text for str {}
+
+fn panic() -> Intrinsic {
+    emit(|e, arguments| match arguments[0].ty.peeled().0.kind() {
+        Some(&Kind::Text(message)) => e.panic(message),
+        _ => e.fail("the message must be a string literal"),
+    })
+}

@@ -1,0 +1,141 @@
+//! A function's syntax, as the macros emit it. It has no types: a [`Slot`] is the position of
+//! something that rustc inferred, among the `Seen` of the function's `Source`.
+
+#![allow(missing_docs)]
+
+pub use Option::{None, Some};
+pub use trilby_ir::{BinaryOp, CompareOp, FunctionKind, UnaryOp};
+
+pub type Slot = usize;
+/// The number of a binding within its function.
+pub type Local = usize;
+/// The number of a loop or a labelled block within its function.
+pub type Label = usize;
+/// A line and a column.
+pub type Position = (u32, u32);
+pub type Child = &'static Expr;
+
+pub struct Function {
+    pub name: &'static str,
+    pub file: &'static str,
+    pub at: Position,
+    pub kind: FunctionKind,
+    pub fast_math: bool,
+    pub params: &'static [Pattern],
+    pub body: Expr,
+}
+
+pub struct Expr(pub Position, pub Kind);
+
+pub enum Kind {
+    Literal(Literal, Slot),
+    /// A literal that takes its type from the cast in this slot.
+    UnderCast(Literal, Slot),
+    Text(&'static str),
+    Constant(Slot),
+    Local(Local),
+    /// `_`, on the left of an assignment.
+    Discard,
+
+    Unary(UnaryOp, Child, Slot),
+    Binary(BinaryOp, Child, Child, Slot),
+    Compare(CompareOp, Child, Child, Slot),
+    And(Child, Child),
+    Or(Child, Child),
+    Cast(Child, Slot),
+    Assign(Child, Child),
+    /// `+=` and its like.
+    Update(BinaryOp, Child, Child, Slot),
+
+    Deref(Child),
+    /// Whether it is `&mut`.
+    Borrow(Child, bool),
+    Field(Child, &'static str),
+    Index(Child, Child),
+
+    /// Whether it includes its end.
+    Range(Option<Child>, Option<Child>, bool),
+    Tuple(&'static [Expr]),
+    Array(&'static [Expr]),
+    Repeat(Child, Slot),
+    /// The type, the last name of the path, the fields, and what follows `..`.
+    Construct(Slot, &'static str, &'static [(&'static str, Expr)], Option<Child>),
+    Closure(&'static Closure),
+
+    Call(Slot, &'static [Expr]),
+    Method(Slot, Child, &'static [Expr]),
+    /// A call of a closure.
+    Invoke(Child, &'static [Expr]),
+
+    Block(&'static [Statement], Option<Child>),
+    Labelled(Label, Child),
+    If(Child, Child, Option<Child>),
+    /// `let`, in a condition.
+    Let(&'static Pattern, Child),
+    Match(Child, &'static [Arm]),
+    /// `loop`, or `while` if it has a condition.
+    Loop(Label, Option<Child>, Child),
+    For(Label, &'static Pattern, Child, Child),
+    Break(Label, Option<Child>),
+    Continue(Label),
+    Return(Option<Child>),
+    Assert(Child, &'static str),
+    Panic(&'static str),
+}
+
+/// Decimal digits, and whether there is a minus sign.
+#[derive(Clone, Copy)]
+pub enum Literal {
+    /// Also a `bool` or a `char`, by its number.
+    Integer(&'static str, bool),
+    Float(&'static str, bool),
+}
+
+pub enum Statement {
+    Expr(Expr),
+    /// The pattern, the value, the shape of the annotation, and the `else`.
+    Let(Pattern, Expr, Option<Slot>, Option<Child>),
+    /// A `let` without a value, and its shape.
+    Declare(Pattern, Slot),
+}
+
+/// A pattern, a guard and a body.
+pub struct Arm(pub Pattern, pub Option<Child>, pub Expr);
+
+pub struct Closure {
+    pub params: &'static [Pattern],
+    pub shapes: &'static [Slot],
+    pub returns: Slot,
+    /// The outer bindings that it may use.
+    pub captures: &'static [Local],
+    pub moved: bool,
+    pub body: Expr,
+}
+
+pub enum Pattern {
+    Any,
+    /// `..`.
+    Rest,
+    Bind(Local, &'static str, Mode, Option<&'static Pattern>),
+    Equal(Bound),
+    /// Whether it includes its end.
+    Range(Option<Bound>, Option<Bound>, bool),
+    Deref(&'static Pattern),
+    Either(&'static [Pattern]),
+    /// A tuple, or a tuple struct or variant with this name.
+    Positional(&'static str, &'static [Pattern]),
+    Named(&'static str, &'static [(&'static str, Pattern)]),
+    Elements(&'static [Pattern]),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Plain,
+    Mutable,
+    Reference,
+}
+
+pub enum Bound {
+    Literal(Literal),
+    Constant(Slot),
+}

@@ -1,0 +1,273 @@
+//! Rust's types as reflection sees them, and the IR types that hold them.
+
+#![allow(missing_docs)]
+
+use std::{any::type_name, fmt, ops::Range, rc::Rc};
+
+use trilby_ir::{Name, Scalar, StructType, Type};
+
+use crate::reflect::{Adaptor, ClosureCode};
+
+/// A type. Mutability and lifetimes are rustc's business, and are left out.
+#[derive(Clone, PartialEq)]
+pub enum Ty {
+    Scalar(Scalar),
+    Atomic(Scalar),
+    Ref(Rc<Ty>),
+    /// `[T]`, which is only ever behind a reference.
+    Slice(Rc<Ty>),
+    Array(Rc<Ty>, u64),
+    Record(Rc<Record>),
+}
+
+/// Anything that is made of fields.
+#[derive(PartialEq)]
+pub struct Record {
+    pub(crate) kind: Kind,
+    /// Rust's name for it, if it is the user's own.
+    pub(crate) path: Option<&'static str>,
+    pub(crate) fields: Vec<(Rc<str>, Ty)>,
+    layout: Type,
+    /// Whether the layout is the host's too.
+    as_on_host: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Kind {
+    Tuple,
+    Struct,
+    /// The first field is the variant's position. Variants do not share memory, so that each
+    /// field can become a value of its own.
+    Enum(Enum),
+    /// The fields are its captures.
+    Closure(ClosureCode),
+    /// The fields are those of `start` and `end` that it has.
+    Range {
+        inclusive: bool,
+    },
+    Iterator(Adaptor),
+    Text(&'static str),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Enum {
+    /// Each one's name, and the positions of its fields.
+    pub variants: Vec<(&'static str, Range<usize>)>,
+    /// What `as` gives for each variant, if none has data.
+    pub discriminants: Option<Vec<i128>>,
+    /// Whether `==` is known to compare the variant and then its fields.
+    pub plain_equality: bool,
+}
+
+type Fields = Vec<(&'static str, Ty)>;
+
+impl Ty {
+    pub(crate) const USIZE: Self = Self::Scalar(Scalar::U64);
+    pub(crate) const TAG: Scalar = Scalar::U32;
+
+    pub fn of_struct<T>(fields: Fields, offsets: &[usize]) -> Self {
+        let mut record = Record::new(Kind::Struct, Some(type_name::<T>()), fields, align_of::<T>());
+        let Type::Struct(layout) = &record.layout else { unreachable!("a record is a struct") };
+        record.as_on_host = layout.size == size_of::<T>() as u64
+            && layout.align == align_of::<T>() as u64
+            && layout.fields.iter().map(|field| field.offset as usize).eq(offsets.iter().copied())
+            && record.fields.iter().all(|(_, ty)| ty.is_as_on_host());
+        Self::Record(record.into())
+    }
+
+    /// `simple` is for an enum without data: its discriminants, and whether `==` is plain.
+    pub fn of_enum<T>(
+        variants: Vec<(&'static str, Fields)>,
+        simple: Option<(Vec<i128>, bool)>,
+    ) -> Self {
+        let (discriminants, plain_equality) = simple.unzip();
+        Self::enumeration(
+            Some(type_name::<T>()),
+            variants,
+            discriminants,
+            plain_equality == Some(true),
+        )
+    }
+
+    pub(crate) fn option(payload: Ty) -> Self {
+        Self::enumeration(None, vec![("None", vec![]), ("Some", vec![("0", payload)])], None, true)
+    }
+
+    pub(crate) fn result(value: Ty, error: Ty) -> Self {
+        Self::enumeration(
+            None,
+            vec![("Ok", vec![("0", value)]), ("Err", vec![("0", error)])],
+            None,
+            true,
+        )
+    }
+
+    fn enumeration(
+        path: Option<&'static str>,
+        all: Vec<(&'static str, Fields)>,
+        discriminants: Option<Vec<i128>>,
+        plain_equality: bool,
+    ) -> Self {
+        let (mut fields, mut variants) = (vec![("variant", Self::Scalar(Self::TAG))], Vec::new());
+        for (name, own) in all {
+            variants.push((name, fields.len()..fields.len() + own.len()));
+            fields.extend(own);
+        }
+        Self::Record(
+            Record::new(
+                Kind::Enum(Enum { variants, discriminants, plain_equality }),
+                path,
+                fields,
+                1,
+            )
+            .into(),
+        )
+    }
+
+    pub(crate) fn record<N: Into<Rc<str>>>(
+        kind: Kind,
+        fields: impl IntoIterator<Item = (N, Ty)>,
+    ) -> Self {
+        Self::Record(Record::new(kind, None, fields, 1).into())
+    }
+
+    pub(crate) fn numbered(kind: Kind, fields: impl IntoIterator<Item = Ty>) -> Self {
+        Self::record(
+            kind,
+            fields.into_iter().enumerate().map(|(position, ty)| (position.to_string(), ty)),
+        )
+    }
+
+    pub(crate) fn unit() -> Self {
+        Self::numbered(Kind::Tuple, [])
+    }
+
+    pub(crate) fn reference(self) -> Self {
+        Self::Ref(self.into())
+    }
+
+    /// Whether a value of it carries nothing, so that the IR has no value for it.
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::Scalar(_) | Self::Atomic(_) | Self::Slice(_) | Self::Array(..) => false,
+            Self::Ref(pointee) => pointee.is_empty(),
+            Self::Record(record) => record.fields.iter().all(|(_, ty)| ty.is_empty()),
+        }
+    }
+
+    /// Whether its values live in memory.
+    pub(crate) fn is_aggregate(&self) -> bool {
+        matches!(self, Self::Array(..) | Self::Record(_))
+    }
+
+    /// Whether it, or a part of it that is not behind a reference, is one that `test` accepts.
+    pub(crate) fn contains(&self, test: &impl Fn(&Ty) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::Scalar(_) | Self::Atomic(_) | Self::Ref(_) => false,
+                Self::Slice(element) | Self::Array(element, _) => element.contains(test),
+                Self::Record(record) => record.fields.iter().any(|(_, ty)| ty.contains(test)),
+            }
+    }
+
+    pub(crate) fn holds_references(&self) -> bool {
+        self.contains(&|ty| matches!(ty, Self::Ref(_)) && !ty.is_empty())
+    }
+
+    /// Whether its bytes mean the same on the host.
+    pub(crate) fn is_as_on_host(&self) -> bool {
+        match self {
+            Self::Scalar(_) | Self::Atomic(_) => true,
+            Self::Ref(_) | Self::Slice(_) => false,
+            Self::Array(element, _) => element.is_as_on_host(),
+            Self::Record(record) => record.as_on_host,
+        }
+    }
+
+    pub(crate) fn as_scalar(&self) -> Option<Scalar> {
+        if let Self::Scalar(scalar) = self { Some(*scalar) } else { None }
+    }
+
+    pub(crate) fn kind(&self) -> Option<&Kind> {
+        if let Self::Record(record) = self { Some(&record.kind) } else { None }
+    }
+
+    pub(crate) fn fields(&self) -> &[(Rc<str>, Ty)] {
+        if let Self::Record(record) = self { &record.fields } else { &[] }
+    }
+
+    pub(crate) fn element(&self) -> Option<&Ty> {
+        if let Self::Slice(element) | Self::Array(element, _) = self { Some(element) } else { None }
+    }
+
+    /// The type behind all its references, and how many there are.
+    pub(crate) fn peeled(&self) -> (&Ty, usize) {
+        let Self::Ref(pointee) = self else { return (self, 0) };
+        let (core, depth) = pointee.peeled();
+        (core, depth + 1)
+    }
+
+    /// How it is stored.
+    pub(crate) fn memory(&self) -> Type {
+        match self {
+            Self::Scalar(scalar) | Self::Atomic(scalar) => (*scalar).into(),
+            Self::Ref(pointee) if pointee.is_empty() => Self::unit().memory(),
+            Self::Ref(pointee) => pointee.address(),
+            Self::Array(element, len) => Type::array(element.memory(), *len),
+            Self::Record(record) => record.layout.clone(),
+            Self::Slice(_) => unreachable!("rustc lets no value be a bare slice"),
+        }
+    }
+
+    /// The IR type that refers to it.
+    pub(crate) fn address(&self) -> Type {
+        match self {
+            Self::Slice(element) => Type::slice(element.memory()),
+            sized => Type::reference(sized.memory()),
+        }
+    }
+
+    /// The IR type of its values: an aggregate is passed as its address.
+    pub(crate) fn passed(&self) -> Option<Type> {
+        (!self.is_empty()).then(|| if self.is_aggregate() { self.address() } else { self.memory() })
+    }
+}
+
+impl Record {
+    fn new<N: Into<Rc<str>>>(
+        kind: Kind,
+        path: Option<&'static str>,
+        fields: impl IntoIterator<Item = (N, Ty)>,
+        align: usize,
+    ) -> Self {
+        let fields: Vec<(Rc<str>, Ty)> =
+            fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect();
+        let name = match (path, &kind) {
+            (Some(path), _) => {
+                path.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(path)
+            }
+            (_, Kind::Enum(all)) if all.variants[0].0 == "Ok" => "Result",
+            (_, Kind::Enum(_)) => "Option",
+            (_, Kind::Closure(_)) => "closure",
+            (_, Kind::Range { .. }) => "range",
+            (_, Kind::Iterator(_)) => "iterator",
+            (_, Kind::Tuple | Kind::Struct | Kind::Text(_)) => "tuple",
+        };
+        let stored = fields.iter().map(|(name, ty)| (Name::from(&**name), ty.memory()));
+        let layout = StructType::in_order(name.into(), stored, align as u64).into();
+        Self { kind, path, fields, layout, as_on_host: false }
+    }
+}
+
+impl fmt::Display for Ty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scalar(scalar) => write!(f, "{scalar}"),
+            Self::Atomic(scalar) => write!(f, "atomic {scalar}"),
+            Self::Ref(pointee) => write!(f, "&{pointee}"),
+            Self::Slice(element) => write!(f, "[{element}]"),
+            Self::Array(element, len) => write!(f, "[{element}; {len}]"),
+            Self::Record(record) => f.write_str(record.layout.to_string().trim_start_matches('!')),
+        }
+    }
+}

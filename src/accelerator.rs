@@ -1,0 +1,140 @@
+//! The accelerator: one backend, the buffers that belong to it, and the kernels that it has seen.
+
+use std::{any::TypeId, fmt, io::Write, sync::Arc};
+
+use bytemuck::Pod;
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+use trilby_backend_api::{Counters, Kernel};
+use trilby_lang::__private::KernelSource;
+
+use crate::{Backend, Buffer, Call, ComputeContext, NDRange, Result, Stats, backend, call};
+
+/// Runs kernels on one backend. Clones share everything.
+#[derive(Clone)]
+pub struct Accelerator(Arc<Inner>);
+
+struct Inner {
+    backend: Box<dyn backend::Backend>,
+    counters: Arc<Counters>,
+    kernels: RwLock<FxHashMap<TypeId, Arc<Kernel>>>,
+}
+
+impl Accelerator {
+    /// An accelerator on a built-in backend.
+    pub fn new(backend: Backend) -> Result<Self> {
+        Self::builder().backend(backend).build()
+    }
+
+    /// An accelerator on the backend that `TRILBY_BACKEND` names, or else on the fastest there is.
+    pub fn from_env() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// For an accelerator with more options.
+    pub fn builder() -> AcceleratorBuilder {
+        AcceleratorBuilder { backend: None, writer: None }
+    }
+
+    /// An accelerator on a backend of your own.
+    pub fn with_backend(backend: impl backend::Backend + 'static) -> Self {
+        Self::over(Box::new(backend))
+    }
+
+    fn over(backend: Box<dyn backend::Backend>) -> Self {
+        Self(Arc::new(Inner { backend, counters: Arc::default(), kernels: RwLock::default() }))
+    }
+
+    /// The backend's name, such as `cpu` or `cuda:0`.
+    pub fn name(&self) -> String {
+        self.0.backend.name()
+    }
+
+    /// A buffer that holds a copy of `data`.
+    pub fn buffer<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = self.zeros(data.len())?;
+        buffer.copy_from(data)?;
+        Ok(buffer)
+    }
+
+    /// A buffer of `len` elements whose bytes are all zero.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::zeroed(len, self.0.counters.clone())
+    }
+
+    /// Runs a kernel once for each work-item of `range`. The first dispatch compiles it.
+    ///
+    /// A GPU only queues the work. Its fault then comes from the next read of a buffer that it
+    /// could write, or from [`Self::synchronize`].
+    pub fn dispatch_kernel(&self, range: NDRange, call: Call<'_>) -> Result<()> {
+        let kernel = self.kernel(call.source())?;
+        match call.checked(kernel, range, &self.0.counters)? {
+            Some(call) => self.0.backend.dispatch_kernel(range, call),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs host code that dispatches kernels, as one piece of work for the backend.
+    pub fn compute<R>(&self, body: impl FnOnce(&ComputeContext) -> Result<R>) -> Result<R> {
+        ComputeContext::run(self, &*self.0.backend, body)
+    }
+
+    /// Waits for all queued work, and gives the first fault that nothing has reported yet.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.backend.synchronize()
+    }
+
+    /// Counts of the work so far.
+    pub fn stats(&self) -> Stats {
+        self.0.counters.snapshot()
+    }
+
+    fn kernel(&self, source: KernelSource) -> Result<Arc<Kernel>> {
+        if let Some(kernel) = self.0.kernels.read().get(&source.id()) {
+            return Ok(kernel.clone());
+        }
+        let kernel = Kernel::new(call::op_tree(source)?)?;
+        Ok(self.0.kernels.write().entry(source.id()).or_insert(kernel).clone())
+    }
+}
+
+impl fmt::Debug for Accelerator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Accelerator").field(&self.name()).finish()
+    }
+}
+
+/// The options of an [`Accelerator`].
+#[must_use]
+pub struct AcceleratorBuilder {
+    backend: Option<Backend>,
+    writer: Option<Box<dyn Write + Send>>,
+}
+
+impl AcceleratorBuilder {
+    /// The backend. Without this, it is chosen as by [`Accelerator::from_env`].
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
+    }
+
+    /// Where the debug backend prints. Without this, that is the standard output.
+    pub fn writer(self, writer: impl Write + Send + 'static) -> Self {
+        Self { writer: Some(Box::new(writer)), ..self }
+    }
+
+    /// Starts the backend.
+    pub fn build(self) -> Result<Accelerator> {
+        let backend =
+            match self.backend.map_or_else(Backend::from_env, |chosen| Ok(Some(chosen)))? {
+                Some(chosen) => chosen.open_with(self.writer),
+                None => Backend::Cuda(0).open().or_else(|_| Backend::Cpu.open()),
+            };
+        backend.map(Accelerator::over)
+    }
+}
+
+impl fmt::Debug for AcceleratorBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AcceleratorBuilder").field("backend", &self.backend).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,172 @@
+//! Typed calls of kernels, as `name::with` builds them, and their untyped form for a backend.
+
+use std::{fmt, marker::PhantomData, slice, sync::Arc};
+
+use smallvec::SmallVec;
+use trilby_backend_api::{Argument, Counters, HostArgument, Kernel, KernelCall, Native, WorkItem};
+use trilby_ir::{Staged, stage::OpTree};
+use trilby_lang::__private::{Atomic, Constant, Element, KernelSource, Value, context, reflect};
+
+use crate::{BufferSlice, Error, KernelContext, Model, NDRange, Result};
+
+/// A kernel with its arguments, from `name::with(…)`. It borrows the buffers among them.
+#[must_use = "a call does nothing until it is dispatched"]
+pub struct Call<'a> {
+    source: KernelSource,
+    arguments: SmallVec<[Argument<'a>; 6]>,
+    native: Box<dyn Native + 'a>,
+}
+
+impl Call<'_> {
+    pub(crate) fn source(&self) -> KernelSource {
+        self.source
+    }
+
+    pub(crate) fn checked<'c>(
+        &'c self,
+        kernel: Arc<Kernel>,
+        range: NDRange,
+        counters: &'c Counters,
+    ) -> Result<Option<KernelCall<'c>>> {
+        // SAFETY: the kernel was reflected from Rust that rustc accepted, and `with` takes its
+        // parameters' types. Each view came from a borrow that lasts as long as `self`.
+        unsafe { KernelCall::new(kernel, range, &self.arguments, &*self.native, counters) }
+    }
+}
+
+impl fmt::Debug for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn op_tree(source: KernelSource) -> Result<Staged<OpTree>> {
+    reflect(source).map_err(|error| Error::Compile(error.to_string()))
+}
+
+/// The kernel's op tree.
+pub fn model(source: KernelSource) -> Result<Model> {
+    op_tree(source).map(|tree| Model::new(&tree))
+}
+
+/// Collects a call's arguments in order. Each method gives a ticket, for which a native call gets
+/// that argument back as the Rust function takes it.
+pub struct CallBuilder<'a> {
+    source: KernelSource,
+    arguments: SmallVec<[Argument<'a>; 6]>,
+}
+
+#[allow(missing_docs)]
+impl<'a> CallBuilder<'a> {
+    pub fn new(source: KernelSource) -> Self {
+        Self { source, arguments: SmallVec::new() }
+    }
+
+    pub fn value<T: Value>(&mut self, value: T) -> ByValue<T> {
+        match value.to_constant() {
+            Constant::Scalar(bits) => self.arguments.push(Argument::Scalar(bits)),
+            parts => self.arguments.extend(parts.as_argument(&T::ty()).map(Argument::Bytes)),
+        }
+        ByValue(value)
+    }
+
+    pub fn shared<T: Element>(&mut self, buffer: &'a BufferSlice<T>) -> Shared<T> {
+        Shared(self.buffer(buffer, false), PhantomData)
+    }
+
+    pub fn exclusive<T: Element>(&mut self, buffer: &'a mut BufferSlice<T>) -> Exclusive<T> {
+        Exclusive(self.buffer(buffer, true), PhantomData)
+    }
+
+    pub fn atomic<A: Atomic>(&mut self, buffer: &'a mut BufferSlice<A::Plain>) -> Shared<A> {
+        Shared(self.buffer(buffer, true), PhantomData)
+    }
+
+    fn buffer<T: Element>(&mut self, buffer: &'a BufferSlice<T>, exclusive: bool) -> usize {
+        self.arguments.push(Argument::Buffer {
+            view: buffer.view(),
+            len: buffer.len() as u64,
+            exclusive,
+        });
+        self.arguments.len() - 1
+    }
+
+    /// `native` must redeem each ticket at most once, and only those of this builder.
+    pub fn finish(self, native: impl Fn(&Lent<'_>) + 'a) -> Call<'a> {
+        Call { source: self.source, arguments: self.arguments, native: Box::new(Function(native)) }
+    }
+}
+
+struct Function<F>(F);
+
+impl<F: Fn(&Lent<'_>)> Native for Function<F> {
+    unsafe fn run(&self, item: WorkItem, arguments: &[HostArgument<'_>]) {
+        self.0(&Lent {
+            context: context(item.global_id, item.global_size, item.group_size),
+            arguments,
+        });
+    }
+}
+
+/// What one work-item of a native call is given.
+pub struct Lent<'a> {
+    context: KernelContext,
+    arguments: &'a [HostArgument<'a>],
+}
+
+impl Lent<'_> {
+    pub fn context(&self) -> &KernelContext {
+        &self.context
+    }
+
+    pub fn take<'l, T: Ticket<'l>>(&'l self, ticket: &T) -> T::Argument {
+        ticket.redeem(self)
+    }
+
+    fn buffer<T>(&self, position: usize) -> (*mut T, usize) {
+        let HostArgument::Buffer { data, len, .. } = self.arguments[position] else {
+            unreachable!("the ticket is for a buffer")
+        };
+        (data.cast(), len as usize)
+    }
+}
+
+pub trait Ticket<'l> {
+    type Argument;
+
+    fn redeem(&self, lent: &'l Lent<'_>) -> Self::Argument;
+}
+
+pub struct ByValue<T>(T);
+pub struct Shared<T>(usize, PhantomData<T>);
+pub struct Exclusive<T>(usize, PhantomData<T>);
+
+impl<T: Copy> Ticket<'_> for ByValue<T> {
+    type Argument = T;
+
+    fn redeem(&self, _: &Lent<'_>) -> T {
+        self.0
+    }
+}
+
+impl<'l, T: 'l> Ticket<'l> for Shared<T> {
+    type Argument = &'l [T];
+
+    fn redeem(&self, lent: &'l Lent<'_>) -> &'l [T] {
+        let (data, len) = lent.buffer(self.0);
+        // SAFETY: the buffer holds that many aligned `T`, or plain numbers laid out as the atomic
+        // `T`, in which case it was borrowed exclusively. It is lent for as long as `lent` lasts.
+        unsafe { slice::from_raw_parts(data, len) }
+    }
+}
+
+impl<'l, T: 'l> Ticket<'l> for Exclusive<T> {
+    type Argument = &'l mut [T];
+
+    fn redeem(&self, lent: &'l Lent<'_>) -> &'l mut [T] {
+        let (data, len) = lent.buffer(self.0);
+        // SAFETY: the buffer holds that many aligned `T` and was borrowed exclusively. Work-items
+        // run one at a time, and the macro's code redeems the ticket once for each.
+        unsafe { slice::from_raw_parts_mut(data, len) }
+    }
+}

@@ -1,0 +1,82 @@
+//! The built-in backends: their names, and opening one.
+
+use std::{env, io::Write, str::FromStr};
+
+use trilby_ir::Stage;
+
+use crate::{DebugMode, Error, Result, backend};
+
+const VARIABLE: &str = "TRILBY_BACKEND";
+
+/// A built-in backend. It parses from the names that `TRILBY_BACKEND` takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// `interpreter`: runs the op tree, and checks more than the others do.
+    Interpreter,
+    /// `cpu`: compiled code on all cores.
+    Cpu,
+    /// `cuda` or `cuda:1`: the NVIDIA GPU with this number. It needs the feature `cuda`.
+    Cuda(usize),
+    /// `debug:native`, `debug:interpret`, `debug:compiled`, `debug:ssa` or `debug:ptrs`.
+    Debug(DebugMode),
+}
+
+const NAMES: [(&str, Backend); 8] = [
+    ("interpreter", Backend::Interpreter),
+    ("cpu", Backend::Cpu),
+    ("cuda", Backend::Cuda(0)),
+    ("debug:native", Backend::Debug(DebugMode::Native)),
+    ("debug:interpret", Backend::Debug(DebugMode::Interpret)),
+    ("debug:compiled", Backend::Debug(DebugMode::Compiled)),
+    ("debug:ssa", Backend::Debug(DebugMode::LowerToSsa)),
+    ("debug:ptrs", Backend::Debug(DebugMode::LowerToSsaAndMapPtrs)),
+];
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let numbered = || name.strip_prefix("cuda:")?.parse().ok().map(Self::Cuda);
+        let named =
+            NAMES.into_iter().find_map(|(known, backend)| (known == name).then_some(backend));
+        named.or_else(numbered).ok_or_else(|| {
+            let known = NAMES.map(|(name, _)| name).join(", ");
+            Error::Unavailable(format!(
+                "there is no backend {name:?}; choose from {known}, or cuda:N"
+            ))
+        })
+    }
+}
+
+impl Backend {
+    /// Starts the backend, for one of your own to hand calls on to.
+    pub fn open(self) -> Result<Box<dyn backend::Backend>> {
+        self.open_with(None)
+    }
+
+    pub(crate) fn open_with(
+        self,
+        writer: Option<Box<dyn Write + Send>>,
+    ) -> Result<Box<dyn backend::Backend>> {
+        Ok(match self {
+            Self::Interpreter => Box::new(trilby_interpreter::Interpreter::new(Stage::OpTree)),
+            Self::Cpu => Box::new(trilby_cpu::Cpu::default()),
+            Self::Debug(mode) => Box::new(trilby_debug::Debug::new(mode, writer)),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(ordinal) => Box::new(trilby_cuda::Cuda::new(ordinal)?),
+            #[cfg(not(feature = "cuda"))]
+            Self::Cuda(_) => {
+                let advice = "this build has no CUDA backend; turn on Trilby's feature `cuda`, or choose `cpu`";
+                return Err(Error::Unavailable(advice.into()));
+            }
+        })
+    }
+
+    /// The backend that the environment names, if it names one.
+    pub(crate) fn from_env() -> Result<Option<Self>> {
+        let name = env::var_os(VARIABLE).filter(|name| !name.is_empty());
+        let parsed = name.map(|name| name.to_string_lossy().parse()).transpose();
+        parsed.map_err(|error| Error::Unavailable(format!("{VARIABLE}: {error}")))
+    }
+}

@@ -1,0 +1,64 @@
+//! Write a kernel once, in safe Rust, and run it on an interpreter, on every core of a CPU, or on an
+//! NVIDIA GPU, with the same results.
+//!
+//! ```
+//! use trilby::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(kc: &KernelContext, a: f32, x: &[f32], y: &mut [f32]) {
+//!     let i = kc.global_id().x;
+//!     y[i] += a * x[i];
+//! }
+//!
+//! let accelerator = Accelerator::from_env()?;
+//! let x = accelerator.buffer(&[1.0f32, 2.0, 3.0])?;
+//! let mut y = accelerator.zeros::<f32>(3)?;
+//! accelerator.dispatch_kernel(NDRange::new(3), saxpy::with(2.0, &x, &mut y))?;
+//! assert_eq!(y.to_vec()?, [2.0, 4.0, 6.0]);
+//! # trilby::Result::Ok(())
+//! ```
+
+#[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
+compile_error!("Trilby needs a 64-bit, little-endian host");
+
+mod accelerator;
+mod buffer;
+mod call;
+mod choice;
+mod compute;
+
+pub use accelerator::{Accelerator, AcceleratorBuilder};
+pub use buffer::{Buffer, BufferSlice, Source};
+pub use bytemuck;
+pub use call::Call;
+pub use choice::Backend;
+pub use compute::ComputeContext;
+pub use trilby_backend_api::{Error, Fault, FaultKind, Model, NDRange, Result, Size, Stage, Stats};
+pub use trilby_debug::DebugMode;
+pub use trilby_lang::{
+    AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, device, kernel,
+};
+
+/// What most programs need.
+pub mod prelude {
+    #[doc(hidden)]
+    pub use crate::__private::functions::*;
+    pub use crate::{
+        Accelerator, Backend, Buffer, BufferSlice, ComputeContext, DebugMode,
+        DebugMode::{LowerToSsa, LowerToSsaAndMapPtrs},
+        DeviceType, Float, Int, KernelContext, NDRange, Number, backend, device, kernel,
+    };
+}
+
+/// For writing a backend of your own, which can hand calls on to [`crate::Backend::open`].
+pub mod backend {
+    pub use trilby_backend_api::{Backend, ComputeCall, KernelCall};
+}
+
+/// What the macros' output uses. None of it is promised.
+#[doc(hidden)]
+pub mod __private {
+    pub use trilby_lang::__private::*;
+
+    pub use crate::call::{CallBuilder, model};
+}
