@@ -102,7 +102,7 @@ pub(crate) fn binary(
         Min | Max => {
             let keep =
                 compare(b, if op == Min { CompareOp::Lt } else { CompareOp::Gt }, scalar, x, y);
-            b.ins().select(keep, x, y)
+            select(b, keep, x, y)
         }
     }
 }
@@ -151,6 +151,17 @@ pub(crate) fn cast(b: &mut Builder<'_>, from: Scalar, to: Scalar, x: Value) -> V
         (true, false) if to.is_signed() => b.ins().fcvt_to_sint_sat(ty, x),
         (true, false) => b.ins().fcvt_to_uint_sat(ty, x),
     }
+}
+
+/// Cranelift would turn a 128-bit select into a `min`, `max` or `abs` that it cannot compile, so
+/// that one is done by halves.
+pub(crate) fn select(b: &mut Builder<'_>, condition: Value, x: Value, y: Value) -> Value {
+    if b.func.dfg.value_type(x) != I128 {
+        return b.ins().select(condition, x, y);
+    }
+    let (x, y) = (b.ins().isplit(x), b.ins().isplit(y));
+    let [low, high] = [(x.0, y.0), (x.1, y.1)].map(|(x, y)| b.ins().select(condition, x, y));
+    b.ins().iconcat(low, high)
 }
 
 pub(crate) fn bitcast(b: &mut Builder<'_>, to: Scalar, x: Value) -> Value {

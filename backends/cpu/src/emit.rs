@@ -101,7 +101,7 @@ impl Emitter<'_> {
             MulAdd => b.ins().fma(x[0], x[1], x[2]),
             Cast => arithmetic::cast(b, from, to, x[0]),
             Bitcast => arithmetic::bitcast(b, to, x[0]),
-            Select => b.ins().select(x[0], x[1], x[2]),
+            Select => arithmetic::select(b, x[0], x[1], x[2]),
 
             Variable(ty) | Shared(ty) => {
                 let start = self.scratch.size.next_multiple_of(ty.align());

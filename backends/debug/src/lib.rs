@@ -30,6 +30,7 @@ pub enum DebugMode {
 
 /// A backend that runs kernels in one [`DebugMode`].
 pub struct Debug {
+    mode: DebugMode,
     runner: Box<dyn Backend>,
     /// The last stage to print.
     printed: Option<Stage>,
@@ -55,7 +56,7 @@ impl Debug {
                 (interpreter(Stage::MappedPointers), Some(Stage::MappedPointers))
             }
         };
-        Self { runner, printed, output: Mutex::new(Output { writer, seen: Vec::new() }) }
+        Self { mode, runner, printed, output: Mutex::new(Output { writer, seen: Vec::new() }) }
     }
 
     fn print_once(&self, kernel: &Arc<Kernel>, last: Stage) -> std::io::Result<()> {
@@ -84,7 +85,14 @@ impl Debug {
 
 impl Backend for Debug {
     fn name(&self) -> String {
-        "debug".into()
+        let mode = match self.mode {
+            DebugMode::Native => "native",
+            DebugMode::Interpret => "interpret",
+            DebugMode::Compiled => "compiled",
+            DebugMode::LowerToSsa => "ssa",
+            DebugMode::LowerToSsaAndMapPtrs => "ptrs",
+        };
+        format!("debug:{mode}")
     }
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {

@@ -30,7 +30,7 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
             }
             UnaryOp::Sqrt => {
                 let flags = format!("#llvm.fastmath<{}>", self.flags());
-                b.value("llvm.intr.sqrt", &[x], &[("fastmathFlags", &flags)], x.r#type())
+                b.intrinsic_with("sqrt", &[x], &[("fastmathFlags", &flags)], x.r#type())
             }
             UnaryOp::Abs => intrinsic("fabs"),
             UnaryOp::Floor => intrinsic("floor"),

@@ -72,7 +72,18 @@ impl<'c: 'b, 'b> Builder<'c, 'b> {
     }
 
     /// A call of the LLVM intrinsic `llvm.NAME`.
+    /// The dialect's own ops for some of these are illegal in a GPU module.
     pub fn intrinsic(&self, name: &str, operands: &[Value<'c, 'b>], ty: Type<'c>) -> Value<'c, 'b> {
+        self.intrinsic_with(name, operands, &[], ty)
+    }
+
+    pub fn intrinsic_with(
+        &self,
+        name: &str,
+        operands: &[Value<'c, 'b>],
+        more: &[Setting<'_>],
+        ty: Type<'c>,
+    ) -> Value<'c, 'b> {
         let (name, sizes) =
             (format!("\"llvm.{name}\""), format!("array<i32: {}, 0>", operands.len()));
         let settings = [
@@ -80,7 +91,7 @@ impl<'c: 'b, 'b> Builder<'c, 'b> {
             ("operandSegmentSizes", &sizes),
             ("op_bundle_sizes", "array<i32>"),
         ];
-        self.value("llvm.call_intrinsic", operands, &settings, ty)
+        self.value("llvm.call_intrinsic", operands, &[&settings, more].concat(), ty)
     }
 
     pub fn constant(&self, scalar: Scalar, bits: Bits) -> Value<'c, 'b> {

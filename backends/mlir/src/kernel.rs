@@ -58,6 +58,7 @@ pub(crate) fn emit<'c>(
         ("function_type", format!("({}) -> ()", types.join(", "))),
         ("arg_attrs", format!("[{}]", attributes.join(", "))),
         ("gpu.kernel", "unit".into()),
+        ("nvvm.kernel", "unit".into()),
     ];
     if let Some([x, y, z]) = interface.local.map(launch::gpu_shape) {
         settings.push(("known_block_size", format!("array<i32: {x}, {y}, {z}>")));

@@ -17,7 +17,7 @@ const PRIMITIVES: &[&str] = &[
 /// The modules of the standard library whose functions have siblings.
 const STANDARD_MODULES: &[&str] = &["array", "atomic", "cmp", "hint", "mem"];
 /// The traits whose methods have siblings in traits of other names.
-const STANDARD_TRAITS: &[&str] = &["Default", "From", "Into", "Ord"];
+const STANDARD_TRAITS: &[&str] = &["Clone", "Default", "From", "Into", "Ord"];
 const HEAP_TYPES: &[&str] =
     &["Vec", "String", "Box", "Rc", "Arc", "HashMap", "BTreeMap", "VecDeque"];
 
@@ -75,12 +75,23 @@ impl Translator {
         {
             let name = sibling_name(&last.ident);
             renamed.ident = name.clone();
-            let callee =
-                match (&path.qself, owner.is_some_and(|owner| is_one_of(owner, STANDARD_TRAITS))) {
-                    (Some(QSelf { ty, .. }), true) => quote!(<#ty>::#name #generics),
-                    (None, true) => quote!(<_>::#name #generics),
-                    (_, false) => quote!(#sibling),
-                };
+            let standard = path
+                .path
+                .segments
+                .iter()
+                .nth_back(1)
+                .filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS));
+            let companion = standard.map(|PathSegment { ident, arguments }| {
+                let companion = format_ident!("__{ident}");
+                quote!(__t::methods::#companion #arguments)
+            });
+            let callee = match (&path.qself, companion) {
+                (Some(QSelf { ty, .. }), Some(companion)) => {
+                    quote!(<#ty as #companion>::#name #generics)
+                }
+                (None, Some(companion)) => quote!(#companion::#name #generics),
+                (_, None) => quote!(#sibling),
+            };
             (quote!(#witness.call(#callee(#(#copies),*)).1), quote!(#witness.callee()))
         } else {
             renamed.arguments = PathArguments::None;

@@ -1,0 +1,180 @@
+//! Runs a test on each backend, and checks the IR of each kernel that the test dispatches.
+
+use std::{
+    collections::HashSet,
+    env,
+    fmt::Debug,
+    io::{self, Write},
+    panic::{self, AssertUnwindSafe},
+    sync::{Mutex, Once},
+};
+
+use trilby::{Error, Fault, Model, Result, Stage, backend::KernelCall, bytemuck::Pod, prelude::*};
+
+pub const NATIVE: Backend = Backend::Debug(DebugMode::Native);
+
+/// Every backend and stage. `Native` is left out of the tests of groups.
+pub fn backends() -> Vec<Backend> {
+    let modes = [
+        DebugMode::Interpret,
+        LowerToSsa,
+        LowerToSsaAndMapPtrs,
+        DebugMode::Compiled,
+        DebugMode::Native,
+    ];
+    let mut all = vec![Backend::Interpreter];
+    all.extend(modes.map(Backend::Debug));
+    all.extend(compiled());
+    all
+}
+
+/// The CPU, and the GPU if there is one.
+pub fn compiled() -> Vec<Backend> {
+    [Backend::Cpu].into_iter().chain(gpu()).collect()
+}
+
+/// The GPU, if there is one. With `TRILBY_BACKEND=cuda` there must be.
+pub fn gpu() -> Option<Backend> {
+    static SAID: Once = Once::new();
+    let asked = env::var("TRILBY_BACKEND").ok().and_then(|name| name.parse().ok());
+    let asked = asked.filter(|backend| matches!(backend, Backend::Cuda(_)));
+    let backend = asked.unwrap_or(Backend::Cuda(0));
+    let Err(error) = Accelerator::new(backend) else { return Some(backend) };
+    assert!(asked.is_none(), "a GPU was asked for: {error}");
+    // Written directly, since the test runner hides what `eprintln!` prints.
+    SAID.call_once(|| writeln!(io::stderr(), "skipped the GPU in every test: {error}").unwrap());
+    None
+}
+
+pub fn everywhere(test: impl Fn(&Accelerator) -> Result<()>) {
+    on(backends(), test);
+}
+
+/// For kernels whose work-items run side by side.
+pub fn in_groups(test: impl Fn(&Accelerator) -> Result<()>) {
+    on(backends().into_iter().filter(|&backend| backend != NATIVE), test);
+}
+
+pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerator) -> Result<()>) {
+    for backend in backends {
+        let accelerator = match backend {
+            Backend::Interpreter => Accelerator::with_backend(Inspector::default()),
+            _ => Accelerator::builder().backend(backend).writer(io::sink()).build().unwrap(),
+        };
+        match panic::catch_unwind(AssertUnwindSafe(|| {
+            test(&accelerator).and_then(|()| accelerator.synchronize())
+        })) {
+            Ok(outcome) => outcome.unwrap_or_else(|error| panic!("on {backend:?}: {error}")),
+            Err(_) => panic!("the test failed on {backend:?}"),
+        }
+    }
+}
+
+/// The contents of a buffer of `len` zeros after `dispatch`.
+pub fn output<T: Pod>(
+    accelerator: &Accelerator,
+    len: usize,
+    dispatch: impl FnOnce(&mut Buffer<T>) -> Result<()>,
+) -> Result<Vec<T>> {
+    let mut buffer = accelerator.zeros(len)?;
+    dispatch(&mut buffer)?;
+    buffer.to_vec()
+}
+
+/// The fault of a dispatch, from wherever the backend reports it.
+#[track_caller]
+pub fn fault(accelerator: &Accelerator, dispatched: Result<()>) -> Fault {
+    match dispatched.and_then(|()| accelerator.synchronize()) {
+        Err(Error::Fault(fault)) => fault,
+        other => panic!("expected a fault, got {other:?}"),
+    }
+}
+
+#[track_caller]
+pub fn assert_error<T: Debug>(result: Result<T>, parts: &[&str]) {
+    let text = result.expect_err("expected an error").to_string();
+    assert!(parts.iter().all(|part| text.contains(part)), "{text:?} lacks one of {parts:?}");
+}
+
+/// Declares a test that runs `body` as one work-item on every backend, and as plain Rust, and
+/// compares what they leave in `out`. `input` is in a buffer, so that nothing is folded.
+macro_rules! like_rustc {
+    ($(fn $name:ident($input:ident: [$in:ty] = $values:expr, $out:ident: [$ty:ty; $len:expr]) $body:block)*) => {$(
+        #[test]
+        fn $name() {
+            #[kernel]
+            #[allow(unused_variables)]
+            fn case($input: &[$in], $out: &mut [$ty]) $body
+
+            let (values, mut expected): (&[$in], _) = (&$values, [<$ty>::default(); $len]);
+            case(values, &mut expected);
+            assert_ne!(expected, [<$ty>::default(); $len], "the case writes something");
+            $crate::harness::everywhere(|a| {
+                let input = a.buffer(values)?;
+                let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), case::with(&input, out));
+                assert_eq!($crate::harness::output(a, $len, |out| run(out))?, expected);
+                Ok(())
+            });
+        }
+    )*};
+}
+pub(crate) use like_rustc;
+
+/// The interpreter, after a look at each new kernel.
+struct Inspector {
+    interpreter: Box<dyn backend::Backend>,
+    seen: Mutex<HashSet<String>>,
+}
+
+impl Default for Inspector {
+    fn default() -> Self {
+        Self { interpreter: Backend::Interpreter.open().unwrap(), seen: Mutex::default() }
+    }
+}
+
+impl backend::Backend for Inspector {
+    fn name(&self) -> String {
+        self.interpreter.name()
+    }
+
+    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        let mut model = call.model();
+        if self.seen.lock().unwrap().insert(model.to_string()) {
+            for stage in [Stage::OpTree, Stage::Lowered, Stage::Ssa, Stage::MappedPointers] {
+                model = model.lower_to(stage)?;
+                assert!(
+                    model.to_string().parse::<Model>()? == model,
+                    "it reads back differently:\n{model}"
+                );
+            }
+            #[cfg(feature = "mlir")]
+            assemble(&call);
+        }
+        self.interpreter.dispatch_kernel(range, call)
+    }
+}
+
+/// Compiles the kernel to PTX, which needs no GPU, and assembles that if `ptxas` is installed.
+#[cfg(feature = "mlir")]
+fn assemble(call: &KernelCall<'_>) {
+    let (kernel, target) = (call.kernel(), trilby_mlir::Target::for_capability(9, 0).unwrap());
+    if kernel.features().group_memory > Some(227 << 10) {
+        return;
+    }
+    let ptx = trilby_mlir::compile(
+        kernel.ssa(),
+        kernel.features(),
+        kernel.accesses(),
+        call.group_size(),
+        target,
+    );
+    let ptx = ptx.unwrap_or_else(|error| panic!("{error}")).text;
+    assert!(!ptx.contains(".extern .func"), "it needs a library:\n{ptx}");
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("kernel.ptx"), &ptx).unwrap();
+    let mut ptxas = std::process::Command::new("ptxas");
+    if let Ok(run) = ptxas.args(["-arch=sm_90", "-O0", "kernel.ptx"]).current_dir(&folder).output()
+    {
+        assert!(run.status.success(), "{}\n{ptx}", String::from_utf8_lossy(&run.stderr));
+    }
+}

@@ -1,0 +1,12 @@
+//! The conformance suite: every test runs on every backend and at every stage.
+//! It is one program, because each program that links MLIR is large.
+
+mod arithmetic;
+mod buffers;
+mod control;
+mod debug;
+mod dispatch;
+mod faults;
+mod groups;
+mod harness;
+mod picture;
