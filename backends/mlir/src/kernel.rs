@@ -58,7 +58,6 @@ pub(crate) fn emit<'c>(
         ("function_type", format!("({}) -> ()", types.join(", "))),
         ("arg_attrs", format!("[{}]", attributes.join(", "))),
         ("gpu.kernel", "unit".into()),
-        ("nvvm.kernel", "unit".into()),
     ];
     if let Some([x, y, z]) = interface.local.map(launch::gpu_shape) {
         settings.push(("known_block_size", format!("array<i32: {x}, {y}, {z}>")));
@@ -92,7 +91,7 @@ fn parameter_attributes(interface: &Interface<'_>) -> Vec<String> {
         Type::Ref(data) => {
             let (bytes, align) = (spelling(&memory::bytes_of(data)), data.align());
             vec![format!(
-                "{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}"
+                "{{llvm.byval = {bytes}, llvm.align = {align} : i64}}"
             )]
         }
         _ => vec!["{}".into()],
