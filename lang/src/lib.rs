@@ -10,6 +10,8 @@ extern crate self as trilby;
 mod atomic_float;
 mod context;
 mod device_type;
+#[doc(hidden)]
+pub mod math;
 mod numeric;
 mod reflect;
 mod source;
@@ -31,6 +33,7 @@ pub mod __private {
     pub use crate::{
         context::context,
         device_type::{Atomic, Constant, Element, Value, Variants},
+        math,
         reflect::{ReflectError, reflect},
         source::{Callee, Describe, KernelSource, Seen, Shape, Source},
         standard::functions,

@@ -1,0 +1,78 @@
+//! The elementary functions in kernel Rust, within 2 ULP everywhere and with C's special values.
+//! They use only IEEE operations, so the host and every device give the same bits.
+
+mod arc;
+mod coefficients;
+mod exponential;
+mod hyperbolic;
+mod logarithm;
+mod pair;
+mod power;
+mod real;
+mod root;
+mod trigonometry;
+
+macro_rules! functions {
+    ($($(#[$doc:meta])* $module:ident::$name:ident($($param:ident: $ty:ty),*);)*) => {
+        /// The functions on `f32`.
+        pub mod single {
+            type T = f32;
+            $($(#[$doc])* #[crate::device] #[inline]
+            pub fn $name($($param: $ty),*) -> T { super::$module::$name($($param),*) })*
+        }
+
+        /// The functions on `f64`.
+        pub mod double {
+            type T = f64;
+            $($(#[$doc])* #[crate::device] #[inline]
+            pub fn $name($($param: $ty),*) -> T { super::$module::$name($($param),*) })*
+        }
+    };
+}
+
+functions! {
+    /// `eˣ`.
+    exponential::exp(x: T);
+    /// `2ˣ`.
+    exponential::exp2(x: T);
+    /// `eˣ - 1`, accurate near zero too.
+    exponential::exp_m1(x: T);
+    /// The error function.
+    exponential::erf(x: T);
+    /// The natural logarithm.
+    logarithm::ln(x: T);
+    /// The logarithm to base 2.
+    logarithm::log2(x: T);
+    /// The logarithm to base 10.
+    logarithm::log10(x: T);
+    /// `ln(1 + x)`, accurate near zero too.
+    logarithm::ln_1p(x: T);
+    /// `xʸ`.
+    power::powf(x: T, y: T);
+    /// `xⁿ`, at the same cost and accuracy for every `n`.
+    power::powi(x: T, n: i32);
+    /// The cube root.
+    root::cbrt(x: T);
+    /// `sqrt(x² + y²)`, without overflow or underflow on the way.
+    root::hypot(x: T, y: T);
+    /// The sine of `x` radians.
+    trigonometry::sin(x: T);
+    /// The cosine of `x` radians.
+    trigonometry::cos(x: T);
+    /// The tangent of `x` radians.
+    trigonometry::tan(x: T);
+    /// The arcsine, in `[-π/2, π/2]`.
+    arc::asin(x: T);
+    /// The arccosine, in `[0, π]`.
+    arc::acos(x: T);
+    /// The arctangent, in `[-π/2, π/2]`.
+    arc::atan(x: T);
+    /// The angle of the point `(x, y)`, in `[-π, π]`.
+    arc::atan2(y: T, x: T);
+    /// The hyperbolic sine.
+    hyperbolic::sinh(x: T);
+    /// The hyperbolic cosine.
+    hyperbolic::cosh(x: T);
+    /// The hyperbolic tangent.
+    hyperbolic::tanh(x: T);
+}

@@ -1,0 +1,89 @@
+//! Powers, as the exponential of a product. That magnifies the logarithm's error by as much as the
+//! range of exponents, so the logarithm is taken in `f64` for `f32`, and in a pair for `f64`.
+
+use super::{
+    coefficients::{Coefficients, atanh_series, log2_series},
+    exponential::{add_exp_m1, exp2_near_zero, octaves},
+    pair::{product, sum, times},
+    real::{Real, nearest, scale, split, within},
+};
+use crate::device;
+
+/// The part of a power that differs between the widths.
+#[device]
+pub trait Power: Real {
+    /// `selfʸ`, for a positive finite `self` and a `y` that is not NaN.
+    fn raised(self, y: f64) -> Self;
+}
+
+#[device]
+impl Power for f32 {
+    #[inline]
+    fn raised(self, y: f64) -> f32 {
+        let (m, e) = split(self);
+        let f = (m - 1.0) as f64;
+        let exponent = within(y * log2_series(f).mul_add(f, e as f64), 200.0);
+        let (whole, n) = nearest(exponent, 1.0);
+        scale(exp2_near_zero((exponent - whole) as f32), n)
+    }
+}
+
+#[device]
+impl Power for f64 {
+    #[inline]
+    fn raised(self, y: f64) -> f64 {
+        let (exponent, exponent_low) = times(long_ln(self), (y, 0.0));
+        let exponent_low = if exponent.abs() < f64::EXP_LIMIT { exponent_low } else { 0.0 };
+        let (n, high, low) = octaves(within(exponent, f64::EXP_LIMIT));
+        scale(add_exp_m1(1.0, high, low + exponent_low), n)
+    }
+}
+
+/// `ln x` to about 64 bits, from `ln m = 2 atanh((m - 1) / (m + 1))`.
+#[device]
+#[inline]
+fn long_ln(x: f64) -> (f64, f64) {
+    let (m, e) = split(x);
+    let (f, e) = (m - 1.0, e as f64);
+    let (divisor, divisor_low) = sum(2.0, f);
+    let inverse = 1.0 / divisor;
+    let s = f * inverse;
+    let s_low = s.mul_add(-divisor_low, s.mul_add(-divisor, f)) * inverse;
+
+    let square = times((s, s_low), (s, s_low));
+    let series = atanh_series(square.0);
+    let (factor, factor_low) = sum(f64::THIRD, square.0 * series);
+    let factor_low = square.1.mul_add(series, factor_low + f64::THIRD_LOW);
+    let (cubic, cubic_low) = times(times(square, (s, s_low)), (factor, factor_low));
+    let (half, half_low) = sum(s, cubic);
+
+    let (whole, whole_low) = product(e, f64::LN_2);
+    let (high, low) = sum(whole, half + half);
+    let rest = e.mul_add(f64::LN_2_LOW, whole_low + low);
+    (high, (half_low + s_low + cubic_low).mul_add(2.0, rest))
+}
+
+/// `xʸ` given its `magnitude` for ordinary operands. Only the sign and class of `y` matter.
+#[device]
+fn complete<T: Real>(x: T, y: T, odd: bool, magnitude: T) -> T {
+    let a = x.abs();
+    let limit = if (a > T::ONE) == (y > T::ZERO) { T::INFINITY } else { T::ZERO };
+    let value = if (a == T::ZERO) | (a == T::INFINITY) { limit } else { magnitude };
+    let value = if x.is_nan() | y.is_nan() { T::NAN } else { value };
+    let value = if (y == T::ZERO) | (x == T::ONE) { T::ONE } else { value };
+    if odd { value.copysign(x) } else { value }
+}
+
+#[device]
+pub fn powf<T: Power>(x: T, y: T) -> T {
+    let (whole, half) = (y.floor() == y, y * T::HALF);
+    // Only ±1 has a finite nonzero power beyond this, and an infinity would make that one NaN.
+    let magnitude = T::raised(x.abs(), T::to_f64(within(y, T::two_to(80))));
+    let magnitude = if (x < T::ZERO) & !whole { T::NAN } else { magnitude };
+    complete(x, y, whole & (half.floor() != half), magnitude)
+}
+
+#[device]
+pub fn powi<T: Power>(x: T, n: i32) -> T {
+    complete(x, T::from_i32(n), n & 1 == 1, T::raised(x.abs(), n as f64))
+}
