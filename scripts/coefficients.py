@@ -62,7 +62,9 @@ class Fit:
         n, density = self.terms, 40
         low, high = map(mpf, self.span)
         size = density * (n + 1)
-        grid = [low + (high - low) * mp.sinpi(mpf(2 * i + 1) / (4 * size)) ** 2 for i in range(size)]
+        grid = [
+            low + (high - low) * mp.sinpi(mpf(2 * i + 1) / (4 * size)) ** 2 for i in range(size)
+        ]
         targets, weights = [self.target(x) for x in grid], [abs(self.weight(x)) for x in grid]
         nodes = [density * i + density // 3 for i in range(n + 1)]
         for _ in range(60):
@@ -71,7 +73,9 @@ class Fit:
                 for row, i in enumerate(nodes)
             ]
             *solution, level = mp.lu_solve(rows, [targets[i] for i in nodes])
-            errors = [w * (mp.polyval(solution[::-1], x) - t) for x, t, w in zip(grid, targets, weights)]
+            errors = [
+                w * (mp.polyval(solution[::-1], x) - t) for x, t, w in zip(grid, targets, weights)
+            ]
             worst = max(map(abs, errors))
             if worst < abs(level) * 1.001:
                 return solution, worst
@@ -122,7 +126,11 @@ def odd(name: str, terms: int, limit: float, f: Function) -> Fit:
     """f(x) = x + x^3 p(x^2) for x^2 up to `limit`, by relative error."""
     root = mp.sqrt
     return Fit(
-        name, terms, (0, limit), lambda z: (f(root(z)) / root(z) - 1) / z, lambda z: z * root(z) / f(root(z))
+        name,
+        terms,
+        (0, limit),
+        lambda z: (f(root(z)) / root(z) - 1) / z,
+        lambda z: z * root(z) / f(root(z)),
     )
 
 
@@ -141,7 +149,13 @@ def fits(form: Format) -> list[Fit]:
         Fit("exp_m1_series", pick(6, 11), (-0.347, 0.347), exp_tail, lambda x: x * x / mp.expm1(x)),
         Fit("exp2_series", pick(6, 11), (-0.5, 0.5), lambda x: (2**x - 1) / x, lambda x: x / 2**x),
         odd("sinh_series", pick(3, 5), 0.1205, mp.sinh),
-        Fit("cosh_series", pick(3, 5), (0, 0.1205), lambda z: (mp.cosh(root(z)) - 1) / z, lambda z: z),
+        Fit(
+            "cosh_series",
+            pick(3, 5),
+            (0, 0.1205),
+            lambda z: (mp.cosh(root(z)) - 1) / z,
+            lambda z: z,
+        ),
         odd("tanh_series", pick(6, 13), 0.5625, mp.tanh),
         Fit(
             "ln_series",
@@ -150,7 +164,13 @@ def fits(form: Format) -> list[Fit]:
             lambda x: (mp.log1p(x) - x + x * x / 2) / x**3,
             lambda x: x**3 / mp.log1p(x),
         ),
-        Fit("cbrt_series", pick(5, 12), (-0.293, 0.4143), lambda x: 1 / mp.cbrt(1 + x), lambda x: mp.cbrt(1 + x)),
+        Fit(
+            "cbrt_series",
+            pick(5, 12),
+            (-0.293, 0.4143),
+            lambda x: 1 / mp.cbrt(1 + x),
+            lambda x: mp.cbrt(1 + x),
+        ),
         odd("sin_series", pick(3, 6), 0.625, mp.sin),
         Fit(
             "cos_series",
@@ -198,8 +218,15 @@ def single_only() -> Iterator[str]:
     yield "/// `log2(1 + x) / x`, to the precision that a power in `f32` needs."
     yield "#[device]"
     fit = Fit(
-        "log2_series", 13, (-0.293, 0.4143), lambda x: mp.log(1 + x, 2) / x, lambda x: x / mp.log(1 + x, 2)
+        "log2_series",
+        13,
+        (-0.293, 0.4143),
+        lambda x: mp.log(1 + x, 2) / x,
+        lambda x: x / mp.log(1 + x, 2),
     )
+    yield from fit.function(DOUBLE, "pub ")
+    yield from ["", "/// `(2ˣ - 1) / x`, likewise.", "#[device]"]
+    fit = Fit("power_series", 6, (-0.5, 0.5), lambda x: (2**x - 1) / x, lambda x: x / 2**x)
     yield from fit.function(DOUBLE, "pub ")
 
 
@@ -239,6 +266,8 @@ def module(form: Format) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("type", choices=["f32", "f64"])
     print("\n".join(module(SINGLE if parser.parse_args().type == "f32" else DOUBLE)))

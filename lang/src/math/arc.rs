@@ -37,7 +37,9 @@ pub fn acos<T: Real>(x: T) -> T {
 #[device]
 fn add_atan<T: Real>(quarters: T, s: T) -> T {
     let square = s * s;
-    angle(quarters, s, square * T::atan_series(square))
+    let bend = square * T::atan_series(square);
+    // The diagonals must give the nearest multiples of π/4, which the polynomial can just miss.
+    angle(quarters, s, if square == T::ONE { T::HALF_PI * T::HALF - T::ONE } else { bend })
 }
 
 #[device]

@@ -23,7 +23,7 @@ pub fn exp_parts<T: Real>(x: T) -> (T, i32) {
 
 /// `2ˣ` for `|x|` up to a half.
 #[device]
-pub fn exp2_near_zero<T: Real>(x: T) -> T {
+fn exp2_near_zero<T: Real>(x: T) -> T {
     T::exp2_series(x).mul_add(x, T::ONE)
 }
 

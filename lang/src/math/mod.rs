@@ -49,7 +49,7 @@ functions! {
     logarithm::ln_1p(x: T);
     /// `xʸ`.
     power::powf(x: T, y: T);
-    /// `xⁿ`, at the same cost and accuracy for every `n`.
+    /// `xⁿ`, accurate for large `n` too.
     power::powi(x: T, n: i32);
     /// The cube root.
     root::cbrt(x: T);

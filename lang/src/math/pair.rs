@@ -17,7 +17,7 @@ pub fn product<T: Real>(a: T, b: T) -> (T, T) {
     (high, a.mul_add(b, -high))
 }
 
-/// `a b + c` to about twice the precision, if `c` is zero or outweighs `a b`.
+/// `a b + c`, to twice the precision if `c` is zero or the result is within a factor of two of it.
 #[device]
 pub fn product_sum<T: Real>(a: T, b: T, c: T) -> (T, T) {
     let high = a.mul_add(b, c);

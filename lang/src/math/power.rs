@@ -2,8 +2,8 @@
 //! range of exponents, so the logarithm is taken in `f64` for `f32`, and in a pair for `f64`.
 
 use super::{
-    coefficients::{Coefficients, atanh_series, log2_series},
-    exponential::{add_exp_m1, exp2_near_zero, octaves},
+    coefficients::{Coefficients, atanh_series, log2_series, power_series},
+    exponential::{add_exp_m1, octaves},
     pair::{product, sum, times},
     real::{Real, nearest, scale, split, within},
 };
@@ -13,18 +13,34 @@ use crate::device;
 #[device]
 pub trait Power: Real {
     /// `selfʸ`, for a positive finite `self` and a `y` that is not NaN.
-    fn raised(self, y: f64) -> Self;
+    fn raised(self, y: Self) -> Self;
+    /// `selfⁿ`, for any operands.
+    fn raised_to_whole(self, n: i32) -> Self;
 }
 
 #[device]
 impl Power for f32 {
     #[inline]
-    fn raised(self, y: f64) -> f32 {
+    fn raised(self, y: f32) -> f32 {
         let (m, e) = split(self);
         let f = (m - 1.0) as f64;
-        let exponent = within(y * log2_series(f).mul_add(f, e as f64), 200.0);
+        let exponent = within(y as f64 * log2_series(f).mul_add(f, e as f64), 200.0);
         let (whole, n) = nearest(exponent, 1.0);
-        scale(exp2_near_zero((exponent - whole) as f32), n)
+        let r = exponent - whole;
+        (power_series(r).mul_add(r, 1.0) * f64::two_to(n)) as f32
+    }
+
+    /// Squaring multiplies the error by `n`. The 29 spare bits of `f64` absorb that for any `n`
+    /// that leaves the result in range, and a small constant `n` folds to a few products.
+    #[inline]
+    fn raised_to_whole(self, n: i32) -> f32 {
+        let (mut base, mut power, mut left) = (self as f64, 1.0f64, n.unsigned_abs());
+        while left != 0 {
+            power = if left & 1 == 1 { power * base } else { power };
+            base *= base;
+            left >>= 1;
+        }
+        (if n < 0 { 1.0 / power } else { power }) as f32
     }
 }
 
@@ -36,6 +52,15 @@ impl Power for f64 {
         let exponent_low = if exponent.abs() < f64::EXP_LIMIT { exponent_low } else { 0.0 };
         let (n, high, low) = octaves(within(exponent, f64::EXP_LIMIT));
         scale(add_exp_m1(1.0, high, low + exponent_low), n)
+    }
+
+    #[inline]
+    fn raised_to_whole(self, n: i32) -> f64 {
+        // The commonest exponent by far, and one product rounds it correctly.
+        if n == 2 {
+            return self * self;
+        }
+        complete(self, n as f64, n & 1 == 1, Self::raised(self.abs(), n as f64))
     }
 }
 
@@ -63,7 +88,7 @@ fn long_ln(x: f64) -> (f64, f64) {
     (high, (half_low + s_low + cubic_low).mul_add(2.0, rest))
 }
 
-/// `xʸ` given its `magnitude` for ordinary operands. Only the sign and class of `y` matter.
+/// `xʸ` given its `magnitude` for ordinary operands.
 #[device]
 fn complete<T: Real>(x: T, y: T, odd: bool, magnitude: T) -> T {
     let a = x.abs();
@@ -78,12 +103,12 @@ fn complete<T: Real>(x: T, y: T, odd: bool, magnitude: T) -> T {
 pub fn powf<T: Power>(x: T, y: T) -> T {
     let (whole, half) = (y.floor() == y, y * T::HALF);
     // Only ±1 has a finite nonzero power beyond this, and an infinity would make that one NaN.
-    let magnitude = T::raised(x.abs(), T::to_f64(within(y, T::two_to(80))));
+    let magnitude = T::raised(x.abs(), within(y, T::two_to(80)));
     let magnitude = if (x < T::ZERO) & !whole { T::NAN } else { magnitude };
     complete(x, y, whole & (half.floor() != half), magnitude)
 }
 
 #[device]
 pub fn powi<T: Power>(x: T, n: i32) -> T {
-    complete(x, T::from_i32(n), n & 1 == 1, T::raised(x.abs(), n as f64))
+    T::raised_to_whole(x, n)
 }

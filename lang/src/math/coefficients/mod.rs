@@ -6,7 +6,7 @@ mod double;
 mod single;
 
 pub use double::{TWO_OVER_PI_WORDS, atanh_series};
-pub use single::log2_series;
+pub use single::{log2_series, power_series};
 
 use crate::{Float, device};
 

@@ -185,3 +185,15 @@ pub fn log2_series(x: f64) -> f64 {
     let p = p.mul_add(x, -0.7213475208693866);
     p.mul_add(x, 1.442695040868617)
 }
+
+/// `(2ˣ - 1) / x`, likewise.
+#[device]
+// Error 2^-28.9 on [-0.5, 0.5].
+#[inline]
+pub fn power_series(x: f64) -> f64 {
+    let p = x.mul_add(0.00015353376485882452, 0.001339887560534607);
+    let p = p.mul_add(x, 0.009618437295521443);
+    let p = p.mul_add(x, 0.05550332465098147);
+    let p = p.mul_add(x, 0.24022647914224993);
+    p.mul_add(x, 0.6931472028612247)
+}
