@@ -91,12 +91,13 @@ class Fit:
         yield f"{prefix}fn {self.name}(x: {form.name}) -> {form.name} {{"
         if len(c) > 10:
             # Two interleaved chains halve the latency. The leading terms decide the rounding
-            # error, so they stay in one.
+            # error, so they stay in one, and more of them do where the powers of x do not shrink.
+            lead = 3 if self.span[1] < 1 else len(c) // 2
             yield "    let square = x * x;"
-            yield from chain("even", "square", c[3::2])
-            yield from chain("odd", "square", c[4::2])
+            yield from chain("even", "square", c[lead::2])
+            yield from chain("odd", "square", c[lead + 1 :: 2])
             yield "    let p = odd.mul_add(x, even);"
-            yield from (f"    let p = p.mul_add(x, {term});" for term in c[2:0:-1])
+            yield from (f"    let p = p.mul_add(x, {term});" for term in c[lead - 1 : 0 : -1])
         else:
             yield from chain("p", "x", c[1:])
         yield f"    p.mul_add(x, {c[0]})"

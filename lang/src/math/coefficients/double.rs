@@ -207,22 +207,22 @@ impl Coefficients for f64 {
     #[inline]
     fn atan_series(x: f64) -> f64 {
         let square = x * x;
-        let even = square.mul_add(1.322490056960402e-05, 0.0008313140992922834);
-        let even = even.mul_add(square, 0.007196463110613122);
-        let even = even.mul_add(square, 0.021984798846833145);
-        let even = even.mul_add(square, 0.0366418871303569);
-        let even = even.mul_add(square, 0.04722321886671381);
-        let even = even.mul_add(square, 0.05880527804484746);
-        let even = even.mul_add(square, 0.0769227983947691);
-        let even = even.mul_add(square, 0.11111111007030246);
-        let odd = square.mul_add(-0.0001521591493762313, -0.0028848971087243394);
-        let odd = odd.mul_add(square, -0.013900505869677414);
-        let odd = odd.mul_add(square, -0.029903817146351586);
-        let odd = odd.mul_add(square, -0.04219177924276178);
-        let odd = odd.mul_add(square, -0.052535184787325266);
-        let odd = odd.mul_add(square, -0.06666404057274636);
-        let odd = odd.mul_add(square, -0.09090907003031728);
+        let even = square.mul_add(-0.0001521591493762313, -0.0028848971087243394);
+        let even = even.mul_add(square, -0.013900505869677414);
+        let even = even.mul_add(square, -0.029903817146351586);
+        let even = even.mul_add(square, -0.04219177924276178);
+        let odd = square.mul_add(1.322490056960402e-05, 0.0008313140992922834);
+        let odd = odd.mul_add(square, 0.007196463110613122);
+        let odd = odd.mul_add(square, 0.021984798846833145);
+        let odd = odd.mul_add(square, 0.0366418871303569);
         let p = odd.mul_add(x, even);
+        let p = p.mul_add(x, 0.04722321886671381);
+        let p = p.mul_add(x, -0.052535184787325266);
+        let p = p.mul_add(x, 0.05880527804484746);
+        let p = p.mul_add(x, -0.06666404057274636);
+        let p = p.mul_add(x, 0.0769227983947691);
+        let p = p.mul_add(x, -0.09090907003031728);
+        let p = p.mul_add(x, 0.11111111007030246);
         let p = p.mul_add(x, -0.14285714282575326);
         let p = p.mul_add(x, 0.19999999999951465);
         p.mul_add(x, -0.3333333333333307)
@@ -232,14 +232,14 @@ impl Coefficients for f64 {
     #[inline]
     fn erf_series(x: f64) -> f64 {
         let square = x * x;
-        let even = square.mul_add(-7.779500223584706e-10, -1.6206317657115439e-07);
-        let even = even.mul_add(square, -1.492471234196851e-05);
-        let even = even.mul_add(square, -0.0008548325929378773);
-        let even = even.mul_add(square, -0.026866170643111597);
-        let odd = square.mul_add(1.371099736756755e-08, 1.6447132074226744e-06);
-        let odd = odd.mul_add(square, 0.00012055293578917283);
-        let odd = odd.mul_add(square, 0.005223977606119715);
+        let even = square.mul_add(1.371099736756755e-08, 1.6447132074226744e-06);
+        let even = even.mul_add(square, 0.00012055293578917283);
+        let odd = square.mul_add(-7.779500223584706e-10, -1.6206317657115439e-07);
+        let odd = odd.mul_add(square, -1.492471234196851e-05);
         let p = odd.mul_add(x, even);
+        let p = p.mul_add(x, -0.0008548325929378773);
+        let p = p.mul_add(x, 0.005223977606119715);
+        let p = p.mul_add(x, -0.026866170643111597);
         let p = p.mul_add(x, 0.11283791670944185);
         let p = p.mul_add(x, -0.3761263890318352);
         p.mul_add(x, 0.12837916709551256)
@@ -253,16 +253,16 @@ impl Coefficients for f64 {
         let even = even.mul_add(square, -4.8173946509098606e-08);
         let even = even.mul_add(square, 2.9547891816693335e-07);
         let even = even.mul_add(square, 1.3952846267660428e-05);
-        let even = even.mul_add(square, 3.7937581700977114e-05);
-        let even = even.mul_add(square, -0.0028535082749743205);
-        let even = even.mul_add(square, -0.05995999001466985);
         let odd = square.mul_add(1.7215366477519662e-10, 1.2290139877979494e-08);
         let odd = odd.mul_add(square, 8.369437784966386e-08);
         let odd = odd.mul_add(square, -3.0757365974906707e-06);
-        let odd = odd.mul_add(square, -3.923982334338945e-05);
-        let odd = odd.mul_add(square, 0.00034237524254509595);
-        let odd = odd.mul_add(square, 0.014475749826963157);
         let p = odd.mul_add(x, even);
+        let p = p.mul_add(x, -3.923982334338945e-05);
+        let p = p.mul_add(x, 3.7937581700977114e-05);
+        let p = p.mul_add(x, 0.00034237524254509595);
+        let p = p.mul_add(x, -0.0028535082749743205);
+        let p = p.mul_add(x, 0.014475749826963157);
+        let p = p.mul_add(x, -0.05995999001466985);
         let p = p.mul_add(x, -1.2163466576872255);
         let p = p.mul_add(x, -3.807225345853586);
         p.mul_add(x, -2.6684166967815997)
