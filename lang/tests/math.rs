@@ -229,26 +229,33 @@ impl Function {
         if format == SINGLE { (self.single)(x as f32, y) as f64 } else { (self.double)(x, y) }
     }
 
-    /// The distance from the true value, in units of its last place. It is infinite for a wrong
-    /// sign, NaN or infinity, and for any difference where an operand is zero or infinite.
+    /// The distance from the true value, in units of its last place. Overflow counts as the value
+    /// after the greatest. The distance is infinite for a wrong sign or NaN, and for any difference
+    /// where an operand is zero or infinite.
     fn error(&self, format: Format, (x, y): (f64, f64), consts: &mut Consts) -> f64 {
         let (got, close) = (self.call(format, x, y), (self.libm)(x, y));
         let rounded = format.round(close);
         let binary = matches!(self.name, "powf" | "powi" | "hypot" | "atan2");
         let special = |x: f64| x == 0.0 || !x.is_finite();
-        if special(x) || (binary && special(y)) || !got.is_finite() || !rounded.is_finite() {
-            let same = got.to_bits() == rounded.to_bits() || (got.is_nan() && rounded.is_nan());
+        let same = got.to_bits() == rounded.to_bits() || (got.is_nan() && rounded.is_nan());
+        if special(x) || (binary && special(y)) || got.is_nan() || close.is_nan() {
             return if same { 0.0 } else { f64::INFINITY };
         }
         if got.is_sign_negative() != rounded.is_sign_negative() {
             return f64::INFINITY;
         }
+        if same && got.is_infinite() {
+            return 0.0;
+        }
+        let overflow = format.max_exponent + 1;
         if format == SINGLE || close == 0.0 {
+            let got = got.abs().min(libm::scalbn(1.0, overflow)).copysign(got);
             return libm::scalbn((got - close).abs(), -format.last_place(libm::ilogb(close)));
         }
         let exact = (self.exact)(&big(x), &big(if binary { y } else { 0.0 }), consts);
         let place = format.last_place(exact.exponent().expect("a finite reference") - 1);
-        let error = big(got).sub(&exact, BITS, ROUND);
+        let got = if got.is_finite() { big(got) } else { shifted(big(got.signum()), overflow) };
+        let error = got.sub(&exact, BITS, ROUND);
         let top = error.mantissa_digits().and_then(<[_]>::last).map_or(0.0, |&word| word as f64);
         libm::scalbn(top, error.exponent().unwrap() - 64 - place)
     }
