@@ -7,13 +7,14 @@ use trilby_backend_api::{Argument, Counters, HostArgument, Kernel, KernelCall, N
 use trilby_ir::{Staged, stage::OpTree};
 use trilby_lang::__private::{Atomic, Constant, Element, KernelSource, Value, context, reflect};
 
-use crate::{BufferSlice, Error, KernelContext, Model, NDRange, Result};
+use crate::{BufferSlice, DeviceType, Error, KernelContext, Model, NDRange, Result};
 
 /// A kernel with its arguments, from `name::with(…)`. It borrows the buffers among them.
 #[must_use = "a call does nothing until it is dispatched"]
 pub struct Call<'a> {
     source: KernelSource,
     arguments: SmallVec<[Argument<'a>; 6]>,
+    group_bytes: u64,
     native: Box<dyn Native + 'a>,
 }
 
@@ -30,7 +31,16 @@ impl Call<'_> {
     ) -> Result<Option<KernelCall<'c>>> {
         // SAFETY: the kernel was reflected from Rust that rustc accepted, and `with` takes its
         // parameters' types. Each view came from a borrow that lasts as long as `self`.
-        unsafe { KernelCall::new(kernel, range, &self.arguments, &*self.native, counters) }
+        unsafe {
+            KernelCall::new(
+                kernel,
+                range,
+                self.group_bytes,
+                &self.arguments,
+                &*self.native,
+                counters,
+            )
+        }
     }
 }
 
@@ -54,12 +64,13 @@ pub fn model(source: KernelSource) -> Result<Model> {
 pub struct CallBuilder<'a> {
     source: KernelSource,
     arguments: SmallVec<[Argument<'a>; 6]>,
+    group_bytes: u64,
 }
 
 #[allow(missing_docs)]
 impl<'a> CallBuilder<'a> {
     pub fn new(source: KernelSource) -> Self {
-        Self { source, arguments: SmallVec::new() }
+        Self { source, arguments: SmallVec::new(), group_bytes: 0 }
     }
 
     pub fn value<T: Value>(&mut self, value: T) -> ByValue<T> {
@@ -82,6 +93,15 @@ impl<'a> CallBuilder<'a> {
         Shared(self.buffer(buffer, true), PhantomData)
     }
 
+    /// Its ticket is never redeemed, since native mode refuses group memory.
+    pub fn group<T: DeviceType>(&mut self, len: usize) -> Exclusive<T> {
+        let (size, align) = T::ty().layout();
+        let offset = self.group_bytes.checked_next_multiple_of(align).unwrap_or(u64::MAX);
+        self.group_bytes = offset.saturating_add(size.saturating_mul(len as u64));
+        self.arguments.extend([offset, len as u64].map(|word| Argument::Scalar(word.into())));
+        Exclusive(self.arguments.len() - 1, PhantomData)
+    }
+
     fn buffer<T: Element>(&mut self, buffer: &'a BufferSlice<T>, exclusive: bool) -> usize {
         self.arguments.push(Argument::Buffer {
             view: buffer.view(),
@@ -93,7 +113,12 @@ impl<'a> CallBuilder<'a> {
 
     /// `native` must redeem each ticket at most once, and only those of this builder.
     pub fn finish(self, native: impl Fn(&Lent<'_>) + 'a) -> Call<'a> {
-        Call { source: self.source, arguments: self.arguments, native: Box::new(Function(native)) }
+        Call {
+            source: self.source,
+            arguments: self.arguments,
+            group_bytes: self.group_bytes,
+            native: Box::new(Function(native)),
+        }
     }
 }
 

@@ -36,7 +36,8 @@ pub use compute::ComputeContext;
 pub use trilby_backend_api::{Error, Fault, FaultKind, Model, NDRange, Result, Size, Stage, Stats};
 pub use trilby_debug::DebugMode;
 pub use trilby_lang::{
-    AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, device, kernel,
+    Aligned, AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, bf16,
+    device, erf, f16, kernel, ptx, random,
 };
 
 /// What most programs need.

@@ -22,6 +22,13 @@ pub enum Check {
 }
 
 impl Check {
+    /// What it is to reach inline PTX anywhere but on the GPU.
+    pub fn misplaced_ptx() -> Self {
+        Self::Panic(
+            "inline PTX runs only on the GPU; put it in a `#[device(cuda = …)]` override".into(),
+        )
+    }
+
     /// The most details that any reason has.
     pub const MAX_DETAILS: usize = 3;
 

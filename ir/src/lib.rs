@@ -50,7 +50,7 @@ pub use function::{Block, BlockData, Function, FunctionKind, Op, OpData, Target,
 pub use location::Location;
 pub use module::{FunctionId, Module, Stage, Staged, stage};
 pub use name::Name;
-pub use op::{AtomicOp, Axis, Bounds, Effect, OpKind, Ordering, Query, WarpOp};
+pub use op::{AtomicOp, Axis, Bounds, Effect, Machine, OpKind, Ordering, Query, WarpOp};
 pub use scalar::{Bits, Scalar};
 pub use text::{FORMAT_VERSION, ParseError};
 pub use types::{Field, Space, StructType, Type};

@@ -32,6 +32,9 @@ pub enum OpKind {
     Variable(Type),
     /// Memory that the group shares. It stands in the kernel's entry block.
     Shared(Type),
+    /// `(offset, length)`: a slice of the group memory that the dispatch sizes. With mapped pointers
+    /// it has no operands, and gives the start of that memory.
+    SharedSlice,
     /// Read-only memory that holds these bytes.
     Table(Type, Arc<[u8]>),
     /// `(reference)`.
@@ -72,6 +75,11 @@ pub enum OpKind {
     Check(Check),
     /// Ends the work-item if another one has faulted.
     Poll,
+
+    /// Whether the kernel was compiled for this machine. The interpreter is neither.
+    RunsOn(Machine),
+    /// `(inputs…)`: inline PTX, in which `$0` is the result if there is one. A fault off the GPU.
+    Ptx(Arc<str>),
 
     /// `(arguments…)`.
     Call(FunctionId),
@@ -123,6 +131,14 @@ impl Query {
     /// Whether the answer depends on how the range is cut into groups.
     pub fn sees_groups(self) -> bool {
         !matches!(self, Self::GlobalId | Self::GlobalSize)
+    }
+}
+
+keywords! {
+    /// What a kernel can be compiled for.
+    Machine {
+        Cpu = "cpu";
+        Cuda = "cuda";
     }
 }
 
@@ -236,6 +252,8 @@ impl OpKind {
             | Len
             | Offset
             | ToGeneric
+            | SharedSlice
+            | RunsOn(_)
             | Index(Bounds::Unchecked)
             | Subslice(Bounds::Unchecked) => Effect::None,
             Variable(_) | Shared(_) => Effect::Allocates,
@@ -251,6 +269,7 @@ impl OpKind {
             | Warp(_)
             | Check(_)
             | Poll
+            | Ptx(_)
             | Call(_)
             | If
             | Loop
@@ -281,9 +300,8 @@ impl OpKind {
             }
             Const(_) | Undefined | Unary(_) | Binary(_) | Compare(_) | MulAdd | Cast | Bitcast
             | Select | Query(..) | Variable(_) | Shared(_) | Table(..) | Atomic(..) | Fence(_)
-            | Barrier | Warp(_) | Check(_) | Poll | Return | Unreachable => {
-                Stage::OpTree..=Stage::MappedPointers
-            }
+            | Barrier | Warp(_) | Check(_) | Poll | SharedSlice | RunsOn(_) | Ptx(_) | Return
+            | Unreachable => Stage::OpTree..=Stage::MappedPointers,
         }
     }
 

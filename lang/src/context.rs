@@ -41,6 +41,12 @@ fn each_axis(value: impl Fn(usize) -> usize) -> Dim3 {
     Dim3 { x: value(0), y: value(1), z: value(2) }
 }
 
+/// Begins the host's copy of a `#[device(only)]` function. It is not `!`, to spare the body a warning.
+#[track_caller]
+pub fn host_refuses(message: &str) {
+    panic!("{message}");
+}
+
 #[track_caller]
 pub(crate) fn device_only(name: &str) -> ! {
     panic!("`{name}` works only on a device, where work-items run side by side")

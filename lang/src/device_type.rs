@@ -187,6 +187,17 @@ impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
     }
 }
 
+impl DeviceType for std::cmp::Ordering {
+    fn ty() -> Ty {
+        let variants = ["Less", "Equal", "Greater"].map(|name| (name, Vec::new()));
+        Ty::of_enum::<Self>(variants.into(), Some((vec![-1, 0, 1], true)))
+    }
+
+    fn to_constant(&self) -> Constant {
+        Constant::Variant((*self as i8 + 1) as usize, Vec::new())
+    }
+}
+
 impl<T: ?Sized> DeviceType for std::marker::PhantomData<T> {
     fn ty() -> Ty {
         Ty::of_struct::<Self>(Vec::new(), &[])

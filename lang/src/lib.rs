@@ -7,32 +7,46 @@
 // The macros' output names this crate as users know it.
 extern crate self as trilby;
 
+mod aligned;
 mod atomic_float;
 mod context;
 mod device_type;
+mod halves;
+mod machine;
 #[doc(hidden)]
 pub mod math;
 mod numeric;
+pub mod random;
 mod reflect;
 mod source;
 mod standard;
 mod syntax;
 mod ty;
+mod warp;
 mod witness;
 
+pub use aligned::Aligned;
 pub use atomic_float::{AtomicF32, AtomicF64};
 pub use context::{Dim3, KernelContext};
 pub use device_type::DeviceType;
+pub use half::{bf16, f16};
+pub use machine::ptx;
+pub use math::erf;
 pub use numeric::{Float, Int, Number};
+#[doc(hidden)]
+pub use standard::functions::ptx;
 pub use trilby_macros::{DeviceType, device, kernel};
 
 /// What the macros' output and the `trilby` crate use. None of it is promised.
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod __private {
+    pub use trilby_macros::called_function_needs_device_attribute;
+
     pub use crate::{
-        context::context,
+        context::{context, host_refuses},
         device_type::{Atomic, Constant, Element, Value, Variants},
+        machine::Machine,
         math,
         reflect::{ReflectError, reflect},
         source::{Callee, Describe, KernelSource, Seen, Shape, Source},
@@ -49,6 +63,7 @@ pub mod __private {
     pub mod methods {
         pub use crate::{
             device_type::{__NoEquality, __WithEquality},
+            halves::__Half,
             standard::methods::*,
             witness::{__Opaque, __Overloaded, __Primitive},
         };

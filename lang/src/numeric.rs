@@ -4,7 +4,11 @@ use std::{fmt::Debug, ops::*};
 
 use trilby_ir::{Bits, Scalar, eval};
 
-use crate::{DeviceType, device_type::Constant, standard::Sealed};
+use crate::{
+    DeviceType,
+    device_type::Constant,
+    standard::{Sealed, methods::__Elementary},
+};
 
 /// A primitive integer or float.
 pub trait Number:
@@ -85,7 +89,7 @@ macro_rules! forwarding {
 
 forwarding! {
     /// `f32` or `f64`.
-    pub trait Float: [Number + Neg<Output = Self>] for [f32 f64] {
+    pub trait Float: [Number + Neg<Output = Self> + __Elementary] for [f32 f64] {
         const EPSILON: Self;
         const INFINITY: Self;
         const NEG_INFINITY: Self;
@@ -107,6 +111,27 @@ forwarding! {
             fn signum() -> Self;
             fn copysign(sign: Self) -> Self;
             fn clamp(min: Self, max: Self) -> Self;
+            fn exp() -> Self;
+            fn exp2() -> Self;
+            fn exp_m1() -> Self;
+            fn ln() -> Self;
+            fn log2() -> Self;
+            fn log10() -> Self;
+            fn ln_1p() -> Self;
+            fn cbrt() -> Self;
+            fn sin() -> Self;
+            fn cos() -> Self;
+            fn tan() -> Self;
+            fn asin() -> Self;
+            fn acos() -> Self;
+            fn atan() -> Self;
+            fn sinh() -> Self;
+            fn cosh() -> Self;
+            fn tanh() -> Self;
+            fn powf(exponent: Self) -> Self;
+            fn powi(exponent: i32) -> Self;
+            fn hypot(other: Self) -> Self;
+            fn atan2(x: Self) -> Self;
             fn is_nan() -> bool;
             fn is_finite() -> bool;
             fn is_infinite() -> bool;

@@ -207,6 +207,11 @@ impl Ty {
         (core, depth + 1)
     }
 
+    /// Its size and alignment on a device.
+    pub fn layout(&self) -> (u64, u64) {
+        (self.memory().size(), self.memory().align())
+    }
+
     /// How it is stored.
     pub(crate) fn memory(&self) -> Type {
         match self {

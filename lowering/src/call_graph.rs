@@ -34,7 +34,7 @@ pub struct Features {
     pub atomics: bool,
     /// It asks for a local id, or for a group's id, size or count.
     pub group_ids: bool,
-    /// It declares this many bytes of group memory, if it declares any.
+    /// It declares this many bytes of group memory, if it uses any. The dispatch may add more.
     pub group_memory: Option<u64>,
 }
 
@@ -107,6 +107,7 @@ impl<'m> CallGraph<'m> {
                     OpKind::Warp(_) => features.warps = true,
                     OpKind::Atomic(..) | OpKind::Fence(_) => features.atomics = true,
                     OpKind::Query(query, _) => features.group_ids |= query.sees_groups(),
+                    OpKind::SharedSlice => _ = features.group_memory.get_or_insert(0),
                     OpKind::Shared(ty) => *features.group_memory.get_or_insert(0) += ty.size(),
                     _ => {}
                 }

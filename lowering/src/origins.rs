@@ -48,7 +48,7 @@ impl Origins {
             }
             match &op.kind {
                 OpKind::Variable(_) => sources.push((result(), Space::Private)),
-                OpKind::Shared(_) => sources.push((result(), Space::Group)),
+                OpKind::Shared(_) | OpKind::SharedSlice => sources.push((result(), Space::Group)),
                 OpKind::Table(..) => sources.push((result(), Space::Constant)),
                 OpKind::Select => op.operands[1..].iter().for_each(|&arm| flow(arm, result())),
                 OpKind::Store => flow(op.operands[1], Holder::Memory),

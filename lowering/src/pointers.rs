@@ -86,6 +86,10 @@ impl Mapper<'_> {
                 vec![operands[0], self.b.u64(len)]
             }
             OpKind::Len => vec![operands[1]],
+            OpKind::SharedSlice => {
+                let start = self.b.value(OpKind::SharedSlice, &[], Type::Ptr(Space::Group));
+                vec![self.element(start, operands[0], 1), operands[1]]
+            }
             OpKind::Load => {
                 let kind = OpKind::Read(self.alignment(op.operands[0]));
                 let read = |(ty, offset)| {

@@ -7,11 +7,20 @@ use syn::*;
 use crate::{
     describe::{Shape, arguments, conditions, quiet},
     overload,
+    overrides::Overrides,
 };
 
-pub fn expand(item: Item) -> Result<TokenStream> {
+pub fn expand(options: TokenStream, item: Item) -> Result<TokenStream> {
     match item {
-        Item::Fn(function) => free_function(&function),
+        Item::Fn(function) => {
+            let overrides = Overrides::parse(options)?;
+            let (host, sibling) =
+                (overrides.on_host(&function), free_function(&overrides.on_device(&function))?);
+            Ok(quote!(#host #sibling))
+        }
+        _ if !options.is_empty() => {
+            Err(Error::new_spanned(options, "only a free function takes options"))
+        }
         Item::Impl(block) => implementation(block),
         Item::Trait(definition) => trait_definition(definition),
         other => {
@@ -42,8 +51,6 @@ fn free_function(function: &ItemFn) -> Result<TokenStream> {
     sibling.inputs.insert(0, parse_quote!(_: __Generics<#(#named),*>));
     sibling.inputs.insert(1, parse_quote!(_: unsafe fn(#(#types),*) -> #returns));
     Ok(quote! {
-        #function
-
         #[doc(hidden)]
         #quiet
         #visibility enum #name {}

@@ -15,8 +15,9 @@ enum Passing<'a> {
     Atomic(&'a Type),
 }
 
-pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
+pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream> {
     let fast_math = fast_math(options)?;
+    let sized_at_dispatch = take_shared_attributes(&mut function);
     let ItemFn { vis: visibility, sig: signature, block, .. } = &function;
     let shape = Shape::new(signature)?;
     if let Some(receiver) = signature.receiver() {
@@ -29,7 +30,8 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
         let message = "a kernel returns nothing; write its results to a `&mut [T]`";
         return Err(Error::new_spanned(&signature.output, message));
     }
-    let describe = shape.describe(block, "Kernel", fast_math)?;
+    let (reflected, body) = with_group_slices(&shape, block, &sized_at_dispatch)?;
+    let describe = reflected.describe(&body, "Kernel", fast_math)?;
 
     let private = quote!(::trilby::__private);
     let [call, lent] = ["call", "lent"].map(|name| Ident::new(name, Span::mixed_site()));
@@ -43,6 +45,15 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
         };
         let buffer = quote!(::trilby::BufferSlice);
         let (param, method, bound) = match passing(ty)? {
+            Passing::Exclusive(element) | Passing::Atomic(element)
+                if sized_at_dispatch[position] =>
+            {
+                (
+                    quote!(usize),
+                    quote!(group::<#element>),
+                    quote_spanned!(ty.span()=> #element: ::trilby::DeviceType),
+                )
+            }
             Passing::Context => {
                 natives.push(quote!(#lent.context()));
                 continue;
@@ -81,7 +92,7 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
     }
 
     let (name, unsafety, types, quiet) =
-        (&signature.ident, &signature.unsafety, &shape.types, quiet());
+        (&signature.ident, &signature.unsafety, &reflected.types, quiet());
     let (bounds, all, named) =
         (&generics.where_clause, arguments(&generics), arguments(&signature.generics));
     let mut native = quote!(#name::<#(#named),*>(#(#natives),*));
@@ -116,6 +127,49 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
             }
         }
     })
+}
+
+/// Removes `#[shared]` from the parameters, and tells which had it.
+fn take_shared_attributes(function: &mut ItemFn) -> Vec<bool> {
+    let take = |input: &mut FnArg| {
+        let FnArg::Typed(PatType { attrs, .. }) = input else { return false };
+        attrs.extract_if(.., |attribute| attribute.path().is_ident("shared")).count() > 0
+    };
+    function.sig.inputs.iter_mut().map(take).collect()
+}
+
+/// The kernel with each `#[shared]` slice passed as an offset into group memory and a length.
+fn with_group_slices(shape: &Shape, body: &Block, shared: &[bool]) -> Result<(Shape, Block)> {
+    let (mut patterns, mut types, mut prologue) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, (pattern, ty)) in shape.patterns.iter().zip(&shape.types).enumerate() {
+        if !shared[position] {
+            patterns.push(pattern.clone());
+            types.push(ty.clone());
+            continue;
+        }
+        let (Passing::Exclusive(element) | Passing::Atomic(element)) = passing(ty)? else {
+            return Err(Error::new_spanned(
+                ty,
+                "a `#[shared]` parameter is a `&mut [T]`, or a slice of atomics",
+            ));
+        };
+        let [offset, len] = ["offset", "len"]
+            .map(|part| format_ident!("{part}{position}", span = Span::mixed_site()));
+        prologue.push(quote!(let #pattern: #ty = ::trilby::__private::Machine::group_slice::<#element>(#offset, #len);));
+        patterns.extend([parse_quote!(#offset), parse_quote!(#len)]);
+        types.extend([parse_quote!(usize), parse_quote!(usize)]);
+    }
+    let body =
+        if prologue.is_empty() { body.clone() } else { parse_quote!({ #(#prologue)* #body }) };
+    Ok((
+        Shape {
+            signature: shape.signature.clone(),
+            patterns,
+            types,
+            returns: shape.returns.clone(),
+        },
+        body,
+    ))
 }
 
 fn fast_math(options: TokenStream) -> Result<bool> {

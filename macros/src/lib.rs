@@ -10,6 +10,7 @@ mod describe;
 mod device;
 mod kernel;
 mod overload;
+mod overrides;
 mod standard;
 
 use proc_macro::TokenStream;
@@ -24,12 +25,12 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Marks a function, an `impl` or a trait as callable from kernels. The host can still call it.
+///
+/// On a function, `body = f` makes devices run the device function `f` instead, `cpu = f` and
+/// `cuda = f` do so on one target, and `only` makes a call from the host panic.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| {
-        syn::parse::<syn::parse::Nothing>(options)?;
-        device::expand(syn::parse2(item)?)
-    })
+    keeping(item, |item| device::expand(options.into(), syn::parse2(item)?))
 }
 
 /// Lets kernels use a struct or an enum.
@@ -37,6 +38,20 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 pub fn derive_device_type(item: TokenStream) -> TokenStream {
     let item = parse_macro_input!(item);
     derive::expand(&item).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Gives back the path of a called function, for use as a type. If the function has no sibling,
+/// rustc's error mentions this macro, whose name says what to do.
+#[doc(hidden)]
+#[proc_macro]
+pub fn called_function_needs_device_attribute(path: TokenStream) -> TokenStream {
+    let mut path = parse_macro_input!(path as syn::Path);
+    for name in
+        path.segments.iter_mut().map(|segment| &mut segment.ident).filter(|name| **name != "$crate")
+    {
+        name.set_span(name.span().resolved_at(proc_macro2::Span::call_site()));
+    }
+    quote::quote!(#path).into()
 }
 
 /// Turns a trait or `impl` into the siblings of methods that the standard library has.

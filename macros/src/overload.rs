@@ -25,6 +25,7 @@ const OPERATORS: &[&str] = &[
     "Neg",
     "Not",
     "PartialEq",
+    "PartialOrd",
 ];
 
 /// The companion `impl`, if `block` implements a standard trait.

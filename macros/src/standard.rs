@@ -7,10 +7,15 @@ use syn::*;
 
 use crate::{
     describe::{Shape, quiet},
-    device,
+    device, overload,
 };
 
 pub fn expand(mut item: Item) -> Result<TokenStream> {
+    if let Item::Impl(block) = &item
+        && let Some(companion) = overload::expand(block)?
+    {
+        return Ok(companion);
+    }
     match &mut item {
         Item::Trait(definition) => {
             for item in &mut definition.items {

@@ -156,10 +156,10 @@ impl backend::Backend for Inspector {
 
 /// Compiles the kernel to PTX, which needs no GPU, and assembles that if `ptxas` is installed.
 #[cfg(feature = "mlir")]
-fn assemble(call: &KernelCall<'_>) {
+fn assemble(call: &KernelCall<'_>) -> String {
     let (kernel, target) = (call.kernel(), trilby_mlir::Target::for_capability(9, 0).unwrap());
     if kernel.features().group_memory > Some(227 << 10) {
-        return;
+        return String::new();
     }
     let ptx = trilby_mlir::compile(
         kernel.ssa(),
@@ -177,4 +177,20 @@ fn assemble(call: &KernelCall<'_>) {
     {
         assert!(run.status.success(), "{}\n{ptx}", String::from_utf8_lossy(&run.stderr));
     }
+    ptx
+}
+
+/// The PTX of the kernel that `dispatch` dispatches.
+#[cfg(feature = "mlir")]
+pub fn ptx(dispatch: impl FnOnce(&Accelerator) -> Result<()>) -> String {
+    struct Compiler(std::sync::mpsc::Sender<String>);
+    impl backend::Backend for Compiler {
+        fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
+            self.0.send(assemble(&call)).unwrap();
+            Ok(())
+        }
+    }
+    let (sender, receiver) = std::sync::mpsc::channel();
+    dispatch(&Accelerator::with_backend(Compiler(sender))).unwrap();
+    receiver.recv().unwrap()
 }

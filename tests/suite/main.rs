@@ -2,6 +2,7 @@
 //! It is one program, because each program that links MLIR is large.
 
 mod arithmetic;
+mod atomics;
 mod buffers;
 mod control;
 mod debug;
@@ -9,4 +10,10 @@ mod dispatch;
 mod faults;
 mod groups;
 mod harness;
+mod iterators;
+mod language;
+mod maths;
 mod picture;
+mod published;
+mod refusals;
+mod warps;

@@ -7,6 +7,8 @@ use trilby_ir::{Bits, Type};
 
 use crate::{Counters, Error, Fault, Footprint, Kernel, Model, NDRange, Result, Taint, View};
 
+const MAX_GROUP_BYTES: u64 = 1 << 30;
+
 /// The value of one parameter of a kernel's op tree.
 pub enum Argument<'a> {
     /// A scalar.
@@ -68,6 +70,7 @@ pub struct KernelCall<'a> {
     arguments: &'a [Argument<'a>],
     native: &'a dyn Native,
     range: NDRange,
+    group_bytes: u64,
     pub(crate) counters: &'a Counters,
 }
 
@@ -94,6 +97,7 @@ impl<'a> KernelCall<'a> {
     pub unsafe fn new(
         kernel: Arc<Kernel>,
         range: NDRange,
+        group_bytes: u64,
         arguments: &'a [Argument<'a>],
         native: &'a dyn Native,
         counters: &'a Counters,
@@ -119,8 +123,15 @@ impl<'a> KernelCall<'a> {
         if let Some(reason) = range.objection(kernel.features()) {
             return Err(Error::refused(&kernel, reason));
         }
+        let all_bytes = group_bytes.saturating_add(kernel.features().group_memory.unwrap_or(0));
+        if all_bytes > MAX_GROUP_BYTES {
+            return Err(Error::refused(
+                &kernel,
+                format!("it needs {all_bytes} bytes of group memory, more than any backend has"),
+            ));
+        }
         let is_empty = range.global_size().contains(&0);
-        Ok((!is_empty).then_some(Self { kernel, arguments, native, range, counters }))
+        Ok((!is_empty).then_some(Self { kernel, arguments, native, range, group_bytes, counters }))
     }
 
     /// The call over `range`, which a backend that hands calls on may have changed.
@@ -129,7 +140,16 @@ impl<'a> KernelCall<'a> {
             return Ok(Some(self));
         }
         // SAFETY: the conditions held when `self` was made, and they do not involve the range.
-        unsafe { Self::new(self.kernel, range, self.arguments, self.native, self.counters) }
+        unsafe {
+            Self::new(
+                self.kernel,
+                range,
+                self.group_bytes,
+                self.arguments,
+                self.native,
+                self.counters,
+            )
+        }
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {
@@ -142,6 +162,11 @@ impl<'a> KernelCall<'a> {
 
     pub fn native(&self) -> &'a dyn Native {
         self.native
+    }
+
+    /// How much group memory the dispatch adds to what the kernel declares.
+    pub fn group_bytes(&self) -> u64 {
+        self.group_bytes
     }
 
     pub fn global_size(&self) -> [u64; 3] {

@@ -14,8 +14,9 @@ use crate::emit;
 /// The most group and private memory that a group may use: each thread keeps that much.
 const MAX_SCRATCH_BYTES: u64 = 1 << 30;
 
-/// Takes one slot for each parameter of the entry, and the memory for its variables.
-type Compiled = unsafe extern "C" fn(*const Bits, *mut u8);
+/// Takes one slot for each parameter of the entry, the memory for its variables, and the group
+/// memory that the dispatch adds.
+type Compiled = unsafe extern "C" fn(*const Bits, *mut u8, *mut u8);
 
 pub(crate) struct Code {
     pub function: Compiled,
@@ -53,7 +54,7 @@ impl Code {
         let mut module = JITModule::new(builder);
 
         let mut context = module.make_context();
-        context.func.signature.params = vec![AbiParam::new(I64); 2];
+        context.func.signature.params = vec![AbiParam::new(I64); 3];
         let scratch = emit::function(&entry.module, &mut context.func, module.target_config());
         if scratch.size > MAX_SCRATCH_BYTES {
             let size = scratch.size;
@@ -67,7 +68,7 @@ impl Code {
         let id = module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
         module.define_function(id, &mut context).map_err(failed)?;
         module.finalize_definitions().map_err(failed)?;
-        // SAFETY: the function was declared with two pointer-sized parameters, in the host's convention.
+        // SAFETY: the function was declared with three pointer-sized parameters, in the host's convention.
         let function = unsafe {
             std::mem::transmute::<*const u8, Compiled>(module.get_finalized_function(id))
         };

@@ -33,13 +33,20 @@ pub(crate) fn function(
     source.layout.iter().for_each(|&block| blocks[block] = Some(b.create_block()));
     let entry = blocks[source.entry()].expect("the entry is in the layout");
     b.append_block_params_for_function_params(entry);
-    let &[slots, scratch_base] = b.block_params(entry) else {
-        unreachable!("there are two parameters")
+    let &[slots, scratch_base, added_base] = b.block_params(entry) else {
+        unreachable!("there are three parameters")
     };
 
     let scratch = Scratch { size: 0, align: 1 };
-    let mut emitter =
-        Emitter { source, b, blocks, values: SecondaryMap::new(), scratch, scratch_base };
+    let mut emitter = Emitter {
+        source,
+        b,
+        blocks,
+        values: SecondaryMap::new(),
+        scratch,
+        scratch_base,
+        added_base,
+    };
     for &block in ControlFlow::new(source).order() {
         emitter.block(block, slots);
     }
@@ -55,6 +62,7 @@ struct Emitter<'a> {
     values: SecondaryMap<Value, Option<cl::Value>>,
     scratch: Scratch,
     scratch_base: cl::Value,
+    added_base: cl::Value,
 }
 
 /// An access that cannot trap, and that need not be aligned.
@@ -115,6 +123,7 @@ impl Emitter<'_> {
             }
             Offset => b.ins().iadd(x[0], x[1]),
             ToGeneric => x[0],
+            SharedSlice => self.added_base,
             Read(_) => b.ins().load(scalar_type(to), plain(), x[0], 0),
             Atomic(kind, _) => return self.atomic(*kind, to, &x),
             _ => {

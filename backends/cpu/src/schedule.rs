@@ -55,7 +55,8 @@ pub(crate) fn run(
             next += count;
         }
     };
-    let worker = || Worker::new(code, &slots);
+    let group_bytes = call.group_bytes();
+    let worker = || Worker::new(code, &slots, group_bytes);
     (0..units.div_ceil(per_task)).into_par_iter().for_each_init(worker, task);
 
     let record = Record::read(record.map(AtomicU64::into_inner), code.sites());
@@ -70,12 +71,17 @@ fn slot<T>(pointer: *const T) -> Bits {
 struct Worker {
     slots: Vec<Bits>,
     scratch: Vec<u8>,
+    added: Vec<Bits>,
 }
 
 impl Worker {
-    fn new(code: &Code, common: &[Bits]) -> Self {
+    fn new(code: &Code, common: &[Bits], group_bytes: u64) -> Self {
         let scratch = vec![0; (code.scratch.size + code.scratch.align) as usize];
-        Self { slots: [common, &[0; 4]].concat(), scratch }
+        Self {
+            slots: [common, &[0; 4]].concat(),
+            scratch,
+            added: vec![0; (group_bytes as usize).div_ceil(size_of::<Bits>())],
+        }
     }
 
     /// Runs the work-items that the last four parameters describe.
@@ -86,6 +92,6 @@ impl Worker {
         // SAFETY: the slots follow the entry's parameters, the call lends the buffers, and the
         // scratch memory is large enough. Every access that safe code makes is checked. Work-items
         // that race do so in machine code, which gives them unspecified values and nothing worse.
-        unsafe { (code.function)(self.slots.as_ptr(), scratch) }
+        unsafe { (code.function)(self.slots.as_ptr(), scratch, self.added.as_mut_ptr().cast()) }
     }
 }

@@ -26,7 +26,9 @@ pub(crate) struct Code {
     stream: Arc<CudaStream>,
     module: sys::CUmodule,
     function: sys::CUfunction,
+    /// The dynamic shared memory that it needs for itself, and how much a dispatch may add.
     dynamic_memory: u32,
+    spare_memory: u64,
     /// The largest group that its use of registers allows.
     max_group_size: u64,
 }
@@ -74,16 +76,22 @@ impl Code {
             module,
             function,
             dynamic_memory,
+            spare_memory: 0,
             max_group_size: 0,
         };
         // SAFETY: the module is loaded, and the function is its own.
         unsafe {
             use result::function::{get_function_attribute, set_function_attribute};
             code.function = result::module::get_function(module, symbol).map_err(driver)?;
+            let declared =
+                get_function_attribute(code.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+                    .map_err(driver)?;
+            let dynamic_limit = group_limit - declared as u64;
+            code.spare_memory = dynamic_limit - ptx.dynamic_memory;
             set_function_attribute(
                 code.function,
                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                dynamic_memory as i32,
+                dynamic_limit as i32,
             )
             .map_err(driver)?;
             let threads =
@@ -91,6 +99,15 @@ impl Code {
             code.max_group_size = threads.map_err(driver)? as u64;
         }
         Ok(code)
+    }
+
+    /// Refuses a call that adds more group memory than the GPU has left.
+    pub fn admit(&self, call: &KernelCall<'_>) -> Result<()> {
+        let (added, spare) = (call.group_bytes(), self.spare_memory);
+        let reason = || {
+            format!("it is given {added} bytes of group memory, and this GPU has {spare} to spare")
+        };
+        if added <= spare { Ok(()) } else { Err(Error::refused(&self.kernel, reason())) }
     }
 
     /// Queues the launches that cover `range`. `buffers` are the device addresses of the call's
@@ -142,7 +159,7 @@ impl Code {
                     self.function,
                     count,
                     shape,
-                    self.dynamic_memory,
+                    self.dynamic_memory + call.group_bytes() as u32,
                     self.stream.cu_stream(),
                     &mut pointers,
                 )

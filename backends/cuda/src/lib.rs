@@ -71,6 +71,7 @@ impl Backend for Cuda {
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
         let code = self.cache.get(&call, || Code::compile(&self.queue, &call, self.target))?;
+        code.admit(&call)?;
         self.queue.submit(code, &call, range)
     }
 

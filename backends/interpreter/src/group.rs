@@ -26,7 +26,7 @@ impl<'a> Group<'a> {
     pub fn new(dispatch: &'a Dispatch<'a>, id: [u64; 3]) -> Self {
         let items =
             points(dispatch.group_size).map(|local| Item::new(dispatch, id, local)).collect();
-        Self { items, shared: GroupMemory::default() }
+        Self { items, shared: GroupMemory::new(dispatch.group_bytes) }
     }
 
     pub fn run(&mut self, memory: &mut Memory) -> Result<Progress, Fault> {

@@ -5,7 +5,7 @@ use trilby_ir::*;
 
 use crate::{
     Dispatch,
-    memory::{GroupMemory, Memory, Problem, Reach, Variables, slice},
+    memory::{ADDED_GROUP_MEMORY, GroupMemory, Memory, Problem, Reach, Variables, slice},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,12 +88,15 @@ impl<'a> Item<'a> {
             | OpKind::Cast
             | OpKind::Bitcast => eval::arithmetic(function, op, |value| frame.get(value))
                 .expect("it is arithmetic")?,
-            OpKind::Undefined => 0,
+            OpKind::Undefined | OpKind::RunsOn(_) => 0,
+            OpKind::Ptx(_) => return Err(Check::misplaced_ptx().into()),
             OpKind::Select => operand(if operand(0) != 0 { 1 } else { 2 }),
             OpKind::Query(query, axis) => self.answer(*query)[*axis as usize].into(),
 
             OpKind::Variable(ty) => memory.variable(op, ty.size()).into(),
             OpKind::Shared(ty) => memory.shared(op, ty.size()).into(),
+            OpKind::SharedSlice if op.operands.is_empty() => ADDED_GROUP_MEMORY.into(),
+            OpKind::SharedSlice => slice(ADDED_GROUP_MEMORY + word(0), word(1)),
             OpKind::Table(_, bytes) => memory.outer.table(bytes).into(),
             OpKind::Load | OpKind::Read(_) => {
                 memory.load(word(0), function.ty(op.results[0]).size())?

@@ -42,8 +42,15 @@ impl Backend for Interpreter {
             let (mut memory, arguments) = Memory::new(module, arguments);
             let (global_size, group_size) =
                 (call.global_size(), call.group_size().unwrap_or([1; 3]));
-            Dispatch { kernel: call.kernel(), module, arguments, global_size, group_size }
-                .run(&mut memory)
+            Dispatch {
+                kernel: call.kernel(),
+                module,
+                arguments,
+                global_size,
+                group_size,
+                group_bytes: call.group_bytes(),
+            }
+            .run(&mut memory)
         })
     }
 }
@@ -56,6 +63,8 @@ struct Dispatch<'a> {
     arguments: Vec<Bits>,
     global_size: [u64; 3],
     group_size: [u64; 3],
+    /// The size of the group memory that the dispatch adds.
+    group_bytes: u64,
 }
 
 impl Dispatch<'_> {

@@ -104,11 +104,19 @@ impl Variables {
     }
 }
 
-/// One group's memory.
-#[derive(Default)]
+/// One group's memory. What the dispatch adds comes first.
 pub(crate) struct GroupMemory {
     variables: Variables,
     written: Vec<bool>,
+}
+
+pub(crate) const ADDED_GROUP_MEMORY: u64 = GROUP << OFFSET_BITS;
+
+impl GroupMemory {
+    pub fn new(added: u64) -> Self {
+        let variables = Variables { bytes: vec![0; added as usize], offsets: FxHashMap::default() };
+        Self { variables, written: vec![false; added as usize] }
+    }
 }
 
 /// All the memory that one work-item sees.

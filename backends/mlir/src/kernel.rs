@@ -31,6 +31,8 @@ pub(crate) struct Emitted<'c> {
     pub module: mlir::Module<'c>,
     pub symbol: String,
     pub dynamic_memory: u64,
+    /// To be set once the function is an `llvm.func`, since the conversion would drop `byval`.
+    pub parameter_attributes: String,
 }
 
 pub(crate) fn emit<'c>(
@@ -47,16 +49,16 @@ pub(crate) fn emit<'c>(
     let gpu = Builder { context, block: contents.append_block(mlir::Block::new(&[])), location };
     let mut globals = Globals::new(gpu, function);
     Emitter::new(gpu, function, &body).run(&mut globals);
-    let dynamic_memory = globals.dynamic.unwrap_or(0);
+    let dynamic_memory = globals.reserved;
 
     let types: Vec<String> =
         function.params().iter().map(|&param| spelling(function.ty(param))).collect();
     let mut attributes = parameter_attributes(interface);
     attributes.resize(types.len(), "{}".into());
+    let parameter_attributes = format!("[{}]", attributes.join(", "));
     let mut settings = vec![
         ("sym_name", format!("\"{symbol}\"")),
         ("function_type", format!("({}) -> ()", types.join(", "))),
-        ("arg_attrs", format!("[{}]", attributes.join(", "))),
         ("gpu.kernel", "unit".into()),
     ];
     if let Some([x, y, z]) = interface.local.map(launch::gpu_shape) {
@@ -73,7 +75,7 @@ pub(crate) fn emit<'c>(
         top.op("gpu.module", &[], &[("sym_name", "\"kernels\""), ("targets", &targets)])
             .add_regions([contents]),
     );
-    Emitted { module, symbol, dynamic_memory }
+    Emitted { module, symbol, dynamic_memory, parameter_attributes }
 }
 
 /// The attributes of the entry's parameters that stand for the kernel's own.
@@ -91,7 +93,7 @@ fn parameter_attributes(interface: &Interface<'_>) -> Vec<String> {
         Type::Ref(data) => {
             let (bytes, align) = (spelling(&memory::bytes_of(data)), data.align());
             vec![format!(
-                "{{llvm.byval = {bytes}, llvm.align = {align} : i64}}"
+                "{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}"
             )]
         }
         _ => vec!["{}".into()],
@@ -169,6 +171,8 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
 
             Variable(ty) => memory::variable(b, ty),
             Shared(ty) => globals.shared(b, ty),
+            SharedSlice => globals.dynamic_at(b, globals.reserved),
+            Ptx(code) => return inline_ptx(b, function, op, code, &x),
             Table(ty, bytes) => globals.table(b, ty, bytes),
             Offset => memory::offset(b, x[0], x[1]),
             ToGeneric if x[0].r#type() == b.ty(result()) => x[0],
@@ -232,6 +236,37 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
             &[&self.blocks[&then.block], &self.blocks[&other.block]],
         );
     }
+}
+
+fn inline_ptx<'c: 'b, 'b>(
+    b: Builder<'c, 'b>,
+    function: &Function,
+    op: &OpData,
+    code: &str,
+    inputs: &[mlir::Value<'c, 'b>],
+) -> Option<mlir::Value<'c, 'b>> {
+    let register = |&value: &Value| match function.scalar(value) {
+        Scalar::F32 => "f",
+        Scalar::F64 => "d",
+        Scalar::I16 | Scalar::U16 => "h",
+        Scalar::I32 | Scalar::U32 => "r",
+        _ => "l",
+    };
+    let outputs = op.results.iter().map(|result| format!("={}", register(result)));
+    let registers: Vec<String> =
+        outputs.chain(op.operands.iter().map(|input| register(input).into())).collect();
+    let constraints = format!("\"{}\"", registers.join(","));
+    let text = (
+        mlir::Identifier::new(b.context, "asm_string"),
+        mlir::attribute::StringAttribute::new(b.context, code).into(),
+    );
+    let results: Vec<_> = op.results.iter().map(|&result| b.ty(function.ty(result))).collect();
+    let asm = b.op(
+        "llvm.inline_asm",
+        inputs,
+        &[("constraints", &constraints), ("has_side_effects", "unit")],
+    );
+    b.append(asm.add_attributes(&[text]).add_results(&results))
 }
 
 fn hardware_id<'c: 'b, 'b>(b: Builder<'c, 'b>, query: Query, axis: Axis) -> mlir::Value<'c, 'b> {

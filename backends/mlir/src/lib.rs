@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod build;
+mod errata;
 mod kernel;
 mod memory;
 mod pipeline;

@@ -12,6 +12,7 @@ use crate::{
 const MAX_STATIC_BYTES: u64 = 48 << 10;
 /// The least alignment of declared memory, which lets LLVM use 128-bit accesses.
 const MIN_ALIGN: u64 = 16;
+const DYNAMIC_ALIGN: u64 = 256;
 const DEVICE_SCOPE: (&str, &str) = ("syncscope", "\"device\"");
 
 /// The globals of a `gpu.module`.
@@ -19,17 +20,25 @@ pub(crate) struct Globals<'c, 'm> {
     module: Builder<'c, 'm>,
     count: usize,
     /// How much dynamic shared memory is in use, if the kernel's is too large to declare.
-    pub dynamic: Option<u64>,
+    dynamic: Option<u64>,
+    /// How much of it is set aside for that. What the dispatch adds comes after.
+    pub reserved: u64,
 }
 
 impl<'c: 'm, 'm> Globals<'c, 'm> {
     pub fn new(module: Builder<'c, 'm>, function: &Function) -> Self {
         let padded_size = |&op: &trilby_ir::Op| match &function[op].kind {
-            OpKind::Shared(ty) => ty.size() + alignment(ty),
+            OpKind::Shared(ty) => ty.size().next_multiple_of(MIN_ALIGN) + alignment(ty) - MIN_ALIGN,
             _ => 0,
         };
         let total: u64 = function[function.entry()].ops.iter().map(padded_size).sum();
-        Self { module, count: 0, dynamic: (total > MAX_STATIC_BYTES).then_some(0) }
+        let dynamic = (total > MAX_STATIC_BYTES).then_some(0);
+        Self {
+            module,
+            count: 0,
+            dynamic,
+            reserved: dynamic.map_or(0, |_| total.next_multiple_of(DYNAMIC_ALIGN)),
+        }
     }
 
     pub fn shared<'b>(&mut self, b: Builder<'c, 'b>, ty: &Type) -> Value<'c, 'b>
@@ -47,12 +56,19 @@ impl<'c: 'm, 'm> Globals<'c, 'm> {
         };
         let start = used.next_multiple_of(alignment(ty));
         *used = start + ty.size();
-        // Every external array in shared memory begins at the start of the dynamic part.
+        self.dynamic_at(b, start)
+    }
+
+    /// Every external array in shared memory begins at the start of the dynamic part.
+    pub fn dynamic_at<'b>(&mut self, b: Builder<'c, 'b>, start: u64) -> Value<'c, 'b>
+    where
+        'c: 'b,
+    {
         let base = self.declare(
             b,
             Space::Group,
             "!llvm.array<0 x i8>",
-            alignment(ty),
+            DYNAMIC_ALIGN,
             &[linkage("external")],
         );
         offset(b, base, b.constant(Scalar::U64, start.into()))

@@ -6,9 +6,9 @@ use melior::{
     Context, StringRef,
     dialect::DialectRegistry,
     ir::{
-        BlockLike, Module,
+        Attribute, BlockLike, Module, RegionLike,
         attribute::{ArrayAttribute, AttributeLike},
-        operation::OperationLike,
+        operation::{OperationLike, OperationMutLike, OperationRefMut},
     },
     pass::PassManager,
     utility,
@@ -19,11 +19,10 @@ use trilby_lowering::{
     launch::{self, Site},
 };
 
-use crate::{Target, kernel};
+use crate::{Target, errata, kernel};
 
-const PASSES: &str = "builtin.module(\
-    gpu.module(convert-gpu-to-nvvm,convert-nvvm-to-llvm,reconcile-unrealized-casts),\
-    gpu-module-to-binary{format=isa})";
+const TO_LLVM: &str = "builtin.module(gpu.module(convert-gpu-to-nvvm,convert-nvvm-to-llvm,reconcile-unrealized-casts))";
+const TO_PTX: &str = "builtin.module(gpu-module-to-binary{format=isa})";
 
 /// MLIR rejected the code, with these diagnostics.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -62,15 +61,20 @@ pub fn compile(
     });
 
     let interface = kernel::Interface { source: ssa.entry(), features, accesses, local, target };
-    let kernel::Emitted { mut module, symbol, dynamic_memory } =
+    let kernel::Emitted { mut module, symbol, dynamic_memory, parameter_attributes } =
         kernel::emit(&context, &entry.module, &interface);
-    let passes = PassManager::new(&context);
-    utility::parse_pass_pipeline(passes.as_operation_pass_manager(), PASSES)
-        .expect("the pipeline is valid");
-    if !module.as_operation().verify() || passes.run(&mut module).is_err() {
-        return Err(Error(diagnostics.borrow().join("\n")));
-    }
-    Ok(Ptx { text: assembly(&module), symbol, dynamic_memory, sites: entry.sites })
+    let run = |pipeline, module: &mut Module<'_>| {
+        let passes = PassManager::new(&context);
+        utility::parse_pass_pipeline(passes.as_operation_pass_manager(), pipeline)
+            .expect("the pipeline is valid");
+        let succeeded = module.as_operation().verify() && passes.run(module).is_ok();
+        succeeded.then_some(()).ok_or_else(|| Error(diagnostics.borrow().join("\n")))
+    };
+    run(TO_LLVM, &mut module)?;
+    let attributes = Attribute::parse(&context, &parameter_attributes).expect("they are valid");
+    function_in(&module).set_attribute("arg_attrs", attributes);
+    run(TO_PTX, &mut module)?;
+    Ok(Ptx { text: errata::avoid(&assembly(&module)), symbol, dynamic_memory, sites: entry.sites })
 }
 
 fn context() -> Context {
@@ -84,6 +88,15 @@ fn context() -> Context {
         context.get_or_load_dialect(dialect);
     }
     context
+}
+
+/// The kernel in the one `gpu.module`.
+fn function_in<'c, 'm>(module: &'m Module<'c>) -> OperationRefMut<'c, 'm> {
+    let contents =
+        module.body().first_operation().and_then(|gpu| gpu.region(0).ok()?.first_block());
+    let first = contents.and_then(|block| block.first_operation_mut());
+    let mut ops = std::iter::successors(first, |op| op.next_in_block_mut());
+    ops.find(|op| op.has_attribute("nvvm.kernel")).expect("the module has a kernel")
 }
 
 /// The text in the `gpu.binary` that the pipeline leaves.

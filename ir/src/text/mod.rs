@@ -60,6 +60,9 @@ pub(crate) fn mnemonic(kind: &OpKind) -> &'static str {
         Warp(op) => op.keyword(),
         Check(_) => "check",
         Poll => "poll",
+        SharedSlice => "shared_slice",
+        RunsOn(_) => "runs_on",
+        Ptx(_) => "ptx",
         Call(_) => "call",
         If => "if",
         Loop => "loop",
@@ -81,7 +84,7 @@ fn plain_op(word: &str) -> Option<OpKind> {
     let plain = [
         Undefined, MulAdd, Cast, Bitcast, Select, Load, Store, Copy, Index(Checked),
         Index(Unchecked), Subslice(Checked), Subslice(Unchecked), AsSlice, Len, Offset, ToGeneric,
-        Barrier, Poll, If, Loop, For, Scope, Jump, Branch, Return, Unreachable,
+        SharedSlice, Barrier, Poll, If, Loop, For, Scope, Jump, Branch, Return, Unreachable,
     ];
     (plain.into_iter().find(|kind| mnemonic(kind) == word))
         .or_else(|| UnaryOp::from_keyword(word).map(Unary))

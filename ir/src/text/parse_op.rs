@@ -184,6 +184,10 @@ impl<'p, 't> Body<'p, 't> {
                 cursor.read("an atomic op", |token| AtomicOp::from_keyword(token.text))?,
                 cursor.read("an ordering", ordering)?,
             ),
+            "runs_on" => {
+                OpKind::RunsOn(cursor.read("a machine", |token| Machine::from_keyword(token.text))?)
+            }
+            "ptx" => OpKind::Ptx(cursor.string()?.into()),
             "fence" => OpKind::Fence(cursor.read("an ordering", ordering)?),
             "check" if cursor.eat("panic") => OpKind::Check(Check::Panic(cursor.string()?.into())),
             "check" => OpKind::Check(cursor.read("a kind of check", |token| {

@@ -150,6 +150,8 @@ impl Printer {
             OpKind::Field(position) => position.to_string(),
             OpKind::Read(align) | OpKind::Write(align) => format!("align {align}"),
             OpKind::Atomic(op, ordering) => format!("{op} {ordering}"),
+            OpKind::RunsOn(machine) => machine.to_string(),
+            OpKind::Ptx(code) => quoted(code),
             OpKind::Fence(ordering) => ordering.to_string(),
             OpKind::Check(Check::Panic(message)) => format!("panic {}", quoted(message)),
             OpKind::Check(check) => check.keyword().into(),

@@ -111,6 +111,23 @@ fn fits(
         (Table(ty, bytes), [], _) => {
             ty.is_plain() && bytes.len() as u64 == ty.size() && gives_memory(ty, Space::Constant)
         }
+        (SharedSlice, [], [Ptr(Space::Group)]) => true,
+        (SharedSlice, [offset, len], [Slice(element)]) => {
+            [*offset, *len] == [&INDEX; 2] && element.is_plain()
+        }
+        (RunsOn(_), [], [r]) => **r == BOOL,
+        (Ptx(code), _, [] | [_]) => {
+            let is_register =
+                |ty: &&Type| ty.as_scalar().is_some_and(|scalar| matches!(scalar.bits(), 16..=64));
+            let names_operand = |rest: &str| {
+                let digits = rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or(rest);
+                digits.parse().is_ok_and(|number: usize| number < operands.len() + results.len())
+            };
+            operands.iter().chain(results).all(is_register)
+                && code.is_ascii()
+                && !code.contains('\0')
+                && code.split('$').skip(1).all(names_operand)
+        }
         (Load, [Ref(pointee)], [r]) => **pointee == **r,
         (Store, [Ref(pointee), value], []) => **pointee == **value,
         (Copy, [Ref(to), Ref(from)], []) => to == from && to.is_aggregate(),

@@ -12,6 +12,8 @@ mod real;
 mod root;
 mod trigonometry;
 
+use crate::Number;
+
 macro_rules! functions {
     ($($(#[$doc:meta])* $module:ident::$name:ident($($param:ident: $ty:ty),*);)*) => {
         /// The functions on `f32`.
@@ -75,4 +77,14 @@ functions! {
     hyperbolic::cosh(x: T);
     /// The hyperbolic tangent.
     hyperbolic::tanh(x: T);
+}
+
+/// The error function, which the stable standard library lacks. The host gets the same bits.
+#[crate::device]
+pub fn erf<T: crate::Float>(x: T) -> T {
+    if const { size_of::<T>() == 4 } {
+        single::erf(x.cast()).cast()
+    } else {
+        double::erf(x.cast()).cast()
+    }
 }

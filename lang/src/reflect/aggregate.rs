@@ -16,7 +16,7 @@ const MAX_UNROLLED: u64 = 64;
 
 impl Emitter<'_> {
     /// A field of a record, or an element of an array, by a position that is in range.
-    pub(super) fn part(&mut self, whole: &Place, position: usize) -> Flow<Place> {
+    pub fn part(&mut self, whole: &Place, position: usize) -> Flow<Place> {
         if whole.ty.element().is_none() {
             return Ok(self.field(whole, position));
         }

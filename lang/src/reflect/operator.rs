@@ -107,7 +107,11 @@ impl Emitter<'_> {
         };
         let equal = if let Seen::Callee(callee) = self.seen(slot) {
             let operands = vec![self.borrow(&left), self.borrow(&right)];
-            self.call(*callee, operands)?.get()
+            let answer = self.call(*callee, operands)?;
+            if !matches!(op, CompareOp::Eq | CompareOp::Ne) {
+                return self.ordered(op, answer.into());
+            }
+            answer.get()
         } else if left.ty.peeled().0.as_scalar().is_none()
             && matches!(op, CompareOp::Eq | CompareOp::Ne)
         {
@@ -119,6 +123,16 @@ impl Emitter<'_> {
             return Ok(self.scalar(result));
         };
         let result = if op == CompareOp::Ne { self.b.unary(UnaryOp::Not, equal) } else { equal };
+        Ok(self.scalar(result))
+    }
+
+    /// Whether `op` holds, given the result of `partial_cmp`.
+    fn ordered(&mut self, op: CompareOp, order: Place) -> Flow<Operand> {
+        let (comparable, payload) = (self.has_tag(&order, 1), self.field(&order, 1));
+        let payload = self.take(&payload);
+        let sign = self.cast(payload, &Ty::Scalar(Scalar::I8))?.get();
+        let holds = self.b.compare_with(op, sign, 0);
+        let result = self.b.binary(BinaryOp::And, comparable, holds);
         Ok(self.scalar(result))
     }
 

@@ -1,5 +1,7 @@
 //! The methods of the standard traits that many types have: `Ord`, `From`, `Into`, `Default`, `Clone`.
 
+use std::cmp::Ordering;
+
 use trilby_ir::BinaryOp;
 use trilby_macros::standard;
 
@@ -10,6 +12,17 @@ use crate::{DeviceType, Number, source::Intrinsic, witness::Concrete};
 pub trait __Number: Number {
     #[intrinsic(cast::<T>())]
     fn cast<T: Number>(self) -> T;
+
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        let order = if *self < *other {
+            Ordering::Less
+        } else if *self > *other {
+            Ordering::Greater
+        } else {
+            Ordering::Equal
+        };
+        (*self <= *other || *self > *other).then_some(order)
+    }
 }
 
 impl<T: Number> __Number for T {}

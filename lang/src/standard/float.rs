@@ -40,6 +40,10 @@ pub trait __Float: Float {
         self - self.trunc()
     }
 
+    fn sin_cos(self) -> (Self, Self) {
+        (self.sin(), self.cos())
+    }
+
     fn recip(self) -> Self {
         Self::ONE / self
     }

@@ -68,6 +68,7 @@ functions! {
         let closure = Place::from(arguments[0].clone());
         e.array_from(N as u64, |e, index| e.invoke(&closure, vec![e.scalar(index)]))
     });
+    crate::machine: fn ptx[T: crate::DeviceType, Inputs][T, Inputs][](&'static str, Inputs) -> T = crate::machine::inline_ptx(T::ty());
     std::sync::atomic: fn fence[][][](Ordering) -> () = atomic::fence();
     std::hint: fn spin_loop[][][]() -> () = emit(|e, _| {
         e.b.effect(OpKind::Poll, &[]);

@@ -3,6 +3,7 @@
 
 mod atomic;
 mod convert;
+mod elementary;
 mod float;
 pub mod functions;
 mod integer;
@@ -22,7 +23,8 @@ use crate::{
 /// The traits that hold the siblings. Their names cannot hide any of the user's.
 pub mod methods {
     pub use super::{
-        atomic::__Atomic, convert::*, float::*, integer::*, iterator::*, option::*, slice::*,
+        atomic::__Atomic, convert::*, elementary::*, float::*, integer::*, iterator::*, option::*,
+        slice::*,
     };
 }
 

@@ -7,13 +7,14 @@
 mod faults;
 mod grid;
 mod item_loop;
+mod machine;
 mod resume;
 mod wide_casts;
 
 pub use faults::{RECORD_WORDS, Record, Site};
 pub use grid::gpu_shape;
 use trilby_ir::{
-    BinaryOp, Block, Builder, Effect, Function, Name, Staged, Type, Value,
+    BinaryOp, Block, Builder, Effect, Function, Machine, Name, Staged, Type, Value,
     stage::{MappedPointers, Ssa},
 };
 
@@ -32,7 +33,7 @@ pub struct Entry {
 /// work-item's whole group and ignores the count; without, it runs that many along x.
 pub fn for_host(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
-    let (mut function, frame) = Frame::open(ssa);
+    let (mut function, frame) = Frame::open(ssa, Machine::Cpu);
     let items = item_loop::run(&mut function, &frame, local);
     let sites = faults::run(&mut function, frame.record, |b| items.global_id(b));
     finish(function, sites)
@@ -45,7 +46,7 @@ pub fn for_host(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
 /// and may overhang the range.
 pub fn for_gpu(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
     let _span = tracing::debug_span!("for_gpu").entered();
-    let (mut function, frame) = Frame::open(ssa);
+    let (mut function, frame) = Frame::open(ssa, Machine::Cuda);
     let global_id = grid::run(&mut function, &frame, local);
     let sites = faults::run(&mut function, frame.record, |_| global_id);
     finish(function, sites)
@@ -65,8 +66,9 @@ struct Frame {
 }
 
 impl Frame {
-    fn open(ssa: &Staged<Ssa>) -> (Function, Self) {
+    fn open(ssa: &Staged<Ssa>, target: Machine) -> (Function, Self) {
         let mut function = ssa.entry().clone();
+        machine::run(&mut function, target);
         crate::checks::run(&mut function);
         wide_casts::run(&mut function);
         let mut function = crate::optimised(function);

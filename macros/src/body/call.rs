@@ -99,7 +99,11 @@ impl Translator {
             let is_standard = owner.is_some_and(|owner| is_one_of(owner, STANDARD_MODULES))
                 && (segments.len() == 2 || is_one_of(&segments[0].ident, &["std", "core"]));
             let name = &last.ident;
-            let holder = if is_standard { quote!(__t::functions::#name) } else { quote!(#sibling) };
+            let holder = if is_standard {
+                quote!(__t::functions::#name)
+            } else {
+                quote!(__t::called_function_needs_device_attribute!(#sibling))
+            };
             let (original, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
             let call = quote_spanned!(span=> <#holder>::needs_device_attribute(<#holder>::generics #generics(), #item, #(#copies),*));
             (

@@ -1,0 +1,78 @@
+//! The text form and the verifier.
+
+use expect_test::{Expect, expect};
+use trilby_ir::Module;
+
+const VERSION_1: &str = include_str!("version-1.trilby");
+
+fn read(text: &str) -> Result<Module, String> {
+    let module = text.parse::<Module>().map_err(|error| error.to_string())?;
+    module.verify().map_err(|error| error.to_string())?;
+    Ok(module)
+}
+
+/// Checks the error of a kernel with this body, whose lines are separated by `|`.
+fn check(stage: &str, body: &str, expected: Expect) {
+    let text = format!(
+        "trilby_ir 1\nstage {stage}\nkernel @k(%a: u32, %c: bool) {{\n{}\n}}",
+        body.replace('|', "\n")
+    );
+    expected.assert_eq(&read(&text).expect_err("it is invalid"));
+}
+
+#[test]
+fn a_stored_file_opens_whole() {
+    assert_eq!(read(VERSION_1).unwrap().to_string(), VERSION_1);
+}
+
+#[test]
+fn line_endings_marks_tabs_and_comments_do_not_matter() {
+    let edited = format!(
+        "\u{feff}// A comment.\n\n{}",
+        VERSION_1.trim_end().replace('\n', " // why\r\n").replace("    ", "\t")
+    );
+    assert_eq!(read(&edited), read(VERSION_1));
+}
+
+#[test]
+fn damaged_text_is_an_error_or_a_module_that_reads_back() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let words: Vec<&str> =
+        VERSION_1.split_inclusive([' ', '\n']).filter(|word| *word != " ").collect();
+    for _ in 0..5000 {
+        let mut damaged = words.clone();
+        damaged[random.usize(..words.len())] =
+            if random.bool() { words[random.usize(..words.len())] } else { "" };
+        if let Ok(module) = read(&damaged.concat()) {
+            assert_eq!(read(&module.to_string()), Ok(module));
+        }
+    }
+}
+
+#[test]
+fn syntax_errors_say_where() {
+    expect![""].assert_eq(&read("trilby_ir 2\n").unwrap_err());
+    check("ssa", "%b = frob %a : u32", expect![""]);
+    check("ssa", "%b = const 256 : u8|return", expect![""]);
+    check("ssa", "%a = not %a : u32|return", expect![""]);
+    check("ssa", "jump ^7", expect![""]);
+    check("ssa", &format!("%b = undefined : {}u8", "&".repeat(999)), expect![""]);
+}
+
+#[test]
+fn the_verifier_knows_types_scopes_and_stages() {
+    check("ssa", "%b = add %a, %c : u32|return", expect![""]);
+    check("ssa", "%b = not %a : u32", expect![""]);
+    check(
+        "ssa",
+        "branch %c, ^1, ^2|^1:|%b = not %a : u32|jump ^2|^2:|%d = not %b : u32|return",
+        expect![""],
+    );
+    check("ssa", "jump ^1(%c)|^1(%b: u32):|return", expect![""]);
+    check("op_tree", "if %c {|%b = not %a : u32|}|%d = not %b : u32|return", expect![""]);
+    check("op_tree", "scope as ^1 {|continue ^1|}|return", expect![""]);
+    check("lowered", "loop as ^1 {|}|return", expect![""]);
+    check("lowered", "jump ^1(%a)|^1(%b: u32):|return", expect![""]);
+    check("mapped_pointers", "%b = div %a, %a : u32|return", expect![""]);
+    check("mapped_pointers", "%b = variable u32 : &u32|return", expect![""]);
+}

@@ -1,0 +1,83 @@
+//! What depends on the machine: overrides for one target, inline PTX, and group memory that the
+//! dispatch sizes. The macros rewrite those into calls of [`Machine`].
+
+use trilby_ir::{self as ir, OpKind};
+use trilby_macros::standard;
+
+use crate::{
+    DeviceType,
+    context::device_only,
+    reflect::{Operand, Place},
+    source::Intrinsic,
+    standard::emit,
+    ty::{Kind, Ty},
+};
+
+/// Runs PTX on the GPU, and is a fault anywhere else: use it in a `#[device(cuda = …)]` override.
+///
+/// The result is `()` or one number, and `inputs` is a tuple of numbers; all have 16, 32 or 64 bits.
+/// In `code`, which is a string literal, `$0` is the result if there is one, and the inputs follow.
+///
+/// # Safety
+/// The code must leave memory and control flow alone, and be valid for the device.
+pub unsafe fn ptx<R: DeviceType, Inputs>(_code: &'static str, _inputs: Inputs) -> R {
+    device_only("ptx")
+}
+
+pub(crate) fn inline_ptx(result: Ty) -> Intrinsic {
+    emit(move |e, arguments| {
+        let (Some(&Kind::Text(code)), Some(Kind::Tuple)) =
+            (arguments[0].ty.peeled().0.kind(), arguments[1].ty.kind())
+        else {
+            return e.fail("`ptx` takes a string literal and a tuple");
+        };
+        let inputs = Place::from(arguments[1].clone());
+        let operands: Vec<_> = (0..inputs.ty.fields().len())
+            .filter_map(|position| {
+                let input = e.field(&inputs, position);
+                e.take(&input).value
+            })
+            .collect();
+        let value =
+            e.b.push(OpKind::Ptx(code.into()), &operands, result.passed().as_slice())
+                .results
+                .first()
+                .copied();
+        Ok(Operand { ty: result.clone(), value })
+    })
+}
+
+#[doc(hidden)]
+pub enum Machine {}
+
+#[standard]
+impl Machine {
+    #[intrinsic(runs_on(ir::Machine::Cpu))]
+    pub fn cpu() -> bool;
+    #[intrinsic(runs_on(ir::Machine::Cuda))]
+    pub fn cuda() -> bool;
+    #[intrinsic(group_slice(T::ty()))]
+    pub fn group_slice<'a, T: DeviceType>(offset: usize, len: usize) -> &'a mut [T];
+}
+
+fn runs_on(machine: ir::Machine) -> Intrinsic {
+    emit(move |e, _| {
+        let answer = e.b.value(OpKind::RunsOn(machine), &[], ir::Type::BOOL);
+        Ok(e.scalar(answer))
+    })
+}
+
+fn group_slice(element: Ty) -> Intrinsic {
+    emit(move |e, arguments| {
+        if element.holds_references() {
+            return e.fail("group memory cannot hold references");
+        }
+        let slice = Ty::Slice(element.clone().into());
+        let value = e.b.value(
+            OpKind::SharedSlice,
+            &[arguments[0].get(), arguments[1].get()],
+            slice.address(),
+        );
+        Ok(Operand { ty: slice.reference(), value: Some(value) })
+    })
+}

@@ -1,0 +1,31 @@
+//! Sends `exp`, `sin` and their like to Trilby's own functions, so that all devices agree.
+
+use trilby_macros::standard;
+
+use crate::math::{double, single};
+
+macro_rules! elementary {
+    ($($name:ident($($param:ident: $ty:ty),*);)*) => {
+        /// A supertrait of `Float`, which is how generic code finds these.
+        #[standard]
+        pub trait __Elementary: Sized {
+            $(fn $name(self, $($param: $ty),*) -> Self;)*
+        }
+
+        #[standard]
+        impl __Elementary for f32 {
+            $(fn $name(self, $($param: $ty),*) -> Self { single::$name(self, $($param),*) })*
+        }
+
+        #[standard]
+        impl __Elementary for f64 {
+            $(fn $name(self, $($param: $ty),*) -> Self { double::$name(self, $($param),*) })*
+        }
+    };
+}
+
+elementary! {
+    exp(); exp2(); exp_m1(); ln(); log2(); log10(); ln_1p(); cbrt();
+    sin(); cos(); tan(); asin(); acos(); atan(); sinh(); cosh(); tanh();
+    powf(exponent: Self); powi(exponent: i32); hypot(other: Self); atan2(x: Self);
+}

@@ -1,0 +1,40 @@
+use trilby::prelude::*;
+
+#[kernel]
+fn heap(out: &mut [u32]) {
+    out[0] = Vec::<u32>::new().len() as u32;
+}
+
+#[device]
+fn text() -> usize {
+    String::from("hat").len()
+}
+
+#[device]
+fn dynamic(f: &dyn Fn() -> u32) -> u32 {
+    f()
+}
+
+#[kernel]
+fn unknown_macro() {
+    println!("hat");
+}
+
+#[kernel]
+fn conditional(out: &mut [u32]) {
+    #[cfg(unix)]
+    let _ = out;
+}
+
+#[kernel]
+fn returns() -> u32 {
+    1
+}
+
+#[kernel]
+fn one_element(_: &mut u32) {}
+
+#[kernel(quick)]
+fn option() {}
+
+fn main() {}

@@ -1,0 +1,119 @@
+//! Atomics in buffers and in group memory, and group memory that the dispatch sizes.
+
+use std::{
+    hint::spin_loop,
+    sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::*, fence},
+};
+
+use trilby::{AtomicF32, AtomicF64, FaultKind, prelude::*};
+
+use crate::harness::{assert_error, everywhere, fault, in_groups, output};
+
+#[test]
+fn no_update_is_lost() {
+    #[kernel]
+    fn update(
+        kc: &KernelContext,
+        wide: &[AtomicU64],
+        signed: &[AtomicI32],
+        single: &[AtomicF32],
+        double: &[AtomicF64],
+    ) {
+        let i = kc.global_id().x;
+        wide[0].fetch_add(1 << 33, Relaxed);
+        wide[1].fetch_or(1 << (i % 64), Release);
+        wide[2].fetch_xor(i as u64 + 1, AcqRel);
+        wide[3].fetch_max(u64::MAX - i as u64, SeqCst);
+        _ = wide[4].fetch_update(Relaxed, Relaxed, |old| Some(old + 3));
+        signed[0].fetch_min(5 - i as i32, Acquire);
+        signed[1].fetch_sub(2, Relaxed);
+        signed[2].fetch_and(!(1 << (i % 8)), Relaxed);
+        if signed[3].swap(1, SeqCst) == 0
+            && signed[4].compare_exchange(0, 7, AcqRel, Acquire) == Ok(0)
+        {
+            signed[5].store(signed[4].load(SeqCst) + 1, Release);
+        }
+        single[0].fetch_add(0.5, Relaxed);
+        double[0].fetch_sub(0.25, Relaxed);
+    }
+    everywhere(|a| {
+        let (mut wide, mut signed, mut single, mut double) =
+            (a.zeros(5)?, a.buffer(&[0, 0, -1, 0, 0, 0])?, a.zeros(1)?, a.zeros(1)?);
+        a.dispatch_kernel(
+            NDRange::new(1000),
+            update::with(&mut wide, &mut signed, &mut single, &mut double),
+        )?;
+        assert_eq!(wide.to_vec()?, [1000 << 33, u64::MAX, 1000, u64::MAX, 3000]);
+        assert_eq!(
+            (signed.to_vec()?, single.get(0)?, double.get(0)?),
+            (vec![-994, -2000, -256, 1, 7, 8], 500.0, -250.0)
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn the_dispatch_sizes_group_memory() {
+    #[kernel]
+    fn histogram(
+        kc: &KernelContext,
+        #[shared] pad: &mut [u8],
+        #[shared] bins: &[AtomicU32],
+        totals: &[AtomicU32],
+    ) {
+        let (lane, own) = (kc.local_id().x, kc.shared::<[usize; 64]>());
+        own[lane] = kc.global_id().x;
+        if lane == 0 {
+            pad[pad.len() - 1] = 1;
+            bins.iter().for_each(|bin| bin.store(0, Relaxed));
+        }
+        kc.barrier();
+        bins[own[63 - lane] % bins.len()].fetch_add(pad[pad.len() - 1] as u32, Relaxed);
+        kc.barrier();
+        if let Some(bin) = bins.get(lane) {
+            totals[lane].fetch_add(bin.load(Relaxed), Relaxed);
+        }
+    }
+    in_groups(|a| {
+        let run = |pad, bins| {
+            output(a, bins, |totals| {
+                a.dispatch_kernel(NDRange::groups(3, 64), histogram::with(pad, bins, totals))
+            })
+        };
+        assert_eq!((run(3, 4)?, run(60_001, 5)?), (vec![48; 4], vec![39, 39, 38, 38, 38]));
+        assert_eq!(a.stats().compiles, 1);
+        assert_error(run(usize::MAX, 1), &["group memory"]);
+        Ok(())
+    });
+}
+
+/// Each group takes a ticket, waits for the one before it, and passes on a running sum.
+#[kernel]
+fn relay(kc: &KernelContext, flags: &[AtomicU32], steps: &[u32], sums: &mut [u32]) {
+    if kc.local_id().x == 0 {
+        let ticket = flags[0].fetch_add(1, Relaxed) as usize;
+        while flags[1].load(Relaxed) != ticket as u32 {
+            spin_loop();
+        }
+        fence(Acquire);
+        sums[ticket + 1] = sums[ticket] + steps[ticket];
+        flags[1].store(ticket as u32 + 1, Release);
+    }
+}
+
+#[test]
+fn groups_wait_for_earlier_tickets_until_one_faults() {
+    everywhere(|a| {
+        let (range, steps) = (NDRange::groups(40, 2), a.buffer(&[2; 40])?);
+        let sums = output(a, 41, |sums| {
+            a.dispatch_kernel(range, relay::with(&mut a.zeros(2)?, &steps, sums))
+        })?;
+        assert_eq!(sums, (0..41).map(|n| 2 * n).collect::<Vec<_>>());
+        let short = a.dispatch_kernel(
+            range,
+            relay::with(&mut a.zeros(2)?, steps.slice(..7), &mut a.zeros(41)?),
+        );
+        assert_eq!(fault(a, short).kind(), FaultKind::OutOfBounds);
+        Ok(())
+    });
+}
