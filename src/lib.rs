@@ -63,3 +63,10 @@ pub mod __private {
 
     pub use crate::call::{CallBuilder, model};
 }
+
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/language.md")]
+#[doc = include_str!("../docs/ir.md")]
+mod manual {}

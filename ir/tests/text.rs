@@ -51,28 +51,83 @@ fn damaged_text_is_an_error_or_a_module_that_reads_back() {
 
 #[test]
 fn syntax_errors_say_where() {
-    expect![""].assert_eq(&read("trilby_ir 2\n").unwrap_err());
-    check("ssa", "%b = frob %a : u32", expect![""]);
-    check("ssa", "%b = const 256 : u8|return", expect![""]);
-    check("ssa", "%a = not %a : u32|return", expect![""]);
-    check("ssa", "jump ^7", expect![""]);
-    check("ssa", &format!("%b = undefined : {}u8", "&".repeat(999)), expect![""]);
+    expect!["line 1, column 11: this release reads format version 1, not 2"]
+        .assert_eq(&read("trilby_ir 2\n").unwrap_err());
+    check("ssa", "%b = frob %a : u32", expect!["line 4, column 6: expected an op, found `frob`"]);
+    check(
+        "ssa",
+        "%b = const 256 : u8|return",
+        expect!["line 4, column 12: expected a `u8`, found `256`"],
+    );
+    check("ssa", "%a = not %a : u32|return", expect!["line 4, column 1: `%a` is defined twice"]);
+    check("ssa", "jump ^7", expect!["line 4, column 6: `^7` is never defined"]);
+    check(
+        "ssa",
+        &format!("%b = undefined : {}u8", "&".repeat(999)),
+        expect!["line 4, column 275: the type nests too deeply"],
+    );
 }
 
 #[test]
 fn the_verifier_knows_types_scopes_and_stages() {
-    check("ssa", "%b = add %a, %c : u32|return", expect![""]);
-    check("ssa", "%b = not %a : u32", expect![""]);
+    check(
+        "ssa",
+        "%b = add %a, %c : u32|return",
+        expect!["<text>:4:1: in `k` at stage ssa: `add` cannot take (u32, bool) and give (u32)"],
+    );
+    check(
+        "ssa",
+        "%b = not %a : u32",
+        expect!["<text>:3:1: in `k` at stage ssa: a basic block needs a terminator"],
+    );
     check(
         "ssa",
         "branch %c, ^1, ^2|^1:|%b = not %a : u32|jump ^2|^2:|%d = not %b : u32|return",
-        expect![""],
+        expect![
+            "<text>:9:1: in `k` at stage ssa: `not` uses a value whose definition does not dominate it"
+        ],
     );
-    check("ssa", "jump ^1(%c)|^1(%b: u32):|return", expect![""]);
-    check("op_tree", "if %c {|%b = not %a : u32|}|%d = not %b : u32|return", expect![""]);
-    check("op_tree", "scope as ^1 {|continue ^1|}|return", expect![""]);
-    check("lowered", "loop as ^1 {|}|return", expect![""]);
-    check("lowered", "jump ^1(%a)|^1(%b: u32):|return", expect![""]);
-    check("mapped_pointers", "%b = div %a, %a : u32|return", expect![""]);
-    check("mapped_pointers", "%b = variable u32 : &u32|return", expect![""]);
+    check(
+        "ssa",
+        "jump ^1(%c)|^1(%b: u32):|return",
+        expect![
+            "<text>:4:1: in `k` at stage ssa: a target's arguments must match its block's parameters"
+        ],
+    );
+    check(
+        "op_tree",
+        "if %c {|%b = not %a : u32|}|%d = not %b : u32|return",
+        expect![
+            "<text>:7:1: in `k` at stage op_tree: `not` uses a value whose definition does not dominate it"
+        ],
+    );
+    check(
+        "op_tree",
+        "scope as ^1 {|continue ^1|}|return",
+        expect![
+            "<text>:5:1: in `k` at stage op_tree: the label must name a loop around the op, or a scope for `break`"
+        ],
+    );
+    check(
+        "lowered",
+        "loop as ^1 {|}|return",
+        expect!["<text>:4:1: in `k` at stage lowered: this stage has no `loop` op"],
+    );
+    check(
+        "lowered",
+        "jump ^1(%a)|^1(%b: u32):|return",
+        expect!["<text>:3:1: in `k` at stage lowered: block parameters begin with SSA"],
+    );
+    check(
+        "mapped_pointers",
+        "%b = div %a, %a : u32|return",
+        expect![
+            "<text>:4:1: in `k` at stage mapped_pointers: `div` cannot take (u32, u32) and give (u32)"
+        ],
+    );
+    check(
+        "mapped_pointers",
+        "%b = variable u32 : &u32|return",
+        expect!["<text>:4:1: in `k` at stage mapped_pointers: no value can be a `&u32` here"],
+    );
 }

@@ -7,7 +7,7 @@ use petgraph::{
     visit::{Dfs, Walker},
 };
 use trilby_ir::{
-    AtomicOp, FunctionId, Location, Name, OpKind, Staged,
+    AtomicOp, Axis, FunctionId, Location, Name, OpKind, Query, Staged,
     stage::{OpTree, Ssa},
 };
 
@@ -34,6 +34,8 @@ pub struct Features {
     pub atomics: bool,
     /// It asks for a local id, or for a group's id, size or count.
     pub group_ids: bool,
+    /// It asks for its global id along y or z.
+    pub rows: bool,
     /// It declares this many bytes of group memory, if it uses any. The dispatch may add more.
     pub group_memory: Option<u64>,
 }
@@ -106,6 +108,7 @@ impl<'m> CallGraph<'m> {
                     OpKind::Barrier => features.barriers = true,
                     OpKind::Warp(_) => features.warps = true,
                     OpKind::Atomic(..) | OpKind::Fence(_) => features.atomics = true,
+                    OpKind::Query(Query::GlobalId, axis) => features.rows |= *axis != Axis::X,
                     OpKind::Query(query, _) => features.group_ids |= query.sees_groups(),
                     OpKind::SharedSlice => _ = features.group_memory.get_or_insert(0),
                     OpKind::Shared(ty) => *features.group_memory.get_or_insert(0) += ty.size(),

@@ -30,7 +30,16 @@ fn early_returns_inline_and_fold_but_a_fault_stays() {
             %unused = div %x, %divisor : u32
             return
         }";
-    check(functions, expect![""]);
+    check(
+        functions,
+        expect![[r#"
+        kernel @k(%x: u32) {
+            %0 = const false : bool
+            check division_by_zero %0
+            return
+        }
+    "#]],
+    );
 }
 
 #[test]
@@ -46,7 +55,27 @@ fn pointers_into_two_spaces_meet_as_a_generic_one() {
             store %place, %seven
             return
         }";
-    check(functions, expect![""]);
+    check(
+        functions,
+        expect![[r#"
+        kernel @k(%c: bool, %out: ptr<global>, %out_len: u64) {
+            %tile = shared [u16; 4] : ptr<group>
+            %whole_len = const 4 : u64
+            %0 = to_generic %tile : ptr<generic>
+            %1 = to_generic %out : ptr<generic>
+            %either = select %c, %0, %1 : ptr<generic>
+            %either_len = select %c, %whole_len, %out_len : u64
+            %one = const 1 : u64
+            %2 = lt %one, %either_len : bool
+            check index %2, %one, %either_len
+            %3 = const 2 : u64
+            %place = offset %either, %3 : ptr<generic>
+            %seven = const 7 : u16
+            write align 2 %place, %seven
+            return
+        }
+    "#]],
+    );
 }
 
 #[test]
@@ -85,5 +114,6 @@ fn recursion_is_refused() {
     let tree = tree(
         "device @a() {\ncall @b\nreturn\n}\ndevice @b() {\ncall @a\nreturn\n}\nkernel @k() {\ncall @a\nreturn\n}",
     );
-    expect![""].assert_eq(&lower(&tree).unwrap_err().to_string());
+    expect!["<text>:4:1: `b` is recursive, which device code cannot be; write it as a loop"]
+        .assert_eq(&lower(&tree).unwrap_err().to_string());
 }

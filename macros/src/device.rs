@@ -33,6 +33,14 @@ pub fn expand(options: TokenStream, item: Item) -> Result<TokenStream> {
 /// two parameters pin its generics to those of the call, and show which function the name meant.
 fn free_function(function: &ItemFn) -> Result<TokenStream> {
     let (name, visibility, quiet) = (&function.sig.ident, &function.vis, quiet());
+    let mut search = SelfCall { name, found: None };
+    visit::Visit::visit_block(&mut search, &function.block);
+    if let Some(call) = search.found {
+        return Err(Error::new_spanned(
+            call,
+            "device code cannot be recursive; write it as a loop",
+        ));
+    }
     let shape = Shape::new(&function.sig)?;
     let describe = shape.describe(&function.block, "Device", false)?;
     let Shape { types, returns, .. } = &shape;
@@ -78,6 +86,23 @@ fn free_function(function: &ItemFn) -> Result<TokenStream> {
             }
         };
     })
+}
+
+/// Finds a function's call of itself. Reflection finds every other kind of recursion.
+struct SelfCall<'a> {
+    name: &'a Ident,
+    found: Option<&'a ExprCall>,
+}
+
+impl<'a> visit::Visit<'a> for SelfCall<'a> {
+    fn visit_expr_call(&mut self, call: &'a ExprCall) {
+        if matches!(&*call.func, Expr::Path(callee) if callee.path.is_ident(self.name)) {
+            self.found = Some(call);
+        }
+        visit::visit_expr_call(self, call);
+    }
+
+    fn visit_item(&mut self, _: &'a Item) {}
 }
 
 /// A method's sibling, with a body if the method has one.

@@ -117,3 +117,20 @@ fn groups_wait_for_earlier_tickets_until_one_faults() {
         Ok(())
     });
 }
+
+#[test]
+fn every_row_runs_even_if_the_kernel_never_asks_for_it() {
+    #[kernel]
+    fn columns(kc: &KernelContext, counts: &[AtomicU32]) {
+        counts[kc.global_id().x].fetch_add(1, Relaxed);
+    }
+    everywhere(|a| {
+        for range in [NDRange::new([3, 5, 7]), NDRange::new([3, 5, 7]).local([2, 2, 2])] {
+            assert_eq!(
+                output(a, 3, |counts| a.dispatch_kernel(range, columns::with(counts)))?,
+                [35; 3]
+            );
+        }
+        Ok(())
+    });
+}

@@ -137,10 +137,12 @@ impl Code {
             [record, RECORD_WORDS as u64].into_iter().chain(size).map(|word| Ok(word.into())),
         );
 
-        let hint = range.local_size().map(|local| local.map(|extent| extent as u64));
+        let rows = self.kernel.features().rows;
+        let spanned = |[x, y, z]: [u64; 3]| if rows { [x, y, z] } else { [x, 1, 1] };
+        let hint = range.local_size().map(|local| spanned(local.map(|extent| extent as u64)));
         let group = call
             .group_size()
-            .unwrap_or_else(|| grid::choose_group(size, hint, self.max_group_size));
+            .unwrap_or_else(|| grid::choose_group(spanned(size), hint, self.max_group_size));
         let as_dimensions = |[x, y, z]: [u64; 3]| (x as u32, y as u32, z as u32);
         for (first, count) in grid::launches([0, 1, 2].map(|axis| size[axis].div_ceil(group[axis])))
         {

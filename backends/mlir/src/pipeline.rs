@@ -50,7 +50,7 @@ pub fn compile(
     local: Option<[u64; 3]>,
     target: Target,
 ) -> Result<Ptx, Error> {
-    let entry = launch::for_gpu(ssa, local);
+    let entry = launch::for_gpu(ssa, features, local);
     let _span = tracing::debug_span!("mlir").entered();
     let context = context();
     let diagnostics = Rc::new(RefCell::new(Vec::new()));

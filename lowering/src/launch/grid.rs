@@ -15,25 +15,34 @@ pub fn gpu_shape(local: [u64; 3]) -> [u64; 3] {
 }
 
 /// Gives the work-item's global id.
-pub(super) fn run(function: &mut Function, frame: &Frame, local: Option<[u64; 3]>) -> [Value; 3] {
+pub(super) fn run(
+    function: &mut Function,
+    frame: &Frame,
+    local: Option<[u64; 3]>,
+    rows: bool,
+) -> [Value; 3] {
     let b = &mut Builder::new(function);
     let mut inside = b.constant(Scalar::Bool, 1);
     let answers = [0, 1, 2].map(|position| {
         let (axis, global_size) = (Axis::ALL[position], frame.global_size[position]);
+        let may_overhang = local.is_none() && (rows || axis == Axis::X);
         let (group_size, local_id) = match local {
             Some(local) if local[position] == 1 || gpu_shape(local) != local => {
                 let item = b.query(Query::LocalId, Axis::X);
                 (b.u64(local[position]), super::local_id(b, item, local, position))
             }
             Some(local) => (b.u64(local[position]), b.query(Query::LocalId, axis)),
-            None => (b.query(Query::GroupSize, axis), b.query(Query::LocalId, axis)),
+            None if may_overhang => {
+                (b.query(Query::GroupSize, axis), b.query(Query::LocalId, axis))
+            }
+            None => (b.u64(1), b.u64(0)),
         };
         let in_launch = b.query(Query::GroupId, axis);
         let group_id = b.binary(BinaryOp::Add, frame.first[position], in_launch);
         let origin = b.binary(BinaryOp::Mul, group_id, group_size);
         let global_id = b.binary(BinaryOp::Add, origin, local_id);
         let group_count = b.binary(BinaryOp::DivUnchecked, global_size, group_size);
-        if local.is_none() {
+        if may_overhang {
             let within = b.compare(CompareOp::Lt, global_id, global_size);
             inside = b.binary(BinaryOp::And, inside, within);
         }

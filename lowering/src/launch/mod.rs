@@ -43,11 +43,11 @@ pub fn for_host(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
 /// local id, the group's size, and the group's id within the launch.
 ///
 /// It takes the id of the launch's first group. Without a `local` size, groups may have any shape
-/// and may overhang the range.
-pub fn for_gpu(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
+/// and may overhang the range; but unless the kernel has the feature `rows`, each is one row.
+pub fn for_gpu(ssa: &Staged<Ssa>, features: &crate::Features, local: Option<[u64; 3]>) -> Entry {
     let _span = tracing::debug_span!("for_gpu").entered();
     let (mut function, frame) = Frame::open(ssa, Machine::Cuda);
-    let global_id = grid::run(&mut function, &frame, local);
+    let global_id = grid::run(&mut function, &frame, local, features.rows);
     let sites = faults::run(&mut function, frame.record, |_| global_id);
     finish(function, sites)
 }

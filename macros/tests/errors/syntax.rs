@@ -37,4 +37,9 @@ fn one_element(_: &mut u32) {}
 #[kernel(quick)]
 fn option() {}
 
+#[device]
+fn factorial(n: u32) -> u32 {
+    if n == 0 { 1 } else { n * factorial(n - 1) }
+}
+
 fn main() {}
