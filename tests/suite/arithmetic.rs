@@ -46,7 +46,7 @@ impl<T: Bits> Bits for (T, bool) {
 macro_rules! table {
     ($name:ident: $ty:ty = $values:expr, |$a:ident, $b:ident| [$($expr:expr),* $(,)?]) => {
         #[test]
-        #[allow(clippy::unnecessary_cast, clippy::bool_comparison, clippy::manual_checked_ops, unused_comparisons)]
+        #[allow(clippy::bool_comparison, clippy::manual_checked_ops, unused_comparisons)]
         fn $name() {
             const NAMES: &[&str] = &[$(stringify!($expr)),*];
 
@@ -296,7 +296,7 @@ like_rustc! {
         out[2] = !0x8000_0000 as u64;
         out[3] = -128i8 as u64;
         out[4] = (late + input[0]) as u64;
-        out[5] = { 0xFFFF_FFFF_F } as u64;
+        out[5] = { 0xF_FFFF_FFFF } as u64;
         out[6] = (0.1 as f32).to_bits() as u64;
         out[7] = 16_777_217.0 as u64;
         out[8] = 'é' as u64 + b'a' as u64 + (input[0] as char) as u64;

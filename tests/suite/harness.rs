@@ -42,7 +42,7 @@ pub fn gpu() -> Option<Backend> {
     let Err(error) = Accelerator::new(backend) else { return Some(backend) };
     assert!(asked.is_none(), "a GPU was asked for: {error}");
     // Written directly, since the test runner hides what `eprintln!` prints.
-    SAID.call_once(|| writeln!(io::stderr(), "skipped the GPU in every test: {error}").unwrap());
+    SAID.call_once(|| _ = writeln!(io::stderr(), "skipped the GPU in every test: {error}"));
     None
 }
 

@@ -1,6 +1,10 @@
 //! The conformance suite: every test runs on every backend and at every stage.
 //! It is one program, because each program that links MLIR is large.
 
+// The cases are spelled as they are to test that spelling.
+#![allow(clippy::unnecessary_cast, clippy::nonminimal_bool, clippy::needless_range_loop)]
+#![allow(clippy::manual_inspect, clippy::manual_range_patterns)]
+
 mod arithmetic;
 mod atomics;
 mod buffers;

@@ -67,7 +67,9 @@ impl Taints {
 
 /// The parts of buffers that one dispatch may read and write.
 #[derive(Default)]
-pub struct Footprint(SmallVec<[(Arc<Taints>, Range<usize>, Access); 4]>);
+pub struct Footprint(SmallVec<[Part; 4]>);
+
+type Part = (Arc<Taints>, Range<usize>, Access);
 
 impl Footprint {
     pub(crate) fn add(&mut self, view: &View<'_>, access: Access) {
