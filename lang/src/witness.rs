@@ -167,7 +167,7 @@ pub trait Concrete {}
 macro_rules! concrete {
     ($($ty:ty)*) => {$(impl Concrete for $ty {})*};
 }
-concrete!(bool f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+concrete!(bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 pub trait __Primitive: Sized {
     fn __overload(self) -> Seen {

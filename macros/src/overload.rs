@@ -34,6 +34,17 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
     let PathSegment { ident, arguments } = path.segments.last().expect("a path has a segment");
     let name = ident.to_string();
     let is_operator = OPERATORS.contains(&name.strip_suffix("Assign").unwrap_or(&name));
+    match &*name {
+        // The host evaluates `default`, and `clone` is a copy.
+        "Default" | "Clone" => return Ok(Some(TokenStream::new())),
+        "Index" | "IndexMut" | "Deref" | "DerefMut" | "Iterator" | "IntoIterator" | "Drop" => {
+            return Err(Error::new_spanned(
+                path,
+                "device code cannot use this trait of your own type; write a method",
+            ));
+        }
+        _ => {}
+    }
     if !is_operator && name != "From" {
         return Ok(None);
     }

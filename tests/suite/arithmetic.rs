@@ -285,6 +285,12 @@ fn fast_math_stays_close() {
 }
 
 like_rustc! {
+    fn a_carry_folds_and_an_untaken_panic_does_not(input: [i32] = [1], out: [u32; 2]) {
+        if input[0] < 0 { panic!() }
+        let (sum, carry) = u32::MAX.overflowing_add(1);
+        out.copy_from_slice(&[sum, carry as u32]);
+    }
+
     fn literals_get_the_types_that_rustc_infers(input: [u8] = [1], out: [u64; 12]) {
         type Wide = u64;
         let mut sum = 0.0;

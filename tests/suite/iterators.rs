@@ -73,6 +73,12 @@ fn chains_of_adaptors_agree_with_the_standard_library() {
 }
 
 like_rustc! {
+    fn zip_takes_one_more_from_a_borrowed_iterator(input: [u32] = [1, 2, 3, 4], out: [u32; 2]) {
+        let mut items = input.iter();
+        for (x, factor) in items.by_ref().zip([10, 100]) { out[0] += x * factor; }
+        out[1] = items.sum();
+    }
+
     fn slices_and_arrays_change_in_place(input: [i32] = [3, 1, 4], out: [i32; 8]) {
         let squares: [i32; 8] = array::from_fn(|i| max(i as i32 * input[0], 2).pow(2));
         for (to, from) in out.iter_mut().zip(squares) { *to = from; }

@@ -1,5 +1,7 @@
 //! What compiles but cannot be translated is an error at its line, and never runs as something else.
 
+#![allow(non_upper_case_globals)] // One case is about such a constant.
+
 use trilby::prelude::*;
 
 use crate::harness::assert_error;
@@ -57,7 +59,10 @@ macro_rules! refused {
         }
     )*};
 }
+const Mile: Metres = Metres(1609);
+
 refused! {
+    a_constant_that_is_spelled_like_a_variant: |kc| matches!(Metres(1), Mile) as u32 => "in capitals";
     a_local_function_that_hides_a_device_one: |kc| scale(1) => "needs `#[device]`";
     an_unmarked_method_with_a_standard_name: |kc| Metres(2).min(Metres(1)).0 => "not for `Metres`";
     a_derived_operator: |kc| (Metres(2) == Metres(1)) as u32 => "`#[device] impl`";

@@ -69,7 +69,14 @@ fn calls_closures(ty: &Ty) -> bool {
 
 /// Whether counting the items first is cheap, and changes nothing that the user can see.
 fn is_counted(ty: &Ty) -> bool {
-    !involves(ty, |ty| matches!(ty.kind(), Some(Kind::Iterator(Adaptor::Filter | Adaptor::Stride))))
+    !involves(ty, |ty| match ty.kind() {
+        Some(Kind::Iterator(Adaptor::Filter | Adaptor::Stride)) => true,
+        // It takes one item too many from its first side, which shows if that is only borrowed.
+        Some(Kind::Iterator(Adaptor::Zip)) => involves(ty, |ty| {
+            matches!((ty.kind(), ty.fields()), (Some(Kind::Iterator(_)), [(_, Ty::Ref(_)), ..]))
+        }),
+        _ => false,
+    })
 }
 
 impl Emitter<'_> {

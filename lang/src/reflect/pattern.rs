@@ -9,6 +9,9 @@ use crate::{
     ty::Ty,
 };
 
+const MISSPELLED_CONSTANT: &str =
+    "device code takes this name for a variant; spell a constant in capitals";
+
 impl Pattern {
     fn children(&'static self) -> Vec<&'static Pattern> {
         match self {
@@ -129,7 +132,11 @@ impl Emitter<'_> {
     fn test_outline(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<Option<Value>> {
         Ok(match (pattern, &place.ty) {
             (Pattern::Positional(name, _) | Pattern::Named(name, _), Ty::Record(_)) => {
-                self.variant(&place.ty, name)?.0.map(|tag| self.has_tag(place, tag))
+                let (tag, fields) = self.variant(&place.ty, name)?;
+                if matches!(pattern, Pattern::Positional(_, [])) && !fields.is_empty() {
+                    return self.fail(MISSPELLED_CONSTANT);
+                }
+                tag.map(|tag| self.has_tag(place, tag))
             }
             (Pattern::Elements(all), Ty::Slice(_)) => {
                 let (len, fixed) =
@@ -139,9 +146,7 @@ impl Emitter<'_> {
             }
             (Pattern::Elements(_), _) => None,
             _ => {
-                return self.fail(
-                    "device code takes this name for a variant; spell a constant in capitals",
-                );
+                return self.fail(MISSPELLED_CONSTANT);
             }
         })
     }

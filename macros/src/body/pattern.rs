@@ -152,7 +152,7 @@ impl Walk<'_> {
     fn named(&mut self, path: &ExprPath) -> TokenStream {
         let name = last_name(&path.path);
         if name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase) {
-            return quote!(Named(#name, &[]));
+            return quote!(Positional(#name, &[]));
         }
         let value = self.constant(path);
         quote!(Equal(#value))
