@@ -212,3 +212,19 @@ fn a_kernel_that_cannot_compile_fails_each_time_and_touches_nothing() {
         Ok(())
     });
 }
+
+#[test]
+fn a_shared_buffer_survives_even_if_references_pass_through_memory() {
+    #[kernel]
+    fn mix(from: &[u32], to: &mut [u32]) {
+        let (sources, (low, high)) = ([from, &from[1..]], to.split_at_mut(1));
+        let targets = [low, high];
+        targets[from[0] as usize][0] = sources[from[0] as usize][5];
+    }
+    everywhere(|a| {
+        let from = a.buffer(&[1, 2])?;
+        fault(a, a.dispatch_kernel(NDRange::new(1), mix::with(&from, &mut a.zeros(2)?)));
+        assert_eq!(from.to_vec()?, [1, 2]);
+        Ok(())
+    });
+}

@@ -4,6 +4,7 @@ use std::sync::{Arc, atomic::Ordering};
 
 use smallvec::SmallVec;
 use trilby_ir::{Bits, Type};
+use trilby_lowering::Access;
 
 use crate::{Counters, Error, Fault, Footprint, Kernel, Model, NDRange, Result, Taint, View};
 
@@ -92,8 +93,8 @@ impl<'a> KernelCall<'a> {
     /// Checks a dispatch. There is no call to make if the range is empty.
     ///
     /// # Safety
-    /// The kernel's unchecked ops must be sound, and `arguments` must have the types of its
-    /// parameters. Nothing else may write a view while `'a` lasts, or read an exclusive one.
+    /// The kernel's unchecked ops must be sound, `arguments` must have the types of its parameters,
+    /// and it must write only the exclusive ones. Nothing else may write a view while `'a` lasts, or read an exclusive one.
     pub unsafe fn new(
         kernel: Arc<Kernel>,
         range: NDRange,
@@ -103,15 +104,9 @@ impl<'a> KernelCall<'a> {
         counters: &'a Counters,
     ) -> Result<Option<Self>> {
         let entry = kernel.ssa().entry();
-        for ((argument, access), &param) in
-            arguments.iter().zip(kernel.accesses()).zip(entry.params())
-        {
-            let Argument::Buffer { view, exclusive, .. } = argument else { continue };
+        for (argument, &param) in arguments.iter().zip(entry.params()) {
+            let Argument::Buffer { view, .. } = argument else { continue };
             assert!(matches!(entry.ty(param), Type::Slice(_)), "a buffer is passed as a slice");
-            assert!(
-                *exclusive || !access.writes,
-                "a kernel writes only what it borrows exclusively"
-            );
             if !view.belongs_to(counters) {
                 let name = entry.name_of(param).map_or("_", |name| name.as_str());
                 return Err(Error::refused(
@@ -160,6 +155,15 @@ impl<'a> KernelCall<'a> {
         self.arguments
     }
 
+    /// Each argument with what the kernel may do to it. The analysis cannot tell apart references
+    /// that pass through memory, but a buffer that is only shared is never written.
+    pub fn accesses(&self) -> impl Iterator<Item = (&'a Argument<'a>, Access)> {
+        self.arguments.iter().zip(self.kernel.accesses()).map(|(argument, access)| {
+            let exclusive = matches!(argument, Argument::Buffer { exclusive: true, .. });
+            (argument, Access { writes: access.writes && exclusive, ..*access })
+        })
+    }
+
     pub fn native(&self) -> &'a dyn Native {
         self.native
     }
@@ -182,9 +186,9 @@ impl<'a> KernelCall<'a> {
     /// The parts of buffers that the kernel may read and write.
     pub fn footprint(&self) -> Footprint {
         let mut footprint = Footprint::default();
-        for (argument, access) in self.arguments.iter().zip(self.kernel.accesses()) {
+        for (argument, access) in self.accesses() {
             if let Argument::Buffer { view, .. } = argument {
-                footprint.add(view, *access);
+                footprint.add(view, access);
             }
         }
         footprint
@@ -201,7 +205,7 @@ impl<'a> KernelCall<'a> {
         run: impl FnOnce(&[HostArgument<'_>]) -> Result<(), Fault>,
     ) -> Result<()> {
         let mut arguments = SmallVec::<[HostArgument<'_>; 8]>::new();
-        for (argument, access) in self.arguments.iter().zip(self.kernel.accesses()) {
+        for (argument, access) in self.accesses() {
             arguments.push(match argument {
                 Argument::Scalar(bits) => HostArgument::Scalar(*bits),
                 Argument::Bytes(bytes) => HostArgument::Bytes(bytes),

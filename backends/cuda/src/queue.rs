@@ -68,7 +68,7 @@ impl Queue {
             Ok(Arc::new(Mirror { allocation: Allocation::new(stream, len)?, queue: self.clone() }))
         };
         let mut buffers = SmallVec::<[u64; 8]>::new();
-        for (argument, access) in call.arguments().iter().zip(call.kernel().accesses()) {
+        for (argument, access) in call.accesses() {
             if let Argument::Buffer { view, .. } = argument {
                 buffers.push(view.on_device(self.id(), access.writes, allocate)?);
             }
