@@ -33,12 +33,15 @@ pub use bytemuck;
 pub use call::Call;
 pub use choice::Backend;
 pub use compute::ComputeContext;
-pub use trilby_backend_api::{Error, Fault, FaultKind, Model, NDRange, Result, Size, Stage, Stats};
+pub use trilby_backend_api::{Error, Fault, FaultKind, Model, NDRange, Size, Stage, Stats};
 pub use trilby_debug::DebugMode;
 pub use trilby_lang::{
     Aligned, AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, bf16,
     device, erf, f16, kernel, ptx, random,
 };
+
+/// The result of anything in Trilby that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// What most programs need.
 pub mod prelude {
