@@ -228,3 +228,14 @@ fn a_shared_buffer_survives_even_if_references_pass_through_memory() {
         Ok(())
     });
 }
+
+#[test]
+fn a_buffer_one_short_of_the_range_faults_after_one_that_covered_it() {
+    everywhere(|a| {
+        let (from, mut to) = (a.buffer(&[1, 2, 3])?, a.zeros(4)?);
+        a.dispatch_kernel(NDRange::new(3), copy::with(&from, &mut to))?;
+        let short = fault(a, a.dispatch_kernel(NDRange::new(4), copy::with(&from, &mut to)));
+        assert_eq!((short.kind(), short.work_item()), (FaultKind::OutOfBounds, [3, 0, 0]));
+        Ok(())
+    });
+}

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{AbiParam, types::I64};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 use trilby_backend_api::{Error, Kernel, Result};
-use trilby_ir::Bits;
+use trilby_ir::{Bits, Staged, stage::Ssa};
 use trilby_lowering::launch::{self, Entry, Site};
 
 use crate::emit;
@@ -36,8 +36,9 @@ extern "C" fn fma(a: f64, b: f64, c: f64) -> f64 {
 }
 
 impl Code {
-    pub fn compile(kernel: &Kernel, local: Option<[u64; 3]>) -> Result<Self> {
-        let entry = launch::for_host(kernel.ssa(), local);
+    /// `ssa` is the kernel's own, or a copy with fewer checks.
+    pub fn compile(kernel: &Kernel, ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Result<Self> {
+        let entry = launch::for_host(ssa, local);
         let failed = |error: cranelift_module::ModuleError| {
             let place = &kernel.ssa().entry().location;
             Error::Compile(format!(

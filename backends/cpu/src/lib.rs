@@ -5,14 +5,15 @@ mod arithmetic;
 mod code;
 mod emit;
 mod schedule;
+mod versions;
 
-use code::Code;
 use trilby_backend_api::{Backend, CodeCache, KernelCall, NDRange, Result};
+use versions::Versions;
 
 /// A backend that runs kernels on all the host's cores.
 #[derive(Default)]
 pub struct Cpu {
-    cache: CodeCache<Code>,
+    cache: CodeCache<Versions>,
 }
 
 impl Backend for Cpu {
@@ -22,7 +23,8 @@ impl Backend for Cpu {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        let code = self.cache.get(&call, || Code::compile(call.kernel(), call.group_size()))?;
-        call.on_host(|arguments| schedule::run(&code, &call, arguments))
+        let versions = self.cache.get(&call, || Versions::compile(&call))?;
+        let code = versions.choose(&call)?;
+        call.on_host(|arguments| schedule::run(code, &call, arguments))
     }
 }

@@ -8,11 +8,13 @@ mod faults;
 mod grid;
 mod item_loop;
 mod machine;
+mod own_elements;
 mod resume;
 mod wide_casts;
 
 pub use faults::{RECORD_WORDS, Record, Site};
 pub use grid::gpu_shape;
+pub use own_elements::without_own_checks;
 use trilby_ir::{
     BinaryOp, Block, Builder, Effect, Function, Machine, Name, Staged, Type, Value,
     stage::{MappedPointers, Ssa},
