@@ -17,6 +17,7 @@ mod harness;
 mod iterators;
 mod language;
 mod maths;
+mod methods;
 mod picture;
 mod published;
 mod refusals;
