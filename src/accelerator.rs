@@ -5,7 +5,7 @@ use std::{any::TypeId, fmt, io::Write, sync::Arc};
 use bytemuck::Pod;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
-use trilby_backend_api::{Counters, Kernel};
+use trilby_backend_api::{Counters, Kernel, Output};
 use trilby_lang::__private::KernelSource;
 
 use crate::{Backend, Buffer, Call, ComputeContext, NDRange, Result, Stats, backend, call};
@@ -17,6 +17,7 @@ pub struct Accelerator(Arc<Inner>);
 struct Inner {
     backend: Box<dyn backend::Backend>,
     counters: Arc<Counters>,
+    output: Output,
     kernels: RwLock<FxHashMap<TypeId, Arc<Kernel>>>,
 }
 
@@ -33,16 +34,12 @@ impl Accelerator {
 
     /// For an accelerator with more options.
     pub fn builder() -> AcceleratorBuilder {
-        AcceleratorBuilder { backend: None, writer: None }
+        AcceleratorBuilder { backend: None, writer: None, log_limit: Output::DEFAULT_LIMIT }
     }
 
     /// An accelerator on a backend of your own.
     pub fn with_backend(backend: impl backend::Backend + 'static) -> Self {
-        Self::over(Box::new(backend))
-    }
-
-    fn over(backend: Box<dyn backend::Backend>) -> Self {
-        Self(Arc::new(Inner { backend, counters: Arc::default(), kernels: RwLock::default() }))
+        Self::builder().build_with(backend)
     }
 
     /// The backend's name, such as `cpu` or `cuda:0`.
@@ -68,7 +65,7 @@ impl Accelerator {
     /// could write, or from [`Self::synchronize`].
     pub fn dispatch_kernel(&self, range: NDRange, call: Call<'_>) -> Result<()> {
         let kernel = self.kernel(call.source())?;
-        match call.checked(kernel, range, &self.0.counters)? {
+        match call.checked(kernel, range, &self.0.counters, &self.0.output)? {
             Some(call) => self.0.backend.dispatch_kernel(range, call),
             None => Ok(()),
         }
@@ -109,6 +106,7 @@ impl fmt::Debug for Accelerator {
 pub struct AcceleratorBuilder {
     backend: Option<Backend>,
     writer: Option<Box<dyn Write + Send>>,
+    log_limit: usize,
 }
 
 impl AcceleratorBuilder {
@@ -117,19 +115,37 @@ impl AcceleratorBuilder {
         Self { backend: Some(backend), ..self }
     }
 
-    /// Where the debug backend prints. Without this, that is the standard output.
+    /// Where kernels and the debug backend print. Without this, that is the standard output, or the
+    /// standard error for `eprint!` and `dbg!`.
     pub fn writer(self, writer: impl Write + Send + 'static) -> Self {
         Self { writer: Some(Box::new(writer)), ..self }
+    }
+
+    /// How many bytes of messages each dispatch may print; without this, 16 MiB. A message takes 32
+    /// bytes, and 8 for each number in it. Past the limit, one line says how many were dropped.
+    pub fn log_limit(self, bytes: usize) -> Self {
+        Self { log_limit: bytes, ..self }
     }
 
     /// Starts the backend.
     pub fn build(self) -> Result<Accelerator> {
         let backend =
             match self.backend.map_or_else(Backend::from_env, |chosen| Ok(Some(chosen)))? {
-                Some(chosen) => chosen.open_with(self.writer),
+                Some(chosen) => chosen.open(),
                 None => Backend::Cuda(0).open().or_else(|_| Backend::Cpu.open()),
             };
-        backend.map(Accelerator::over)
+        Ok(self.over(backend?))
+    }
+
+    /// The accelerator on a backend of your own, whatever was given to [`Self::backend`].
+    pub fn build_with(self, backend: impl backend::Backend + 'static) -> Accelerator {
+        self.over(Box::new(backend))
+    }
+
+    fn over(self, backend: Box<dyn backend::Backend>) -> Accelerator {
+        let output = Output::new(self.writer, self.log_limit);
+        let (counters, kernels) = Default::default();
+        Accelerator(Arc::new(Inner { backend, counters, output, kernels }))
     }
 }
 

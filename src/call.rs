@@ -3,9 +3,13 @@
 use std::{fmt, marker::PhantomData, slice, sync::Arc};
 
 use smallvec::SmallVec;
-use trilby_backend_api::{Argument, Counters, HostArgument, Kernel, KernelCall, Native, WorkItem};
-use trilby_ir::{Staged, stage::OpTree};
-use trilby_lang::__private::{Atomic, Constant, Element, KernelSource, Value, context, reflect};
+use trilby_backend_api::{
+    Argument, Counters, HostArgument, Kernel, KernelCall, Native, Output, WorkItem,
+};
+use trilby_ir::{Staged, Stream, stage::OpTree};
+use trilby_lang::__private::{
+    Atomic, Constant, Element, KernelSource, Value, capture, context, reflect,
+};
 
 use crate::{BufferSlice, DeviceType, Error, KernelContext, Model, NDRange, Result};
 
@@ -28,6 +32,7 @@ impl Call<'_> {
         kernel: Arc<Kernel>,
         range: NDRange,
         counters: &'c Counters,
+        output: &'c Output,
     ) -> Result<Option<KernelCall<'c>>> {
         // SAFETY: the kernel was reflected from Rust that rustc accepted, and `with` takes its
         // parameters' types. Each view came from a borrow that lasts as long as `self`.
@@ -39,6 +44,7 @@ impl Call<'_> {
                 &self.arguments,
                 &*self.native,
                 counters,
+                output,
             )
         }
     }
@@ -125,11 +131,14 @@ impl<'a> CallBuilder<'a> {
 struct Function<F>(F);
 
 impl<F: Fn(&Lent<'_>)> Native for Function<F> {
-    unsafe fn run(&self, item: WorkItem, arguments: &[HostArgument<'_>]) {
-        self.0(&Lent {
-            context: context(item.global_id, item.global_size, item.group_size),
-            arguments,
-        });
+    unsafe fn run(
+        &self,
+        item: WorkItem,
+        arguments: &[HostArgument<'_>],
+        print: &mut dyn FnMut(Stream, String),
+    ) {
+        let context = context(item.global_id, item.global_size, item.group_size);
+        capture(print, || self.0(&Lent { context, arguments }));
     }
 }
 

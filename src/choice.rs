@@ -1,6 +1,6 @@
 //! The built-in backends: their names, and opening one.
 
-use std::{env, io::Write, str::FromStr};
+use std::{env, str::FromStr};
 
 use trilby_ir::Stage;
 
@@ -52,17 +52,10 @@ impl FromStr for Backend {
 impl Backend {
     /// Starts the backend, for one of your own to hand calls on to.
     pub fn open(self) -> Result<Box<dyn backend::Backend>> {
-        self.open_with(None)
-    }
-
-    pub(crate) fn open_with(
-        self,
-        writer: Option<Box<dyn Write + Send>>,
-    ) -> Result<Box<dyn backend::Backend>> {
         Ok(match self {
             Self::Interpreter => Box::new(trilby_interpreter::Interpreter::new(Stage::OpTree)),
             Self::Cpu => Box::new(trilby_cpu::Cpu::default()),
-            Self::Debug(mode) => Box::new(trilby_debug::Debug::new(mode, writer)),
+            Self::Debug(mode) => Box::new(trilby_debug::Debug::new(mode)),
             #[cfg(feature = "cuda")]
             Self::Cuda(ordinal) => Box::new(trilby_cuda::Cuda::new(ordinal)?),
             #[cfg(not(feature = "cuda"))]

@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use crate::{BinaryOp, Bits, Block, Check, CompareOp, FunctionId, Stage, Type, UnaryOp};
+use crate::{BinaryOp, Bits, Block, Check, CompareOp, FunctionId, Message, Stage, Type, UnaryOp};
 
 /// What an op does. Its operands, results, bodies and targets are in [`crate::OpData`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -73,6 +73,12 @@ pub enum OpKind {
     Warp(WarpOp),
     /// `(condition, details…)`: a fault unless the condition holds.
     Check(Check),
+    /// `(count)`: begins a message of that many words. A panic's is followed by a failing `check`.
+    Message(Message),
+    /// `(word)`: adds a `u64` to the work-item's message.
+    Emit,
+    /// `(reference, slice or pointer)`: its address as a `u64`, which is good only for printing.
+    Address,
     /// Ends the work-item if another one has faulted.
     Poll,
 
@@ -252,6 +258,7 @@ impl OpKind {
             | Len
             | Offset
             | ToGeneric
+            | Address
             | SharedSlice
             | RunsOn(_)
             | Index(Bounds::Unchecked)
@@ -268,6 +275,8 @@ impl OpKind {
             | Barrier
             | Warp(_)
             | Check(_)
+            | Message(_)
+            | Emit
             | Poll
             | Ptx(_)
             | Call(_)
@@ -300,8 +309,8 @@ impl OpKind {
             }
             Const(_) | Undefined | Unary(_) | Binary(_) | Compare(_) | MulAdd | Cast | Bitcast
             | Select | Query(..) | Variable(_) | Shared(_) | Table(..) | Atomic(..) | Fence(_)
-            | Barrier | Warp(_) | Check(_) | Poll | SharedSlice | RunsOn(_) | Ptx(_) | Return
-            | Unreachable => Stage::OpTree..=Stage::MappedPointers,
+            | Barrier | Warp(_) | Check(_) | Message(_) | Emit | Address | Poll | SharedSlice
+            | RunsOn(_) | Ptx(_) | Return | Unreachable => Stage::OpTree..=Stage::MappedPointers,
         }
     }
 

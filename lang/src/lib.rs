@@ -12,6 +12,7 @@ mod atomic_float;
 mod context;
 mod device_type;
 mod halves;
+mod host_print;
 mod machine;
 #[doc(hidden)]
 pub mod math;
@@ -41,11 +42,14 @@ pub use trilby_macros::{DeviceType, device, kernel};
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod __private {
+    pub use trilby_ir::Stream;
+
     pub use trilby_macros::called_function_needs_device_attribute;
 
     pub use crate::{
         context::{context, host_refuses},
         device_type::{Atomic, Constant, Element, Value, Variants},
+        host_print::{capture, host_print},
         machine::Machine,
         math,
         reflect::{ReflectError, reflect},

@@ -7,7 +7,7 @@ use petgraph::{
     visit::{Dfs, Walker},
 };
 use trilby_ir::{
-    AtomicOp, Axis, FunctionId, Location, Name, OpKind, Query, Staged,
+    AtomicOp, Axis, FunctionId, Location, Name, OpKind, Query, Staged, Stream,
     stage::{OpTree, Ssa},
 };
 
@@ -32,6 +32,8 @@ pub struct Features {
     pub warps: bool,
     /// It has an atomic access or a fence.
     pub atomics: bool,
+    /// It prints.
+    pub prints: bool,
     /// It asks for a local id, or for a group's id, size or count.
     pub group_ids: bool,
     /// It asks for its global id along y or z.
@@ -107,6 +109,7 @@ impl<'m> CallGraph<'m> {
                 match &function[op].kind {
                     OpKind::Barrier => features.barriers = true,
                     OpKind::Warp(_) => features.warps = true,
+                    OpKind::Message(message) => features.prints |= message.stream != Stream::Panic,
                     OpKind::Atomic(..) | OpKind::Fence(_) => features.atomics = true,
                     OpKind::Query(Query::GlobalId, axis) => features.rows |= *axis != Axis::X,
                     OpKind::Query(query, _) => features.group_ids |= query.sees_groups(),

@@ -86,6 +86,7 @@ impl Mapper<'_> {
                 vec![operands[0], self.b.u64(len)]
             }
             OpKind::Len => vec![operands[1]],
+            OpKind::Address => vec![self.b.value(OpKind::Address, &operands[..1], Type::INDEX)],
             OpKind::SharedSlice => {
                 let start = self.b.value(OpKind::SharedSlice, &[], Type::Ptr(Space::Group));
                 vec![self.element(start, operands[0], 1), operands[1]]

@@ -3,10 +3,12 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use smallvec::SmallVec;
-use trilby_ir::{Bits, Type};
+use trilby_ir::{Bits, Stream, Type};
 use trilby_lowering::Access;
 
-use crate::{Counters, Error, Fault, Footprint, Kernel, Model, NDRange, Result, Taint, View};
+use crate::{
+    Counters, Error, Fault, Footprint, Kernel, Model, NDRange, Output, Result, Taint, View,
+};
 
 const MAX_GROUP_BYTES: u64 = 1 << 30;
 
@@ -58,11 +60,16 @@ pub struct WorkItem {
 
 /// Calls a kernel's Rust function.
 pub trait Native {
-    /// Runs one work-item.
+    /// Runs one work-item, and gives `print` what it prints, also if it then panics.
     ///
     /// # Safety
     /// `arguments` must be those that [`KernelCall::on_host`] lends for the call that holds this.
-    unsafe fn run(&self, item: WorkItem, arguments: &[HostArgument<'_>]);
+    unsafe fn run(
+        &self,
+        item: WorkItem,
+        arguments: &[HostArgument<'_>],
+        print: &mut dyn FnMut(Stream, String),
+    );
 }
 
 /// A kernel with its arguments, checked against its range.
@@ -73,6 +80,7 @@ pub struct KernelCall<'a> {
     range: NDRange,
     group_bytes: u64,
     pub(crate) counters: &'a Counters,
+    output: &'a Output,
 }
 
 impl KernelCall<'_> {
@@ -102,6 +110,7 @@ impl<'a> KernelCall<'a> {
         arguments: &'a [Argument<'a>],
         native: &'a dyn Native,
         counters: &'a Counters,
+        output: &'a Output,
     ) -> Result<Option<Self>> {
         let entry = kernel.ssa().entry();
         for (argument, &param) in arguments.iter().zip(entry.params()) {
@@ -126,7 +135,15 @@ impl<'a> KernelCall<'a> {
             ));
         }
         let is_empty = range.global_size().contains(&0);
-        Ok((!is_empty).then_some(Self { kernel, arguments, native, range, group_bytes, counters }))
+        Ok((!is_empty).then_some(Self {
+            kernel,
+            arguments,
+            native,
+            range,
+            group_bytes,
+            counters,
+            output,
+        }))
     }
 
     /// The call over `range`, which a backend that hands calls on may have changed.
@@ -143,6 +160,7 @@ impl<'a> KernelCall<'a> {
                 self.arguments,
                 self.native,
                 self.counters,
+                self.output,
             )
         }
     }
@@ -162,6 +180,10 @@ impl<'a> KernelCall<'a> {
             let exclusive = matches!(argument, Argument::Buffer { exclusive: true, .. });
             (argument, Access { writes: access.writes && exclusive, ..*access })
         })
+    }
+
+    pub fn output(&self) -> &'a Output {
+        self.output
     }
 
     pub fn native(&self) -> &'a dyn Native {

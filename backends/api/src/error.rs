@@ -42,7 +42,7 @@ pub enum Error {
     /// Text is not a valid code model.
     #[error("invalid IR: {0}")]
     InvalidIr(String),
-    /// The driver, or the writer of the debug output, failed.
+    /// The driver, or the accelerator's writer, failed.
     #[error("{0}")]
     Backend(String),
 }

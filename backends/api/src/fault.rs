@@ -63,9 +63,9 @@ impl Fault {
     }
 
     #[doc(hidden)]
-    pub fn recorded(kernel: &Kernel, Record { site, work_item, details }: Record<'_>) -> Self {
-        let (kind, message) = ((&site.check).into(), site.check.message(&details));
-        Self::new(kernel, kind, message, site.location.clone(), work_item)
+    pub fn recorded(kernel: &Kernel, record: Record) -> Self {
+        let Record { check, location, work_item, details } = record;
+        Self::new(kernel, (&check).into(), check.message(&details), location, work_item)
     }
 
     /// What kind of fault it is.

@@ -122,7 +122,7 @@ impl Emitter<'_> {
                 b.ins().iconst(types::I64, bytes.as_ptr().expose_provenance() as i64)
             }
             Offset => b.ins().iadd(x[0], x[1]),
-            ToGeneric => x[0],
+            ToGeneric | Address => x[0],
             SharedSlice => self.added_base,
             Read(_) => b.ins().load(scalar_type(to), plain(), x[0], 0),
             Atomic(kind, _) => return self.atomic(*kind, to, &x),

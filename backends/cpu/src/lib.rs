@@ -25,6 +25,6 @@ impl Backend for Cpu {
         let Some(call) = call.over(range)? else { return Ok(()) };
         let versions = self.cache.get(&call, || Versions::compile(&call))?;
         let code = versions.choose(&call)?;
-        call.on_host(|arguments| schedule::run(code, &call, arguments))
+        schedule::dispatch(code, &call)
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
-use trilby_backend_api::{Fault, HostArgument, KernelCall};
+use trilby_backend_api::{Error, Fault, HostArgument, KernelCall, Result};
 use trilby_ir::Bits;
-use trilby_lowering::launch::{RECORD_WORDS, Record};
+use trilby_lowering::launch::{Cause, Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
 
 use crate::code::Code;
 
@@ -14,10 +14,22 @@ const TASKS_PER_THREAD: u64 = 32;
 /// The most work-items in one call, so that a fault elsewhere is noticed soon.
 const MAX_RUN: u64 = 1 << 16;
 
-pub(crate) fn run(
+/// Runs the call, and prints what it printed.
+pub(crate) fn dispatch(code: &Code, call: &KernelCall<'_>) -> Result<()> {
+    let prints = call.kernel().features().prints;
+    let logs = code.sites().iter().any(|site| matches!(site.cause, Cause::Message(_)));
+    let words = if prints { call.output().log_words() } else { MIN_LOG_WORDS * usize::from(logs) };
+    let mut log = bytemuck::try_zeroed_vec(words)
+        .map_err(|()| Error::out_of_memory(words as u128 * size_of::<u64>() as u128, "host"))?;
+    let ran = call.on_host(|arguments| run(code, call, arguments, &mut log));
+    ran.and(if prints { call.output().print_log(Log(&log), code.sites()) } else { Ok(()) })
+}
+
+fn run(
     code: &Code,
     call: &KernelCall<'_>,
     arguments: &[HostArgument<'_>],
+    log: &mut [u64],
 ) -> Result<(), Fault> {
     let record = [const { AtomicU64::new(0) }; RECORD_WORDS];
     let (size, group) = (call.global_size(), call.group_size());
@@ -39,6 +51,7 @@ pub(crate) fn run(
         }
     }
     slots.extend([slot(record.as_ptr()), RECORD_WORDS as Bits]);
+    slots.extend([slot(log.as_mut_ptr()), log.len() as Bits]);
     slots.extend(size.map(Bits::from));
 
     // A unit is a group, or a work-item if the kernel cannot see groups.
@@ -59,7 +72,7 @@ pub(crate) fn run(
     let worker = || Worker::new(code, &slots, group_bytes);
     (0..units.div_ceil(per_task)).into_par_iter().for_each_init(worker, task);
 
-    let record = Record::read(record.map(AtomicU64::into_inner), code.sites());
+    let record = Record::read(record.map(AtomicU64::into_inner), code.sites(), Log(log));
     record.map_or(Ok(()), |record| Err(Fault::recorded(call.kernel(), record)))
 }
 

@@ -18,7 +18,7 @@ use trilby_mlir::Target;
 use crate::{driver, grid, queue::Queue};
 
 /// The most bytes of parameters that every driver takes, less those that a launch adds.
-const MAX_ARGUMENT_BYTES: u64 = 4096 - 64;
+const MAX_ARGUMENT_BYTES: u64 = 4096 - 80;
 
 pub(crate) struct Code {
     pub kernel: Arc<Kernel>,
@@ -111,13 +111,15 @@ impl Code {
     }
 
     /// Queues the launches that cover `range`. `buffers` are the device addresses of the call's
-    /// buffers, and `record` that of a fault record which holds zeros.
+    /// buffers, `record` that of a fault record which holds zeros, and `log` the address and
+    /// length of the log.
     pub fn launch(
         &self,
         call: &KernelCall<'_>,
         range: NDRange,
         buffers: &[u64],
         record: u64,
+        log: [u64; 2],
     ) -> Result<()> {
         // A parameter is a slot's low bytes, or else a struct's or array's own bytes.
         let mut slots = SmallVec::<[Result<Bits, &[u8]>; 24]>::new();
@@ -134,7 +136,11 @@ impl Code {
         }
         let size = call.global_size();
         slots.extend(
-            [record, RECORD_WORDS as u64].into_iter().chain(size).map(|word| Ok(word.into())),
+            [record, RECORD_WORDS as u64]
+                .into_iter()
+                .chain(log)
+                .chain(size)
+                .map(|word| Ok(word.into())),
         );
 
         let rows = self.kernel.features().rows;

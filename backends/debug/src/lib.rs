@@ -2,13 +2,13 @@
 
 mod native;
 
-use std::{io::Write, sync::Arc};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
-use trilby_backend_api::{Backend, Error, Kernel, KernelCall, NDRange, Result};
+use trilby_backend_api::{Backend, Kernel, KernelCall, NDRange, Result};
 use trilby_cpu::Cpu;
 use trilby_interpreter::Interpreter;
-use trilby_ir::Stage;
+use trilby_ir::{Stage, Stream};
 
 /// How the debug backend runs a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,18 +34,12 @@ pub struct Debug {
     runner: Box<dyn Backend>,
     /// The last stage to print.
     printed: Option<Stage>,
-    output: Mutex<Output>,
-}
-
-struct Output {
-    /// Without one, text goes through `print!`, which tests can capture.
-    writer: Option<Box<dyn Write + Send>>,
-    seen: Vec<Arc<Kernel>>,
+    seen: Mutex<Vec<Arc<Kernel>>>,
 }
 
 impl Debug {
-    /// A backend that prints to `writer`, or else to the standard output.
-    pub fn new(mode: DebugMode, writer: Option<Box<dyn Write + Send>>) -> Self {
+    /// A backend that prints to the accelerator's writer.
+    pub fn new(mode: DebugMode) -> Self {
         let interpreter = |stage| Box::new(Interpreter::new(stage));
         let (runner, printed): (Box<dyn Backend>, _) = match mode {
             DebugMode::Native => (Box::new(native::Native::default()), None),
@@ -56,12 +50,12 @@ impl Debug {
                 (interpreter(Stage::MappedPointers), Some(Stage::MappedPointers))
             }
         };
-        Self { mode, runner, printed, output: Mutex::new(Output { writer, seen: Vec::new() }) }
+        Self { mode, runner, printed, seen: Mutex::default() }
     }
 
-    fn print_once(&self, kernel: &Arc<Kernel>, last: Stage) -> std::io::Result<()> {
-        let mut output = self.output.lock();
-        if output.seen.iter().any(|seen| Arc::ptr_eq(seen, kernel)) {
+    fn print_once(&self, call: &KernelCall<'_>, last: Stage) -> Result<()> {
+        let (kernel, mut seen) = (call.kernel(), self.seen.lock());
+        if seen.iter().any(|seen| Arc::ptr_eq(seen, kernel)) {
             return Ok(());
         }
         let mut text = String::new();
@@ -74,11 +68,8 @@ impl Debug {
             };
             text += &format!("// ===== {}: {heading} =====\n{}\n", kernel.name(), kernel.at(stage));
         }
-        match &mut output.writer {
-            Some(writer) => writer.write_all(text.as_bytes()).and_then(|()| writer.flush())?,
-            None => print!("{text}"),
-        }
-        output.seen.push(kernel.clone());
+        call.output().write([(Stream::Out, &*text)])?;
+        seen.push(kernel.clone());
         Ok(())
     }
 }
@@ -97,8 +88,7 @@ impl Backend for Debug {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         if let Some(last) = self.printed {
-            let failed = |error| Error::Backend(format!("cannot write the debug output: {error}"));
-            self.print_once(call.kernel(), last).map_err(failed)?;
+            self.print_once(&call, last)?;
         }
         self.runner.dispatch_kernel(range, call)
     }

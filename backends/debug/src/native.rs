@@ -9,7 +9,7 @@ use std::{
 use trilby_backend_api::{
     Backend, CodeCache, Error, Fault, FaultKind, KernelCall, NDRange, Result, WorkItem,
 };
-use trilby_ir::Location;
+use trilby_ir::{Check, Location};
 
 #[derive(Default)]
 pub(crate) struct Native {
@@ -28,20 +28,29 @@ impl Backend for Native {
         self.seen.get(&call, || Ok(()))?;
         let global_size @ [width, height, depth] = range.global_size();
         let group_size = range.local_size().unwrap_or([1; 3]);
-        call.on_host(|arguments| {
+        let mut transcript = call.output().transcript();
+        let ran = call.on_host(|arguments| {
             for n in 0..width * height * depth {
                 let global_id = [n % width, n / width % height, n / width / height];
                 let item = WorkItem { global_id, global_size, group_size };
+                let id = global_id.map(|id| id as u64);
+                let print = &mut |stream, text| transcript.add_text(id, stream, text);
                 // SAFETY: these are the arguments that `on_host` lends for this call.
-                let run = || unsafe { call.native().run(item, arguments) };
+                let run = || unsafe { call.native().run(item, arguments, print) };
                 if let Err((message, place)) = catch(run) {
                     let place = place.unwrap_or_else(|| kernel.ssa().entry().location.clone());
-                    let (kind, id) = (kind_of(&message), global_id.map(|id| id as u64));
+                    let kind = kind_of(&message);
+                    let message = if kind == FaultKind::Panic {
+                        Check::Panic(message.into()).message(&[])
+                    } else {
+                        message
+                    };
                     return Err(Fault::new(kernel, kind, message, place, id));
                 }
             }
             Ok(())
-        })
+        });
+        ran.and(transcript.print())
     }
 }
 

@@ -25,6 +25,8 @@ pub(crate) struct Item<'a> {
     frame: Frame<'a>,
     callers: Vec<Frame<'a>>,
     private: Variables,
+    /// Its latest message, the number of words in that, and those that it has so far.
+    message: Option<(&'a Message, u64, Vec<u64>)>,
 }
 
 /// One call of a function.
@@ -48,7 +50,16 @@ impl<'a> Item<'a> {
     pub fn new(dispatch: &'a Dispatch<'a>, group_id: [u64; 3], local_id: [u64; 3]) -> Self {
         let frame = Frame::new(dispatch.module.entry(), &dispatch.arguments);
         let (callers, private) = Default::default();
-        Self { state: State::Running, dispatch, group_id, local_id, frame, callers, private }
+        Self {
+            state: State::Running,
+            dispatch,
+            group_id,
+            local_id,
+            frame,
+            callers,
+            private,
+            message: None,
+        }
     }
 
     /// Runs until it waits, finishes or polls, and tells whether it polled.
@@ -127,6 +138,15 @@ impl<'a> Item<'a> {
             OpKind::Len => len().into(),
             OpKind::Offset => word(0).wrapping_add(word(1)).into(),
             OpKind::ToGeneric => operand(0),
+            OpKind::Address => word(0).into(),
+            OpKind::Message(message) => {
+                self.message = Some((message, word(0), Vec::new()));
+                return self.finish_message();
+            }
+            OpKind::Emit => {
+                self.message.iter_mut().for_each(|(.., words)| words.push(word(0)));
+                return self.finish_message();
+            }
 
             // Work-items take turns, so every access is atomic and in order.
             OpKind::Atomic(AtomicOp::Store, _) => {
@@ -175,6 +195,20 @@ impl<'a> Item<'a> {
             }
         };
         self.frame.set(op.results[0], result);
+        Ok(())
+    }
+
+    /// Prints the message or panics with it, if it has all its words.
+    fn finish_message(&mut self) -> Result<(), Problem> {
+        match self.message.take_if(|(_, count, words)| words.len() as u64 == *count) {
+            Some((message, _, words)) if message.stream == Stream::Panic => {
+                return Err(Check::Panic(message.text(&words).into()).into());
+            }
+            Some((message, _, words)) => {
+                (self.dispatch.print)(self.answer(Query::GlobalId), message, &words)
+            }
+            None => {}
+        }
         Ok(())
     }
 

@@ -6,12 +6,12 @@ mod group;
 mod item;
 mod memory;
 
-use std::collections::VecDeque;
+use std::{cell::RefCell, collections::VecDeque};
 
 use group::{Group, Progress};
 use memory::Memory;
 use trilby_backend_api::{Backend, CodeCache, Fault, Kernel, KernelCall, NDRange, Result};
-use trilby_ir::{Bits, Module, Stage};
+use trilby_ir::{Bits, Message, Module, Stage};
 
 /// How many groups may be under way at once, when the earlier ones seem to be waiting.
 const MAX_RESIDENT_GROUPS: usize = 64;
@@ -38,7 +38,8 @@ impl Backend for Interpreter {
         let Some(call) = call.over(range)? else { return Ok(()) };
         self.seen.get(&call, || Ok(()))?;
         let module = call.kernel().at(self.stage);
-        call.on_host(|arguments| {
+        let transcript = RefCell::new(call.output().transcript());
+        let ran = call.on_host(|arguments| {
             let (mut memory, arguments) = Memory::new(module, arguments);
             let (global_size, group_size) =
                 (call.global_size(), call.group_size().unwrap_or([1; 3]));
@@ -49,11 +50,16 @@ impl Backend for Interpreter {
                 global_size,
                 group_size,
                 group_bytes: call.group_bytes(),
+                print: &|id, message, words| transcript.borrow_mut().add(id, message, words),
             }
             .run(&mut memory)
-        })
+        });
+        ran.and(transcript.into_inner().print())
     }
 }
+
+/// Takes a finished message, with the global id of its work-item and its words.
+type Print<'a> = dyn Fn([u64; 3], &Message, &[u64]) + 'a;
 
 /// What all the work-items of a dispatch have in common.
 struct Dispatch<'a> {
@@ -65,6 +71,7 @@ struct Dispatch<'a> {
     group_size: [u64; 3],
     /// The size of the group memory that the dispatch adds.
     group_bytes: u64,
+    print: &'a Print<'a>,
 }
 
 impl Dispatch<'_> {

@@ -177,6 +177,7 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
             Offset => memory::offset(b, x[0], x[1]),
             ToGeneric if x[0].r#type() == b.ty(result()) => x[0],
             ToGeneric => b.value("llvm.addrspacecast", &x, &[], b.ty(result())),
+            Address => b.value("llvm.ptrtoint", &x, &[], b.ty(result())),
             Read(align) => {
                 let Type::Ptr(space) = operand(0) else {
                     unreachable!("the verifier asks for a pointer")

@@ -59,6 +59,9 @@ pub(crate) fn mnemonic(kind: &OpKind) -> &'static str {
         Barrier => "barrier",
         Warp(op) => op.keyword(),
         Check(_) => "check",
+        Message(_) => "message",
+        Emit => "emit",
+        Address => "address",
         Poll => "poll",
         SharedSlice => "shared_slice",
         RunsOn(_) => "runs_on",
@@ -85,6 +88,7 @@ fn plain_op(word: &str) -> Option<OpKind> {
         Undefined, MulAdd, Cast, Bitcast, Select, Load, Store, Copy, Index(Checked),
         Index(Unchecked), Subslice(Checked), Subslice(Unchecked), AsSlice, Len, Offset, ToGeneric,
         SharedSlice, Barrier, Poll, If, Loop, For, Scope, Jump, Branch, Return, Unreachable,
+        Emit, Address,
     ];
     (plain.into_iter().find(|kind| mnemonic(kind) == word))
         .or_else(|| UnaryOp::from_keyword(word).map(Unary))

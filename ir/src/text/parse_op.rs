@@ -188,6 +188,11 @@ impl<'p, 't> Body<'p, 't> {
                 OpKind::RunsOn(cursor.read("a machine", |token| Machine::from_keyword(token.text))?)
             }
             "ptx" => OpKind::Ptx(cursor.string()?.into()),
+            "message" => OpKind::Message(Message {
+                stream: cursor.read("a stream", |token| Stream::from_keyword(token.text))?,
+                template: cursor.string()?.into(),
+                formatter: None,
+            }),
             "fence" => OpKind::Fence(cursor.read("an ordering", ordering)?),
             "check" if cursor.eat("panic") => OpKind::Check(Check::Panic(cursor.string()?.into())),
             "check" => OpKind::Check(cursor.read("a kind of check", |token| {

@@ -115,6 +115,8 @@ fn fits(
         (SharedSlice, [offset, len], [Slice(element)]) => {
             [*offset, *len] == [&INDEX; 2] && element.is_plain()
         }
+        (Message(_) | Emit, [word], []) => **word == INDEX,
+        (Address, [base], [r]) => base.is_address() && **r == INDEX,
         (RunsOn(_), [], [r]) => **r == BOOL,
         (Ptx(code), _, [] | [_]) => {
             let is_register =

@@ -1,52 +1,81 @@
-//! Turns each `check` into a branch to code that fills the fault record and returns.
+//! Turns each `check` into a branch to code that fills the fault record and returns, and each
+//! message into writes to the log.
 //!
 //! The record starts as zeros. The first work-item to fault claims its first word with an atomic,
 //! and then writes its global id and the check's details. A `poll` returns if the word is set.
+//! A panic's message claims the record itself, and its details say where in the log its words are.
 
 use trilby_ir::*;
+
+use super::{Frame, Log, log::Writer};
 
 /// The length of a fault record, in `u64` words.
 pub const RECORD_WORDS: usize = 8;
 
-/// A check in the code.
+/// A check or a message in the code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
-    /// What it checks.
-    pub check: Check,
+    /// Which it is.
+    pub cause: Cause,
     /// Where it came from.
     pub location: Location,
 }
 
+/// What a [`Site`] reports.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A check that failed.
+    Check(Check),
+    /// A message.
+    Message(Message),
+}
+
 /// A fault record that a work-item filled.
-#[derive(Clone, Copy, Debug)]
-pub struct Record<'a> {
+#[derive(Clone, Debug)]
+pub struct Record {
     /// The check that failed.
-    pub site: &'a Site,
+    pub check: Check,
+    /// Where that is.
+    pub location: Location,
     /// The work-item's global id.
     pub work_item: [u64; 3],
     /// The check's details.
     pub details: [u64; Check::MAX_DETAILS],
 }
 
-impl<'a> Record<'a> {
+impl Record {
     /// Reads `words`, after a launch of the entry that has these `sites`.
-    pub fn read(words: [u64; RECORD_WORDS], sites: &'a [Site]) -> Option<Self> {
+    pub fn read(words: [u64; RECORD_WORDS], sites: &[Site], log: Log<'_>) -> Option<Self> {
         let [number, x, y, z, details @ .., _] = words;
-        let site = &sites[number.checked_sub(1)? as usize];
-        Some(Self { site, work_item: [x, y, z], details })
+        let Site { cause, location } = &sites[number.checked_sub(1)? as usize];
+        let check = match (cause, details.map(|detail| detail as usize)) {
+            (Cause::Check(check), _) => check.clone(),
+            (Cause::Message(message), [0, ..]) => Check::Panic(message.template.clone()),
+            (Cause::Message(message), [start, count, _]) => {
+                Check::Panic(message.text(&log.0[start..start + count]).into())
+            }
+        };
+        Some(Self { check, location: location.clone(), work_item: [x, y, z], details })
     }
 }
 
 pub(super) fn run(
     function: &mut Function,
-    record: Value,
-    global_id: impl FnOnce(&mut Builder<'_>) -> [Value; 3],
+    frame: &Frame,
+    global_id: impl Fn(&mut Builder<'_>) -> [Value; 3],
 ) -> Vec<Site> {
-    let blocks = function.layout.clone();
+    let (blocks, record) = (function.layout.clone(), frame.record);
     let b = &mut Builder::new(function);
-    let leave = cold_block(b);
-    b.within(leave, |b| b.ret(&[]));
-    let report = report_block(b, record, leave, global_id);
+    let writer = Writer::new(b, frame.log);
+    let [leave, report] = [(); 2].map(|()| cold_block(b));
+    b.switch_to(leave).ret(&[]);
+
+    let [number, details @ ..] =
+        [(); 1 + Check::MAX_DETAILS].map(|()| b.function.add_param(report, Type::INDEX));
+    claim(b.switch_to(report), record, number, leave);
+    let id = global_id(b);
+    fill(b, record, id, &details);
+    b.ret(&[]);
 
     let mut sites = Vec::new();
     for block in blocks {
@@ -54,59 +83,68 @@ pub(super) fn run(
         for op in std::mem::take(&mut b.function[block].ops) {
             let OpData { kind, operands, location, .. } = b.function[op].clone();
             b.at(&location);
-            let (proceed, otherwise) = match kind {
-                OpKind::Poll => (is_clear(b, record), leave),
+            let mut number = |cause| {
+                sites.push(Site { cause, location: location.clone() });
+                sites.len() as u64
+            };
+            match kind {
+                OpKind::Poll => {
+                    let clear = is_clear(b, record);
+                    proceed_if(b, clear, leave);
+                }
                 OpKind::Check(check) => {
-                    sites.push(Site { check, location });
-                    let failed = cold_block(b);
+                    let (number, failed) = (number(Cause::Check(check)), cold_block(b));
                     b.within(failed, |b| {
-                        let mut arguments = vec![b.u64(sites.len() as u64)];
+                        let mut arguments = vec![b.u64(number)];
                         arguments.extend(&operands[1..]);
                         arguments.resize(1 + Check::MAX_DETAILS, b.u64(0));
                         b.jump(report, &arguments);
                     });
-                    (operands[0], failed)
+                    proceed_if(b, operands[0], failed);
                 }
-                _ => {
-                    b.place(op);
-                    continue;
+                OpKind::Message(message) if message.stream == Stream::Panic => {
+                    let number = b.u64(number(Cause::Message(message)));
+                    claim(b, record, number, leave);
+                    let (id, start) = (global_id(b), writer.begin_panic(b, operands[0]));
+                    fill(b, record, id, &[start, operands[0]]);
                 }
-            };
-            let next = b.function.add_block();
-            b.function[next].cold = b.function[block].cold;
-            b.branch(proceed, next, otherwise);
-            b.switch_to(next);
+                OpKind::Message(message) => {
+                    let id = global_id(b);
+                    writer.begin_print(b, number(Cause::Message(message)), operands[0], id);
+                }
+                OpKind::Emit => writer.emit(b, operands[0]),
+                _ => b.place(op),
+            }
         }
     }
     sites
 }
 
-/// A block that takes a site's number and details, and writes the record if it is the first.
-fn report_block(
-    b: &mut Builder<'_>,
-    record: Value,
-    leave: Block,
-    global_id: impl FnOnce(&mut Builder<'_>) -> [Value; 3],
-) -> Block {
-    let [report, claim, write] = [(); 3].map(|()| cold_block(b));
-    let [number, details @ ..] =
-        [(); 1 + Check::MAX_DETAILS].map(|()| b.function.add_param(report, Type::INDEX));
+/// Puts a site's `number` in the record and goes on, or goes to `leave` if another was first.
+fn claim(b: &mut Builder<'_>, record: Value, number: Value, leave: Block) {
     // Looking first keeps a million faults from queueing for one atomic.
-    let clear = is_clear(b.switch_to(report), record);
-    b.branch(clear, claim, leave);
-
-    let (flag, zero) = (word(b.switch_to(claim), record, 0), b.u64(0));
+    let clear = is_clear(b, record);
+    proceed_if(b, clear, leave);
+    b.function[b.block].cold = true;
+    let (flag, zero) = (word(b, record, 0), b.u64(0));
     let exchange = OpKind::Atomic(AtomicOp::CompareExchange, Ordering::Relaxed);
     let before = b.value(exchange, &[flag, zero, number], Type::INDEX);
     let won = b.compare(CompareOp::Eq, before, zero);
-    b.branch(won, write, leave);
+    proceed_if(b, won, leave);
+}
 
-    for (position, value) in (1..).zip(global_id(b.switch_to(write)).into_iter().chain(details)) {
+fn fill(b: &mut Builder<'_>, record: Value, id: [Value; 3], details: &[Value]) {
+    for (position, &value) in (1..).zip(id.iter().chain(details)) {
         let place = word(b, record, position);
         b.store(place, value);
     }
-    b.ret(&[]);
-    report
+}
+
+fn proceed_if(b: &mut Builder<'_>, condition: Value, otherwise: Block) {
+    let next = b.function.add_block();
+    b.function[next].cold = b.function[b.block].cold;
+    b.branch(condition, next, otherwise);
+    b.switch_to(next);
 }
 
 fn is_clear(b: &mut Builder<'_>, record: Value) -> Value {
@@ -115,9 +153,9 @@ fn is_clear(b: &mut Builder<'_>, record: Value) -> Value {
     b.compare_with(CompareOp::Eq, number, 0)
 }
 
-fn word(b: &mut Builder<'_>, record: Value, position: u64) -> Value {
+pub(super) fn word(b: &mut Builder<'_>, words: Value, position: u64) -> Value {
     let position = b.u64(position);
-    b.index(record, position, Bounds::Unchecked)
+    b.index(words, position, Bounds::Unchecked)
 }
 
 pub(super) fn cold_block(b: &mut Builder<'_>) -> Block {

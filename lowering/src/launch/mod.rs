@@ -1,31 +1,33 @@
 //! Turns a kernel into the function that a compiled backend launches.
 //!
-//! The result is ordinary IR, with no `check` or `poll` left. After the kernel's own parameters it
-//! takes the fault record (a pointer and a length), then three `u64` for the global size, then the
-//! `u64` values that [`for_host`] and [`for_gpu`] describe.
+//! The result is ordinary IR, with no `check`, `poll` or message left. After the kernel's own
+//! parameters it takes the fault record and the log (each a pointer and a length), then three `u64`
+//! for the global size, then the `u64` values that [`for_host`] and [`for_gpu`] describe.
 
 mod faults;
 mod grid;
 mod item_loop;
+mod log;
 mod machine;
 mod own_elements;
 mod resume;
 mod wide_casts;
 
-pub use faults::{RECORD_WORDS, Record, Site};
+pub use faults::{Cause, RECORD_WORDS, Record, Site};
 pub use grid::gpu_shape;
+pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
 pub use own_elements::without_own_checks;
 use trilby_ir::{
     BinaryOp, Block, Builder, Effect, Function, Machine, Name, Staged, Type, Value,
     stage::{MappedPointers, Ssa},
 };
 
-/// A function to launch, and the places where it can fault.
+/// A function to launch, and the places where it can fault or print.
 #[derive(Clone, Debug)]
 pub struct Entry {
     /// The function.
     pub module: Staged<MappedPointers>,
-    /// What a fault record can name.
+    /// What a fault record or the log can name.
     pub sites: Vec<Site>,
 }
 
@@ -37,7 +39,7 @@ pub fn for_host(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
     let (mut function, frame) = Frame::open(ssa, Machine::Cpu);
     let items = item_loop::run(&mut function, &frame, local);
-    let sites = faults::run(&mut function, frame.record, |b| items.global_id(b));
+    let sites = faults::run(&mut function, &frame, |b| items.global_id(b));
     finish(function, sites)
 }
 
@@ -50,7 +52,7 @@ pub fn for_gpu(ssa: &Staged<Ssa>, features: &crate::Features, local: Option<[u64
     let _span = tracing::debug_span!("for_gpu").entered();
     let (mut function, frame) = Frame::open(ssa, Machine::Cuda);
     let global_id = grid::run(&mut function, &frame, local, features.rows);
-    let sites = faults::run(&mut function, frame.record, |_| global_id);
+    let sites = faults::run(&mut function, &frame, |_| global_id);
     finish(function, sites)
 }
 
@@ -61,6 +63,7 @@ fn finish(function: Function, sites: Vec<Site>) -> Entry {
 /// What both kinds of entry begin with.
 struct Frame {
     record: Value,
+    log: Value,
     global_size: [Value; 3],
     first: [Value; 3],
     /// The kernel's first block. The entry block has only declarations, and no terminator yet.
@@ -81,9 +84,10 @@ impl Frame {
             ops.partition(|&op| function.effect(op) == Effect::Allocates);
         let b = &mut Builder::new(&mut function);
         let record = param(b, "fault_record", Type::slice(Type::INDEX));
+        let log = param(b, "log", Type::slice(Type::INDEX));
         let global_size = ["size_x", "size_y", "size_z"].map(|name| param(b, name, Type::INDEX));
         let first = ["first_x", "first_y", "first_z"].map(|name| param(b, name, Type::INDEX));
-        (function, Self { record, global_size, first, start })
+        (function, Self { record, log, global_size, first, start })
     }
 }
 
