@@ -37,7 +37,7 @@ pub use trilby_backend_api::{Error, Fault, FaultKind, Model, NDRange, Size, Stag
 pub use trilby_debug::DebugMode;
 pub use trilby_lang::{
     Aligned, AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, bf16,
-    device, erf, f16, kernel, ptx, random,
+    device, erf, f16, kernel, printf, ptx, random,
 };
 
 /// The result of anything in Trilby that can fail.
@@ -50,7 +50,7 @@ pub mod prelude {
     pub use crate::{
         Accelerator, Backend, Buffer, BufferSlice, ComputeContext, DebugMode,
         DebugMode::{LowerToSsa, LowerToSsaAndMapPtrs},
-        DeviceType, Float, Int, KernelContext, NDRange, Number, backend, device, kernel,
+        DeviceType, Float, Int, KernelContext, NDRange, Number, backend, device, kernel, printf,
     };
 }
 
@@ -71,5 +71,6 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/language.md")]
+#[doc = include_str!("../docs/printing.md")]
 #[doc = include_str!("../docs/ir.md")]
 mod manual {}

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use bytemuck::{Pod, Zeroable};
 use trilby_macros::standard;
 
-use crate::{DeviceType, device_type::Constant, standard::emit, ty::Ty};
+use crate::{DeviceType, device_type::Constant, standard::emit, ty::Ty, words::Words};
 
 /// A `T` that is aligned to `N` bytes: a GPU moves an `Aligned<[f32; 4], 16>` as 128 bits.
 ///
@@ -51,6 +51,10 @@ where
 
     fn to_constant(&self) -> Constant {
         Constant::Parts(vec![self.value.to_constant()])
+    }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new(Self::new(*T::restore(words)))
     }
 }
 

@@ -5,9 +5,15 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 macro_rules! atomic_float {
     ($name:ident, $float:ty, $bits:ty) => {
         #[doc = concat!("An atomic `", stringify!($float), "`. A kernel takes a buffer of the plain type as a slice of these.")]
-        #[derive(Debug, Default)]
+        #[derive(Default)]
         #[repr(transparent)]
         pub struct $name($bits);
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.load(Ordering::Relaxed).fmt(f)
+            }
+        }
 
         impl $name {
             /// One that holds `value`.

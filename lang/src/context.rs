@@ -5,6 +5,7 @@ use trilby_macros::standard;
 
 use crate::{
     DeviceType, device_type::Constant, reflect::Operand, source::Intrinsic, standard::emit, ty::Ty,
+    words::Words,
 };
 
 /// An id or a size, along each axis. An axis that the range does not use has id 0 and size 1.
@@ -21,7 +22,6 @@ pub struct Dim3 {
 /// The work-item that a kernel is running as.
 ///
 /// Local and group ids and sizes, barriers and group memory need a range with a local size.
-#[derive(Debug)]
 pub struct KernelContext {
     global_id: [usize; 3],
     global_size: [usize; 3],
@@ -145,5 +145,15 @@ impl DeviceType for KernelContext {
 
     fn to_constant(&self) -> Constant {
         Constant::Parts(Vec::new())
+    }
+
+    fn restore(_: &mut Words<'_>) -> Box<Self> {
+        Box::new(context([0; 3], [1; 3], [1; 3]))
+    }
+}
+
+impl std::fmt::Debug for KernelContext {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("KernelContext").finish_non_exhaustive()
     }
 }

@@ -4,15 +4,18 @@
 
 use trilby_ir::{Bits, Scalar, Type};
 
-use crate::ty::{Kind, Ty};
+use crate::{
+    ty::{Kind, Ty},
+    words::Words,
+};
 
-/// A type that device code can hold: a number, `bool`, `char`, an array, a tuple, an `Option`, a
+/// A type that device code can hold: a number, `bool`, `char`, `str`, an array, a tuple, an `Option`, a
 /// reference, or a struct or enum with `#[derive(DeviceType)]`.
 #[diagnostic::on_unimplemented(
     message = "device code cannot hold a `{Self}`",
     note = "add `#[derive(DeviceType)]` to a struct or enum of your own, or the bound `DeviceType` to a type parameter",
     note = "there is no heap on a device: use an array or a buffer",
-    note = "to pass a function, wrap it in a closure"
+    note = "a function can be an argument of a call; anywhere else, wrap it in a closure"
 )]
 pub trait DeviceType {
     #[doc(hidden)]
@@ -20,6 +23,8 @@ pub trait DeviceType {
 
     #[doc(hidden)]
     fn to_constant(&self) -> Constant;
+    #[doc(hidden)]
+    fn restore(words: &mut Words<'_>) -> Box<Self>;
 }
 
 /// What a kernel can take by value.
@@ -111,7 +116,7 @@ impl Constant {
 }
 
 macro_rules! scalars {
-    ($($ty:ty = $scalar:ident, |$x:ident| $bits:expr;)*) => {$(
+    ($($ty:ty = $scalar:ident, |$x:ident| $bits:expr, $value:expr;)*) => {$(
         impl DeviceType for $ty {
             fn ty() -> Ty {
                 Ty::Scalar(Scalar::$scalar)
@@ -122,13 +127,20 @@ macro_rules! scalars {
                 let $x = *self;
                 Constant::Scalar(Scalar::$scalar.truncate($bits as Bits))
             }
+
+            fn restore(words: &mut Words<'_>) -> Box<Self> {
+                let $x = words.bits(Scalar::$scalar);
+                Box::new($value)
+            }
         }
     )*};
 }
 scalars! {
-    bool = Bool, |x| x; char = U32, |x| x; f32 = F32, |x| x.to_bits(); f64 = F64, |x| x.to_bits();
-    i8 = I8, |x| x; i16 = I16, |x| x; i32 = I32, |x| x; i64 = I64, |x| x; i128 = I128, |x| x; isize = I64, |x| x;
-    u8 = U8, |x| x; u16 = U16, |x| x; u32 = U32, |x| x; u64 = U64, |x| x; u128 = U128, |x| x; usize = U64, |x| x;
+    bool = Bool, |x| x, x != 0; char = U32, |x| x, char::from_u32(x as u32).unwrap_or(char::REPLACEMENT_CHARACTER);
+    f32 = F32, |x| x.to_bits(), f32::from_bits(x as u32); f64 = F64, |x| x.to_bits(), f64::from_bits(x as u64);
+    i8 = I8, |x| x, x as _; i16 = I16, |x| x, x as _; i32 = I32, |x| x, x as _; i64 = I64, |x| x, x as _;
+    u8 = U8, |x| x, x as _; u16 = U16, |x| x, x as _; u32 = U32, |x| x, x as _; u64 = U64, |x| x, x as _;
+    i128 = I128, |x| x, x as _; u128 = U128, |x| x, x; isize = I64, |x| x, x as _; usize = U64, |x| x, x as _;
 }
 
 impl<T: DeviceType> DeviceType for [T] {
@@ -139,6 +151,42 @@ impl<T: DeviceType> DeviceType for [T] {
     fn to_constant(&self) -> Constant {
         Constant::Parts(self.iter().map(T::to_constant).collect())
     }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        (0..words.word()).map(|_| *T::restore(words)).collect()
+    }
+}
+
+impl DeviceType for str {
+    fn ty() -> Ty {
+        Ty::Slice(Ty::record(Kind::Text, [("byte", u8::ty())]).into())
+    }
+
+    fn to_constant(&self) -> Constant {
+        Constant::Parts(self.bytes().map(|byte| (byte,).to_constant()).collect())
+    }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        String::from_utf8_lossy(&<[u8]>::restore(words)).into()
+    }
+}
+
+impl<T: DeviceType> DeviceType for std::ops::Range<T> {
+    fn ty() -> Ty {
+        let of_chars = std::any::type_name::<T>() == "char";
+        Ty::record(
+            Kind::Range { inclusive: false, of_chars },
+            [("start", T::ty()), ("end", T::ty())],
+        )
+    }
+
+    fn to_constant(&self) -> Constant {
+        (&self.start, &self.end).to_constant()
+    }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new(*T::restore(words)..*T::restore(words))
+    }
 }
 
 impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
@@ -148,6 +196,10 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
 
     fn to_constant(&self) -> Constant {
         self[..].to_constant()
+    }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new(std::array::from_fn(|_| *T::restore(words)))
     }
 }
 
@@ -161,10 +213,34 @@ macro_rules! references {
             fn to_constant(&self) -> Constant {
                 T::to_constant(self)
             }
+
+            fn restore(words: &mut Words<'_>) -> Box<Self> {
+                let value = T::restore(words);
+                Box::new(words.keep(value))
+            }
         }
     )*};
 }
 references!(&T, &mut T);
+
+macro_rules! pointers {
+    ($($pointer:ty),*) => {$(
+        impl<T> DeviceType for $pointer {
+            fn ty() -> Ty {
+                Ty::pointer()
+            }
+
+            fn to_constant(&self) -> Constant {
+                (self.addr(),).to_constant()
+            }
+
+            fn restore(words: &mut Words<'_>) -> Box<Self> {
+                Box::new(std::ptr::without_provenance_mut(words.word() as usize))
+            }
+        }
+    )*};
+}
+pointers!(*const T, *mut T);
 
 impl<T: DeviceType> DeviceType for Option<T> {
     fn ty() -> Ty {
@@ -173,6 +249,10 @@ impl<T: DeviceType> DeviceType for Option<T> {
 
     fn to_constant(&self) -> Constant {
         Constant::Variant(self.is_some().into(), self.iter().map(T::to_constant).collect())
+    }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new((words.word() != 0).then(|| *T::restore(words)))
     }
 }
 
@@ -185,6 +265,10 @@ impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
         let payload = self.as_ref().map_or_else(E::to_constant, T::to_constant);
         Constant::Variant(self.is_err().into(), vec![payload])
     }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new(if words.word() == 0 { Ok(*T::restore(words)) } else { Err(*E::restore(words)) })
+    }
 }
 
 impl DeviceType for std::cmp::Ordering {
@@ -196,6 +280,10 @@ impl DeviceType for std::cmp::Ordering {
     fn to_constant(&self) -> Constant {
         Constant::Variant((*self as i8 + 1) as usize, Vec::new())
     }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new(words.word().cmp(&1))
+    }
 }
 
 impl<T: ?Sized> DeviceType for std::marker::PhantomData<T> {
@@ -205,6 +293,10 @@ impl<T: ?Sized> DeviceType for std::marker::PhantomData<T> {
 
     fn to_constant(&self) -> Constant {
         Constant::Parts(Vec::new())
+    }
+
+    fn restore(_: &mut Words<'_>) -> Box<Self> {
+        Box::default()
     }
 }
 
@@ -217,6 +309,10 @@ macro_rules! tuples {
 
             fn to_constant(&self) -> Constant {
                 Constant::Parts(vec![$(self.$position.to_constant()),*])
+            }
+
+            fn restore(_words: &mut Words<'_>) -> Box<Self> {
+                Box::new(($(*$name::restore(_words),)*))
             }
         }
     )*};

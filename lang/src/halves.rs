@@ -6,7 +6,14 @@ use half::{bf16, f16};
 use trilby_ir::Scalar;
 use trilby_macros::standard;
 
-use crate::{DeviceType, device_type::Constant, standard::emit, ty::Ty};
+use crate::{
+    DeviceType,
+    device_type::Constant,
+    overload::{Overload, operators},
+    standard::emit,
+    ty::Ty,
+    words::Words,
+};
 
 #[standard]
 pub trait __Half: DeviceType + Copy {
@@ -72,7 +79,17 @@ macro_rules! halves {
     ($($ty:ident)*) => {$(
         impl DeviceType for $ty {
             fn ty() -> Ty {
-                Ty::of_struct::<Self>(vec![("bits", Ty::Scalar(Scalar::U16))], &[0])
+                Ty::of_struct::<Self>(vec![("bits", Ty::Scalar(Scalar::U16))], &[0]).with_overloads(|| {
+                    let right = Self::ty as fn() -> Ty;
+                    let mut all = halves!(@found right, Self: Add Sub Mul Div Rem PartialEq PartialOrd);
+                    all.extend(halves!(@found right, Self: AddAssign SubAssign MulAssign DivAssign RemAssign));
+                    all.extend(halves!(@found <()>::ty as fn() -> Ty, (): Neg));
+                    all
+                })
+            }
+
+            fn restore(words: &mut Words<'_>) -> Box<Self> {
+                Box::new(Self::from_bits(words.word() as u16))
             }
 
             fn to_constant(&self) -> Constant {
@@ -102,6 +119,9 @@ macro_rules! halves {
             fn from(value: $ty) -> f32 { value.to_f32() }
         }
     )*};
+    (@found $right:expr, $ty:ty: $($name:ident)*) => {
+        vec![$((stringify!($name), $right, <Self as Overload<operators::$name, $ty>>::callee())),*]
+    };
     (@operators $ty:ident: $($name:ident $update:ident $op:tt),*) => {$(
         #[standard]
         impl $name for $ty {

@@ -2,7 +2,6 @@
 
 use std::{
     cell::RefCell,
-    fmt,
     panic::{self, AssertUnwindSafe},
 };
 
@@ -14,8 +13,7 @@ thread_local! {
 }
 
 /// What the printing macros become in a function that devices can run too.
-pub fn host_print(stream: Stream, text: fmt::Arguments<'_>) {
-    let text = text.to_string();
+pub fn host_print(stream: Stream, text: String) {
     CAPTURED.with_borrow_mut(|captured| match captured {
         Some(captured) => captured.push((stream, text)),
         None if stream == Stream::Out => print!("{text}"),
@@ -29,4 +27,39 @@ pub fn capture(print: &mut dyn FnMut(Stream, String), body: impl FnOnce()) {
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));
     CAPTURED.replace(outer).into_iter().flatten().for_each(|(stream, text)| print(stream, text));
     outcome.unwrap_or_else(|payload| panic::resume_unwind(payload));
+}
+
+/// Trilby's versions of the standard macros.
+pub mod printing {
+    pub use trilby_macros::host_dbg as dbg;
+
+    pub use crate::{
+        __eprint as eprint, __eprintln as eprintln, __print as print, __println as println,
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __print {
+    ($($format:tt)*) => { $crate::__private::host_print($crate::__private::Stream::Out, ::std::format!($($format)*)) };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __eprint {
+    ($($format:tt)*) => { $crate::__private::host_print($crate::__private::Stream::Err, ::std::format!($($format)*)) };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __println {
+    () => { $crate::__print!("\n") };
+    ($($format:tt)*) => { $crate::__print!("{}\n", ::std::format_args!($($format)*)) };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __eprintln {
+    () => { $crate::__eprint!("\n") };
+    ($($format:tt)*) => { $crate::__eprint!("{}\n", ::std::format_args!($($format)*)) };
 }

@@ -17,6 +17,8 @@ mod machine;
 #[doc(hidden)]
 pub mod math;
 mod numeric;
+mod overload;
+mod printf;
 pub mod random;
 mod reflect;
 mod source;
@@ -25,6 +27,7 @@ mod syntax;
 mod ty;
 mod warp;
 mod witness;
+mod words;
 
 pub use aligned::Aligned;
 pub use atomic_float::{AtomicF32, AtomicF64};
@@ -36,7 +39,7 @@ pub use math::erf;
 pub use numeric::{Float, Int, Number};
 #[doc(hidden)]
 pub use standard::functions::ptx;
-pub use trilby_macros::{DeviceType, device, kernel};
+pub use trilby_macros::{DeviceType, device, kernel, printf};
 
 /// What the macros' output and the `trilby` crate use. None of it is promised.
 #[doc(hidden)]
@@ -49,15 +52,21 @@ pub mod __private {
     pub use crate::{
         context::{context, host_refuses},
         device_type::{Atomic, Constant, Element, Value, Variants},
-        host_print::{capture, host_print},
+        host_print::{capture, host_print, printing},
         machine::Machine,
         math,
+        overload::{Overload, Probe, operators},
         reflect::{ReflectError, reflect},
         source::{Callee, Describe, KernelSource, Seen, Shape, Source},
         standard::functions,
         ty::Ty,
-        witness::{Never, Overload, Witness, diverge, never, operators},
+        witness::{Never, Witness, diverge, never},
+        words::Words,
     };
+
+    pub mod printf {
+        pub use crate::printf::*;
+    }
 
     pub mod syntax {
         pub use crate::syntax::*;
@@ -68,8 +77,8 @@ pub mod __private {
         pub use crate::{
             device_type::{__NoEquality, __WithEquality},
             halves::__Half,
+            overload::{__Found, __Opaque, __Overloaded, __Primitive},
             standard::methods::*,
-            witness::{__Opaque, __Overloaded, __Primitive},
         };
     }
 }

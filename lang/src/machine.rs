@@ -26,8 +26,8 @@ pub unsafe fn ptx<R: DeviceType, Inputs>(_code: &'static str, _inputs: Inputs) -
 
 pub(crate) fn inline_ptx(result: Ty) -> Intrinsic {
     emit(move |e, arguments| {
-        let (Some(&Kind::Text(code)), Some(Kind::Tuple)) =
-            (arguments[0].ty.peeled().0.kind(), arguments[1].ty.kind())
+        let (Some(code), Some(Kind::Tuple)) =
+            (e.literal_text(&arguments[0]), arguments[1].ty.kind())
         else {
             return e.fail("`ptx` takes a string literal and a tuple");
         };

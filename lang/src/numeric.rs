@@ -1,6 +1,9 @@
 //! The bounds with which generic device code does arithmetic.
 
-use std::{fmt::Debug, ops::*};
+use std::{
+    fmt::{Debug, Display, LowerExp},
+    ops::*,
+};
 
 use trilby_ir::{Bits, Scalar, eval};
 
@@ -16,6 +19,8 @@ pub trait Number:
     + DeviceType
     + bytemuck::Pod
     + Debug
+    + Display
+    + LowerExp
     + Default
     + PartialOrd
     + Send

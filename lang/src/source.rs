@@ -15,6 +15,7 @@ use crate::{
     syntax,
     ty::Ty,
     witness::{Witness, conjure},
+    words::Words,
 };
 
 /// A closure that captures nothing and gives a function's source.
@@ -77,6 +78,12 @@ pub struct Callee {
     pub(crate) describe: fn() -> Source,
 }
 
+impl PartialEq for Callee {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
 impl Callee {
     pub fn of<D: Describe>(_: D) -> Self {
         Self::new::<D>()
@@ -116,6 +123,8 @@ pub enum Seen {
     Type(Ty),
     Shape(Shape),
     Length(u64),
+    /// What makes the text of a message.
+    Formatter(fn(&mut Words<'_>) -> String),
     Constant(Ty, fn() -> Constant),
     /// A function or method, or the `#[device] impl` of an operator.
     Callee(Callee),

@@ -54,7 +54,7 @@ pub enum Kind {
     Index(Child, Child),
 
     /// Whether it includes its end.
-    Range(Option<Child>, Option<Child>, bool),
+    Range(Option<Child>, Option<Child>, bool, Slot),
     Tuple(&'static [Expr]),
     Array(&'static [Expr]),
     Repeat(Child, Slot),
@@ -62,6 +62,8 @@ pub enum Kind {
     Construct(Slot, &'static str, &'static [(&'static str, Expr)], Option<Child>),
     Closure(&'static Closure),
 
+    /// A function as a value.
+    Function(Slot),
     Call(Slot, &'static [Expr]),
     Method(Slot, Child, &'static [Expr]),
     /// A call of a closure.
@@ -79,8 +81,26 @@ pub enum Kind {
     Break(Label, Option<Child>),
     Continue(Label),
     Return(Option<Child>),
-    Assert(Child, &'static str),
+    Message(&'static Message),
+    /// A panic whose text has no arguments.
     Panic(&'static str),
+}
+
+/// What is printed, or panicked with.
+pub struct Message {
+    pub stream: trilby_ir::Stream,
+    pub template: &'static str,
+    pub arguments: &'static [Expr],
+    /// What the formatter reads, in order.
+    pub fields: &'static [Field],
+    pub formatter: Slot,
+}
+
+/// What is sent of the argument at a position.
+pub enum Field {
+    /// Its value, whose type is in the slot.
+    Value(usize, Slot),
+    Address(usize),
 }
 
 /// Decimal digits, and whether there is a minus sign.

@@ -6,7 +6,11 @@ use std::{any::type_name, fmt, ops::Range, rc::Rc};
 
 use trilby_ir::{Name, Scalar, StructType, Type};
 
-use crate::reflect::{Adaptor, ClosureCode};
+use crate::{
+    overload::Found,
+    reflect::{Adaptor, ClosureCode},
+    source::Callee,
+};
 
 /// A type. Mutability and lifetimes are rustc's business, and are left out.
 #[derive(Clone, PartialEq)]
@@ -30,6 +34,16 @@ pub struct Record {
     layout: Type,
     /// Whether the layout is the host's too.
     as_on_host: bool,
+    overloads: Overloads,
+}
+
+/// The overloaded operators that a type carries. They follow from its path, so all are equal.
+struct Overloads(fn() -> Vec<Found>);
+
+impl PartialEq for Overloads {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -44,9 +58,16 @@ pub(crate) enum Kind {
     /// The fields are those of `start` and `end` that it has.
     Range {
         inclusive: bool,
+        /// Whether its limits are `char`.
+        of_chars: bool,
     },
     Iterator(Adaptor),
-    Text(&'static str),
+    /// One byte of a `str`.
+    Text,
+    /// A raw pointer, which can only be printed and compared. Its one field is the address.
+    Pointer,
+    /// A function as a value. It has no fields.
+    Function(Callee),
 }
 
 #[derive(Clone, PartialEq)]
@@ -87,6 +108,28 @@ impl Ty {
             discriminants,
             plain_equality == Some(true),
         )
+    }
+
+    /// This struct or enum, which has just been made, with the operators that `find` gives.
+    #[must_use]
+    pub fn with_overloads(mut self, find: fn() -> Vec<Found>) -> Self {
+        if let Self::Record(record) = &mut self
+            && let Some(record) = Rc::get_mut(record)
+        {
+            record.overloads = Overloads(find);
+        }
+        self
+    }
+
+    /// The method of the operator's trait with this name and right operand, if the type carries it.
+    pub(crate) fn overload(&self, name: &str, right: &Ty) -> Option<Callee> {
+        let Self::Record(record) = self else { return None };
+        let mut all = record.overloads.0().into_iter();
+        all.find(|(found, ty, _)| *found == name && ty() == *right).map(|(.., callee)| callee)
+    }
+
+    pub(crate) fn pointer() -> Self {
+        Self::record(Kind::Pointer, [("address", Self::USIZE)])
     }
 
     pub(crate) fn option(payload: Ty) -> Self {
@@ -256,11 +299,14 @@ impl Record {
             (_, Kind::Closure(_)) => "closure",
             (_, Kind::Range { .. }) => "range",
             (_, Kind::Iterator(_)) => "iterator",
-            (_, Kind::Tuple | Kind::Struct | Kind::Text(_)) => "tuple",
+            (_, Kind::Text) => "str",
+            (_, Kind::Pointer) => "pointer",
+            (_, Kind::Function(_)) => "function",
+            (_, Kind::Tuple | Kind::Struct) => "tuple",
         };
         let stored = fields.iter().map(|(name, ty)| (Name::from(&**name), ty.memory()));
         let layout = StructType::in_order(name.into(), stored, align as u64).into();
-        Self { kind, path, fields, layout, as_on_host: false }
+        Self { kind, path, fields, layout, as_on_host: false, overloads: Overloads(Vec::new) }
     }
 }
 

@@ -7,7 +7,9 @@ use std::{any::type_name, marker::PhantomData};
 
 use crate::{
     DeviceType,
+    overload::Probe,
     source::{Callee, Describe, Seen, Shape},
+    words::Words,
 };
 
 pub fn diverge() -> ! {
@@ -61,8 +63,22 @@ impl<T: ?Sized> Witness<T> {
         value
     }
 
-    pub fn operands<Operator, R: ?Sized>(self, _: Witness<R>) -> Operands<Operator, T, R> {
-        Operands(PhantomData, self, Witness::new())
+    pub fn operands<Operator, R: ?Sized>(self, _: Witness<R>) -> Probe<Operator, T, R> {
+        Probe::NEW
+    }
+
+    pub fn ty(self) -> Seen
+    where
+        T: DeviceType,
+    {
+        Seen::Type(T::ty())
+    }
+
+    pub fn restore(self, words: &mut Words<'_>) -> Box<T>
+    where
+        T: DeviceType,
+    {
+        T::restore(words)
     }
 }
 
@@ -87,11 +103,23 @@ impl<T> Witness<T> {
         closure()
     }
 
-    pub fn ty(self) -> Seen
-    where
-        T: DeviceType,
-    {
-        Seen::Type(T::ty())
+    /// An associated function as a value, beside its sibling.
+    pub fn associated<F: Signature<A, R>, A, R>(
+        self,
+        function: F,
+        _: impl Signature<A, (T, R)>,
+    ) -> F {
+        function
+    }
+
+    /// A free function as a value, beside its sibling and the generics that it was given.
+    pub fn free<F: Signature<A, R>, A, R, G, O>(
+        self,
+        function: F,
+        _: impl FreeSignature<G, O, A, (T, R)>,
+        _: G,
+    ) -> F {
+        function
     }
 
     pub fn shape(self) -> Seen {
@@ -130,57 +158,24 @@ impl<const N: usize> Witness<[(); N]> {
     }
 }
 
-/// What a `#[device] impl` of an operator's trait adds.
-pub trait Overload<Operator, Right: ?Sized> {
-    fn callee() -> Callee;
+/// A function that takes `Arguments`, which are a tuple, and gives `R`.
+pub trait Signature<Arguments, R> {}
+
+/// As [`Signature`], after the two arguments that begin those of a free function's sibling.
+pub trait FreeSignature<Generics, Original, Arguments, R> {}
+
+macro_rules! signatures {
+    ($(($($argument:ident)*))*) => {$(
+        impl<T: FnOnce($($argument),*) -> R, $($argument,)* R> Signature<($($argument,)*), R> for T {}
+
+        impl<T: FnOnce(G, O, $($argument),*) -> R, G, O, $($argument,)* R> FreeSignature<G, O, ($($argument,)*), R> for T {}
+    )*};
 }
+signatures!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
 
-/// A type for each operator's trait.
-pub mod operators {
-    macro_rules! operators {
-        ($($name:ident)*) => {$(pub enum $name {})*};
-    }
-    operators! {
-        Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
-        MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign
-    }
-}
-
-/// The operands of an operator. On `&&Operands`, method lookup tries the three traits below in turn.
-pub struct Operands<Operator, L: ?Sized, R: ?Sized>(PhantomData<Operator>, Witness<L>, Witness<R>);
-
-pub trait __Overloaded {
-    fn __overload(self) -> Seen;
-}
-
-impl<Operator, L: Overload<Operator, R> + ?Sized, R: ?Sized> __Overloaded
-    for &&Operands<Operator, L, R>
-{
-    fn __overload(self) -> Seen {
-        Seen::Callee(L::callee())
+impl Seen {
+    /// `format` captures only witnesses.
+    pub fn formatter<F: Fn(&mut Words<'_>) -> String + Copy>(_format: F) -> Self {
+        Self::Formatter(|words| conjure::<F>()(words))
     }
 }
-
-/// A type that is known to be a primitive where it is written, which no type parameter is.
-pub trait Concrete {}
-
-macro_rules! concrete {
-    ($($ty:ty)*) => {$(impl Concrete for $ty {})*};
-}
-concrete!(bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
-
-pub trait __Primitive: Sized {
-    fn __overload(self) -> Seen {
-        Seen::Primitive
-    }
-}
-
-impl<Operator, L: Concrete, R: Concrete> __Primitive for &&&Operands<Operator, L, R> {}
-
-pub trait __Opaque: Sized {
-    fn __overload(self) -> Seen {
-        Seen::Opaque
-    }
-}
-
-impl<Operator, L: ?Sized, R: ?Sized> __Opaque for &Operands<Operator, L, R> {}

@@ -1,21 +1,11 @@
 //! Measures the maths library's errors on seeded samples, and checks its special values.
 //! `MATH_SAMPLES` sets the samples for each `f64` function; each `f32` one takes 100 times as many.
 
-// The macros' output names the crate as users know it.
-extern crate trilby_lang as trilby;
-
 use std::f64::consts::{FRAC_PI_2, LN_2};
 
 use astro_float::{BigFloat, Consts, RoundingMode, Sign};
 use fastrand::Rng;
-use trilby::{
-    __private::{
-        Callee, KernelSource,
-        math::{double, single},
-        never, reflect,
-    },
-    DeviceType, device,
-};
+use trilby_lang::math::{double, single};
 
 const BITS: usize = 192;
 const ROUND: RoundingMode = RoundingMode::None;
@@ -189,11 +179,6 @@ macro_rules! functions {
             libm: |$x, $y| $libm,
             exact: |$x, $y, $c| $exact,
         }),*];
-
-        #[device]
-        fn call_all(x: f32, y: f64) {
-            $(let _ = (single::$name(x $(, x as $second)?), double::$name(y $(, y as $second)?));)*
-        }
     };
 }
 
@@ -365,16 +350,4 @@ fn whole_powers_of_numbers_beside_one() {
             assert!(powi.error(SINGLE, (x, n), &mut consts) <= 2.0, "{x}^{n}");
         }
     }
-}
-
-#[test]
-fn every_function_reflects() {
-    fn callee<D: trilby::__private::Describe>(_: impl FnOnce() -> (D, ())) -> Callee {
-        // SAFETY: a description is a closure that captures nothing, so it has no bytes.
-        Callee::of(unsafe { std::mem::zeroed::<D>() })
-    }
-    let callee = callee(|| {
-        call_all::needs_device_attribute(call_all::generics(), call_all, never(), never())
-    });
-    reflect(KernelSource::new(callee, || vec![f32::ty(), f64::ty()])).unwrap();
 }

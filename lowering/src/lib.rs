@@ -20,6 +20,7 @@ mod pointers;
 mod polls;
 mod promote;
 mod rewrite;
+mod split;
 
 pub use call_graph::{Access, CallGraph, Features, Recursion};
 use trilby_ir::{
@@ -54,7 +55,15 @@ pub fn map_pointers(ssa: &Staged<Ssa>) -> Staged<MappedPointers> {
 
 /// Runs the passes that need basic blocks until none of them changes anything.
 fn optimised(mut function: Function) -> Function {
-    let passes = [control::run, promote::run, fold::run, control::run, common::run, dead_code::run];
+    let passes = [
+        control::run,
+        promote::run,
+        split::run,
+        fold::run,
+        control::run,
+        common::run,
+        dead_code::run,
+    ];
     while passes.iter().fold(false, |changed, pass| pass(&mut function) | changed) {}
     function.compacted()
 }

@@ -1,4 +1,5 @@
-//! `#[derive(DeviceType)]`: describes a struct's or an enum's fields, and how to read a value's.
+//! `#[derive(DeviceType)]`: describes a struct's or an enum's fields, how to read a value's,
+//! and how to make a value of them.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
@@ -7,7 +8,7 @@ use syn::{ext::IdentExt, spanned::Spanned, *};
 use crate::describe::quiet;
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
-    let (ty, constant) = match &item.data {
+    let (ty, constant, restored) = match &item.data {
         Data::Struct(data) => of_struct(&data.fields),
         Data::Enum(data) => of_enum(data),
         Data::Union(data) => {
@@ -21,33 +22,80 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         param.bounds.push(parse_quote!(::trilby::DeviceType));
     }
     let (generics, arguments, bounds) = generics.split_for_impl();
-    let (name, quiet) = (&item.ident, quiet());
+    let (name, quiet, probes) = (&item.ident, quiet(), probes());
     Ok(quote! {
         #quiet
         impl #generics ::trilby::DeviceType for #name #arguments #bounds {
             fn ty() -> ::trilby::__private::Ty {
                 const { assert!(!::core::mem::needs_drop::<Self>(), "device code cannot run `Drop`") };
-                #ty
+                use ::trilby::__private::methods::*;
+                #ty.with_overloads(|| [#(#probes),*].into_iter().flatten().collect())
             }
 
             fn to_constant(&self) -> ::trilby::__private::Constant {
                 #constant
             }
+
+            fn restore(words: &mut ::trilby::__private::Words<'_>) -> ::std::boxed::Box<Self> {
+                words.for_user(|words| ::std::boxed::Box::new(#restored))
+            }
         }
     })
 }
 
-fn of_struct(fields: &Fields) -> (TokenStream, TokenStream) {
+/// Asks for each `#[device] impl` of an operator that code may reach without naming the type.
+fn probes() -> Vec<TokenStream> {
+    let arithmetic = ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor"];
+    let with_assignment = |name: &str| [name.to_string(), format!("{name}Assign")];
+    let mut all = Vec::new();
+    let mut add = |names: Vec<String>, operands: &[TokenStream]| {
+        for name in names.iter().map(|name| format_ident!("{name}")) {
+            all.extend(operands.iter().map(|right| {
+                quote!((&&::trilby::__private::Probe::<::trilby::__private::operators::#name, Self, #right>::NEW).__find())
+            }));
+        }
+    };
+    add(arithmetic.into_iter().flat_map(with_assignment).collect(), &[quote!(Self)]);
+    add(
+        ["Mul", "Div"].into_iter().flat_map(with_assignment).collect(),
+        &[quote!(f32), quote!(f64)],
+    );
+    add(vec!["PartialEq".into(), "PartialOrd".into()], &[quote!(Self)]);
+    add(vec!["Neg".into(), "Not".into()], &[quote!(())]);
+    let indices = [
+        quote!(usize),
+        quote!((usize, usize)),
+        quote!((usize, usize, usize)),
+        quote!([usize; 2]),
+        quote!([usize; 3]),
+    ];
+    add(vec!["Index".into(), "IndexMut".into()], &indices);
+    all
+}
+
+/// The fields of a literal, each restored from the words of a message.
+fn restored(fields: &Fields) -> TokenStream {
+    let members = fields.members();
+    quote!({ #(#members: *::trilby::DeviceType::restore(words)),* })
+}
+
+fn of_struct(fields: &Fields) -> (TokenStream, TokenStream, TokenStream) {
+    let restored = restored(fields);
     let (described, members) = (described(fields), fields.members().collect::<Vec<_>>());
     (
         quote!(::trilby::__private::Ty::of_struct::<Self>(#described, &[#(::core::mem::offset_of!(Self, #members)),*])),
         quote!(::trilby::__private::Constant::Parts(::std::vec![
             #(::trilby::DeviceType::to_constant(&self.#members)),*
         ])),
+        quote!(Self #restored),
     )
 }
 
-fn of_enum(data: &DataEnum) -> (TokenStream, TokenStream) {
+fn of_enum(data: &DataEnum) -> (TokenStream, TokenStream, TokenStream) {
+    let (tags, restored) = (
+        0..data.variants.len() as u64,
+        data.variants.iter().map(|variant| restored(&variant.fields)),
+    );
     let names: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
     let variants = data.variants.iter().map(|variant| {
         let (name, fields) = (variant.ident.unraw().to_string(), described(&variant.fields));
@@ -64,7 +112,6 @@ fn of_enum(data: &DataEnum) -> (TokenStream, TokenStream) {
     // An enum without data can be cast, and compared if its `==` turns out to be the usual one.
     let simple = match data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit)) {
         true => quote!(::core::option::Option::Some((::std::vec![#(Self::#names as i128),*], {
-            use ::trilby::__private::methods::*;
             (&::trilby::__private::Variants::<Self>(::std::vec![#(Self::#names),*]))
                 .__compare_by_variant()
         }))),
@@ -73,6 +120,7 @@ fn of_enum(data: &DataEnum) -> (TokenStream, TokenStream) {
     (
         quote!(::trilby::__private::Ty::of_enum::<Self>(::std::vec![#(#variants),*], #simple)),
         quote!(match *self { #(#arms),* }),
+        quote!(match words.word() { #(#tags => Self::#names #restored,)* _ => ::core::panic!("no such variant") }),
     )
 }
 

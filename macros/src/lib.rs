@@ -6,31 +6,48 @@
 
 mod body;
 mod derive;
+mod derived;
 mod describe;
 mod device;
+mod format;
 mod kernel;
+mod on_host;
 mod overload;
 mod overrides;
+mod printf;
 mod standard;
 
 use proc_macro::TokenStream;
-use syn::parse_macro_input;
+use quote::{ToTokens, quote};
+use syn::{Expr, Item, parse_macro_input};
 
 /// Marks a function as a kernel, and gives it `name::with(arguments…)` and `name::model()`.
 ///
 /// `#[kernel(fast_math)]` lets a backend fuse and approximate float arithmetic.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| kernel::expand(options.into(), syn::parse2(item)?))
+    keeping(item, |item| {
+        kernel::expand(
+            options.into(),
+            syn::parse2(on_host::redirect(syn::parse2(item)?).into_token_stream())?,
+        )
+    })
 }
 
 /// Marks a function, an `impl` or a trait as callable from kernels. The host can still call it.
 ///
 /// On a function, `body = f` makes devices run the device function `f` instead, `cpu = f` and
 /// `cuda = f` do so on one target, and `only` makes a call from the host panic.
+///
+/// On a struct or an enum, above its `#[derive]`, it lets kernels use the derived `==` and `<`.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| device::expand(options.into(), syn::parse2(item)?))
+    keeping(item, |item| match syn::parse2(item.clone())? {
+        Item::Struct(_) | Item::Enum(_) if options.is_empty() => {
+            derived::expand(&syn::parse2(item)?)
+        }
+        other => device::expand(options.into(), on_host::redirect(other)),
+    })
 }
 
 /// Lets kernels use a struct or an enum.
@@ -38,6 +55,24 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 pub fn derive_device_type(item: TokenStream) -> TokenStream {
     let item = parse_macro_input!(item);
     derive::expand(&item).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Prints with a format of C's, in device code or on the host: `printf!("%5.2f\n", x)`.
+///
+/// Arguments are promoted as in C. One that does not fit its conversion is a compile error.
+#[proc_macro]
+pub fn printf(arguments: TokenStream) -> TokenStream {
+    parse_macro_input!(arguments with printf::Printf::parse).on_host().into()
+}
+
+/// What `dbg!` is in the host's copy of a function.
+#[doc(hidden)]
+#[proc_macro]
+pub fn host_dbg(arguments: TokenStream) -> TokenStream {
+    let eprintln = quote!(::trilby::__private::printing::eprintln);
+    on_host::dbg(arguments.into(), proc_macro2::Span::call_site(), &eprintln)
+        .map_or_else(syn::Error::into_compile_error, Expr::into_token_stream)
+        .into()
 }
 
 /// Gives back the path of a called function, for use as a type. If the function has no sibling,
@@ -51,7 +86,7 @@ pub fn called_function_needs_device_attribute(path: TokenStream) -> TokenStream 
     {
         name.set_span(name.span().resolved_at(proc_macro2::Span::call_site()));
     }
-    quote::quote!(#path).into()
+    quote!(#path).into()
 }
 
 /// Turns a trait or `impl` into the siblings of methods that the standard library has.

@@ -26,6 +26,8 @@ const OPERATORS: &[&str] = &[
     "Not",
     "PartialEq",
     "PartialOrd",
+    "Index",
+    "IndexMut",
 ];
 
 /// The companion `impl`, if `block` implements a standard trait.
@@ -37,7 +39,7 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
     match &*name {
         // The host evaluates `default`, and `clone` is a copy.
         "Default" | "Clone" => return Ok(Some(TokenStream::new())),
-        "Index" | "IndexMut" | "Deref" | "DerefMut" | "Iterator" | "IntoIterator" | "Drop" => {
+        "Deref" | "DerefMut" | "Iterator" | "IntoIterator" | "Drop" => {
             return Err(Error::new_spanned(
                 path,
                 "device code cannot use this trait of your own type; write a method",
@@ -96,8 +98,16 @@ impl VisitMut for Resolver<'_> {
             }
             _ => None,
         });
+        // `IndexMut` has its `Output` from `Index`.
+        let (_, path, _) = self.0.trait_.as_ref().expect("it implements a trait");
+        let last = path.segments.last().filter(|last| last.ident == "IndexMut");
         match definition {
             Some(definition) => *ty = definition.clone(),
+            None if let Some(PathSegment { arguments, .. }) = last
+                && quote!(#ty).to_string() == quote!(Self::Output).to_string() =>
+            {
+                *ty = parse_quote!(<Self as ::core::ops::Index #arguments>::Output);
+            }
             None => visit_mut::visit_type_mut(self, ty),
         }
     }

@@ -25,6 +25,10 @@ fn no_update_is_lost() {
         wide[2].fetch_xor(i as u64 + 1, AcqRel);
         wide[3].fetch_max(u64::MAX - i as u64, SeqCst);
         _ = wide[4].fetch_update(Relaxed, Relaxed, |old| Some(old + 3));
+        let mut seen = 0;
+        while let Err(now) = wide[5].compare_exchange_weak(seen, seen + 2, Release, Relaxed) {
+            seen = now;
+        }
         signed[0].fetch_min(5 - i as i32, Acquire);
         signed[1].fetch_sub(2, Relaxed);
         signed[2].fetch_and(!(1 << (i % 8)), Relaxed);
@@ -38,12 +42,12 @@ fn no_update_is_lost() {
     }
     everywhere(|a| {
         let (mut wide, mut signed, mut single, mut double) =
-            (a.zeros(5)?, a.buffer(&[0, 0, -1, 0, 0, 0])?, a.zeros(1)?, a.zeros(1)?);
+            (a.zeros(6)?, a.buffer(&[0, 0, -1, 0, 0, 0])?, a.zeros(1)?, a.zeros(1)?);
         a.dispatch_kernel(
             NDRange::new(1000),
             update::with(&mut wide, &mut signed, &mut single, &mut double),
         )?;
-        assert_eq!(wide.to_vec()?, [1000 << 33, u64::MAX, 1000, u64::MAX, 3000]);
+        assert_eq!(wide.to_vec()?, [1000 << 33, u64::MAX, 1000, u64::MAX, 3000, 2000]);
         assert_eq!(
             (signed.to_vec()?, single.get(0)?, double.get(0)?),
             (vec![-994, -2000, -256, 1, 7, 8], 500.0, -250.0)

@@ -70,6 +70,18 @@ like_rustc! {
         out[2] = bump(5);
     }
 
+    fn guards_and_assignments_follow_their_operands(input: [i32] = [0, 12, 20], out: [i32; 7]) {
+        let (i, mut d) = (input[0] as usize, input[0]);
+        out[4] = (i == 0 || input[i - 1] != input[1]) as i32;
+        out[5] = if d != 0 { input[1] / d } else { -1 };
+        if input[1] > 3 { d = 9; }
+        out[6] = d;
+        for k in 0..input[2] {
+            if k > 3 { break; }
+            out[k as usize] = 1;
+        }
+    }
+
     fn loops_run_the_right_rounds(input: [u32] = [64, 250], out: [u32; 26]) {
         let (mut s, mut t) = (64 / 2, input[0] / 2);
         while s > 0 {

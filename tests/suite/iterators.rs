@@ -13,7 +13,7 @@ fn digest(items: impl Iterator<Item = u64>) -> u64 {
 }
 
 #[device]
-fn chains(data: &[u64], m: usize, n: usize) -> [u64; 18] {
+fn chains(data: &[u64], m: usize, n: usize) -> [u64; 21] {
     let (data, mut calls) = (&data[..m], 0);
     let items = || data.iter().copied();
     let mut partly = items();
@@ -41,6 +41,14 @@ fn chains(data: &[u64], m: usize, n: usize) -> [u64; 18] {
                 .skip(n)
                 .step_by(2),
         ) + calls,
+        digest((3..=m as u8 * 30).step_by(n * 7 + 1).rev().step_by(2).map(|x| x as u64)),
+        digest(items().enumerate().rev().step_by(n + 1).skip(1).map(|(i, x)| i as u64 * x)),
+        digest(
+            (u64::MAX - m as u64..u64::MAX)
+                .step_by(usize::MAX - n)
+                .zip([1, 2].into_iter().step_by(n + 1))
+                .map(|(a, b)| a / b),
+        ),
         digest(partly) + found as u64,
         items().max().unwrap_or(0)
             + items().min().unwrap_or(0) * 100
@@ -54,7 +62,7 @@ fn chains(data: &[u64], m: usize, n: usize) -> [u64; 18] {
 #[test]
 fn chains_of_adaptors_agree_with_the_standard_library() {
     #[kernel]
-    fn all(kc: &KernelContext, data: &[u64], out: &mut [[u64; 18]]) {
+    fn all(kc: &KernelContext, data: &[u64], out: &mut [[u64; 21]]) {
         let id = kc.global_id();
         out[id.y * 9 + id.x] = chains(data, id.x, id.y);
     }
@@ -101,5 +109,23 @@ fn a_chain_is_one_loop_with_no_check_and_no_memory() -> trilby::Result<()> {
     let text = format!("{:#}", dot::model()?.lower_to(Stage::MappedPointers)?);
     let count = |op: &str| text.matches(&format!(" {op} ")).count();
     assert_eq!(["branch", "read", "check", "variable"].map(count), [2, 2, 1, 0], "{text}");
+    Ok(())
+}
+
+#[test]
+fn steps_and_arrays_by_value_are_plain_loops_too() -> trilby::Result<()> {
+    #[kernel]
+    fn stepped(a: &[f32], out: &mut [f32]) {
+        out[0] = a.iter().step_by(3).sum();
+    }
+    #[kernel]
+    fn by_value(a: [f32; 100], out: &mut [f32]) {
+        out[0] = a.into_iter().sum();
+    }
+    for (model, expected) in [(stepped::model()?, [1, 0, 0]), (by_value::model()?, [1, 0, 0])] {
+        let text = format!("{:#}", model.lower_to(Stage::MappedPointers)?);
+        let count = |op: &str| text.matches(op).count();
+        assert_eq!([" check ", " min ", "variable !"].map(count), expected, "{text}");
+    }
     Ok(())
 }

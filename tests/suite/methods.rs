@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, mem};
 
-use trilby::prelude::*;
+use trilby::{bf16, f16, prelude::*};
 
 use crate::harness::like_rustc;
 
@@ -28,6 +28,16 @@ like_rustc! {
         out[4] = input.split_at(1).1.len() as u32 + input.get(1..9).is_some() as u32;
         out[5] = (input[0].partial_cmp(&input[1]) == Some(Ordering::Less)) as u32;
         out[6] = (3..=8).contains(&input[1]) as u32 + 2 * (3..8).contains(&input[1]) as u32;
+    }
+
+    fn the_rarer_float_forms(input: [f32] = [0.0, f32::NAN, 1e30, -2.5], out: [[u64; 4]; 4]) {
+        for (row, &x) in out.iter_mut().zip(input) {
+            let (narrow, brain) = (f16::from_f32(x), bf16::from_f32(x));
+            row[0] = if narrow.is_nan() { 1 } else { narrow.to_f64().to_bits() };
+            row[1] = if brain.is_nan() { 1 } else { brain.to_f64().to_bits() };
+            row[2] = narrow.is_finite() as u64 + 2 * brain.is_finite() as u64;
+            row[3] = (input[0].sin_cos() == (0.0, 1.0)) as u64 + Clone::clone(&(x as u64, 1)).0;
+        }
     }
 
     fn the_rarer_integer_forms(input: [i16] = [i16::MIN, -1, 7, 17], out: [[i16; 2]; 32]) {

@@ -7,7 +7,7 @@ use trilby_ir::{Axis, Bits, Bounds, CompareOp, Query, Value};
 use super::{Emitter, Flow, Operand, Place, control::common_type, expr::Use};
 use crate::{
     DeviceType, Dim3,
-    syntax::Expr,
+    syntax::{Expr, Slot},
     ty::{Kind, Ty},
 };
 
@@ -92,6 +92,7 @@ impl Emitter<'_> {
         start: Option<&'static Expr>,
         end: Option<&'static Expr>,
         inclusive: bool,
+        slot: Slot,
     ) -> Flow<Operand> {
         let limits = [("start", start), ("end", end)]
             .into_iter()
@@ -103,10 +104,14 @@ impl Emitter<'_> {
             fields.push(("exhausted", self.number(trilby_ir::Scalar::Bool, 0)));
         }
         let ty = Ty::record(
-            Kind::Range { inclusive },
+            Kind::Range { inclusive, of_chars: self.is_range_of_chars(slot) },
             fields.iter().map(|(name, limit)| (*name, limit.ty.clone())),
         );
         self.assemble(&ty, fields.into_iter().map(|(_, limit)| limit).enumerate())
+    }
+
+    pub(super) fn is_range_of_chars(&self, slot: Slot) -> bool {
+        self.seen_shape(slot).core.ends_with("<char>")
     }
 
     pub(super) fn construct(

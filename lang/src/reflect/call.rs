@@ -167,6 +167,11 @@ impl Emitter<'_> {
         }
     }
 
+    pub(super) fn function_value(&mut self, slot: Slot) -> Flow<Operand> {
+        let (callee, _) = self.source(slot)?;
+        self.record(Kind::Function(callee), Vec::new())
+    }
+
     pub(super) fn call_of(
         &mut self,
         slot: Slot,
@@ -283,6 +288,9 @@ impl Emitter<'_> {
     /// Calls the closure that `place` holds or refers to.
     pub fn invoke(&mut self, place: &Place, arguments: Vec<Operand>) -> Flow<Operand> {
         let place = self.peel(place.clone())?;
+        if let Some(&Kind::Function(callee)) = place.ty.kind() {
+            return self.call(callee, arguments);
+        }
         let Some(Kind::Closure(ClosureCode { owner, code, syntax, captures })) = place.ty.kind()
         else {
             return self.fail(format!(

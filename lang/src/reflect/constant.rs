@@ -33,6 +33,16 @@ impl Emitter<'_> {
         self.literal(literal, &Ty::Scalar(scalar))
     }
 
+    /// The text of a `&str` that is a literal or a constant.
+    pub fn literal_text(&self, text: &Operand) -> Option<String> {
+        let slice =
+            self.b.function.definition(text.value?).filter(|op| op.kind == OpKind::AsSlice)?;
+        let OpKind::Table(_, bytes) = &self.b.function.definition(slice.operands[0])?.kind else {
+            return None;
+        };
+        String::from_utf8(bytes.to_vec()).ok()
+    }
+
     pub(super) fn named_constant(&mut self, slot: Slot) -> Flow<Place> {
         let Seen::Constant(ty, evaluate) = self.seen(slot) else {
             unreachable!("the macro witnesses a constant")

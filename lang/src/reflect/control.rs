@@ -252,7 +252,9 @@ impl Emitter<'_> {
             let emit = |e: &mut Self| e.bind_value(pattern, item).and_then(|()| e.expr(block));
             e.labelled(label, body, true, emit)?.0.map(drop).ok_or(Stop::Diverged)
         };
-        if let Kind::Range(Some(start), Some(end), false) = items.1 {
+        if let Kind::Range(Some(start), Some(end), false, slot) = items.1
+            && !self.is_range_of_chars(slot)
+        {
             let (start, end) = (self.expr(start)?.get(), self.expr(end)?.get());
             let (body, counter) = self.b.for_range(start, end);
             return Ok(survived(round(self, self.scalar(counter), body)).map(drop)?);

@@ -4,6 +4,7 @@ use trilby_ir::{BinaryOp, Bounds, Check, OpKind, Scalar};
 
 use super::{Binding, Emitter, Flow, Operand, Place, Stop};
 use crate::{
+    DeviceType,
     source::Seen,
     syntax::{Expr, Kind},
     ty::{self, Ty},
@@ -52,8 +53,9 @@ impl Emitter<'_> {
                 self.literal_under_cast(literal, self.seen_type(slot))
             }
             Kind::Text(text) => {
-                Ok(Operand { ty: Ty::numbered(ty::Kind::Text(text), []).reference(), value: None })
+                self.constant(&<&str>::ty(), &text.to_constant()).map(|text| self.take(&text))
             }
+            Kind::Function(slot) => self.function_value(slot),
             Kind::Discard | Kind::Let(..) => {
                 unreachable!("rustc allows this only where it is looked for")
             }
@@ -77,7 +79,7 @@ impl Emitter<'_> {
                 self.place(place, Use::of(unique)).map(|place| self.borrow(&place))
             }
 
-            Kind::Range(start, end, inclusive) => self.range(start, end, inclusive),
+            Kind::Range(start, end, inclusive, slot) => self.range(start, end, inclusive, slot),
             Kind::Tuple(fields) => self.exprs(fields).and_then(|fields| self.tuple(fields)),
             Kind::Array(elements) => self.exprs(elements).and_then(|elements| self.array(elements)),
             Kind::Repeat(element, slot) => {
@@ -118,11 +120,7 @@ impl Emitter<'_> {
             }
             Kind::Continue(label) => self.continue_with(label),
             Kind::Return(value) => self.optional(value).and_then(|value| self.return_with(value)),
-            Kind::Assert(condition, message) => {
-                let condition = self.expr(condition)?.get();
-                self.b.check(Check::Panic(message.into()), condition, &[]);
-                Ok(Operand::unit())
-            }
+            Kind::Message(message) => self.message(message),
             Kind::Panic(message) => self.panic(message),
         }
     }
@@ -171,7 +169,10 @@ impl Emitter<'_> {
             Kind::Index(base, index) => {
                 let base = e.place(base, wanted).and_then(|base| e.peel(base))?;
                 let index = e.expr(index)?;
-                e.indexed(&base, index, Bounds::Checked)
+                match base.ty.element() {
+                    Some(_) => e.indexed(&base, index, Bounds::Checked),
+                    None => e.overloaded_index(&base, index, wanted),
+                }
             }
             _ => e.value_of(expr).map(|value| e.hold(value, wanted)),
         })
@@ -195,13 +196,24 @@ impl Emitter<'_> {
         self.subslice(base, start, end, bounds)
     }
 
+    fn overloaded_index(&mut self, base: &Place, index: Operand, wanted: Use) -> Flow<Place> {
+        let unique = base.ty.overload("IndexMut", &index.ty).filter(|_| wanted == Use::Unique);
+        let Some(callee) = unique.or_else(|| base.ty.overload("Index", &index.ty)) else {
+            return self.fail(format!(
+"device code cannot index a `{}` with this: it needs a `#[device] impl` of `Index` by `usize`, or by a \
+                 tuple or array of two or three, that asks no more than the type does", base.ty));
+        };
+        let operands = vec![self.borrow(base), index];
+        self.call(callee, operands).and_then(|element| self.deref(&element.into()))
+    }
+
     /// The start and the exclusive end that `range` selects of `base`.
     pub fn span(
         &mut self,
         base: &Place,
         range: Operand,
     ) -> Flow<(trilby_ir::Value, trilby_ir::Value)> {
-        let Some(&ty::Kind::Range { inclusive }) = range.ty.kind() else {
+        let Some(&ty::Kind::Range { inclusive, .. }) = range.ty.kind() else {
             return self.fail(format!("device code cannot index with a `{}`", range.ty));
         };
         let range = Place::from(range);

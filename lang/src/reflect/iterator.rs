@@ -3,7 +3,7 @@
 //! No `Option` is made: the code for the next item breaks out when there is none. An iterator that
 //! knows its length runs as a counted loop with no such tests, which is what the plain loop gives.
 
-use trilby_ir::{BinaryOp, Block, Bounds, CompareOp, OpKind, Scalar, UnaryOp, Value};
+use trilby_ir::{BinaryOp, Block, Bounds, Check, CompareOp, OpKind, Scalar, UnaryOp, Value};
 
 use super::{Emitter, Flow, Operand, Place};
 use crate::ty::{Kind, Ty};
@@ -33,6 +33,8 @@ pub(crate) enum Adaptor {
     Take,
     /// The inner iterator, how many items to drop before the next, and how many after each.
     Stride,
+    /// A range of step numbers, an iterator that is never advanced but copied, and the step.
+    Steps,
 }
 
 /// The end that an item is taken from.
@@ -65,6 +67,21 @@ fn involves(ty: &Ty, test: fn(&Ty) -> bool) -> bool {
 /// Whether dropping an item may run the user's code.
 fn calls_closures(ty: &Ty) -> bool {
     involves(ty, |ty| matches!(ty.kind(), Some(Kind::Iterator(Adaptor::Map | Adaptor::Filter))))
+}
+
+/// Whether any item can be reached at once, in a copy that costs little.
+fn is_random_access(ty: &Ty) -> bool {
+    use Adaptor::*;
+    match (ty.kind(), ty.fields()) {
+        (Some(Kind::Range { .. }), [(_, limit), ..]) => {
+            limit.as_scalar().is_some_and(|scalar| scalar.bits() <= 64)
+        }
+        (
+            Some(Kind::Iterator(References | Chunks { .. } | Steps | Rev | Copied | Enumerate)),
+            [(_, inner), ..],
+        ) => is_random_access(inner),
+        _ => false,
+    }
 }
 
 /// Whether counting the items first is cheap, and changes nothing that the user can see.
@@ -110,7 +127,7 @@ impl Emitter<'_> {
     /// `0..len`.
     pub fn indices(&mut self, len: Value) -> Flow<Operand> {
         let ty = Ty::record(
-            Kind::Range { inclusive: false },
+            Kind::Range { inclusive: false, of_chars: false },
             [("start", Ty::USIZE), ("end", Ty::USIZE)],
         );
         let limits = [self.number(Scalar::U64, 0), self.scalar(len)];
@@ -128,6 +145,17 @@ impl Emitter<'_> {
         if between.is_none() && inner.ty.peeled().1 == 0 && !calls_closures(&inner.ty) {
             self.drop_items(&inner.clone().into(), End::Front, first)?;
             return Ok(inner);
+        }
+        if let Some(between) = between
+            && is_random_access(&inner.ty)
+        {
+            let (len, step) = (
+                self.remaining(&inner.clone().into())?,
+                self.b.binary_with(BinaryOp::Add, between, 1),
+            );
+            let count = self.divide_up(len, step);
+            let numbers = self.indices(count)?;
+            return self.adapt(Adaptor::Steps, vec![numbers, inner, self.scalar(step)]);
         }
         let between = between.unwrap_or_else(|| self.b.u64(0));
         self.adapt(Adaptor::Stride, vec![inner, self.scalar(first), self.scalar(between)])
@@ -158,13 +186,52 @@ impl Emitter<'_> {
         let place = self.peel(place.clone())?;
         let adaptor = match place.ty.kind() {
             Some(Kind::Iterator(adaptor)) => Some(*adaptor),
-            Some(Kind::Range { .. }) => None,
+            Some(&Kind::Range { of_chars, .. }) => {
+                if of_chars {
+                    self.check_surrogates(&place);
+                }
+                None
+            }
             _ => return self.fail(format!("device code cannot use `{}` as an iterator", place.ty)),
         };
         Ok((
             adaptor,
             (0..place.ty.fields().len()).map(|position| self.field(&place, position)).collect(),
         ))
+    }
+
+    /// Rust's ranges of `char` leave out the surrogates. Counting through them would not.
+    fn check_surrogates(&mut self, range: &Place) {
+        let limit = |e: &mut Self, position, op, bound| {
+            let field = e.field(range, position);
+            let limit = e.load(&field);
+            e.b.compare_with(op, limit, bound)
+        };
+        let mut apart = limit(self, 0, CompareOp::Gt, 0xd7ff);
+        if range.ty.fields().len() > 1 {
+            let below = limit(self, 1, CompareOp::Le, 0xd7ff);
+            apart = self.b.binary(BinaryOp::Or, apart, below);
+        }
+        let message = "device code cannot iterate over a range of `char` that spans the surrogates";
+        self.b.check(Check::Panic(message.into()), apart, &[]);
+    }
+
+    /// Moves an end of a random-access iterator by `count` items, and leaves at least one.
+    fn jump(&mut self, iterator: &Place, end: End, count: Value) -> Flow<()> {
+        let (adaptor, fields) = self.open(iterator)?;
+        let mut shift = |position: usize, op| {
+            let old = self.take(&fields[position]);
+            self.arithmetic(op, old, self.scalar(count))
+                .and_then(|new| self.write(&fields[position], new))
+        };
+        match (adaptor, end) {
+            (None, End::Front) => return shift(0, BinaryOp::Add),
+            (None, End::Back) => return shift(1, BinaryOp::Sub),
+            (Some(Adaptor::Rev), _) => return self.jump(&fields[0], end.opposite(), count),
+            (Some(Adaptor::Enumerate), End::Front) => shift(1, BinaryOp::Add)?,
+            (Some(_), _) => {}
+        }
+        self.jump(&fields[0], end, count)
     }
 
     pub(crate) fn next(&mut self, iterator: &Place, end: End, exit: Exit) -> Flow<Operand> {
@@ -195,6 +262,13 @@ impl Emitter<'_> {
                 let stop = self.b.binary(BinaryOp::Add, start, size);
                 self.subslice(&elements, start, stop, Bounds::Unchecked)
                     .map(|chunk| self.borrow(&chunk))
+            }
+            Adaptor::Steps => {
+                let (number, step) = (self.next(inner, end, exit)?.get(), self.load(&fields[2]));
+                let (skipped, copy) =
+                    (self.b.binary(BinaryOp::Mul, number, step), self.read(&fields[1]).into());
+                self.jump(&copy, End::Front, skipped)?;
+                self.next(&copy, End::Front, None)
             }
             Adaptor::Rev => self.next(inner, end.opposite(), exit),
             Adaptor::Copied => {
@@ -328,6 +402,7 @@ impl Emitter<'_> {
             Adaptor::References
             | Adaptor::Values
             | Adaptor::Chunks { .. }
+            | Adaptor::Steps
             | Adaptor::Rev
             | Adaptor::Copied
             | Adaptor::Map
@@ -359,7 +434,11 @@ impl Emitter<'_> {
         match adaptor {
             None => self.drop_from_range(&fields, end, count),
             Some(
-                Adaptor::References | Adaptor::Values | Adaptor::Chunks { .. } | Adaptor::Copied,
+                Adaptor::References
+                | Adaptor::Values
+                | Adaptor::Chunks { .. }
+                | Adaptor::Copied
+                | Adaptor::Steps,
             ) => self.drop_items(&fields[0], end, count),
             Some(Adaptor::Rev) => self.drop_items(&fields[0], end.opposite(), count),
             Some(Adaptor::Enumerate) => {

@@ -5,10 +5,12 @@
 
 mod aggregate;
 mod call;
+mod compare;
 mod constant;
 mod control;
 mod expr;
 mod iterator;
+mod message;
 mod operator;
 mod pattern;
 mod place;
@@ -16,6 +18,7 @@ mod place;
 use std::any::TypeId;
 
 pub(crate) use call::ClosureCode;
+pub(crate) use compare::Question;
 use cranelift_entity::PrimaryMap;
 pub(crate) use iterator::{Adaptor, End};
 pub(crate) use place::{Operand, Place};

@@ -1,10 +1,10 @@
 //! Operators and casts: the IR's own on scalars, and a call where the user has overloaded them.
 
-use trilby_ir::{BinaryOp, Bits, Bounds, CompareOp, Scalar, UnaryOp, Value};
+use trilby_ir::{BinaryOp, Bits, CompareOp, Scalar, UnaryOp, Value};
 
-use super::{Emitter, Flow, Operand, Place, expr::Use};
+use super::{Emitter, Flow, Operand, expr::Use};
 use crate::{
-    source::Seen,
+    source::{Callee, Seen},
     standard::remainder,
     syntax::{Expr, Slot},
     ty::{Enum, Kind, Ty},
@@ -18,8 +18,8 @@ impl Emitter<'_> {
         slot: Slot,
     ) -> Flow<Operand> {
         let operand = self.expr(operand)?;
-        if let Seen::Callee(callee) = self.seen(slot) {
-            return self.call(*callee, vec![operand]);
+        if let Some(callee) = self.overload(slot, || format!("{op:?}"), &operand.ty, &Ty::unit()) {
+            return self.call(callee, vec![operand]);
         }
         let x = self.primitive(operand)?;
         let result = self.b.unary(op, x);
@@ -34,9 +34,9 @@ impl Emitter<'_> {
         slot: Slot,
     ) -> Flow<Operand> {
         let (left, right) = (self.expr(left)?, self.expr(right)?);
-        match self.seen(slot) {
-            Seen::Callee(callee) => self.call(*callee, vec![left, right]),
-            _ => self.arithmetic(op, left, right),
+        match self.overload(slot, || trait_of(op), &left.ty, &right.ty) {
+            Some(callee) => self.call(callee, vec![left, right]),
+            None => self.arithmetic(op, left, right),
         }
     }
 
@@ -54,13 +54,29 @@ impl Emitter<'_> {
         } else {
             (self.place(target, Use::Unique)?, self.expr(value)?)
         };
-        if let Seen::Callee(callee) = self.seen(slot) {
+        if let Some(callee) = self.overload(slot, || trait_of(op) + "Assign", &place.ty, &value.ty)
+        {
             let target = self.borrow(&place);
-            return self.call(*callee, vec![target, value]).map(drop);
+            return self.call(callee, vec![target, value]).map(drop);
         }
         let old = self.take(&place);
         let new = self.arithmetic(op, old, value)?;
         self.write(&place, new)
+    }
+
+    /// The user's method for an operator: the one that rustc found at its place, or else one that
+    /// the left operand's type carries under the trait's `name`.
+    fn overload(
+        &self,
+        slot: Slot,
+        name: impl FnOnce() -> String,
+        left: &Ty,
+        right: &Ty,
+    ) -> Option<Callee> {
+        match self.seen(slot) {
+            Seen::Callee(callee) => Some(*callee),
+            _ => left.kind().and_then(|_| left.overload(&name(), right)),
+        }
     }
 
     pub fn arithmetic(&mut self, op: BinaryOp, left: Operand, right: Operand) -> Flow<Operand> {
@@ -87,113 +103,11 @@ impl Emitter<'_> {
         Ok(self.load(&place))
     }
 
-    fn no_overload<T>(&self, ty: &Ty) -> Flow<T> {
+    pub(super) fn no_overload<T>(&self, ty: &Ty) -> Flow<T> {
         self.fail(format!(
-            "device code has no such operator for `{ty}`: it needs a `#[device] impl` of the operator's trait, \
-             and a place where the type is not a type parameter"
+            "device code has no such operator for `{ty}`: it needs a `#[device] impl` of the operator's trait, or \
+             `#[device]` above its `#[derive]`; through a type parameter, that `impl` may ask no more than the type does"
         ))
-    }
-
-    pub(super) fn comparison(
-        &mut self,
-        op: CompareOp,
-        left: &'static Expr,
-        right: &'static Expr,
-        slot: Slot,
-    ) -> Flow<Operand> {
-        let (left, right) = match self.seen(slot) {
-            Seen::Primitive => (self.expr(left)?.into(), self.expr(right)?.into()),
-            _ => (self.place(left, Use::Shared)?, self.place(right, Use::Shared)?),
-        };
-        let equal = if let Seen::Callee(callee) = self.seen(slot) {
-            let operands = vec![self.borrow(&left), self.borrow(&right)];
-            let answer = self.call(*callee, operands)?;
-            if !matches!(op, CompareOp::Eq | CompareOp::Ne) {
-                return self.ordered(op, answer.into());
-            }
-            answer.get()
-        } else if left.ty.peeled().0.as_scalar().is_none()
-            && matches!(op, CompareOp::Eq | CompareOp::Ne)
-        {
-            self.equal(left, right)?
-        } else {
-            let (left, right) = (self.peel(left)?, self.peel(right)?);
-            let (left, right) = (self.scalar_in(&left)?, self.scalar_in(&right)?);
-            let result = self.b.compare(op, left, right);
-            return Ok(self.scalar(result));
-        };
-        let result = if op == CompareOp::Ne { self.b.unary(UnaryOp::Not, equal) } else { equal };
-        Ok(self.scalar(result))
-    }
-
-    /// Whether `op` holds, given the result of `partial_cmp`.
-    fn ordered(&mut self, op: CompareOp, order: Place) -> Flow<Operand> {
-        let (comparable, payload) = (self.has_tag(&order, 1), self.field(&order, 1));
-        let payload = self.take(&payload);
-        let sign = self.cast(payload, &Ty::Scalar(Scalar::I8))?.get();
-        let holds = self.b.compare_with(op, sign, 0);
-        let result = self.b.binary(BinaryOp::And, comparable, holds);
-        Ok(self.scalar(result))
-    }
-
-    fn scalar_in(&mut self, place: &Place) -> Flow<Value> {
-        if place.ty.as_scalar().is_some() {
-            Ok(self.load(place))
-        } else {
-            self.no_overload(&place.ty)
-        }
-    }
-
-    /// `==` as the standard library defines it for tuples, arrays, slices and `Option`.
-    pub(super) fn equal(&mut self, left: Place, right: Place) -> Flow<Value> {
-        let (left, right) = (self.peel(left)?, self.peel(right)?);
-        let fields = |e: &mut Self, mut positions: std::ops::Range<usize>| {
-            let all = e.b.constant(Scalar::Bool, 1);
-            positions.try_fold(all, |all, position| {
-                let (a, b) = (e.field(&left, position), e.field(&right, position));
-                e.equal(a, b).map(|same| e.b.binary(BinaryOp::And, all, same))
-            })
-        };
-        match left.ty.kind() {
-            Some(Kind::Tuple) => fields(self, 0..left.ty.fields().len()),
-            Some(Kind::Enum(Enum { plain_equality: true, variants, .. }))
-                if left.ty == right.ty =>
-            {
-                let mut same = fields(self, 0..1)?;
-                for (tag, (_, own)) in (0..).zip(variants).filter(|(_, (_, own))| !own.is_empty()) {
-                    same = self.short_circuit(same, false, |e| {
-                        let here = e.has_tag(&left, tag);
-                        let elsewhere = e.b.unary(UnaryOp::Not, here);
-                        e.short_circuit(elsewhere, true, |e| fields(e, own.clone()))
-                    })?;
-                }
-                Ok(same)
-            }
-            _ if left.ty.element().is_some() => {
-                let (zero, len, other_len) =
-                    (self.b.u64(0), self.length(&left)?, self.length(&right)?);
-                let (all, alike) =
-                    (self.b.variable(Scalar::Bool), self.b.compare(CompareOp::Eq, len, other_len));
-                self.b.store(all, alike);
-                let end = self.b.select(alike, len, zero);
-                let (body, index) = self.b.for_range(zero, end);
-                self.inside(body, |e| {
-                    let (a, b) = (
-                        e.element(&left, index, Bounds::Unchecked)?,
-                        e.element(&right, index, Bounds::Unchecked)?,
-                    );
-                    let (same, so_far) = (e.equal(a, b)?, e.b.load(all));
-                    let both = e.b.binary(BinaryOp::And, so_far, same);
-                    e.b.store(all, both);
-                    Ok(())
-                })?;
-                Ok(self.b.load(all))
-            }
-            _ => {
-                let (a, b) = (self.scalar_in(&left)?, self.scalar_in(&right)?);
-                Ok(self.b.compare(CompareOp::Eq, a, b))
-            }
-        }
     }
 
     pub fn cast(&mut self, operand: Operand, ty: &Ty) -> Flow<Operand> {
@@ -213,8 +127,14 @@ impl Emitter<'_> {
                     self.b.select(here, value, other)
                 })
             }
+            Some(Kind::Pointer) => self.address(&operand.into()).map(|x| self.b.cast(x, to))?,
             _ => self.primitive(operand).map(|x| self.b.cast(x, to))?,
         };
         Ok(self.scalar(result))
     }
+}
+
+fn trait_of(op: BinaryOp) -> String {
+    let is_bitwise = matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor);
+    format!("{}{op:?}", if is_bitwise { "Bit" } else { "" })
 }

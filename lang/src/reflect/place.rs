@@ -3,7 +3,10 @@
 use trilby_ir::{Bits, Bounds, OpKind, Scalar, Value};
 
 use super::{Emitter, Flow};
-use crate::{source::Shape, ty::Ty};
+use crate::{
+    source::Shape,
+    ty::{Kind, Ty},
+};
 
 /// The value of an expression. That of an aggregate is the address of a temporary that nothing
 /// else refers to, and an empty type has none.
@@ -130,6 +133,10 @@ impl Emitter<'_> {
     }
 
     pub fn deref(&mut self, place: &Place) -> Flow<Place> {
+        if place.ty.kind() == Some(&Kind::Pointer) {
+            return self
+                .fail("device code can print a raw pointer, but not follow it; take a reference");
+        }
         let Ty::Ref(pointee) = &place.ty else {
             return self.fail(format!(
                 "device code cannot use the `Deref` of `{}`; name the field",
@@ -183,6 +190,9 @@ impl Emitter<'_> {
         bounds: Bounds,
     ) -> Flow<Place> {
         let (base, ty) = self.elements(place)?;
+        if ty.kind() == Some(&Kind::Text) {
+            return self.fail("device code cannot take part of a `str`");
+        }
         Ok(Place::at(Ty::Slice(ty.into()), self.b.subslice(base, start, end, bounds)))
     }
 
@@ -202,11 +212,18 @@ impl Emitter<'_> {
                 "device code cannot turn a `{from}` into a `{to}` through `Deref`; name the field"
             ));
         }
+        if shape.depth == 0 && shape.core.starts_with('*') {
+            return self.convert(operand, &Ty::pointer());
+        }
         self.adjust(operand, shape.depth, shape.wide)
     }
 
     /// As `coerce`, to a type that is known in full.
     pub fn convert(&mut self, operand: Operand, ty: &Ty) -> Flow<Operand> {
+        if let (Ty::Ref(_), Some(Kind::Pointer)) = (&operand.ty, ty.kind()) {
+            let address = self.address(&operand.into())?;
+            return self.assemble(ty, [(0, self.scalar(address))]);
+        }
         let (core, depth) = ty.peeled();
         let operand = self.adjust(operand, depth, depth == 1 && matches!(core, Ty::Slice(_)))?;
         if operand.ty != *ty {

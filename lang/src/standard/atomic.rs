@@ -15,6 +15,7 @@ use crate::{
     reflect::{Emitter, Flow, Operand},
     source::Intrinsic,
     ty::Ty,
+    words::Words,
 };
 
 #[standard]
@@ -115,6 +116,10 @@ macro_rules! atomics {
             fn to_constant(&self) -> Constant {
                 self.load(Ordering::Relaxed).to_constant()
             }
+
+            fn restore(words: &mut Words<'_>) -> Box<Self> {
+                Box::new(Self::new(*<$plain>::restore(words)))
+            }
         }
 
         // SAFETY: it wraps the plain number, and is aligned to that number's size.
@@ -148,6 +153,10 @@ impl DeviceType for Ordering {
     fn to_constant(&self) -> Constant {
         let position = ORDERINGS.iter().position(|(ordering, _)| ordering == self);
         Constant::Variant(position.unwrap_or(ir::Ordering::SeqCst as usize), Vec::new())
+    }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new(ORDERINGS[words.word() as usize].0)
     }
 }
 

@@ -6,7 +6,7 @@ use trilby_ir::BinaryOp;
 use trilby_macros::standard;
 
 use super::{binary, cast, emit};
-use crate::{DeviceType, Number, source::Intrinsic, witness::Concrete};
+use crate::{DeviceType, Number, overload::Concrete, source::Intrinsic};
 
 #[standard]
 pub trait __Number: Number {

@@ -1,9 +1,11 @@
 //! The methods of `Option`, `Result` and `bool`.
 
+use std::fmt::Debug;
+
 use trilby_macros::standard;
 
 use super::emit;
-use crate::{DeviceType, source::Intrinsic, ty::Kind};
+use crate::DeviceType;
 
 #[standard]
 pub trait __Bool: Sized {
@@ -41,8 +43,6 @@ extension! {
         fn is_none[](&self) -> bool { matches!(self, None) }
         fn is_some_and[](self, test: impl FnOnce(T) -> bool) -> bool { self.map_or(false, test) }
         fn is_none_or[](self, test: impl FnOnce(T) -> bool) -> bool { self.map_or(true, test) }
-        fn unwrap[](self) -> T { self.expect("called `Option::unwrap()` on a `None` value") }
-        fn expect[](self, message: &str) -> T { if let Some(value) = self { value } else { message.__panic() } }
         fn unwrap_or[](self, default: T) -> T { if let Some(value) = self { value } else { default } }
         fn unwrap_or_else[](self, default: impl FnOnce() -> T) -> T { if let Some(value) = self { value } else { default() } }
         fn map_or[U](self, default: U, f: impl FnOnce(T) -> U) -> U { if let Some(value) = self { f(value) } else { default } }
@@ -57,7 +57,6 @@ extension! {
         fn is_ok[](&self) -> bool { matches!(self, Ok(_)) }
         fn is_err[](&self) -> bool { matches!(self, Err(_)) }
         fn unwrap_or[](self, default: T) -> T { if let Ok(value) = self { value } else { default } }
-        fn unwrap[](self) -> T { if let Ok(value) = self { value } else { panic!("called `Result::unwrap()` on an `Err` value") } }
     }
 }
 
@@ -74,16 +73,37 @@ impl<T: Copy + DeviceType> __OptionOfReference<T> for Option<&T> {
 }
 
 #[standard]
-pub trait __Text {
-    #[intrinsic(panic())]
-    fn __panic(&self) -> !;
+pub trait __Unwrap<T>: Sized {
+    fn unwrap(self) -> T;
+    fn expect(self, message: &str) -> T;
 }
 
-impl __Text for str {}
+#[standard]
+impl<T> __Unwrap<T> for Option<T> {
+    fn unwrap(self) -> T {
+        let Some(value) = self else { panic!("called `Option::unwrap()` on a `None` value") };
+        value
+    }
 
-fn panic() -> Intrinsic {
-    emit(|e, arguments| match arguments[0].ty.peeled().0.kind() {
-        Some(&Kind::Text(message)) => e.panic(message),
-        _ => e.fail("the message must be a string literal"),
-    })
+    fn expect(self, message: &str) -> T {
+        let Some(value) = self else { panic!("{message}") };
+        value
+    }
+}
+
+#[standard]
+impl<T, E: DeviceType + Debug> __Unwrap<T> for Result<T, E> {
+    fn unwrap(self) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => panic!("called `Result::unwrap()` on an `Err` value: {error:?}"),
+        }
+    }
+
+    fn expect(self, message: &str) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => panic!("{message}: {error:?}"),
+        }
+    }
 }

@@ -39,6 +39,9 @@ pub trait __Slice<T>:
     #[intrinsic(chunks(Tail::Dropped))]
     fn chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T>;
 
+    #[intrinsic(emit(|e, arguments| e.convert(arguments[0].clone(), &Ty::pointer())))]
+    fn as_ptr(&self) -> *const T;
+
     fn is_empty(&self) -> bool {
         self.len() == 0
     }

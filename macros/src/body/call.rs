@@ -33,6 +33,53 @@ fn is_one_of(name: &Ident, names: &[&str]) -> bool {
     names.iter().any(|other| name == other)
 }
 
+/// How the copy names the sibling of a function.
+enum Sibling {
+    Associated(TokenStream),
+    /// Its first two arguments are `generics` and the original.
+    Free {
+        function: TokenStream,
+        generics: TokenStream,
+    },
+}
+
+fn sibling(path: &ExprPath) -> Sibling {
+    let segments = &path.path.segments;
+    let (last, owner) = (&segments[segments.len() - 1], segments.iter().nth_back(1));
+    let (name, generics) = (&last.ident, &last.arguments);
+    let mut sibling = path.clone();
+    let renamed = sibling.path.segments.last_mut().expect("a path has a segment");
+    if path.qself.is_some()
+        || owner.is_some_and(|o| is_capitalised(&o.ident) || is_primitive(&o.ident))
+    {
+        let name = sibling_name(name);
+        renamed.ident = name.clone();
+        let standard = owner.filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS));
+        let companion = standard.map(|PathSegment { ident, arguments }| {
+            let companion = format_ident!("__{ident}");
+            quote!(__t::methods::#companion #arguments)
+        });
+        return Sibling::Associated(match (&path.qself, companion) {
+            (Some(QSelf { ty, .. }), Some(companion)) => {
+                quote!(<#ty as #companion>::#name #generics)
+            }
+            (None, Some(companion)) => quote!(#companion::#name #generics),
+            (_, None) => quote!(#sibling),
+        });
+    }
+    renamed.arguments = PathArguments::None;
+    let is_standard = owner.is_some_and(|owner| is_one_of(&owner.ident, STANDARD_MODULES))
+        && (segments.len() == 2 || is_one_of(&segments[0].ident, &["std", "core"]));
+    let holder = match is_standard {
+        true => quote!(__t::functions::#name),
+        false => quote!(__t::called_function_needs_device_attribute!(#sibling)),
+    };
+    Sibling::Free {
+        function: quote_spanned!(name.span()=> <#holder>::needs_device_attribute),
+        generics: quote_spanned!(name.span()=> <#holder>::generics #generics()),
+    }
+}
+
 impl Translator {
     pub(super) fn call(&mut self, call: &ExprCall) -> Result<(TokenStream, TokenStream)> {
         let path = match sugar::bare(&call.func) {
@@ -50,7 +97,7 @@ impl Translator {
                 ));
             }
         };
-        let (copies, data) = unzip(self.exprs(&call.args)?);
+        let (copies, data) = unzip(self.arguments(&call.args)?);
         let mut backwards = path.path.segments.iter().rev();
         let (last, owner) =
             (backwards.next().expect("a path has a segment"), backwards.next().map(|s| &s.ident));
@@ -67,52 +114,55 @@ impl Translator {
             ));
         }
 
-        let (witness, generics) = (self.witness(span), &last.arguments);
-        let mut sibling = path.clone();
-        let renamed = sibling.path.segments.last_mut().expect("a path has a segment");
-        let (copy, seen) = if path.qself.is_some()
-            || owner.is_some_and(|o| is_capitalised(o) || is_primitive(o))
-        {
-            let name = sibling_name(&last.ident);
-            renamed.ident = name.clone();
-            let standard = path
-                .path
-                .segments
-                .iter()
-                .nth_back(1)
-                .filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS));
-            let companion = standard.map(|PathSegment { ident, arguments }| {
-                let companion = format_ident!("__{ident}");
-                quote!(__t::methods::#companion #arguments)
-            });
-            let callee = match (&path.qself, companion) {
-                (Some(QSelf { ty, .. }), Some(companion)) => {
-                    quote!(<#ty as #companion>::#name #generics)
-                }
-                (None, Some(companion)) => quote!(#companion::#name #generics),
-                (_, None) => quote!(#sibling),
-            };
-            (quote!(#witness.call(#callee(#(#copies),*)).1), quote!(#witness.callee()))
-        } else {
-            renamed.arguments = PathArguments::None;
-            let segments = &path.path.segments;
-            let is_standard = owner.is_some_and(|owner| is_one_of(owner, STANDARD_MODULES))
-                && (segments.len() == 2 || is_one_of(&segments[0].ident, &["std", "core"]));
-            let name = &last.ident;
-            let holder = if is_standard {
-                quote!(__t::functions::#name)
-            } else {
-                quote!(__t::called_function_needs_device_attribute!(#sibling))
-            };
-            let (original, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
-            let call = quote_spanned!(span=> <#holder>::needs_device_attribute(<#holder>::generics #generics(), #item, #(#copies),*));
-            (
-                quote!((match #original.see(#path) { #item => #witness.call(#call).1 })),
-                quote!(#witness.function(#original)),
-            )
+        let witness = self.witness(span);
+        let (copy, seen) = match sibling(path) {
+            Sibling::Associated(callee) => {
+                (quote!(#witness.call(#callee(#(#copies),*)).1), quote!(#witness.callee()))
+            }
+            Sibling::Free { function, generics } => {
+                let (original, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
+                let call = quote_spanned!(span=> #function(#generics, #item, #(#copies),*));
+                (
+                    quote!((match #original.see(#path) { #item => #witness.call(#call).1 })),
+                    quote!(#witness.function(#original)),
+                )
+            }
         };
         let slot = self.record(seen);
         Ok((copy, quote!(Call(#slot, &[#(#data),*]))))
+    }
+
+    /// A call's arguments, where a path that is spelled like a function is one.
+    fn arguments<'e>(&mut self, all: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Both>> {
+        let argument = |argument| match sugar::bare(argument) {
+            Expr::Path(path) if self.names_function(path) => Ok(self.function_value(path)),
+            _ => self.expr(argument),
+        };
+        all.into_iter().map(argument).collect()
+    }
+
+    fn names_function(&mut self, path: &ExprPath) -> bool {
+        let is_local =
+            path.path.get_ident().is_some_and(|name| name == "self" || self.local(name).is_some());
+        !is_local && path.path.segments.last().is_some_and(|last| !is_capitalised(&last.ident))
+    }
+
+    fn function_value(&mut self, path: &ExprPath) -> Both {
+        let (span, witness) = (path.span(), self.witness(path.span()));
+        let (copy, seen) = match sibling(path) {
+            Sibling::Associated(callee) => {
+                (quote!(#witness.associated(#path, #callee)), quote!(#witness.callee()))
+            }
+            Sibling::Free { function, generics } => {
+                let original = self.witness(span);
+                (
+                    quote!(#witness.free(#original.see(#path), #function, #generics)),
+                    quote!(#witness.function(#original)),
+                )
+            }
+        };
+        let slot = self.record(seen);
+        self.node(span, copy, quote!(Function(#slot)))
     }
 
     pub(super) fn method_call(
@@ -120,7 +170,7 @@ impl Translator {
         call: &ExprMethodCall,
     ) -> Result<(TokenStream, TokenStream)> {
         let Both { copy, data: receiver } = self.expr(&call.receiver)?;
-        let (copies, data) = unzip(self.exprs(&call.args)?);
+        let (copies, data) = unzip(self.arguments(&call.args)?);
         let (name, generics) = (sibling_name(&call.method), &call.turbofish);
         let (witness, slot) = self.ask(call.method.span(), "callee");
         Ok((

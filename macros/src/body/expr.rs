@@ -75,7 +75,11 @@ impl Translator {
                     optional(start.as_deref().map(|start| self.expr(start)).transpose()?);
                 let (e, end) = optional(end.as_deref().map(|end| self.expr(end)).transpose()?);
                 let inclusive = matches!(limits, RangeLimits::Closed(_));
-                (quote!((#s #limits #e)), quote!(Range(#start, #end, #inclusive)))
+                let (witness, slot) = self.ask(span, "shape");
+                (
+                    quote!(#witness.see(#s #limits #e)),
+                    quote!(Range(#start, #end, #inclusive, #slot)),
+                )
             }
             Expr::Tuple(tuple) => {
                 let (copies, data) = unzip(self.exprs(&tuple.elems)?);

@@ -7,11 +7,13 @@
 mod call;
 mod control;
 mod expr;
+mod message;
 mod pattern;
 mod sugar;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+pub use sugar::bare;
 use syn::{ext::IdentExt, *};
 
 /// A piece of the copy, and the same piece as data.

@@ -1,8 +1,8 @@
-//! The standard macros and `?`, rewritten as simpler Rust; and small questions about syntax.
+//! `matches!` and `?`, rewritten as simpler Rust; and small questions about syntax.
 
 use proc_macro2::Span;
-use quote::{ToTokens, quote};
-use syn::{parse::ParseStream, punctuated::Punctuated, spanned::Spanned, *};
+use quote::quote;
+use syn::{parse::ParseStream, spanned::Spanned, *};
 
 use super::{Both, Translator, call::last_name, expr::has_suffix, unsupported};
 
@@ -16,50 +16,15 @@ impl Translator {
                 &parse_quote_spanned!(span=> match #value { #pattern #guard => true, _ => false }),
             );
         }
-        let (plain, debug) =
-            name.strip_prefix("debug_").map_or((&*name, false), |plain| (plain, true));
-        let arguments = || call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
-        let (operands, default) = match plain {
-            "panic" => (0, "explicit panic"),
-            "unreachable" => (0, "internal error: entered unreachable code"),
-            "assert" => (1, ""),
-            "assert_eq" | "assert_ne" => (2, ""),
+        self.message_macro(call)?.map(Ok).unwrap_or_else(|| match &*name {
             "vec" | "format" => {
-                return unsupported(call, "the heap; use an array, or a buffer that the host made");
+                unsupported(call, "the heap; use an array, or a buffer that the host made")
             }
-            _ => {
-                return unsupported(
-                    &call.path,
-                    "this macro; write out what it expands to, or call a `#[device]` function",
-                );
-            }
-        };
-        let arguments: Vec<Expr> = arguments()?.into_iter().collect();
-        let Some((operands, rest)) = arguments.split_at_checked(operands) else {
-            return Err(Error::new_spanned(call, "the macro needs more arguments"));
-        };
-        let condition: Expr = match (operands, plain) {
-            ([condition], _) => condition.clone(),
-            ([left, right], "assert_eq") => parse_quote_spanned!(span=> (#left) == (#right)),
-            ([left, right], _) => parse_quote_spanned!(span=> (#left) != (#right)),
-            _ => {
-                let message = message(rest)?.unwrap_or_else(|| default.into());
-                return Ok(self.node(span, quote!(__t::diverge()), quote!(Panic(#message))));
-            }
-        };
-        let text = |expr: &Expr| expr.to_token_stream().to_string();
-        let stated = operands.iter().map(text).collect::<Vec<_>>().join(if plain == "assert_eq" {
-            " == "
-        } else {
-            " != "
-        });
-        let message = message(rest)?.unwrap_or_else(|| format!("assertion failed: {stated}"));
-        let condition = match debug {
-            true => parse_quote_spanned!(span=> const { !cfg!(debug_assertions) } || (#condition)),
-            false => condition,
-        };
-        let Both { copy, data } = self.expr(&condition)?;
-        Ok(self.node(span, quote!((if (#copy) {})), quote!(Assert(&#data, #message))))
+            _ => unsupported(
+                &call.path,
+                "this macro; write out what it expands to, or call a `#[device]` function",
+            ),
+        })
     }
 }
 
@@ -71,19 +36,6 @@ fn matches_arguments(input: ParseStream<'_>) -> Result<(Expr, Pat, Option<Expr>)
     Ok((value, pattern, guard))
 }
 
-/// The text of a panic's message, if it has one.
-fn message(arguments: &[Expr]) -> Result<Option<String>> {
-    let Some(first) = arguments.first() else { return Ok(None) };
-    match bare(first) {
-        Expr::Lit(ExprLit { lit: Lit::Str(text), .. })
-            if !text.value().replace("{{", "").contains('{') =>
-        {
-            Ok(Some(text.value().replace("{{", "{").replace("}}", "}")))
-        }
-        _ => unsupported(first, "a formatted message; give plain text"),
-    }
-}
-
 pub(super) fn question_mark(option: &Expr, span: Span) -> Expr {
     let (value, path) = (
         Ident::new("value", Span::mixed_site()),
@@ -93,7 +45,7 @@ pub(super) fn question_mark(option: &Expr, span: Span) -> Expr {
 }
 
 /// `expr` without the parentheses or the invisible group of a macro around it.
-pub(super) fn bare(expr: &Expr) -> &Expr {
+pub fn bare(expr: &Expr) -> &Expr {
     match expr {
         Expr::Group(ExprGroup { expr, .. }) | Expr::Paren(ExprParen { expr, .. }) => bare(expr),
         other => other,

@@ -15,4 +15,15 @@ fn mistyped(from: &Buffer<u32>, to: &mut Buffer<f32>) {
 
 fn misaligned(_: trilby::Aligned<f32, 12>) {}
 
+#[kernel]
+fn growing(_: Vec<f32>) {}
+
+#[derive(DeviceType)]
+struct Named(String);
+
+fn c_formats(x: f32, n: usize) {
+    printf!("%d", x);
+    printf!("%u", n);
+}
+
 fn main() {}

@@ -17,7 +17,7 @@ fn dynamic(f: &dyn Fn() -> u32) -> u32 {
 
 #[kernel]
 fn unknown_macro() {
-    println!("hat");
+    write!(out, "hat");
 }
 
 #[kernel]
@@ -41,5 +41,19 @@ fn option() {}
 fn factorial(n: u32) -> u32 {
     if n == 0 { 1 } else { n * factorial(n - 1) }
 }
+
+#[kernel]
+fn formats(x: f32) {
+    println!(concat!("{", "}"), x);
+}
+
+fn c_formats(x: f32) {
+    printf!("%d %d", x);
+    printf!("%n", x);
+}
+
+#[device]
+#[derive(Clone)]
+struct NotCompared;
 
 fn main() {}

@@ -1,0 +1,117 @@
+//! How reflection learns of the `#[device] impl` of an operator's trait: by method lookup, which
+//! tries the traits here in turn. That is done at each operator, for the types that are written
+//! there, and in `#[derive(DeviceType)]`, for code that knows the type only as a parameter.
+#![allow(missing_docs)]
+
+use std::marker::PhantomData;
+
+use crate::{
+    DeviceType,
+    reflect::Question,
+    source::{Callee, Seen, Shape, Source},
+    standard::emit,
+    ty::Ty,
+};
+
+/// What a `#[device] impl` of an operator's trait adds.
+pub trait Overload<Operator, Right: ?Sized> {
+    fn callee() -> Callee;
+}
+
+pub trait Operator {
+    const NAME: &str;
+}
+
+/// A type for each operator's trait.
+pub mod operators {
+    macro_rules! operators {
+        ($($name:ident)*) => {$(
+            pub enum $name {}
+
+            impl super::Operator for $name {
+                const NAME: &str = stringify!($name);
+            }
+        )*};
+    }
+    operators! {
+        Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
+        MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut
+    }
+}
+
+macro_rules! derived {
+    ($($name:ident: $question:ident -> $result:ty;)*) => {$(
+        impl operators::$name {
+            /// The method as `#[derive]` writes it.
+            pub fn derived<T>() -> Callee {
+                Callee::of(|| {
+                    let shapes = (vec![Shape::of::<&T>(); 2], Shape::of::<$result>());
+                    Source::intrinsic(shapes, emit(|e, arguments| e.derived(Question::$question, arguments)))
+                })
+            }
+        }
+    )*};
+}
+
+derived! {
+    PartialEq: Equality -> bool;
+    PartialOrd: Order -> Option<std::cmp::Ordering>;
+}
+
+/// An operator with the types of its operands.
+pub struct Probe<O, L: ?Sized, R: ?Sized>(PhantomData<fn(O, &L, &R)>);
+
+impl<O, L: ?Sized, R: ?Sized> Probe<O, L, R> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
+/// An overload that a type carries: the trait's name, the right operand's type, and the method.
+pub type Found = (&'static str, fn() -> Ty, Callee);
+
+pub trait __Overloaded {
+    fn __overload(self) -> Seen;
+}
+
+impl<O, L: Overload<O, R> + ?Sized, R: ?Sized> __Overloaded for &&Probe<O, L, R> {
+    fn __overload(self) -> Seen {
+        Seen::Callee(L::callee())
+    }
+}
+
+pub trait __Found {
+    fn __find(self) -> Option<Found>;
+}
+
+impl<O: Operator, L: Overload<O, R>, R: DeviceType> __Found for &&Probe<O, L, R> {
+    fn __find(self) -> Option<Found> {
+        Some((O::NAME, R::ty, L::callee()))
+    }
+}
+
+/// A type that is known to be a primitive where it is written, which no type parameter is.
+pub trait Concrete {}
+
+macro_rules! concrete {
+    ($($ty:ty)*) => {$(impl Concrete for $ty {})*};
+}
+concrete!(bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+pub trait __Primitive: Sized {
+    fn __overload(self) -> Seen {
+        Seen::Primitive
+    }
+}
+
+impl<O, L: Concrete, R: Concrete> __Primitive for &&&Probe<O, L, R> {}
+
+pub trait __Opaque: Sized {
+    fn __overload(self) -> Seen {
+        Seen::Opaque
+    }
+
+    fn __find(self) -> Option<Found> {
+        None
+    }
+}
+
+impl<O, L: ?Sized, R: ?Sized> __Opaque for &Probe<O, L, R> {}

@@ -1,0 +1,213 @@
+//! Comparisons: of scalars, of the standard library's types by their parts, and by a call where the
+//! user has overloaded or derived them.
+
+use std::ops::Range;
+
+use trilby_ir::{BinaryOp, Bits, Bounds, CompareOp, OpKind, Scalar, UnaryOp, Value};
+
+use super::{Emitter, Flow, Operand, Place, expr::Use};
+use crate::{
+    DeviceType,
+    source::{Callee, Seen},
+    syntax::{Expr, Slot},
+    ty::{Enum, Kind, Ty},
+};
+
+/// How two values compare is an `i8`: this, or else -1, 0 or 1.
+const UNORDERED: Bits = 2;
+
+/// What is asked of two values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Question {
+    /// The answer is 0 if they are equal, and anything else if not.
+    Equality,
+    Order,
+}
+
+impl Emitter<'_> {
+    pub(super) fn comparison(
+        &mut self,
+        op: CompareOp,
+        left: &'static Expr,
+        right: &'static Expr,
+        slot: Slot,
+    ) -> Flow<Operand> {
+        let (left, right) = match self.seen(slot) {
+            Seen::Primitive => (self.expr(left)?.into(), self.expr(right)?.into()),
+            _ => (self.place(left, Use::Shared)?, self.place(right, Use::Shared)?),
+        };
+        let question = if matches!(op, CompareOp::Eq | CompareOp::Ne) {
+            Question::Equality
+        } else {
+            Question::Order
+        };
+        let answer = if let Seen::Callee(callee) = self.seen(slot) {
+            self.ask(*callee, question, &left, &right)?
+        } else {
+            let (left, right) = (self.peel(left)?, self.peel(right)?);
+            if left.ty.as_scalar().is_some() && right.ty.as_scalar().is_some() {
+                let (a, b) = (self.load(&left), self.load(&right));
+                let result = self.b.compare(op, a, b);
+                return Ok(self.scalar(result));
+            }
+            self.answer(question, left, right)?
+        };
+        let mut holds = self.b.compare_with(op, answer, 0);
+        if question == Question::Order {
+            let ordered = self.b.compare_with(CompareOp::Ne, answer, UNORDERED);
+            holds = self.b.binary(BinaryOp::And, holds, ordered);
+        }
+        Ok(self.scalar(holds))
+    }
+
+    pub(super) fn equal(&mut self, left: Place, right: Place) -> Flow<Value> {
+        let (left, right) = (self.peel(left)?, self.peel(right)?);
+        if left.ty.as_scalar().is_some() {
+            let (a, b) = (self.load(&left), self.load(&right));
+            return Ok(self.b.compare(CompareOp::Eq, a, b));
+        }
+        let answer = self.answer(Question::Equality, left, right)?;
+        Ok(self.b.compare_with(CompareOp::Eq, answer, 0))
+    }
+
+    /// The derived `eq` or `partial_cmp`, given its arguments.
+    pub fn derived(&mut self, question: Question, arguments: &[Operand]) -> Flow<Operand> {
+        let (left, right) = (self.peel(arguments[0].clone())?, self.peel(arguments[1].clone())?);
+        let answer = self.by_parts(question, &left, &right)?;
+        if question == Question::Equality {
+            let equal = self.b.compare_with(CompareOp::Eq, answer, 0);
+            return Ok(self.scalar(equal));
+        }
+        let ordered = self.b.compare_with(CompareOp::Ne, answer, UNORDERED);
+        let position = self.b.binary_with(BinaryOp::Add, answer, 1);
+        let tag = self.b.cast(position, Ty::TAG);
+        let order = self.assemble(&std::cmp::Ordering::ty(), [(0, self.scalar(tag))])?;
+        self.option(ordered, order)
+    }
+
+    /// Calls an `eq` or a `partial_cmp`.
+    fn ask(
+        &mut self,
+        callee: Callee,
+        question: Question,
+        left: &Place,
+        right: &Place,
+    ) -> Flow<Value> {
+        let operands = vec![self.borrow(left), self.borrow(right)];
+        let result = self.call(callee, operands)?;
+        if question == Question::Equality {
+            let differs = self.b.unary(UnaryOp::Not, result.get());
+            return Ok(self.b.cast(differs, Scalar::I8));
+        }
+        let order = Place::from(result);
+        let (ordered, payload) = (self.has_tag(&order, 1), self.field(&order, 1));
+        let payload = self.take(&payload);
+        let sign = self.cast(payload, &Ty::Scalar(Scalar::I8))?.get();
+        let unordered = self.b.constant(Scalar::I8, UNORDERED);
+        Ok(self.b.select(ordered, sign, unordered))
+    }
+
+    fn answer(&mut self, question: Question, left: Place, right: Place) -> Flow<Value> {
+        let (left, right) = (self.peel(left)?, self.peel(right)?);
+        let name = if question == Question::Equality { "PartialEq" } else { "PartialOrd" };
+        if let Some(callee) = left.ty.overload(name, &right.ty) {
+            return self.ask(callee, question, &left, &right);
+        }
+        let is_standard = match &left.ty {
+            Ty::Scalar(_) if left.ty == right.ty => {
+                let (a, b) = (self.load(&left), self.load(&right));
+                return Ok(self.of_scalars(question, a, b));
+            }
+            Ty::Array(..) | Ty::Slice(_) => right.ty.element().is_some(),
+            Ty::Record(record) => match record.kind {
+                Kind::Tuple | Kind::Text | Kind::Pointer => true,
+                Kind::Enum(Enum { plain_equality, .. }) => {
+                    left.ty == right.ty
+                        && plain_equality
+                        && (question == Question::Equality || record.path.is_none())
+                }
+                _ => false,
+            },
+            _ => false,
+        };
+        if is_standard {
+            self.by_parts(question, &left, &right)
+        } else {
+            self.no_overload(&left.ty)
+        }
+    }
+
+    fn of_scalars(&mut self, question: Question, a: Value, b: Value) -> Value {
+        let cases: &[(CompareOp, Bits)] = match question {
+            Question::Equality => &[(CompareOp::Eq, 0)],
+            Question::Order => {
+                &[(CompareOp::Eq, 0), (CompareOp::Lt, Bits::MAX), (CompareOp::Gt, 1)]
+            }
+        };
+        let unordered = self.b.constant(Scalar::I8, UNORDERED);
+        cases.iter().fold(unordered, |otherwise, &(op, answer)| {
+            let (holds, answer) = (self.b.compare(op, a, b), self.b.constant(Scalar::I8, answer));
+            self.b.select(holds, answer, otherwise)
+        })
+    }
+
+    /// Compares part by part, up to the first that is not equal.
+    fn by_parts(&mut self, question: Question, left: &Place, right: &Place) -> Flow<Value> {
+        let (result, equal) = (self.b.variable(Scalar::I8), self.b.constant(Scalar::I8, 0));
+        self.b.store(result, equal);
+        let [whole] = self.b.nest(OpKind::Scope, &[]);
+        let settle = |e: &mut Self, answer: Value| {
+            e.b.store(result, answer);
+            let equal = e.b.compare_with(CompareOp::Eq, answer, 0);
+            e.leave_unless(equal, whole);
+        };
+        let parts = |e: &mut Self, mut positions: Range<usize>| {
+            positions.try_for_each(|position| {
+                let (a, b) = (e.part(left, position)?, e.part(right, position)?);
+                e.answer(question, a, b).map(|answer| settle(e, answer))
+            })
+        };
+        self.inside(whole, |e| match (&left.ty, left.ty.kind()) {
+            (&Ty::Array(_, len @ ..=16), _) if left.ty == right.ty => parts(e, 0..len as usize),
+            (Ty::Array(..) | Ty::Slice(_), _) => {
+                let (zero, lens) = (e.b.u64(0), [e.length(left)?, e.length(right)?]);
+                let by_length = e.of_scalars(question, lens[0], lens[1]);
+                if question == Question::Equality {
+                    settle(e, by_length);
+                }
+                let common = e.b.binary(BinaryOp::Min, lens[0], lens[1]);
+                let (body, index) = e.b.for_range(zero, common);
+                e.inside(body, |e| {
+                    let a = e.element(left, index, Bounds::Unchecked)?;
+                    let b = e.element(right, index, Bounds::Unchecked)?;
+                    e.answer(question, a, b).map(|answer| settle(e, answer))
+                })?;
+                settle(e, by_length);
+                Ok(())
+            }
+            (_, Some(Kind::Enum(all))) => {
+                // The derived order is that of the discriminants.
+                let mut rank = |side: &Place| match all.discriminants {
+                    Some(_) => {
+                        let value = e.take(side);
+                        e.cast(value, &Ty::Scalar(Scalar::I128)).map(|rank| rank.get())
+                    }
+                    None => e.part(side, 0).map(|tag| e.load(&tag)),
+                };
+                let (a, b) = (rank(left)?, rank(right)?);
+                let by_variant = e.of_scalars(question, a, b);
+                settle(e, by_variant);
+                for (tag, (_, own)) in
+                    (0..).zip(&all.variants).filter(|(_, (_, own))| !own.is_empty())
+                {
+                    let here = e.has_tag(left, tag);
+                    let [then, _] = e.b.nest(OpKind::If, &[here]);
+                    e.inside(then, |e| parts(e, own.clone()))?;
+                }
+                Ok(())
+            }
+            _ => parts(e, 0..left.ty.fields().len()),
+        })?;
+        Ok(self.b.load(result))
+    }
+}

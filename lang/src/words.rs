@@ -1,0 +1,93 @@
+//! The words of a message, from which the host restores the values that the device sent.
+//!
+//! A scalar is one word, or two for 128 bits. A reference is what it refers to. A slice begins with
+//! its length, and an enum with its variant's position.
+
+use std::{fmt, ptr, slice};
+
+use trilby_ir::{Bits, Scalar};
+
+/// What is left to read. Past the end every word is zero.
+pub struct Words<'w> {
+    rest: slice::Iter<'w, u64>,
+    /// What restored references refer to.
+    kept: Vec<Box<dyn Referent + 'w>>,
+    /// Whether a type of the user's is being restored. Its `fmt` could hold on to a reference.
+    in_user_type: bool,
+}
+
+trait Referent {}
+
+/// An allocation that is freed on drop, and that others may refer to until then.
+struct Kept<T: ?Sized>(*mut T);
+
+impl<T: ?Sized> Referent for Kept<T> {}
+
+impl<T: ?Sized> Drop for Kept<T> {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from `Box::into_raw`, and the values that refer to it are gone.
+        drop(unsafe { Box::from_raw(self.0) });
+    }
+}
+
+#[allow(missing_docs)]
+impl<'w> Words<'w> {
+    /// What `format` makes of `words`. It must let no restored value escape.
+    pub(crate) fn read(words: &'w [u64], format: fn(&mut Self) -> String) -> String {
+        format(&mut Self { rest: words.iter(), kept: Vec::new(), in_user_type: false })
+    }
+
+    pub fn word(&mut self) -> u64 {
+        self.rest.next().copied().unwrap_or(0)
+    }
+
+    pub(crate) fn bits(&mut self, scalar: Scalar) -> Bits {
+        let low = Bits::from(self.word());
+        if scalar.bits() > 64 { low | Bits::from(self.word()) << 64 } else { low }
+    }
+
+    pub fn address(&mut self) -> Box<Address> {
+        let (address, is_slice, len) = (self.word(), self.word() != 0, self.word() as usize);
+        Box::new(Address { address: address as usize, len: is_slice.then_some(len) })
+    }
+
+    pub fn for_user<T>(&mut self, restore: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.in_user_type, true);
+        let value = restore(self);
+        self.in_user_type = outer;
+        value
+    }
+
+    /// A reference to `value`, which lives until the message has been formatted, or for ever if the
+    /// user's code will see the reference.
+    pub(crate) fn keep<'r, T: ?Sized + 'r>(&mut self, value: Box<T>) -> &'r mut T {
+        let pointer = Box::into_raw(value);
+        if !self.in_user_type {
+            let kept: Box<dyn Referent + 'r> = Box::new(Kept(pointer));
+            // SAFETY: only the lifetime changes. Device types have no `Drop` that could follow a
+            // reference, so freeing one is sound whatever it refers to.
+            self.kept.push(unsafe {
+                std::mem::transmute::<Box<dyn Referent + 'r>, Box<dyn Referent + 'w>>(kept)
+            });
+        }
+        // SAFETY: the allocation outlives the formatter, and only the standard library's `fmt` sees
+        // a reference that it does not outlive for ever.
+        unsafe { &mut *pointer }
+    }
+}
+
+/// A device's address, which prints as a pointer does.
+pub struct Address {
+    pub(crate) address: usize,
+    len: Option<usize>,
+}
+
+impl fmt::Pointer for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let thin = ptr::without_provenance::<()>(self.address);
+        match self.len {
+            Some(len) => fmt::Pointer::fmt(&ptr::slice_from_raw_parts(thin, len), f),
+            None => fmt::Pointer::fmt(&thin, f),
+        }
+    }
+}
