@@ -64,8 +64,7 @@ impl Accelerator {
     /// A GPU only queues the work. Its fault then comes from the next read of a buffer that it
     /// could write, or from [`Self::synchronize`].
     pub fn dispatch_kernel(&self, range: NDRange, call: Call<'_>) -> Result<()> {
-        let kernel = self.kernel(call.source())?;
-        match call.checked(kernel, range, &self.0.counters, &self.0.output)? {
+        match self.checked(range, &call)? {
             Some(call) => self.0.backend.dispatch_kernel(range, call),
             None => Ok(()),
         }
@@ -84,6 +83,15 @@ impl Accelerator {
     /// Counts of the work so far.
     pub fn stats(&self) -> Stats {
         self.0.counters.snapshot()
+    }
+
+    /// `call` as a backend takes it, unless `range` is empty.
+    pub(crate) fn checked<'c>(
+        &'c self,
+        range: NDRange,
+        call: &'c Call<'_>,
+    ) -> Result<Option<backend::KernelCall<'c>>> {
+        call.checked(self.kernel(call.source())?, range, &self.0.counters, &self.0.output)
     }
 
     fn kernel(&self, source: KernelSource) -> Result<Arc<Kernel>> {

@@ -26,6 +26,7 @@ mod buffer;
 mod call;
 mod choice;
 mod compute;
+mod profile;
 
 pub use accelerator::{Accelerator, AcceleratorBuilder};
 pub use buffer::{Buffer, BufferSlice, Source};
@@ -33,8 +34,10 @@ pub use bytemuck;
 pub use call::Call;
 pub use choice::Backend;
 pub use compute::ComputeContext;
+pub use profile::Profile;
 pub use trilby_backend_api::{Error, Fault, FaultKind, Model, NDRange, Size, Stage, Stats};
 pub use trilby_debug::DebugMode;
+pub use trilby_interpreter::{Operation, ProfileRow};
 pub use trilby_lang::{
     Aligned, AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, bf16,
     device, erf, f16, kernel, printf, ptx, random,

@@ -8,6 +8,7 @@
 mod arithmetic;
 mod atomics;
 mod buffers;
+mod checker;
 mod control;
 mod debug;
 mod dispatch;
@@ -21,6 +22,8 @@ mod methods;
 mod operators;
 mod picture;
 mod printing;
+mod profile;
 mod published;
 mod refusals;
+mod waiting;
 mod warps;

@@ -23,6 +23,10 @@ pub enum FaultKind {
     DivergentWarp,
     /// It read group memory that nothing had written.
     Uninitialised,
+    /// It and another work-item accessed the same memory in no defined order, and one of them wrote.
+    Race,
+    /// It loops for ever, and no work-item that has started will end that.
+    Deadlock,
 }
 
 impl From<&Check> for FaultKind {
@@ -41,13 +45,15 @@ impl From<&Check> for FaultKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault(Arc<Details>);
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
     kind: FaultKind,
     message: String,
     kernel: String,
     location: Location,
     work_item: [u64; 3],
+    /// Lines that show the source and give advice.
+    explanation: Option<String>,
 }
 
 impl Fault {
@@ -59,7 +65,15 @@ impl Fault {
         location: Location,
         work_item: [u64; 3],
     ) -> Self {
-        Self(Arc::new(Details { kind, message, kernel: kernel.name().into(), location, work_item }))
+        let kernel = kernel.name().into();
+        Self(Arc::new(Details { kind, message, kernel, location, work_item, explanation: None }))
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn explained(mut self, explanation: String) -> Self {
+        Arc::make_mut(&mut self.0).explanation = Some(explanation);
+        self
     }
 
     #[doc(hidden)]
@@ -103,7 +117,8 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { message, kernel, location, work_item: [x, y, z], .. } = &*self.0;
         write!(f, "{location}: {message}, in work-item ({x}, {y}, {z}) of kernel `{kernel}`")?;
-        location.chain().skip(1).try_for_each(|call| write!(f, "\n  called from {call}"))
+        location.chain().skip(1).try_for_each(|call| write!(f, "\n  called from {call}"))?;
+        self.0.explanation.iter().try_for_each(|lines| write!(f, "\n{lines}"))
     }
 }
 

@@ -148,7 +148,7 @@ impl Code {
         let hint = range.local_size().map(|local| spanned(local.map(|extent| extent as u64)));
         let group = call
             .group_size()
-            .unwrap_or_else(|| grid::choose_group(spanned(size), hint, self.max_group_size));
+            .unwrap_or_else(|| launch::choose_group(spanned(size), hint, self.max_group_size));
         let as_dimensions = |[x, y, z]: [u64; 3]| (x as u32, y as u32, z as u32);
         for (first, count) in grid::launches([0, 1, 2].map(|axis| size[axis].div_ceil(group[axis])))
         {

@@ -4,8 +4,9 @@ use trilby_backend_api::Fault;
 use trilby_ir::*;
 
 use crate::{
-    Dispatch,
-    memory::{ADDED_GROUP_MEMORY, GroupMemory, Memory, Problem, Reach, Variables, slice},
+    Dispatch, Who,
+    frame::Frame,
+    memory::{Address, Memory, Problem, Reach},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,129 +15,150 @@ pub(crate) enum State {
     /// At a barrier or a warp op.
     Waiting,
     Finished,
+    /// It faulted, but its group has something more telling to report.
+    Failed,
+}
+
+/// What a work-item has just done that the checker or the profiler may care about.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    Access(Access),
+    Fence(Ordering),
+    /// It went to the target at this position of a `jump` or `branch`.
+    Jumped(usize),
+    /// It went round a loop.
+    Looped,
+}
+
+/// An access to one value, outside the work-item's own variables.
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    pub address: Address,
+    pub size: u64,
+    pub reads: bool,
+    /// If it writes, the bits that this changed.
+    pub changed: Option<Bits>,
+    /// Its ordering, if it is atomic.
+    pub atomic: Option<Ordering>,
 }
 
 pub(crate) struct Item<'a> {
     pub state: State,
-    dispatch: &'a Dispatch<'a>,
-    group_id: [u64; 3],
-    local_id: [u64; 3],
+    pub who: Who,
     /// The function that is running, and those that called it, outermost first.
-    frame: Frame<'a>,
-    callers: Vec<Frame<'a>>,
-    private: Variables,
+    pub frame: Frame<'a>,
+    pub callers: Vec<Frame<'a>>,
+    pub private: Box<[u8]>,
+    pub dispatch: &'a Dispatch<'a>,
     /// Its latest message, the number of words in that, and those that it has so far.
     message: Option<(&'a Message, u64, Vec<u64>)>,
 }
 
-/// One call of a function.
-struct Frame<'a> {
-    function: &'a Function,
-    values: Vec<Bits>,
-    /// The op that is running, or has just run.
-    current: Op,
-    /// The basic block that it is in, and then each body that it has entered.
-    cursors: Vec<Cursor>,
-}
-
-struct Cursor {
-    block: Block,
-    next: usize,
-    /// The op whose body this is.
-    owner: Option<Op>,
-}
-
 impl<'a> Item<'a> {
-    pub fn new(dispatch: &'a Dispatch<'a>, group_id: [u64; 3], local_id: [u64; 3]) -> Self {
-        let frame = Frame::new(dispatch.module.entry(), &dispatch.arguments);
-        let (callers, private) = Default::default();
+    pub fn new(dispatch: &'a Dispatch<'a>, who: Who) -> Self {
+        let Dispatch { program, arguments, .. } = dispatch;
         Self {
             state: State::Running,
+            who,
+            frame: Frame::new(&program.routines[program.entry], arguments.iter().copied()),
+            callers: Vec::new(),
+            private: vec![0; program.private_bytes as usize].into(),
             dispatch,
-            group_id,
-            local_id,
-            frame,
-            callers,
-            private,
             message: None,
         }
     }
 
-    /// Runs until it waits, finishes or polls, and tells whether it polled.
-    pub fn run(&mut self, outer: &mut Memory, group: &mut GroupMemory) -> Result<bool, Fault> {
-        while self.state == State::Running {
-            let op = self.frame.advance();
-            if op.kind == OpKind::Poll {
-                return Ok(true);
+    /// Runs until it stops or has added to `events`. It shows itself to `before` ahead of each op.
+    pub fn run(
+        &mut self,
+        outer: &mut Memory,
+        group: &mut [u8],
+        events: &mut Vec<Event>,
+        mut before: impl FnMut(&Self),
+    ) -> Result<(), Problem> {
+        while self.state == State::Running && events.is_empty() {
+            if let Some(op) = self.frame.advance() {
+                before(self);
+                self.step(op, outer, group, events)?;
+            } else if self.frame.finish_body(self.frame.block()) {
+                events.push(Event::Looped);
             }
-            self.step(op, outer, group).map_err(|problem| self.fault(problem, self.location()))?;
         }
-        Ok(false)
+        Ok(())
     }
 
+    #[inline(always)]
     fn step(
         &mut self,
         op: &'a OpData,
         outer: &mut Memory,
-        group: &mut GroupMemory,
+        group: &mut [u8],
+        events: &mut Vec<Event>,
     ) -> Result<(), Problem> {
-        let frame = &mut self.frame;
+        let frame = &self.frame;
         let function = frame.function;
-        let mut memory = Reach { outer, group, private: &mut self.private };
-        let operand = |position: usize| frame.get(op.operands[position]);
+        let mut memory = Bus { reach: Reach { outer, group, private: &mut self.private }, events };
+        let operands = &op.operands[..];
+        let operand = |position: usize| frame.get(operands[position]);
         let word = |position: usize| operand(position) as u64;
-        let type_of = |position: usize| function.ty(op.operands[position]);
-        let element_size = || type_of(0).element().expect("the verifier asks for elements").size();
+        let address = |position: usize| Address(word(position));
+        let type_of = |position: usize| function.ty(operands[position]);
+        let element = |index: u64| {
+            let element = type_of(0).element().expect("the verifier asks for elements");
+            address(0).plus(index.wrapping_mul(element.size()))
+        };
         let len =
             || type_of(0).referenced_array().map_or((operand(0) >> 64) as u64, |(_, len)| len);
 
         let result: Bits = match &op.kind {
             OpKind::Const(_)
-            | OpKind::Unary(_)
+            | OpKind::Undefined
+            | OpKind::RunsOn(_)
+            | OpKind::Variable(_)
+            | OpKind::Shared(_)
+            | OpKind::Table(..) => unreachable!("the program has settled these"),
+            OpKind::Unary(_)
             | OpKind::Binary(_)
             | OpKind::Compare(_)
             | OpKind::MulAdd
             | OpKind::Cast
             | OpKind::Bitcast => eval::arithmetic(function, op, |value| frame.get(value))
                 .expect("it is arithmetic")?,
-            OpKind::Undefined | OpKind::RunsOn(_) => 0,
             OpKind::Ptx(_) => return Err(Check::misplaced_ptx().into()),
             OpKind::Select => operand(if operand(0) != 0 { 1 } else { 2 }),
             OpKind::Query(query, axis) => self.answer(*query)[*axis as usize].into(),
 
-            OpKind::Variable(ty) => memory.variable(op, ty.size()).into(),
-            OpKind::Shared(ty) => memory.shared(op, ty.size()).into(),
-            OpKind::SharedSlice if op.operands.is_empty() => ADDED_GROUP_MEMORY.into(),
-            OpKind::SharedSlice => slice(ADDED_GROUP_MEMORY + word(0), word(1)),
-            OpKind::Table(_, bytes) => memory.outer.table(bytes).into(),
+            OpKind::SharedSlice => {
+                let start = self.dispatch.program.added_group_memory();
+                if operands.is_empty() { start.into() } else { start.plus(word(0)).slice(word(1)) }
+            }
             OpKind::Load | OpKind::Read(_) => {
-                memory.load(word(0), function.ty(op.results[0]).size())?
+                memory.load(address(0), function.ty(op.results[0]).size())?
             }
             OpKind::Store | OpKind::Write(_) => {
-                return memory.store(word(0), type_of(1).size(), operand(1));
+                return memory.store(address(0), type_of(1).size(), operand(1));
             }
             OpKind::Copy => {
-                let size = type_of(0).pointee().expect("the verifier asks for references").size();
-                let bytes = memory.read(word(1), size)?.to_vec();
-                return memory.write(word(0), &bytes);
+                let ty = type_of(0).pointee().expect("the verifier asks for references");
+                return memory.copy(address(0), address(1), ty);
             }
             OpKind::Field(position) => {
                 let field =
                     type_of(0).referenced_field(*position).expect("the verifier checks fields");
-                (word(0) + field.offset).into()
+                address(0).plus(field.offset).into()
             }
             // Unchecked accesses are checked too.
             OpKind::Index(_) if word(1) >= len() => {
                 return Err(Problem::failed(&Check::Index, &[word(1), len()]));
             }
-            OpKind::Index(_) => (word(0) + word(1) * element_size()).into(),
+            OpKind::Index(_) => element(word(1)).into(),
             OpKind::Subslice(_) if word(1) > word(2) || word(2) > len() => {
                 return Err(Problem::failed(&Check::Range, &[word(1), word(2), len()]));
             }
-            OpKind::Subslice(_) => slice(word(0) + word(1) * element_size(), word(2) - word(1)),
-            OpKind::AsSlice => slice(word(0), len()),
+            OpKind::Subslice(_) => element(word(1)).slice(word(2) - word(1)),
+            OpKind::AsSlice => address(0).slice(len()),
             OpKind::Len => len().into(),
-            OpKind::Offset => word(0).wrapping_add(word(1)).into(),
+            OpKind::Offset => address(0).plus(word(1)).into(),
             OpKind::ToGeneric => operand(0),
             OpKind::Address => word(0).into(),
             OpKind::Message(message) => {
@@ -149,30 +171,41 @@ impl<'a> Item<'a> {
             }
 
             // Work-items take turns, so every access is atomic and in order.
-            OpKind::Atomic(AtomicOp::Store, _) => {
-                return memory.store(word(0), type_of(1).size(), operand(1));
-            }
-            OpKind::Atomic(kind, _) => {
-                let scalar = function.scalar(op.results[0]);
-                let old = memory.load(word(0), scalar.size())?;
+            OpKind::Atomic(kind, ordering) => {
+                let result = op.results.first();
+                let scalar = function.scalar(*result.unwrap_or_else(|| &operands[1]));
+                let old = memory.reach.load(address(0), scalar.size())?;
                 let new = match (kind, kind.arithmetic()) {
                     (_, Some(arithmetic)) => {
                         Some(eval::binary(arithmetic, scalar, old, operand(1))?)
                     }
-                    (AtomicOp::Swap, _) => Some(operand(1)),
+                    (AtomicOp::Store | AtomicOp::Swap, _) => Some(operand(1)),
                     (AtomicOp::CompareExchange, _) => (old == operand(1)).then(|| operand(2)),
                     _ => None,
                 };
-                new.map_or(Ok(()), |new| memory.store(word(0), scalar.size(), new))?;
+                new.map_or(Ok(()), |new| memory.reach.store(address(0), scalar.size(), new))?;
+                memory.announce(Access {
+                    address: address(0),
+                    size: scalar.size(),
+                    reads: result.is_some(),
+                    changed: new.map(|new| new ^ old),
+                    atomic: Some(*ordering),
+                });
+                if result.is_none() {
+                    return Ok(());
+                }
                 old
             }
-            OpKind::Fence(_) | OpKind::Poll => return Ok(()),
+            OpKind::Fence(ordering) => {
+                events.push(Event::Fence(*ordering));
+                return Ok(());
+            }
+            // A fault ends the whole dispatch at once.
+            OpKind::Poll => return Ok(()),
             OpKind::Check(_) if operand(0) != 0 => return Ok(()),
             OpKind::Check(check) => {
-                return Err(Problem::failed(
-                    check,
-                    &(1..op.operands.len()).map(word).collect::<Vec<_>>(),
-                ));
+                let details: Vec<u64> = (1..operands.len()).map(word).collect();
+                return Err(Problem::failed(check, &details));
             }
             OpKind::Unreachable => {
                 return Err(Check::Panic("entered unreachable code".into()).into());
@@ -190,7 +223,7 @@ impl<'a> Item<'a> {
             | OpKind::Continue(_)
             | OpKind::Jump
             | OpKind::Branch => {
-                self.steer(op);
+                self.steer(op, events);
                 return Ok(());
             }
         };
@@ -204,38 +237,40 @@ impl<'a> Item<'a> {
             Some((message, _, words)) if message.stream == Stream::Panic => {
                 return Err(Check::Panic(message.text(&words).into()).into());
             }
-            Some((message, _, words)) => {
-                (self.dispatch.print)(self.answer(Query::GlobalId), message, &words)
-            }
+            Some((message, _, words)) => (self.dispatch.print)(self.global_id(), message, &words),
             None => {}
         }
         Ok(())
     }
 
     /// Carries out an op that decides what runs next.
-    fn steer(&mut self, op: &'a OpData) {
+    fn steer(&mut self, op: &'a OpData, events: &mut Vec<Event>) {
         let frame = &mut self.frame;
         let alternative = usize::from(op.operands.first().is_some_and(|&v| frame.get(v) == 0));
         match op.kind {
             OpKind::If => frame.enter(op.bodies[alternative]),
             OpKind::Loop | OpKind::Scope => frame.enter(op.bodies[0]),
-            OpKind::For => frame.begin_round(frame.current, frame.get(op.operands[0])),
-            OpKind::Break(label) => _ = frame.leave(label),
-            OpKind::Continue(label) => frame.finish_body(label),
+            OpKind::For => _ = frame.begin_round(frame.get(op.operands[0])),
+            OpKind::Break(label) => frame.leave(label),
+            OpKind::Continue(label) => {
+                events.extend(frame.finish_body(label).then_some(Event::Looped));
+            }
             OpKind::Jump | OpKind::Branch => {
-                let Target { block, arguments } = &op.targets[alternative];
-                frame.set_all(&frame.function[*block].params, &frame.get_all(arguments));
-                frame.cursors[0] = Cursor { block: *block, next: 0, owner: None };
+                let (from, target) = (frame.block(), &op.targets[alternative]);
+                frame.jump(target);
+                events.push(Event::Jumped(alternative));
+                // Every cycle has an edge that does not go forwards.
+                events.extend((target.block <= from).then_some(Event::Looped));
             }
             OpKind::Call(callee) => {
-                let callee = &self.dispatch.module.functions[callee];
-                let callee = Frame::new(callee, &frame.get_all(&op.operands));
+                let callee = &self.dispatch.program.routines[callee];
+                let callee = Frame::new(callee, frame.get_all(&op.operands));
                 self.callers.push(std::mem::replace(frame, callee));
             }
             OpKind::Return => match self.callers.pop() {
                 Some(caller) => {
                     let callee = std::mem::replace(frame, caller);
-                    frame.set_all(&frame.op().results, &callee.get_all(&op.operands));
+                    frame.set_all(&frame.current.results, callee.get_all(&op.operands));
                 }
                 None => self.state = State::Finished,
             },
@@ -244,37 +279,40 @@ impl<'a> Item<'a> {
     }
 
     fn answer(&self, query: Query) -> [u64; 3] {
-        let size = self.dispatch.group_size;
         match query {
-            Query::GlobalId => {
-                [0, 1, 2].map(|axis| self.group_id[axis] * size[axis] + self.local_id[axis])
-            }
-            Query::LocalId => self.local_id,
-            Query::GroupId => self.group_id,
+            Query::GlobalId => self.global_id(),
+            Query::LocalId => self.dispatch.local_id(self.who),
+            Query::GroupId => self.dispatch.group_id(self.who),
             Query::GlobalSize => self.dispatch.global_size,
-            Query::GroupSize => size,
+            Query::GroupSize => self.dispatch.group_size,
             Query::GroupCount => self.dispatch.group_count(),
         }
     }
 
-    pub fn waiting_at(&self) -> Option<&'a OpData> {
-        (self.state == State::Waiting).then(|| self.frame.op())
+    pub fn global_id(&self) -> [u64; 3] {
+        self.dispatch.global_id(self.who)
     }
 
-    /// An operand of the op that it waits at.
-    pub fn offered(&self, position: usize) -> Bits {
-        self.frame.get(self.frame.op().operands[position])
+    pub fn waiting_at(&self) -> Option<&'a OpData> {
+        (self.state == State::Waiting).then_some(self.frame.current)
+    }
+
+    /// An operand of the current op.
+    pub fn operand(&self, position: usize) -> Bits {
+        self.frame.get(self.frame.current.operands[position])
     }
 
     /// Goes on from the op that it waits at, with that op's result.
     pub fn resume(&mut self, result: Option<Bits>) {
-        self.frame.set_all(&self.frame.op().results, result.as_slice());
+        self.frame.set_all(&self.frame.current.results, result);
         self.state = State::Running;
     }
 
     /// Whether the two are at one op, through the same calls.
     pub fn is_at_same_place(&self, other: &Self) -> bool {
-        self.frames().map(|frame| frame.current).eq(other.frames().map(|frame| frame.current))
+        let op = |frame: &Frame<'a>| std::ptr::from_ref(frame.current);
+        op(&self.frame) == op(&other.frame)
+            && self.callers.iter().map(op).eq(other.callers.iter().map(op))
     }
 
     /// The place of the current op, with the calls that led to it.
@@ -282,94 +320,66 @@ impl<'a> Item<'a> {
         let shown = self.frames().enumerate();
         let shown = shown
             .filter(|(depth, frame)| *depth == 0 || frame.function.kind != FunctionKind::Builtin);
-        let places = shown.map(|(_, frame)| frame.op().location.clone());
+        let places = shown.map(|(_, frame)| frame.current.location.clone());
         places.reduce(|call, place| place.inlined_at(&call)).expect("the entry is always shown")
     }
 
     pub fn fault(&self, Problem(kind, message): Problem, location: Location) -> Fault {
-        Fault::new(self.dispatch.kernel, kind, message, location, self.answer(Query::GlobalId))
+        Fault::new(self.dispatch.kernel, kind, message.into(), location, self.global_id())
     }
 
-    fn frames(&self) -> impl Iterator<Item = &Frame<'a>> {
+    /// Its calls, outermost first.
+    pub fn frames(&self) -> impl Iterator<Item = &Frame<'a>> {
         self.callers.iter().chain([&self.frame])
     }
 }
 
-impl<'a> Frame<'a> {
-    fn new(function: &'a Function, arguments: &[Bits]) -> Self {
-        let (block, values) = (function.entry(), vec![0; function.value_count()]);
-        let cursors = vec![Cursor { block, next: 0, owner: None }];
-        let mut frame = Self { function, values, current: function[block].ops[0], cursors };
-        frame.set_all(function.params(), arguments);
-        frame
+/// Memory that announces each access beyond the work-item's own variables.
+struct Bus<'m> {
+    reach: Reach<'m>,
+    events: &'m mut Vec<Event>,
+}
+
+impl Bus<'_> {
+    #[inline]
+    fn load(&mut self, address: Address, size: u64) -> Result<Bits, Problem> {
+        self.announce(Access { address, size, reads: true, changed: None, atomic: None });
+        self.reach.load(address, size)
     }
 
-    /// Moves to the next op to run.
-    fn advance(&mut self) -> &'a OpData {
-        loop {
-            let cursor = self.cursors.last_mut().expect("a basic block ends with a terminator");
-            let block = cursor.block;
-            if let Some(&op) = self.function[block].ops.get(cursor.next) {
-                cursor.next += 1;
-                self.current = op;
-                return self.op();
+    #[inline]
+    fn store(&mut self, address: Address, size: u64, bits: Bits) -> Result<(), Problem> {
+        if !address.is_private() {
+            let changed = Some(self.reach.load(address, size)? ^ bits);
+            self.announce(Access { address, size, reads: false, changed, atomic: None });
+        }
+        self.reach.store(address, size, bits)
+    }
+
+    /// Where others could tell, it goes value by value and leaves padding alone, as later stages do.
+    fn copy(&mut self, to: Address, from: Address, ty: &Type) -> Result<(), Problem> {
+        if to.is_private() && from.is_private() {
+            return self.reach.copy_private(to, from, ty.size());
+        }
+        let mut part = |offset, ty| self.copy(to.plus(offset), from.plus(offset), ty);
+        match ty {
+            Type::Struct(layout) => {
+                layout.fields.iter().try_for_each(|field| part(field.offset, &field.ty))
             }
-            self.finish_body(block);
-        }
-    }
-
-    /// Enters a body of the current op.
-    fn enter(&mut self, block: Block) {
-        self.cursors.push(Cursor { block, next: 0, owner: Some(self.current) });
-    }
-
-    /// Leaves `body` and everything inside it, and gives the op that owns it.
-    fn leave(&mut self, body: Block) -> Op {
-        let left = std::iter::from_fn(|| self.cursors.pop()).find(|cursor| cursor.block == body);
-        left.and_then(|cursor| cursor.owner).expect("the verifier checks labels")
-    }
-
-    /// Leaves `body`, and enters it again if it belongs to a loop that has rounds left.
-    fn finish_body(&mut self, body: Block) {
-        self.current = self.leave(body);
-        match self.op().kind {
-            OpKind::Loop => self.enter(body),
-            OpKind::For => {
-                let counter = self.function[body].params[0];
-                let next =
-                    self.function.scalar(counter).truncate(self.get(counter).wrapping_add(1));
-                self.begin_round(self.current, next);
+            Type::Array(element, len) => {
+                (0..*len).try_for_each(|index| part(index * element.size(), element))
             }
-            _ => {}
+            Type::Scalar(_) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => {
+                let bits = self.load(from, ty.size())?;
+                self.store(to, ty.size(), bits)
+            }
         }
     }
 
-    /// Enters the body of a `for` with its counter at `count`, unless that has reached the end.
-    fn begin_round(&mut self, op: Op, count: Bits) {
-        let (body, end) = (self.function[op].bodies[0], self.function[op].operands[1]);
-        if eval::compare(CompareOp::Lt, self.function.scalar(end), count, self.get(end)) {
-            self.set(self.function[body].params[0], count);
-            self.enter(body);
+    #[inline]
+    fn announce(&mut self, access: Access) {
+        if !access.address.is_private() {
+            self.events.push(Event::Access(access));
         }
-    }
-
-    fn op(&self) -> &'a OpData {
-        &self.function[self.current]
-    }
-
-    fn get(&self, value: Value) -> Bits {
-        self.values[value.as_u32() as usize]
-    }
-
-    fn get_all(&self, values: &[Value]) -> Vec<Bits> {
-        values.iter().map(|&value| self.get(value)).collect()
-    }
-
-    fn set(&mut self, value: Value, bits: Bits) {
-        self.values[value.as_u32() as usize] = bits;
-    }
-
-    fn set_all(&mut self, values: &[Value], bits: &[Bits]) {
-        values.iter().zip(bits).for_each(|(&value, &bits)| self.set(value, bits));
     }
 }

@@ -1,31 +1,48 @@
 //! The interpreter: the definition of what the IR means, at any stage. It is written to be read.
 //!
-//! Groups run one after another. Within a group each work-item runs until it must wait.
+//! `item` gives each op its meaning and `group` lets work-items meet; `schedule` decides who runs.
+//! What a work-item does to shared memory comes out as events, which `check` and `profile` watch.
 
+mod check;
+mod frame;
 mod group;
 mod item;
+mod member;
 mod memory;
+mod names;
+mod profile;
+mod program;
+mod schedule;
 
-use std::{cell::RefCell, collections::VecDeque};
+use std::cell::RefCell;
 
-use group::{Group, Progress};
 use memory::Memory;
-use trilby_backend_api::{Backend, CodeCache, Fault, Kernel, KernelCall, NDRange, Result};
-use trilby_ir::{Bits, Message, Module, Stage};
+use names::Names;
+use profile::Profiler;
+pub use profile::{Operation, ProfileRow};
+use program::Program;
+pub use schedule::Order;
+use trilby_backend_api::{Backend, CodeCache, Kernel, KernelCall, NDRange, Result};
+use trilby_ir::{Bits, Message, Module, Stage, Staged, stage::MappedPointers};
 
-/// How many groups may be under way at once, when the earlier ones seem to be waiting.
-const MAX_RESIDENT_GROUPS: usize = 64;
-
-/// A backend that interprets kernels at one stage.
+/// A backend that interprets kernels at one stage, and checks them as they run.
 pub struct Interpreter {
     stage: Stage,
-    seen: CodeCache<()>,
+    order: Order,
+    /// What runs in place of a kernel's own module, if anything does.
+    substitutes: CodeCache<Option<Staged<MappedPointers>>>,
 }
 
 impl Interpreter {
     /// An interpreter of each kernel's form at `stage`.
     pub fn new(stage: Stage) -> Self {
-        Self { stage, seen: CodeCache::default() }
+        Self { stage, order: Order::Forward, substitutes: CodeCache::default() }
+    }
+
+    /// The same with another order of work, for testing that verdicts do not depend on it.
+    #[must_use]
+    pub fn in_order(self, order: Order) -> Self {
+        Self { order, ..self }
     }
 }
 
@@ -36,26 +53,46 @@ impl Backend for Interpreter {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        self.seen.get(&call, || Ok(()))?;
-        let module = call.kernel().at(self.stage);
-        let transcript = RefCell::new(call.output().transcript());
-        let ran = call.on_host(|arguments| {
-            let (mut memory, arguments) = Memory::new(module, arguments);
-            let (global_size, group_size) =
-                (call.global_size(), call.group_size().unwrap_or([1; 3]));
-            Dispatch {
-                kernel: call.kernel(),
-                module,
-                arguments,
-                global_size,
-                group_size,
-                group_bytes: call.group_bytes(),
-                print: &|id, message, words| transcript.borrow_mut().add(id, message, words),
-            }
-            .run(&mut memory)
-        });
-        ran.and(transcript.into_inner().print())
+        let substitute = self.substitutes.get(&call, || {
+            let is_mapped = self.stage == Stage::MappedPointers;
+            Ok(is_mapped.then(|| program::mapped_with_all_bounds(call.kernel())).flatten())
+        })?;
+        let module = substitute.as_deref().unwrap_or_else(|| call.kernel().at(self.stage));
+        interpret(&call, module, self.order, None)
     }
+}
+
+/// Runs `call`, which is over `range`, and counts what its warps would do on a GPU.
+pub fn profile(range: NDRange, call: &KernelCall<'_>) -> Result<Vec<ProfileRow>> {
+    let mut profiler = Profiler::new(range, call);
+    interpret(call, call.kernel().ssa(), Order::Forward, Some(&mut profiler))?;
+    Ok(profiler.rows())
+}
+
+fn interpret(
+    call: &KernelCall<'_>,
+    module: &Module,
+    order: Order,
+    profiler: Option<&mut Profiler>,
+) -> Result<()> {
+    let transcript = RefCell::new(call.output().transcript());
+    let ran = call.on_host(|lent| {
+        let written = call.accesses().map(|(_, access)| access.writes);
+        let (mut memory, arguments) = Memory::new(module, lent.iter().copied().zip(written));
+        let program = Program::new(module, &mut memory);
+        let dispatch = Dispatch {
+            kernel: call.kernel(),
+            names: Names::new(call.kernel(), &program, lent),
+            group_bytes: program.declared_group_bytes + call.group_bytes(),
+            program,
+            arguments,
+            global_size: call.global_size(),
+            group_size: call.group_size().unwrap_or([1; 3]),
+            print: &|id, message, words| transcript.borrow_mut().add(id, message, words),
+        };
+        schedule::run(&dispatch, memory, order, profiler)
+    });
+    ran.and(transcript.into_inner().print())
 }
 
 /// Takes a finished message, with the global id of its work-item and its words.
@@ -64,37 +101,65 @@ type Print<'a> = dyn Fn([u64; 3], &Message, &[u64]) + 'a;
 /// What all the work-items of a dispatch have in common.
 struct Dispatch<'a> {
     kernel: &'a Kernel,
-    module: &'a Module,
+    program: Program<'a>,
+    names: Names,
     /// The values of the entry's parameters.
     arguments: Vec<Bits>,
     global_size: [u64; 3],
     group_size: [u64; 3],
-    /// The size of the group memory that the dispatch adds.
+    /// The size of each group's memory, with what the dispatch adds.
     group_bytes: u64,
     print: &'a Print<'a>,
 }
 
 impl Dispatch<'_> {
-    fn run(&self, memory: &mut Memory) -> Result<(), Fault> {
-        let mut unstarted = points(self.group_count()).map(|id| Group::new(self, id));
-        let mut resident = VecDeque::new();
-        loop {
-            if resident.len() < MAX_RESIDENT_GROUPS {
-                resident.extend(unstarted.next());
-            }
-            let Some(mut group) = resident.pop_front() else { return Ok(()) };
-            if group.run(memory)? == Progress::Unfinished {
-                resident.push_back(group);
-            }
-        }
-    }
-
     fn group_count(&self) -> [u64; 3] {
         [0, 1, 2].map(|axis| self.global_size[axis] / self.group_size[axis])
     }
+
+    fn group_id(&self, who: Who) -> [u64; 3] {
+        point(who.group(), self.group_count())
+    }
+
+    fn local_id(&self, who: Who) -> [u64; 3] {
+        point(who.position(), self.group_size)
+    }
+
+    fn global_id(&self, who: Who) -> [u64; 3] {
+        let (group, local) = (self.group_id(who), self.local_id(who));
+        [0, 1, 2].map(|axis| group[axis] * self.group_size[axis] + local[axis])
+    }
 }
 
-/// Every point of a box, x first.
-fn points([width, height, depth]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
-    (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
+/// A work-item, by the number of its group and its position in that; or a group as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Who(u64);
+
+impl Who {
+    /// Room for 1024 positions, after the number that stands for the whole group.
+    const POSITION_BITS: u32 = 11;
+
+    fn new(group: u64, position: u64) -> Self {
+        Self(group << Self::POSITION_BITS | (position + 1))
+    }
+
+    fn group(self) -> u64 {
+        self.0 >> Self::POSITION_BITS
+    }
+
+    fn position(self) -> u64 {
+        self.0 - self.whole_group().0 - 1
+    }
+
+    fn whole_group(self) -> Self {
+        Self(self.group() << Self::POSITION_BITS)
+    }
+}
+
+/// The point of a box that has this number, counting x first.
+fn point(number: u64, [width, height, _]: [u64; 3]) -> [u64; 3] {
+    if number < width {
+        return [number, 0, 0];
+    }
+    [number % width, number / width % height, number / width / height]
 }

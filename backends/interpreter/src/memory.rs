@@ -5,9 +5,8 @@
 
 use std::{ops::Range, sync::Arc};
 
-use rustc_hash::FxHashMap;
 use trilby_backend_api::{FaultKind, HostArgument};
-use trilby_ir::{Bits, Check, Module, OpData, Stage};
+use trilby_ir::{Bits, Check, Module, Stage};
 
 const OFFSET_BITS: u32 = 44;
 const PRIVATE: u64 = 1;
@@ -15,11 +14,12 @@ const GROUP: u64 = 2;
 const FIRST_OUTER: u64 = 3;
 
 /// What went wrong, before it is known where.
-pub(crate) struct Problem(pub FaultKind, pub String);
+pub(crate) struct Problem(pub FaultKind, pub Box<str>);
 
 impl Problem {
+    #[cold]
     pub fn failed(check: &Check, details: &[u64]) -> Self {
-        Self(check.into(), check.message(details))
+        Self(check.into(), check.message(details).into())
     }
 }
 
@@ -29,169 +29,182 @@ impl From<Check> for Problem {
     }
 }
 
-pub(crate) fn slice(address: u64, len: u64) -> Bits {
-    Bits::from(len) << 64 | Bits::from(address)
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Address(pub u64);
+
+impl Address {
+    pub fn private(offset: u64) -> Self {
+        Self(PRIVATE << OFFSET_BITS | offset)
+    }
+
+    pub fn group(offset: u64) -> Self {
+        Self(GROUP << OFFSET_BITS | offset)
+    }
+
+    /// The memory of the kernel's argument at this position.
+    pub fn argument(position: usize) -> Self {
+        Self((FIRST_OUTER + position as u64) << OFFSET_BITS)
+    }
+
+    pub fn is_private(self) -> bool {
+        self.region() == PRIVATE
+    }
+
+    pub fn is_group(self) -> bool {
+        self.region() == GROUP
+    }
+
+    pub fn offset(self) -> u64 {
+        self.0 & ((1 << OFFSET_BITS) - 1)
+    }
+
+    pub fn plus(self, bytes: u64) -> Self {
+        Self(self.0.wrapping_add(bytes))
+    }
+
+    /// The slice of `len` elements that starts here.
+    pub fn slice(self, len: u64) -> Bits {
+        Bits::from(len) << 64 | Bits::from(self)
+    }
+
+    fn region(self) -> u64 {
+        self.0 >> OFFSET_BITS
+    }
+
+    fn span(self, size: u64) -> Range<usize> {
+        self.offset() as usize..(self.offset() + size) as usize
+    }
 }
 
-fn address(region: u64, offset: usize) -> u64 {
-    region << OFFSET_BITS | offset as u64
+impl From<Address> for Bits {
+    fn from(address: Address) -> Self {
+        address.0.into()
+    }
 }
 
-/// The regions that all groups see.
-pub(crate) struct Memory {
-    regions: Vec<Region>,
-    /// The address of each table that has been used, by where its bytes are in the module.
-    tables: FxHashMap<*const u8, u64>,
-}
+/// The regions that all groups see: one for each argument, and then the tables.
+pub(crate) struct Memory(Vec<Region>);
 
 enum Region {
-    Buffer { data: *mut [u8], writable: bool },
+    Buffer { data: *mut [u8], written: bool },
     Constant(Arc<[u8]>),
 }
 
 impl Memory {
-    /// The memory of a dispatch, and the values of its entry's parameters.
-    pub fn new(module: &Module, arguments: &[HostArgument<'_>]) -> (Self, Vec<Bits>) {
-        let mut memory = Self { regions: Vec::new(), tables: FxHashMap::default() };
-        let mut values = Vec::new();
-        for argument in arguments {
-            match *argument {
-                HostArgument::Scalar(bits) => values.push(bits),
+    /// The memory of a dispatch, and the values of its entry's parameters. Each argument comes with
+    /// whether the kernel may write it.
+    pub fn new<'h>(
+        module: &Module,
+        arguments: impl Iterator<Item = (HostArgument<'h>, bool)>,
+    ) -> (Self, Vec<Bits>) {
+        let (mut regions, mut values) = (Vec::new(), Vec::new());
+        for (argument, written) in arguments {
+            let start = Address::argument(regions.len());
+            regions.push(match argument {
+                HostArgument::Scalar(bits) => {
+                    values.push(bits);
+                    Region::Constant(Arc::default())
+                }
                 HostArgument::Bytes(bytes) => {
-                    values.push(memory.add(Region::Constant(bytes.into())).into())
+                    values.push(start.into());
+                    Region::Constant(bytes.into())
                 }
                 HostArgument::Buffer { data, len, writable } => {
-                    let start = memory.add(Region::Buffer { data, writable });
                     if module.stage == Stage::MappedPointers {
-                        values.extend([start, len].map(Bits::from));
+                        values.extend([Bits::from(start), len.into()]);
                     } else {
-                        values.push(slice(start, len));
+                        values.push(start.slice(len));
                     }
+                    Region::Buffer { data, written: written && writable }
                 }
-            }
+            });
         }
-        (memory, values)
+        (Self(regions), values)
     }
 
-    pub fn table(&mut self, bytes: &Arc<[u8]>) -> u64 {
-        if let Some(&known) = self.tables.get(&bytes.as_ptr()) {
-            return known;
-        }
-        let start = self.add(Region::Constant(bytes.clone()));
-        self.tables.insert(bytes.as_ptr(), start);
-        start
+    /// Adds read-only memory.
+    pub fn constant(&mut self, bytes: Arc<[u8]>) -> Address {
+        self.0.push(Region::Constant(bytes));
+        Address::argument(self.0.len() - 1)
     }
 
-    fn add(&mut self, region: Region) -> u64 {
-        self.regions.push(region);
-        address(FIRST_OUTER + self.regions.len() as u64 - 1, 0)
+    /// Whether one work-item could read here what another has written.
+    pub fn is_contested(&self, address: Address) -> bool {
+        address.is_group()
+            || matches!(self.region(address), Some(Region::Buffer { written: true, .. }))
     }
-}
 
-/// Memory that ops declare. Each op gives the same place whenever it runs.
-#[derive(Default)]
-pub(crate) struct Variables {
-    bytes: Vec<u8>,
-    offsets: FxHashMap<*const OpData, usize>,
-}
-
-impl Variables {
-    fn declare(&mut self, op: &OpData, size: u64) -> usize {
-        *self.offsets.entry(op).or_insert_with(|| {
-            self.bytes.resize(self.bytes.len() + size as usize, 0);
-            self.bytes.len() - size as usize
-        })
+    /// Where `address` is in the host's memory, if it is in a buffer.
+    pub fn on_host(&self, address: Address) -> Option<u64> {
+        let Region::Buffer { data, .. } = self.region(address)? else { return None };
+        Some(data.addr() as u64 + address.offset())
     }
-}
 
-/// One group's memory. What the dispatch adds comes first.
-pub(crate) struct GroupMemory {
-    variables: Variables,
-    written: Vec<bool>,
-}
-
-pub(crate) const ADDED_GROUP_MEMORY: u64 = GROUP << OFFSET_BITS;
-
-impl GroupMemory {
-    pub fn new(added: u64) -> Self {
-        let variables = Variables { bytes: vec![0; added as usize], offsets: FxHashMap::default() };
-        Self { variables, written: vec![false; added as usize] }
+    fn region(&self, address: Address) -> Option<&Region> {
+        self.0.get(address.region().checked_sub(FIRST_OUTER)? as usize)
     }
 }
 
 /// All the memory that one work-item sees.
 pub(crate) struct Reach<'m> {
     pub outer: &'m mut Memory,
-    pub group: &'m mut GroupMemory,
-    pub private: &'m mut Variables,
+    pub group: &'m mut [u8],
+    pub private: &'m mut [u8],
 }
 
 impl Reach<'_> {
-    pub fn variable(&mut self, op: &OpData, size: u64) -> u64 {
-        address(PRIVATE, self.private.declare(op, size))
-    }
-
-    pub fn shared(&mut self, op: &OpData, size: u64) -> u64 {
-        let offset = self.group.variables.declare(op, size);
-        self.group.written.resize(self.group.variables.bytes.len(), false);
-        address(GROUP, offset)
-    }
-
-    pub fn load(&self, address: u64, size: u64) -> Result<Bits, Problem> {
-        let mut bits = [0; size_of::<Bits>()];
-        bits[..size as usize].copy_from_slice(self.read(address, size)?);
-        Ok(Bits::from_le_bytes(bits))
-    }
-
-    pub fn store(&mut self, address: u64, size: u64, bits: Bits) -> Result<(), Problem> {
-        self.write(address, &bits.to_le_bytes()[..size as usize])
-    }
-
-    pub fn read(&self, address: u64, size: u64) -> Result<&[u8], Problem> {
-        let (region, range) = locate(address, size);
-        let bytes: &[u8] = match (region, self.outer(region)) {
-            (PRIVATE, _) => &self.private.bytes,
-            (GROUP, _) => {
-                if self.group.written.get(range.clone()).is_some_and(|part| part.contains(&false)) {
-                    let message = "uninitialised read of group memory that nothing has written";
-                    return Err(Problem(FaultKind::Uninitialised, message.into()));
-                }
-                &self.group.variables.bytes
-            }
-            (_, Some(Region::Constant(bytes))) => bytes,
-            // SAFETY: the call lends the buffer, and only `write`, which needs `&mut self`, changes it.
-            (_, Some(Region::Buffer { data, .. })) => unsafe { &**data },
-            (_, None) => &[],
+    #[inline]
+    pub fn load(&self, address: Address, size: u64) -> Result<Bits, Problem> {
+        let all: &[u8] = match address.region() {
+            PRIVATE => self.private,
+            GROUP => self.group,
+            _ => match self.outer.region(address) {
+                Some(Region::Constant(bytes)) => bytes,
+                // SAFETY: the call lends the buffer, and only `store`, which needs `&mut self`, changes it.
+                Some(Region::Buffer { data, .. }) => unsafe { &**data },
+                None => &[],
+            },
         };
-        bytes.get(range).ok_or_else(stray)
+        Ok(match *all.get(address.span(size)).ok_or_else(stray)? {
+            [a] => a.into(),
+            [a, b] => u16::from_le_bytes([a, b]).into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]).into(),
+            ref wide => Bits::from_le_bytes(wide.try_into().expect("no value is wider")),
+        })
     }
 
-    pub fn write(&mut self, address: u64, new: &[u8]) -> Result<(), Problem> {
-        let (region, range) = locate(address, new.len() as u64);
-        let bytes: &mut [u8] = match (region, self.outer(region)) {
-            (PRIVATE, _) => &mut self.private.bytes,
-            (GROUP, _) => {
-                self.group.written.get_mut(range.clone()).ok_or_else(stray)?.fill(true);
-                &mut self.group.variables.bytes
-            }
-            // SAFETY: the call lends a writable buffer exclusively, and `&mut self` excludes readers.
-            (_, Some(&Region::Buffer { data, writable: true })) => unsafe { &mut *data },
-            _ => &mut [],
+    #[inline]
+    pub fn store(&mut self, address: Address, size: u64, bits: Bits) -> Result<(), Problem> {
+        let all: &mut [u8] = match address.region() {
+            PRIVATE => self.private,
+            GROUP => self.group,
+            _ => match self.outer.region(address) {
+                // SAFETY: the call lends a writable buffer exclusively, and `&mut self` excludes readers.
+                Some(&Region::Buffer { data, written: true }) => unsafe { &mut *data },
+                _ => &mut [],
+            },
         };
-        bytes.get_mut(range).ok_or_else(stray)?.copy_from_slice(new);
+        let (place, bytes) =
+            (all.get_mut(address.span(size)).ok_or_else(stray)?, bits.to_le_bytes());
+        // A copy of a known length is one instruction.
+        match place.len() {
+            4 => place.copy_from_slice(&bytes[..4]),
+            8 => place.copy_from_slice(&bytes[..8]),
+            len => place.copy_from_slice(&bytes[..len]),
+        }
         Ok(())
     }
 
-    fn outer(&self, region: u64) -> Option<&Region> {
-        self.outer.regions.get(region.checked_sub(FIRST_OUTER)? as usize)
+    /// Copies between two of the work-item's own variables.
+    pub fn copy_private(&mut self, to: Address, from: Address, size: u64) -> Result<(), Problem> {
+        self.private.get(to.max(from).span(size)).ok_or_else(stray)?;
+        self.private.copy_within(from.span(size), to.offset() as usize);
+        Ok(())
     }
 }
 
-fn locate(address: u64, size: u64) -> (u64, Range<usize>) {
-    let offset = (address & ((1 << OFFSET_BITS) - 1)) as usize;
-    (address >> OFFSET_BITS, offset..offset + size as usize)
-}
-
+#[cold]
 fn stray() -> Problem {
     Problem(
         FaultKind::OutOfBounds,

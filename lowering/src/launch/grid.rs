@@ -8,10 +8,27 @@ use crate::rewrite::{self, Outcome};
 
 /// The deepest that a GPU lets a group be.
 const MAX_DEPTH: u64 = 64;
+/// The size of a group when the kernel cannot tell.
+const DEFAULT_GROUP_SIZE: u64 = 256;
 
 /// The shape in which a GPU must launch groups of this `local` size.
 pub fn gpu_shape(local: [u64; 3]) -> [u64; 3] {
     if local[2] > MAX_DEPTH { [local.iter().product(), 1, 1] } else { local }
+}
+
+/// The group for a kernel that cannot see its groups: `hint` if the GPU can run it.
+pub fn choose_group(size: [u64; 3], hint: Option<[u64; 3]>, max_size: u64) -> [u64; 3] {
+    let usable =
+        |hint: &[u64; 3]| hint.iter().product::<u64>() <= max_size && gpu_shape(*hint) == *hint;
+    hint.filter(usable).unwrap_or_else(|| {
+        // Rows of up to 64 keep accesses coalesced, and leave room for neighbours in y and z.
+        let [width, height, depth] = size.map(u64::next_power_of_two);
+        let budget = DEFAULT_GROUP_SIZE.min(1 << max_size.ilog2());
+        let row = width.min(64).min(budget);
+        let y = height.min(budget / row);
+        let z = depth.min(budget / row / y).min(64);
+        [width.min(budget / y / z), y, z]
+    })
 }
 
 /// Gives the work-item's global id.
@@ -66,4 +83,18 @@ pub(super) fn run(
         _ => Outcome::Keep,
     });
     answers.map(|answer| answer(Query::GlobalId))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_follow_the_range() {
+        assert_eq!(choose_group([1 << 20, 1, 1], None, 1024), [256, 1, 1]);
+        assert_eq!(choose_group([1000, 1000, 1], None, 1024), [64, 4, 1]);
+        assert_eq!(choose_group([1, 1, 1000], None, 1024), [1, 1, 64]);
+        assert_eq!(choose_group([99, 99, 1], Some([32, 32, 1]), 1024), [32, 32, 1]);
+        assert_eq!(choose_group([99, 99, 1], Some([32, 32, 1]), 640), [64, 4, 1]);
+    }
 }

@@ -14,7 +14,7 @@ mod resume;
 mod wide_casts;
 
 pub use faults::{Cause, RECORD_WORDS, Record, Site};
-pub use grid::gpu_shape;
+pub use grid::{choose_group, gpu_shape};
 pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
 pub use own_elements::without_own_checks;
 use trilby_ir::{
