@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 use trilby_backend_api::{Counters, Kernel, Output};
 use trilby_lang::__private::KernelSource;
 
-use crate::{Backend, Buffer, Call, ComputeContext, NDRange, Result, Stats, backend, call};
+use crate::{
+    Backend, Buffer, Call, ComputeContext, NDRange, Result, Stats, backend, call, inspect::Dump,
+};
 
 /// Runs kernels on one backend. Clones share everything.
 #[derive(Clone)]
@@ -18,6 +20,7 @@ struct Inner {
     backend: Box<dyn backend::Backend>,
     counters: Arc<Counters>,
     output: Output,
+    dump: Option<Result<Dump>>,
     kernels: RwLock<FxHashMap<TypeId, Arc<Kernel>>>,
 }
 
@@ -64,10 +67,11 @@ impl Accelerator {
     /// A GPU only queues the work. Its fault then comes from the next read of a buffer that it
     /// could write, or from [`Self::synchronize`].
     pub fn dispatch_kernel(&self, range: NDRange, call: Call<'_>) -> Result<()> {
-        match self.checked(range, &call)? {
-            Some(call) => self.0.backend.dispatch_kernel(range, call),
-            None => Ok(()),
+        let Some(call) = self.checked(range, &call)? else { return Ok(()) };
+        if let Some(dump) = &self.0.dump {
+            dump.as_ref().map_err(Clone::clone)?.show(&call, || self.name())?;
         }
+        self.0.backend.dispatch_kernel(range, call)
     }
 
     /// Runs host code that dispatches kernels, as one piece of work for the backend.
@@ -153,7 +157,8 @@ impl AcceleratorBuilder {
     fn over(self, backend: Box<dyn backend::Backend>) -> Accelerator {
         let output = Output::new(self.writer, self.log_limit);
         let (counters, kernels) = Default::default();
-        Accelerator(Arc::new(Inner { backend, counters, output, kernels }))
+        let dump = Dump::from_env().transpose();
+        Accelerator(Arc::new(Inner { backend, counters, output, dump, kernels }))
     }
 }
 

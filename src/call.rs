@@ -8,7 +8,8 @@ use trilby_backend_api::{
 };
 use trilby_ir::{Staged, Stream, stage::OpTree};
 use trilby_lang::__private::{
-    Atomic, Constant, Element, KernelSource, Value, capture, context, reflect,
+    Atomic, Constant, Describe, Element, KernelSource, Parameter, Value, capture, context, reflect,
+    reflect_function,
 };
 
 use crate::{BufferSlice, DeviceType, Error, KernelContext, Model, NDRange, Result};
@@ -63,6 +64,22 @@ pub(crate) fn op_tree(source: KernelSource) -> Result<Staged<OpTree>> {
 /// The kernel's op tree.
 pub fn model(source: KernelSource) -> Result<Model> {
     op_tree(source).map(|tree| Model::new(&tree))
+}
+
+/// The op tree of the device function whose sibling `call` calls.
+pub fn function_model<D: Describe, R>(
+    call: impl FnOnce() -> (D, R),
+    params: Vec<Parameter>,
+) -> Result<Model> {
+    let tree = reflect_function(call, params).map_err(|error| Error::Compile(error.to_string()))?;
+    Ok(Model::new(&tree))
+}
+
+/// Keeps the `model` that `#[device]` gives a function. The crate below has a twin that drops it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_models {
+    ($($item:tt)*) => {$($item)*};
 }
 
 /// Collects a call's arguments in order. Each method gives a ticket, for which a native call gets

@@ -26,6 +26,7 @@ mod buffer;
 mod call;
 mod choice;
 mod compute;
+mod inspect;
 mod profile;
 
 pub use accelerator::{Accelerator, AcceleratorBuilder};
@@ -34,6 +35,7 @@ pub use bytemuck;
 pub use call::Call;
 pub use choice::Backend;
 pub use compute::ComputeContext;
+pub use inspect::{CheckedLine, Inspect, Inspection, Level, Report, Resources};
 pub use profile::Profile;
 pub use trilby_backend_api::{Error, Fault, FaultKind, Model, NDRange, Size, Stage, Stats};
 pub use trilby_debug::DebugMode;
@@ -53,7 +55,8 @@ pub mod prelude {
     pub use crate::{
         Accelerator, Backend, Buffer, BufferSlice, ComputeContext, DebugMode,
         DebugMode::{LowerToSsa, LowerToSsaAndMapPtrs},
-        DeviceType, Float, Int, KernelContext, NDRange, Number, backend, device, kernel, printf,
+        DeviceType, Float, Inspect, Int, KernelContext, NDRange, Number, backend, device, kernel,
+        printf,
     };
 }
 
@@ -67,7 +70,10 @@ pub mod backend {
 pub mod __private {
     pub use trilby_lang::__private::*;
 
-    pub use crate::call::{CallBuilder, model};
+    pub use crate::{
+        __with_models as if_models,
+        call::{CallBuilder, function_model, model},
+    };
 }
 
 /// Runs the manual's examples as tests.
@@ -76,4 +82,5 @@ pub mod __private {
 #[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/printing.md")]
 #[doc = include_str!("../docs/ir.md")]
+#[doc = include_str!("../docs/inspecting.md")]
 mod manual {}

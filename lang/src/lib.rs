@@ -11,6 +11,7 @@ mod aligned;
 mod atomic_float;
 mod context;
 mod device_type;
+mod function;
 mod halves;
 mod host_print;
 mod machine;
@@ -52,6 +53,7 @@ pub mod __private {
     pub use crate::{
         context::{context, host_refuses},
         device_type::{Atomic, Constant, Element, Value, Variants},
+        function::{__KnownType, __UnknownType, Parameter, reflect_function},
         host_print::{capture, host_print, printing},
         machine::Machine,
         math,
@@ -63,6 +65,8 @@ pub mod __private {
         witness::{Never, Witness, diverge, never},
         words::Words,
     };
+
+    pub use crate::__without_models as if_models;
 
     pub mod printf {
         pub use crate::printf::*;

@@ -3,6 +3,7 @@
 use cranelift_entity::EntityRef;
 use petgraph::{
     algo::tarjan_scc,
+    dot::Dot,
     graph::{DiGraph, NodeIndex},
     visit::{Dfs, Walker},
 };
@@ -98,6 +99,12 @@ impl<'m> CallGraph<'m> {
             }
         }
         Ok(Self { module, graph })
+    }
+
+    /// The graph in Graphviz's language. Each edge has the line of its call.
+    pub fn to_dot(&self) -> String {
+        let name = |_, &function: &FunctionId| &self.module.functions[function].name;
+        Dot::new(&self.graph.map(name, |_, call| format!("line {}", call.line()))).to_string()
     }
 
     /// The features of the entry and of all that it calls.

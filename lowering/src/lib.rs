@@ -4,6 +4,14 @@
 //! In debug builds the verifier runs after each step. No pass changes what a work-item computes,
 //! or adds or removes a fault.
 
+/// Runs the pass of a module, in a span that names it.
+macro_rules! pass {
+    ($name:ident($($argument:expr),*)) => {{
+        let _span = tracing::debug_span!("pass", name = stringify!($name)).entered();
+        $name::run($($argument),*)
+    }};
+}
+
 mod call_graph;
 mod checks;
 mod common;
@@ -21,8 +29,10 @@ mod polls;
 mod promote;
 mod rewrite;
 mod split;
+mod standalone;
 
 pub use call_graph::{Access, CallGraph, Features, Recursion};
+pub use standalone::standalone;
 use trilby_ir::{
     Function, Staged,
     stage::{Lowered, MappedPointers, OpTree, Ssa},
@@ -32,10 +42,10 @@ use trilby_ir::{
 pub fn lower(tree: &Staged<OpTree>) -> Result<Staged<Lowered>, Recursion> {
     let _span = tracing::debug_span!("lower").entered();
     CallGraph::new(tree)?;
-    let mut function = inline::run(tree);
-    for pass in [copies::run, polls::run, flatten::run] {
-        pass(&mut function);
-    }
+    let mut function = pass!(inline(tree));
+    pass!(copies(&mut function));
+    pass!(polls(&mut function));
+    pass!(flatten(&mut function));
     Ok(Staged::from_pass(function.compacted()))
 }
 
@@ -49,21 +59,19 @@ pub fn to_ssa(lowered: &Staged<Lowered>) -> Staged<Ssa> {
 pub fn map_pointers(ssa: &Staged<Ssa>) -> Staged<MappedPointers> {
     let _span = tracing::debug_span!("map_pointers").entered();
     let mut function = ssa.entry().clone();
-    checks::run(&mut function);
-    Staged::from_pass(optimised(pointers::run(&function)))
+    pass!(checks(&mut function));
+    Staged::from_pass(optimised(pass!(pointers(&function))))
 }
 
 /// Runs the passes that need basic blocks until none of them changes anything.
 fn optimised(mut function: Function) -> Function {
-    let passes = [
-        control::run,
-        promote::run,
-        split::run,
-        fold::run,
-        control::run,
-        common::run,
-        dead_code::run,
-    ];
-    while passes.iter().fold(false, |changed, pass| pass(&mut function) | changed) {}
+    while pass!(control(&mut function))
+        | pass!(promote(&mut function))
+        | pass!(split(&mut function))
+        | pass!(fold(&mut function))
+        | pass!(control(&mut function))
+        | pass!(common(&mut function))
+        | pass!(dead_code(&mut function))
+    {}
     function.compacted()
 }

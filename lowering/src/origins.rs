@@ -6,7 +6,7 @@ use petgraph::{
     graphmap::DiGraphMap,
     visit::{Dfs, Walker},
 };
-use trilby_ir::{Function, OpKind, Space, Type, Value};
+use trilby_ir::{Function, FunctionKind, OpKind, Space, Type, Value};
 
 /// Something that holds references. All of memory counts as one holder.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,10 +24,12 @@ impl Origins {
     pub fn new(function: &Function) -> Self {
         let mut flows = DiGraphMap::<Holder, ()>::new();
         let mut sources = vec![(Holder::Memory, Space::Generic)];
+        let is_kernel = function.kind == FunctionKind::Kernel;
         for &param in function.params() {
             match function.ty(param) {
                 Type::Slice(_) => sources.push((Holder::Value(param), Space::Global)),
-                Type::Ref(_) => sources.push((Holder::Value(param), Space::Argument)),
+                Type::Ref(_) if is_kernel => sources.push((Holder::Value(param), Space::Argument)),
+                Type::Ref(_) => sources.push((Holder::Value(param), Space::Generic)),
                 _ => {}
             }
         }

@@ -54,6 +54,7 @@ fn free_function(function: &ItemFn) -> Result<TokenStream> {
     });
     let unbounded: Vec<_> = unbounded.collect();
 
+    let model = model(&shape, visibility);
     let mut sibling = shape.sibling();
     sibling.ident = parse_quote!(needs_device_attribute);
     sibling.inputs.insert(0, parse_quote!(_: __Generics<#(#named),*>));
@@ -72,6 +73,8 @@ fn free_function(function: &ItemFn) -> Result<TokenStream> {
                     ::trilby::__private::never()
                 }
 
+                ::trilby::__private::if_models!(#model);
+
                 #visibility #sibling {
                     let describe = || {
                         let original = ::trilby::__private::Witness::new();
@@ -86,6 +89,42 @@ fn free_function(function: &ItemFn) -> Result<TokenStream> {
             }
         };
     })
+}
+
+/// `name::model()`. Any function may have parameters that are no `DeviceType`, such as closures, so
+/// those are found by method lookup rather than by bounds, and are an error only when it is called.
+fn model(shape: &Shape, visibility: &Visibility) -> TokenStream {
+    let (private, types) = (quote!(::trilby::__private), &shape.types);
+    let mut mentioned = Mentioned::default();
+    types.iter().for_each(|ty| visit::Visit::visit_type(&mut mentioned, ty));
+    let mut generics = shape.signature.generics.clone();
+    let params = shape.signature.generics.type_params().map(|param| &param.ident);
+    for name in params.filter(|name| mentioned.0.contains(name)) {
+        generics.make_where_clause().predicates.push(parse_quote!(#name: ::trilby::DeviceType));
+    }
+    let (bounds, all) = (&generics.where_clause, arguments(&generics));
+    let nothing = std::iter::repeat_n(quote!(#private::never()), 2 + types.len());
+    let unsafety = &shape.signature.unsafety;
+    quote! {
+        /// The function's op tree.
+        #visibility fn model #generics() -> ::trilby::Result<::trilby::Model> #bounds {
+            use #private::{__KnownType, __UnknownType};
+            #private::function_model(
+                || #unsafety { Self::needs_device_attribute::<#(#all),*>(#(#nothing),*) },
+                ::std::vec![#((&#private::Witness::<#types>::new()).__parameter()),*],
+            )
+        }
+    }
+}
+
+/// Collects the names in types.
+#[derive(Default)]
+struct Mentioned<'a>(Vec<&'a Ident>);
+
+impl<'a> visit::Visit<'a> for Mentioned<'a> {
+    fn visit_ident(&mut self, name: &'a Ident) {
+        self.0.push(name);
+    }
 }
 
 /// Finds a function's call of itself. Reflection finds every other kind of recursion.

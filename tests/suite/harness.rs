@@ -157,23 +157,16 @@ impl backend::Backend for Inspector {
 /// Compiles the kernel to PTX, which needs no GPU, and assembles that if `ptxas` is installed.
 #[cfg(feature = "mlir")]
 fn assemble(call: &KernelCall<'_>) -> String {
-    let (kernel, target) = (call.kernel(), trilby_mlir::Target::for_capability(9, 0).unwrap());
-    if kernel.features().group_memory > Some(227 << 10) {
+    if call.kernel().features().group_memory > Some(227 << 10) {
         return String::new();
     }
-    let ptx = trilby_mlir::compile(
-        kernel.ssa(),
-        kernel.features(),
-        kernel.accesses(),
-        call.group_size(),
-        target,
-    );
-    let ptx = ptx.unwrap_or_else(|error| panic!("{error}")).text;
+    let ptx = call.inspect().architecture("sm_90").code(trilby::Level::Ptx).unwrap();
     assert!(!ptx.contains(".extern .func"), "it needs a library:\n{ptx}");
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.ptx"), &ptx).unwrap();
     let mut ptxas = std::process::Command::new("ptxas");
-    if let Ok(run) = ptxas.args(["-arch=sm_90", "-O0", "kernel.ptx"]).current_dir(&folder).output()
+    if let Ok(run) =
+        ptxas.args(["-arch=sm_90", "-O0", "-lineinfo", "kernel.ptx"]).current_dir(&folder).output()
     {
         assert!(run.status.success(), "{}\n{ptx}", String::from_utf8_lossy(&run.stderr));
     }

@@ -15,6 +15,7 @@ mod dispatch;
 mod faults;
 mod groups;
 mod harness;
+mod inspect;
 mod iterators;
 mod language;
 mod maths;

@@ -8,10 +8,21 @@ use rustc_hash::FxHashMap;
 use crate::{KernelCall, Result};
 
 type Slot<T> = Arc<Mutex<Option<Arc<T>>>>;
-type Key = (u64, Option<[u64; 3]>);
+
+/// What the calls that share their code have in common: the kernel, and the local size if it sees that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CodeKey(u64, Option<[u64; 3]>);
+
+impl CodeKey {
+    /// The key of `call`.
+    #[inline]
+    pub fn of(call: &KernelCall<'_>) -> Self {
+        Self(call.kernel().id, call.group_size())
+    }
+}
 
 /// Code by kernel and local size. Failures are not kept.
-pub struct CodeCache<T>(Mutex<FxHashMap<Key, Slot<T>>>);
+pub struct CodeCache<T>(Mutex<FxHashMap<CodeKey, Slot<T>>>);
 
 impl<T> Default for CodeCache<T> {
     fn default() -> Self {
@@ -27,7 +38,7 @@ impl<T> CodeCache<T> {
         call: &KernelCall<'_>,
         compile: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        let slot = self.0.lock().entry((call.kernel().id, call.group_size())).or_default().clone();
+        let slot = self.0.lock().entry(CodeKey::of(call)).or_default().clone();
         let mut slot = slot.lock();
         if let Some(code) = &*slot {
             return Ok(code.clone());

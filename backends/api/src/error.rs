@@ -42,6 +42,9 @@ pub enum Error {
     /// Text is not a valid code model.
     #[error("invalid IR: {0}")]
     InvalidIr(String),
+    /// Code cannot be shown as it was asked for, or its dump cannot be written.
+    #[error("{0}")]
+    Inspection(String),
     /// The driver, or the accelerator's writer, failed.
     #[error("{0}")]
     Backend(String),

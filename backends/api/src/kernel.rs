@@ -11,7 +11,7 @@ use trilby_ir::{
 };
 use trilby_lowering::{Access, CallGraph, Features};
 
-use crate::{Error, Model, Result};
+use crate::{Error, Model, NDRange, Result};
 
 /// A verified op tree with its later stages.
 #[derive(Debug)]
@@ -59,6 +59,11 @@ impl Kernel {
         }
     }
 
+    /// The stage that still has its functions.
+    pub fn tree(&self) -> &Staged<OpTree> {
+        &self.tree
+    }
+
     /// The stage that compiled backends start from.
     pub fn ssa(&self) -> &Staged<Ssa> {
         &self.ssa
@@ -67,6 +72,20 @@ impl Kernel {
     /// What it needs from a backend.
     pub fn features(&self) -> &Features {
         &self.features
+    }
+
+    /// The local size that its code is compiled for, in a range whose own is `local`.
+    pub fn group_size(&self, local: Option<[usize; 3]>) -> Result<Option<[u64; 3]>> {
+        let objection = match local {
+            Some(local) => NDRange::groups(1, local).objection(&self.features),
+            None => self.features.sees_groups().map(|feature| {
+                format!("it uses {feature}, so its code depends on the local size: use `.inspect().local(…)`")
+            }),
+        };
+        if let Some(reason) = objection {
+            return Err(Error::Inspection(format!("cannot inspect `{}`: {reason}", self.name())));
+        }
+        Ok(self.features.sees_groups().and(local).map(|local| local.map(|extent| extent as u64)))
     }
 
     /// What it may do with each argument.

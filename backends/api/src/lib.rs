@@ -15,7 +15,7 @@ mod storage;
 mod taint;
 
 pub use backend::{Backend, ComputeCall};
-pub use cache::CodeCache;
+pub use cache::{CodeCache, CodeKey};
 pub use call::{Argument, HostArgument, KernelCall, Native, WorkItem};
 pub use error::{Error, Result};
 pub use fault::{Fault, FaultKind};

@@ -2,9 +2,10 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use trilby_ir::{Module, Staged};
+use trilby_ir::{Module, Staged, stage::OpTree};
+use trilby_lowering::CallGraph;
 
-use crate::{Error, Result};
+use crate::{Error, Kernel, Result};
 
 /// How far a [`Model`] has been lowered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,6 +68,29 @@ impl Model {
             }
         };
         next.lower_to(stage)
+    }
+
+    /// What a dispatch would make of the model. A device function is given a caller.
+    #[doc(hidden)]
+    pub fn kernel(&self) -> Result<Arc<Kernel>> {
+        Kernel::new(trilby_lowering::standalone(self.tree()?))
+    }
+
+    /// The call graph in DOT.
+    #[doc(hidden)]
+    pub fn call_graph(&self) -> Result<String> {
+        let graph = CallGraph::new(&self.tree()?).map(|graph| graph.to_dot());
+        graph.map_err(|recursion| Error::Compile(recursion.to_string()))
+    }
+
+    fn tree(&self) -> Result<Staged<OpTree>> {
+        match self.stage() {
+            Stage::OpTree => Ok(self.staged()),
+            later => Err(Error::Inspection(format!(
+                "cannot inspect `{}` from the stage {later:?}: this level is made from its op tree",
+                self.name()
+            ))),
+        }
     }
 
     fn staged<S: trilby_ir::stage::Marker>(&self) -> Staged<S> {

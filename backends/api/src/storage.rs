@@ -98,14 +98,14 @@ impl Storage {
         ptr::slice_from_raw_parts_mut(start, bytes.len())
     }
 
-    fn fetch_to_host(&self, state: &mut State, bytes: Range<usize>) -> Result<()> {
+    fn fetch_to_host(&self, state: &mut State, bytes: Range<usize>, reason: &str) -> Result<()> {
         for (part, residence) in state.parts(bytes, |residence| !residence.host) {
             // SAFETY: the part is inside the allocation, and nothing borrows bytes that are stale.
             let host = unsafe { &mut *self.host(&part) };
             if let Some(pattern) = &residence.pattern {
                 repeat(&rotated(pattern, part.start), host);
             } else {
-                tracing::debug!(bytes = part.len(), "download");
+                let _span = copy_span("host", &part, reason);
                 let device = state.device.as_ref().expect("what is not on the host is on a device");
                 device.download(part.start, host)?;
                 self.counters.downloads.count(part.len());
@@ -163,7 +163,10 @@ impl View<'_> {
     /// If they are for `writing`, no other copy counts from now on.
     pub fn lend(&self, writing: bool) -> Result<*mut [u8]> {
         self.check()?;
-        self.on_host(writing)
+        self.fetch(
+            writing,
+            if writing { "the host may change part of it" } else { "the host reads it" },
+        )
     }
 
     /// Waits for queued work, and gives the fault that the bytes hold, if they hold one.
@@ -207,7 +210,7 @@ impl View<'_> {
             if let Some(pattern) = &residence.pattern {
                 device.fill(part.clone(), &rotated(pattern, part.start))?;
             } else {
-                tracing::debug!(bytes = part.len(), "upload");
+                let _span = copy_span("device", &part, kernel_reason(writing));
                 // SAFETY: the part is inside the allocation, and nothing writes a view that is in use.
                 device.upload(part.start, unsafe { &*storage.host(&part) })?;
                 storage.counters.uploads.count(part.len());
@@ -220,11 +223,15 @@ impl View<'_> {
         Ok(device.address() + self.start as u64)
     }
 
-    /// As [`Self::lend`], whether or not the bytes hold a fault.
+    /// As [`Self::lend`], for a kernel, and whether or not the bytes hold a fault.
     pub(crate) fn on_host(&self, writing: bool) -> Result<*mut [u8]> {
+        self.fetch(writing, kernel_reason(writing))
+    }
+
+    fn fetch(&self, writing: bool, reason: &str) -> Result<*mut [u8]> {
         self.storage.settle()?;
         let mut state = self.storage.state.lock();
-        self.storage.fetch_to_host(&mut state, self.bytes())?;
+        self.storage.fetch_to_host(&mut state, self.bytes(), reason)?;
         if writing {
             state.set(self.bytes(), HOST_ONLY);
         }
@@ -249,6 +256,14 @@ impl View<'_> {
     pub(crate) fn belongs_to(&self, counters: &Counters) -> bool {
         ptr::eq(&*self.storage.counters, counters)
     }
+}
+
+fn kernel_reason(writing: bool) -> &'static str {
+    if writing { "a kernel may change part of it" } else { "a kernel reads it" }
+}
+
+fn copy_span(to: &str, part: &Range<usize>, reason: &str) -> tracing::span::EnteredSpan {
+    tracing::debug_span!("copy", to, bytes = part.len(), reason).entered()
 }
 
 /// `pattern` as it runs from `offset` on.

@@ -22,6 +22,8 @@ pub(crate) struct Code {
     pub function: Compiled,
     /// The size and alignment of the memory for variables and group memory.
     pub scratch: emit::Scratch,
+    /// Its text, if that was asked for.
+    pub assembly: Option<String>,
     /// The code refers to the tables in here.
     entry: Entry,
     module: Mutex<Option<JITModule>>,
@@ -36,9 +38,15 @@ extern "C" fn fma(a: f64, b: f64, c: f64) -> f64 {
 }
 
 impl Code {
-    /// `ssa` is the kernel's own, or a copy with fewer checks.
-    pub fn compile(kernel: &Kernel, ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Result<Self> {
+    /// `ssa` is the kernel's own, or a copy with fewer checks. `listed` asks for the assembly.
+    pub fn compile(
+        kernel: &Kernel,
+        ssa: &Staged<Ssa>,
+        local: Option<[u64; 3]>,
+        listed: bool,
+    ) -> Result<Self> {
         let entry = launch::for_host(ssa, local);
+        let _span = tracing::debug_span!("pass", name = "cranelift").entered();
         let failed = |error: cranelift_module::ModuleError| {
             let place = &kernel.ssa().entry().location;
             Error::Compile(format!(
@@ -55,6 +63,7 @@ impl Code {
         let mut module = JITModule::new(builder);
 
         let mut context = module.make_context();
+        context.set_disasm(listed);
         context.func.signature.params = vec![AbiParam::new(I64); 3];
         let scratch = emit::function(&entry.module, &mut context.func, module.target_config());
         if scratch.size > MAX_SCRATCH_BYTES {
@@ -68,12 +77,13 @@ impl Code {
         }
         let id = module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
         module.define_function(id, &mut context).map_err(failed)?;
+        let assembly = context.take_compiled_code().and_then(|code| code.vcode);
         module.finalize_definitions().map_err(failed)?;
         // SAFETY: the function was declared with three pointer-sized parameters, in the host's convention.
         let function = unsafe {
             std::mem::transmute::<*const u8, Compiled>(module.get_finalized_function(id))
         };
-        Ok(Self { function, scratch, entry, module: Mutex::new(Some(module)) })
+        Ok(Self { function, scratch, assembly, entry, module: Mutex::new(Some(module)) })
     }
 
     pub fn sites(&self) -> &[Site] {

@@ -9,6 +9,7 @@ mod versions;
 
 use trilby_backend_api::{Backend, CodeCache, KernelCall, NDRange, Result};
 use versions::Versions;
+pub use versions::assembly;
 
 /// A backend that runs kernels on all the host's cores.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use trilby_backend_api::{Argument, KernelCall, Result};
+use trilby_backend_api::{Argument, Kernel, KernelCall, Result};
 use trilby_lowering::launch;
 
 use crate::code::Code;
@@ -18,7 +18,7 @@ pub(crate) struct Versions {
 impl Versions {
     pub fn compile(call: &KernelCall<'_>) -> Result<Self> {
         let (ssa, covering) = launch::without_own_checks(call.kernel().ssa());
-        let lean = Code::compile(call.kernel(), &ssa, call.group_size())?;
+        let lean = Code::compile(call.kernel(), &ssa, call.group_size(), false)?;
         Ok(Self { covering, lean, checked: OnceLock::new() })
     }
 
@@ -28,8 +28,32 @@ impl Versions {
         if self.covering.iter().all(covers) {
             return Ok(&self.lean);
         }
-        let checked =
-            self.checked.get_or_init(|| Code::compile(kernel, kernel.ssa(), call.group_size()));
+        let checked = self
+            .checked
+            .get_or_init(|| Code::compile(kernel, kernel.ssa(), call.group_size(), false));
         checked.as_ref().map_err(Clone::clone)
     }
+}
+
+/// The assembly of each version that a dispatch of `kernel` can run, under a comment that says when.
+pub fn assembly(kernel: &Kernel, local: Option<[u64; 3]>) -> Result<String> {
+    let text = |ssa| -> Result<String> {
+        Ok(Code::compile(kernel, ssa, local, true)?.assembly.take().expect("it was asked for"))
+    };
+    let (ssa, mut covering) = launch::without_own_checks(kernel.ssa());
+    if covering.is_empty() {
+        return text(&ssa);
+    }
+    covering.sort_unstable();
+    covering.dedup();
+    let entry = ssa.entry();
+    let name = |&position: &usize| {
+        entry.name_of(entry.params()[position]).map_or("_", |name| name.as_str())
+    };
+    let names = covering.iter().map(name).collect::<Vec<_>>().join(", ");
+    Ok(format!(
+        "# If these buffers are as long as the range is wide: {names}\n{}\n# Otherwise\n{}",
+        text(&ssa)?,
+        text(kernel.ssa())?
+    ))
 }

@@ -1,7 +1,7 @@
 //! A kernel that the driver has loaded, and how to launch it.
 
 use std::{
-    ffi::{CString, c_void},
+    ffi::{CStr, CString, c_void},
     sync::Arc,
 };
 
@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use trilby_backend_api::{Argument, Error, Kernel, KernelCall, NDRange, Result};
 use trilby_ir::Bits;
 use trilby_lowering::launch::{self, RECORD_WORDS, Site};
-use trilby_mlir::Target;
+use trilby_mlir::{Request, Target};
 
 use crate::{driver, grid, queue::Queue};
 
@@ -55,19 +55,13 @@ impl Code {
         let group_limit = group_limit.map_err(driver)? as u64;
         within("group memory", kernel.features().group_memory.unwrap_or(0), group_limit)?;
 
-        let ptx = trilby_mlir::compile(
-            kernel.ssa(),
-            kernel.features(),
-            kernel.accesses(),
-            call.group_size(),
-            target,
-        )
-        .map_err(|error| Error::Compile(format!("{}: {error}", source.location)))?;
+        let ptx =
+            trilby_mlir::compile(&Request { kernel: &kernel, local: call.group_size(), target })?;
         within("group memory", ptx.dynamic_memory, group_limit)?;
+        tracing::trace!(ptx = ptx.text, "load");
         let [text, symbol] =
             [ptx.text, ptx.symbol].map(|text| CString::new(text).expect("PTX has no NUL"));
-        // SAFETY: the image is PTX that ends with a NUL.
-        let module = unsafe { result::module::load_data(text.as_ptr().cast()) }.map_err(driver)?;
+        let module = load(&text)?;
         let (function, dynamic_memory) = (std::ptr::null_mut(), ptx.dynamic_memory as u32);
         let mut code = Self {
             kernel,
@@ -176,6 +170,21 @@ impl Code {
         }
         Ok(())
     }
+}
+
+/// Has the driver assemble `ptx` and keep its line tables, for profilers and sanitizers.
+fn load(ptx: &CStr) -> Result<sys::CUmodule> {
+    let _span = tracing::debug_span!("pass", name = "driver").entered();
+    let mut module = std::ptr::null_mut();
+    let mut option = sys::CUjit_option::CU_JIT_GENERATE_LINE_INFO;
+    let mut value = std::ptr::without_provenance_mut(1);
+    // SAFETY: the image is PTX that ends with a NUL. There is one option, whose value is a number.
+    unsafe {
+        sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 1, &mut option, &mut value)
+    }
+    .result()
+    .map_err(driver)?;
+    Ok(module)
 }
 
 impl Drop for Code {

@@ -14,7 +14,7 @@ mod queue;
 use std::sync::Arc;
 
 use code::Code;
-use cudarc::driver::{CudaContext, DriverError, sys};
+use cudarc::driver::{CudaContext, DriverError, result, sys};
 use queue::Queue;
 use trilby_backend_api::{Backend, CodeCache, Error, KernelCall, NDRange, Result};
 use trilby_mlir::Target;
@@ -30,30 +30,8 @@ pub struct Cuda {
 impl Cuda {
     /// Opens the GPU that the driver gives this number.
     pub fn new(ordinal: usize) -> Result<Self> {
-        let unavailable = |why: String| {
-            Error::Unavailable(format!(
-                "cannot use `cuda:{ordinal}`: {why}, or choose the `cpu` backend"
-            ))
-        };
-        // SAFETY: this only tries to load the driver's library, whose initialisers are sound.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(unavailable("there is no NVIDIA driver (libcuda); install it".into()));
-        }
-        let count = CudaContext::device_count().map_err(|error| {
-            unavailable(format!("the driver says: {}; check `nvidia-smi`", describe(error)))
-        })?;
-        if ordinal >= count as usize {
-            return Err(unavailable(format!(
-                "the driver has {count} GPUs, numbered from 0; pick one"
-            )));
-        }
+        let target = architecture(ordinal)?;
         let context = CudaContext::new(ordinal).map_err(driver)?;
-        let (major, minor) = context.compute_capability().map_err(driver)?;
-        let target = Target::for_capability(major as u32, minor as u32).ok_or_else(|| {
-            unavailable(format!(
-                "its compute capability is {major}.{minor}; use a GPU with 7.0 or more"
-            ))
-        })?;
         Ok(Self {
             ordinal,
             target,
@@ -78,6 +56,37 @@ impl Backend for Cuda {
     fn synchronize(&self) -> Result<()> {
         self.queue.synchronize()
     }
+}
+
+/// The architecture of the GPU that the driver gives this number. It opens no context.
+pub fn architecture(ordinal: usize) -> Result<Target> {
+    use sys::CUdevice_attribute::*;
+    let unavailable = |why: String| {
+        Error::Unavailable(format!(
+            "cannot use `cuda:{ordinal}`: {why}, or choose the `cpu` backend"
+        ))
+    };
+    // SAFETY: this only tries to load the driver's library, whose initialisers are sound.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(unavailable("there is no NVIDIA driver (libcuda); install it".into()));
+    }
+    let count = CudaContext::device_count().map_err(|error| {
+        unavailable(format!("the driver says: {}; check `nvidia-smi`", describe(error)))
+    })?;
+    if ordinal >= count as usize {
+        return Err(unavailable(format!("the driver has {count} GPUs, numbered from 0; pick one")));
+    }
+    let device = result::device::get(ordinal as i32).map_err(driver)?;
+    // SAFETY: the driver gave this device.
+    let ask =
+        |attribute| unsafe { result::device::get_attribute(device, attribute) }.map_err(driver);
+    let major = ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Target::for_capability(major as u32, minor as u32).ok_or_else(|| {
+        unavailable(format!(
+            "its compute capability is {major}.{minor}; use a GPU with 7.0 or more"
+        ))
+    })
 }
 
 fn describe(error: DriverError) -> String {

@@ -9,6 +9,8 @@ use melior::{
 };
 use trilby_ir::{Bits, Scalar, Space};
 
+use crate::lines::Frames;
+
 /// An attribute's name, and its value in MLIR's syntax.
 pub(crate) type Setting<'s> = (&'s str, &'s str);
 
@@ -110,21 +112,14 @@ impl<'c: 'b, 'b> Builder<'c, 'b> {
     pub fn parse_type(&self, text: &str) -> Type<'c> {
         Type::parse(self.context, text).unwrap_or_else(|| panic!("`{text}` is a type"))
     }
-
-    #[must_use]
-    pub fn at(self, location: &trilby_ir::Location) -> Self {
-        Self { location: location_of(self.context, location), ..self }
-    }
 }
 
 pub(crate) fn location_of<'c>(
     context: &'c Context,
-    location: &trilby_ir::Location,
+    frames: &Frames<'_>,
+    at: &trilby_ir::Location,
 ) -> Location<'c> {
-    let places = location
-        .chain()
-        .map(|at| Location::new(context, at.file(), at.line() as usize, at.column() as usize));
-    places.reduce(Location::call_site).expect("a chain begins with its own place")
+    Location::new(context, &frames.file_of(at), at.line() as usize, at.column() as usize)
 }
 
 /// NVVM's number for an address space. LLVM finds private memory and arguments by itself, and

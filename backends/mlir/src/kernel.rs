@@ -8,24 +8,17 @@ use melior::{
     },
 };
 use rustc_hash::FxHashMap;
+use trilby_backend_api::Kernel;
 use trilby_ir::{stage::MappedPointers, *};
-use trilby_lowering::{Access, Features, launch};
+use trilby_lowering::{Features, launch};
 
 use crate::{
+    Request,
     arithmetic::Arithmetic,
     build::{Builder, location_of, spelling},
+    lines::Frames,
     memory::{self, Globals},
 };
-
-/// What is known about a kernel beyond its entry's code.
-pub(crate) struct Interface<'a> {
-    /// The kernel before its pointers were mapped.
-    pub source: &'a Function,
-    pub features: &'a Features,
-    pub accesses: &'a [Access],
-    pub local: Option<[u64; 3]>,
-    pub target: crate::Target,
-}
 
 pub(crate) struct Emitted<'c> {
     pub module: mlir::Module<'c>,
@@ -35,25 +28,29 @@ pub(crate) struct Emitted<'c> {
     pub parameter_attributes: String,
 }
 
+/// `level` is how much LLVM is to optimise the module.
 pub(crate) fn emit<'c>(
     context: &'c Context,
+    request: &Request<'_>,
     entry: &Staged<MappedPointers>,
-    interface: &Interface<'_>,
+    frames: &Frames<'_>,
+    level: u8,
 ) -> Emitted<'c> {
+    let _span = tracing::debug_span!("pass", name = "to_mlir").entered();
     let function = entry.entry();
-    let location = location_of(context, &function.location);
+    let location = location_of(context, frames, &function.location);
     let ascii = function.name.as_str().replace(|c: char| !c.is_ascii(), "_");
     let symbol = format!("trilby_{ascii}");
 
     let (contents, body) = (Region::new(), Region::new());
     let gpu = Builder { context, block: contents.append_block(mlir::Block::new(&[])), location };
     let mut globals = Globals::new(gpu, function);
-    Emitter::new(gpu, function, &body).run(&mut globals);
+    Emitter::new(gpu, function, &body).run(&mut globals, frames);
     let dynamic_memory = globals.reserved;
 
     let types: Vec<String> =
         function.params().iter().map(|&param| spelling(function.ty(param))).collect();
-    let mut attributes = parameter_attributes(interface);
+    let mut attributes = parameter_attributes(request.kernel);
     attributes.resize(types.len(), "{}".into());
     let parameter_attributes = format!("[{}]", attributes.join(", "));
     let mut settings = vec![
@@ -61,7 +58,7 @@ pub(crate) fn emit<'c>(
         ("function_type", format!("({}) -> ()", types.join(", "))),
         ("gpu.kernel", "unit".into()),
     ];
-    if let Some([x, y, z]) = interface.local.map(launch::gpu_shape) {
+    if let Some([x, y, z]) = request.local.map(launch::gpu_shape) {
         settings.push(("known_block_size", format!("array<i32: {x}, {y}, {z}>")));
     }
     let settings: Vec<_> = settings.iter().map(|(name, value)| (*name, &**value)).collect();
@@ -70,7 +67,7 @@ pub(crate) fn emit<'c>(
     let mut module = mlir::Module::new(location);
     module.as_operation_mut().set_attribute("gpu.container_module", mlir::Attribute::unit(context));
     let top = Builder { context, block: module.body(), location };
-    let targets = format!("[{}]", interface.target.attribute());
+    let targets = format!("[{}]", request.target.attribute(level));
     top.append(
         top.op("gpu.module", &[], &[("sym_name", "\"kernels\""), ("targets", &targets)])
             .add_regions([contents]),
@@ -79,12 +76,13 @@ pub(crate) fn emit<'c>(
 }
 
 /// The attributes of the entry's parameters that stand for the kernel's own.
-fn parameter_attributes(interface: &Interface<'_>) -> Vec<String> {
+fn parameter_attributes(kernel: &Kernel) -> Vec<String> {
     // `noalias` would let LLVM move an access to a written buffer across a barrier or a fence.
-    let Features { barriers, warps, atomics, .. } = *interface.features;
+    let Features { barriers, warps, atomics, .. } = *kernel.features();
     let communicates = barriers || warps || atomics;
-    let params = interface.source.params().iter().map(|&param| interface.source.ty(param));
-    let attributes = params.zip(interface.accesses).flat_map(|(ty, access)| match ty {
+    let source = kernel.ssa().entry();
+    let params = source.params().iter().map(|&param| source.ty(param));
+    let attributes = params.zip(kernel.accesses()).flat_map(|(ty, access)| match ty {
         Type::Slice(_) if !access.writes => {
             vec!["{llvm.noalias, llvm.readonly}".into(), "{}".into()]
         }
@@ -124,13 +122,13 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
         Self { context: types.context, function, blocks, values }
     }
 
-    fn run(mut self, globals: &mut Globals<'c, '_>) {
+    fn run(mut self, globals: &mut Globals<'c, '_>, frames: &Frames<'_>) {
         let function = self.function;
         for &block in ControlFlow::new(function).order() {
-            let location = mlir::Location::unknown(self.context);
-            let b = Builder { context: self.context, block: self.blocks[&block], location };
             for op in function[block].ops.iter().map(|&op| &function[op]) {
-                if let Some(value) = self.op(b.at(&op.location), op, globals) {
+                let location = location_of(self.context, frames, &op.location);
+                let b = Builder { context: self.context, block: self.blocks[&block], location };
+                if let Some(value) = self.op(b, op, globals) {
                     self.values.insert(op.results[0], value);
                 }
             }

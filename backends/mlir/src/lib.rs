@@ -1,15 +1,32 @@
 //! Translates mapped pointers to MLIR's GPU dialect, and has MLIR and LLVM turn that into PTX.
-//! It needs no GPU and no CUDA toolkit. Without the feature `mlir` the crate is empty.
+//! It needs no GPU and no CUDA toolkit. Without the feature `mlir`, compiling gives an error.
 
-#![cfg(feature = "mlir")]
-
+#[cfg(not(feature = "mlir"))]
+mod absent;
+#[cfg(feature = "mlir")]
 mod arithmetic;
+#[cfg(feature = "mlir")]
+mod bitcode;
+#[cfg(feature = "mlir")]
 mod build;
+#[cfg(feature = "mlir")]
 mod errata;
+#[cfg(feature = "mlir")]
 mod kernel;
+#[cfg(feature = "mlir")]
+mod lines;
+#[cfg(feature = "mlir")]
 mod memory;
+#[cfg(feature = "mlir")]
 mod pipeline;
+mod request;
 mod target;
+mod toolkit;
 
-pub use pipeline::{Error, Ptx, compile};
+#[cfg(not(feature = "mlir"))]
+pub use absent::{compile, list};
+#[cfg(feature = "mlir")]
+pub use pipeline::{compile, list};
+pub use request::{Listing, Ptx, Request};
 pub use target::Target;
+pub use toolkit::Cubin;

@@ -1,9 +1,9 @@
-//! From a kernel in SSA form to PTX.
+//! From a kernel in SSA form to PTX. A listing takes the same route, and stops on the way.
 
-use std::{cell::RefCell, rc::Rc, sync::Once};
+use std::{cell::RefCell, rc::Rc, slice, sync::Once};
 
 use melior::{
-    Context, StringRef,
+    Context,
     dialect::DialectRegistry,
     ir::{
         Attribute, BlockLike, Module, RegionLike,
@@ -13,68 +13,90 @@ use melior::{
     pass::PassManager,
     utility,
 };
-use trilby_ir::{Staged, stage::Ssa};
-use trilby_lowering::{
-    Access, Features,
-    launch::{self, Site},
+use trilby_backend_api::{Error, Result};
+
+use crate::{
+    Listing, Ptx, Request, bitcode, errata,
+    kernel::{self, Emitted},
+    lines::Frames,
 };
 
-use crate::{Target, errata, kernel};
+const TO_LLVM: &str =
+    "gpu.module(convert-gpu-to-nvvm,convert-nvvm-to-llvm,reconcile-unrealized-casts)";
+const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=DebugDirectivesOnly}";
+const TO_BITCODE: &str = "gpu-module-to-binary{format=llvm}";
+const TO_PTX: &str = "gpu-module-to-binary{format=isa}";
+/// How much LLVM optimises the code that runs.
+const OPTIMISATION: u8 = 3;
 
-const TO_LLVM: &str = "builtin.module(gpu.module(convert-gpu-to-nvvm,convert-nvvm-to-llvm,reconcile-unrealized-casts))";
-const TO_PTX: &str = "builtin.module(gpu-module-to-binary{format=isa})";
-
-/// MLIR rejected the code, with these diagnostics.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("MLIR cannot compile the kernel: {0}")]
-pub struct Error(String);
-
-/// A kernel that is ready for the driver. Its parameters are those of [`launch::for_gpu`].
-#[derive(Clone, Debug)]
-pub struct Ptx {
-    /// The PTX.
-    pub text: String,
-    /// The name of its entry.
-    pub symbol: String,
-    /// The bytes of dynamic shared memory that a launch must give.
-    pub dynamic_memory: u64,
-    /// What its fault record can name.
-    pub sites: Vec<Site>,
+/// Compiles a kernel.
+pub fn compile(request: &Request<'_>) -> Result<Ptx> {
+    let entry = request.entry();
+    let frames = Frames::new(entry.module.entry(), request.kernel.tree());
+    let session = Session::new(request);
+    let mut emitted = kernel::emit(&session.context, request, &entry.module, &frames, OPTIMISATION);
+    let ptx = session.serialise(&mut emitted, TO_PTX)?;
+    let text = errata::avoid(&frames.restore(&String::from_utf8_lossy(&ptx)));
+    let Emitted { symbol, dynamic_memory, .. } = emitted;
+    Ok(Ptx { text, symbol, dynamic_memory, sites: entry.sites })
 }
 
-/// Compiles a kernel with these features and accesses, for groups of size `local` if it sees them.
-pub fn compile(
-    ssa: &Staged<Ssa>,
-    features: &Features,
-    accesses: &[Access],
-    local: Option<[u64; 3]>,
-    target: Target,
-) -> Result<Ptx, Error> {
-    let entry = launch::for_gpu(ssa, features, local);
-    let _span = tracing::debug_span!("mlir").entered();
-    let context = context();
-    let diagnostics = Rc::new(RefCell::new(Vec::new()));
-    let sink = diagnostics.clone();
-    context.attach_diagnostic_handler(move |diagnostic| {
-        sink.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
-        true
-    });
+/// The text of a form that [`compile`] goes through.
+pub fn list(request: &Request<'_>, listing: Listing) -> Result<String> {
+    let entry = request.entry();
+    let frames = Frames::new(entry.module.entry(), request.kernel.tree());
+    let session = Session::new(request);
+    let emit = |level| kernel::emit(&session.context, request, &entry.module, &frames, level);
+    match listing {
+        Listing::Mlir => Ok(emit(OPTIMISATION).module.as_operation().to_string()),
+        Listing::Llvm { optimised, entry_only } => {
+            let mut emitted = emit(if optimised { OPTIMISATION } else { 0 });
+            let module = session.serialise(&mut emitted, TO_BITCODE)?;
+            Ok(bitcode::text(&module, entry_only.then_some(&emitted.symbol)))
+        }
+    }
+}
 
-    let interface = kernel::Interface { source: ssa.entry(), features, accesses, local, target };
-    let kernel::Emitted { mut module, symbol, dynamic_memory, parameter_attributes } =
-        kernel::emit(&context, &entry.module, &interface);
-    let run = |pipeline, module: &mut Module<'_>| {
-        let passes = PassManager::new(&context);
-        utility::parse_pass_pipeline(passes.as_operation_pass_manager(), pipeline)
+/// MLIR's context for one kernel, and what it has complained of.
+struct Session<'a> {
+    context: Context,
+    diagnostics: Rc<RefCell<Vec<String>>>,
+    location: &'a trilby_ir::Location,
+}
+
+impl<'a> Session<'a> {
+    fn new(request: &Request<'a>) -> Self {
+        let (context, diagnostics) = (context(), Rc::new(RefCell::new(Vec::new())));
+        let sink = diagnostics.clone();
+        context.attach_diagnostic_handler(move |diagnostic| {
+            sink.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
+            true
+        });
+        Self { context, diagnostics, location: &request.kernel.ssa().entry().location }
+    }
+
+    /// Hands the module to LLVM through the pass `last`, and gives what comes back.
+    fn serialise<'c>(&'c self, emitted: &mut Emitted<'c>, last: &str) -> Result<Vec<u8>> {
+        let Emitted { module, parameter_attributes, .. } = emitted;
+        self.run("mlir_to_llvm", &format!("{TO_LLVM},{ADD_LINES}"), module)?;
+        let attributes = Attribute::parse(&self.context, parameter_attributes);
+        function_in(module).set_attribute("arg_attrs", attributes.expect("they are valid"));
+        self.run("llvm", last, module)?;
+        Ok(object(module))
+    }
+
+    fn run(&self, name: &str, pipeline: &str, module: &mut Module<'_>) -> Result<()> {
+        let _span = tracing::debug_span!("pass", name).entered();
+        let (passes, pipeline) =
+            (PassManager::new(&self.context), format!("builtin.module({pipeline})"));
+        utility::parse_pass_pipeline(passes.as_operation_pass_manager(), &pipeline)
             .expect("the pipeline is valid");
-        let succeeded = module.as_operation().verify() && passes.run(module).is_ok();
-        succeeded.then_some(()).ok_or_else(|| Error(diagnostics.borrow().join("\n")))
-    };
-    run(TO_LLVM, &mut module)?;
-    let attributes = Attribute::parse(&context, &parameter_attributes).expect("they are valid");
-    function_in(&module).set_attribute("arg_attrs", attributes);
-    run(TO_PTX, &mut module)?;
-    Ok(Ptx { text: errata::avoid(&assembly(&module)), symbol, dynamic_memory, sites: entry.sites })
+        if module.as_operation().verify() && passes.run(module).is_ok() {
+            return Ok(());
+        }
+        let (location, diagnostics) = (self.location, self.diagnostics.borrow().join("\n"));
+        Err(Error::Compile(format!("{location}: MLIR cannot compile the kernel: {diagnostics}")))
+    }
 }
 
 fn context() -> Context {
@@ -99,14 +121,15 @@ fn function_in<'c, 'm>(module: &'m Module<'c>) -> OperationRefMut<'c, 'm> {
     ops.find(|op| op.has_attribute("nvvm.kernel")).expect("the module has a kernel")
 }
 
-/// The text in the `gpu.binary` that the pipeline leaves.
-fn assembly(module: &Module<'_>) -> String {
+/// The bytes in the `gpu.binary` that the pipeline leaves.
+fn object(module: &Module<'_>) -> Vec<u8> {
     let binary = module.body().first_operation().expect("the pipeline leaves a binary");
     let objects = binary.attribute("objects").and_then(ArrayAttribute::try_from);
     let object = objects.and_then(|objects| objects.element(0)).expect("a binary has an object");
     // SAFETY: the elements of a `gpu.binary`'s `objects` are GPU objects, and the context that owns
-    // the text outlives this function.
-    let text =
-        unsafe { StringRef::from_raw(mlir_sys::mlirGPUObjectAttrGetObject(object.to_raw())) };
-    text.as_str().expect("PTX is ASCII").into()
+    // the bytes outlives this function.
+    unsafe {
+        let bytes = mlir_sys::mlirGPUObjectAttrGetObject(object.to_raw());
+        slice::from_raw_parts(bytes.data.cast(), bytes.length).to_vec()
+    }
 }

@@ -1,5 +1,9 @@
 //! The GPU architectures that code can be generated for.
 
+use std::{fmt, str::FromStr};
+
+use trilby_backend_api::{Error, Result};
+
 /// The compute capabilities that LLVM knows, each with the PTX version to ask for.
 /// Before 7.0 a thread could not leave while others wait at a barrier, which faults rely on.
 #[rustfmt::skip]
@@ -8,23 +12,45 @@ const KNOWN: [(u32, u32); 13] = [
     (100, 86), (103, 88), (110, 90), (120, 87), (121, 88),
 ];
 
-/// An NVIDIA architecture.
+/// An NVIDIA architecture. It displays as, and parses from, a name such as `sm_90`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     capability: u32,
-    ptx: u32,
+    /// The capability that the PTX is written for, and the PTX version.
+    ptx: (u32, u32),
 }
 
 impl Target {
-    /// The architecture of a device, or the nearest below it that is known: the driver compiles PTX
-    /// for any later one. There is none before compute capability 7.0.
+    /// The architecture of a device. Its PTX is for the nearest below it that is known: the driver
+    /// compiles PTX for any later one. There is none before compute capability 7.0.
     pub fn for_capability(major: u32, minor: u32) -> Option<Self> {
-        let known = KNOWN.into_iter().rfind(|&(capability, _)| capability <= major * 10 + minor);
-        known.map(|(capability, ptx)| Self { capability, ptx })
+        let capability = major * 10 + minor;
+        let ptx = KNOWN.into_iter().rfind(|&(known, _)| known <= capability)?;
+        Some(Self { capability, ptx })
     }
 
-    pub(crate) fn attribute(self) -> String {
-        let Self { capability, ptx } = self;
-        format!(r#"#nvvm.target<O = 3, chip = "sm_{capability}", features = "+ptx{ptx}">"#)
+    /// `level` is how much LLVM optimises, from 0 to 3.
+    #[cfg(feature = "mlir")]
+    pub(crate) fn attribute(self, level: u8) -> String {
+        let (chip, version) = self.ptx;
+        format!(r#"#nvvm.target<O = {level}, chip = "sm_{chip}", features = "+ptx{version}">"#)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}", self.capability)
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = KNOWN.map(|ptx| Self { capability: ptx.0, ptx });
+        known.into_iter().find(|target| target.to_string() == name).ok_or_else(|| {
+            let known = known.map(|target| target.to_string()).join(", ");
+            Error::Inspection(format!("there is no architecture {name:?}; choose from {known}"))
+        })
     }
 }

@@ -106,7 +106,9 @@ fn fits(
 
         (Variable(ty), [], _) => gives_memory(ty, Space::Private),
         (Shared(ty), [], _) => {
-            function.kind == FunctionKind::Kernel && gives_memory(ty, Space::Group)
+            // After the op tree there is one function, and its launch entry may add group memory.
+            (function.kind == FunctionKind::Kernel || module.stage > Stage::OpTree)
+                && gives_memory(ty, Space::Group)
         }
         (Table(ty, bytes), [], _) => {
             ty.is_plain() && bytes.len() as u64 == ty.size() && gives_memory(ty, Space::Constant)

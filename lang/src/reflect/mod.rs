@@ -28,7 +28,7 @@ use trilby_ir::{
 };
 
 use crate::{
-    source::{Body, Code, KernelSource, Seen, Shape},
+    source::{Body, Callee, Code, KernelSource, Seen, Shape},
     syntax::{Local, Position, Slot},
     ty::Ty,
 };
@@ -43,16 +43,22 @@ pub struct ReflectError {
 
 /// The op tree of `kernel`.
 pub fn reflect(kernel: KernelSource) -> Result<Staged<OpTree>, ReflectError> {
-    let source = (kernel.callee.describe)();
-    let Body::Syntax(code) = &source.body else { unreachable!("a kernel is written in Rust") };
+    let params = (kernel.params)();
+    reflect_entry(kernel.callee, params.iter().find_map(objection).map_or(Ok(params), Err))
+}
+
+/// The op tree of `callee` with parameters of these types, or the objection to them at its place.
+pub(crate) fn reflect_entry(
+    callee: Callee,
+    params: Result<Vec<Ty>, String>,
+) -> Result<Staged<OpTree>, ReflectError> {
+    let source = (callee.describe)();
+    let Body::Syntax(code) = &source.body else { unreachable!("an entry is written in Rust") };
     let _span = tracing::debug_span!("reflect", kernel = code.syntax.name).entered();
     let location = code.locate(code.syntax.at);
-    let params = (kernel.params)();
-    if let Some(message) = params.iter().find_map(objection) {
-        return Err(ReflectError { location, message });
-    }
+    let params = params.map_err(|message| ReflectError { location: location.clone(), message })?;
     let mut program = Program::default();
-    program.function(kernel.callee.id, code, source.returns, params)?;
+    program.function(callee.id, code, source.returns, params)?;
     let module = Module { stage: Stage::OpTree, functions: program.functions };
     Staged::verify(module).map_err(|error| ReflectError { location, message: error.to_string() })
 }

@@ -11,6 +11,7 @@ mod log;
 mod machine;
 mod own_elements;
 mod resume;
+mod survivors;
 mod wide_casts;
 
 pub use faults::{Cause, RECORD_WORDS, Record, Site};
@@ -21,6 +22,8 @@ use trilby_ir::{
     BinaryOp, Block, Builder, Effect, Function, Machine, Name, Staged, Type, Value,
     stage::{MappedPointers, Ssa},
 };
+
+use crate::checks;
 
 /// A function to launch, and the places where it can fault or print.
 #[derive(Clone, Debug)]
@@ -38,8 +41,8 @@ pub struct Entry {
 pub fn for_host(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
     let (mut function, frame) = Frame::open(ssa, Machine::Cpu);
-    let items = item_loop::run(&mut function, &frame, local);
-    let sites = faults::run(&mut function, &frame, |b| items.global_id(b));
+    let items = pass!(item_loop(&mut function, &frame, local));
+    let sites = pass!(faults(&mut function, &frame, |b| items.global_id(b)));
     finish(function, sites)
 }
 
@@ -51,8 +54,8 @@ pub fn for_host(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
 pub fn for_gpu(ssa: &Staged<Ssa>, features: &crate::Features, local: Option<[u64; 3]>) -> Entry {
     let _span = tracing::debug_span!("for_gpu").entered();
     let (mut function, frame) = Frame::open(ssa, Machine::Cuda);
-    let global_id = grid::run(&mut function, &frame, local, features.rows);
-    let sites = faults::run(&mut function, &frame, |_| global_id);
+    let global_id = pass!(grid(&mut function, &frame, local, features.rows));
+    let sites = pass!(faults(&mut function, &frame, |_| global_id));
     finish(function, sites)
 }
 
@@ -73,9 +76,9 @@ struct Frame {
 impl Frame {
     fn open(ssa: &Staged<Ssa>, target: Machine) -> (Function, Self) {
         let mut function = ssa.entry().clone();
-        machine::run(&mut function, target);
-        crate::checks::run(&mut function);
-        wide_casts::run(&mut function);
+        pass!(machine(&mut function, target));
+        pass!(checks(&mut function));
+        pass!(wide_casts(&mut function));
         let mut function = crate::optimised(function);
 
         let (entry, start) = (function.entry(), function.add_block());

@@ -1,0 +1,104 @@
+//! `TRILBY_DUMP` and `TRILBY_DUMP_DIR`. Each test runs itself again with them set.
+
+use std::{collections::BTreeMap, fs, io};
+
+use super::*;
+use crate::harness::{NATIVE, backends};
+
+fn dispatch_products(backend: Backend) -> Result<()> {
+    let a = Accelerator::builder().backend(backend).writer(io::sink()).build()?;
+    let (table, mut out) = (a.buffer(&[2.0f32, 3.0])?, a.zeros(1)?);
+    a.dispatch_kernel(NDRange::new(1), products::with(&table, &mut out))?;
+    a.dispatch_kernel(NDRange::new(1), products::with(&table, &mut out))?;
+    assert_eq!(out.to_vec()?, [6.0]);
+    Ok(())
+}
+
+#[test]
+fn every_backend_prints_what_the_call_gives() -> Result<()> {
+    if is_child() {
+        return backends().into_iter().try_for_each(dispatch_products);
+    }
+    let mut levels = vec![Level::Ssa, Level::CallGraph, Level::HostAssembly];
+    if cfg!(feature = "mlir") {
+        levels.extend([Level::Llvm, Level::Ptx]);
+    }
+    let names = levels.iter().map(Level::to_string).collect::<Vec<_>>().join(", ");
+    let variables = [("TRILBY_DUMP", names.as_ref())];
+    let printed = rerun("dump::every_backend_prints_what_the_call_gives", &variables);
+    assert_eq!(printed.matches("// ===== products-").count(), backends().len() * levels.len());
+    for level in levels {
+        let section = format!(": {level} =====\n{}\n", products::model()?.code(level)?);
+        assert_eq!(printed.matches(&section).count(), backends().len(), "{section}\n{printed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn no_file_overwrites_another() -> Result<()> {
+    mod twin {
+        use trilby::prelude::*;
+
+        #[kernel]
+        pub fn größe(data: &mut [u32]) {
+            data[0] = 1;
+        }
+    }
+    #[kernel]
+    fn größe(data: &mut [u32]) {
+        data[0] = 2;
+    }
+    if is_child() {
+        let a = Accelerator::new(Backend::Cpu)?;
+        let (mut data, range) = (a.zeros(64)?, NDRange::new(64));
+        a.dispatch_kernel(NDRange::new(1), größe::with(&mut data))?;
+        a.dispatch_kernel(NDRange::new(1), twin::größe::with(&mut data))?;
+        a.dispatch_kernel(range.local(32), reverse::with::<64>(&mut data))?;
+        a.dispatch_kernel(range.local(64), reverse::with::<64>(&mut data))?;
+        return a.dispatch_kernel(range.local(64), reverse::with::<128>(&mut data));
+    }
+    let (level, extension) =
+        if cfg!(feature = "mlir") { (Level::Ptx, ".ptx") } else { (Level::HostAssembly, ".s") };
+    let (temporary, names) = (tempfile::tempdir().unwrap(), format!("{level},call_graph"));
+    let folder = temporary.path().join("new/folder");
+    let variables = [("TRILBY_DUMP", names.as_ref()), ("TRILBY_DUMP_DIR", folder.as_os_str())];
+    assert!(!rerun("dump::no_file_overwrites_another", &variables).contains("====="));
+
+    let read = |file: io::Result<fs::DirEntry>| {
+        let file = file.unwrap();
+        (file.file_name().into_string().unwrap(), fs::read_to_string(file.path()).unwrap())
+    };
+    let files: BTreeMap<_, _> = fs::read_dir(folder).unwrap().map(read).collect();
+    assert_eq!(files.len(), 10, "{:?}", files.keys());
+    for (model, local, suffix) in [
+        (größe::model()?, 1, ""),
+        (twin::größe::model()?, 1, ""),
+        (reverse::model::<64>()?, 32, "-32x1x1"),
+        (reverse::model::<64>()?, 64, "-64x1x1"),
+        (reverse::model::<128>()?, 64, "-64x1x1"),
+    ] {
+        let code = model.inspect().local(local).code(level)?;
+        let (name, _) = files.iter().find(|(_, text)| **text == code).expect("a file has the code");
+        assert!(name.starts_with(model.name()) && name.ends_with(&format!("{suffix}{extension}")));
+    }
+    Ok(())
+}
+
+#[test]
+fn bad_settings_are_errors() {
+    if is_child() {
+        return eprintln!("{}", dispatch_products(NATIVE).unwrap_err());
+    }
+    let error = |variables: &[_]| rerun("dump::bad_settings_are_errors", variables);
+    let unknown = error(&[("TRILBY_DUMP", "ssa,pxt".as_ref())]);
+    assert!(unknown.contains("TRILBY_DUMP: there is no level \"pxt\"; choose from op_tree"));
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let blocked =
+        error(&[("TRILBY_DUMP", "ssa".as_ref()), ("TRILBY_DUMP_DIR", file.path().as_ref())]);
+    assert!(blocked.contains(&format!("TRILBY_DUMP_DIR: cannot create {:?}", file.path())));
+
+    let impossible = error(&[("TRILBY_DUMP", "sass".as_ref()), ("PATH", file.path().as_ref())]);
+    let lacking = if cfg!(feature = "mlir") { "`ptxas`" } else { "`mlir`" };
+    assert!(impossible.contains("TRILBY_DUMP: ") && impossible.contains(lacking), "{impossible}");
+}
