@@ -20,6 +20,7 @@ struct Inner {
     backend: Box<dyn backend::Backend>,
     counters: Arc<Counters>,
     output: Output,
+    checks: bool,
     dump: Option<Result<Dump>>,
     kernels: RwLock<FxHashMap<TypeId, Arc<Kernel>>>,
 }
@@ -37,7 +38,12 @@ impl Accelerator {
 
     /// For an accelerator with more options.
     pub fn builder() -> AcceleratorBuilder {
-        AcceleratorBuilder { backend: None, writer: None, log_limit: Output::DEFAULT_LIMIT }
+        AcceleratorBuilder {
+            backend: None,
+            writer: None,
+            log_limit: Output::DEFAULT_LIMIT,
+            checks: true,
+        }
     }
 
     /// An accelerator on a backend of your own.
@@ -102,7 +108,7 @@ impl Accelerator {
         if let Some(kernel) = self.0.kernels.read().get(&source.id()) {
             return Ok(kernel.clone());
         }
-        let kernel = Kernel::new(call::op_tree(source)?)?;
+        let kernel = Kernel::with_checks(call::op_tree(source)?, self.0.checks)?;
         Ok(self.0.kernels.write().entry(source.id()).or_insert(kernel).clone())
     }
 }
@@ -119,6 +125,7 @@ pub struct AcceleratorBuilder {
     backend: Option<Backend>,
     writer: Option<Box<dyn Write + Send>>,
     log_limit: usize,
+    checks: bool,
 }
 
 impl AcceleratorBuilder {
@@ -137,6 +144,15 @@ impl AcceleratorBuilder {
     /// bytes, and 8 for each number in it. Past the limit, one line says how many were dropped.
     pub fn log_limit(self, bytes: usize) -> Self {
         Self { log_limit: bytes, ..self }
+    }
+
+    /// Compiles kernels without checks of bounds and divisions, to measure what those cost.
+    ///
+    /// # Safety
+    /// No such check may fail in any dispatch.
+    #[doc(hidden)]
+    pub unsafe fn without_checks(self) -> Self {
+        Self { checks: false, ..self }
     }
 
     /// Starts the backend.
@@ -158,7 +174,14 @@ impl AcceleratorBuilder {
         let output = Output::new(self.writer, self.log_limit);
         let (counters, kernels) = Default::default();
         let dump = Dump::from_env().transpose();
-        Accelerator(Arc::new(Inner { backend, counters, output, dump, kernels }))
+        Accelerator(Arc::new(Inner {
+            backend,
+            counters,
+            output,
+            checks: self.checks,
+            dump,
+            kernels,
+        }))
     }
 }
 

@@ -81,6 +81,12 @@ arithmetic! {
         DivUnchecked = "div_unchecked", Integer;
         /// A `rem` that is known not to fault.
         RemUnchecked = "rem_unchecked", Integer;
+        /// An `add` whose operands and exact result are known to have their top bit clear.
+        AddSmall = "add_small", Integer;
+        /// A `sub` of which the same is known.
+        SubSmall = "sub_small", Integer;
+        /// A `mul` of which the same is known.
+        MulSmall = "mul_small", Integer;
         And = "and", Bitwise;
         Or = "or", Bitwise;
         Xor = "xor", Bitwise;

@@ -58,7 +58,7 @@ pub fn unary(op: UnaryOp, scalar: Scalar, x: Bits) -> Bits {
     })
 }
 
-/// `a op b`, or the fault that it is. The unchecked divisions are checked too.
+/// `a op b`, or the fault that it is. What an op takes as known is checked too.
 pub fn binary(op: BinaryOp, scalar: Scalar, a: Bits, b: Bits) -> Result<Bits, Check> {
     let float = scalar.is_float();
     let count = b as u32 & (scalar.bits() - 1);
@@ -72,6 +72,9 @@ pub fn binary(op: BinaryOp, scalar: Scalar, a: Bits, b: Bits) -> Result<Bits, Ch
         BinaryOp::Mul => a.wrapping_mul(b),
         BinaryOp::Div | BinaryOp::DivUnchecked => divide(scalar, a, b)?.0,
         BinaryOp::Rem | BinaryOp::RemUnchecked => divide(scalar, a, b)?.1,
+        BinaryOp::AddSmall => small(scalar, a, b, Bits::checked_add)?,
+        BinaryOp::SubSmall => small(scalar, a, b, Bits::checked_sub)?,
+        BinaryOp::MulSmall => small(scalar, a, b, Bits::checked_mul)?,
         BinaryOp::And => a & b,
         BinaryOp::Or => a | b,
         BinaryOp::Xor => a ^ b,
@@ -81,6 +84,16 @@ pub fn binary(op: BinaryOp, scalar: Scalar, a: Bits, b: Bits) -> Result<Bits, Ch
         BinaryOp::Min => extreme(Ordering::Less, scalar, a, b),
         BinaryOp::Max => extreme(Ordering::Greater, scalar, a, b),
     }))
+}
+
+fn small(
+    scalar: Scalar,
+    a: Bits,
+    b: Bits,
+    op: fn(Bits, Bits) -> Option<Bits>,
+) -> Result<Bits, Check> {
+    let result = op(a, b).filter(|result| (a | b | result) >> (scalar.bits() - 1) == 0);
+    result.ok_or_else(|| Check::Panic("arithmetic that was known to be small is not".into()))
 }
 
 /// The quotient and the remainder.

@@ -82,6 +82,8 @@ pub enum OpKind {
     /// Ends the work-item if another one has faulted.
     Poll,
 
+    /// Asks for the loop around it to be unrolled this many times, or wholly for 0.
+    Unroll(u32),
     /// Whether the kernel was compiled for this machine. The interpreter is neither.
     RunsOn(Machine),
     /// `(inputs…)`: inline PTX, in which `$0` is the result if there is one. A fault off the GPU.
@@ -278,6 +280,7 @@ impl OpKind {
             | Message(_)
             | Emit
             | Poll
+            | Unroll(_)
             | Ptx(_)
             | Call(_)
             | If
@@ -309,8 +312,10 @@ impl OpKind {
             }
             Const(_) | Undefined | Unary(_) | Binary(_) | Compare(_) | MulAdd | Cast | Bitcast
             | Select | Query(..) | Variable(_) | Shared(_) | Table(..) | Atomic(..) | Fence(_)
-            | Barrier | Warp(_) | Check(_) | Message(_) | Emit | Address | Poll | SharedSlice
-            | RunsOn(_) | Ptx(_) | Return | Unreachable => Stage::OpTree..=Stage::MappedPointers,
+            | Barrier | Warp(_) | Check(_) | Message(_) | Emit | Address | Poll | Unroll(_)
+            | SharedSlice | RunsOn(_) | Ptx(_) | Return | Unreachable => {
+                Stage::OpTree..=Stage::MappedPointers
+            }
         }
     }
 

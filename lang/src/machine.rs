@@ -1,4 +1,4 @@
-//! What depends on the machine: overrides for one target, inline PTX, and group memory that the
+//! What depends on the machine: overrides for one target, inline PTX, unrolling, and group memory that the
 //! dispatch sizes. The macros rewrite those into calls of [`Machine`].
 
 use trilby_ir::{self as ir, OpKind};
@@ -50,8 +50,15 @@ pub(crate) fn inline_ptx(result: Ty) -> Intrinsic {
 #[doc(hidden)]
 pub enum Machine {}
 
+impl Machine {
+    /// On the host, rustc decides.
+    pub const fn unroll(_times: usize) {}
+}
+
 #[standard]
 impl Machine {
+    #[intrinsic(unroll())]
+    pub fn unroll(times: usize);
     #[intrinsic(runs_on(ir::Machine::Cpu))]
     pub fn cpu() -> bool;
     #[intrinsic(runs_on(ir::Machine::Cuda))]
@@ -64,6 +71,14 @@ fn runs_on(machine: ir::Machine) -> Intrinsic {
     emit(move |e, _| {
         let answer = e.b.value(OpKind::RunsOn(machine), &[], ir::Type::BOOL);
         Ok(e.scalar(answer))
+    })
+}
+
+fn unroll() -> Intrinsic {
+    emit(|e, arguments| {
+        let times = e.b.function.constant(arguments[0].get()).expect("the macro gives a constant");
+        e.b.effect(OpKind::Unroll(times.try_into().unwrap_or(u32::MAX)), &[]);
+        Ok(Operand::unit())
     })
 }
 

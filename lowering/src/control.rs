@@ -8,7 +8,8 @@ use trilby_ir::*;
 use crate::rewrite;
 
 pub(crate) fn run(function: &mut Function) -> bool {
-    let mut changed = decide_branches(function) | skip_empty_blocks(function);
+    let mut changed =
+        decide_branches(function) | thread_jumps(function) | skip_empty_blocks(function);
     function.layout = ControlFlow::new(function).order().to_vec();
     changed |= remove_trivial_params(function);
     changed | merge_blocks(function)
@@ -34,18 +35,51 @@ fn decide_branches(function: &mut Function) -> bool {
     changed
 }
 
+/// An edge that gives a constant to a block which only branches on it goes straight to where that
+/// leads. So the parts of `a && b` become branches of their own, which later passes can learn from.
+fn thread_jumps(function: &mut Function) -> bool {
+    let mut uses = SecondaryMap::<Value, u32>::new();
+    function
+        .all_ops()
+        .into_iter()
+        .flat_map(|op| function[op].uses())
+        .for_each(|value| uses[value] += 1);
+    let onward = |function: &Function, edge: &Target| {
+        let (&[param], &[only]) = (&function[edge.block].params[..], &function[edge.block].ops[..])
+        else {
+            return None;
+        };
+        let is_test = function[only].kind == OpKind::Branch
+            && function[only].operands[0] == param
+            && uses[param] == 1;
+        let truth = function.constant(edge.arguments[0]).filter(|_| is_test)?;
+        Some(function[only].targets[usize::from(truth == 0)].clone())
+            .filter(|next| next.block != edge.block)
+    };
+    redirect(function, onward)
+}
+
 /// An edge to a block that only jumps goes straight to where that leads.
 fn skip_empty_blocks(function: &mut Function) -> bool {
-    let onward = |function: &Function, block: Block| match &function[block].ops[..] {
+    let onward = |function: &Function, &Target { block, .. }: &Target| match &function[block].ops[..]
+    {
         &[only] if function[block].params.is_empty() && function[only].kind == OpKind::Jump => {
             Some(function[only].targets[0].clone()).filter(|target| target.block != block)
         }
         _ => None,
     };
+    redirect(function, onward)
+}
+
+/// Changes each edge into the one that `onward` gives for it.
+fn redirect(
+    function: &mut Function,
+    onward: impl Fn(&Function, &Target) -> Option<Target>,
+) -> bool {
     let mut changed = false;
     for op in terminators(function).into_iter().rev() {
         for position in 0..function[op].targets.len() {
-            if let Some(target) = onward(function, function[op].targets[position].block) {
+            if let Some(target) = onward(function, &function[op].targets[position]) {
                 function[op].targets[position] = target;
                 changed = true;
             }

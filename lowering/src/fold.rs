@@ -33,6 +33,13 @@ fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
         (OpKind::Binary(kind), _) => identity(function, *kind, first, rest[0]),
         (OpKind::Select, _) if rest[0] == rest[1] => Some(rest[0]),
         (OpKind::Select, _) => function.constant(first).map(|holds| rest[usize::from(holds == 0)]),
+        (OpKind::Cast, Some((OpKind::Cast, &[original]))) => {
+            let [from, through, to] =
+                [original, first, op.results[0]].map(|value| function.scalar(value));
+            let keeps_low_bits = ![from, through, to].iter().any(|scalar| scalar.is_float())
+                && to.bits() <= through.bits();
+            keeps_low_bits.then(|| b.cast(original, to))
+        }
         (OpKind::Offset, _) => (function.constant(rest[0]) == Some(0)).then_some(first),
         (OpKind::Len, Some((OpKind::AsSlice, &[array]))) => Some(b.len(array)),
         (OpKind::Len, Some((OpKind::Subslice(_), &[_, start, end]))) => {
@@ -40,6 +47,15 @@ fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
         }
         (OpKind::Index(bounds), Some((OpKind::AsSlice, &[array]))) => {
             Some(b.index(array, rest[0], *bounds))
+        }
+        // With a constant start, so that an element of an array can become a value.
+        (
+            OpKind::Index(Bounds::Unchecked),
+            Some((OpKind::Subslice(Bounds::Unchecked), &[whole, start, _])),
+        ) => {
+            function.constant(start).and(function.constant(rest[0]))?;
+            let index = b.binary(BinaryOp::Add, start, rest[0]);
+            Some(b.index(whole, index, Bounds::Unchecked))
         }
         (OpKind::Index(Bounds::Checked), _) => {
             let (_, len) = function.ty(first).referenced_array()?;
@@ -55,11 +71,11 @@ fn identity(function: &Function, op: BinaryOp, a: Value, b: Value) -> Option<Val
     let scalar = Some(function.scalar(a)).filter(|scalar| !scalar.is_float())?;
     let ones = scalar.truncate(Bits::MAX);
     let (neutral, absorbing, commutes) = match op {
-        BinaryOp::Add | BinaryOp::Xor => (0, None, true),
-        BinaryOp::Mul => (1, Some(0), true),
+        BinaryOp::Add | BinaryOp::AddSmall | BinaryOp::Xor => (0, None, true),
+        BinaryOp::Mul | BinaryOp::MulSmall => (1, Some(0), true),
         BinaryOp::And => (ones, Some(0), true),
         BinaryOp::Or => (0, Some(ones), true),
-        BinaryOp::Sub | BinaryOp::Shl | BinaryOp::Shr => (0, None, false),
+        BinaryOp::Sub | BinaryOp::SubSmall | BinaryOp::Shl | BinaryOp::Shr => (0, None, false),
         BinaryOp::Div | BinaryOp::DivUnchecked => (1, None, false),
         BinaryOp::Rem | BinaryOp::RemUnchecked | BinaryOp::Min | BinaryOp::Max => return None,
     };

@@ -23,15 +23,21 @@ mod fold;
 mod inline;
 pub mod launch;
 mod liveness;
+mod loops;
 mod origins;
 mod pointers;
 mod polls;
 mod promote;
+mod ranges;
 mod rewrite;
+mod specialise;
 mod split;
 mod standalone;
+mod unroll;
 
 pub use call_graph::{Access, CallGraph, Features, Recursion};
+pub use ranges::Given;
+pub use specialise::{Facts, Specialiser, VECTOR_BYTES, Variant};
 pub use standalone::standalone;
 use trilby_ir::{
     Function, Staged,

@@ -1,7 +1,7 @@
-//! The loop that most passes share: visit each op, and keep, drop or replace it.
+//! What passes share: the loop that keeps, drops or replaces each op, and ways to copy code.
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Builder, Function, Op, Value};
+use trilby_ir::{Block, Builder, Function, Op, Value};
 
 /// What becomes of an op.
 pub(crate) enum Outcome {
@@ -64,4 +64,69 @@ pub(crate) fn retain_params(function: &mut Function, keep: impl Fn(Value) -> boo
         params.retain(|&param| keep(param));
     }
     changed
+}
+
+/// Stores each key of `variables` in its variable where it is defined, and loads it for each use in
+/// a block that `reloads` accepts.
+pub(crate) fn demote(
+    function: &mut Function,
+    variables: &FxHashMap<Value, Value>,
+    reloads: impl Fn(Block) -> bool,
+) {
+    let (mut current, mut fresh) = (None, Vec::new());
+    each_op(function, |b, op| {
+        if current.replace(b.block) != Some(b.block) {
+            fresh.clone_from(&b.function[b.block].params);
+        }
+        for value in fresh.drain(..) {
+            variables.get(&value).inspect(|&&variable| b.store(variable, value));
+        }
+        let (mut data, reloads) = (b.function[op].clone(), reloads(b.block));
+        for value in data.uses_mut().filter(|_| reloads) {
+            *value = variables.get(value).map_or(*value, |&variable| b.load(variable));
+        }
+        fresh.extend(&data.results);
+        b.function[op] = data;
+        Outcome::Keep
+    });
+}
+
+/// Appends a copy of `op` to `block`. `copies` has the values that it should use in place of the
+/// originals, and gets its results.
+pub(crate) fn copy_op(
+    function: &mut Function,
+    op: Op,
+    block: Block,
+    copies: &mut FxHashMap<Value, Value>,
+) {
+    let mut data = function[op].clone();
+    data.uses_mut().for_each(|value| *value = copies.get(value).copied().unwrap_or(*value));
+    data.results.iter_mut().for_each(|result| *result = copy_value(function, *result, copies));
+    let copy = function.add_op(data);
+    function[block].ops.push(copy);
+}
+
+/// As [`copy_op`], for the parameters and ops of a whole block.
+pub(crate) fn copy_block(
+    function: &mut Function,
+    from: Block,
+    to: Block,
+    copies: &mut FxHashMap<Value, Value>,
+) {
+    let original = function[from].clone();
+    function[to].cold = original.cold;
+    function[to].params =
+        original.params.iter().map(|&param| copy_value(function, param, copies)).collect();
+    original.ops.iter().for_each(|&op| copy_op(function, op, to, copies));
+}
+
+fn copy_value(
+    function: &mut Function,
+    original: Value,
+    copies: &mut FxHashMap<Value, Value>,
+) -> Value {
+    let copy = function.add_value(function.ty(original).clone());
+    function.suggest_name(copy, function.name_of(original).cloned());
+    copies.insert(original, copy);
+    copy
 }

@@ -16,6 +16,7 @@ mod overload;
 mod overrides;
 mod printf;
 mod standard;
+mod unroll;
 
 use proc_macro::TokenStream;
 use quote::{ToTokens, quote};
@@ -29,7 +30,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     keeping(item, |item| {
         kernel::expand(
             options.into(),
-            syn::parse2(on_host::redirect(syn::parse2(item)?).into_token_stream())?,
+            syn::parse2(prepared(syn::parse2(item)?)?.into_token_stream())?,
         )
     })
 }
@@ -46,7 +47,7 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
         Item::Struct(_) | Item::Enum(_) if options.is_empty() => {
             derived::expand(&syn::parse2(item)?)
         }
-        other => device::expand(options.into(), on_host::redirect(other)),
+        other => device::expand(options.into(), prepared(other)?),
     })
 }
 
@@ -94,6 +95,11 @@ pub fn called_function_needs_device_attribute(path: TokenStream) -> TokenStream 
 #[proc_macro_attribute]
 pub fn standard(_: TokenStream, item: TokenStream) -> TokenStream {
     standard::expand(parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// The item as both the host and the description get it.
+fn prepared(item: Item) -> syn::Result<Item> {
+    unroll::expand(item).map(on_host::redirect)
 }
 
 /// If `expand` rejects the item, it is still emitted, so that editors keep working.

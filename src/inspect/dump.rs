@@ -8,11 +8,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
-use trilby_backend_api::{CodeKey, KernelCall};
+use rustc_hash::FxHashMap;
+use trilby_backend_api::{CodeKey, KernelCall, Variants};
+use trilby_ir::Machine;
 
-use super::{Inspect, Level, present_target};
-use crate::{Error, Result};
+use super::{Inspect, Inspection, Level, present_target};
+use crate::{Backend, Error, Result};
 
 const LEVELS: &str = "TRILBY_DUMP";
 const FOLDER: &str = "TRILBY_DUMP_DIR";
@@ -24,7 +25,8 @@ pub(crate) struct Dump {
     levels: Vec<Level>,
     /// Without one, code goes to the standard error.
     folder: Option<PathBuf>,
-    shown: Mutex<FxHashSet<CodeKey>>,
+    /// The variants that have been shown, and how many they are.
+    shown: Mutex<FxHashMap<CodeKey, (Variants<()>, usize)>>,
 }
 
 impl Dump {
@@ -50,11 +52,20 @@ impl Dump {
     /// Shows the code for `call`, unless that has been done. `backend` gives the backend's name.
     pub fn show(&self, call: &KernelCall<'_>, backend: impl FnOnce() -> String) -> Result<()> {
         let mut shown = self.shown.lock();
-        if shown.contains(&CodeKey::of(call)) {
-            return Ok(());
-        }
-        let inspection = call.inspect().target(present_target(backend().parse().ok()));
-        let label = label(call);
+        let backend = backend().parse().ok();
+        let machine = if backend == Some(Backend::Cpu) { Machine::Cpu } else { Machine::Cuda };
+        let fresh = || (Variants::new(call, machine), 0);
+        let (variants, count) = shown.entry(CodeKey::of(call)).or_insert_with(fresh);
+        let show = |_: &_| {
+            let label =
+                label(call) + &if *count == 0 { String::new() } else { format!("-{}", *count + 1) };
+            self.write(&call.inspect().target(present_target(backend)), &label)
+                .map(|()| *count += 1)
+        };
+        variants.get(call, show).map(drop)
+    }
+
+    fn write(&self, inspection: &Inspection, label: &str) -> Result<()> {
         for &level in &self.levels {
             let code = inspection.code(level).map_err(|error| blame(LEVELS, error))?;
             match &self.folder {
@@ -69,7 +80,6 @@ impl Dump {
                     .map_err(|error| blame(LEVELS, format!("cannot print: {error}")))?,
             }
         }
-        shown.insert(CodeKey::of(call));
         Ok(())
     }
 }

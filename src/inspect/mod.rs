@@ -10,10 +10,11 @@ use std::{fmt, sync::Arc};
 pub(crate) use dump::Dump;
 pub use level::Level;
 pub use report::{CheckedLine, Report, Resources};
-use trilby_backend_api::{Kernel, KernelCall};
+use trilby_backend_api::{Given, Kernel, KernelCall, Variant};
+use trilby_ir::Machine;
 use trilby_mlir::{Cubin, Listing, Request, Target};
 
-use crate::{Backend, Model, NDRange, Result, Size, Stage};
+use crate::{Accelerator, Backend, Call, Error, Model, NDRange, Result, Size, Stage};
 
 /// The architecture where there is no GPU.
 const DEFAULT_ARCHITECTURE: &str = "sm_80";
@@ -51,15 +52,36 @@ pub trait Inspect: sealed::Sealed {
 impl Inspect for Model {
     fn inspect(&self) -> Inspection {
         let model = self.clone();
-        Inspection { model, kernel: None, target: None, local: None, entry_only: false }
+        Inspection {
+            model,
+            kernel: None,
+            given: None,
+            target: None,
+            local: None,
+            entry_only: false,
+        }
     }
 }
 
-/// The local size is the call's own.
+/// The code is the variant for the call's own range and arguments.
 impl Inspect for KernelCall<'_> {
     fn inspect(&self) -> Inspection {
         let local = self.group_size().map(|local| local.map(|extent| extent as usize));
-        Inspection { kernel: Some(self.kernel().clone()), local, ..self.model().inspect() }
+        Inspection {
+            kernel: Some(self.kernel().clone()),
+            given: Some(self.given()),
+            local,
+            ..self.model().inspect()
+        }
+    }
+}
+
+impl Accelerator {
+    /// Shows the code that this dispatch would run, which is made for its sizes and arguments.
+    pub fn inspect(&self, range: NDRange, call: Call<'_>) -> Result<Inspection> {
+        let empty = || Error::Inspection("a dispatch over an empty range runs no code".into());
+        let call = self.checked(range, &call)?.ok_or_else(empty)?;
+        Ok(call.inspect().target(present_target(self.name().parse().ok())))
     }
 }
 
@@ -70,6 +92,8 @@ pub struct Inspection {
     model: Model,
     /// What a dispatch made of the model.
     kernel: Option<Arc<Kernel>>,
+    /// What is known of that dispatch.
+    given: Option<Given>,
     /// A name that is not known is an error only once it is needed.
     target: Option<Result<Target>>,
     local: Option<[usize; 3]>,
@@ -86,7 +110,13 @@ impl Inspection {
     /// The size of a group. A kernel that sees its groups is compiled for one size, so it needs
     /// this for every level after the call graph.
     pub fn local(self, size: impl Size) -> Self {
-        Self { local: NDRange::new(0).local(size).local_size(), ..self }
+        let local = NDRange::new(0).local(size).local_size();
+        // What is known of a dispatch holds only for its own groups.
+        Self {
+            local,
+            given: self.given.filter(|_| self.local.is_none_or(|own| Some(own) == local)),
+            ..self
+        }
     }
 
     /// Cuts LLVM IR down to the entry function, without the module's globals and metadata.
@@ -107,7 +137,7 @@ impl Inspection {
             Level::CallGraph => self.model.call_graph(),
             Level::HostAssembly => {
                 let kernel = self.kernel()?;
-                trilby_cpu::assembly(&kernel, kernel.group_size(self.local)?)
+                trilby_cpu::assembly(&kernel, &self.variant(&kernel, Machine::Cpu)?)
             }
             Level::Mlir => listing(Listing::Mlir),
             Level::UnoptimisedLlvm => llvm(false),
@@ -133,13 +163,17 @@ impl Inspection {
         self.kernel.clone().map_or_else(|| self.model.kernel(), Ok)
     }
 
+    fn variant(&self, kernel: &Kernel, target: Machine) -> Result<Variant> {
+        Ok(kernel.variant(target, kernel.group_size(self.local)?, self.given.as_ref()))
+    }
+
     fn for_gpu<R>(&self, show: impl FnOnce(&Request<'_>) -> Result<R>) -> Result<R> {
         let target = match &self.target {
             Some(target) => target.clone()?,
             None => present_target(Backend::from_env()?),
         };
         let kernel = self.kernel()?;
-        show(&Request { kernel: &kernel, local: kernel.group_size(self.local)?, target })
+        show(&Request { kernel: &kernel, variant: &self.variant(&kernel, Machine::Cuda)?, target })
     }
 }
 

@@ -10,6 +10,8 @@ use std::{
 };
 
 use trilby::{Error, Fault, Model, Result, Stage, backend::KernelCall, bytemuck::Pod, prelude::*};
+use trilby_backend_api::{CodeCache, Variants};
+use trilby_ir::{Machine, Module};
 
 pub const NATIVE: Backend = Backend::Debug(DebugMode::Native);
 
@@ -47,12 +49,36 @@ pub fn gpu() -> Option<Backend> {
 }
 
 pub fn everywhere(test: impl Fn(&Accelerator) -> Result<()>) {
-    on(backends(), test);
+    on(backends(), &test);
+    as_variants(test);
 }
 
 /// For kernels whose work-items run side by side.
 pub fn in_groups(test: impl Fn(&Accelerator) -> Result<()>) {
-    on(backends().into_iter().filter(|&backend| backend != NATIVE), test);
+    on(backends().into_iter().filter(|&backend| backend != NATIVE), &test);
+    as_variants(test);
+}
+
+/// Interprets the variants that a GPU would run, which checks all that they take as known.
+fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
+    #[derive(Default)]
+    struct VariantInterpreter(CodeCache<Variants<Module>>);
+    impl backend::Backend for VariantInterpreter {
+        fn name(&self) -> String {
+            "interpreter of variants".into()
+        }
+
+        fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
+            let has_ptx = || call.model().to_string().contains(" ptx ");
+            let machine = || if has_ptx() { Machine::Cpu } else { Machine::Cuda };
+            let variants = self.0.get(&call, || Ok(Variants::new(&call, machine())))?;
+            let module = variants.get(&call, |variant| Ok(Module::clone(&variant.unrolled())))?;
+            trilby_interpreter::run_as(&call, &module)
+        }
+    }
+    let accelerator =
+        Accelerator::builder().writer(io::sink()).build_with(VariantInterpreter::default());
+    attempt(&accelerator, "the variants", test);
 }
 
 pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerator) -> Result<()>) {
@@ -61,12 +87,16 @@ pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerato
             Backend::Interpreter => Accelerator::with_backend(Inspector::default()),
             _ => Accelerator::builder().backend(backend).writer(io::sink()).build().unwrap(),
         };
-        match panic::catch_unwind(AssertUnwindSafe(|| {
-            test(&accelerator).and_then(|()| accelerator.synchronize())
-        })) {
-            Ok(outcome) => outcome.unwrap_or_else(|error| panic!("on {backend:?}: {error}")),
-            Err(_) => panic!("the test failed on {backend:?}"),
-        }
+        attempt(&accelerator, &format!("{backend:?}"), &test);
+    }
+}
+
+fn attempt(accelerator: &Accelerator, name: &str, test: impl Fn(&Accelerator) -> Result<()>) {
+    match panic::catch_unwind(AssertUnwindSafe(|| {
+        test(accelerator).and_then(|()| accelerator.synchronize())
+    })) {
+        Ok(outcome) => outcome.unwrap_or_else(|error| panic!("on {name}: {error}")),
+        Err(_) => panic!("the test failed on {name}"),
     }
 }
 
@@ -97,21 +127,30 @@ pub fn assert_error<T: Debug>(result: Result<T>, parts: &[&str]) {
 }
 
 /// Declares a test that runs `body` as one work-item on every backend, and as plain Rust, and
-/// compares what they leave in `out`. `input` is in a buffer, so that nothing is folded.
+/// compares what they leave in `out`. `input` is once in a buffer, and once a constant that is folded.
 macro_rules! like_rustc {
     ($(fn $name:ident($input:ident: [$in:ty] = $values:expr, $out:ident: [$ty:ty; $len:expr]) $body:block)*) => {$(
         #[test]
         fn $name() {
-            #[kernel]
+            #[device]
             #[allow(unused_variables)]
             fn case($input: &[$in], $out: &mut [$ty]) $body
+            #[kernel]
+            fn loaded(input: &[$in], out: &mut [$ty]) { case(input, out) }
+            #[kernel]
+            fn folded(out: &mut [$ty]) { case(&$values, out) }
 
             let (values, mut expected): (&[$in], _) = (&$values, [<$ty>::default(); $len]);
             case(values, &mut expected);
             assert_ne!(expected, [<$ty>::default(); $len], "the case writes something");
             $crate::harness::everywhere(|a| {
                 let input = a.buffer(values)?;
-                let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), case::with(&input, out));
+                let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), loaded::with(&input, out));
+                assert_eq!($crate::harness::output(a, $len, |out| run(out))?, expected);
+                Ok(())
+            });
+            $crate::harness::on($crate::harness::compiled(), |a| {
+                let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), folded::with(out));
                 assert_eq!($crate::harness::output(a, $len, |out| run(out))?, expected);
                 Ok(())
             });

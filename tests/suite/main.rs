@@ -26,5 +26,6 @@ mod printing;
 mod profile;
 mod published;
 mod refusals;
+mod variants;
 mod waiting;
 mod warps;

@@ -43,7 +43,6 @@ impl<T> CodeCache<T> {
         if let Some(code) = &*slot {
             return Ok(code.clone());
         }
-        let _span = tracing::info_span!("compile", kernel = call.name()).entered();
         let code = Arc::new(compile()?);
         call.counters.compiles.fetch_add(1, Ordering::Relaxed);
         Ok(slot.insert(code).clone())

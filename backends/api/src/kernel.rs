@@ -6,10 +6,10 @@ use std::sync::{
 };
 
 use trilby_ir::{
-    Module, Stage, Staged,
+    Machine, Module, Stage, Staged,
     stage::{Lowered, MappedPointers, OpTree, Ssa},
 };
-use trilby_lowering::{Access, CallGraph, Features};
+use trilby_lowering::{Access, CallGraph, Features, Given, Specialiser, Variant};
 
 use crate::{Error, Model, NDRange, Result};
 
@@ -23,11 +23,17 @@ pub struct Kernel {
     mapped: OnceLock<Staged<MappedPointers>>,
     features: Features,
     accesses: Vec<Access>,
+    checked: bool,
 }
 
 impl Kernel {
     /// Analyses and lowers `tree`.
     pub fn new(tree: Staged<OpTree>) -> Result<Arc<Self>> {
+        Self::with_checks(tree, true)
+    }
+
+    /// As [`Self::new`]. Unless it is `checked`, compiled code does not check bounds or divisions.
+    pub fn with_checks(tree: Staged<OpTree>, checked: bool) -> Result<Arc<Self>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let refuse = |recursion: trilby_lowering::Recursion| Error::Compile(recursion.to_string());
         let graph = CallGraph::new(&tree).map_err(refuse)?;
@@ -35,7 +41,16 @@ impl Kernel {
         let ssa = trilby_lowering::to_ssa(&lowered);
         let (features, accesses) = (graph.features(), graph.accesses(&ssa));
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok(Arc::new(Self { id, tree, lowered, ssa, mapped: OnceLock::new(), features, accesses }))
+        Ok(Arc::new(Self {
+            id,
+            tree,
+            lowered,
+            ssa,
+            mapped: OnceLock::new(),
+            features,
+            accesses,
+            checked,
+        }))
     }
 
     /// The name of the Rust function.
@@ -67,6 +82,21 @@ impl Kernel {
     /// The stage that compiled backends start from.
     pub fn ssa(&self) -> &Staged<Ssa> {
         &self.ssa
+    }
+
+    /// Its variant for one dispatch, or for all if none is `given`.
+    pub fn variant(
+        &self,
+        target: Machine,
+        local: Option<[u64; 3]>,
+        given: Option<&Given>,
+    ) -> Variant {
+        let specialiser = Specialiser::new(&self.ssa, target, local);
+        self.adjusted(specialiser.variant(&specialiser.facts(given)))
+    }
+
+    pub(crate) fn adjusted(&self, variant: Variant) -> Variant {
+        if self.checked { variant } else { variant.without_checks() }
     }
 
     /// What it needs from a backend.

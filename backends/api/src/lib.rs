@@ -13,6 +13,7 @@ mod range;
 mod stats;
 mod storage;
 mod taint;
+mod variants;
 
 pub use backend::{Backend, ComputeCall};
 pub use cache::{CodeCache, CodeKey};
@@ -26,3 +27,5 @@ pub use range::{NDRange, Size};
 pub use stats::{Counters, Stats};
 pub use storage::{ALIGNMENT, DeviceMemory, MAX_BUFFER_BYTES, Storage, View};
 pub use taint::{Footprint, Taint};
+pub use trilby_lowering::{Given, Variant};
+pub use variants::Variants;

@@ -16,7 +16,8 @@ pub struct Stats {
     pub bytes_downloaded: u64,
     /// Dispatches that ran at least one work-item.
     pub launches: u64,
-    /// Kernels that were made ready to run. One that sees its groups counts once for each local size.
+    /// Kernels that were made ready to run. One that sees its groups counts once for each local size,
+    /// however many variants its dispatches need.
     pub compiles: u64,
 }
 

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use cranelift_codegen::ir::{AbiParam, types::I64};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
-use trilby_backend_api::{Error, Kernel, Result};
-use trilby_ir::{Bits, Staged, stage::Ssa};
+use trilby_backend_api::{Error, Kernel, Result, Variant};
+use trilby_ir::Bits;
 use trilby_lowering::launch::{self, Entry, Site};
 
 use crate::emit;
@@ -38,14 +38,9 @@ extern "C" fn fma(a: f64, b: f64, c: f64) -> f64 {
 }
 
 impl Code {
-    /// `ssa` is the kernel's own, or a copy with fewer checks. `listed` asks for the assembly.
-    pub fn compile(
-        kernel: &Kernel,
-        ssa: &Staged<Ssa>,
-        local: Option<[u64; 3]>,
-        listed: bool,
-    ) -> Result<Self> {
-        let entry = launch::for_host(ssa, local);
+    /// `listed` asks for the assembly.
+    pub fn compile(kernel: &Kernel, variant: &Variant, listed: bool) -> Result<Self> {
+        let entry = launch::for_host(variant);
         let _span = tracing::debug_span!("pass", name = "cranelift").entered();
         let failed = |error: cranelift_module::ModuleError| {
             let place = &kernel.ssa().entry().location;

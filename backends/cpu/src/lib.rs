@@ -5,16 +5,17 @@ mod arithmetic;
 mod code;
 mod emit;
 mod schedule;
-mod versions;
 
-use trilby_backend_api::{Backend, CodeCache, KernelCall, NDRange, Result};
-use versions::Versions;
-pub use versions::assembly;
+use code::Code;
+use trilby_backend_api::{
+    Backend, CodeCache, Kernel, KernelCall, NDRange, Result, Variant, Variants,
+};
+use trilby_ir::Machine;
 
 /// A backend that runs kernels on all the host's cores.
 #[derive(Default)]
 pub struct Cpu {
-    cache: CodeCache<Versions>,
+    cache: CodeCache<Variants<Code>>,
 }
 
 impl Backend for Cpu {
@@ -24,8 +25,13 @@ impl Backend for Cpu {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        let versions = self.cache.get(&call, || Versions::compile(&call))?;
-        let code = versions.choose(&call)?;
-        schedule::dispatch(code, &call)
+        let variants = self.cache.get(&call, || Ok(Variants::new(&call, Machine::Cpu)))?;
+        let code = variants.get(&call, |variant| Code::compile(call.kernel(), variant, false))?;
+        schedule::dispatch(&code, &call)
     }
+}
+
+/// The assembly of a variant of `kernel`.
+pub fn assembly(kernel: &Kernel, variant: &Variant) -> Result<String> {
+    Ok(Code::compile(kernel, variant, true)?.assembly.take().expect("it was asked for"))
 }

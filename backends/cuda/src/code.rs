@@ -10,7 +10,7 @@ use cudarc::driver::{
     sys::{self, CUdevice_attribute::*, CUfunction_attribute::*},
 };
 use smallvec::SmallVec;
-use trilby_backend_api::{Argument, Error, Kernel, KernelCall, NDRange, Result};
+use trilby_backend_api::{Argument, Error, Kernel, KernelCall, NDRange, Result, Variant};
 use trilby_ir::Bits;
 use trilby_lowering::launch::{self, RECORD_WORDS, Site};
 use trilby_mlir::{Request, Target};
@@ -31,6 +31,8 @@ pub(crate) struct Code {
     spare_memory: u64,
     /// The largest group that its use of registers allows.
     max_group_size: u64,
+    /// How many work-items along x a thread runs.
+    width: u64,
 }
 
 // SAFETY: the driver's handles may be used from any thread that has bound their context.
@@ -39,7 +41,12 @@ unsafe impl Send for Code {}
 unsafe impl Sync for Code {}
 
 impl Code {
-    pub fn compile(queue: &Queue, call: &KernelCall<'_>, target: Target) -> Result<Self> {
+    pub fn compile(
+        queue: &Queue,
+        call: &KernelCall<'_>,
+        variant: &Variant,
+        target: Target,
+    ) -> Result<Self> {
         let kernel = call.kernel().clone();
         let (stream, source) = (queue.bind()?.clone(), kernel.ssa().entry());
         let within = |what: &str, needed: u64, limit: u64| {
@@ -55,8 +62,7 @@ impl Code {
         let group_limit = group_limit.map_err(driver)? as u64;
         within("group memory", kernel.features().group_memory.unwrap_or(0), group_limit)?;
 
-        let ptx =
-            trilby_mlir::compile(&Request { kernel: &kernel, local: call.group_size(), target })?;
+        let ptx = trilby_mlir::compile(&Request { kernel: &kernel, variant, target })?;
         within("group memory", ptx.dynamic_memory, group_limit)?;
         tracing::trace!(ptx = ptx.text, "load");
         let [text, symbol] =
@@ -72,6 +78,7 @@ impl Code {
             dynamic_memory,
             spare_memory: 0,
             max_group_size: 0,
+            width: ptx.width,
         };
         // SAFETY: the module is loaded, and the function is its own.
         unsafe {
@@ -137,6 +144,7 @@ impl Code {
                 .map(|word| Ok(word.into())),
         );
 
+        let size = [size[0] / self.width + size[0] % self.width, size[1], size[2]];
         let rows = self.kernel.features().rows;
         let spanned = |[x, y, z]: [u64; 3]| if rows { [x, y, z] } else { [x, 1, 1] };
         let hint = range.local_size().map(|local| spanned(local.map(|extent| extent as u64)));

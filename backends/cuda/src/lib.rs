@@ -16,7 +16,8 @@ use std::sync::Arc;
 use code::Code;
 use cudarc::driver::{CudaContext, DriverError, result, sys};
 use queue::Queue;
-use trilby_backend_api::{Backend, CodeCache, Error, KernelCall, NDRange, Result};
+use trilby_backend_api::{Backend, CodeCache, Error, KernelCall, NDRange, Result, Variants};
+use trilby_ir::Machine;
 use trilby_mlir::Target;
 
 /// A backend that runs kernels on one GPU.
@@ -24,7 +25,7 @@ pub struct Cuda {
     ordinal: usize,
     target: Target,
     queue: Arc<Queue>,
-    cache: CodeCache<Code>,
+    cache: CodeCache<Variants<Code>>,
 }
 
 impl Cuda {
@@ -48,7 +49,9 @@ impl Backend for Cuda {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        let code = self.cache.get(&call, || Code::compile(&self.queue, &call, self.target))?;
+        let variants = self.cache.get(&call, || Ok(Variants::new(&call, Machine::Cuda)))?;
+        let code = variants
+            .get(&call, |variant| Code::compile(&self.queue, &call, variant, self.target))?;
         code.admit(&call)?;
         self.queue.submit(code, &call, range)
     }

@@ -201,7 +201,7 @@ impl<'a> Item<'a> {
                 return Ok(());
             }
             // A fault ends the whole dispatch at once.
-            OpKind::Poll => return Ok(()),
+            OpKind::Poll | OpKind::Unroll(_) => return Ok(()),
             OpKind::Check(_) if operand(0) != 0 => return Ok(()),
             OpKind::Check(check) => {
                 let details: Vec<u64> = (1..operands.len()).map(word).collect();

@@ -62,6 +62,11 @@ impl Backend for Interpreter {
     }
 }
 
+/// Runs `call` with `module` in place of its kernel's own code, to check the pass that made it.
+pub fn run_as(call: &KernelCall<'_>, module: &Module) -> Result<()> {
+    interpret(call, module, Order::Forward, None)
+}
+
 /// Runs `call`, which is over `range`, and counts what its warps would do on a GPU.
 pub fn profile(range: NDRange, call: &KernelCall<'_>) -> Result<Vec<ProfileRow>> {
     let mut profiler = Profiler::new(range, call);

@@ -1,5 +1,5 @@
-//! Arithmetic in MLIR, with the evaluator's results. Nothing here can give poison, or call
-//! libdevice: shift counts are masked, casts saturate, and the `math` dialect is not used.
+//! Arithmetic in MLIR, with the evaluator's results. Nothing here gives poison unless the IR
+//! is wrong, or calls libdevice: shift counts are masked, casts saturate, and the `math` dialect is not used.
 
 use melior::ir::{Value, ValueLike};
 use trilby_ir::{BinaryOp, Bits, CompareOp, Scalar, UnaryOp};
@@ -46,6 +46,9 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
 
     pub fn binary(&self, op: BinaryOp, x: Value<'c, 'b>, mut y: Value<'c, 'b>) -> Value<'c, 'b> {
         let (b, scalar) = (self.b, self.scalar);
+        let small = |name| {
+            b.value(name, &[x, y], &[("overflowFlags", "#arith.overflow<nsw, nuw>")], x.r#type())
+        };
         let name = match op {
             BinaryOp::Min if scalar.is_float() => {
                 return b.intrinsic("minimumnum", &[x, y], x.r#type());
@@ -58,6 +61,9 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
             BinaryOp::Mul => self.pick("mulf", "muli", "muli"),
             BinaryOp::Div | BinaryOp::DivUnchecked => self.pick("divf", "divsi", "divui"),
             BinaryOp::Rem | BinaryOp::RemUnchecked => self.by_sign("remsi", "remui"),
+            BinaryOp::AddSmall => return small("arith.addi"),
+            BinaryOp::SubSmall => return small("arith.subi"),
+            BinaryOp::MulSmall => return small("arith.muli"),
             BinaryOp::And => "andi",
             BinaryOp::Or => "ori",
             BinaryOp::Xor => "xori",

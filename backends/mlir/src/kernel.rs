@@ -10,7 +10,7 @@ use melior::{
 use rustc_hash::FxHashMap;
 use trilby_backend_api::Kernel;
 use trilby_ir::{stage::MappedPointers, *};
-use trilby_lowering::{Features, launch};
+use trilby_lowering::{Features, VECTOR_BYTES, launch};
 
 use crate::{
     Request,
@@ -50,7 +50,7 @@ pub(crate) fn emit<'c>(
 
     let types: Vec<String> =
         function.params().iter().map(|&param| spelling(function.ty(param))).collect();
-    let mut attributes = parameter_attributes(request.kernel);
+    let mut attributes = parameter_attributes(request.kernel, &request.variant.aligned);
     attributes.resize(types.len(), "{}".into());
     let parameter_attributes = format!("[{}]", attributes.join(", "));
     let mut settings = vec![
@@ -58,7 +58,7 @@ pub(crate) fn emit<'c>(
         ("function_type", format!("({}) -> ()", types.join(", "))),
         ("gpu.kernel", "unit".into()),
     ];
-    if let Some([x, y, z]) = request.local.map(launch::gpu_shape) {
+    if let Some([x, y, z]) = request.variant.local.map(launch::gpu_shape) {
         settings.push(("known_block_size", format!("array<i32: {x}, {y}, {z}>")));
     }
     let settings: Vec<_> = settings.iter().map(|(name, value)| (*name, &**value)).collect();
@@ -76,26 +76,36 @@ pub(crate) fn emit<'c>(
 }
 
 /// The attributes of the entry's parameters that stand for the kernel's own.
-fn parameter_attributes(kernel: &Kernel) -> Vec<String> {
+fn parameter_attributes(kernel: &Kernel, aligned: &[bool]) -> Vec<String> {
     // `noalias` would let LLVM move an access to a written buffer across a barrier or a fence.
     let Features { barriers, warps, atomics, .. } = *kernel.features();
     let communicates = barriers || warps || atomics;
     let source = kernel.ssa().entry();
     let params = source.params().iter().map(|&param| source.ty(param));
-    let attributes = params.zip(kernel.accesses()).flat_map(|(ty, access)| match ty {
-        Type::Slice(_) if !access.writes => {
-            vec!["{llvm.noalias, llvm.readonly}".into(), "{}".into()]
-        }
-        Type::Slice(_) if !communicates => vec!["{llvm.noalias}".into(), "{}".into()],
-        Type::Slice(_) => vec!["{}".into(); 2],
-        Type::Ref(data) => {
-            let (bytes, align) = (spelling(&memory::bytes_of(data)), data.align());
-            vec![format!(
-                "{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}"
-            )]
-        }
-        _ => vec!["{}".into()],
-    });
+    let attributes =
+        params.zip(kernel.accesses()).zip(aligned).flat_map(|((ty, access), &aligned)| match ty {
+            Type::Slice(_) => {
+                let all = [
+                    (!access.writes || !communicates).then(|| "llvm.noalias".into()),
+                    (!access.writes).then(|| "llvm.readonly".into()),
+                    aligned.then(|| format!("llvm.align = {VECTOR_BYTES} : i64")),
+                ];
+                vec![
+                    format!(
+                        "{{{}}}",
+                        all.into_iter().flatten().collect::<Vec<String>>().join(", ")
+                    ),
+                    "{}".into(),
+                ]
+            }
+            Type::Ref(data) => {
+                let (bytes, align) = (spelling(&memory::bytes_of(data)), data.align());
+                vec![format!(
+                    "{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}"
+                )]
+            }
+            _ => vec!["{}".into()],
+        });
     attributes.collect()
 }
 

@@ -38,7 +38,7 @@ pub fn compile(request: &Request<'_>) -> Result<Ptx> {
     let ptx = session.serialise(&mut emitted, TO_PTX)?;
     let text = errata::avoid(&frames.restore(&String::from_utf8_lossy(&ptx)));
     let Emitted { symbol, dynamic_memory, .. } = emitted;
-    Ok(Ptx { text, symbol, dynamic_memory, sites: entry.sites })
+    Ok(Ptx { text, symbol, dynamic_memory, sites: entry.sites, width: entry.width })
 }
 
 /// The text of a form that [`compile`] goes through.

@@ -1,6 +1,6 @@
 //! What code for the GPU is asked for with, and what comes back.
 
-use trilby_backend_api::Kernel;
+use trilby_backend_api::{Kernel, Variant};
 use trilby_lowering::launch::{self, Entry, Site};
 
 use crate::Target;
@@ -10,8 +10,8 @@ use crate::Target;
 pub struct Request<'a> {
     /// The kernel.
     pub kernel: &'a Kernel,
-    /// The size of its groups, if it sees them.
-    pub local: Option<[u64; 3]>,
+    /// What is made of it for some dispatches.
+    pub variant: &'a Variant,
     /// The architecture.
     pub target: Target,
 }
@@ -19,7 +19,7 @@ pub struct Request<'a> {
 impl Request<'_> {
     /// The function that is translated to MLIR, after all of Trilby's own passes.
     pub fn entry(&self) -> Entry {
-        launch::for_gpu(self.kernel.ssa(), self.kernel.features(), self.local)
+        launch::for_gpu(self.variant, self.kernel.features())
     }
 }
 
@@ -34,6 +34,8 @@ pub struct Ptx {
     pub dynamic_memory: u64,
     /// What its fault record can name.
     pub sites: Vec<Site>,
+    /// As [`Entry::width`].
+    pub width: u64,
 }
 
 /// A form that the code has on its way to PTX.

@@ -63,6 +63,7 @@ pub(crate) fn mnemonic(kind: &OpKind) -> &'static str {
         Emit => "emit",
         Address => "address",
         Poll => "poll",
+        Unroll(_) => "unroll",
         SharedSlice => "shared_slice",
         RunsOn(_) => "runs_on",
         Ptx(_) => "ptx",

@@ -178,6 +178,7 @@ impl<'p, 't> Body<'p, 't> {
                 OpKind::Table(ty, self.parser.cursor.read("bytes in hexadecimal", bytes)?.into())
             }
             "field" => OpKind::Field(cursor.number()?),
+            "unroll" => OpKind::Unroll(cursor.number()?),
             "read" => OpKind::Read(cursor.expect("align").and_then(|()| cursor.number())?),
             "write" => OpKind::Write(cursor.expect("align").and_then(|()| cursor.number())?),
             "atomic" => OpKind::Atomic(

@@ -147,7 +147,7 @@ impl Printer {
             OpKind::Query(_, axis) => axis.to_string(),
             OpKind::Variable(ty) | OpKind::Shared(ty) => self.ty(ty),
             OpKind::Table(ty, bytes) => format!("{} \"{}\"", self.ty(ty), hex::encode(bytes)),
-            OpKind::Field(position) => position.to_string(),
+            OpKind::Field(number) | OpKind::Unroll(number) => number.to_string(),
             OpKind::Read(align) | OpKind::Write(align) => format!("align {align}"),
             OpKind::Atomic(op, ordering) => format!("{op} {ordering}"),
             OpKind::RunsOn(machine) => machine.to_string(),

@@ -119,6 +119,7 @@ fn fits(
         }
         (Message(_) | Emit, [word], []) => **word == INDEX,
         (Address, [base], [r]) => base.is_address() && **r == INDEX,
+        (Unroll(_), [], []) => true,
         (RunsOn(_), [], [r]) => **r == BOOL,
         (Ptx(code), _, [] | [_]) => {
             let is_register =

@@ -1,10 +1,13 @@
-//! Answers a kernel's queries from a GPU's registers, in 64 bits, so that one range can be run as
-//! several launches.
+//! Answers a kernel's queries from a GPU's registers. Ids have 64 bits unless the range is small, and
+//! count from a first group, so that one range can be run as several launches.
 
 use trilby_ir::*;
 
 use super::Frame;
-use crate::rewrite::{self, Outcome};
+use crate::{
+    Variant,
+    rewrite::{self, Outcome},
+};
 
 /// The deepest that a GPU lets a group be.
 const MAX_DEPTH: u64 = 64;
@@ -31,17 +34,22 @@ pub fn choose_group(size: [u64; 3], hint: Option<[u64; 3]>, max_size: u64) -> [u
     })
 }
 
-/// Gives the work-item's global id.
+/// Gives the work-item's global id. If each thread runs `width` work-items, that is the thread's.
 pub(super) fn run(
     function: &mut Function,
     frame: &Frame,
-    local: Option<[u64; 3]>,
+    variant: &Variant,
     rows: bool,
+    width: u64,
 ) -> [Value; 3] {
-    let b = &mut Builder::new(function);
+    let (b, local) = (&mut Builder::new(function), variant.local);
+    let (scalar, add, mul) = match variant.small_range {
+        true => (Scalar::U32, BinaryOp::AddSmall, BinaryOp::MulSmall),
+        false => (Scalar::U64, BinaryOp::Add, BinaryOp::Mul),
+    };
     let mut inside = b.constant(Scalar::Bool, 1);
     let answers = [0, 1, 2].map(|position| {
-        let (axis, global_size) = (Axis::ALL[position], frame.global_size[position]);
+        let axis = Axis::ALL[position];
         let may_overhang = local.is_none() && (rows || axis == Axis::X);
         let (group_size, local_id) = match local {
             Some(local) if local[position] == 1 || gpu_shape(local) != local => {
@@ -54,23 +62,32 @@ pub(super) fn run(
             }
             None => (b.u64(1), b.u64(0)),
         };
-        let in_launch = b.query(Query::GroupId, axis);
-        let group_id = b.binary(BinaryOp::Add, frame.first[position], in_launch);
-        let origin = b.binary(BinaryOp::Mul, group_id, group_size);
-        let global_id = b.binary(BinaryOp::Add, origin, local_id);
+        // A small range is never too wide for one launch.
+        let first =
+            if variant.small_range && axis == Axis::X { b.u64(0) } else { frame.first[position] };
+        let given = [
+            first,
+            b.query(Query::GroupId, axis),
+            group_size,
+            local_id,
+            frame.global_size[position],
+        ];
+        let [first, in_launch, group_size, local_id, global_size] =
+            given.map(|value| b.cast(value, scalar));
+        let group_id = b.binary(add, first, in_launch);
+        let origin = b.binary(mul, group_id, group_size);
+        let global_id = b.binary(add, origin, local_id);
         let group_count = b.binary(BinaryOp::DivUnchecked, global_size, group_size);
         if may_overhang {
-            let within = b.compare(CompareOp::Lt, global_id, global_size);
+            let width = if axis == Axis::X { width.into() } else { 1 };
+            let [full, rest] = [BinaryOp::DivUnchecked, BinaryOp::RemUnchecked]
+                .map(|op| b.binary_with(op, global_size, width));
+            let threads = b.binary(add, full, rest);
+            let within = b.compare(CompareOp::Lt, global_id, threads);
             inside = b.binary(BinaryOp::And, inside, within);
         }
-        move |query| match query {
-            Query::GlobalId => global_id,
-            Query::LocalId => local_id,
-            Query::GroupId => group_id,
-            Query::GlobalSize => global_size,
-            Query::GroupSize => group_size,
-            Query::GroupCount => group_count,
-        }
+        [global_id, local_id, group_id, global_size, group_size, group_count]
+            .map(|answer| b.cast(answer, Scalar::U64))
     });
     let outside = b.function.add_block();
     b.branch(inside, frame.start, outside);
@@ -78,11 +95,11 @@ pub(super) fn run(
 
     rewrite::each_op(function, |b, op| match b.function[op].kind {
         OpKind::Query(query, axis) if b.block != b.function.entry() => {
-            Outcome::Replace(answers[axis as usize](query))
+            Outcome::Replace(answers[axis as usize][query as usize])
         }
         _ => Outcome::Keep,
     });
-    answers.map(|answer| answer(Query::GlobalId))
+    answers.map(|answer| answer[Query::GlobalId as usize])
 }
 
 #[cfg(test)]

@@ -4,12 +4,11 @@
 //! parameters it takes the fault record and the log (each a pointer and a length), then three `u64`
 //! for the global size, then the `u64` values that [`for_host`] and [`for_gpu`] describe.
 
+mod coarsen;
 mod faults;
 mod grid;
 mod item_loop;
 mod log;
-mod machine;
-mod own_elements;
 mod resume;
 mod survivors;
 mod wide_casts;
@@ -17,13 +16,11 @@ mod wide_casts;
 pub use faults::{Cause, RECORD_WORDS, Record, Site};
 pub use grid::{choose_group, gpu_shape};
 pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
-pub use own_elements::without_own_checks;
 use trilby_ir::{
-    BinaryOp, Block, Builder, Effect, Function, Machine, Name, Staged, Type, Value,
-    stage::{MappedPointers, Ssa},
+    BinaryOp, Block, Builder, Effect, Function, Name, Staged, Type, Value, stage::MappedPointers,
 };
 
-use crate::checks;
+use crate::{Features, Variant};
 
 /// A function to launch, and the places where it can fault or print.
 #[derive(Clone, Debug)]
@@ -32,35 +29,50 @@ pub struct Entry {
     pub module: Staged<MappedPointers>,
     /// What a fault record or the log can name.
     pub sites: Vec<Site>,
+    /// How many neighbours along x a GPU thread runs. Those left over in a row get a thread each.
+    pub width: u64,
 }
 
 /// A function that runs many work-items on one thread, with no query, barrier or warp op left.
 ///
-/// It takes the global id of its first work-item, and a count. With a `local` size it runs that
+/// It takes the global id of its first work-item, and a count. With a local size it runs that
 /// work-item's whole group and ignores the count; without, it runs that many along x.
-pub fn for_host(ssa: &Staged<Ssa>, local: Option<[u64; 3]>) -> Entry {
+pub fn for_host(variant: &Variant) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
-    let (mut function, frame) = Frame::open(ssa, Machine::Cpu);
-    let items = pass!(item_loop(&mut function, &frame, local));
+    let (mut function, frame) = Frame::open(expanded(variant));
+    let items = pass!(item_loop(&mut function, &frame, variant.local));
     let sites = pass!(faults(&mut function, &frame, |b| items.global_id(b)));
-    finish(function, sites)
+    finish(function, sites, 1)
 }
 
 /// A function for one GPU thread, whose queries are only those that the hardware answers: the
 /// local id, the group's size, and the group's id within the launch.
 ///
-/// It takes the id of the launch's first group. Without a `local` size, groups may have any shape
+/// It takes the id of the launch's first group. Without a local size, groups may have any shape
 /// and may overhang the range; but unless the kernel has the feature `rows`, each is one row.
-pub fn for_gpu(ssa: &Staged<Ssa>, features: &crate::Features, local: Option<[u64; 3]>) -> Entry {
+pub fn for_gpu(variant: &Variant, features: &Features) -> Entry {
     let _span = tracing::debug_span!("for_gpu").entered();
-    let (mut function, frame) = Frame::open(ssa, Machine::Cuda);
-    let global_id = pass!(grid(&mut function, &frame, local, features.rows));
+    let mut function = expanded(variant);
+    let width = pass!(coarsen(&mut function, variant));
+    let (mut function, frame) = Frame::open(function);
+    let global_id = pass!(grid(&mut function, &frame, variant, features.rows, width));
     let sites = pass!(faults(&mut function, &frame, |_| global_id));
-    finish(function, sites)
+    finish(function, sites, width)
 }
 
-fn finish(function: Function, sites: Vec<Site>) -> Entry {
-    Entry { module: crate::map_pointers(&Staged::from_pass(crate::optimised(function))), sites }
+/// The variant's code with its loops unrolled, and only ops that code generators have.
+fn expanded(variant: &Variant) -> Function {
+    let mut function = variant.unrolled().entry().clone();
+    pass!(wide_casts(&mut function));
+    function
+}
+
+fn finish(function: Function, sites: Vec<Site>, width: u64) -> Entry {
+    Entry {
+        module: crate::map_pointers(&Staged::from_pass(crate::optimised(function))),
+        sites,
+        width,
+    }
 }
 
 /// What both kinds of entry begin with.
@@ -74,13 +86,7 @@ struct Frame {
 }
 
 impl Frame {
-    fn open(ssa: &Staged<Ssa>, target: Machine) -> (Function, Self) {
-        let mut function = ssa.entry().clone();
-        pass!(machine(&mut function, target));
-        pass!(checks(&mut function));
-        pass!(wide_casts(&mut function));
-        let mut function = crate::optimised(function);
-
+    fn open(mut function: Function) -> (Function, Self) {
         let (entry, start) = (function.entry(), function.add_block());
         let ops = std::mem::take(&mut function[entry].ops).into_iter();
         (function[entry].ops, function[start].ops) =

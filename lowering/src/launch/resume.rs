@@ -9,10 +9,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
-use crate::{
-    liveness::live_in,
-    rewrite::{self, Outcome},
-};
+use crate::{liveness::live_in, rewrite};
 
 /// The most ops that are repeated to spare one value its store and load.
 const MAX_RECOMPUTED: usize = 8;
@@ -46,7 +43,7 @@ pub(super) fn split(
         }
     }
     let original = b.function.clone();
-    demote(b.function, &variables);
+    rewrite::demote(b.function, &variables, |_| true);
 
     for ((number, stop), values) in (1..).zip(&stops).zip(live) {
         let rest = std::mem::take(&mut b.function[stop.resume].ops);
@@ -173,26 +170,6 @@ fn live_across(function: &Function, stops: &[Stop]) -> Vec<Vec<Value>> {
         }
     }
     across
-}
-
-/// Stores each key of `variables` in its variable where it is defined, and loads it for each use.
-fn demote(function: &mut Function, variables: &FxHashMap<Value, Value>) {
-    let (mut current, mut fresh) = (None, Vec::new());
-    rewrite::each_op(function, |b, op| {
-        if current.replace(b.block) != Some(b.block) {
-            fresh.clone_from(&b.function[b.block].params);
-        }
-        for value in fresh.drain(..) {
-            variables.get(&value).inspect(|&&variable| b.store(variable, value));
-        }
-        let mut data = b.function[op].clone();
-        for value in data.uses_mut() {
-            *value = variables.get(value).map_or(*value, |&variable| b.load(variable));
-        }
-        fresh.extend(&data.results);
-        b.function[op] = data;
-        Outcome::Keep
-    });
 }
 
 /// Whether `value` is there for every pass and work-item: an argument, or declared memory.

@@ -1,0 +1,118 @@
+//! The variants of one kernel that a backend has compiled, and which of them suits a dispatch.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use trilby_ir::Machine;
+use trilby_lowering::{Facts, Given, Specialiser, VECTOR_BYTES, Variant};
+
+use crate::{Argument, KernelCall, Result};
+
+/// How many variants are compiled before a dispatch makes do with the best that suits it.
+const MAX_VARIANTS: usize = 8;
+
+/// How many dispatches are remembered, so that a repeated one needs no analysis.
+const MAX_REMEMBERED: usize = 4096;
+
+/// One kernel's code, for one machine and local size.
+pub struct Variants<T> {
+    specialiser: Specialiser,
+    target: Machine,
+    state: Mutex<State<T>>,
+}
+
+struct State<T> {
+    compiled: Vec<(Facts, Arc<T>)>,
+    /// The variant that suits every dispatch.
+    general: Option<Arc<T>>,
+    remembered: FxHashMap<Box<[u64]>, Arc<T>>,
+}
+
+impl<T> Variants<T> {
+    /// None yet of the kernel of `call`.
+    pub fn new(call: &KernelCall<'_>, target: Machine) -> Self {
+        let state = State { compiled: Vec::new(), general: None, remembered: FxHashMap::default() };
+        let specialiser = Specialiser::new(call.kernel().ssa(), target, call.group_size());
+        Self { specialiser, target, state: Mutex::new(state) }
+    }
+
+    /// The code for `call`, from `compile` if no earlier dispatch had the same facts.
+    pub fn get(
+        &self,
+        call: &KernelCall<'_>,
+        compile: impl FnOnce(&Variant) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        // Everything that the facts depend on.
+        let mut key = SmallVec::<[u64; 32]>::from_slice(&call.global_size());
+        for (position, argument) in call.arguments().iter().enumerate() {
+            key.extend(self.specialiser.depends_on(position).then(|| number(argument)));
+            key.extend((self.target == Machine::Cuda).then(|| u64::from(is_aligned(argument))));
+        }
+        let mut state = self.state.lock();
+        if let Some(code) = state.remembered.get(&key[..]) {
+            return Ok(code.clone());
+        }
+        let code = self.choose(&mut state, call, compile)?;
+        if state.remembered.len() == MAX_REMEMBERED {
+            state.remembered.clear();
+        }
+        state.remembered.insert(key[..].into(), code.clone());
+        Ok(code)
+    }
+
+    fn choose(
+        &self,
+        state: &mut State<T>,
+        call: &KernelCall<'_>,
+        compile: impl FnOnce(&Variant) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let facts = self.specialiser.facts(Some(&call.given()));
+        let is_full = state.compiled.len() == MAX_VARIANTS;
+        let suiting = state.compiled.iter().filter(|(own, _)| facts.include(own));
+        let best =
+            suiting.max_by_key(|(own, _)| own.count()).filter(|(own, _)| is_full || *own == facts);
+        if let Some(code) =
+            best.map(|(_, code)| code).or(state.general.as_ref().filter(|_| is_full))
+        {
+            return Ok(code.clone());
+        }
+        let _span = tracing::info_span!("compile", kernel = call.name()).entered();
+        let facts = if is_full { self.specialiser.facts(None) } else { facts };
+        let code = Arc::new(compile(&call.kernel().adjusted(self.specialiser.variant(&facts)))?);
+        if is_full {
+            state.general = Some(code.clone());
+        } else {
+            state.compiled.push((facts, code.clone()));
+        }
+        Ok(code)
+    }
+}
+
+#[doc(hidden)]
+impl KernelCall<'_> {
+    /// What its variant depends on.
+    pub fn given(&self) -> Given {
+        let (numbers, aligned) = self
+            .arguments()
+            .iter()
+            .map(|argument| (number(argument), is_aligned(argument)))
+            .unzip();
+        Given { global_size: self.global_size(), numbers, aligned }
+    }
+}
+
+#[inline]
+fn number(argument: &Argument<'_>) -> u64 {
+    match *argument {
+        Argument::Scalar(bits) => bits as u64,
+        Argument::Buffer { len, .. } => len,
+        Argument::Bytes(_) => 0,
+    }
+}
+
+#[inline]
+fn is_aligned(argument: &Argument<'_>) -> bool {
+    matches!(argument, Argument::Buffer { view, .. } if (view.bytes().start as u64).is_multiple_of(VECTOR_BYTES))
+}

@@ -1,0 +1,119 @@
+//! The parameters of a loop's header.
+//!
+//! A *counter* changes by a constant in each round, so it is affine in the number of the round. A
+//! test that every round must pass bounds that number, provided that its operands cannot wrap while
+//! the bound holds: the argument is by induction over the rounds.
+
+use trilby_ir::*;
+
+use super::{Form, Walk, domain, form::Symbol, limits, margin, opposite};
+use crate::loops::{Loop, Test};
+
+/// How deep the operands of a step or a test are followed.
+const DEPTH: u32 = 5;
+
+impl Walk<'_> {
+    /// `starts` has each parameter's position and first value.
+    pub(super) fn enter_loop(&mut self, found: &Loop, starts: &[(usize, Value, Form)]) {
+        let round = self.facts.symbol((0, u64::MAX.into()));
+        let mut general = Vec::new();
+        for (position, param, start) in starts {
+            let form = self.in_any_round(found, *position, *param, start);
+            general.push(self.forms[*param].insert(form).clone());
+        }
+        let counted: Vec<Option<Form>> = (starts.iter().zip(&general))
+            .map(|((position, param, start), own)| {
+                let bits = domain(self.function.ty(*param))?.bits();
+                let step =
+                    |next| self.in_this_round(next, DEPTH)?.minus(own)?.wrapped(bits).as_constant();
+                let mut steps = found.next_values(self.function, *position).map(step);
+                let first = steps.next()??;
+                steps
+                    .all(|other| other == Some(first))
+                    .then(|| start.combine(1, &Form::of(round), first))?
+            })
+            .collect();
+        for ((_, param, _), counted) in starts.iter().zip(&counted) {
+            self.forms[*param] = counted.clone();
+        }
+        let is_bounded =
+            found.tests.iter().filter(|test| self.bound(round, test).is_some()).count() > 0;
+        for (((_, param, _), general), counted) in starts.iter().zip(general).zip(counted) {
+            self.define(*param, counted.filter(|_| is_bounded).unwrap_or(general));
+        }
+    }
+
+    /// What a parameter is without the number of the round: at most its start, if it only shrinks.
+    fn in_any_round(&mut self, found: &Loop, position: usize, param: Value, start: &Form) -> Form {
+        let (function, scalar) =
+            (self.function, domain(self.function.ty(param)).expect("it has a form"));
+        let shrinks = |next| match function.definition(next) {
+            Some(OpData { kind: OpKind::Binary(kind), operands, .. }) if operands[0] == param => {
+                match kind {
+                    BinaryOp::Shr | BinaryOp::And => true,
+                    BinaryOp::DivUnchecked => function
+                        .constant(operands[1])
+                        .is_some_and(|by| (1..=scalar.max_value()).contains(&by)),
+                    _ => false,
+                }
+            }
+            _ => next == param,
+        };
+        let start = self.as_exact(start, scalar).filter(|start| self.facts.proves(start, 1));
+        let Some(start) = start.filter(|_| found.next_values(function, position).all(shrinks))
+        else {
+            return self.facts.unknown(limits(scalar));
+        };
+        let own = Form::of(self.facts.symbol((0, self.facts.interval(&start, limits(scalar)).1)));
+        self.facts.assume(start.minus(&own));
+        own
+    }
+
+    /// The form of a value that the walk may not have reached yet.
+    fn in_this_round(&self, value: Value, depth: u32) -> Option<Form> {
+        self.forms[value].clone().or_else(|| {
+            let (op, depth) = (self.function.definition(value)?, depth.checked_sub(1)?);
+            self.affine(op, domain(self.function.ty(value))?, &|operand| {
+                self.in_this_round(operand, depth)
+            })
+        })
+    }
+
+    /// Learns what `test` says of the number of the round, if it says anything.
+    fn bound(&mut self, round: Symbol, test: &Test) -> Option<()> {
+        let op = self.function.definition(test.condition)?;
+        let OpKind::Compare(kind) = op.kind else { return None };
+        let scalar = self.domain(op.operands[0])?;
+        let sides = [
+            self.in_this_round(op.operands[0], DEPTH)?,
+            self.in_this_round(op.operands[1], DEPTH)?,
+        ];
+        let at_most = |last: i128| Form::from(last).minus(&Form::of(round));
+
+        let mark = self.facts.mark();
+        self.facts.assume(at_most(0));
+        let sides = sides.map(|side| self.as_exact(&side, scalar));
+        self.facts.forget(mark);
+        let [Some(left), Some(right)] = sides else { return None };
+
+        // It must fall from round to round, and depend on nothing else that changes in the loop.
+        let margin = margin(if test.stays { kind } else { opposite(kind) }, &right.minus(&left)?)?;
+        let fall = margin.factor(round).checked_neg().filter(|&fall| fall > 0)?;
+        if [&left, &right].iter().any(|side| side.terms.iter().any(|term| term.0 > round)) {
+            return None;
+        }
+        let at_first = margin.combine(1, &Form::of(round), fall)?;
+        let greatest = self.facts.interval(&at_first, (-(1 << 65), 1 << 65)).1;
+        self.facts.assume(at_most((greatest.div_euclid(fall) + 1).max(0)));
+        if self.facts.proves(&at_first.plus(fall)?, 2) {
+            // The round before passed the test, or would have.
+            self.facts.assume(margin.plus(fall));
+        }
+        let never_wraps =
+            [left, right].iter().all(|side| self.facts.within(side, limits(scalar), 2));
+        if !never_wraps {
+            self.facts.forget(mark);
+        }
+        never_wraps.then_some(())
+    }
+}

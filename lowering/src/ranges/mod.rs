@@ -1,0 +1,383 @@
+//! Range analysis: which comparisons are decided, and which integers are small. Needs SSA whose
+//! checks are explicit.
+//!
+//! It runs at the dispatch, when sizes and arguments are plain numbers, so that `row * n + k` is
+//! affine. Each integer gets a form that it equals modulo its width. The form is *exact* where it
+//! is known to lie within the type, and only exact forms are compared. A slice's form is its length.
+//! The walk goes down the dominator tree, and learns from each branch and check on the way.
+
+mod counters;
+mod facts;
+mod form;
+mod values;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use facts::{Facts, Interval, Mark};
+use form::Form;
+use trilby_ir::*;
+
+use crate::loops::{self, Loop};
+
+/// The greatest *small* integer. Sums of these fit 32 bits.
+pub(crate) const SMALL: u64 = i32::MAX as u64;
+
+/// The most elements in a buffer.
+const MAX_LEN: i128 = 1 << 40;
+
+/// What is known of a dispatch.
+#[derive(Clone, Debug)]
+pub struct Given {
+    /// The size of its range, which is not empty.
+    pub global_size: [u64; 3],
+    /// For each parameter: an integer's bits, or a buffer's length.
+    pub numbers: Vec<u64>,
+    /// For each parameter: whether it is a buffer that starts at a multiple of `VECTOR_BYTES`.
+    pub aligned: Vec<bool>,
+}
+
+/// What the analysis found.
+#[derive(Default)]
+pub(crate) struct Ranges {
+    /// Comparisons with their outcomes.
+    pub decided: Vec<(Value, bool)>,
+    /// Integers of 32 or 64 bits that are never negative or above [`SMALL`].
+    pub small: Vec<Value>,
+}
+
+/// What stays the same from one dispatch of a function to the next.
+pub(crate) struct Plan {
+    /// The values that an index, a check or a branch depends on.
+    pub relevant: EntitySet<Value>,
+    /// The conditions that a check depends on.
+    checked: EntitySet<Value>,
+    children: SecondaryMap<Block, Vec<Block>>,
+    loops: SecondaryMap<Block, Option<Loop>>,
+    /// For each block, the edges that lead to it, apart from back edges: a block, and which target.
+    entries: SecondaryMap<Block, Vec<(Block, usize)>>,
+}
+
+impl Plan {
+    pub fn new(function: &Function) -> Self {
+        let flow = ControlFlow::new(function);
+        let (relevant, checked, loops, entries) = Default::default();
+        let mut plan = Self { relevant, checked, children: flow.dominator_tree(), loops, entries };
+        for found in loops::find(function, &flow) {
+            let header = found.header;
+            plan.loops[header] = Some(found);
+        }
+        let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
+        let (mut pending, mut conditions) = (Vec::new(), Vec::new());
+        for &block in flow.order() {
+            for (position, target) in function.targets(block).iter().enumerate() {
+                if !plan.loops[target.block]
+                    .as_ref()
+                    .is_some_and(|found| found.latches.contains(&block))
+                {
+                    plan.entries[target.block].push((block, position));
+                }
+                for (&param, &argument) in
+                    function[target.block].params.iter().zip(&target.arguments)
+                {
+                    sources[param].push(argument);
+                }
+            }
+            for op in function[block].ops.iter().map(|&op| &function[op]) {
+                match op.kind {
+                    OpKind::Check(_) => conditions.push(op.operands[0]),
+                    OpKind::Branch => pending.push(op.operands[0]),
+                    OpKind::Index(_) | OpKind::Subslice(_) => pending.extend(&op.operands[1..]),
+                    _ => {}
+                }
+            }
+        }
+        while let Some(value) = conditions.pop() {
+            pending.push(value);
+            if plan.checked.insert(value)
+                && let Some(OpData { kind: OpKind::Binary(_), operands, .. }) =
+                    function.definition(value)
+            {
+                conditions.extend(operands);
+            }
+        }
+        while let Some(value) = pending.pop() {
+            let ty = function.ty(value);
+            if (domain(ty).is_some() || *ty == Type::BOOL) && plan.relevant.insert(value) {
+                pending.extend(
+                    function.definition(value).map_or(&sources[value][..], |op| &op.operands),
+                );
+            }
+        }
+        plan
+    }
+
+    /// The ranges in a dispatch, or in every dispatch if none is `given`.
+    pub fn analyse(
+        &self,
+        function: &Function,
+        local: Option<[u64; 3]>,
+        given: Option<&Given>,
+    ) -> Ranges {
+        let (facts, forms, arriving, answers, ranges) = Default::default();
+        let mut walk = Walk { plan: self, function, facts, forms, arriving, answers, ranges };
+        walk.begin(local, given);
+        let mut pending: Vec<Result<Block, Mark>> = vec![Ok(function.entry())];
+        while let Some(step) = pending.pop() {
+            match step {
+                Ok(block) => {
+                    pending.push(Err(walk.facts.mark()));
+                    walk.block(block);
+                    pending.extend(self.children[block].iter().rev().map(|&child| Ok(child)));
+                }
+                Err(mark) => walk.facts.forget(mark),
+            }
+        }
+        walk.ranges
+    }
+}
+
+/// The integer type that the form of a `ty` stands for.
+fn domain(ty: &Type) -> Option<Scalar> {
+    match ty {
+        Type::Scalar(scalar) if scalar.is_integer() && scalar.bits() <= 64 => Some(*scalar),
+        Type::Slice(_) => Some(Scalar::U64),
+        _ => None,
+    }
+}
+
+fn limits(scalar: Scalar) -> Interval {
+    (number(scalar, scalar.min_value()), scalar.max_value() as i128)
+}
+
+fn number(scalar: Scalar, bits: Bits) -> i128 {
+    if scalar.is_signed() { scalar.sign_extend(bits) } else { scalar.truncate(bits) as i128 }
+}
+
+struct Walk<'a> {
+    plan: &'a Plan,
+    function: &'a Function,
+    facts: Facts,
+    forms: SecondaryMap<Value, Option<Form>>,
+    /// For a parameter with several entries: how many have been seen, and what they give it.
+    arriving: SecondaryMap<Value, Option<(usize, Interval)>>,
+    /// By axis, then by query.
+    answers: Vec<[Form; 6]>,
+    ranges: Ranges,
+}
+
+impl Walk<'_> {
+    fn begin(&mut self, local: Option<[u64; 3]>, given: Option<&Given>) {
+        for axis in 0..3 {
+            // A kernel that cannot see its groups asks only for its global id and size.
+            let each = local.map_or(1, |local| local[axis].into());
+            let most =
+                given.map_or(i64::MAX as u64, |given| given.global_size[axis]) as i128 / each;
+            let count = self.facts.unknown((if given.is_some() { most } else { 1 }, most));
+            let (group, item) =
+                (self.facts.unknown((0, most - 1)), self.facts.unknown((0, each - 1)));
+            self.facts.assume(count.minus(&group).and_then(|room| room.plus(-1)));
+            let (id, size) =
+                group.combine(each, &item, 1).zip(count.times(each)).expect("ids are below 2^63");
+            self.answers.push([id, item, group, size, each.into(), count]);
+        }
+        for (position, &param) in self.function.params().iter().enumerate() {
+            let Some(scalar) = self.domain(param) else { continue };
+            let form = match (given, self.function.ty(param)) {
+                (Some(given), _) => number(scalar, given.numbers[position].into()).into(),
+                (None, Type::Slice(_)) => self.facts.unknown((0, MAX_LEN)),
+                (None, _) => self.facts.unknown(limits(scalar)),
+            };
+            self.define(param, form);
+        }
+    }
+
+    fn block(&mut self, block: Block) {
+        let (function, plan) = (self.function, self.plan);
+        if block != function.entry() {
+            let starts = self.enter(block);
+            match &plan.loops[block] {
+                Some(found) => self.enter_loop(found, &starts),
+                None => starts.into_iter().for_each(|(_, param, form)| self.define(param, form)),
+            }
+        }
+        for op in function[block].ops.iter().map(|&op| &function[op]) {
+            match (&op.kind, op.results.first()) {
+                (OpKind::Check(_), _) => self.assume(op.operands[0], true, 8),
+                (OpKind::Compare(_), Some(&result)) if plan.relevant.contains(result) => {
+                    self.decide(result, op)
+                }
+                (_, Some(&result)) if let Some(scalar) = self.domain(result) => {
+                    let form = self.evaluate(op, scalar);
+                    self.define(result, form);
+                }
+                _ => {}
+            }
+        }
+        for (position, target) in function.targets(block).iter().enumerate() {
+            let (entries, params) = (&plan.entries[target.block], &function[target.block].params);
+            if entries.len() < 2 || params.is_empty() || !entries.contains(&(block, position)) {
+                continue;
+            }
+            let mark = self.facts.mark();
+            self.take_edge(block, position);
+            for (&param, &argument) in params.iter().zip(&target.arguments) {
+                if self.domain(param).is_some() {
+                    let own = self.bounds(argument);
+                    let (seen, all) = self.arriving[param].unwrap_or((0, own));
+                    self.arriving[param] = Some((seen + 1, (all.0.min(own.0), all.1.max(own.1))));
+                }
+            }
+            self.facts.forget(mark);
+        }
+    }
+
+    /// Learns what holds on entry to `block`, and gives each parameter's position and first value.
+    fn enter(&mut self, block: Block) -> Vec<(usize, Value, Form)> {
+        let (function, entries) = (self.function, &self.plan.entries[block]);
+        if let [(from, position)] = entries[..] {
+            self.take_edge(from, position);
+        }
+        let start = |(index, &param): (usize, &Value)| {
+            let scalar = self.domain(param)?;
+            Some((
+                index,
+                param,
+                match (&entries[..], self.arriving[param]) {
+                    (&[(from, position)], _) => {
+                        self.form(function.targets(from)[position].arguments[index])
+                    }
+                    (_, Some((seen, interval))) if seen == entries.len() => {
+                        self.facts.unknown(interval)
+                    }
+                    _ => self.facts.unknown(limits(scalar)),
+                },
+            ))
+        };
+        function[block].params.iter().enumerate().filter_map(start).collect()
+    }
+
+    fn take_edge(&mut self, from: Block, position: usize) {
+        let last = self.function.terminator(from).expect("an edge leaves a terminator");
+        if let [condition] = self.function[last].operands[..] {
+            self.assume(condition, position == 0, 8);
+        }
+    }
+
+    /// Learns that `condition` is `truth`, looking through at most `depth` logical operators.
+    fn assume(&mut self, condition: Value, truth: bool, depth: u32) {
+        let Some(op) = self.function.definition(condition).filter(|_| depth > 0) else { return };
+        match (&op.kind, truth) {
+            (OpKind::Unary(UnaryOp::Not), _) => self.assume(op.operands[0], !truth, depth - 1),
+            (OpKind::Binary(BinaryOp::And), true) | (OpKind::Binary(BinaryOp::Or), false) => {
+                op.operands.iter().for_each(|&part| self.assume(part, truth, depth - 1));
+            }
+            (&OpKind::Compare(kind), _) => {
+                let Some(gap) = self.gap(op) else { return };
+                let kind = if truth { kind } else { opposite(kind) };
+                let sides = [(CompareOp::Le, CompareOp::Lt), (CompareOp::Ge, CompareOp::Gt)];
+                self.facts.assume(margin(kind, &gap));
+                for (loose, strict) in sides {
+                    if kind == CompareOp::Eq {
+                        self.facts.assume(margin(loose, &gap));
+                    } else if kind == CompareOp::Ne && self.holds(loose, &gap, 1) {
+                        self.facts.assume(margin(strict, &gap));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn decide(&mut self, result: Value, op: &OpData) {
+        let (OpKind::Compare(kind), Some(gap)) = (&op.kind, self.gap(op)) else { return };
+        if self.plan.checked.contains(result) {
+            self.ranges.decided.extend(self.holds(*kind, &gap, 3).then_some((result, true)));
+        } else if !gap.terms.is_empty() {
+            // A branch on the arguments alone costs little, and would multiply the variants.
+            let outcomes = [(*kind, true), (opposite(*kind), false)];
+            let known = outcomes.into_iter().find(|&(kind, _)| self.holds(kind, &gap, 1));
+            self.ranges.decided.extend(known.map(|(_, truth)| (result, truth)));
+        }
+    }
+
+    /// Whether `a kind b` is sure, where `gap` is `b - a`.
+    fn holds(&self, kind: CompareOp, gap: &Form, depth: u32) -> bool {
+        match kind {
+            CompareOp::Eq => self.facts.within(gap, (0, 0), depth),
+            CompareOp::Ne => {
+                self.holds(CompareOp::Lt, gap, depth) || self.holds(CompareOp::Gt, gap, depth)
+            }
+            _ => margin(kind, gap).is_some_and(|margin| self.facts.proves(&margin, depth)),
+        }
+    }
+
+    /// A comparison's second operand less its first, if they are integers.
+    fn gap(&mut self, comparison: &OpData) -> Option<Form> {
+        self.domain(comparison.operands[0])?;
+        self.exact(comparison.operands[1]).minus(&self.exact(comparison.operands[0]))
+    }
+
+    fn domain(&self, value: Value) -> Option<Scalar> {
+        self.plan.relevant.contains(value).then(|| domain(self.function.ty(value))).flatten()
+    }
+
+    fn define(&mut self, value: Value, form: Form) {
+        let is_wide = self.function.ty(value).as_scalar().is_some_and(|scalar| scalar.bits() >= 32);
+        if is_wide
+            && self.function.constant(value).is_none()
+            && self.facts.within(&form, (0, SMALL.into()), 2)
+        {
+            self.ranges.small.push(value);
+        }
+        self.forms[value] = Some(form);
+    }
+
+    fn form(&self, value: Value) -> Form {
+        self.forms[value]
+            .clone()
+            .expect("a relevant value's operands are relevant, and come before it")
+    }
+
+    /// `form`, or the form one modulus above it, if that lies within the type.
+    fn as_exact(&self, form: &Form, scalar: Scalar) -> Option<Form> {
+        let mut candidates =
+            [0, 1 << scalar.bits()].into_iter().filter_map(|shift| form.plus(shift));
+        candidates.find(|form| self.facts.within(form, limits(scalar), 2))
+    }
+
+    /// The exact form of `value`. One that may have wrapped is a symbol of its own from here on.
+    fn exact(&mut self, value: Value) -> Form {
+        let scalar = domain(self.function.ty(value)).expect("only an integer has a form");
+        self.as_exact(&self.form(value), scalar).unwrap_or_else(|| {
+            let own = self.facts.unknown(limits(scalar));
+            self.forms[value].insert(own).clone()
+        })
+    }
+
+    fn bounds(&mut self, value: Value) -> Interval {
+        let (form, scalar) = (self.exact(value), domain(self.function.ty(value)));
+        self.facts.interval(&form, limits(scalar.expect("only an integer has a form")))
+    }
+}
+
+/// What is not negative if `a kind b` holds, where `gap` is `b - a`.
+fn margin(kind: CompareOp, gap: &Form) -> Option<Form> {
+    match kind {
+        CompareOp::Le => Some(gap.clone()),
+        CompareOp::Lt => gap.plus(-1),
+        CompareOp::Ge => gap.times(-1),
+        CompareOp::Gt => gap.times(-1)?.plus(-1),
+        CompareOp::Eq | CompareOp::Ne => None,
+    }
+}
+
+/// The comparison of integers that holds when `kind` does not.
+fn opposite(kind: CompareOp) -> CompareOp {
+    match kind {
+        CompareOp::Eq => CompareOp::Ne,
+        CompareOp::Ne => CompareOp::Eq,
+        CompareOp::Lt => CompareOp::Ge,
+        CompareOp::Le => CompareOp::Gt,
+        CompareOp::Gt => CompareOp::Le,
+        CompareOp::Ge => CompareOp::Lt,
+    }
+}

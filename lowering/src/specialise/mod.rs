@@ -1,0 +1,196 @@
+//! Makes a variant of a kernel for the dispatches of which some facts are true.
+//!
+//! Every fact is about the kernel as it was written, so a variant is right for any dispatch that
+//! has at least its facts. It computes the same and faults the same: only checks that pass are gone.
+
+mod machine;
+mod narrow;
+
+use rustc_hash::FxHashMap;
+use trilby_ir::{stage::Ssa, *};
+
+use crate::{
+    checks,
+    ranges::{Given, Plan, SMALL},
+    rewrite::{self, Outcome},
+    unroll,
+};
+
+/// The alignment that lets a GPU move 128 bits at once.
+pub const VECTOR_BYTES: u64 = 16;
+
+/// The fewest work-items for which a GPU has threads to spare, so that one may run several.
+const MANY_ITEMS: u128 = 1 << 19;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fact {
+    /// A comparison's outcome.
+    Is(Value, bool),
+    Small(Value),
+    /// An argument is a multiple of this power of two.
+    Multiple(Value, u8),
+    /// The buffer at this position starts at a multiple of [`VECTOR_BYTES`].
+    Aligned(usize),
+    /// The ids are small, also those of threads that overhang the range.
+    SmallRange,
+    ManyItems,
+}
+
+/// What is true of a dispatch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Facts(Vec<Fact>);
+
+impl Facts {
+    /// Whether code for `other` is right for a dispatch that has these.
+    pub fn include(&self, other: &Self) -> bool {
+        other.0.iter().all(|fact| self.has(*fact))
+    }
+
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn has(&self, fact: Fact) -> bool {
+        self.0.binary_search(&fact).is_ok()
+    }
+}
+
+/// A kernel for one machine and some facts.
+#[derive(Clone, Debug)]
+pub struct Variant {
+    /// Its code, whose checks are explicit.
+    pub ssa: Staged<Ssa>,
+    /// The size of its groups, if it can see them.
+    pub local: Option<[u64; 3]>,
+    /// For each parameter: whether it is a buffer that starts at a multiple of [`VECTOR_BYTES`].
+    pub aligned: Vec<bool>,
+    pub(crate) small_range: bool,
+    pub(crate) many_items: bool,
+}
+
+/// A kernel that is ready to be analysed at each dispatch.
+pub struct Specialiser {
+    function: Function,
+    plan: Plan,
+    target: Machine,
+    local: Option<[u64; 3]>,
+}
+
+impl Specialiser {
+    /// For `target`, and groups of size `local` if the kernel can see them.
+    pub fn new(ssa: &Staged<Ssa>, target: Machine, local: Option<[u64; 3]>) -> Self {
+        let mut function = ssa.entry().clone();
+        pass!(machine(&mut function, target));
+        pass!(checks(&mut function));
+        let function = crate::optimised(function);
+        Self { plan: Plan::new(&function), function, target, local }
+    }
+
+    /// Whether the facts can depend on the value or length of the argument at `position`.
+    #[inline]
+    pub fn depends_on(&self, position: usize) -> bool {
+        self.plan.relevant.contains(self.function.params()[position])
+    }
+
+    /// What is true of one dispatch, or of all if none is `given`.
+    pub fn facts(&self, given: Option<&Given>) -> Facts {
+        let _span = tracing::debug_span!("pass", name = "ranges").entered();
+        let mut facts = Vec::new();
+        if let (Machine::Cuda, Some(given)) = (self.target, given) {
+            for (position, &param) in self.function.params().iter().enumerate() {
+                facts.extend(given.aligned[position].then_some(Fact::Aligned(position)));
+                if self.depends_on(position)
+                    && self
+                        .function
+                        .ty(param)
+                        .as_scalar()
+                        .is_some_and(|scalar| scalar.is_integer() && scalar.bits() <= 64)
+                {
+                    let factors = [4, 16]
+                        .into_iter()
+                        .filter(|&factor| given.numbers[position].is_multiple_of(factor.into()));
+                    facts.extend(factors.map(|factor| Fact::Multiple(param, factor)));
+                }
+            }
+            let sizes = given.global_size;
+            facts
+                .extend(sizes.iter().all(|&size| size <= SMALL - 1024).then_some(Fact::SmallRange));
+            let items: u128 = sizes.iter().map(|&size| u128::from(size)).product();
+            facts.extend(
+                (items >= MANY_ITEMS && sizes[0] >= 128 && self.local.is_none())
+                    .then_some(Fact::ManyItems),
+            );
+        }
+        let ranges = self.plan.analyse(&self.function, self.local, given);
+        facts.extend(ranges.decided.into_iter().map(|(value, truth)| Fact::Is(value, truth)));
+        // A CPU's arithmetic is as quick in 64 bits.
+        facts.extend(
+            ranges.small.into_iter().filter(|_| self.target == Machine::Cuda).map(Fact::Small),
+        );
+        facts.sort_unstable();
+        Facts(facts)
+    }
+
+    /// The kernel for the dispatches that have these facts.
+    pub fn variant(&self, facts: &Facts) -> Variant {
+        let mut function = self.function.clone();
+        rewrite::each_op(&mut function, |b, op| {
+            let result = b.function[op].results.first().copied();
+            let truth = [false, true]
+                .into_iter()
+                .find(|&truth| result.is_some_and(|result| facts.has(Fact::Is(result, truth))));
+            truth.map_or(Outcome::Keep, |truth| {
+                Outcome::Replace(b.constant(Scalar::Bool, truth.into()))
+            })
+        });
+        pass!(narrow(&mut function, &|value| facts.has(Fact::Small(value))));
+        show_multiples(&mut function, facts);
+        Variant {
+            aligned: (0..function.params().len())
+                .map(|position| facts.has(Fact::Aligned(position)))
+                .collect(),
+            ssa: Staged::from_pass(crate::optimised(function)),
+            local: self.local,
+            small_range: facts.has(Fact::SmallRange),
+            many_items: facts.has(Fact::ManyItems),
+        }
+    }
+}
+
+impl Variant {
+    /// Its code with the loops unrolled that should be.
+    pub fn unrolled(&self) -> Staged<Ssa> {
+        Staged::from_pass(pass!(unroll(self.ssa.entry().clone())))
+    }
+
+    /// The variant without the checks of bounds and divisions that are left, to measure their cost.
+    /// Its code is sound only if none of them would fail.
+    #[must_use]
+    pub fn without_checks(self) -> Self {
+        let mut function = self.ssa.entry().clone();
+        rewrite::each_op(&mut function, |b, op| match &b.function[op].kind {
+            OpKind::Check(check) if !matches!(check, Check::Panic(_)) => Outcome::Drop,
+            _ => Outcome::Keep,
+        });
+        Self { ssa: Staged::from_pass(crate::optimised(function)), ..self }
+    }
+}
+
+/// Clears the low bits of each argument in which they are clear, so that later passes know it.
+fn show_multiples(function: &mut Function, facts: &Facts) {
+    let entry = function.entry();
+    let rest = std::mem::take(&mut function[entry].ops);
+    let (params, mut b) = (function.params().to_vec(), Builder::new(function));
+    let mut masked = FxHashMap::default();
+    for param in params {
+        if let Some(factor) =
+            [16, 4].into_iter().find(|&factor| facts.has(Fact::Multiple(param, factor)))
+        {
+            masked.insert(param, b.binary_with(BinaryOp::And, param, !Bits::from(factor - 1)));
+        }
+    }
+    let masks = std::mem::replace(&mut function[entry].ops, rest);
+    function.replace_uses(&masked);
+    function[entry].ops.splice(0..0, masks);
+}

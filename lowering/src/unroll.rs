@@ -1,0 +1,222 @@
+//! Unrolls the loops that ask for it, and those whose counter indexes a small private array, which
+//! can then live in registers. Needs SSA.
+//!
+//! The copies keep their tests and the original stays behind them, so no count of rounds can make
+//! the result wrong. Folding then removes what a constant count makes needless.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::*;
+
+use crate::{
+    loops::{self, Loop},
+    rewrite::{self, Outcome},
+};
+
+/// The most ops that a loop may grow to by itself, and on request.
+const MAX_OPS: usize = 1 << 12;
+const MAX_REQUESTED_OPS: usize = 1 << 14;
+/// The size past which a function's loops are left alone.
+const MAX_FUNCTION_OPS: usize = 1 << 16;
+/// The largest array that could fit a thread's registers.
+const MAX_ARRAY_BYTES: u64 = 1 << 10;
+
+/// How a loop's copies are joined.
+#[derive(Clone, Copy)]
+enum Shape {
+    /// This many rounds come before the loop.
+    Peeled(usize),
+    /// A round of the loop has this many copies.
+    Ring(usize),
+}
+
+pub(crate) fn run(mut function: Function) -> Function {
+    loop {
+        let all = loops::find(&function, &ControlFlow::new(&function));
+        let (mut size, mut touched) = (function.all_ops().len(), FxHashSet::default());
+        // Inner loops go first, and a loop around one that changed waits for the next turn.
+        for (position, found) in all.iter().enumerate().rev() {
+            if size > MAX_FUNCTION_OPS || found.blocks.iter().any(|block| touched.contains(block)) {
+                continue;
+            }
+            let is_own = |block: &&Block| {
+                !all[position + 1..].iter().any(|inner| inner.blocks.contains(*block))
+            };
+            let ops = found.blocks.iter().filter(is_own).flat_map(|&block| &function[block].ops);
+            let requests: Vec<Op> =
+                ops.copied().filter(|&op| matches!(function[op].kind, OpKind::Unroll(_))).collect();
+            let Some(shape) = choose(&function, found, &requests) else { continue };
+            found
+                .blocks
+                .iter()
+                .for_each(|&block| function[block].ops.retain(|op| !requests.contains(op)));
+            size += copy(&mut function, found, shape);
+            touched.insert(found.header);
+        }
+        if touched.is_empty() {
+            break;
+        }
+        function = crate::optimised(function);
+    }
+    rewrite::each_op(&mut function, |b, op| match b.function[op].kind {
+        OpKind::Unroll(_) => Outcome::Drop,
+        _ => Outcome::Keep,
+    });
+    function
+}
+
+fn choose(function: &Function, found: &Loop, requests: &[Op]) -> Option<Shape> {
+    let size: usize = found.blocks.iter().map(|&block| function[block].ops.len()).sum();
+    let requested = requests.iter().filter_map(|&op| match function[op].kind {
+        OpKind::Unroll(times) => Some(times as usize),
+        _ => None,
+    });
+    let Some(times) = requested.max() else {
+        return indexes_private_array(function, found)
+            .then(|| rounds(function, found, MAX_OPS / size))?
+            .map(Shape::Peeled);
+    };
+    let most = MAX_REQUESTED_OPS / size;
+    match rounds(function, found, if times == 0 { most } else { times.min(most) }) {
+        Some(rounds) => Some(Shape::Peeled(rounds)),
+        None => (times > 0).then_some(Shape::Ring(times.min(most).max(1))),
+    }
+}
+
+/// How often the header is entered at most, if constants decide that and it is within `limit`.
+fn rounds(function: &Function, found: &Loop, limit: usize) -> Option<usize> {
+    let outside = function.layout.iter().filter(|block| !found.blocks.contains(block));
+    let mut entries = outside
+        .flat_map(|&block| function.targets(block))
+        .filter(|edge| edge.block == found.header);
+    let (Some(entry), None, [_]) = (entries.next(), entries.next(), &found.latches[..]) else {
+        return None;
+    };
+    let params = &function[found.header].params;
+    let starts = params.iter().zip(&entry.arguments);
+    let mut known: FxHashMap<Value, Bits> =
+        starts.filter_map(|(&param, &start)| Some((param, function.constant(start)?))).collect();
+    for round in 1..=limit {
+        let evaluate = |value| evaluate(function, &known, value, 6);
+        if found.tests.iter().any(|test| evaluate(test.condition) == Some((!test.stays).into())) {
+            return Some(round);
+        }
+        let next = |(position, &param): (usize, &Value)| {
+            known.get(&param)?;
+            Some((param, evaluate(found.next_values(function, position).next()?)?))
+        };
+        known = Some(params.iter().enumerate().filter_map(next).collect::<FxHashMap<_, _>>())
+            .filter(|known| !known.is_empty())?;
+    }
+    None
+}
+
+fn evaluate(
+    function: &Function,
+    known: &FxHashMap<Value, Bits>,
+    value: Value,
+    depth: u32,
+) -> Option<Bits> {
+    known.get(&value).copied().or_else(|| {
+        let (op, depth) = (function.definition(value)?, depth.checked_sub(1)?);
+        let operands = op
+            .operands
+            .iter()
+            .map(|&operand| Some((operand, evaluate(function, known, operand, depth)?)));
+        let operands = operands.collect::<Option<FxHashMap<_, _>>>()?;
+        eval::arithmetic(function, op, |operand| operands[&operand])?.ok()
+    })
+}
+
+/// Whether a small private array has an index that the loop's counters help to make constant.
+fn indexes_private_array(function: &Function, found: &Loop) -> bool {
+    let mut ops =
+        found.blocks.iter().flat_map(|&block| &function[block].ops).map(|&op| &function[op]);
+    ops.any(|op| {
+        let chain = std::iter::successors(Some(op), |op| function.definition(*op.operands.first().filter(|_| op.kind.is_projection())?));
+        matches!(op.kind, OpKind::Index(_) | OpKind::Subslice(_))
+            && matches!(chain.last(), Some(OpData { kind: OpKind::Variable(ty), .. }) if ty.size() <= MAX_ARRAY_BYTES)
+            && from_counters(function, found, op.operands[1], 8) == Some(true)
+    })
+}
+
+/// If `value` is arithmetic on constants and the parameters of blocks: whether those of the loop's
+/// header are among them.
+fn from_counters(function: &Function, found: &Loop, value: Value, depth: u32) -> Option<bool> {
+    let Some(op) = function.definition(value) else {
+        return (!function.params().contains(&value))
+            .then(|| function[found.header].params.contains(&value));
+    };
+    let is_arithmetic =
+        matches!(op.kind, OpKind::Const(_) | OpKind::Unary(_) | OpKind::Binary(_) | OpKind::Cast);
+    let depth = depth.checked_sub(1).filter(|_| is_arithmetic)?;
+    op.operands.iter().try_fold(false, |any, &operand| {
+        Some(any | from_counters(function, found, operand, depth)?)
+    })
+}
+
+/// Copies the loop, and gives the number of new ops.
+fn copy(function: &mut Function, found: &Loop, shape: Shape) -> usize {
+    let total = rounds(function, found, 1 << 12).filter(|_| found.tests.len() == 1);
+    let (inside, outside): (Vec<Block>, Vec<Block>) =
+        function.layout.iter().partition(|block| found.blocks.contains(block));
+    keep_results_in_variables(function, &inside, &outside);
+    let count = match shape {
+        Shape::Peeled(rounds) => rounds,
+        Shape::Ring(times) => times - 1,
+    };
+    let headers: Vec<Block> =
+        (0..count).map(|_| function.add_block()).chain([found.header]).collect();
+    for (number, pair) in headers.windows(2).enumerate() {
+        let fresh = |&block: &Block| {
+            (block, if block == found.header { pair[0] } else { function.add_block() })
+        };
+        let (blocks, mut values): (FxHashMap<_, _>, _) =
+            (inside.iter().map(fresh).collect(), FxHashMap::default());
+        for &block in &inside {
+            rewrite::copy_block(function, block, blocks[&block], &mut values);
+            let last = function.terminator(blocks[&block]).expect("a basic block has a terminator");
+            // In a ring that divides the count, only the last copy can be the last round.
+            if let (Shape::Ring(times), Some(total), [test]) = (shape, total, &found.tests[..])
+                && block == test.block
+                && (total - 1) % times != number
+            {
+                let stays =
+                    Builder::new(function).declare(OpKind::Const(test.stays.into()), Type::BOOL);
+                function[last].operands[0] = stays;
+            }
+            for target in &mut function[last].targets {
+                target.block = if target.block == found.header {
+                    pair[1]
+                } else {
+                    blocks.get(&target.block).copied().unwrap_or(target.block)
+                };
+            }
+        }
+    }
+    let sources = outside.iter().chain(if matches!(shape, Shape::Ring(_)) {
+        &found.latches[..]
+    } else {
+        &[]
+    });
+    for last in sources.filter_map(|&block| function.terminator(block)).collect::<Vec<_>>() {
+        let edges = function[last].targets.iter_mut().filter(|edge| edge.block == found.header);
+        edges.for_each(|edge| edge.block = headers[0]);
+    }
+    count * inside.iter().map(|&block| function[block].ops.len()).sum::<usize>()
+}
+
+/// Passes the values that are defined `inside` and used `outside` through variables, so that any
+/// copy can supply them.
+fn keep_results_in_variables(function: &mut Function, inside: &[Block], outside: &[Block]) {
+    let ops = |blocks: &[Block]| {
+        blocks.iter().flat_map(|&block| function[block].ops.clone()).collect::<Vec<Op>>()
+    };
+    let used: FxHashSet<Value> =
+        ops(outside).into_iter().flat_map(|op| function[op].uses()).collect();
+    let params = inside.iter().flat_map(|&block| function[block].params.clone());
+    let defined = params.chain(ops(inside).into_iter().flat_map(|op| function[op].results.clone()));
+    let escaping: Vec<Value> = defined.filter(|value| used.contains(value)).collect();
+    let b = &mut Builder::new(function);
+    let variables = escaping.into_iter().map(|value| (value, b.variable(b.ty(value)))).collect();
+    rewrite::demote(function, &variables, |block| !inside.contains(&block));
+}
