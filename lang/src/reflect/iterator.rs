@@ -489,13 +489,11 @@ impl Emitter<'_> {
 
     /// `a.div_ceil(b)`, for a `b` that is not zero.
     pub fn divide_up(&mut self, a: Value, b: Value) -> Value {
-        let (whole, rest) = (
-            self.b.binary(BinaryOp::DivUnchecked, a, b),
-            self.b.binary(BinaryOp::RemUnchecked, a, b),
-        );
-        let partial = self.b.compare_with(CompareOp::Ne, rest, 0);
-        let partial = self.b.cast(partial, Scalar::U64);
-        self.b.binary(BinaryOp::Add, whole, partial)
+        let (any, last) =
+            (self.b.compare_with(CompareOp::Ne, a, 0), self.b.binary_with(BinaryOp::Sub, a, 1));
+        let before = self.b.binary(BinaryOp::DivUnchecked, last, b);
+        let count = self.b.binary_with(BinaryOp::Add, before, 1);
+        self.b.select(any, count, a)
     }
 
     /// Updates a counter, and gives its new value.

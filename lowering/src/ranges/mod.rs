@@ -117,8 +117,9 @@ impl Plan {
         local: Option<[u64; 3]>,
         given: Option<&Given>,
     ) -> Ranges {
-        let (facts, forms, arriving, answers, ranges) = Default::default();
-        let mut walk = Walk { plan: self, function, facts, forms, arriving, answers, ranges };
+        let (facts, forms, truths, arriving, answers, ranges) = Default::default();
+        let mut walk =
+            Walk { plan: self, function, facts, forms, truths, arriving, answers, ranges };
         walk.begin(local, given);
         let mut pending: Vec<Result<Block, Mark>> = vec![Ok(function.entry())];
         while let Some(step) = pending.pop() {
@@ -157,6 +158,8 @@ struct Walk<'a> {
     function: &'a Function,
     facts: Facts,
     forms: SecondaryMap<Value, Option<Form>>,
+    /// The outcomes of comparisons, also those that are not worth a variant.
+    truths: SecondaryMap<Value, Option<bool>>,
     /// For a parameter with several entries: how many have been seen, and what they give it.
     arriving: SecondaryMap<Value, Option<(usize, Interval)>>,
     /// By axis, then by query.
@@ -289,13 +292,15 @@ impl Walk<'_> {
 
     fn decide(&mut self, result: Value, op: &OpData) {
         let (OpKind::Compare(kind), Some(gap)) = (&op.kind, self.gap(op)) else { return };
-        if self.plan.checked.contains(result) {
-            self.ranges.decided.extend(self.holds(*kind, &gap, 3).then_some((result, true)));
-        } else if !gap.terms.is_empty() {
-            // A branch on the arguments alone costs little, and would multiply the variants.
-            let outcomes = [(*kind, true), (opposite(*kind), false)];
-            let known = outcomes.into_iter().find(|&(kind, _)| self.holds(kind, &gap, 1));
-            self.ranges.decided.extend(known.map(|(_, truth)| (result, truth)));
+        let is_check = self.plan.checked.contains(result);
+        let truth = match self.holds(*kind, &gap, if is_check { 3 } else { 1 }) {
+            true => Some(true),
+            false => (!is_check && self.holds(opposite(*kind), &gap, 1)).then_some(false),
+        };
+        self.truths[result] = truth;
+        // A branch on the arguments alone costs little, and would multiply the variants.
+        if is_check || !gap.terms.is_empty() {
+            self.ranges.decided.extend(truth.map(|truth| (result, truth)));
         }
     }
 

@@ -72,6 +72,9 @@ impl Walk<'_> {
         let interval = match op.kind {
             OpKind::Cast if *self.function.ty(first) == Type::BOOL => (0, 1),
             OpKind::Cast => return domain(self.function.ty(first)).map(|_| self.exact(first)),
+            OpKind::Select if let Some(truth) = self.truths[first] => {
+                return Some(self.form(op.operands[if truth { 1 } else { 2 }]));
+            }
             OpKind::Select => {
                 let (a, b) = (self.bounds(op.operands[1]), self.bounds(op.operands[2]));
                 (a.0.min(b.0), a.1.max(b.1))
