@@ -10,6 +10,8 @@ use trilby::{
 use trilby_interpreter::{Interpreter, Order};
 use trilby_ir::Stage;
 
+use crate::harness::assert_error;
+
 #[path = "../../examples/race/scan.rs"]
 mod scan;
 
@@ -474,4 +476,20 @@ fn verdicts_agree_with_the_definition() {
         }
     }
     assert!((100..500).contains(&races), "both verdicts are common, not {races} races");
+}
+
+#[test]
+fn what_was_printed_arrives_with_the_race() -> Result<()> {
+    #[kernel]
+    fn talk(kc: &KernelContext, data: &mut [usize]) {
+        let i = kc.global_id().x;
+        println!("I am {i}");
+        data[0] = i;
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let builder = Accelerator::builder().writer(file.reopen().unwrap());
+    let a = builder.backend(Backend::Interpreter).build()?;
+    assert_error(a.dispatch_kernel(NDRange::new(2), talk::with(&mut a.zeros(1)?)), &["race"]);
+    assert_eq!(std::fs::read_to_string(file).unwrap(), "I am 0\nI am 1\n");
+    Ok(())
 }
