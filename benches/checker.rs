@@ -13,7 +13,9 @@ use trilby::prelude::*;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const CASES: [&str; 4] = ["reduction", "counter", "two-counters", "look-back"];
+/// Each case, with the log2 of its first size.
+const CASES: [(&str, u32); 4] =
+    [("reduction", 18), ("counter", 18), ("two-counters", 16), ("look-back", 16)];
 const GROUP: usize = 256;
 const TICKS_PER_SECOND: f64 = 100.0;
 
@@ -93,9 +95,9 @@ fn main() -> Result {
         println!("{case:<14} 2^{power} work-items {seconds:>7.2} s of CPU {mebibytes:>6} MiB");
         return Ok(());
     }
-    for case in CASES {
-        for power in ["18", "20", "22"] {
-            if !Command::new(env::current_exe()?).args([case, power]).status()?.success() {
+    for (case, first) in CASES {
+        for power in [first, first + 2, first + 4].map(|power| power.to_string()) {
+            if !Command::new(env::current_exe()?).args([case, &power]).status()?.success() {
                 return Err(format!("{case} failed").into());
             }
         }
@@ -126,7 +128,7 @@ fn run(case: &str, len: usize) -> Result {
             a.dispatch_kernel(groups, look_back::with(&mut flags, &mut sums, &mut data))?;
             data.get(len - 1)?
         }
-        _ => return Err(format!("there is no case {case:?}; choose from {CASES:?}").into()),
+        _ => return Err(format!("there is no case {case:?}").into()),
     };
     assert_eq!(total as usize, len);
     Ok(())

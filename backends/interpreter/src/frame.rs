@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::*;
 
-use crate::program::Routine;
+use crate::program::{Routine, Step};
 
 #[derive(Clone)]
 pub(crate) struct Frame<'a> {
@@ -21,14 +21,14 @@ pub(crate) struct Frame<'a> {
 #[derive(Clone, Copy)]
 struct Cursor<'a> {
     block: Block,
-    rest: &'a [&'a OpData],
+    rest: &'a [Step<'a>],
 }
 
 impl<'a> Frame<'a> {
     pub fn new(routine: &'a Routine<'a>, arguments: impl IntoIterator<Item = Bits>) -> Self {
         let function = routine.function;
         let cursor = Cursor { block: function.entry(), rest: &routine.blocks[function.entry()] };
-        let (current, values) = (cursor.rest[0], routine.initial[..].into());
+        let (current, values) = (cursor.rest[0].op, routine.initial[..].into());
         let mut frame = Self { function, current, routine, values, cursor, outer: smallvec![] };
         frame.set_all(function.params(), arguments);
         frame
@@ -36,9 +36,10 @@ impl<'a> Frame<'a> {
 
     /// Moves to the next op, unless a body has run to its end.
     #[inline]
-    pub fn advance(&mut self) -> Option<&'a OpData> {
-        self.current = self.cursor.rest.split_off_first()?;
-        Some(self.current)
+    pub fn advance(&mut self) -> Option<&'a Step<'a>> {
+        let step = self.cursor.rest.split_off_first()?;
+        self.current = step.op;
+        Some(step)
     }
 
     /// The innermost block.
@@ -56,9 +57,18 @@ impl<'a> Frame<'a> {
     }
 
     /// Enters a body of the current op.
+    #[inline]
     pub fn enter(&mut self, body: Block) {
         self.outer.push((self.cursor, self.current));
         self.cursor = self.start_of(body);
+    }
+
+    /// Enters a body that does not repeat, unless it is empty.
+    #[inline]
+    pub fn enter_once(&mut self, body: Block) {
+        if !self.routine.blocks[body].is_empty() {
+            self.enter(body);
+        }
     }
 
     /// Leaves `body` and everything inside it, for the op that owns it.
@@ -74,6 +84,7 @@ impl<'a> Frame<'a> {
 
     /// Leaves `body`, enters it again if it belongs to a loop that has rounds left, and tells
     /// whether it did.
+    #[inline]
     pub fn finish_body(&mut self, body: Block) -> bool {
         self.leave(body);
         match self.current.kind {

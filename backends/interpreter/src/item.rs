@@ -7,6 +7,7 @@ use crate::{
     Dispatch, Who,
     frame::Frame,
     memory::{Address, Memory, Problem, Reach},
+    program::Step,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,9 +78,9 @@ impl<'a> Item<'a> {
         mut before: impl FnMut(&Self),
     ) -> Result<(), Problem> {
         while self.state == State::Running && events.is_empty() {
-            if let Some(op) = self.frame.advance() {
+            if let Some(step) = self.frame.advance() {
                 before(self);
-                self.step(op, outer, group, events)?;
+                self.step(step, outer, group, events)?;
             } else if self.frame.finish_body(self.frame.block()) {
                 events.push(Event::Looped);
             }
@@ -90,25 +91,18 @@ impl<'a> Item<'a> {
     #[inline(always)]
     fn step(
         &mut self,
-        op: &'a OpData,
+        step: &Step<'a>,
         outer: &mut Memory,
         group: &mut [u8],
         events: &mut Vec<Event>,
     ) -> Result<(), Problem> {
-        let frame = &self.frame;
-        let function = frame.function;
+        let (op, frame) = (step.op, &self.frame);
         let mut memory = Bus { reach: Reach { outer, group, private: &mut self.private }, events };
-        let operands = &op.operands[..];
-        let operand = |position: usize| frame.get(operands[position]);
+        let operand = |position: usize| frame.get(step.operands[position]);
         let word = |position: usize| operand(position) as u64;
         let address = |position: usize| Address(word(position));
-        let type_of = |position: usize| function.ty(operands[position]);
-        let element = |index: u64| {
-            let element = type_of(0).element().expect("the verifier asks for elements");
-            address(0).plus(index.wrapping_mul(element.size()))
-        };
-        let len =
-            || type_of(0).referenced_array().map_or((operand(0) >> 64) as u64, |(_, len)| len);
+        let element = |index: u64| address(0).plus(index.wrapping_mul(step.bytes));
+        let len = || step.len.unwrap_or_else(|| (operand(0) >> 64) as u64);
 
         let result: Bits = match &op.kind {
             OpKind::Const(_)
@@ -117,36 +111,36 @@ impl<'a> Item<'a> {
             | OpKind::Variable(_)
             | OpKind::Shared(_)
             | OpKind::Table(..) => unreachable!("the program has settled these"),
-            OpKind::Unary(_)
-            | OpKind::Binary(_)
-            | OpKind::Compare(_)
-            | OpKind::MulAdd
-            | OpKind::Cast
-            | OpKind::Bitcast => eval::arithmetic(function, op, |value| frame.get(value))
-                .expect("it is arithmetic")?,
+            OpKind::Unary(kind) => eval::unary(*kind, step.scalars[0], operand(0)),
+            OpKind::Binary(kind) => eval::binary(*kind, step.scalars[0], operand(0), operand(1))?,
+            OpKind::Compare(kind) => {
+                eval::compare(*kind, step.scalars[0], operand(0), operand(1)).into()
+            }
+            OpKind::MulAdd => eval::mul_add(step.scalars[0], operand(0), operand(1), operand(2)),
+            OpKind::Cast => eval::cast(step.scalars[0], step.scalars[1], operand(0)),
+            OpKind::Bitcast => operand(0),
             OpKind::Ptx(_) => return Err(Check::misplaced_ptx().into()),
             OpKind::Select => operand(if operand(0) != 0 { 1 } else { 2 }),
             OpKind::Query(query, axis) => self.answer(*query)[*axis as usize].into(),
 
             OpKind::SharedSlice => {
                 let start = self.dispatch.program.added_group_memory();
-                if operands.is_empty() { start.into() } else { start.plus(word(0)).slice(word(1)) }
+                if op.operands.is_empty() {
+                    start.into()
+                } else {
+                    start.plus(word(0)).slice(word(1))
+                }
             }
-            OpKind::Load | OpKind::Read(_) => {
-                memory.load(address(0), function.ty(op.results[0]).size())?
-            }
+            OpKind::Load | OpKind::Read(_) => memory.load(address(0), step.bytes)?,
             OpKind::Store | OpKind::Write(_) => {
-                return memory.store(address(0), type_of(1).size(), operand(1));
+                return memory.store(address(0), step.bytes, operand(1));
             }
             OpKind::Copy => {
-                let ty = type_of(0).pointee().expect("the verifier asks for references");
+                let ty = frame.function.ty(op.operands[0]).pointee();
+                let ty = ty.expect("the verifier asks for references");
                 return memory.copy(address(0), address(1), ty);
             }
-            OpKind::Field(position) => {
-                let field =
-                    type_of(0).referenced_field(*position).expect("the verifier checks fields");
-                address(0).plus(field.offset).into()
-            }
+            OpKind::Field(_) => address(0).plus(step.bytes).into(),
             // Unchecked accesses are checked too.
             OpKind::Index(_) if word(1) >= len() => {
                 return Err(Problem::failed(&Check::Index, &[word(1), len()]));
@@ -173,7 +167,7 @@ impl<'a> Item<'a> {
             // Work-items take turns, so every access is atomic and in order.
             OpKind::Atomic(kind, ordering) => {
                 let result = op.results.first();
-                let scalar = function.scalar(*result.unwrap_or_else(|| &operands[1]));
+                let scalar = frame.function.scalar(*result.unwrap_or(&step.operands[1]));
                 let old = memory.reach.load(address(0), scalar.size())?;
                 let new = match (kind, kind.arithmetic()) {
                     (_, Some(arithmetic)) => {
@@ -204,18 +198,23 @@ impl<'a> Item<'a> {
             OpKind::Poll | OpKind::Unroll(_) => return Ok(()),
             OpKind::Check(_) if operand(0) != 0 => return Ok(()),
             OpKind::Check(check) => {
-                let details: Vec<u64> = (1..operands.len()).map(word).collect();
+                let details: Vec<u64> =
+                    frame.get_all(&op.operands[1..]).map(|bits| bits as u64).collect();
                 return Err(Problem::failed(check, &details));
             }
             OpKind::Unreachable => {
                 return Err(Check::Panic("entered unreachable code".into()).into());
             }
 
+            OpKind::If => {
+                let body = op.bodies[usize::from(operand(0) == 0)];
+                self.frame.enter_once(body);
+                return Ok(());
+            }
             OpKind::Barrier
             | OpKind::Warp(_)
             | OpKind::Call(_)
             | OpKind::Return
-            | OpKind::If
             | OpKind::Loop
             | OpKind::For
             | OpKind::Scope
@@ -227,7 +226,7 @@ impl<'a> Item<'a> {
                 return Ok(());
             }
         };
-        self.frame.set(op.results[0], result);
+        self.frame.set(step.result, result);
         Ok(())
     }
 
@@ -244,11 +243,10 @@ impl<'a> Item<'a> {
     }
 
     /// Carries out an op that decides what runs next.
+    #[inline(never)]
     fn steer(&mut self, op: &'a OpData, events: &mut Vec<Event>) {
         let frame = &mut self.frame;
-        let alternative = usize::from(op.operands.first().is_some_and(|&v| frame.get(v) == 0));
         match op.kind {
-            OpKind::If => frame.enter(op.bodies[alternative]),
             OpKind::Loop | OpKind::Scope => frame.enter(op.bodies[0]),
             OpKind::For => _ = frame.begin_round(frame.get(op.operands[0])),
             OpKind::Break(label) => frame.leave(label),
@@ -256,6 +254,8 @@ impl<'a> Item<'a> {
                 events.extend(frame.finish_body(label).then_some(Event::Looped));
             }
             OpKind::Jump | OpKind::Branch => {
+                let alternative =
+                    usize::from(op.operands.first().is_some_and(|&v| frame.get(v) == 0));
                 let (from, target) = (frame.block(), &op.targets[alternative]);
                 frame.jump(target);
                 events.push(Event::Jumped(alternative));
@@ -278,6 +278,7 @@ impl<'a> Item<'a> {
         }
     }
 
+    #[inline(never)]
     fn answer(&self, query: Query) -> [u64; 3] {
         match query {
             Query::GlobalId => self.global_id(),
@@ -341,13 +342,13 @@ struct Bus<'m> {
 }
 
 impl Bus<'_> {
-    #[inline]
+    #[inline(always)]
     fn load(&mut self, address: Address, size: u64) -> Result<Bits, Problem> {
         self.announce(Access { address, size, reads: true, changed: None, atomic: None });
         self.reach.load(address, size)
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&mut self, address: Address, size: u64, bits: Bits) -> Result<(), Problem> {
         if !address.is_private() {
             let changed = Some(self.reach.load(address, size)? ^ bits);

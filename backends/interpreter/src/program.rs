@@ -27,7 +27,47 @@ pub(crate) struct Routine<'a> {
     /// Its values at the start of a call.
     pub initial: Vec<Bits>,
     /// The ops that are left to run.
-    pub blocks: SecondaryMap<Block, Vec<&'a OpData>>,
+    pub blocks: SecondaryMap<Block, Vec<Step<'a>>>,
+}
+
+/// An op, with what running it needs to know about its types. What does not apply is arbitrary.
+#[derive(Clone)]
+pub(crate) struct Step<'a> {
+    pub op: &'a OpData,
+    /// Its first operands, and its first result.
+    pub operands: [Value; 3],
+    pub result: Value,
+    /// The types of its first operand and of its result.
+    pub scalars: [Scalar; 2],
+    /// The size of what it loads, stores or indexes, or the offset of its field.
+    pub bytes: u64,
+    /// The length of the array that it refers to, which a slice has at run time instead.
+    pub len: Option<u64>,
+}
+
+impl<'a> Step<'a> {
+    fn new(function: &Function, op: &'a OpData) -> Self {
+        let (first, result) = (op.operands.first().copied(), op.results.first().copied());
+        let base = first.map(|value| function.ty(value));
+        let bytes = match op.kind {
+            OpKind::Load | OpKind::Read(_) => Some(function.ty(op.results[0]).size()),
+            OpKind::Store | OpKind::Write(_) => Some(function.ty(op.operands[1]).size()),
+            OpKind::Field(position) => {
+                base.and_then(|ty| Some(ty.referenced_field(position)?.offset))
+            }
+            _ => base.and_then(Type::element).map(Type::size),
+        };
+        let scalar = |value: Option<Value>| function.ty(value?).as_scalar();
+        let none = Value::from_u32(0);
+        Self {
+            op,
+            operands: [0, 1, 2].map(|position| op.operands.get(position).copied().unwrap_or(none)),
+            result: result.unwrap_or(none),
+            scalars: [first, result].map(|value| scalar(value).unwrap_or(Scalar::Bool)),
+            bytes: bytes.unwrap_or(0),
+            len: base.and_then(Type::referenced_array).map(|(_, len)| len),
+        }
+    }
 }
 
 impl<'a> Program<'a> {
@@ -49,7 +89,7 @@ impl<'a> Program<'a> {
                 for op in function[block].ops.iter().map(|&op| &function[op]) {
                     match program.settle(op, memory) {
                         Some(bits) => routine.initial[op.results[0].as_u32() as usize] = bits,
-                        None => routine.blocks[block].push(op),
+                        None => routine.blocks[block].push(Step::new(function, op)),
                     }
                 }
             }
