@@ -132,7 +132,7 @@ impl<'a> Group<'a> {
     pub fn deadlock(&self, changes: u64, unstarted: u64) -> Fault {
         let spinners = self.members.iter().filter_map(|m| Some((&m.item, m.spin.cycle(changes)?)));
         let (spinner, cycle) = spinners
-            .min_by_key(|(_, cycle)| !cycle.read.is_some_and(|read| read.atomic.is_some()))
+            .min_by_key(|(_, cycle)| cycle.read.is_none_or(|read| read.atomic.is_none()))
             .expect("a group is stuck only if one of its work-items spins");
         let waiter = self.members.iter().find(|member| {
             member.item.state == State::Waiting && member.spin.cycle(changes).is_none()
