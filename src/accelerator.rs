@@ -1,6 +1,6 @@
 //! The accelerator: one backend, the buffers that belong to it, and the kernels that it has seen.
 
-use std::{any::TypeId, fmt, io::Write, sync::Arc};
+use std::{any::TypeId, fmt, io::Write, sync::Arc, time::Duration};
 
 use bytemuck::Pod;
 use parking_lot::RwLock;
@@ -88,6 +88,13 @@ impl Accelerator {
     /// Waits for all queued work, and gives the first fault that nothing has reported yet.
     pub fn synchronize(&self) -> Result<()> {
         self.0.backend.synchronize()
+    }
+
+    /// Runs `work`, waits as [`Self::synchronize`] does, and gives the time that it took: on a GPU's
+    /// own clock, or else on the host's. Work that was queued before does not count. Compiling and
+    /// copying do, so time a second dispatch to leave them out.
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        self.0.backend.time(backend::ComputeCall::new(work))
     }
 
     /// Counts of the work so far.

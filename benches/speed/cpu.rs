@@ -5,66 +5,59 @@ use std::hint::black_box;
 use rayon::prelude::*;
 use trilby::prelude::*;
 
-use crate::{Result, kernels, random, timing::compare};
+use crate::{
+    Result, kernels, random,
+    table::{TRILBY, Table},
+    timing::{Contender, Work, measure},
+};
 
 pub fn run(accelerator: &Accelerator) -> Result {
     println!("CPU, {} threads", rayon::current_num_threads());
-    triad(accelerator)?;
-    mandelbrot(accelerator)
-}
-
-fn triad(accelerator: &Accelerator) -> Result {
-    let (n, scale) = (1 << 26, black_box(1.5));
-    let (b, c) = (accelerator.buffer(&random(n, 1))?, accelerator.buffer(&random(n, 2))?);
-    let (mut ours, mut theirs) = (accelerator.zeros(n)?, vec![f32::NAN; n]);
-    compare(
-        "triad, 2^26 f32",
-        (12.0 * n as f64 / 1e9, "GB/s"),
-        1,
-        &mut [
-            ("Trilby", &mut |_| {
-                Ok(accelerator.dispatch_kernel(
-                    NDRange::new(n),
-                    kernels::triad::with(scale, &b, &c, &mut ours),
-                )?)
-            }),
-            ("rayon", &mut |_| {
-                theirs
-                    .par_iter_mut()
-                    .zip(b.read()?)
-                    .zip(c.read()?)
-                    .for_each(|((a, b), c)| *a = b + scale * c);
-                Ok(())
-            }),
-        ],
-    )?;
-    assert!(ours.read()? == theirs);
+    let mut table = Table::default();
+    triad(accelerator, &mut table)?;
+    mandelbrot(accelerator, &mut table)?;
+    table.print();
     Ok(())
 }
 
-fn mandelbrot(accelerator: &Accelerator) -> Result {
+fn triad(accelerator: &Accelerator, table: &mut Table) -> Result {
+    let (n, scale) = (1 << 26, black_box(1.5));
+    let (b, c) = (accelerator.buffer(&random(n, 1))?, accelerator.buffer(&random(n, 2))?);
+    let (mut ours, mut theirs) = (accelerator.zeros(n)?, vec![f32::NAN; n]);
+    let figures = measure(&mut [
+        Contender::on_host(TRILBY, || {
+            let call = kernels::triad::with(scale, &b, &c, &mut ours);
+            Ok(accelerator.dispatch_kernel(NDRange::new(n), call)?)
+        }),
+        Contender::on_host("rayon", || {
+            let all = theirs.par_iter_mut().zip(b.read()?).zip(c.read()?);
+            all.for_each(|((a, b), c)| *a = b + scale * c);
+            Ok(())
+        }),
+    ])?;
+    assert!(ours.read()? == theirs);
+    table.add("triad, 2^26 f32", Work::bytes(12 * n), figures);
+    Ok(())
+}
+
+fn mandelbrot(accelerator: &Accelerator, table: &mut Table) -> Result {
     let (side, limit) = black_box((1024, 256));
     let (mut ours, mut theirs) = (accelerator.zeros(side * side)?, vec![u32::MAX; side * side]);
-    let range = NDRange::new([side, side]);
-    compare(
-        "Mandelbrot, 1024², 256 rounds",
-        ((side * side) as f64 / 1e6, "Mpixel/s"),
-        1,
-        &mut [
-            ("Trilby", &mut |_| {
-                Ok(accelerator
-                    .dispatch_kernel(range, kernels::mandelbrot::with(side, limit, &mut ours))?)
-            }),
-            ("rayon", &mut |_| {
-                theirs.par_chunks_mut(side).enumerate().for_each(|(row, line)| {
-                    line.iter_mut().enumerate().for_each(|(column, rounds)| {
-                        *rounds = kernels::escape(column, row, side, limit)
-                    });
+    let figures = measure(&mut [
+        Contender::on_host(TRILBY, || {
+            let call = kernels::mandelbrot::with(side, limit, &mut ours);
+            Ok(accelerator.dispatch_kernel(NDRange::new([side, side]), call)?)
+        }),
+        Contender::on_host("rayon", || {
+            theirs.par_chunks_mut(side).enumerate().for_each(|(row, line)| {
+                line.iter_mut().enumerate().for_each(|(column, rounds)| {
+                    *rounds = kernels::escape(column, row, side, limit)
                 });
-                Ok(())
-            }),
-        ],
-    )?;
+            });
+            Ok(())
+        }),
+    ])?;
     assert!(ours.read()? == theirs);
+    table.add("Mandelbrot, 1024², 256 rounds", Work((side * side) as f64 / 1e6, "M/s"), figures);
     Ok(())
 }

@@ -1,31 +1,53 @@
-//! Times Trilby's kernels, with their checks on, beside twins of the same algorithm: CUDA C++ on the
-//! GPU and a plain rayon loop on the CPU. Inputs are random, and results must agree bit for bit.
+//! Times Trilby's kernels, with their checks on, beside their peers in one run: CUDA C++ and the
+//! vendor's libraries on the GPU, and plain rayon loops on the CPU. Inputs are random, and every
+//! result is checked.
 //!
-//! The arguments `cpu` and `gpu` choose a part. Without one, the GPU is skipped if there is none.
+//! Arguments choose what runs: `cpu`, `gpu`, the name of a part, or the start of a row's name.
+//! Without any, everything runs, and the GPU is skipped if there is none.
 
 mod cpu;
 mod gpu;
 mod kernels;
+mod table;
 mod timing;
 
 use trilby::prelude::*;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+const PARTS: &[gpu::Part] = &[];
+
 fn main() -> Result {
-    let asked = |part: &str| std::env::args().any(|argument| argument == part);
-    if asked("cpu") || !asked("gpu") {
+    // `cargo bench` adds an option of its own.
+    let asked: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let rows = || PARTS.iter().flat_map(|part| part.rows.iter().map(move |row| (part, row)));
+    let selects = |word: &str, part: &gpu::Part, row: &gpu::Row| {
+        word == "gpu" || word == part.name || row.0.starts_with(word)
+    };
+    let is_known = |word: &str| word == "cpu" || rows().any(|(part, row)| selects(word, part, row));
+    if let Some(word) = asked.iter().find(|word| !is_known(word)) {
+        let parts = PARTS.iter().map(|part| part.name);
+        let names: Vec<_> = parts.chain(rows().map(|(_, row)| row.0)).collect();
+        return Err(format!("there is no `{word}`; try cpu, gpu, {}", names.join(", ")).into());
+    }
+
+    if asked.is_empty() || asked.iter().any(|word| word == "cpu") {
         cpu::run(&Accelerator::new(Backend::Cpu)?)?;
     }
-    if asked("gpu") || !asked("cpu") {
-        match Accelerator::new(Backend::Cuda(0)) {
-            Err(error) if !asked("gpu") => println!("skipped the GPU: {error}"),
-            accelerator => gpu::run(&accelerator?)?,
-        }
+    let chosen: Vec<_> = rows()
+        .filter(|(part, row)| asked.is_empty() || asked.iter().any(|word| selects(word, part, row)))
+        .collect();
+    if chosen.is_empty() {
+        return Ok(());
+    }
+    match Accelerator::new(Backend::Cuda(0)) {
+        Err(error) if asked.is_empty() => println!("skipped the GPU: {error}"),
+        accelerator => gpu::run(accelerator?, &chosen)?,
     }
     Ok(())
 }
 
+/// Numbers from -0.5 to 0.5.
 fn random(len: usize, seed: u64) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..len).map(|_| random.f32() - 0.5).collect()

@@ -1,45 +1,85 @@
 //! Times contenders in turns, so that a change in the machine's speed meets them all alike.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::Result;
 
 const SAMPLES: usize = 15;
+/// A sample is as many runs as fill this time.
+const SAMPLE_SECONDS: f64 = 0.005;
 
-/// Runs its work this many times, and returns when all of it has finished.
-pub type Contender<'a> = (&'a str, &'a mut dyn FnMut(u32) -> Result);
+/// One side of a comparison.
+pub struct Contender<'a> {
+    name: &'static str,
+    time: Box<dyn FnMut(u32) -> Result<Duration> + 'a>,
+}
 
-/// Prints each contender's median time and rate, and the first one's speed over each of the others.
-/// A sample is `batch` runs, and the first sample is dropped as a warm-up.
-pub fn compare(
-    title: &str,
-    (amount, unit): (f64, &str),
-    batch: u32,
-    contenders: &mut [Contender<'_>],
-) -> Result {
-    let mut samples = vec![Vec::new(); contenders.len()];
-    for _ in 0..=SAMPLES {
-        for ((_, run), samples) in contenders.iter_mut().zip(&mut samples) {
+impl<'a> Contender<'a> {
+    /// `time` does the work that many times, and says how long all of them took.
+    pub fn new(name: &'static str, time: impl FnMut(u32) -> Result<Duration> + 'a) -> Self {
+        Self { name, time: Box::new(time) }
+    }
+
+    /// Work that has finished when `run` returns.
+    pub fn on_host(name: &'static str, mut run: impl FnMut() -> Result + 'a) -> Self {
+        Self::new(name, move |times| {
             let start = Instant::now();
-            run(batch)?;
-            samples.push(start.elapsed().as_secs_f64() / f64::from(batch));
+            (0..times).try_for_each(|_| run())?;
+            Ok(start.elapsed())
+        })
+    }
+}
+
+/// How much one run does, and the unit of that amount for each second.
+#[derive(Clone, Copy)]
+pub struct Work(pub f64, pub &'static str);
+
+impl Work {
+    pub fn bytes(count: usize) -> Self {
+        Self(count as f64 / 1e9, "GB/s")
+    }
+
+    pub fn flops(count: usize) -> Self {
+        Self(count as f64 / 1e12, "TFLOP/s")
+    }
+
+    pub fn items(count: usize) -> Self {
+        Self(count as f64 / 1e9, "G/s")
+    }
+}
+
+/// The time of one run of a contender.
+#[derive(Clone, Copy)]
+pub struct Figure {
+    pub name: &'static str,
+    /// The median, in seconds.
+    pub seconds: f64,
+    /// The width of the middle half of the samples, over the median.
+    pub spread: f64,
+}
+
+impl Figure {
+    pub fn of(name: &'static str, mut samples: Vec<f64>) -> Self {
+        samples.sort_by(f64::total_cmp);
+        let quartile = |which: usize| samples[samples.len() * which / 4];
+        Self { name, seconds: quartile(2), spread: (quartile(3) - quartile(1)) / quartile(2) }
+    }
+}
+
+/// Each contender's figure, after a warm-up.
+pub fn measure(contenders: &mut [Contender<'_>]) -> Result<Vec<Figure>> {
+    let mut slowest = Duration::ZERO;
+    for contender in &mut *contenders {
+        (contender.time)(1)?;
+        slowest = slowest.max((contender.time)(1)?);
+    }
+    let batch = ((SAMPLE_SECONDS / slowest.as_secs_f64()) as u32).clamp(1, 1000);
+    let mut samples = vec![Vec::new(); contenders.len()];
+    for _ in 0..SAMPLES {
+        for (contender, samples) in contenders.iter_mut().zip(&mut samples) {
+            samples.push((contender.time)(batch)?.as_secs_f64() / f64::from(batch));
         }
     }
-    println!("{title}");
-    let mut first = None;
-    for ((name, _), samples) in contenders.iter().zip(&mut samples) {
-        let samples = &mut samples[1..];
-        samples.sort_by(f64::total_cmp);
-        let median = samples[SAMPLES / 2];
-        let spread = (samples[SAMPLES * 3 / 4] - samples[SAMPLES / 4]) / median * 100.0;
-        let ratio = first
-            .map_or(String::new(), |first: f64| format!("  Trilby runs at {:.2}×", median / first));
-        println!(
-            "  {name:<24} {:>9.3} ms ±{spread:>4.1}% {:>9.1} {unit}{ratio}",
-            median * 1e3,
-            amount / median
-        );
-        first.get_or_insert(median);
-    }
-    Ok(())
+    let names = contenders.iter().map(|contender| contender.name);
+    Ok(names.zip(samples).map(|(name, samples)| Figure::of(name, samples)).collect())
 }

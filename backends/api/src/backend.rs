@@ -1,5 +1,7 @@
 //! The trait that every backend implements.
 
+use std::time::{Duration, Instant};
+
 use crate::{KernelCall, NDRange, Result};
 
 /// Something that runs kernels.
@@ -24,6 +26,15 @@ pub trait Backend: Send + Sync {
     /// Waits for all queued work, and gives the first fault that nothing has reported yet.
     fn synchronize(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Runs `call`, waits as [`Self::synchronize`] does, and gives the time that its work took.
+    /// The default reads the host's clock.
+    fn time(&self, call: ComputeCall<'_>) -> Result<Duration> {
+        self.synchronize()?;
+        let start = Instant::now();
+        call.run()?;
+        self.synchronize().map(|()| start.elapsed())
     }
 }
 

@@ -59,6 +59,10 @@ impl Backend for Cuda {
     fn synchronize(&self) -> Result<()> {
         self.queue.synchronize()
     }
+
+    fn time(&self, call: trilby_backend_api::ComputeCall<'_>) -> Result<std::time::Duration> {
+        self.queue.time(call)
+    }
 }
 
 /// The architecture of the GPU that the driver gives this number. It opens no context.

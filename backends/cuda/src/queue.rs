@@ -4,13 +4,13 @@
 //! reads the records, and follows each fault through the dispatches that read what it spoiled.
 //! They share a small log for their panics. A dispatch that prints runs alone, with its own.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use cudarc::driver::{CudaContext, CudaStream};
+use cudarc::driver::{CudaContext, CudaStream, sys::CUevent_flags};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use trilby_backend_api::{
-    Argument, DeviceMemory, Fault, Footprint, KernelCall, NDRange, Result, Taint,
+    Argument, ComputeCall, DeviceMemory, Fault, Footprint, KernelCall, NDRange, Result, Taint,
 };
 use trilby_lowering::launch::{Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
 
@@ -135,6 +135,16 @@ impl Queue {
         self.settle_locked(&mut state, &self.log)?;
         let first = state.faults.drain(..).find(|taint| !taint.is_delivered());
         first.map_or(Ok(()), |taint| Err(taint.deliver()))
+    }
+
+    pub fn time(&self, call: ComputeCall<'_>) -> Result<Duration> {
+        let mark =
+            || self.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT)).map_err(driver);
+        let start = mark()?;
+        call.run()?;
+        let milliseconds = start.elapsed_ms(&mark()?).map_err(driver)?;
+        self.synchronize()?;
+        Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }
 
     fn settle_locked(&self, state: &mut State, log: &Words) -> Result<()> {
