@@ -26,7 +26,7 @@ fn triad(accelerator: &Accelerator, table: &mut Table) -> Result {
     let (mut ours, mut theirs) = (accelerator.zeros(n)?, vec![f32::NAN; n]);
     let figures = measure(&mut [
         Contender::on_host(TRILBY, || {
-            let call = kernels::triad::with(scale, &b, &c, &mut ours);
+            let call = kernels::elementwise::triad::with(scale, &b, &c, &mut ours);
             Ok(accelerator.dispatch_kernel(NDRange::new(n), call)?)
         }),
         Contender::on_host("rayon", || {
@@ -45,19 +45,23 @@ fn mandelbrot(accelerator: &Accelerator, table: &mut Table) -> Result {
     let (mut ours, mut theirs) = (accelerator.zeros(side * side)?, vec![u32::MAX; side * side]);
     let figures = measure(&mut [
         Contender::on_host(TRILBY, || {
-            let call = kernels::mandelbrot::with(side, limit, &mut ours);
+            let call = kernels::grids::mandelbrot::with(side, limit, &mut ours);
             Ok(accelerator.dispatch_kernel(NDRange::new([side, side]), call)?)
         }),
         Contender::on_host("rayon", || {
             theirs.par_chunks_mut(side).enumerate().for_each(|(row, line)| {
                 line.iter_mut().enumerate().for_each(|(column, rounds)| {
-                    *rounds = kernels::escape(column, row, side, limit)
+                    *rounds = kernels::grids::escape(column, row, side, limit)
                 });
             });
             Ok(())
         }),
     ])?;
     assert!(ours.read()? == theirs);
-    table.add("Mandelbrot, 1024², 256 rounds", Work((side * side) as f64 / 1e6, "M/s"), figures);
+    table.add(
+        "Mandelbrot, 1024², 256 rounds",
+        Work::Rate((side * side) as f64 / 1e6, "M/s"),
+        figures,
+    );
     Ok(())
 }

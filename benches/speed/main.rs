@@ -6,8 +6,11 @@
 //! Without any, everything runs, and the GPU is skipped if there is none.
 
 mod cpu;
+mod first;
 mod gpu;
 mod kernels;
+mod rows;
+mod runtime;
 mod table;
 mod timing;
 
@@ -15,11 +18,16 @@ use trilby::prelude::*;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const PARTS: &[gpu::Part] = &[];
+const PARTS: &[gpu::Part] = &[rows::PART, runtime::PART];
 
 fn main() -> Result {
     // `cargo bench` adds an option of its own.
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if let [option, name] = &asked[..]
+        && option == first::OPTION
+    {
+        return first::sample(name);
+    }
     let rows = || PARTS.iter().flat_map(|part| part.rows.iter().map(move |row| (part, row)));
     let selects = |word: &str, part: &gpu::Part, row: &gpu::Row| {
         word == "gpu" || word == part.name || row.0.starts_with(word)

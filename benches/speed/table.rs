@@ -16,9 +16,9 @@ impl Table {
     pub fn add(&mut self, title: &str, work: Work, figures: Vec<Figure>) {
         println!("{title}");
         for Figure { name, seconds, spread } in &figures {
-            let (time, rate) = (seconds * 1e3, work.0 / seconds);
+            let (time, rate) = (seconds * 1e3, work.show(*seconds));
             let spread = spread * 100.0;
-            println!("  {name:<22}{time:>10.4} ms ±{spread:>4.1}% {rate:>8.1} {}", work.1);
+            println!("  {name:<22}{time:>10.4} ms ±{spread:>4.1}% {rate}");
         }
         self.0.push((title.into(), work, figures));
     }
@@ -29,7 +29,7 @@ impl Table {
         );
         println!("{:<42}{:>16} {:>6} {:>6}  others", "", TRILBY, "twin", "checks");
         let mut over_twins = Vec::new();
-        for (title, Work(amount, unit), figures) in &self.0 {
+        for (title, work, figures) in &self.0 {
             let (ours, peers) = figures.split_first().expect("a comparison has Trilby's figure");
             let speed = |peer: &Figure| peer.seconds / ours.seconds;
             let over = |name| peers.iter().find(|peer| peer.name == name).map(speed);
@@ -38,8 +38,8 @@ impl Table {
             let others = peers.iter().filter(|peer| ![TWIN, UNCHECKED].contains(&peer.name));
             let others: Vec<_> =
                 others.map(|peer| format!("{:.3} {}", speed(peer), peer.name)).collect();
-            let (rate, others) = (amount / ours.seconds, others.join(", "));
-            println!("{title:<42}{rate:>8.1} {unit:<7} {twin:>6} {checks:>6}  {others}");
+            let (rate, others) = (work.show(ours.seconds), others.join(", "));
+            println!("{title:<42}{rate} {twin:>6} {checks:>6}  {others}");
             over_twins.extend(over(TWIN));
         }
         if let Some(least) = over_twins.iter().copied().reduce(f64::min) {

@@ -20,6 +20,10 @@ impl<'a> Contender<'a> {
         Self { name, time: Box::new(time) }
     }
 
+    pub fn time(&mut self, times: u32) -> Result<Duration> {
+        (self.time)(times)
+    }
+
     /// Work that has finished when `run` returns.
     pub fn on_host(name: &'static str, mut run: impl FnMut() -> Result + 'a) -> Self {
         Self::new(name, move |times| {
@@ -30,21 +34,36 @@ impl<'a> Contender<'a> {
     }
 }
 
-/// How much one run does, and the unit of that amount for each second.
+/// How a time is shown.
 #[derive(Clone, Copy)]
-pub struct Work(pub f64, pub &'static str);
+pub enum Work {
+    /// How much one run does, and the unit of that amount for each second.
+    Rate(f64, &'static str),
+    /// How many of a unit make a second.
+    Time(f64, &'static str),
+}
 
 impl Work {
-    pub fn bytes(count: usize) -> Self {
-        Self(count as f64 / 1e9, "GB/s")
+    pub const MILLISECONDS: Self = Self::Time(1e3, "ms");
+    pub const MICROSECONDS: Self = Self::Time(1e6, "µs");
+
+    pub fn show(self, seconds: f64) -> String {
+        match self {
+            Self::Rate(amount, unit) => format!("{:>8.1} {unit:<7}", amount / seconds),
+            Self::Time(scale, unit) => format!("{:>8.2} {unit:<7}", seconds * scale),
+        }
     }
 
-    pub fn flops(count: usize) -> Self {
-        Self(count as f64 / 1e12, "TFLOP/s")
+    pub fn bytes(count: usize) -> Self {
+        Self::Rate(count as f64 / 1e9, "GB/s")
+    }
+
+    pub const fn flops(count: usize) -> Self {
+        Self::Rate(count as f64 / 1e12, "TFLOP/s")
     }
 
     pub fn items(count: usize) -> Self {
-        Self(count as f64 / 1e9, "G/s")
+        Self::Rate(count as f64 / 1e9, "G/s")
     }
 }
 
@@ -70,14 +89,14 @@ impl Figure {
 pub fn measure(contenders: &mut [Contender<'_>]) -> Result<Vec<Figure>> {
     let mut slowest = Duration::ZERO;
     for contender in &mut *contenders {
-        (contender.time)(1)?;
-        slowest = slowest.max((contender.time)(1)?);
+        contender.time(1)?;
+        slowest = slowest.max(contender.time(1)?);
     }
     let batch = ((SAMPLE_SECONDS / slowest.as_secs_f64()) as u32).clamp(1, 1000);
     let mut samples = vec![Vec::new(); contenders.len()];
     for _ in 0..SAMPLES {
         for (contender, samples) in contenders.iter_mut().zip(&mut samples) {
-            samples.push((contender.time)(batch)?.as_secs_f64() / f64::from(batch));
+            samples.push(contender.time(batch)?.as_secs_f64() / f64::from(batch));
         }
     }
     let names = contenders.iter().map(|contender| contender.name);

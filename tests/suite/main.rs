@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod atomics;
+mod benchmark;
 mod buffers;
 mod checker;
 mod control;

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use cudarc::driver::{DevicePtr, result};
-use trilby::{bytemuck::Pod, prelude::*};
+use trilby::{
+    bytemuck::{Pod, pod_collect_to_vec},
+    prelude::*,
+};
 
 use super::{Argument, Gpu, Source};
 use crate::Result;
@@ -30,6 +33,8 @@ pub enum Agreement {
     Bits,
     /// As `f32`, no difference is above this part of the largest magnitude.
     Within(f32),
+    /// As `f64`, each element differs by at most this part of itself.
+    Doubles(f64),
 }
 
 /// Since it writes the buffer, the GPU then has the only current copy.
@@ -50,6 +55,36 @@ impl Gpu {
 
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Array<T>> {
         self.zeros_on(&self.accelerator, len)
+    }
+
+    pub fn array<T: Pod>(&self, elements: &[T]) -> Result<Array<T>> {
+        let array = self.zeros(elements.len())?;
+        // SAFETY: the array has that many elements on the GPU, and they outlast the wait.
+        unsafe { result::memcpy_htod_async(array.address, elements, self.stream.cu_stream()) }?;
+        self.stream.synchronize()?;
+        Ok(array)
+    }
+
+    /// A copy of `array` in a buffer of `accelerator`.
+    pub fn words_on<T: Pod>(
+        &self,
+        accelerator: &Accelerator,
+        array: &Array<T>,
+    ) -> Result<Array<u32>> {
+        let copy = self.zeros_on(accelerator, array.buffer.cast::<u32>()?.len())?;
+        // SAFETY: both arrays have that many bytes.
+        unsafe { self.copy(array.address, copy.address, 4 * copy.buffer.len()) }?;
+        self.stream.synchronize()?;
+        Ok(copy)
+    }
+
+    /// Queues the driver's own copy.
+    ///
+    /// # Safety
+    /// Both addresses must have that many bytes until it is done.
+    pub unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result {
+        // SAFETY: the caller vouches for the addresses.
+        Ok(unsafe { result::memcpy_dtod_async(to, from, bytes, self.stream.cu_stream()) }?)
     }
 
     /// Random words below `end`, or any words if that is 0.
@@ -84,6 +119,17 @@ impl Gpu {
     pub fn check<T: Pod>(&self, ours: &Array<T>, theirs: &Array<T>, rule: Agreement) -> Result {
         assert_eq!(ours.buffer.len(), theirs.buffer.len(), "results have one length");
         self.accelerator.synchronize()?;
+        if let Agreement::Doubles(part) = rule {
+            let doubles = |array| self.to_vec(array).map(|all| pod_collect_to_vec::<T, f64>(&all));
+            let (ours, theirs) = (doubles(ours)?, doubles(theirs)?);
+            let agree = ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() <= part * b.abs());
+            let is_right = agree && theirs.iter().any(|&number| number != 0.0);
+            return if is_right {
+                Ok(())
+            } else {
+                Err(format!("{ours:?} is not {theirs:?}").into())
+            };
+        }
         let words = ours.buffer.cast::<u32>()?.len();
         let found = self.stream.alloc_zeros::<u32>(3)?;
         let (range, address) = (NDRange::groups(1024, 256), found.device_ptr(&self.stream).0);

@@ -2,6 +2,7 @@
 //! compiled CUDA C++, and arrays that both sides can use.
 
 mod array;
+mod case;
 mod toolkit;
 
 use std::{
@@ -11,9 +12,10 @@ use std::{
 };
 
 pub use array::{Agreement, Array};
+pub use case::Case;
 use cudarc::driver::{CudaContext, CudaStream, sys::CUevent_flags};
 use toolkit::Toolkit;
-pub use toolkit::{Argument, Source};
+pub use toolkit::{Argument, Source, library_folders};
 use trilby::prelude::*;
 
 use crate::{

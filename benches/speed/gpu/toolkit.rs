@@ -3,8 +3,10 @@
 use std::{
     cell::{OnceCell, RefCell},
     collections::HashMap,
+    env,
     ffi::c_void,
     fs::{self, File},
+    path::PathBuf,
     process::{Child, Command},
     sync::Arc,
 };
@@ -22,7 +24,7 @@ use crate::Result;
 
 /// A file of CUDA C++. Its functions are `extern "C"`.
 pub struct Source {
-    name: &'static str,
+    pub name: &'static str,
     text: &'static str,
     options: &'static [&'static str],
     is_library: bool,
@@ -42,6 +44,14 @@ impl Source {
     ) -> Self {
         Self { name, text, options: links, is_library: true }
     }
+}
+
+/// Where the toolkit that `nvcc` belongs to keeps its libraries.
+pub fn library_folders() -> impl Iterator<Item = PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let nvcc = env::split_paths(&path).find_map(|folder| folder.join("nvcc").canonicalize().ok());
+    let root = nvcc.and_then(|nvcc| Some(nvcc.parent()?.parent()?.to_owned()));
+    root.into_iter().flat_map(|root| ["lib64", "lib"].map(|name| root.join(name)))
 }
 
 pub struct Toolkit {
@@ -75,6 +85,7 @@ impl Toolkit {
             nvcc.args([output, input]).args(source.options).stderr(File::create(log)?);
             if source.is_library {
                 nvcc.args(["-shared", "-Xcompiler=-fPIC"]);
+                nvcc.args(library_folders().map(|at| format!("-Xlinker=-rpath={}", at.display())));
             }
             let nvcc = nvcc.spawn().map_err(|error| format!("the peers need nvcc: {error}"))?;
             let (module, library) = Default::default();
@@ -88,7 +99,7 @@ impl Toolkit {
         self.builds.values().for_each(|build| _ = build.nvcc.borrow_mut().wait());
     }
 
-    fn built(&self, source: &Source) -> Result<(&Build, std::path::PathBuf)> {
+    fn built(&self, source: &Source) -> Result<(&Build, PathBuf)> {
         let (name, build) = (source.name, self.builds.get(source.name));
         let build = build.ok_or_else(|| format!("the row's part does not list `{name}`"))?;
         let output = self.folder.path().join(name);
