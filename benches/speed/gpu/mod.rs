@@ -37,6 +37,8 @@ pub struct Part {
 /// Trilby and its peers on one GPU.
 pub struct Gpu {
     pub accelerator: Accelerator,
+    /// The same without checks, for kernels that have run with them on the same data.
+    pub unchecked: Accelerator,
     /// Where the peers' work goes.
     pub stream: Arc<CudaStream>,
     toolkit: Toolkit,
@@ -53,7 +55,17 @@ pub fn run(accelerator: Accelerator, rows: &[(&Part, &Row)]) -> Result {
     println!("GPU, {}", context.name()?);
     let sources = rows.iter().flat_map(|(part, _)| part.sources).chain([&array::SOURCE]);
     let (toolkit, stream) = (Toolkit::start(&context, sources)?, context.new_stream()?);
-    let gpu = Gpu { accelerator, stream, toolkit, table: RefCell::default(), seed: Cell::new(0) };
+    // SAFETY: a row gives it only dispatches that have passed their checks on the same data.
+    let unchecked = unsafe { Accelerator::builder().without_checks() };
+    let unchecked = unchecked.backend(Backend::Cuda(0)).build()?;
+    let gpu = Gpu {
+        accelerator,
+        unchecked,
+        stream,
+        toolkit,
+        table: RefCell::default(),
+        seed: Cell::new(0),
+    };
     let mut failed = Vec::new();
     for (_, (name, row)) in rows {
         if let Err(error) = row(&gpu) {
