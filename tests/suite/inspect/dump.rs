@@ -28,7 +28,7 @@ fn every_backend_prints_what_the_call_gives() -> Result<()> {
     let printed = rerun("dump::every_backend_prints_what_the_call_gives", &variables);
     assert_eq!(printed.matches("// ===== products-").count(), backends().len() * levels.len());
     for level in levels {
-        let section = format!(": {level} =====\n{}\n", products::model()?.code(level)?);
+        let section = format!(": {level} =====\n{}\n", one_product()?.code(level)?);
         assert_eq!(printed.matches(&section).count(), backends().len(), "{section}\n{printed}");
     }
     Ok(())
@@ -48,14 +48,27 @@ fn no_file_overwrites_another() -> Result<()> {
     fn größe(data: &mut [u32]) {
         data[0] = 2;
     }
+    let a = Accelerator::new(Backend::Cpu)?;
+    let (mut data, all) = (a.zeros(64)?, NDRange::new(64));
+    let mut each_dispatch =
+        |visit: &mut dyn FnMut(NDRange, trilby::Call<'_>, [&str; 2]) -> Result<()>| {
+            visit(NDRange::new(1), größe::with(&mut data), ["größe", ""])?;
+            visit(NDRange::new(1), twin::größe::with(&mut data), ["größe", ""])?;
+            visit(all.local(32), reverse::with::<64>(&mut data), ["reverse", "-32x1x1"])?;
+            visit(all.local(64), reverse::with::<64>(&mut data), ["reverse", "-64x1x1"])?;
+            visit(all.local(64), reverse::with::<128>(&mut data), ["reverse", "-64x1x1"])?;
+            visit(
+                all.local(64),
+                reverse::with::<128>(data.slice_mut(1..)),
+                ["reverse", "-64x1x1-2"],
+            )
+        };
     if is_child() {
-        let a = Accelerator::new(Backend::Cpu)?;
-        let (mut data, range) = (a.zeros(64)?, NDRange::new(64));
-        a.dispatch_kernel(NDRange::new(1), größe::with(&mut data))?;
-        a.dispatch_kernel(NDRange::new(1), twin::größe::with(&mut data))?;
-        a.dispatch_kernel(range.local(32), reverse::with::<64>(&mut data))?;
-        a.dispatch_kernel(range.local(64), reverse::with::<64>(&mut data))?;
-        return a.dispatch_kernel(range.local(64), reverse::with::<128>(&mut data));
+        assert_error(
+            each_dispatch(&mut |range, call, _| a.dispatch_kernel(range, call)),
+            &["out of bounds"],
+        );
+        return Ok(());
     }
     let (level, extension) =
         if cfg!(feature = "mlir") { (Level::Ptx, ".ptx") } else { (Level::HostAssembly, ".s") };
@@ -69,19 +82,13 @@ fn no_file_overwrites_another() -> Result<()> {
         (file.file_name().into_string().unwrap(), fs::read_to_string(file.path()).unwrap())
     };
     let files: BTreeMap<_, _> = fs::read_dir(folder).unwrap().map(read).collect();
-    assert_eq!(files.len(), 10, "{:?}", files.keys());
-    for (model, local, suffix) in [
-        (größe::model()?, 1, ""),
-        (twin::größe::model()?, 1, ""),
-        (reverse::model::<64>()?, 32, "-32x1x1"),
-        (reverse::model::<64>()?, 64, "-64x1x1"),
-        (reverse::model::<128>()?, 64, "-64x1x1"),
-    ] {
-        let code = model.inspect().local(local).code(level)?;
+    assert_eq!(files.len(), 12, "{:?}", files.keys());
+    each_dispatch(&mut |range, call, [prefix, suffix]| {
+        let code = a.inspect(range, call)?.code(level)?;
         let (name, _) = files.iter().find(|(_, text)| **text == code).expect("a file has the code");
-        assert!(name.starts_with(model.name()) && name.ends_with(&format!("{suffix}{extension}")));
-    }
-    Ok(())
+        assert!(name.starts_with(prefix) && name.ends_with(&format!("{suffix}{extension}")));
+        Ok(())
+    })
 }
 
 #[test]

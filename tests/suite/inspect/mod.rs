@@ -40,6 +40,12 @@ fn reverse<const N: usize>(kc: &KernelContext, data: &mut [u32]) {
     data[kc.global_id().x] = tile[kc.group_size().x - 1 - i];
 }
 
+/// The dispatch of `products` over a table of two.
+fn one_product() -> Result<trilby::Inspection> {
+    let a = Accelerator::new(Backend::Cpu)?;
+    a.inspect(NDRange::new(1), products::with(&a.zeros(2)?, &mut a.zeros(1)?))
+}
+
 /// Whether this process was started by [`rerun`].
 fn is_child() -> bool {
     env::var_os(CHILD).is_some()
@@ -93,12 +99,11 @@ fn the_call_graph_has_an_edge_for_each_call() -> Result<()> {
 }
 
 #[test]
-fn host_assembly_has_each_version_that_can_run() -> Result<()> {
-    let text = products::model()?.code(Level::HostAssembly)?;
-    let (lean, checked) = text.split_once("# Otherwise").expect("there are two versions");
-    assert!(lean.lines().next().unwrap().ends_with("wide: out"), "{text}");
-    assert!(lean.contains("mul") && lean.lines().count() < checked.lines().count(), "{text}");
-    assert!(!pair::model()?.code(Level::HostAssembly)?.contains("# Otherwise"));
+fn a_dispatch_shows_its_own_variant() -> Result<()> {
+    let (general, own) =
+        (products::model()?.code(Level::HostAssembly)?, one_product()?.code(Level::HostAssembly)?);
+    assert!(own.contains("mul") && own.lines().count() < general.lines().count(), "{own}");
+    assert_eq!(one_product()?.report()?.bounds_checks, []);
     Ok(())
 }
 
@@ -123,7 +128,7 @@ fn the_report_counts_checks_by_line() -> Result<()> {
     assert_eq!(lines(mostly_known::model()?)?, [(LINE, 1)]);
 
     let text = reverse::model::<64>()?.inspect().local(64).code(Level::Report)?;
-    assert!(text.contains("group memory   256 bytes\nbounds checks  3\n"), "{text}");
+    assert!(text.contains("group memory   256 bytes\nbounds checks  1\n"), "{text}");
     Ok(())
 }
 
@@ -189,10 +194,10 @@ fn device_functions_of_every_shape_keep_their_code() -> Result<()> {
 #[test]
 fn what_cannot_be_shown_says_why() -> Result<()> {
     #[device]
-    fn sum(range: std::ops::Range<u32>) -> u32 {
-        range.end - range.start
+    fn sum(range: std::ops::RangeTo<u32>) -> u32 {
+        range.end
     }
-    assert_error(sum::model(), &[file!(), "Range<u32>", "`DeviceType`"]);
+    assert_error(sum::model(), &[file!(), "RangeTo<u32>", "`DeviceType`"]);
     assert_error("asm".parse::<Level>(), &["no level \"asm\"", "host_assembly"]);
 
     let model = reverse::model::<64>()?;
