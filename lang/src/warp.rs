@@ -104,6 +104,9 @@ impl KernelContext {
         op: &impl Fn(T, T) -> T,
     ) -> T {
         for round in 0..LANES.ilog2() {
+            if 1 << round >= count {
+                break;
+            }
             let below = self.shuffle_up(value, 1 << round);
             if (1 << round..count).contains(&self.lane_id()) {
                 value = op(below, value);

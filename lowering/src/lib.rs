@@ -30,6 +30,7 @@ mod polls;
 mod promote;
 mod ranges;
 mod rewrite;
+mod selects;
 mod specialise;
 mod split;
 mod standalone;

@@ -1,5 +1,6 @@
 //! Unrolls the loops that ask for it, and those whose counter indexes a small private array, which
-//! can then live in registers. Needs SSA.
+//! can then live in registers. For a GPU it also unrolls every short loop of constant length, so
+//! that its loads can be issued early. Needs SSA.
 //!
 //! The copies keep their tests and the original stays behind them, so no count of rounds can make
 //! the result wrong. Folding then removes what a constant count makes needless.
@@ -15,6 +16,7 @@ use crate::{
 /// The most ops that a loop may grow to by itself, and on request.
 const MAX_OPS: usize = 1 << 12;
 const MAX_REQUESTED_OPS: usize = 1 << 14;
+const MAX_SHORT_ROUNDS: usize = 16;
 /// The size past which a function's loops are left alone.
 const MAX_FUNCTION_OPS: usize = 1 << 16;
 /// The largest array that could fit a thread's registers.
@@ -29,7 +31,7 @@ enum Shape {
     Ring(usize),
 }
 
-pub(crate) fn run(mut function: Function) -> Function {
+pub(crate) fn run(mut function: Function, target: Machine) -> Function {
     loop {
         let all = loops::find(&function, &ControlFlow::new(&function));
         let (mut size, mut touched) = (function.all_ops().len(), FxHashSet::default());
@@ -44,7 +46,7 @@ pub(crate) fn run(mut function: Function) -> Function {
             let ops = found.blocks.iter().filter(is_own).flat_map(|&block| &function[block].ops);
             let requests: Vec<Op> =
                 ops.copied().filter(|&op| matches!(function[op].kind, OpKind::Unroll(_))).collect();
-            let Some(shape) = choose(&function, found, &requests) else { continue };
+            let Some(shape) = choose(&function, found, &requests, target) else { continue };
             found
                 .blocks
                 .iter()
@@ -64,16 +66,24 @@ pub(crate) fn run(mut function: Function) -> Function {
     function
 }
 
-fn choose(function: &Function, found: &Loop, requests: &[Op]) -> Option<Shape> {
+fn choose(function: &Function, found: &Loop, requests: &[Op], target: Machine) -> Option<Shape> {
     let size: usize = found.blocks.iter().map(|&block| function[block].ops.len()).sum();
+    // On a CPU each copy of a barrier would save and restore all that is live.
+    let mut ops = found.blocks.iter().flat_map(|&block| &function[block].ops);
+    if target == Machine::Cpu && ops.any(|&op| function[op].kind.is_rendezvous()) {
+        return None;
+    }
     let requested = requests.iter().filter_map(|&op| match function[op].kind {
         OpKind::Unroll(times) => Some(times as usize),
         _ => None,
     });
     let Some(times) = requested.max() else {
-        return indexes_private_array(function, found)
-            .then(|| rounds(function, found, MAX_OPS / size))?
-            .map(Shape::Peeled);
+        let limit = match target {
+            _ if indexes_private_array(function, found) => MAX_OPS / size,
+            Machine::Cuda => MAX_SHORT_ROUNDS.min(MAX_OPS / 2 / size),
+            Machine::Cpu => 0,
+        };
+        return rounds(function, found, limit).map(Shape::Peeled);
     };
     let most = MAX_REQUESTED_OPS / size;
     match rounds(function, found, if times == 0 { most } else { times.min(most) }) {

@@ -1,7 +1,6 @@
 //! Fits a range to the GPU's limits on grids.
 
-/// The most groups in one launch, along each axis.
-const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+use trilby_lowering::launch::MAX_GRID;
 
 /// The launches that cover `groups`: the id of each one's first group, and its count.
 pub(crate) fn launches(groups: [u64; 3]) -> impl Iterator<Item = ([u64; 3], [u64; 3])> {

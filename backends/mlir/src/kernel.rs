@@ -182,7 +182,10 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
             SharedSlice => globals.dynamic_at(b, globals.reserved),
             Ptx(code) => return inline_ptx(b, function, op, code, &x),
             Table(ty, bytes) => globals.table(b, ty, bytes),
-            Offset => memory::offset(b, x[0], x[1]),
+            Offset => match scaled(function, op.operands[1]) {
+                Some((index, size)) => memory::element(b, x[0], self.values[&index], size),
+                None => memory::element(b, x[0], x[1], 1),
+            },
             ToGeneric if x[0].r#type() == b.ty(result()) => x[0],
             ToGeneric => b.value("llvm.addrspacecast", &x, &[], b.ty(result())),
             Address => b.value("llvm.ptrtoint", &x, &[], b.ty(result())),
@@ -245,6 +248,14 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
             &[&self.blocks[&then.block], &self.blocks[&other.block]],
         );
     }
+}
+
+/// The index and the size of an element, if `bytes` is their product.
+fn scaled(function: &Function, bytes: Value) -> Option<(Value, u64)> {
+    let product =
+        function.definition(bytes).filter(|op| op.kind == OpKind::Binary(BinaryOp::Mul))?;
+    let size = function.constant(product.operands[1]).filter(|&size| size <= u32::MAX.into())?;
+    Some((product.operands[0], size as u64))
 }
 
 fn inline_ptx<'c: 'b, 'b>(

@@ -71,7 +71,7 @@ impl<'c: 'm, 'm> Globals<'c, 'm> {
             DYNAMIC_ALIGN,
             &[linkage("external")],
         );
-        offset(b, base, b.constant(Scalar::U64, start.into()))
+        element(b, base, b.constant(Scalar::U64, start.into()), 1)
     }
 
     pub fn table<'b>(&mut self, b: Builder<'c, 'b>, ty: &Type, bytes: &[u8]) -> Value<'c, 'b>
@@ -141,14 +141,18 @@ pub(crate) fn variable<'c: 'b, 'b>(b: Builder<'c, 'b>, ty: &Type) -> Value<'c, '
     )
 }
 
-pub(crate) fn offset<'c: 'b, 'b>(
+/// The address of an element of `size` bytes. With the size apart from the index, LLVM moves the
+/// constant part of an index into the instruction.
+pub(crate) fn element<'c: 'b, 'b>(
     b: Builder<'c, 'b>,
     base: Value<'c, 'b>,
-    bytes: Value<'c, 'b>,
+    index: Value<'c, 'b>,
+    size: u64,
 ) -> Value<'c, 'b> {
     // The least `i32` marks an index that is an operand.
-    let settings = [("elem_type", "i8"), ("rawConstantIndices", "array<i32: -2147483648>")];
-    b.value("llvm.getelementptr", &[base, bytes], &settings, base.r#type())
+    let element = format!("!llvm.array<{size} x i8>");
+    let settings = [("elem_type", &*element), ("rawConstantIndices", "array<i32: -2147483648>")];
+    b.value("llvm.getelementptr", &[base, index], &settings, base.r#type())
 }
 
 /// A load. What comes from memory that others can write is frozen, so that a race or unwritten

@@ -1,18 +1,18 @@
 //! Gives each GPU thread several neighbouring work-items, so that their accesses merge into wide
 //! ones. Needs SSA.
 //!
-//! It applies to a kernel that is one block of arithmetic, loads and stores, in which each access
-//! along x is to the work-item's own element of an aligned row. The work-items take turns op by op,
+//! It applies to a kernel that is arithmetic, loads and stores with only short branches, where each
+//! access along x is to the work-item's own element of an aligned row. The work-items take turns op by op,
 //! which is an order that they could have run in anyway. Each of those that are left over at the end
 //! of a row has a thread of its own.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::*;
 
-use crate::{Variant, rewrite, specialise::VECTOR_BYTES};
+use crate::{Variant, rewrite, selects, specialise::VECTOR_BYTES};
 
 /// The most ops that a thread may have to run. Longer kernels are not held back by memory.
-const MAX_OPS: usize = 1024;
+const MAX_OPS: usize = 2048;
 
 /// How an integer or an address changes from one work-item to its neighbour.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,10 +28,19 @@ enum Change {
 /// Gives the number of work-items for each thread, and the global id along x that was asked for is
 /// then the thread's.
 pub(super) fn run(function: &mut Function, variant: &Variant) -> u64 {
-    let Some(width) = width(function, variant).filter(|_| variant.many_items) else { return 1 };
+    if !variant.many_items {
+        return 1;
+    }
+    let mut straight = function.clone();
+    while pass!(selects(&mut straight)) {
+        straight = crate::optimised(straight);
+    }
+    let Some(width) = width(&straight, variant) else { return 1 };
+    *function = straight;
     let (entry, id) = (function.entry(), OpKind::Query(Query::GlobalId, Axis::X));
     let scalar = if variant.small_range { Scalar::U32 } else { Scalar::U64 };
     let body = std::mem::take(&mut function[entry].ops);
+    let body = loads_first(function, body);
     let b = &mut Builder::new(function);
     let [thread, size] = [Query::GlobalId, Query::GlobalSize].map(|query| {
         let answer = b.query(query, Axis::X);
@@ -65,6 +74,21 @@ pub(super) fn run(function: &mut Function, variant: &Variant) -> u64 {
         b.ret(&[]);
     }
     width
+}
+
+/// Moves the loads that no store precedes to the front, so that they all wait for memory together.
+fn loads_first(function: &Function, mut ops: Vec<Op>) -> Vec<Op> {
+    let stores = ops.iter().position(|&op| function[op].kind == OpKind::Store).unwrap_or(0);
+    let (mut needed, mut early) = (FxHashSet::default(), FxHashSet::default());
+    for &op in ops[..stores].iter().rev() {
+        let OpData { kind, operands, results, .. } = &function[op];
+        if *kind == OpKind::Load || results.iter().any(|result| needed.contains(result)) {
+            needed.extend(operands.iter().copied());
+            early.insert(op);
+        }
+    }
+    ops.sort_by_key(|op| !early.contains(op));
+    ops
 }
 
 /// How many work-items fill the widest access, if the kernel is of the kind that gains.

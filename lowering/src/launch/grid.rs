@@ -9,6 +9,9 @@ use crate::{
     rewrite::{self, Outcome},
 };
 
+/// The most groups in one launch, along each axis.
+pub const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+
 /// The deepest that a GPU lets a group be.
 const MAX_DEPTH: u64 = 64;
 /// The size of a group when the kernel cannot tell.
@@ -19,8 +22,10 @@ pub fn gpu_shape(local: [u64; 3]) -> [u64; 3] {
     if local[2] > MAX_DEPTH { [local.iter().product(), 1, 1] } else { local }
 }
 
-/// The group for a kernel that cannot see its groups: `hint` if the GPU can run it.
+/// The group for a kernel that cannot see its groups: `hint` if the GPU can run it. It is flat
+/// along each axis where the range is.
 pub fn choose_group(size: [u64; 3], hint: Option<[u64; 3]>, max_size: u64) -> [u64; 3] {
+    let hint = hint.map(|hint| [0, 1, 2].map(|axis| if size[axis] == 1 { 1 } else { hint[axis] }));
     let usable =
         |hint: &[u64; 3]| hint.iter().product::<u64>() <= max_size && gpu_shape(*hint) == *hint;
     hint.filter(usable).unwrap_or_else(|| {
@@ -50,6 +55,9 @@ pub(super) fn run(
     let mut inside = b.constant(Scalar::Bool, 1);
     let answers = [0, 1, 2].map(|position| {
         let axis = Axis::ALL[position];
+        if variant.flat[position] {
+            return [0, 0, 0, 1, 1, 1].map(|answer| b.u64(answer));
+        }
         let may_overhang = local.is_none() && (rows || axis == Axis::X);
         let (group_size, local_id) = match local {
             Some(local) if local[position] == 1 || gpu_shape(local) != local => {
@@ -62,9 +70,7 @@ pub(super) fn run(
             }
             None => (b.u64(1), b.u64(0)),
         };
-        // A small range is never too wide for one launch.
-        let first =
-            if variant.small_range && axis == Axis::X { b.u64(0) } else { frame.first[position] };
+        let first = if variant.one_launch { b.u64(0) } else { frame.first[position] };
         let given = [
             first,
             b.query(Query::GroupId, axis),

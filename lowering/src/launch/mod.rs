@@ -14,7 +14,7 @@ mod survivors;
 mod wide_casts;
 
 pub use faults::{Cause, RECORD_WORDS, Record, Site};
-pub use grid::{choose_group, gpu_shape};
+pub use grid::{MAX_GRID, choose_group, gpu_shape};
 pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
 use trilby_ir::{
     BinaryOp, Block, Builder, Effect, Function, Name, Staged, Type, Value, stage::MappedPointers,

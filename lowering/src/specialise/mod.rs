@@ -11,6 +11,7 @@ use trilby_ir::{stage::Ssa, *};
 
 use crate::{
     checks,
+    launch::MAX_GRID,
     ranges::{Given, Plan, SMALL},
     rewrite::{self, Outcome},
     unroll,
@@ -34,6 +35,10 @@ enum Fact {
     /// The ids are small, also those of threads that overhang the range.
     SmallRange,
     ManyItems,
+    /// The size along this axis is 1.
+    Flat(usize),
+    /// One launch covers the range, however it is cut into groups.
+    OneLaunch,
 }
 
 /// What is true of a dispatch.
@@ -65,6 +70,9 @@ pub struct Variant {
     pub local: Option<[u64; 3]>,
     /// For each parameter: whether it is a buffer that starts at a multiple of [`VECTOR_BYTES`].
     pub aligned: Vec<bool>,
+    target: Machine,
+    pub(crate) flat: [bool; 3],
+    pub(crate) one_launch: bool,
     pub(crate) small_range: bool,
     pub(crate) many_items: bool,
 }
@@ -116,6 +124,10 @@ impl Specialiser {
             let sizes = given.global_size;
             facts
                 .extend(sizes.iter().all(|&size| size <= SMALL - 1024).then_some(Fact::SmallRange));
+            facts.extend([1, 2].into_iter().filter(|&axis| sizes[axis] == 1).map(Fact::Flat));
+            facts.extend(
+                (0..3).all(|axis| sizes[axis] <= MAX_GRID[axis]).then_some(Fact::OneLaunch),
+            );
             let items: u128 = sizes.iter().map(|&size| u128::from(size)).product();
             facts.extend(
                 (items >= MANY_ITEMS && sizes[0] >= 128 && self.local.is_none())
@@ -152,6 +164,9 @@ impl Specialiser {
                 .collect(),
             ssa: Staged::from_pass(crate::optimised(function)),
             local: self.local,
+            target: self.target,
+            flat: [0, 1, 2].map(|axis| facts.has(Fact::Flat(axis))),
+            one_launch: facts.has(Fact::OneLaunch),
             small_range: facts.has(Fact::SmallRange),
             many_items: facts.has(Fact::ManyItems),
         }
@@ -161,7 +176,7 @@ impl Specialiser {
 impl Variant {
     /// Its code with the loops unrolled that should be.
     pub fn unrolled(&self) -> Staged<Ssa> {
-        Staged::from_pass(pass!(unroll(self.ssa.entry().clone())))
+        Staged::from_pass(pass!(unroll(self.ssa.entry().clone(), self.target)))
     }
 
     /// The variant without the checks of bounds and divisions that are left, to measure their cost.

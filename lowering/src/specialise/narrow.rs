@@ -53,10 +53,16 @@ pub(super) fn run(function: &mut Function, is_small: &dyn Fn(Value) -> bool) {
             (operands.into_iter().map(low).collect::<Values>(), b.function.scalar(result));
         let narrow =
             b.value(kind, &operands, if scalar == Scalar::Bool { scalar } else { Scalar::U32 });
-        let wide = b.cast(narrow, scalar);
+        let wide = widen(b, narrow, scalar);
         widened.insert(wide);
         Outcome::Replace(wide)
     });
+}
+
+/// Either extension is right. With this one LLVM can turn `i - 1` into an offset from element `i`.
+fn widen(b: &mut Builder<'_>, narrow: Value, to: Scalar) -> Value {
+    let signed = if to.bits() == 64 { b.cast(narrow, Scalar::I32) } else { narrow };
+    b.cast(signed, to)
 }
 
 /// Narrows the small parameters of blocks, and gives the values that stand for them.
@@ -72,7 +78,7 @@ fn params(function: &mut Function, is_small: &dyn Fn(Value) -> bool) -> FxHashSe
                 b.function.suggest_name(narrow, b.function.name_of(param).cloned());
                 b.function[block].params[position] = narrow;
                 let scalar = b.function.scalar(param);
-                replacements.insert(param, b.switch_to(block).cast(narrow, scalar));
+                replacements.insert(param, widen(b.switch_to(block), narrow, scalar));
             }
         }
         b.function[block].ops.extend(rest);

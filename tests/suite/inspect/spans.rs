@@ -71,7 +71,7 @@ fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()>
         assert_eq!(second, step("launch"));
 
         if backend != Backend::Cpu {
-            let shown = format!("ptx={:?}", products::model()?.code(Level::Ptx)?);
+            let shown = format!("ptx={:?}", one_product()?.code(Level::Ptx)?);
             assert!(first.iter().any(|event| event.contains(&shown)), "the driver got other PTX");
         }
     }
