@@ -12,7 +12,7 @@ use trilby::prelude::*;
 #[device]
 unsafe fn first_in_row(matrix: &[f32], row: usize) -> f32 {
     // SAFETY: the caller promises the row.
-    unsafe { *matrix.get_unchecked(row * 64) }
+    unsafe { *matrix.get_unchecked(row * 10) }
 }
 
 #[kernel]
@@ -24,7 +24,7 @@ fn first_column(kc: &KernelContext, matrix: &[f32], column: &mut [f32]) {
 
 fn main() -> trilby::Result<()> {
     let accelerator = Accelerator::new(Backend::Cuda(0))?;
-    let (matrix, mut column) = (accelerator.zeros(64 * 64)?, accelerator.zeros(65)?);
-    accelerator.dispatch_kernel(NDRange::new(65), first_column::with(&matrix, &mut column))?;
+    let (matrix, mut column) = (accelerator.zeros(10 * 10)?, accelerator.zeros(11)?);
+    accelerator.dispatch_kernel(NDRange::new(11), first_column::with(&matrix, &mut column))?;
     accelerator.synchronize()
 }

@@ -67,6 +67,8 @@ pub struct Access {
     pub reads: bool,
     /// It may write it.
     pub writes: bool,
+    /// It may do either with an atomic access.
+    pub atomically: bool,
 }
 
 /// The functions of an op tree, with an edge for each call. It has no cycle.
@@ -146,6 +148,7 @@ impl<'m> CallGraph<'m> {
                 if origins.may_point_into(function[op].operands[0], param) {
                     access.reads |= reads;
                     access.writes |= writes;
+                    access.atomically |= matches!(function[op].kind, OpKind::Atomic(..));
                 }
             }
         }

@@ -105,7 +105,7 @@ fn the_call_graph_tells_features_and_accesses_through_helpers() {
             && features.group_memory.is_none()
     );
     let expected = [(true, false), (true, true), (false, true), (false, false)]
-        .map(|(reads, writes)| Access { reads, writes });
+        .map(|(reads, writes)| Access { reads, writes, atomically: false });
     assert_eq!(graph.accesses(&to_ssa(&lower(&tree).unwrap())), expected);
 }
 

@@ -155,3 +155,17 @@ fn a_float_add_is_one_instruction() {
         "{ptx}"
     );
 }
+
+#[test]
+fn a_buffer_may_be_only_loaded_from() {
+    #[kernel]
+    fn peek(flags: &[AtomicU32], out: &mut [u32]) {
+        out[0] = flags[0].load(Relaxed) + flags[1].load(Acquire);
+    }
+    everywhere(|a| {
+        let (mut flags, mut out) = (a.buffer(&[4, 5])?, a.zeros(1)?);
+        a.dispatch_kernel(NDRange::new(1), peek::with(&mut flags, &mut out))?;
+        assert_eq!(out.get(0)?, 9);
+        Ok(())
+    });
+}

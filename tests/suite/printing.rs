@@ -8,7 +8,7 @@ use std::{
 
 use trilby::{AcceleratorBuilder, FaultKind, Result, bf16, f16, prelude::*};
 
-use crate::harness::{NATIVE, assert_error, backends, compiled, everywhere, fault};
+use crate::harness::{NATIVE, assert_error, backends, compiled, everywhere, fault, on};
 
 /// What `run` has printed on `backend` once it has synchronized, without the debug backend's stages.
 fn printed_with(builder: AcceleratorBuilder, run: impl Fn(&Accelerator) -> Result<()>) -> String {
@@ -31,7 +31,7 @@ fn assert_prints(expected: &str, run: impl Fn(&Accelerator) -> Result<()>) {
     for backend in backends() {
         assert_eq!(printed(backend, &run), expected, "on {backend:?}");
     }
-    crate::harness::on([Backend::Interpreter], run);
+    on([Backend::Interpreter], run);
 }
 
 /// Declares a test that compares each `print!` in a kernel with the host's `format!`.
@@ -144,6 +144,9 @@ fn barriers_do_not_interleave_the_output() {
             a.dispatch_kernel(NDRange::groups(2, 64), halves::with(&mut a.buffer(&[9])?))
         };
         assert_eq!(printed(backend, run), expected, "on {backend:?}");
+        if backend == Backend::Interpreter {
+            on([backend], run);
+        }
     }
 }
 

@@ -86,7 +86,9 @@ fn parameter_attributes(kernel: &Kernel, aligned: &[bool]) -> Vec<String> {
         params.zip(kernel.accesses()).zip(aligned).flat_map(|((ty, access), &aligned)| match ty {
             Type::Slice(_) => {
                 let all = [
-                    (!access.writes || !communicates).then(|| "llvm.noalias".into()),
+                    // LLVM 22 crashes on an atomic load from a buffer that it knows to be constant.
+                    ((!access.writes || !communicates) && !access.atomically)
+                        .then(|| "llvm.noalias".into()),
                     (!access.writes).then(|| "llvm.readonly".into()),
                     aligned.then(|| format!("llvm.align = {VECTOR_BYTES} : i64")),
                 ];

@@ -38,6 +38,9 @@ impl Walk<'_> {
         }
         let is_bounded =
             found.tests.iter().filter(|test| self.bound(round, test).is_some()).count() > 0;
+        if is_bounded {
+            self.bounded.insert(found.header);
+        }
         for (((_, param, _), general), counted) in starts.iter().zip(general).zip(counted) {
             self.define(*param, counted.filter(|_| is_bounded).unwrap_or(general));
         }

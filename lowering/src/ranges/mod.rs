@@ -40,6 +40,9 @@ pub struct Given {
 pub(crate) struct Ranges {
     /// Comparisons with their outcomes.
     pub decided: Vec<(Value, bool)>,
+    /// Checks that pass although their condition was not decided where it was computed, and polls in
+    /// loops that end by themselves.
+    pub needless: Vec<Op>,
     /// Integers of 32 or 64 bits that are never negative or above [`SMALL`].
     pub small: Vec<Value>,
 }
@@ -52,6 +55,8 @@ pub(crate) struct Plan {
     checked: EntitySet<Value>,
     children: SecondaryMap<Block, Vec<Block>>,
     loops: SecondaryMap<Block, Option<Loop>>,
+    /// For each block in a loop, the header of the innermost one.
+    innermost: SecondaryMap<Block, Option<Block>>,
     /// For each block, the edges that lead to it, apart from back edges: a block, and which target.
     entries: SecondaryMap<Block, Vec<(Block, usize)>>,
 }
@@ -59,10 +64,12 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(function: &Function) -> Self {
         let flow = ControlFlow::new(function);
-        let (relevant, checked, loops, entries) = Default::default();
-        let mut plan = Self { relevant, checked, children: flow.dominator_tree(), loops, entries };
+        let (relevant, checked, loops, innermost, entries) = Default::default();
+        let mut plan =
+            Self { relevant, checked, children: flow.dominator_tree(), loops, innermost, entries };
         for found in loops::find(function, &flow) {
             let header = found.header;
+            found.blocks.iter().for_each(|&block| plan.innermost[block] = Some(header));
             plan.loops[header] = Some(found);
         }
         let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
@@ -117,9 +124,9 @@ impl Plan {
         local: Option<[u64; 3]>,
         given: Option<&Given>,
     ) -> Ranges {
-        let (facts, forms, truths, arriving, answers, ranges) = Default::default();
+        let (facts, forms, truths, bounded, arriving, answers, ranges) = Default::default();
         let mut walk =
-            Walk { plan: self, function, facts, forms, truths, arriving, answers, ranges };
+            Walk { plan: self, function, facts, forms, truths, bounded, arriving, answers, ranges };
         walk.begin(local, given);
         let mut pending: Vec<Result<Block, Mark>> = vec![Ok(function.entry())];
         while let Some(step) = pending.pop() {
@@ -160,6 +167,8 @@ struct Walk<'a> {
     forms: SecondaryMap<Value, Option<Form>>,
     /// The outcomes of comparisons, also those that are not worth a variant.
     truths: SecondaryMap<Value, Option<bool>>,
+    /// The headers of the loops whose rounds are bounded.
+    bounded: EntitySet<Block>,
     /// For a parameter with several entries: how many have been seen, and what they give it.
     arriving: SecondaryMap<Value, Option<(usize, Interval)>>,
     /// By axis, then by query.
@@ -202,9 +211,15 @@ impl Walk<'_> {
                 None => starts.into_iter().for_each(|(_, param, form)| self.define(param, form)),
             }
         }
-        for op in function[block].ops.iter().map(|&op| &function[op]) {
+        for (id, op) in function[block].ops.iter().map(|&op| (op, &function[op])) {
             match (&op.kind, op.results.first()) {
-                (OpKind::Check(_), _) => self.assume(op.operands[0], true, 8),
+                (OpKind::Check(_), _) => self.check(id, op.operands[0]),
+                (OpKind::Poll, _)
+                    if plan.innermost[block]
+                        .is_some_and(|header| self.bounded.contains(header)) =>
+                {
+                    self.ranges.needless.push(id)
+                }
                 (OpKind::Compare(_), Some(&result)) if plan.relevant.contains(result) => {
                     self.decide(result, op)
                 }
@@ -288,6 +303,17 @@ impl Walk<'_> {
             }
             _ => {}
         }
+    }
+
+    fn check(&mut self, check: Op, condition: Value) {
+        if let Some(op @ OpData { kind: OpKind::Compare(kind), .. }) =
+            self.function.definition(condition)
+            && self.truths[condition].is_none()
+            && self.gap(op).is_some_and(|gap| self.holds(*kind, &gap, 1))
+        {
+            self.ranges.needless.push(check);
+        }
+        self.assume(condition, true, 8);
     }
 
     fn decide(&mut self, result: Value, op: &OpData) {

@@ -27,6 +27,7 @@ const MANY_ITEMS: u128 = 1 << 19;
 enum Fact {
     /// A comparison's outcome.
     Is(Value, bool),
+    Needless(Op),
     Small(Value),
     /// An argument is a multiple of this power of two.
     Multiple(Value, u8),
@@ -136,6 +137,7 @@ impl Specialiser {
         }
         let ranges = self.plan.analyse(&self.function, self.local, given);
         facts.extend(ranges.decided.into_iter().map(|(value, truth)| Fact::Is(value, truth)));
+        facts.extend(ranges.needless.into_iter().map(Fact::Needless));
         // A CPU's arithmetic is as quick in 64 bits.
         facts.extend(
             ranges.small.into_iter().filter(|_| self.target == Machine::Cuda).map(Fact::Small),
@@ -148,6 +150,9 @@ impl Specialiser {
     pub fn variant(&self, facts: &Facts) -> Variant {
         let mut function = self.function.clone();
         rewrite::each_op(&mut function, |b, op| {
+            if facts.has(Fact::Needless(op)) {
+                return Outcome::Drop;
+            }
             let result = b.function[op].results.first().copied();
             let truth = [false, true]
                 .into_iter()

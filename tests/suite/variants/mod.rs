@@ -2,7 +2,7 @@
 
 mod random;
 
-use trilby::{Call, FaultKind, Level, Result, prelude::*};
+use trilby::{Call, FaultKind, Result, prelude::*};
 
 use crate::harness::{compiled, everywhere, fault, like_rustc, on, output};
 
@@ -155,7 +155,8 @@ fn threads_that_run_several_work_items_miss_none() {
 fn one_element_for_each_work_item_moves_128_bits_for_each_thread() -> Result<()> {
     let a = Accelerator::new(Backend::Cpu)?;
     let (x, mut y) = (a.zeros(1 << 20)?, a.zeros(1 << 20)?);
-    let ptx = a.inspect(NDRange::new(1 << 20), saxpy::with(2.0, &x, &mut y))?.code(Level::Ptx)?;
+    let ptx =
+        a.inspect(NDRange::new(1 << 20), saxpy::with(2.0, &x, &mut y))?.code(trilby::Level::Ptx)?;
     let wide =
         ["ld.global.nc.v4", "ld.global.v4", "st.global.v4"].map(|op| ptx.matches(op).count());
     assert_eq!(wide, [1; 3], "{ptx}");
