@@ -81,6 +81,7 @@ pub mod __private {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/printing.md")]
+#[doc = include_str!("../docs/tuning.md")]
 #[doc = include_str!("../docs/ir.md")]
 #[doc = include_str!("../docs/inspecting.md")]
 mod manual {}
