@@ -49,7 +49,8 @@ classes! {
         [] i64, u64, isize, usize => |x| Argument::Long(*x as c_longlong);
     }
     double: Double, "it takes a float" {
-        [] f32, f64, f16, bf16 => |x| Argument::Double(f64::from(*x));
+        [] f32, f16, bf16 => |x| Argument::Double(f64::from(*x));
+        [] f64 => |x| Argument::Double(*x);
     }
     character: Character, "`%c` takes a `char`, or an integer of up to 32 bits" {
         [] char => |x| Argument::Text(x.to_string());

@@ -119,7 +119,12 @@ impl Format {
     fn argument(&mut self, name: &str, span: Span) -> Option<usize> {
         let given = || self.names.iter().position(|known| known.as_deref() == Some(name));
         name.parse().ok().or_else(given).or_else(|| {
-            let mut ident = parse::Parser::parse_str(Ident::parse_any, name).ok()?;
+            // A keyword names the variable that is spelled with `r#`.
+            let raw = || parse_str::<Ident>(&format!("r#{name}")).ok();
+            let mut ident = match name {
+                "self" => Ident::new(name, span),
+                _ => parse_str::<Ident>(name).ok().or_else(raw)?,
+            };
             ident.set_span(span);
             self.arguments.push(Expr::Path(ExprPath {
                 attrs: Vec::new(),

@@ -91,7 +91,7 @@ fn writes_to_one_element_race_unless_they_agree() {
     verdicts!(NDRange::groups(2, 4), verdicts, |kc, case, data, flags| {
         let (slots, i) = (kc.shared::<[[u32; 3]; 2]>(), kc.global_id().x);
         let value = if case < 2 { i as u32 } else { 1 };
-        if case % 2 == 0 {
+        if case.is_multiple_of(2) {
             data[5] = value;
         } else {
             slots[1][2] = value;

@@ -76,6 +76,14 @@ impl fmt::Display for Celsius {
     }
 }
 
+#[device]
+impl Celsius {
+    fn warmer(self) -> Self {
+        eprintln!("from {self}");
+        Self(self.0 + 1.0)
+    }
+}
+
 like_format! {
     fn extreme_integers_are_exact_and_leave_their_neighbours_alone(input: [u64] = [1 << 63, u64::MAX, 0x9e37_79b9]) {
         let canary = input[2];
@@ -304,9 +312,8 @@ fn a_panic_has_the_message_that_rust_gives_it() {
             assert!(!cfg!(debug_assertions) && [4, 13].contains(&case));
             continue;
         };
-        let text = payload
-            .downcast_ref::<String>()
-            .map_or_else(|| *payload.downcast_ref::<&str>().unwrap(), |text| text);
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let text = formatted.or(payload.downcast_ref::<&str>().copied()).unwrap();
         everywhere(|a| {
             let fault =
                 fault(a, a.dispatch_kernel(NDRange::new(300), run::with(case, &a.buffer(&data)?)));
@@ -334,5 +341,31 @@ fn queued_panics_each_keep_their_own_values() {
         assert_error(buffers[0].to_vec(), &["left: 1\n right: 9"]);
         assert_error(buffers[1].to_vec(), &["left: 2\n right: 9"]);
         Ok(())
+    });
+}
+
+#[test]
+fn methods_traits_and_closures_print_and_assert() {
+    #[device]
+    trait Announce: fmt::Debug + DeviceType {
+        fn announce(&self) {
+            println!("{self:?}");
+        }
+    }
+    #[device]
+    impl Announce for Shape {}
+    #[kernel]
+    fn all(kc: &KernelContext, data: &mut [u8]) {
+        let r#type = kc.global_id();
+        Shape::Circle(Celsius(data[0] as f32).warmer().0).announce();
+        data.iter().for_each(|x| print!("{x:>w$}", w = 2));
+        assert_eq!(data[..1], [4]);
+        assert_ne!(Some(data[1]), None, "{type:?}");
+        assert!(matches!(data, [_, 5]));
+        println!(" {type:?} {} {}", line!() > 0, concat!("a", 1));
+    }
+    let expected = "from 4 °C\nCircle(5.0)\n 4 5 Dim3 { x: 0, y: 0, z: 0 } true a1\n";
+    assert_prints(expected, |a| {
+        a.dispatch_kernel(NDRange::new(1), all::with(&mut a.buffer(&[4, 5])?))
     });
 }

@@ -90,7 +90,7 @@ fn lanes_go_together_only_in_the_same_round() -> Result<()> {
     fn alternate(kc: &KernelContext, rounds: usize, out: &mut [u32]) {
         let i = kc.global_id().x;
         for round in 0..rounds {
-            if i < 32 && (i + round) % 2 == 0 {
+            if i < 32 && (i + round) & 1 == 0 {
                 out[i] = 1;
             }
         }

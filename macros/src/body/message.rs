@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{parse::ParseStream, spanned::Spanned, *};
 
-use super::{Both, Translator, bare, call::last_name};
+use super::{Both, Translator, bare, call::last_name, sugar::is_constant};
 use crate::{
     format::{Field, Format},
     on_host,
@@ -48,7 +48,9 @@ impl Translator {
             return Ok(Some(self.node(span, quote!(__t::diverge()), quote!(Panic(#text)))));
         }
         let Format { template, numbered, arguments, fields, .. } = &format;
-        let text = |shown: &[TokenStream]| quote!(::std::format!(#numbered, #(*#shown),*));
+        // Only `{:p}` tells a reference from its referent, which may have no size.
+        let stars = fields.iter().map(|field| field.address.then(|| quote!(*)));
+        let text = |shown: &[TokenStream]| quote!(::std::format!(#numbered, #(#stars #shown),*));
         self.message(span, (stream, template), arguments, fields, text).map(Some)
     }
 
@@ -174,10 +176,9 @@ impl Translator {
 
 /// Whether the host can evaluate `argument` by itself, so that the device need not send it.
 fn is_known_to_host(argument: &Expr) -> bool {
-    const CONSTANT: [&str; 6] = ["file", "line", "column", "module_path", "stringify", "concat"];
     match bare(argument) {
         Expr::Lit(_) => true,
-        Expr::Macro(call) => CONSTANT.contains(&&*last_name(&call.mac.path)),
+        Expr::Macro(call) => is_constant(&call.mac),
         _ => false,
     }
 }

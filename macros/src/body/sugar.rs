@@ -1,4 +1,4 @@
-//! `matches!` and `?`, rewritten as simpler Rust; and small questions about syntax.
+//! The standard macros, and `?`, which is rewritten as simpler Rust; and small questions about syntax.
 
 use proc_macro2::Span;
 use quote::quote;
@@ -9,6 +9,10 @@ use super::{Both, Translator, call::last_name, expr::has_suffix, unsupported};
 impl Translator {
     pub(super) fn macro_call(&mut self, call: &Macro) -> Result<Both> {
         let (name, span) = (last_name(&call.path), call.path.span());
+        if is_constant(call) {
+            let (copy, slot) = self.evaluated(call);
+            return Ok(self.node(span, copy, quote!(Constant(#slot))));
+        }
         if name == "matches" {
             let (value, pattern, guard) = call.parse_body_with(matches_arguments)?;
             let guard = guard.map(|guard| quote!(if #guard));
@@ -26,6 +30,12 @@ impl Translator {
             ),
         })
     }
+}
+
+/// Whether it is one of the standard macros that give a literal.
+pub(super) fn is_constant(call: &Macro) -> bool {
+    ["cfg", "file", "line", "column", "module_path", "stringify", "concat"]
+        .contains(&&*last_name(&call.path))
 }
 
 fn matches_arguments(input: ParseStream<'_>) -> Result<(Expr, Pat, Option<Expr>)> {

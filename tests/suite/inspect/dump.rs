@@ -50,19 +50,16 @@ fn no_file_overwrites_another() -> Result<()> {
     }
     let a = Accelerator::new(Backend::Cpu)?;
     let (mut data, all) = (a.zeros(64)?, NDRange::new(64));
-    let mut each_dispatch =
-        |visit: &mut dyn FnMut(NDRange, trilby::Call<'_>, [&str; 2]) -> Result<()>| {
-            visit(NDRange::new(1), größe::with(&mut data), ["größe", ""])?;
-            visit(NDRange::new(1), twin::größe::with(&mut data), ["größe", ""])?;
-            visit(all.local(32), reverse::with::<64>(&mut data), ["reverse", "-32x1x1"])?;
-            visit(all.local(64), reverse::with::<64>(&mut data), ["reverse", "-64x1x1"])?;
-            visit(all.local(64), reverse::with::<128>(&mut data), ["reverse", "-64x1x1"])?;
-            visit(
-                all.local(64),
-                reverse::with::<128>(data.slice_mut(1..)),
-                ["reverse", "-64x1x1-2"],
-            )
-        };
+    /// Takes a dispatch, and how the name of its file begins and ends.
+    type Visit<'a> = dyn FnMut(NDRange, trilby::Call<'_>, [&str; 2]) -> Result<()> + 'a;
+    let mut each_dispatch = |visit: &mut Visit<'_>| {
+        visit(NDRange::new(1), größe::with(&mut data), ["größe", ""])?;
+        visit(NDRange::new(1), twin::größe::with(&mut data), ["größe", ""])?;
+        visit(all.local(32), reverse::with::<64>(&mut data), ["reverse", "-32x1x1"])?;
+        visit(all.local(64), reverse::with::<64>(&mut data), ["reverse", "-64x1x1"])?;
+        visit(all.local(64), reverse::with::<128>(&mut data), ["reverse", "-64x1x1"])?;
+        visit(all.local(64), reverse::with::<128>(data.slice_mut(1..)), ["reverse", "-64x1x1-2"])
+    };
     if is_child() {
         assert_error(
             each_dispatch(&mut |range, call, _| a.dispatch_kernel(range, call)),
