@@ -42,24 +42,24 @@ macro_rules! classes {
 }
 
 classes! {
-    int: Int, "it takes an integer of up to 32 bits; for 64, write `%ld`, `%lu` or `%zu`" {
+    int: FitsInt, "it takes an integer of up to 32 bits; for 64, write `%ld`, `%lu` or `%zu`" {
         [] bool, i8, i16, i32, u8, u16, u32, char => |x| Argument::Int(*x as c_int);
     }
-    long: Long, "it takes an integer of 64 bits" {
+    long: FitsLong, "it takes an integer of 64 bits" {
         [] i64, u64, isize, usize => |x| Argument::Long(*x as c_longlong);
     }
-    double: Double, "it takes a float" {
+    double: FitsDouble, "it takes a float" {
         [] f32, f16, bf16 => |x| Argument::Double(f64::from(*x));
         [] f64 => |x| Argument::Double(*x);
     }
-    character: Character, "`%c` takes a `char`, or an integer of up to 32 bits" {
+    character: FitsCharacter, "`%c` takes a `char`, or an integer of up to 32 bits" {
         [] char => |x| Argument::Text(x.to_string());
         [] i8, i16, i32, u8, u16, u32 => |x| Argument::Int(*x as c_int);
     }
-    string: Text, "`%s` takes a `&str`" {
+    string: FitsString, "`%s` takes a `&str`" {
         [] &str => |x| Argument::Text(x.to_string());
     }
-    pointer: Pointer, "`%p` takes a reference or a pointer" {
+    pointer: FitsPointer, "`%p` takes a reference or a pointer" {
         [T: ?Sized] &T, &mut T => |x| address(std::ptr::from_ref::<T>(x).addr());
         [T] *const T, *mut T => |x| address(x.addr());
         [] Address => |x| address(x.address);

@@ -58,23 +58,25 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
                 natives.push(quote!(#lent.context()));
                 continue;
             }
-            Passing::Value => {
-                (quote!(#ty), quote!(value), quote_spanned!(ty.span()=> #ty: #private::Value))
-            }
+            Passing::Value => (
+                quote!(#ty),
+                quote!(value),
+                quote_spanned!(ty.span()=> #ty: ::trilby::__private::Value),
+            ),
             Passing::Shared(element) => (
                 quote!(&'__call #buffer<#element>),
                 quote!(shared),
-                quote_spanned!(ty.span()=> #element: #private::Element),
+                quote_spanned!(ty.span()=> #element: ::trilby::__private::Element),
             ),
             Passing::Exclusive(element) => (
                 quote!(&'__call mut #buffer<#element>),
                 quote!(exclusive),
-                quote_spanned!(ty.span()=> #element: #private::Element),
+                quote_spanned!(ty.span()=> #element: ::trilby::__private::Element),
             ),
             Passing::Atomic(element) => (
                 quote!(&'__call mut #buffer<<#element as #private::Atomic>::Plain>),
                 quote!(atomic::<#element>),
-                quote_spanned!(ty.span()=> #element: #private::Atomic),
+                quote_spanned!(ty.span()=> #element: ::trilby::__private::Atomic),
             ),
         };
         params.push(quote!(#name: #param));
