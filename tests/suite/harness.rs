@@ -59,7 +59,8 @@ pub fn in_groups(test: impl Fn(&Accelerator) -> Result<()>) {
     as_variants(test);
 }
 
-/// Interprets the variants that a GPU would run, which checks all that they take as known.
+/// Interprets the variants that a GPU would run, which checks all that they take as known. Where
+/// work-items can share a thread they do, however few they are.
 fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
     #[derive(Default)]
     struct VariantInterpreter(CodeCache<Variants<Module>>);
@@ -72,7 +73,8 @@ fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
             let has_ptx = || call.model().to_string().contains(" ptx ");
             let machine = || if has_ptx() { Machine::Cpu } else { Machine::Cuda };
             let variants = self.0.get(&call, || Ok(Variants::new(&call, machine())))?;
-            let module = variants.get(&call, |variant| Ok(Module::clone(&variant.unrolled())))?;
+            let module =
+                variants.get(&call, |variant| Ok(Module::clone(&variant.coarsened(Some(4)).0)))?;
             trilby_interpreter::run_as(&call, &module)
         }
     }

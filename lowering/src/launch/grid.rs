@@ -39,7 +39,8 @@ pub fn choose_group(size: [u64; 3], hint: Option<[u64; 3]>, max_size: u64) -> [u
     })
 }
 
-/// Gives the work-item's global id. If each thread runs `width` work-items, that is the thread's.
+/// Gives the work-item's global id. If each thread runs `width` work-items, that is the thread's, and
+/// the kernel guards x itself.
 pub(super) fn run(
     function: &mut Function,
     frame: &Frame,
@@ -84,12 +85,8 @@ pub(super) fn run(
         let origin = b.binary(mul, group_id, group_size);
         let global_id = b.binary(add, origin, local_id);
         let group_count = b.binary(BinaryOp::DivUnchecked, global_size, group_size);
-        if may_overhang {
-            let width = if axis == Axis::X { width.into() } else { 1 };
-            let [full, rest] = [BinaryOp::DivUnchecked, BinaryOp::RemUnchecked]
-                .map(|op| b.binary_with(op, global_size, width));
-            let threads = b.binary(add, full, rest);
-            let within = b.compare(CompareOp::Lt, global_id, threads);
+        if may_overhang && (axis != Axis::X || width == 1) {
+            let within = b.compare(CompareOp::Lt, global_id, global_size);
             inside = b.binary(BinaryOp::And, inside, within);
         }
         [global_id, local_id, group_id, global_size, group_size, group_count]

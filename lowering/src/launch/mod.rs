@@ -4,7 +4,6 @@
 //! parameters it takes the fault record and the log (each a pointer and a length), then three `u64`
 //! for the global size, then the `u64` values that [`for_host`] and [`for_gpu`] describe.
 
-mod coarsen;
 mod faults;
 mod grid;
 mod item_loop;
@@ -17,7 +16,8 @@ pub use faults::{Cause, RECORD_WORDS, Record, Site};
 pub use grid::{MAX_GRID, choose_group, gpu_shape};
 pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
 use trilby_ir::{
-    BinaryOp, Block, Builder, Effect, Function, Name, Staged, Type, Value, stage::MappedPointers,
+    BinaryOp, Block, Builder, Effect, Function, Name, Staged, Type, Value,
+    stage::{MappedPointers, Ssa},
 };
 
 use crate::{Features, Variant};
@@ -39,7 +39,7 @@ pub struct Entry {
 /// work-item's whole group and ignores the count; without, it runs that many along x.
 pub fn for_host(variant: &Variant) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
-    let (mut function, frame) = Frame::open(expanded(variant));
+    let (mut function, frame) = Frame::open(&variant.unrolled());
     let items = pass!(item_loop(&mut function, &frame, variant.local));
     let sites = pass!(faults(&mut function, &frame, |b| items.global_id(b)));
     finish(function, sites, 1)
@@ -52,19 +52,11 @@ pub fn for_host(variant: &Variant) -> Entry {
 /// and may overhang the range; but unless the kernel has the feature `rows`, each is one row.
 pub fn for_gpu(variant: &Variant, features: &Features) -> Entry {
     let _span = tracing::debug_span!("for_gpu").entered();
-    let mut function = expanded(variant);
-    let width = pass!(coarsen(&mut function, variant));
-    let (mut function, frame) = Frame::open(function);
+    let (ssa, width) = variant.coarsened(None);
+    let (mut function, frame) = Frame::open(&ssa);
     let global_id = pass!(grid(&mut function, &frame, variant, features.rows, width));
     let sites = pass!(faults(&mut function, &frame, |_| global_id));
     finish(function, sites, width)
-}
-
-/// The variant's code with its loops unrolled, and only ops that code generators have.
-fn expanded(variant: &Variant) -> Function {
-    let mut function = variant.unrolled().entry().clone();
-    pass!(wide_casts(&mut function));
-    function
 }
 
 fn finish(function: Function, sites: Vec<Site>, width: u64) -> Entry {
@@ -86,7 +78,9 @@ struct Frame {
 }
 
 impl Frame {
-    fn open(mut function: Function) -> (Function, Self) {
+    fn open(ssa: &Staged<Ssa>) -> (Function, Self) {
+        let mut function = ssa.entry().clone();
+        pass!(wide_casts(&mut function));
         let (entry, start) = (function.entry(), function.add_block());
         let ops = std::mem::take(&mut function[entry].ops).into_iter();
         (function[entry].ops, function[start].ops) =

@@ -3,8 +3,10 @@
 //! Every fact is about the kernel as it was written, so a variant is right for any dispatch that
 //! has at least its facts. It computes the same and faults the same: only checks that pass are gone.
 
+mod coarsen;
 mod machine;
 mod narrow;
+mod neighbours;
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{stage::Ssa, *};
@@ -75,7 +77,7 @@ pub struct Variant {
     pub(crate) flat: [bool; 3],
     pub(crate) one_launch: bool,
     pub(crate) small_range: bool,
-    pub(crate) many_items: bool,
+    many_items: bool,
 }
 
 /// A kernel that is ready to be analysed at each dispatch.
@@ -182,6 +184,23 @@ impl Variant {
     /// Its code with the loops unrolled that should be.
     pub fn unrolled(&self) -> Staged<Ssa> {
         Staged::from_pass(pass!(unroll(self.ssa.entry().clone(), self.target)))
+    }
+
+    /// As [`Self::unrolled`], with the number of work-items along x that each thread runs. That is
+    /// `width` wherever it can be, or else what is likely to be quickest. Its global id along x is the
+    /// thread's, and threads past the last that is needed do nothing.
+    pub fn coarsened(&self, width: Option<u64>) -> (Staged<Ssa>, u64) {
+        let (plain, _span) =
+            (self.unrolled(), tracing::debug_span!("pass", name = "coarsen").entered());
+        let is_wanted = self.local.is_none() && (self.many_items || width.is_some());
+        let coarse = is_wanted.then(|| coarsen::Candidate::new(plain.entry())).flatten().and_then(
+            |candidate| {
+                let width = width.or_else(|| candidate.best_width(&self.aligned))?;
+                let scalar = if self.small_range { Scalar::U32 } else { Scalar::U64 };
+                Some((Staged::from_pass(candidate.build(width, scalar)), width))
+            },
+        );
+        coarse.unwrap_or((plain, 1))
     }
 
     /// The variant without the checks of bounds and divisions that are left, to measure their cost.

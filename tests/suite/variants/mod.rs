@@ -136,6 +136,27 @@ fn threads_that_run_several_work_items_miss_none() {
                 (0..).zip(&values).map(|(i, x)| if part.contains(&i) { 3.0 * x } else { *x });
             assert!(expected.eq(y.to_vec()?), "{part:?}");
         }
+        let (side, range) = (768, NDRange::new([768, 768]));
+        let grid: Vec<f32> = (0..side * side).map(|i| (i * 7 % 31) as f32).collect();
+        let (from, at) = (a.buffer(&grid)?, |x: usize, y: usize| grid[y * side + x]);
+        let blurred = output(a, side * side, |to| a.dispatch_kernel(range, blur::with(&from, to)))?;
+        let squared = output(a, side * side, |to| {
+            a.dispatch_kernel(range, product::with(side, &from, &from, to))
+        })?;
+        for (x, y) in (0..side * side).map(|i| (i % side, i / side)) {
+            let inside = [x, y].iter().all(|at| (1..side - 1).contains(at));
+            let sum = if inside {
+                at(x - 1, y) + at(x + 1, y) + at(x, y - 1) + at(x, y + 1)
+            } else {
+                0.0
+            };
+            assert_eq!(blurred[y * side + x], sum, "at {x}, {y}");
+            assert!(
+                y % 97 != 0
+                    || squared[y * side + x] == (0..side).map(|k| at(k, y) * at(x, k)).sum::<f32>(),
+                "at {x}, {y}"
+            );
+        }
         for (width, stride) in [(1003, 1008), (1000, 1001)] {
             let from = a.buffer(&(0..width).map(|x| x as u8).collect::<Vec<_>>())?;
             let to = output(a, 600 * stride, |to| {

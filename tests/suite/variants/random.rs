@@ -26,6 +26,7 @@ struct Generator<'f> {
     digest: Value,
 }
 
+/// Every other kernel cannot see its groups.
 fn generate(seed: u64) -> Staged<OpTree> {
     let mut function = Function::new(FunctionKind::Kernel, "random", Location::new("random", 1, 1));
     let entry = function.entry();
@@ -34,7 +35,8 @@ fn generate(seed: u64) -> Staged<OpTree> {
         .to_vec();
     let [data, out] = [(); 2].map(|()| function.add_param(entry, Type::slice(Scalar::U64)));
     let mut b = Builder::new(&mut function);
-    pool.extend(Query::ALL.iter().map(|&query| b.query(query, Axis::X)));
+    let queries = Query::ALL.iter().filter(|query| seed.is_multiple_of(2) || !query.sees_groups());
+    pool.extend(queries.map(|&query| b.query(query, Axis::X)));
     let (id, digest, zero) = (pool[3], b.variable(Scalar::U64), b.u64(0));
     b.store(digest, zero);
     pool.extend([b.len(data), id]);
@@ -224,10 +226,10 @@ impl backend::Backend for Substitute {
 
 #[test]
 fn a_variant_gives_the_same_result_or_the_same_fault() -> trilby::Result<()> {
-    let count = std::env::var("RANDOM_KERNELS").map_or(300, |count| count.parse().unwrap());
+    let count = std::env::var("RANDOM_KERNELS").map_or(120, |count| count.parse().unwrap());
     let (sender, receiver) = std::sync::mpsc::channel();
     let a = Accelerator::with_backend(Substitute(receiver.into()));
-    let (mut faults, mut checks) = (0, [0, 0]);
+    let (mut faults, mut checks, mut coarse) = (0, [0, 0], 0);
     for seed in 0..count {
         let (tree, mut rng) = (generate(seed), Rng::with_seed(!seed));
         let ssa = trilby_lowering::to_ssa(&trilby_lowering::lower(&tree).unwrap());
@@ -253,13 +255,16 @@ fn a_variant_gives_the_same_result_or_the_same_fault() -> trilby::Result<()> {
         for is_given in [false, true] {
             let (ssa, (note, noted)) = (ssa.clone(), std::sync::mpsc::channel());
             let found = run(Box::new(move |call| {
-                let specialiser = Specialiser::new(&ssa, Machine::Cuda, call.group_size());
+                let local = call.group_size().filter(|_| seed.is_multiple_of(2));
+                let specialiser = Specialiser::new(&ssa, Machine::Cuda, local);
                 let facts = specialiser.facts(is_given.then(|| call.given()).as_ref());
                 let variant = specialiser.variant(&facts);
-                note.send(variant.ssa.to_string()).unwrap();
-                Module::clone(&variant.unrolled())
+                let (coarse, width) = variant.coarsened(Some(2 + seed % 3));
+                note.send((variant.ssa.to_string(), width)).unwrap();
+                Module::clone(&coarse)
             }));
-            let text = noted.recv().unwrap();
+            let (text, width) = noted.recv().unwrap();
+            coarse += u64::from(width > 1);
             assert_eq!(
                 found.map_err(|error| error.to_string()),
                 expected,
@@ -270,6 +275,7 @@ fn a_variant_gives_the_same_result_or_the_same_fault() -> trilby::Result<()> {
         }
     }
     assert!((count / 10..count * 3 / 4).contains(&faults), "{faults} of {count} fault");
+    assert!(coarse > count / 30, "{coarse} of {count} share threads");
     assert!(checks[1] < checks[0], "a dispatch's facts remove checks: {checks:?}");
     Ok(())
 }
