@@ -3,9 +3,7 @@
 use std::{any::TypeId, fmt, io::Write, sync::Arc, time::Duration};
 
 use bytemuck::Pod;
-use parking_lot::RwLock;
-use rustc_hash::FxHashMap;
-use trilby_backend_api::{Counters, Kernel, Output};
+use trilby_backend_api::{Counters, Kernel, Output, Registry};
 use trilby_lang::__private::KernelSource;
 
 use crate::{
@@ -14,15 +12,18 @@ use crate::{
 
 /// Runs kernels on one backend. Clones share everything.
 #[derive(Clone)]
-pub struct Accelerator(Arc<Inner>);
+pub struct Accelerator {
+    backend: Arc<dyn backend::Backend>,
+    shared: Arc<Shared>,
+}
 
-struct Inner {
-    backend: Box<dyn backend::Backend>,
+/// What all queues have in common.
+struct Shared {
     counters: Arc<Counters>,
     output: Output,
     checks: bool,
     dump: Option<Result<Dump>>,
-    kernels: RwLock<FxHashMap<TypeId, Arc<Kernel>>>,
+    kernels: Registry<TypeId, Arc<Kernel>>,
 }
 
 impl Accelerator {
@@ -53,7 +54,7 @@ impl Accelerator {
 
     /// The backend's name, such as `cpu` or `cuda:0`.
     pub fn name(&self) -> String {
-        self.0.backend.name()
+        self.backend.name()
     }
 
     /// A buffer that holds a copy of `data`.
@@ -65,7 +66,7 @@ impl Accelerator {
 
     /// A buffer of `len` elements whose bytes are all zero.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::zeroed(len, self.0.counters.clone())
+        Buffer::zeroed(len, self.shared.counters.clone())
     }
 
     /// Runs a kernel once for each work-item of `range`. The first dispatch compiles it.
@@ -74,49 +75,62 @@ impl Accelerator {
     /// could write, or from [`Self::synchronize`].
     pub fn dispatch_kernel(&self, range: NDRange, call: Call<'_>) -> Result<()> {
         let Some(call) = self.checked(range, &call)? else { return Ok(()) };
-        if let Some(dump) = &self.0.dump {
+        if let Some(dump) = &self.shared.dump {
             dump.as_ref().map_err(Clone::clone)?.show(&call, || self.name())?;
         }
-        self.0.backend.dispatch_kernel(range, call)
+        self.backend.dispatch_kernel(range, call)
+    }
+
+    /// Compiles what [`Self::dispatch_kernel`] would for these arguments, and runs nothing. The
+    /// buffers' lengths matter, and their contents do not.
+    pub fn prepare(&self, range: NDRange, call: Call<'_>) -> Result<()> {
+        self.checked(range, &call)?.map_or(Ok(()), |call| self.backend.prepare(range, call))
+    }
+
+    /// The same accelerator with a queue of its own: it shares buffers, code and counts.
+    ///
+    /// On a GPU the queues' copies and kernels overlap. Work that uses the same elements of a buffer
+    /// still runs in the order of its dispatch, so results are those of one queue.
+    pub fn queue(&self) -> Result<Self> {
+        let backend = self.backend.queue()?.map_or_else(|| self.backend.clone(), Arc::from);
+        Ok(Self { backend, shared: self.shared.clone() })
     }
 
     /// Runs host code that dispatches kernels, as one piece of work for the backend.
     pub fn compute<R>(&self, body: impl FnOnce(&ComputeContext) -> Result<R>) -> Result<R> {
-        ComputeContext::run(self, &*self.0.backend, body)
+        ComputeContext::run(self, &*self.backend, body)
     }
 
-    /// Waits for all queued work, and gives the first fault that nothing has reported yet.
+    /// Waits for all work on this queue, and gives its first fault that nothing has reported yet.
     pub fn synchronize(&self) -> Result<()> {
-        self.0.backend.synchronize()
+        self.backend.synchronize()
     }
 
     /// Runs `work`, waits as [`Self::synchronize`] does, and gives the time that it took: on a GPU's
     /// own clock, or else on the host's. Work that was queued before does not count. Compiling and
     /// copying do, so time a second dispatch to leave them out.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        self.0.backend.time(backend::ComputeCall::new(work))
+        self.backend.time(backend::ComputeCall::new(work))
     }
 
     /// Counts of the work so far.
     pub fn stats(&self) -> Stats {
-        self.0.counters.snapshot()
+        self.shared.counters.snapshot()
     }
 
     /// `call` as a backend takes it, unless `range` is empty.
+    #[inline]
     pub(crate) fn checked<'c>(
         &'c self,
         range: NDRange,
         call: &'c Call<'_>,
     ) -> Result<Option<backend::KernelCall<'c>>> {
-        call.checked(self.kernel(call.source())?, range, &self.0.counters, &self.0.output)
+        call.checked(self.kernel(call.source())?, range, &self.shared.counters, &self.shared.output)
     }
 
-    fn kernel(&self, source: KernelSource) -> Result<Arc<Kernel>> {
-        if let Some(kernel) = self.0.kernels.read().get(&source.id()) {
-            return Ok(kernel.clone());
-        }
-        let kernel = Kernel::with_checks(call::op_tree(source)?, self.0.checks)?;
-        Ok(self.0.kernels.write().entry(source.id()).or_insert(kernel).clone())
+    fn kernel(&self, source: KernelSource) -> Result<&Arc<Kernel>> {
+        let reflect = || Kernel::with_checks(call::op_tree(source)?, self.shared.checks);
+        self.shared.kernels.get(source.id(), reflect)
     }
 }
 
@@ -181,14 +195,8 @@ impl AcceleratorBuilder {
         let output = Output::new(self.writer, self.log_limit);
         let (counters, kernels) = Default::default();
         let dump = Dump::from_env().transpose();
-        Accelerator(Arc::new(Inner {
-            backend,
-            counters,
-            output,
-            checks: self.checks,
-            dump,
-            kernels,
-        }))
+        let shared = Arc::new(Shared { counters, output, checks: self.checks, dump, kernels });
+        Accelerator { backend: backend.into(), shared }
     }
 }
 

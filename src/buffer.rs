@@ -60,7 +60,7 @@ impl<T> DerefMut for Buffer<T> {
 
 /// A run of a buffer's elements.
 ///
-/// Every access waits for queued work. If a faulted dispatch could have written the elements,
+/// Every access waits for the queued work that could write the elements. If that faulted,
 /// reading them gives that fault, until [`fill`](Self::fill) or [`copy_from`](Self::copy_from)
 /// replaces them.
 // It has no bytes, so a reference to it may hold any two words. They hold the address of the

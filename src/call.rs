@@ -2,6 +2,7 @@
 
 use std::{fmt, marker::PhantomData, slice, sync::Arc};
 
+use smallbox::{SmallBox, smallbox, space::S16};
 use smallvec::SmallVec;
 use trilby_backend_api::{
     Argument, Counters, HostArgument, Kernel, KernelCall, Native, Output, WorkItem,
@@ -18,9 +19,9 @@ use crate::{BufferSlice, DeviceType, Error, KernelContext, Model, NDRange, Resul
 #[must_use = "a call does nothing until it is dispatched"]
 pub struct Call<'a> {
     source: KernelSource,
-    arguments: SmallVec<[Argument<'a>; 6]>,
+    arguments: SmallVec<[Argument<'a>; 8]>,
     group_bytes: u64,
-    native: Box<dyn Native + 'a>,
+    native: SmallBox<dyn Native + 'a, S16>,
 }
 
 impl Call<'_> {
@@ -28,9 +29,10 @@ impl Call<'_> {
         self.source
     }
 
+    #[inline]
     pub(crate) fn checked<'c>(
         &'c self,
-        kernel: Arc<Kernel>,
+        kernel: &'c Arc<Kernel>,
         range: NDRange,
         counters: &'c Counters,
         output: &'c Output,
@@ -86,12 +88,13 @@ macro_rules! __with_models {
 /// that argument back as the Rust function takes it.
 pub struct CallBuilder<'a> {
     source: KernelSource,
-    arguments: SmallVec<[Argument<'a>; 6]>,
+    arguments: SmallVec<[Argument<'a>; 8]>,
     group_bytes: u64,
 }
 
 #[allow(missing_docs)]
 impl<'a> CallBuilder<'a> {
+    #[inline]
     pub fn new(source: KernelSource) -> Self {
         Self { source, arguments: SmallVec::new(), group_bytes: 0 }
     }
@@ -135,12 +138,13 @@ impl<'a> CallBuilder<'a> {
     }
 
     /// `native` must redeem each ticket at most once, and only those of this builder.
+    #[inline]
     pub fn finish(self, native: impl Fn(&Lent<'_>) + 'a) -> Call<'a> {
         Call {
             source: self.source,
             arguments: self.arguments,
             group_bytes: self.group_bytes,
-            native: Box::new(Function(native)),
+            native: smallbox!(Function(native)),
         }
     }
 }

@@ -82,6 +82,7 @@ pub mod __private {
 #[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/printing.md")]
 #[doc = include_str!("../docs/tuning.md")]
+#[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/ir.md")]
 #[doc = include_str!("../docs/inspecting.md")]
 mod manual {}

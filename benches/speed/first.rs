@@ -37,7 +37,7 @@ pub fn compare(gpu: &Gpu) -> Result {
     }
     for (when, [cold, nvrtc, warm]) in [("first in a process", first), ("later ones", later)] {
         let nvrtc = Figure::of(NVRTC, nvrtc);
-        for (what, ours) in [("new kernel", cold), ("from the disk cache", warm)] {
+        for (what, ours) in [("new kernel", cold), ("cached on disk", warm)] {
             let figures = vec![Figure::of(TRILBY, ours), nvrtc];
             gpu.report(&format!("{what}, {when}"), Work::MILLISECONDS, figures);
         }
@@ -45,12 +45,13 @@ pub fn compare(gpu: &Gpu) -> Result {
     Ok(())
 }
 
-/// The seconds that each kernel took in a new process, with the driver's cache off.
+/// The seconds that each kernel took in a new process. `cache` is Trilby's and the driver's.
 fn spawn(name: &str, cache: &Path) -> Result<Vec<f64>> {
     let libraries = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let output = Command::new(env::current_exe()?)
         .args([OPTION, name])
-        .env("CUDA_CACHE_DISABLE", "1")
+        .env("CUDA_CACHE_DISABLE", if cache == Path::new("off") { "1" } else { "0" })
+        .env("CUDA_CACHE_PATH", cache)
         .env("TRILBY_CACHE_DIR", cache)
         .env(
             "LD_LIBRARY_PATH",

@@ -1,6 +1,9 @@
-//! What the runtime costs beside the driver alone: a dispatch, and copies across the bus.
+//! What the runtime costs beside the driver alone: dispatches, temporaries, and copies.
 
-use std::time::{Duration, Instant};
+use std::{
+    cell::RefCell,
+    time::{Duration, Instant},
+};
 
 use cudarc::driver::{LaunchConfig, PushKernelArg};
 use rayon::prelude::*;
@@ -18,7 +21,13 @@ use crate::{
 pub const PART: Part = Part {
     name: "runtime",
     sources: &[ELEMENTWISE],
-    rows: &[("dispatch", dispatch), ("first-dispatch", first::compare), ("transfer", transfer)],
+    rows: &[
+        ("dispatch", dispatch),
+        ("first-dispatch", first::compare),
+        ("transfer", transfer),
+        ("overlap", overlap),
+        ("temporary", temporary),
+    ],
 };
 
 /// The host's time for `work`.
@@ -27,8 +36,9 @@ pub fn clock(work: impl FnOnce() -> Result) -> Result<Duration> {
     work().map(|()| start.elapsed())
 }
 
-/// Many launches of one warp, and one wait.
+/// A thousand launches of one warp, and one wait.
 fn dispatch(gpu: &Gpu) -> Result {
+    const COUNT: u32 = 1000;
     let (accelerator, stream, twin) =
         (&gpu.accelerator, &gpu.stream, gpu.twin(&ELEMENTWISE, "saxpy")?);
     let (x, mut y) = (accelerator.buffer(&[1.0f32; 32])?, accelerator.zeros(32)?);
@@ -38,12 +48,12 @@ fn dispatch(gpu: &Gpu) -> Result {
     gpu.quieten();
     gpu.compare(
         "one queued dispatch",
-        Work::MICROSECONDS,
+        Work::Time(1e6 / f64::from(COUNT), "µs"),
         &mut [
             Contender::new(TRILBY, |times| {
-                runs += times;
+                runs += COUNT * times;
                 clock(|| {
-                    for _ in 0..times {
+                    for _ in 0..COUNT * times {
                         let call = elementwise::saxpy::with(1.0, &x, &mut y);
                         accelerator.dispatch_kernel(NDRange::new(32), call)?;
                     }
@@ -52,7 +62,7 @@ fn dispatch(gpu: &Gpu) -> Result {
             }),
             Contender::new("cudarc", |times| {
                 clock(|| {
-                    for _ in 0..times {
+                    for _ in 0..COUNT * times {
                         let mut launch = stream.launch_builder(&twin.1);
                         launch.arg(&8u32).arg(&1.0f32).arg(&twin_x).arg(&mut twin_y);
                         // SAFETY: these are the twin's arguments, and both arrays have eight fours.
@@ -141,6 +151,75 @@ fn transfer(gpu: &Gpu) -> Result {
         gpu.report(&format!("{way}, 1 GiB"), Work::bytes(4 * N), again);
         gpu.report(&format!("{way}, 1 GiB, a buffer's first"), Work::bytes(4 * N), first);
     }
+    Ok(())
+}
+
+#[kernel]
+fn scramble(kc: &KernelContext, rounds: u32, data: &mut [u32]) {
+    data[kc.global_id().x] = scrambled(data[kc.global_id().x], rounds);
+}
+
+#[device]
+fn scrambled(word: u32, rounds: u32) -> u32 {
+    (0..rounds).fold(word, |word, _| (word ^ word >> 15).wrapping_mul(0x2C1B_3C6D))
+}
+
+/// 1 GiB goes to the GPU in parts, through a kernel that takes about as long as the copies, and back.
+fn overlap(gpu: &Gpu) -> Result {
+    let (parts, len, rounds) = (16, 1 << 24, 1024);
+    let queues = [gpu.accelerator.clone(), gpu.accelerator.queue()?];
+    let mut data = gpu.accelerator.zeros(parts * len)?;
+    data.write()?.par_iter_mut().enumerate().for_each(|(i, word)| *word = i as u32);
+    let state = RefCell::new((data, 0));
+    let through = |queues: &[Accelerator]| -> Result {
+        let (data, runs) = &mut *state.borrow_mut();
+        let part = |number: usize| number * len..(number + 1) * len;
+        for (number, queue) in (0..parts).zip(queues.iter().cycle()) {
+            let call = scramble::with(rounds, data.slice_mut(part(number)));
+            queue.dispatch_kernel(NDRange::new(len), call)?;
+            if number > 0 {
+                data.slice_mut(part(number - 1)).write()?;
+            }
+        }
+        *runs += 1;
+        Ok(data.write().map(drop)?)
+    };
+    gpu.quieten();
+    gpu.compare(
+        "upload, compute, download: two queues",
+        Work::MILLISECONDS,
+        &mut [
+            Contender::on_host(TRILBY, || through(&queues)),
+            Contender::on_host("one queue", || through(&queues[..1])),
+        ],
+    )?;
+    let (data, runs) = state.into_inner();
+    let mut samples = data.read()?.iter().enumerate().step_by(300_007);
+    assert!(samples.all(|(i, &word)| word == scrambled(i as u32, runs * rounds)));
+    Ok(())
+}
+
+/// A buffer of zeros that one dispatch uses, and a wait after which a pool might let it go.
+fn temporary(gpu: &Gpu) -> Result {
+    let (accelerator, len) = (&gpu.accelerator, 1 << 22);
+    let (mut kept, mut out) = (accelerator.zeros(len)?, accelerator.buffer(&[1])?);
+    let mut other = accelerator.buffer(&[1])?;
+    let look = |data: &Buffer<u32>, out: &mut Buffer<u32>| -> Result {
+        accelerator.dispatch_kernel(NDRange::new(1), last::with(data, out))?;
+        Ok(accelerator.synchronize()?)
+    };
+    gpu.compare(
+        "16 MiB of new zeros, one dispatch, a wait",
+        Work::MICROSECONDS,
+        &mut [
+            Contender::on_host(TRILBY, || look(&accelerator.zeros(len)?, &mut out)),
+            Contender::on_host("filling a kept buffer", || {
+                kept.fill(0)?;
+                look(&kept, &mut other)
+            }),
+        ],
+    )?;
+    assert_eq!([out.get(0)?, other.get(0)?], [0, 0]);
     Ok(())
 }
 

@@ -16,9 +16,9 @@ impl Table {
     pub fn add(&mut self, title: &str, work: Work, figures: Vec<Figure>) {
         println!("{title}");
         for Figure { name, seconds, spread } in &figures {
-            let (time, rate) = (seconds * 1e3, work.show(*seconds));
-            let spread = spread * 100.0;
-            println!("  {name:<22}{time:>10.4} ms ±{spread:>4.1}% {rate}");
+            let (shown, spread) = (work.show(*seconds), spread * 100.0);
+            let time = matches!(work, Work::Rate(..)).then(|| Work::MILLISECONDS.show(*seconds));
+            println!("  {name:<22}{shown} ±{spread:>4.1}% {}", time.unwrap_or_default());
         }
         self.0.push((title.into(), work, figures));
     }

@@ -50,7 +50,7 @@ impl Work {
     pub fn show(self, seconds: f64) -> String {
         match self {
             Self::Rate(amount, unit) => format!("{:>8.1} {unit:<7}", amount / seconds),
-            Self::Time(scale, unit) => format!("{:>8.2} {unit:<7}", seconds * scale),
+            Self::Time(scale, unit) => format!("{:>8.3} {unit:<7}", seconds * scale),
         }
     }
 

@@ -135,6 +135,7 @@ impl Function {
     }
 
     /// The function's parameters.
+    #[inline]
     pub fn params(&self) -> &[Value] {
         &self[self.entry()].params
     }
@@ -177,6 +178,7 @@ impl Function {
     }
 
     /// The type of `value`.
+    #[inline]
     pub fn ty(&self, value: Value) -> &Type {
         &self.values[value].ty
     }

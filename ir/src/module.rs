@@ -46,6 +46,7 @@ impl Module {
     }
 
     /// The function that runs first.
+    #[inline]
     pub fn entry(&self) -> &Function {
         &self.functions[self.entry_id()]
     }

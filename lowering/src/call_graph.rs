@@ -55,6 +55,7 @@ impl Features {
     }
 
     /// The feature, if any, through which the kernel sees the size of its groups.
+    #[inline]
     pub fn sees_groups(&self) -> Option<&'static str> {
         self.cooperation().or(self.group_ids.then_some("local or group ids"))
     }

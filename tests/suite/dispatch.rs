@@ -237,3 +237,20 @@ fn backends_have_names_and_a_missing_one_says_what_to_do() -> Result<()> {
     assert_error(Accelerator::new(Backend::Cuda(99)), &["choose", "`cpu`"]);
     Ok(())
 }
+
+#[test]
+fn narrow_arguments_keep_their_places() {
+    #[kernel]
+    fn list(a: i8, b: u16, out: &mut [f64], c: bool, d: trilby::f16, e: u8, f: f32) {
+        let all = [a as f64, b as f64, c as u8 as f64, d.to_f64(), e as f64, f as f64];
+        out.copy_from_slice(&all);
+    }
+    everywhere(|a| {
+        let half = trilby::f16::from_f32(0.5);
+        let found = output(a, 6, |out| {
+            a.dispatch_kernel(NDRange::new(1), list::with(-3, 600, out, true, half, 200, 2.5))
+        })?;
+        assert_eq!(found, [-3.0, 600.0, 1.0, 0.5, 200.0, 2.5]);
+        Ok(())
+    });
+}

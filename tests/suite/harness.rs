@@ -172,6 +172,10 @@ impl Default for Inspector {
 }
 
 impl backend::Backend for Inspector {
+    fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        self.interpreter.prepare(range, call)
+    }
+
     fn name(&self) -> String {
         self.interpreter.name()
     }

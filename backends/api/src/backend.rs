@@ -18,6 +18,18 @@ pub trait Backend: Send + Sync {
     /// Runs `call` for each work-item of `range`, or queues it to run.
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()>;
 
+    /// Does ahead of time what the first dispatch of `call` would, such as compiling it.
+    fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        _ = (range, call);
+        Ok(())
+    }
+
+    /// Another queue, whose work may overlap this one's except where they share a buffer. `None`
+    /// says that this backend serves that queue too.
+    fn queue(&self) -> Result<Option<Box<dyn Backend>>> {
+        Ok(None)
+    }
+
     /// Runs host code that dispatches kernels. Those come back through [`Self::dispatch_kernel`].
     fn dispatch_compute(&self, call: ComputeCall<'_>) -> Result<()> {
         call.run()

@@ -74,7 +74,7 @@ pub trait Native {
 
 /// A kernel with its arguments, checked against its range.
 pub struct KernelCall<'a> {
-    kernel: Arc<Kernel>,
+    kernel: &'a Arc<Kernel>,
     arguments: &'a [Argument<'a>],
     native: &'a dyn Native,
     range: NDRange,
@@ -103,8 +103,9 @@ impl<'a> KernelCall<'a> {
     /// # Safety
     /// The kernel's unchecked ops must be sound, `arguments` must have the types of its parameters,
     /// and it must write only the exclusive ones. Nothing else may write a view while `'a` lasts, or read an exclusive one.
+    #[inline]
     pub unsafe fn new(
-        kernel: Arc<Kernel>,
+        kernel: &'a Arc<Kernel>,
         range: NDRange,
         group_bytes: u64,
         arguments: &'a [Argument<'a>],
@@ -119,18 +120,18 @@ impl<'a> KernelCall<'a> {
             if !view.belongs_to(counters) {
                 let name = entry.name_of(param).map_or("_", |name| name.as_str());
                 return Err(Error::refused(
-                    &kernel,
+                    kernel,
                     format!("`{name}` is another accelerator's buffer"),
                 ));
             }
         }
         if let Some(reason) = range.objection(kernel.features()) {
-            return Err(Error::refused(&kernel, reason));
+            return Err(Error::refused(kernel, reason));
         }
         let all_bytes = group_bytes.saturating_add(kernel.features().group_memory.unwrap_or(0));
         if all_bytes > MAX_GROUP_BYTES {
             return Err(Error::refused(
-                &kernel,
+                kernel,
                 format!("it needs {all_bytes} bytes of group memory, more than any backend has"),
             ));
         }
@@ -147,6 +148,7 @@ impl<'a> KernelCall<'a> {
     }
 
     /// The call over `range`, which a backend that hands calls on may have changed.
+    #[inline]
     pub fn over(self, range: NDRange) -> Result<Option<Self>> {
         if range == self.range {
             return Ok(Some(self));
@@ -166,7 +168,7 @@ impl<'a> KernelCall<'a> {
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {
-        &self.kernel
+        self.kernel
     }
 
     pub fn arguments(&self) -> &'a [Argument<'a>] {
@@ -175,6 +177,7 @@ impl<'a> KernelCall<'a> {
 
     /// Each argument with what the kernel may do to it. The analysis cannot tell apart references
     /// that pass through memory, but a buffer that is only shared is never written.
+    #[inline]
     pub fn accesses(&self) -> impl Iterator<Item = (&'a Argument<'a>, Access)> {
         self.arguments.iter().zip(self.kernel.accesses()).map(|(argument, access)| {
             let exclusive = matches!(argument, Argument::Buffer { exclusive: true, .. });
@@ -195,17 +198,20 @@ impl<'a> KernelCall<'a> {
         self.group_bytes
     }
 
+    #[inline]
     pub fn global_size(&self) -> [u64; 3] {
         self.range.global_size().map(|extent| extent as u64)
     }
 
     /// The local size, if the kernel can see it. It then divides the global size.
+    #[inline]
     pub fn group_size(&self) -> Option<[u64; 3]> {
         let local = self.kernel.features().sees_groups().and(self.range.local_size())?;
         Some(local.map(|extent| extent as u64))
     }
 
     /// The parts of buffers that the kernel may read and write.
+    #[inline]
     pub fn footprint(&self) -> Footprint {
         let mut footprint = Footprint::default();
         for (argument, access) in self.accesses() {
@@ -216,6 +222,7 @@ impl<'a> KernelCall<'a> {
         footprint
     }
 
+    #[inline]
     pub fn count_launch(&self) {
         self.counters.launches.fetch_add(1, Ordering::Relaxed);
     }

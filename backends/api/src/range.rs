@@ -76,6 +76,7 @@ impl NDRange {
     }
 
     /// Why a kernel with these features cannot run over this range.
+    #[inline]
     pub(crate) fn objection(&self, features: &Features) -> Option<String> {
         let count = |size: [usize; 3]| size.iter().fold(1u128, |n, &e| n.saturating_mul(e as u128));
         let Self { global, local } = *self;

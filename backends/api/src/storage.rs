@@ -8,37 +8,39 @@ use std::{ops::Range, ptr, sync::Arc};
 use parking_lot::Mutex;
 use rangemap::RangeMap;
 
-use crate::{Counters, Error, Result, taint::Taints};
+use crate::{Counters, Error, Result, host::HostMemory, taint::Taints};
 
 /// The alignment of a buffer's first byte, on every side.
 pub const ALIGNMENT: usize = 256;
 /// The size that every buffer is below.
 pub const MAX_BUFFER_BYTES: usize = 1 << 40;
 
-/// One buffer's memory on a device. Its operations are ordered with that device's dispatches.
+/// One buffer's memory on a device. What it does on a `queue` is ordered with the work on every queue
+/// that uses the same bytes.
 pub trait DeviceMemory: Send + Sync {
-    /// What tells this device's queue from all others.
-    fn queue(&self) -> usize;
+    /// What tells this device from all others.
+    fn device(&self) -> usize;
     /// The device's address of the first byte.
     fn address(&self) -> u64;
     /// Copies `bytes` to the device, and is done with them on return.
-    fn upload(&self, offset: usize, bytes: &[u8]) -> Result<()>;
-    /// Copies from the device to `bytes`.
+    fn upload(&self, queue: usize, offset: usize, bytes: &[u8]) -> Result<()>;
+    /// Copies from the device to `bytes`, whose writers must be settled.
     fn download(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
     /// Repeats `pattern` over `bytes`.
-    fn fill(&self, bytes: Range<usize>, pattern: &[u8]) -> Result<()>;
-    /// Waits for queued dispatches, and spoils the outputs of those that faulted.
-    fn settle(&self) -> Result<()>;
+    fn fill(&self, queue: usize, bytes: Range<usize>, pattern: &[u8]) -> Result<()>;
+    /// Waits for the queued work that writes `bytes`, and perhaps for that which reads them, and
+    /// spoils the outputs of the dispatches that faulted.
+    fn settle(&self, bytes: Range<usize>, readers_too: bool) -> Result<()>;
 }
 
 /// An untyped buffer.
 // Aligned so that a typed view can pack this address, an offset and a length into two words.
 #[repr(align(256))]
 pub struct Storage {
-    /// A leaked box, of which the buffer is the aligned part.
-    allocation: *mut [u8],
-    len: usize,
+    // It is dropped before the host's memory, which its device may have pinned.
     state: Mutex<State>,
+    allocation: HostMemory,
+    len: usize,
     taints: Arc<Taints>,
     counters: Arc<Counters>,
 }
@@ -52,6 +54,17 @@ unsafe impl Sync for Storage {}
 struct State {
     residence: RangeMap<usize, Residence>,
     device: Option<Arc<dyn DeviceMemory>>,
+    /// What the last dispatch was given, unless something has moved since.
+    sent: Option<Sent>,
+}
+
+/// Bytes that are current on a device, so that a dispatch that repeats need not look them up.
+struct Sent {
+    bytes: Range<usize>,
+    /// Whether they are current nowhere else.
+    writing: bool,
+    device: usize,
+    base: u64,
 }
 
 /// Where some bytes are current. At least one of the three says so.
@@ -74,12 +87,10 @@ impl Storage {
             .ok()
             .filter(|&len| len < MAX_BUFFER_BYTES)
             .ok_or_else(too_large)?;
-        // The system gives zeroed pages lazily, so a buffer that stays on a device costs the host nothing.
-        let allocation =
-            bytemuck::try_zeroed_slice_box(len + ALIGNMENT).map_err(|()| too_large())?;
-        let mut state = State { residence: RangeMap::new(), device: None };
+        let allocation = HostMemory::zeroed(len).ok_or_else(too_large)?;
+        let mut state = State { residence: RangeMap::new(), device: None, sent: None };
         state.set(0..len, Residence { pattern: Some([0].into()), ..HOST_ONLY });
-        let (allocation, state) = (Box::into_raw(allocation), Mutex::new(state));
+        let state = Mutex::new(state);
         Ok(Self { allocation, len, state, taints: Arc::default(), counters })
     }
 
@@ -87,21 +98,16 @@ impl Storage {
     ///
     /// # Panics
     /// If they are not all inside it.
+    #[inline]
     pub fn view(&self, bytes: Range<usize>) -> View<'_> {
         assert!(bytes.start <= bytes.end && bytes.end <= self.len, "a view lies inside its buffer");
         View { storage: self, start: bytes.start, end: bytes.end }
     }
 
-    fn host(&self, bytes: &Range<usize>) -> *mut [u8] {
-        let base = self.allocation.cast::<u8>();
-        let start = base.wrapping_add(base.align_offset(ALIGNMENT) + bytes.start);
-        ptr::slice_from_raw_parts_mut(start, bytes.len())
-    }
-
     fn fetch_to_host(&self, state: &mut State, bytes: Range<usize>, reason: &str) -> Result<()> {
         for (part, residence) in state.parts(bytes, |residence| !residence.host) {
             // SAFETY: the part is inside the allocation, and nothing borrows bytes that are stale.
-            let host = unsafe { &mut *self.host(&part) };
+            let host = unsafe { &mut *self.allocation.part(&part) };
             if let Some(pattern) = &residence.pattern {
                 repeat(&rotated(pattern, part.start), host);
             } else {
@@ -114,24 +120,13 @@ impl Storage {
         }
         Ok(())
     }
-
-    fn settle(&self) -> Result<()> {
-        let device = self.state.lock().device.clone();
-        device.map_or(Ok(()), |device| device.settle())
-    }
-}
-
-impl Drop for Storage {
-    fn drop(&mut self) {
-        // SAFETY: the pointer came from `Box::into_raw`, and every loan borrows `self`.
-        drop(unsafe { Box::from_raw(self.allocation) });
-    }
 }
 
 impl State {
     fn set(&mut self, bytes: Range<usize>, residence: Residence) {
         if !bytes.is_empty() {
             self.residence.insert(bytes, residence);
+            self.sent = None;
         }
     }
 
@@ -159,7 +154,7 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    /// Waits for queued work and gives the bytes in host memory, unless they hold a fault.
+    /// As [`Self::check`], and then gives the bytes in host memory.
     /// If they are for `writing`, no other copy counts from now on.
     pub fn lend(&self, writing: bool) -> Result<*mut [u8]> {
         self.check()?;
@@ -169,9 +164,9 @@ impl View<'_> {
         )
     }
 
-    /// Waits for queued work, and gives the fault that the bytes hold, if they hold one.
+    /// Waits for the work that writes the bytes, and gives the fault that they hold, if any.
     pub fn check(&self) -> Result<()> {
-        self.storage.settle()?;
+        self.settle(false)?;
         self.taints().find(&self.bytes()).map_or(Ok(()), |taint| Err(taint.deliver()))
     }
 
@@ -179,7 +174,7 @@ impl View<'_> {
     /// fault is forgotten.
     pub fn overwrite(&self) -> Result<*mut [u8]> {
         self.replace(HOST_ONLY)?;
-        Ok(self.storage.host(&self.bytes()))
+        Ok(self.storage.allocation.part(&self.bytes()))
     }
 
     /// Makes the bytes a repetition of `pattern`, and forgets any fault.
@@ -191,55 +186,93 @@ impl View<'_> {
         self.replace(Residence { pattern: Some(from_zero.into()), ..Residence::default() })
     }
 
-    /// Brings the bytes to the device of `queue`, and gives their address there. `allocate` is
-    /// called if the buffer has no memory on it yet.
+    /// Brings the bytes to `device` on one of its queues, and gives their addresses there.
+    ///
+    /// `allocate` is called if the buffer has no memory on it yet. It gets all the buffer's memory on
+    /// the host, which outlives what it returns and, from 256 KiB on, has its pages to itself.
+    #[inline]
     pub fn on_device(
         &self,
+        device: usize,
         queue: usize,
         writing: bool,
-        allocate: impl FnOnce(usize) -> Result<Arc<dyn DeviceMemory>>,
+        allocate: impl FnOnce(*mut [u8]) -> Result<Arc<dyn DeviceMemory>>,
+    ) -> Result<Range<u64>> {
+        let mut state = self.storage.state.lock();
+        let covers = |sent: &&Sent| {
+            let is_inside = sent.bytes.start <= self.start && self.end <= sent.bytes.end;
+            is_inside && sent.device == device && (sent.writing || !writing)
+        };
+        let base = match state.sent.as_ref().filter(covers) {
+            Some(sent) => sent.base,
+            None => {
+                let memory = match &state.device {
+                    Some(memory) if memory.device() == device => memory.clone(),
+                    Some(_) => {
+                        return Err(Error::Buffer("a buffer can be used on only one GPU".into()));
+                    }
+                    None => {
+                        let host = self.storage.allocation.part(&(0..self.storage.len));
+                        state.device.insert(allocate(host)?).clone()
+                    }
+                };
+                self.send(&mut state, &*memory, queue, writing)?
+            }
+        };
+        Ok(base + self.start as u64..base + self.end as u64)
+    }
+
+    /// Gives the address of the buffer.
+    fn send(
+        &self,
+        state: &mut State,
+        device: &dyn DeviceMemory,
+        queue: usize,
+        writing: bool,
     ) -> Result<u64> {
         let storage = self.storage;
-        let mut state = storage.state.lock();
-        let device = match &state.device {
-            Some(device) if device.queue() == queue => device.clone(),
-            Some(_) => return Err(Error::Buffer("a buffer can be used on only one GPU".into())),
-            None => state.device.insert(allocate(storage.len)?).clone(),
-        };
         for (part, residence) in state.parts(self.bytes(), |residence| !residence.device) {
             if let Some(pattern) = &residence.pattern {
-                device.fill(part.clone(), &rotated(pattern, part.start))?;
+                device.fill(queue, part.clone(), &rotated(pattern, part.start))?;
             } else {
                 let _span = copy_span("device", &part, kernel_reason(writing));
                 // SAFETY: the part is inside the allocation, and nothing writes a view that is in use.
-                device.upload(part.start, unsafe { &*storage.host(&part) })?;
+                device.upload(queue, part.start, unsafe { &*storage.allocation.part(&part) })?;
                 storage.counters.uploads.count(part.len());
             }
             state.set(part, Residence { device: true, ..residence });
         }
-        if writing {
+        if writing && !state.parts(self.bytes(), |residence| *residence != DEVICE_ONLY).is_empty() {
             state.set(self.bytes(), DEVICE_ONLY);
         }
-        Ok(device.address() + self.start as u64)
+        let (bytes, base) = (self.bytes(), device.address());
+        state.sent = Some(Sent { bytes, writing, device: device.device(), base });
+        Ok(base)
     }
 
-    /// As [`Self::lend`], for a kernel, and whether or not the bytes hold a fault.
+    /// As [`Self::lend`], for a kernel, and whether or not the bytes hold a fault. If they are for
+    /// `writing` it waits for their readers too, which must not inherit a fault that comes after them.
     pub(crate) fn on_host(&self, writing: bool) -> Result<*mut [u8]> {
+        self.settle(writing)?;
         self.fetch(writing, kernel_reason(writing))
     }
 
+    fn settle(&self, readers_too: bool) -> Result<()> {
+        let device = self.storage.state.lock().device.clone();
+        device.map_or(Ok(()), |device| device.settle(self.bytes(), readers_too))
+    }
+
     fn fetch(&self, writing: bool, reason: &str) -> Result<*mut [u8]> {
-        self.storage.settle()?;
         let mut state = self.storage.state.lock();
         self.storage.fetch_to_host(&mut state, self.bytes(), reason)?;
         if writing {
             state.set(self.bytes(), HOST_ONLY);
         }
-        Ok(self.storage.host(&self.bytes()))
+        Ok(self.storage.allocation.part(&self.bytes()))
     }
 
     fn replace(&self, residence: Residence) -> Result<()> {
-        self.storage.settle()?;
+        self.settle(false)?;
         self.storage.state.lock().set(self.bytes(), residence);
         self.taints().set(self.bytes(), None);
         Ok(())

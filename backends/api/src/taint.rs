@@ -47,11 +47,19 @@ impl Eq for Taint {}
 
 /// The spoiled bytes of one buffer. Queued work shares it, so it can outlive the buffer.
 #[derive(Default)]
-pub(crate) struct Taints(Mutex<RangeMap<usize, Taint>>);
+pub(crate) struct Taints {
+    spoiled: Mutex<RangeMap<usize, Taint>>,
+    /// Spares the lock to buffers that have never met a fault.
+    was_spoiled: AtomicBool,
+}
 
 impl Taints {
+    #[inline]
     pub fn find(&self, bytes: &Range<usize>) -> Option<Taint> {
-        let taints = self.0.lock();
+        if !self.was_spoiled.load(Ordering::Acquire) {
+            return None;
+        }
+        let taints = self.spoiled.lock();
         let first = taints.overlapping(bytes).next().filter(|_| !bytes.is_empty());
         first.map(|(_, taint)| taint.clone())
     }
@@ -59,24 +67,29 @@ impl Taints {
     pub fn set(&self, bytes: Range<usize>, taint: Option<&Taint>) {
         match taint {
             _ if bytes.is_empty() => {}
-            Some(taint) => self.0.lock().insert(bytes, taint.clone()),
-            None => self.0.lock().remove(bytes),
+            Some(taint) => {
+                self.spoiled.lock().insert(bytes, taint.clone());
+                self.was_spoiled.store(true, Ordering::Release);
+            }
+            None => self.spoiled.lock().remove(bytes),
         }
     }
 }
 
 /// The parts of buffers that one dispatch may read and write.
 #[derive(Default)]
-pub struct Footprint(SmallVec<[Part; 4]>);
+pub struct Footprint(SmallVec<[Part; 6]>);
 
 type Part = (Arc<Taints>, Range<usize>, Access);
 
 impl Footprint {
+    #[inline]
     pub(crate) fn add(&mut self, view: &View<'_>, access: Access) {
         self.0.push((view.taints().clone(), view.bytes(), access));
     }
 
     /// A fault that one of the inputs holds.
+    #[inline]
     pub fn inherited(&self) -> Option<Taint> {
         let mut inputs = self.0.iter().filter(|(.., access)| access.reads);
         inputs.find_map(|(taints, bytes, _)| taints.find(bytes))

@@ -47,8 +47,12 @@ impl<T> Variants<T> {
         // Everything that the facts depend on.
         let mut key = SmallVec::<[u64; 32]>::from_slice(&call.global_size());
         for (position, argument) in call.arguments().iter().enumerate() {
-            key.extend(self.specialiser.depends_on(position).then(|| number(argument)));
-            key.extend((self.target == Machine::Cuda).then(|| u64::from(is_aligned(argument))));
+            if self.specialiser.depends_on(position) {
+                key.push(number(argument));
+            }
+            if self.target == Machine::Cuda {
+                key.push(is_aligned(argument).into());
+            }
         }
         let mut state = self.state.lock();
         if let Some(code) = state.remembered.get(&key[..]) {

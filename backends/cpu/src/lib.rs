@@ -6,6 +6,8 @@ mod code;
 mod emit;
 mod schedule;
 
+use std::sync::Arc;
+
 use code::Code;
 use trilby_backend_api::{
     Backend, CodeCache, Kernel, KernelCall, NDRange, Result, Variant, Variants,
@@ -18,6 +20,13 @@ pub struct Cpu {
     cache: CodeCache<Variants<Code>>,
 }
 
+impl Cpu {
+    fn code(&self, call: &KernelCall<'_>) -> Result<Arc<Code>> {
+        let variants = self.cache.get(call, || Ok(Variants::new(call, Machine::Cpu)))?;
+        variants.get(call, |variant| Code::compile(call.kernel(), variant, false))
+    }
+}
+
 impl Backend for Cpu {
     fn name(&self) -> String {
         "cpu".into()
@@ -25,9 +34,11 @@ impl Backend for Cpu {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        let variants = self.cache.get(&call, || Ok(Variants::new(&call, Machine::Cpu)))?;
-        let code = variants.get(&call, |variant| Code::compile(call.kernel(), variant, false))?;
-        schedule::dispatch(&code, &call)
+        schedule::dispatch(&*self.code(&call)?, &call)
+    }
+
+    fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        call.over(range)?.map_or(Ok(()), |call| self.code(&call).map(drop))
     }
 }
 

@@ -1,21 +1,22 @@
 //! A kernel that the driver has loaded, and how to launch it.
 
 use std::{
+    cell::Cell,
     ffi::{CStr, CString, c_void},
+    ptr,
     sync::Arc,
 };
 
 use cudarc::driver::{
-    CudaStream, result,
+    CudaContext, CudaStream, result,
     sys::{self, CUdevice_attribute::*, CUfunction_attribute::*},
 };
 use smallvec::SmallVec;
 use trilby_backend_api::{Argument, Error, Kernel, KernelCall, NDRange, Result, Variant};
-use trilby_ir::Bits;
 use trilby_lowering::launch::{self, RECORD_WORDS, Site};
-use trilby_mlir::{Request, Target};
+use trilby_mlir::{DiskCache, Request, Target};
 
-use crate::{driver, grid, queue::Queue};
+use crate::{driver, grid, uses::Use};
 
 /// The most bytes of parameters that every driver takes, less those that a launch adds.
 const MAX_ARGUMENT_BYTES: u64 = 4096 - 80;
@@ -23,7 +24,7 @@ const MAX_ARGUMENT_BYTES: u64 = 4096 - 80;
 pub(crate) struct Code {
     pub kernel: Arc<Kernel>,
     pub sites: Vec<Site>,
-    stream: Arc<CudaStream>,
+    context: Arc<CudaContext>,
     module: sys::CUmodule,
     function: sys::CUfunction,
     /// The dynamic shared memory that it needs for itself, and how much a dispatch may add.
@@ -42,37 +43,38 @@ unsafe impl Sync for Code {}
 
 impl Code {
     pub fn compile(
-        queue: &Queue,
+        context: &Arc<CudaContext>,
         call: &KernelCall<'_>,
         variant: &Variant,
         target: Target,
+        disk: Option<&DiskCache>,
     ) -> Result<Self> {
         let kernel = call.kernel().clone();
-        let (stream, source) = (queue.bind()?.clone(), kernel.ssa().entry());
+        context.bind_to_thread().map_err(driver)?;
         let within = |what: &str, needed: u64, limit: u64| {
             let reason = || format!("it needs {needed} bytes of {what}, and this GPU has {limit}");
             if needed <= limit { Ok(()) } else { Err(Error::refused(&kernel, reason())) }
         };
+        let source = kernel.ssa().entry();
         let types = source.params().iter().map(|&param| source.ty(param));
         let types = types.map(|ty| ty.pointee().unwrap_or(ty));
         let bytes = types.fold(0, |end: u64, ty| end.next_multiple_of(ty.align()) + ty.size());
         within("arguments", bytes, MAX_ARGUMENT_BYTES)?;
-        let group_limit =
-            stream.context().attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+        let group_limit = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
         let group_limit = group_limit.map_err(driver)? as u64;
         within("group memory", kernel.features().group_memory.unwrap_or(0), group_limit)?;
 
-        let ptx = trilby_mlir::compile(&Request { kernel: &kernel, variant, target })?;
+        let ptx = trilby_mlir::compile_cached(&Request { kernel: &kernel, variant, target }, disk)?;
         within("group memory", ptx.dynamic_memory, group_limit)?;
         tracing::trace!(ptx = ptx.text, "load");
         let [text, symbol] =
             [ptx.text, ptx.symbol].map(|text| CString::new(text).expect("PTX has no NUL"));
         let module = load(&text)?;
-        let (function, dynamic_memory) = (std::ptr::null_mut(), ptx.dynamic_memory as u32);
+        let (function, dynamic_memory) = (ptr::null_mut(), ptx.dynamic_memory as u32);
         let mut code = Self {
             kernel,
             sites: ptx.sites,
-            stream,
+            context: context.clone(),
             module,
             function,
             dynamic_memory,
@@ -103,6 +105,7 @@ impl Code {
     }
 
     /// Refuses a call that adds more group memory than the GPU has left.
+    #[inline]
     pub fn admit(&self, call: &KernelCall<'_>) -> Result<()> {
         let (added, spare) = (call.group_bytes(), self.spare_memory);
         let reason = || {
@@ -111,81 +114,74 @@ impl Code {
         if added <= spare { Ok(()) } else { Err(Error::refused(&self.kernel, reason())) }
     }
 
-    /// Queues the launches that cover `range`. `buffers` are the device addresses of the call's
-    /// buffers, `record` that of a fault record which holds zeros, and `log` the address and
-    /// length of the log.
+    /// Queues the launches that cover `range`. `buffers` are those of the call, `record` is the
+    /// address of a fault record which holds zeros, and `log` is that of the log.
+    #[inline]
     pub fn launch(
         &self,
+        stream: &CudaStream,
         call: &KernelCall<'_>,
         range: NDRange,
-        buffers: &[u64],
+        buffers: &[Use],
         record: u64,
-        log: [u64; 2],
+        [log, log_words]: [u64; 2],
     ) -> Result<()> {
-        // A parameter is a slot's low bytes, or else a struct's or array's own bytes.
-        let mut slots = SmallVec::<[Result<Bits, &[u8]>; 24]>::new();
-        let mut buffers = buffers.iter();
+        fn place<T: ?Sized>(value: &T) -> *mut c_void {
+            ptr::from_ref(value).cast_mut().cast()
+        }
+        // A number's parameter is its low bytes.
+        let (mut parameters, mut buffers) = (SmallVec::<[_; 32]>::new(), buffers.iter());
         for argument in call.arguments() {
             match argument {
-                Argument::Scalar(bits) => slots.push(Ok(*bits)),
-                Argument::Bytes(bytes) => slots.push(Err(bytes)),
+                Argument::Scalar(bits) => parameters.push(place(bits)),
+                Argument::Bytes(bytes) => parameters.push(place(&**bytes)),
                 Argument::Buffer { len, .. } => {
-                    let address = buffers.next().expect("each buffer has an address");
-                    slots.extend([*address, *len].map(|word| Ok(word.into())));
+                    parameters.push(place(&buffers.next().expect("each buffer is there").0.start));
+                    parameters.push(place(len));
                 }
             }
         }
-        let size = call.global_size();
-        slots.extend(
-            [record, RECORD_WORDS as u64]
-                .into_iter()
-                .chain(log)
-                .chain(size)
-                .map(|word| Ok(word.into())),
-        );
+        let [width, height, depth] = call.global_size();
+        let fixed = [record, RECORD_WORDS as u64, log, log_words, width, height, depth];
+        let first_group = [const { Cell::new(0u64) }; 3];
+        parameters.extend_from_slice(&fixed.each_ref().map(place));
+        parameters.extend_from_slice(&first_group.each_ref().map(place));
 
-        let size = [size[0] / self.width + size[0] % self.width, size[1], size[2]];
+        let size = [width / self.width + width % self.width, height, depth];
         let rows = self.kernel.features().rows;
         let spanned = |[x, y, z]: [u64; 3]| if rows { [x, y, z] } else { [x, 1, 1] };
         let hint = range.local_size().map(|local| spanned(local.map(|extent| extent as u64)));
-        let group = call
+        let group @ [x, y, z] = call
             .group_size()
             .unwrap_or_else(|| launch::choose_group(spanned(size), hint, self.max_group_size));
+        let groups = [size[0].div_ceil(x), size[1].div_ceil(y), size[2].div_ceil(z)];
         let as_dimensions = |[x, y, z]: [u64; 3]| (x as u32, y as u32, z as u32);
-        for (first, count) in grid::launches([0, 1, 2].map(|axis| size[axis].div_ceil(group[axis])))
-        {
-            let pointers = slots.iter().map(|slot| match slot {
-                Ok(bits) => std::ptr::from_ref(bits).cast::<c_void>(),
-                Err(bytes) => bytes.as_ptr().cast(),
-            });
-            let first = first.iter().map(|id| std::ptr::from_ref(id).cast());
-            let mut pointers: SmallVec<[_; 32]> =
-                pointers.chain(first).map(<*const _>::cast_mut).collect();
-            let (count, shape) = (as_dimensions(count), as_dimensions(launch::gpu_shape(group)));
-            // SAFETY: the pointers follow the entry's parameters, and the driver copies what they
-            // point at before it returns. The buffers are freed in stream order, after the launch.
-            unsafe {
-                result::launch_kernel(
-                    self.function,
-                    count,
-                    shape,
-                    self.dynamic_memory + call.group_bytes() as u32,
-                    self.stream.cu_stream(),
-                    &mut pointers,
-                )
-            }
-            .map_err(driver)?;
+        let shape = as_dimensions(launch::gpu_shape(group));
+        let (memory, stream) =
+            (self.dynamic_memory + call.group_bytes() as u32, stream.cu_stream());
+        // SAFETY: the pointers follow the entry's parameters, and the driver copies what they
+        // point at before it returns. The buffers are freed in stream order, after the launch.
+        let mut launch = |count| unsafe {
+            let count = as_dimensions(count);
+            result::launch_kernel(self.function, count, shape, memory, stream, &mut parameters)
+                .map_err(driver)
+        };
+        if grid::fits(groups) {
+            return launch(groups);
         }
-        Ok(())
+        grid::launches(groups).try_for_each(|(first, count)| {
+            first_group.iter().zip(first).for_each(|(parameter, id)| parameter.set(id));
+            launch(count)
+        })
     }
 }
 
 /// Has the driver assemble `ptx` and keep its line tables, for profilers and sanitizers.
 fn load(ptx: &CStr) -> Result<sys::CUmodule> {
     let _span = tracing::debug_span!("pass", name = "driver").entered();
-    let mut module = std::ptr::null_mut();
+    let mut module = ptr::null_mut();
     let mut option = sys::CUjit_option::CU_JIT_GENERATE_LINE_INFO;
-    let mut value = std::ptr::without_provenance_mut(1);
+    let mut value = ptr::without_provenance_mut(1);
     // SAFETY: the image is PTX that ends with a NUL. There is one option, whose value is a number.
     unsafe {
         sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 1, &mut option, &mut value)
@@ -197,8 +193,8 @@ fn load(ptx: &CStr) -> Result<sys::CUmodule> {
 
 impl Drop for Code {
     fn drop(&mut self) {
-        if self.stream.synchronize().is_ok() {
-            // SAFETY: every launch of the module has finished. If this fails, the module leaks.
+        if self.context.bind_to_thread().is_ok() {
+            // SAFETY: a dispatch holds its code until it has finished. If this fails, it leaks.
             _ = unsafe { result::module::unload(self.module) };
         }
     }

@@ -2,6 +2,12 @@
 
 use trilby_lowering::launch::MAX_GRID;
 
+/// Whether one launch covers `groups`.
+#[inline]
+pub(crate) fn fits(groups: [u64; 3]) -> bool {
+    (0..3).all(|axis| groups[axis] <= MAX_GRID[axis])
+}
+
 /// The launches that cover `groups`: the id of each one's first group, and its count.
 pub(crate) fn launches(groups: [u64; 3]) -> impl Iterator<Item = ([u64; 3], [u64; 3])> {
     let starts = move |axis: usize| (0..groups[axis]).step_by(MAX_GRID[axis] as usize);

@@ -1,66 +1,91 @@
 //! The backend for NVIDIA GPUs. It loads the driver at run time, and needs no toolkit.
 //! Without the feature `cuda` the crate is empty.
 //!
-//! Copies and launches go to one stream in order. A dispatch returns once it is queued; its fault,
-//! if any, is found when something next waits for the stream.
+//! Each queue's launches go to its own stream. A dispatch returns once it is queued; its fault, if
+//! any, is found when something next waits for that stream.
 
 #![cfg(feature = "cuda")]
 
 mod code;
+mod device;
 mod grid;
 mod memory;
+mod pinning;
+mod pool;
 mod queue;
+mod schedule;
+mod staging;
+mod uses;
+mod words;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use code::Code;
 use cudarc::driver::{CudaContext, DriverError, result, sys};
+use device::Device;
 use queue::Queue;
-use trilby_backend_api::{Backend, CodeCache, Error, KernelCall, NDRange, Result, Variants};
+use trilby_backend_api::{
+    Backend, CodeCache, ComputeCall, Error, KernelCall, NDRange, Result, Variants,
+};
 use trilby_ir::Machine;
-use trilby_mlir::Target;
+use trilby_mlir::{DiskCache, Target};
 
-/// A backend that runs kernels on one GPU.
+/// A backend that runs kernels on one queue of a GPU.
 pub struct Cuda {
-    ordinal: usize,
+    queue: Queue,
+    compiler: Arc<Compiler>,
+}
+
+/// What all queues compile with.
+struct Compiler {
     target: Target,
-    queue: Arc<Queue>,
-    cache: CodeCache<Variants<Code>>,
+    memory: CodeCache<Variants<Code>>,
+    disk: Option<DiskCache>,
 }
 
 impl Cuda {
     /// Opens the GPU that the driver gives this number.
     pub fn new(ordinal: usize) -> Result<Self> {
-        let target = architecture(ordinal)?;
-        let context = CudaContext::new(ordinal).map_err(driver)?;
-        Ok(Self {
-            ordinal,
-            target,
-            queue: Arc::new(Queue::new(&context)?),
-            cache: CodeCache::default(),
-        })
+        let (target, disk) = (architecture(ordinal)?, DiskCache::from_env());
+        let compiler = Arc::new(Compiler { target, memory: CodeCache::default(), disk });
+        Ok(Self { queue: Queue::new(Arc::new(Device::new(ordinal)?))?, compiler })
+    }
+
+    #[inline]
+    fn code(&self, call: &KernelCall<'_>) -> Result<Arc<Code>> {
+        let (Compiler { target, memory, disk }, context) =
+            (&*self.compiler, &self.queue.device.context);
+        let variants = memory.get(call, || Ok(Variants::new(call, Machine::Cuda)))?;
+        let code = variants
+            .get(call, |variant| Code::compile(context, call, variant, *target, disk.as_ref()))?;
+        code.admit(call).map(|()| code)
     }
 }
 
 impl Backend for Cuda {
     fn name(&self) -> String {
-        format!("cuda:{}", self.ordinal)
+        format!("cuda:{}", self.queue.device.context.ordinal())
     }
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        let variants = self.cache.get(&call, || Ok(Variants::new(&call, Machine::Cuda)))?;
-        let code = variants
-            .get(&call, |variant| Code::compile(&self.queue, &call, variant, self.target))?;
-        code.admit(&call)?;
-        self.queue.submit(code, &call, range)
+        self.queue.submit(self.code(&call)?, &call, range)
+    }
+
+    fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        call.over(range)?.map_or(Ok(()), |call| self.code(&call).map(drop))
+    }
+
+    fn queue(&self) -> Result<Option<Box<dyn Backend>>> {
+        let queue = Queue::new(self.queue.device.clone())?;
+        Ok(Some(Box::new(Self { queue, compiler: self.compiler.clone() })))
     }
 
     fn synchronize(&self) -> Result<()> {
         self.queue.synchronize()
     }
 
-    fn time(&self, call: trilby_backend_api::ComputeCall<'_>) -> Result<std::time::Duration> {
+    fn time(&self, call: ComputeCall<'_>) -> Result<Duration> {
         self.queue.time(call)
     }
 }
@@ -104,4 +129,11 @@ fn describe(error: DriverError) -> String {
 
 fn driver(error: DriverError) -> Error {
     Error::Backend(format!("the CUDA driver failed: {}", describe(error)))
+}
+
+fn allocation_error(error: DriverError, bytes: usize) -> Error {
+    match error.0 {
+        sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::out_of_memory(bytes as u128, "device"),
+        _ => driver(error),
+    }
 }

@@ -1,97 +1,127 @@
-//! A buffer's memory on the GPU. It is allocated and freed in stream order.
+//! A buffer's memory on the GPU, and the way that each copy takes to it.
 
 use std::{ops::Range, sync::Arc};
 
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result, sys::CUresult};
-use trilby_backend_api::{DeviceMemory, Error, Result};
+use cudarc::driver::{CudaStream, DriverError, result};
+use parking_lot::Mutex;
+use trilby_backend_api::{DeviceMemory, Result};
 
-use crate::{driver, queue::Queue};
-
-/// Bytes on the GPU.
-pub(crate) struct Allocation {
-    memory: CudaSlice<u8>,
-    pub address: u64,
-}
-
-impl Allocation {
-    pub fn new(stream: &Arc<CudaStream>, len: usize) -> Result<Self> {
-        // SAFETY: any bytes are valid `u8`, and a buffer reads only the parts that are current.
-        let memory = unsafe { stream.alloc(len.max(1)) }.map_err(|error| match error.0 {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::out_of_memory(len as u128, "device"),
-            _ => driver(error),
-        })?;
-        let address = memory.device_ptr(stream).0;
-        Ok(Self { memory, address })
-    }
-
-    /// Waits for the stream, and copies to `bytes`.
-    pub fn download(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let from = self.memory.slice(offset..offset + bytes.len());
-        let stream = self.memory.stream();
-        stream.memcpy_dtoh(&from, bytes).and_then(|()| stream.synchronize()).map_err(driver)
-    }
-
-    pub fn set(&self, bytes: Range<usize>, value: u8) -> Result<()> {
-        let (start, stream) = self.part(&bytes)?;
-        // SAFETY: `part` checked the range.
-        unsafe { result::memset_d8_async(start, value, bytes.len(), stream) }.map_err(driver)
-    }
-
-    fn upload(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        let (start, stream) = self.part(&(offset..offset + bytes.len()))?;
-        // SAFETY: `part` checked the range, and the driver has read pageable memory when it returns.
-        unsafe { result::memcpy_htod_async(start, bytes, stream) }.map_err(driver)
-    }
-
-    /// The address of `bytes`, and the stream, whose context is then current.
-    fn part(&self, bytes: &Range<usize>) -> Result<(u64, cudarc::driver::sys::CUstream)> {
-        assert!(bytes.end <= self.memory.len(), "a copy stays inside its allocation");
-        self.memory.context().bind_to_thread().map_err(driver)?;
-        Ok((self.address + bytes.start as u64, self.memory.stream().cu_stream()))
-    }
-}
+use crate::{device::Device, driver, pinning::Pinning, staging};
 
 pub(crate) struct Mirror {
-    pub allocation: Allocation,
-    pub queue: Arc<Queue>,
+    device: Arc<Device>,
+    /// The lane that allocated it.
+    lane: usize,
+    addresses: Range<u64>,
+    pinning: Mutex<Pinning>,
+}
+
+enum Route {
+    /// The driver stages it.
+    Pageable,
+    Staged,
+    Pinned,
+}
+
+impl Mirror {
+    /// # Safety
+    /// `host` must be the buffer's memory, as [`trilby_backend_api::View::on_device`] describes it.
+    pub unsafe fn new(device: &Arc<Device>, lane: usize, host: *mut [u8]) -> Result<Self> {
+        let addresses = device.allocate(lane, host.len())?;
+        // SAFETY: a buffer's memory outlives its mirror, and a large one has its own pages.
+        let pinning = Mutex::new(unsafe { Pinning::new(host) });
+        Ok(Self { device: device.clone(), lane, addresses, pinning })
+    }
+
+    fn part(&self, offset: usize, len: usize) -> Range<u64> {
+        let start = self.addresses.start + offset as u64;
+        assert!(start + len as u64 <= self.addresses.end, "a copy stays inside its allocation");
+        start..start + len as u64
+    }
+
+    fn route(&self, len: usize) -> Route {
+        let (mut pinning, is_large) = (self.pinning.lock(), len >= staging::MIN_BYTES);
+        if is_large {
+            pinning.count(len, &self.device.context);
+        }
+        match (pinning.is_pinned(), is_large) {
+            (true, _) => Route::Pinned,
+            (false, true) => Route::Staged,
+            (false, false) => Route::Pageable,
+        }
+    }
 }
 
 impl DeviceMemory for Mirror {
-    fn queue(&self) -> usize {
-        self.queue.id()
+    fn device(&self) -> usize {
+        Arc::as_ptr(&self.device).addr()
     }
 
     fn address(&self) -> u64 {
-        self.allocation.address
+        self.addresses.start
     }
 
-    fn upload(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        self.allocation.upload(offset, bytes)
+    fn upload(&self, lane: usize, offset: usize, bytes: &[u8]) -> Result<()> {
+        let to = self.part(offset, bytes.len());
+        // SAFETY: `part` checked the range, and `write` orders the stream after its other users.
+        // The driver has read pageable memory when it returns, and pinned memory is waited for.
+        let copy = |stream: &CudaStream| unsafe {
+            let direct = || result::memcpy_htod_async(to.start, bytes, stream.cu_stream());
+            match self.route(bytes.len()) {
+                Route::Pageable => direct(),
+                // The host may have no memory to pin for the staging.
+                Route::Staged => {
+                    self.device.staging.upload(stream, to.start, bytes).or_else(|_| direct())
+                }
+                Route::Pinned => direct().and_then(|()| stream.synchronize()),
+            }
+        };
+        self.device.write(lane, to.clone(), |stream| copy(stream).map_err(driver))
     }
 
     fn download(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.allocation.download(offset, bytes)
+        self.device.bind()?;
+        let (from, stream) = (self.part(offset, bytes.len()).start, &self.device.downloads);
+        // SAFETY: `part` checked the range, its writers are settled, and each copy is waited for.
+        unsafe {
+            let is_staged = matches!(self.route(bytes.len()), Route::Staged);
+            if is_staged && self.device.staging.download(stream, from, bytes).is_ok() {
+                return Ok(());
+            }
+            result::memcpy_dtoh_async(bytes, from, stream.cu_stream()).map_err(driver)?;
+        }
+        stream.synchronize().map_err(driver)
     }
 
     /// Writes the pattern once, and then doubles what is written.
-    fn fill(&self, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
-        if let [byte] = pattern {
-            return self.allocation.set(bytes, *byte);
-        }
-        let mut filled = pattern.len().min(bytes.len());
-        self.allocation.upload(bytes.start, &pattern[..filled])?;
-        let (start, stream) = self.allocation.part(&bytes)?;
-        while filled < bytes.len() {
-            let count = filled.min(bytes.len() - filled);
-            // SAFETY: `part` checked the range, and the two pieces of it do not overlap.
-            unsafe { result::memcpy_dtod_async(start + filled as u64, start, count, stream) }
-                .map_err(driver)?;
-            filled += count;
-        }
-        Ok(())
+    fn fill(&self, lane: usize, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
+        let (to, len) = (self.part(bytes.start, bytes.len()), bytes.len());
+        // SAFETY: `part` checked the range, `write` orders the stream after its other users, the
+        // pattern is pageable, and the two pieces of a doubling do not overlap.
+        let fill = |stream| unsafe {
+            if let [byte] = pattern {
+                return result::memset_d8_async(to.start, *byte, len, stream);
+            }
+            let mut filled = pattern.len().min(len);
+            result::memcpy_htod_async(to.start, &pattern[..filled], stream)?;
+            while filled < len {
+                let count = filled.min(len - filled);
+                result::memcpy_dtod_async(to.start + filled as u64, to.start, count, stream)?;
+                filled += count;
+            }
+            Ok::<_, DriverError>(())
+        };
+        self.device.write(lane, to.clone(), |stream| fill(stream.cu_stream()).map_err(driver))
     }
 
-    fn settle(&self) -> Result<()> {
-        self.queue.settle()
+    fn settle(&self, bytes: Range<usize>, readers_too: bool) -> Result<()> {
+        self.device.settle_users(&self.part(bytes.start, bytes.len()), readers_too)
+    }
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        // SAFETY: it is the whole allocation, and its buffer is gone. If this fails, it leaks.
+        _ = unsafe { self.device.free(self.lane, &self.addresses) };
     }
 }

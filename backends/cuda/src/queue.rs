@@ -1,139 +1,92 @@
-//! The stream, and the dispatches on it whose outcome is not known yet.
+//! One queue of a GPU: it brings a dispatch's buffers to the device, and launches it on its lane.
 //!
-//! Each has a fault record of its own, so work that is queued behind a fault still runs. Settling
-//! reads the records, and follows each fault through the dispatches that read what it spoiled.
-//! They share a small log for their panics. A dispatch that prints runs alone, with its own.
+//! Dispatches share their lane's small log, for panics. One that prints runs alone, with its own.
 
 use std::{sync::Arc, time::Duration};
 
-use cudarc::driver::{CudaContext, CudaStream, sys::CUevent_flags};
-use parking_lot::Mutex;
+use cudarc::driver::{CudaStream, sys::CUevent_flags};
 use smallvec::SmallVec;
-use trilby_backend_api::{
-    Argument, ComputeCall, DeviceMemory, Fault, Footprint, KernelCall, NDRange, Result, Taint,
-};
-use trilby_lowering::launch::{Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
+use trilby_backend_api::{Argument, ComputeCall, DeviceMemory, KernelCall, NDRange, Result};
+use trilby_lowering::launch::{Log, MIN_LOG_WORDS};
 
-use crate::{
-    code::Code,
-    driver,
-    memory::{Allocation, Mirror},
-};
-
-/// How many dispatches can be unsettled before one has to wait.
-const CAPACITY: usize = 4096;
-const RECORD_BYTES: usize = size_of::<[u64; RECORD_WORDS]>();
+use crate::{code::Code, device::Device, driver, memory::Mirror, uses::Use, words::Words};
 
 pub(crate) struct Queue {
+    pub device: Arc<Device>,
+    lane: usize,
     stream: Arc<CudaStream>,
-    records: Words,
-    log: Words,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    /// In order. Each one's position is that of its record.
-    unsettled: Vec<(Arc<Code>, Footprint)>,
-    /// The faults since the last `synchronize`.
-    faults: Vec<Taint>,
-}
-
-/// Words on the GPU that start as zeros.
-struct Words {
-    memory: Allocation,
-    len: usize,
-}
-
-impl Words {
-    fn new(stream: &Arc<CudaStream>, len: usize) -> Result<Self> {
-        let words =
-            Self { memory: Allocation::new(stream, len.saturating_mul(size_of::<u64>()))?, len };
-        words.clear(len).map(|()| words)
-    }
-
-    fn first(&self, count: usize) -> Result<Vec<u64>> {
-        let mut words = vec![0; count.min(self.len)];
-        self.memory.download(0, bytemuck::cast_slice_mut(&mut words)).map(|()| words)
-    }
-
-    fn clear(&self, count: usize) -> Result<()> {
-        self.memory.set(0..count * size_of::<u64>(), 0)
-    }
 }
 
 impl Queue {
-    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        // SAFETY: all of this context's memory is used on the one stream, so no events are needed.
-        unsafe { context.disable_event_tracking() };
-        let stream = context.new_stream().map_err(driver)?;
-        let records = Words::new(&stream, CAPACITY * RECORD_WORDS)?;
-        let log = Words::new(&stream, MIN_LOG_WORDS)?;
-        Ok(Self { stream, records, log, state: Mutex::default() })
+    pub fn new(device: Arc<Device>) -> Result<Self> {
+        let mut schedule = device.schedule.lock();
+        let lane = schedule.open(&device.context)?;
+        let stream = schedule.lanes[lane].stream.clone();
+        drop(schedule);
+        Ok(Self { device, lane, stream })
     }
 
-    pub fn id(&self) -> usize {
-        std::ptr::from_ref(self).addr()
-    }
-
-    /// The stream, with its context made current on this thread.
-    pub fn bind(&self) -> Result<&Arc<CudaStream>> {
-        self.stream.context().bind_to_thread().map_err(driver)?;
-        Ok(&self.stream)
-    }
-
-    pub fn submit(
-        self: &Arc<Self>,
-        code: Arc<Code>,
-        call: &KernelCall<'_>,
-        range: NDRange,
-    ) -> Result<()> {
-        let stream = self.bind()?;
-        let allocate = |len| -> Result<Arc<dyn DeviceMemory>> {
-            Ok(Arc::new(Mirror { allocation: Allocation::new(stream, len)?, queue: self.clone() }))
-        };
-        let mut buffers = SmallVec::<[u64; 8]>::new();
-        for (argument, access) in call.accesses() {
-            if let Argument::Buffer { view, .. } = argument {
-                buffers.push(view.on_device(self.id(), access.writes, allocate)?);
-            }
-        }
-
+    pub fn submit(&self, code: Arc<Code>, call: &KernelCall<'_>, range: NDRange) -> Result<()> {
+        let (lane, mut uses) = (self.lane, SmallVec::new());
+        self.bring(call, &mut uses)?;
         let footprint = call.footprint();
         let prints = call.kernel().features().prints;
-        let own_log = prints.then(|| Words::new(stream, call.output().log_words())).transpose()?;
-        let log = own_log.as_ref().unwrap_or(&self.log);
-        let mut state = self.state.lock();
-        if prints || state.unsettled.len() == CAPACITY || footprint.inherited().is_some() {
-            self.settle_locked(&mut state, &self.log)?;
+        let own_log =
+            prints.then(|| Words::new(&self.stream, call.output().log_words())).transpose()?;
+        self.device.bind()?;
+        let mut schedule = self.device.schedule.lock();
+        if prints || schedule.lanes[lane].is_full() {
+            schedule.settle(lane, None)?;
+        }
+        for (addresses, writes) in &uses {
+            schedule.order(lane, addresses, *writes, true)?;
         }
         if let Some(taint) = footprint.inherited() {
+            // Earlier dispatches must not find the outputs spoiled.
+            schedule.settle(lane, None)?;
             footprint.spoil(&taint);
             return Err(taint.deliver());
         }
+
         let _span = tracing::trace_span!("launch", kernel = call.name()).entered();
-        let record = self.records.memory.address + (state.unsettled.len() * RECORD_BYTES) as u64;
-        let launched =
-            code.launch(call, range, &buffers, record, [log.memory.address, log.len as u64]);
-        state.unsettled.push((code.clone(), footprint));
-        launched?;
-        call.count_launch();
-        if !prints {
-            return Ok(());
+        let own = &schedule.lanes[lane];
+        let (record, log) = (own.next_record(), own_log.as_ref().unwrap_or(&own.log));
+        let log = [log.address, log.len() as u64];
+        let launched = code.launch(&self.stream, call, range, &uses, record, log);
+        let printer = own_log.map(|log| (log, code.clone()));
+        schedule.note_dispatch(lane, code, footprint, &uses);
+        if launched.is_ok() {
+            call.count_launch();
         }
-        self.settle_locked(&mut state, log)?;
+        let Some((log, code)) = printer else { return launched };
+        schedule.settle(lane, Some(&log)).and(launched)?;
+        drop(schedule);
         let wanted = Log(&log.first(MIN_LOG_WORDS)?).wanted() as usize;
         call.output().print_log(Log(&log.first(MIN_LOG_WORDS.saturating_add(wanted))?), &code.sites)
     }
 
-    pub fn settle(&self) -> Result<()> {
-        self.settle_locked(&mut self.state.lock(), &self.log)
+    /// Brings the call's buffers to the device, and lists them.
+    #[inline]
+    fn bring(&self, call: &KernelCall<'_>, uses: &mut SmallVec<[Use; 8]>) -> Result<()> {
+        let allocate = |host| -> Result<Arc<dyn DeviceMemory>> {
+            // SAFETY: `on_device` gives the buffer's own memory.
+            Ok(Arc::new(unsafe { Mirror::new(&self.device, self.lane, host) }?))
+        };
+        let device = Arc::as_ptr(&self.device).addr();
+        for (argument, access) in call.accesses() {
+            if let Argument::Buffer { view, .. } = argument {
+                uses.push((
+                    view.on_device(device, self.lane, access.writes, allocate)?,
+                    access.writes,
+                ));
+            }
+        }
+        Ok(())
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        let mut state = self.state.lock();
-        self.settle_locked(&mut state, &self.log)?;
-        let first = state.faults.drain(..).find(|taint| !taint.is_delivered());
+        let mut schedule = self.device.settled(self.lane)?;
+        let first = schedule.lanes[self.lane].faults.drain(..).find(|taint| !taint.is_delivered());
         first.map_or(Ok(()), |taint| Err(taint.deliver()))
     }
 
@@ -146,31 +99,14 @@ impl Queue {
         self.synchronize()?;
         Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }
+}
 
-    fn settle_locked(&self, state: &mut State, log: &Words) -> Result<()> {
-        if state.unsettled.is_empty() {
-            return Ok(());
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if self.lane > 0
+            && let Ok(mut schedule) = self.device.settled(self.lane)
+        {
+            schedule.close(self.lane);
         }
-        let words = self.records.first(state.unsettled.len() * RECORD_WORDS)?;
-        let (records, mut panics) = (words.as_chunks::<RECORD_WORDS>().0, Vec::new());
-        if records.iter().any(|words| words[0] != 0) {
-            self.records.clear(words.len())?;
-            panics = log.first(MIN_LOG_WORDS)?;
-            self.log.clear(MIN_LOG_WORDS)?;
-        }
-        state.faults.retain(|taint| !taint.is_delivered());
-        for ((code, footprint), words) in state.unsettled.drain(..).zip(records) {
-            // A dispatch that read spoiled data may have faulted on it; the cause is what counts.
-            let taint = footprint.inherited().or_else(|| {
-                let own = Taint::new(Fault::recorded(
-                    &code.kernel,
-                    Record::read(*words, &code.sites, Log(&panics))?,
-                ));
-                state.faults.push(own.clone());
-                Some(own)
-            });
-            taint.inspect(|taint| footprint.spoil(taint));
-        }
-        Ok(())
     }
 }

@@ -92,4 +92,8 @@ impl Backend for Debug {
         }
         self.runner.dispatch_kernel(range, call)
     }
+
+    fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        self.runner.prepare(range, call)
+    }
 }

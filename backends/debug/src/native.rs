@@ -16,16 +16,26 @@ pub(crate) struct Native {
     seen: CodeCache<()>,
 }
 
-impl Backend for Native {
-    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
-        let Some(call) = call.over(range)? else { return Ok(()) };
-        let kernel = call.kernel();
-        if let Some(feature) = kernel.features().cooperation() {
+impl Native {
+    fn admit(&self, call: &KernelCall<'_>) -> Result<()> {
+        if let Some(feature) = call.kernel().features().cooperation() {
             let reason =
                 format!("it uses {feature}, which `Native` mode cannot run; use `Interpret`");
-            return Err(Error::refused(kernel, reason));
+            return Err(Error::refused(call.kernel(), reason));
         }
-        self.seen.get(&call, || Ok(()))?;
+        self.seen.get(call, || Ok(())).map(drop)
+    }
+}
+
+impl Backend for Native {
+    fn prepare(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
+        self.admit(&call)
+    }
+
+    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        let Some(call) = call.over(range)? else { return Ok(()) };
+        self.admit(&call)?;
+        let kernel = call.kernel();
         let global_size @ [width, height, depth] = range.global_size();
         let group_size = range.local_size().unwrap_or([1; 3]);
         let mut transcript = call.output().transcript();

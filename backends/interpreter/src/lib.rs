@@ -44,6 +44,13 @@ impl Interpreter {
     pub fn in_order(self, order: Order) -> Self {
         Self { order, ..self }
     }
+
+    fn substitute(&self, call: &KernelCall<'_>) -> Result<&Option<Staged<MappedPointers>>> {
+        self.substitutes.get(call, || {
+            let is_mapped = self.stage == Stage::MappedPointers;
+            Ok(is_mapped.then(|| program::mapped_with_all_bounds(call.kernel())).flatten())
+        })
+    }
 }
 
 impl Backend for Interpreter {
@@ -53,12 +60,13 @@ impl Backend for Interpreter {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        let substitute = self.substitutes.get(&call, || {
-            let is_mapped = self.stage == Stage::MappedPointers;
-            Ok(is_mapped.then(|| program::mapped_with_all_bounds(call.kernel())).flatten())
-        })?;
+        let substitute = self.substitute(&call)?;
         let module = substitute.as_deref().unwrap_or_else(|| call.kernel().at(self.stage));
         interpret(&call, module, self.order, None)
+    }
+
+    fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        call.over(range)?.map_or(Ok(()), |call| self.substitute(&call).map(drop))
     }
 }
 

@@ -9,6 +9,7 @@ mod arithmetic;
 mod bitcode;
 #[cfg(feature = "mlir")]
 mod build;
+mod disk;
 #[cfg(feature = "mlir")]
 mod errata;
 #[cfg(feature = "mlir")]
@@ -25,8 +26,9 @@ mod toolkit;
 
 #[cfg(not(feature = "mlir"))]
 pub use absent::{compile, list};
+pub use disk::DiskCache;
 #[cfg(feature = "mlir")]
-pub use pipeline::{compile, list};
+pub use pipeline::{compile, compile_cached, list};
 pub use request::{Listing, Ptx, Request};
 pub use target::Target;
 pub use toolkit::Cubin;

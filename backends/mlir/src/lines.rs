@@ -4,7 +4,7 @@
 //! read. So each *frame*, a file as seen through one chain of calls, goes to LLVM as a file of its
 //! own, `path#number`. [`Frames::restore`] then rewrites the directives that come back.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -89,6 +89,19 @@ impl<'k> Frames<'k> {
             call.line(),
             call.column()
         )
+    }
+}
+
+/// All that [`Frames::restore`] depends on.
+impl fmt::Display for Frames<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for ((file, call), function) in self.frames.iter().zip(&self.functions) {
+            writeln!(f, "{function} in {file:?}")?;
+            call.iter()
+                .flat_map(|call| call.chain())
+                .try_for_each(|call| writeln!(f, "  {call}"))?;
+        }
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use melior::{
     ir::{
         Attribute, BlockLike, Module, RegionLike,
         attribute::{ArrayAttribute, AttributeLike},
-        operation::{OperationLike, OperationMutLike, OperationRefMut},
+        operation::{OperationLike, OperationMutLike, OperationPrintingFlags, OperationRefMut},
     },
     pass::PassManager,
     utility,
@@ -16,7 +16,7 @@ use melior::{
 use trilby_backend_api::{Error, Result};
 
 use crate::{
-    Listing, Ptx, Request, bitcode, errata,
+    DiskCache, Listing, Ptx, Request, bitcode, errata,
     kernel::{self, Emitted},
     lines::Frames,
 };
@@ -28,17 +28,53 @@ const TO_BITCODE: &str = "gpu-module-to-binary{format=llvm}";
 const TO_PTX: &str = "gpu-module-to-binary{format=isa}";
 /// How much LLVM optimises the code that runs.
 const OPTIMISATION: u8 = 3;
+/// The source of what follows emission, which can change while the version stays the same.
+const LATER_STEPS: &str =
+    concat!(include_str!("pipeline.rs"), include_str!("lines.rs"), include_str!("errata.rs"));
 
 /// Compiles a kernel.
 pub fn compile(request: &Request<'_>) -> Result<Ptx> {
+    compile_cached(request, None)
+}
+
+/// As [`compile`], but MLIR's passes and LLVM run only if `cache` lacks their result.
+///
+/// The key is all that they are given, so nothing that shapes the code can be missing from it. Only
+/// the text is kept: the rest, with the sites' formatters, comes from this process.
+pub fn compile_cached(request: &Request<'_>, cache: Option<&DiskCache>) -> Result<Ptx> {
     let entry = request.entry();
     let frames = Frames::new(entry.module.entry(), request.kernel.tree());
     let session = Session::new(request);
     let mut emitted = kernel::emit(&session.context, request, &entry.module, &frames, OPTIMISATION);
-    let ptx = session.serialise(&mut emitted, TO_PTX)?;
-    let text = errata::avoid(&frames.restore(&String::from_utf8_lossy(&ptx)));
+    let cache = cache.map(|cache| (cache, description(&emitted, &frames)));
+    let mut make = || -> Result<String> {
+        let ptx = session.serialise(&mut emitted, TO_PTX)?;
+        Ok(errata::avoid(&frames.restore(&String::from_utf8_lossy(&ptx))))
+    };
+    let text = match cache {
+        Some((cache, module)) => cache.get(&[&module, &version(), LATER_STEPS], make),
+        None => make(),
+    }?;
     let Emitted { symbol, dynamic_memory, .. } = emitted;
     Ok(Ptx { text, symbol, dynamic_memory, sites: entry.sites, width: entry.width })
+}
+
+/// The module with its target, its options and its line tables.
+fn description(emitted: &Emitted<'_>, frames: &Frames<'_>) -> String {
+    let flags =
+        OperationPrintingFlags::new().print_generic_operation_form().enable_debug_info(true, false);
+    let module = emitted.module.as_operation().to_string_with_flags(flags);
+    format!("{}\n{}\n{frames}", module.expect("MLIR prints UTF-8"), emitted.parameter_attributes)
+}
+
+/// The versions of Trilby and LLVM.
+fn version() -> String {
+    unsafe extern "C" {
+        safe fn LLVMGetVersion(major: &mut u32, minor: &mut u32, patch: &mut u32);
+    }
+    let [mut major, mut minor, mut patch] = [0; 3];
+    LLVMGetVersion(&mut major, &mut minor, &mut patch);
+    format!("{} {major}.{minor}.{patch}", env!("CARGO_PKG_VERSION"))
 }
 
 /// The text of a form that [`compile`] goes through.

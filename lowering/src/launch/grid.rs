@@ -18,12 +18,14 @@ const MAX_DEPTH: u64 = 64;
 const DEFAULT_GROUP_SIZE: u64 = 256;
 
 /// The shape in which a GPU must launch groups of this `local` size.
+#[inline]
 pub fn gpu_shape(local: [u64; 3]) -> [u64; 3] {
     if local[2] > MAX_DEPTH { [local.iter().product(), 1, 1] } else { local }
 }
 
 /// The group for a kernel that cannot see its groups: `hint` if the GPU can run it. It is flat
 /// along each axis where the range is.
+#[inline]
 pub fn choose_group(size: [u64; 3], hint: Option<[u64; 3]>, max_size: u64) -> [u64; 3] {
     let hint = hint.map(|hint| [0, 1, 2].map(|axis| if size[axis] == 1 { 1 } else { hint[axis] }));
     let usable =

@@ -90,7 +90,9 @@ impl backend::Backend for Remote {
         }
         for (argument, access) in call.accesses() {
             if let Argument::Buffer { view, .. } = argument {
-                view.on_device(0, access.writes, |len| Ok(Arc::new(Mirror(vec![0; len].into()))))?;
+                view.on_device(0, 0, access.writes, |host| {
+                    Ok(Arc::new(Mirror(vec![0; host.len()].into())))
+                })?;
             }
         }
         Ok(())
@@ -98,7 +100,7 @@ impl backend::Backend for Remote {
 }
 
 impl DeviceMemory for Mirror {
-    fn queue(&self) -> usize {
+    fn device(&self) -> usize {
         0
     }
 
@@ -106,7 +108,7 @@ impl DeviceMemory for Mirror {
         0
     }
 
-    fn upload(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+    fn upload(&self, _: usize, offset: usize, bytes: &[u8]) -> Result<()> {
         self.0.lock().unwrap()[offset..][..bytes.len()].copy_from_slice(bytes);
         Ok(())
     }
@@ -116,11 +118,11 @@ impl DeviceMemory for Mirror {
         Ok(())
     }
 
-    fn fill(&self, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
-        self.upload(bytes.start, &pattern.repeat(bytes.len() / pattern.len()))
+    fn fill(&self, queue: usize, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
+        self.upload(queue, bytes.start, &pattern.repeat(bytes.len() / pattern.len()))
     }
 
-    fn settle(&self) -> Result<()> {
+    fn settle(&self, _: Range<usize>, _: bool) -> Result<()> {
         Ok(())
     }
 }

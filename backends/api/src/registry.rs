@@ -1,0 +1,43 @@
+//! A map that only grows, so that it can lend its values for as long as it lives. Finding one takes
+//! one lock and counts no references, which matters on the path of every dispatch.
+
+use std::{
+    hash::Hash,
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+/// Values that are each made once. Failures are not kept.
+pub struct Registry<K, V>(Mutex<FxHashMap<K, Arc<Slot<V>>>>);
+
+struct Slot<V> {
+    value: OnceLock<V>,
+    making: Mutex<()>,
+}
+
+impl<K, V> Default for Registry<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V> Registry<K, V> {
+    /// The value for `key`, from `make` if there is none yet. Other threads that want it wait.
+    #[inline]
+    pub fn get<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<&V, E> {
+        let empty = || Arc::new(Slot { value: OnceLock::new(), making: Mutex::new(()) });
+        let slot = Arc::as_ptr(self.0.lock().entry(key).or_insert_with(empty));
+        // SAFETY: a slot does not move with the map, and is neither removed nor replaced.
+        let slot = unsafe { &*slot };
+        if let Some(value) = slot.value.get() {
+            return Ok(value);
+        }
+        let _making = slot.making.lock();
+        match slot.value.get() {
+            Some(value) => Ok(value),
+            None => make().map(|value| slot.value.get_or_init(|| value)),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! One GPU as its queues and buffers share it. Its lock is taken after a buffer's, never before.
+
+use std::{ops::Range, sync::Arc};
+
+use cudarc::driver::{CudaContext, CudaStream, sys::CUresult};
+use parking_lot::{Mutex, MutexGuard};
+use trilby_backend_api::Result;
+
+use crate::{allocation_error, driver, pool::Pool, schedule::Schedule, staging::Staging};
+
+pub(crate) struct Device {
+    // It is dropped first, which waits for all work.
+    pub schedule: Mutex<Schedule>,
+    pub context: Arc<CudaContext>,
+    /// Downloads have a stream of their own, so that they wait for no later dispatch.
+    pub downloads: Arc<CudaStream>,
+    pub staging: Staging,
+    pool: Pool,
+}
+
+impl Device {
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let context = CudaContext::new(ordinal).map_err(driver)?;
+        // SAFETY: what cudarc allocates is used on one stream only, so it needs no events.
+        unsafe { context.disable_event_tracking() };
+        Ok(Self {
+            schedule: Mutex::default(),
+            downloads: context.new_stream().map_err(driver)?,
+            staging: Staging::default(),
+            pool: Pool::new(&context).map_err(driver)?,
+            context,
+        })
+    }
+
+    /// Makes its context current on this thread.
+    #[inline]
+    pub fn bind(&self) -> Result<()> {
+        self.context.bind_to_thread().map_err(driver)
+    }
+
+    /// The schedule, once `lane` is settled. Other queues can dispatch while this waits.
+    pub fn settled(&self, lane: usize) -> Result<MutexGuard<'_, Schedule>> {
+        let mut schedule = self.schedule.lock();
+        if schedule.lanes.len() > 1 {
+            let stream = schedule.lanes[lane].stream.clone();
+            MutexGuard::unlocked(&mut schedule, || stream.synchronize()).map_err(driver)?;
+        }
+        schedule.settle(lane, None).map(|()| schedule)
+    }
+
+    /// Settles the lanes whose work conflicts with a use of `addresses`.
+    pub fn settle_users(&self, addresses: &Range<u64>, writes: bool) -> Result<()> {
+        let count = self.schedule.lock().lanes.len();
+        for lane in 0..count {
+            let conflict = self.schedule.lock().lanes[lane].uses.conflict(addresses, writes);
+            if conflict.is_some() {
+                drop(self.settled(lane)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Has `queue` write `addresses` on the lane's stream, in order with their other users.
+    /// The caller keeps all new users away until this returns.
+    pub fn write(
+        &self,
+        lane: usize,
+        addresses: Range<u64>,
+        queue: impl FnOnce(&CudaStream) -> Result<()>,
+    ) -> Result<()> {
+        self.bind()?;
+        let mut schedule = self.schedule.lock();
+        schedule.order(lane, &addresses, true, false)?;
+        let stream = schedule.lanes[lane].stream.clone();
+        let queued = MutexGuard::unlocked(&mut schedule, || queue(&stream));
+        schedule.note_write(lane, addresses);
+        queued
+    }
+
+    /// The addresses of at least `len` new bytes, in the order of `lane`.
+    pub fn allocate(&self, lane: usize, len: usize) -> Result<Range<u64>> {
+        self.bind()?;
+        let (len, mut schedule) = (len.max(1), self.schedule.lock());
+        let allocate = || self.pool.allocate(len, &schedule.lanes[lane].stream);
+        let start = allocate().or_else(|error| {
+            if error.0 != CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+                return Err(error);
+            }
+            // Memory whose release is still queued, or that the pool keeps, may be enough.
+            schedule.lanes.iter().try_for_each(|lane| lane.stream.synchronize())?;
+            self.pool.trim().and_then(|()| allocate())
+        });
+        let start = start.map_err(|error| allocation_error(error, len))?;
+        schedule.note_write(lane, start..start + len as u64);
+        Ok(start..start + len as u64)
+    }
+
+    /// Frees what was allocated on `lane`, once all queued work is done with it.
+    ///
+    /// # Safety
+    /// The addresses must be one whole allocation, which nothing new will use.
+    pub unsafe fn free(&self, mut lane: usize, addresses: &Range<u64>) -> Result<()> {
+        self.bind()?;
+        let mut schedule = self.schedule.lock();
+        if schedule.lanes.len() > 1 {
+            let mut lanes = schedule.lanes.iter_mut();
+            lane = lanes
+                .position(|lane| lane.uses.conflict(addresses, true).is_some())
+                .unwrap_or(lane);
+            schedule.order(lane, addresses, true, false)?;
+            schedule.lanes.iter_mut().for_each(|lane| lane.uses.forget(addresses.clone()));
+        }
+        // SAFETY: the lane follows every queued use, and the caller vouches for the rest.
+        unsafe { self.pool.free(addresses.start, &schedule.lanes[lane].stream) }.map_err(driver)
+    }
+}

@@ -1,0 +1,83 @@
+//! Pins the host's side of a buffer that keeps crossing the bus, so that the GPU copies it directly.
+//! Pinning costs several copies, and takes memory from the system, so it is earned and rationed.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use cudarc::driver::{CudaContext, sys};
+
+/// A buffer is pinned once large copies have moved its size this many times: more than there and back.
+const CROSSINGS: usize = 2;
+/// All buffers together pin at most one part in this many of the host's memory.
+const PINNED_SHARE: usize = 4;
+
+static PINNED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+pub(crate) struct Pinning {
+    host: *mut [u8],
+    moved: usize,
+    pinned_in: Option<Arc<CudaContext>>,
+}
+
+// SAFETY: the pointer is only shown to the driver.
+unsafe impl Send for Pinning {}
+
+impl Pinning {
+    /// # Safety
+    /// `host` must outlive this. If it can take a large copy, it must share its pages with nothing.
+    pub unsafe fn new(host: *mut [u8]) -> Self {
+        Self { host, moved: 0, pinned_in: None }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pinned_in.is_some()
+    }
+
+    /// Counts a large copy that is about to be made, in the current `context`.
+    pub fn count(&mut self, bytes: usize, context: &Arc<CudaContext>) {
+        if self.is_pinned() {
+            return;
+        }
+        if self.moved >= CROSSINGS * self.host.len() {
+            // If it cannot be pinned now, it earns another try.
+            self.moved = 0;
+            self.pinned_in = self.pin().then(|| context.clone());
+        }
+        self.moved += bytes;
+    }
+
+    fn pin(&self) -> bool {
+        let len = self.host.len();
+        let is_pinned = PINNED_BYTES.fetch_add(len, Relaxed) + len <= host_bytes() / PINNED_SHARE
+            // SAFETY: the memory is alive until it is unregistered.
+            && unsafe { sys::cuMemHostRegister_v2(self.host.cast(), len, 0) }.result().is_ok();
+        if !is_pinned {
+            PINNED_BYTES.fetch_sub(len, Relaxed);
+        }
+        tracing::debug!(bytes = len, is_pinned, "pin");
+        is_pinned
+    }
+}
+
+impl Drop for Pinning {
+    fn drop(&mut self) {
+        let Some(context) = &self.pinned_in else { return };
+        _ = context.bind_to_thread();
+        // SAFETY: it was registered, and each copy of pinned memory is waited for.
+        _ = unsafe { sys::cuMemHostUnregister(self.host.cast()) };
+        PINNED_BYTES.fetch_sub(self.host.len(), Relaxed);
+    }
+}
+
+/// The size of the host's memory, or 0 if it is not known.
+fn host_bytes() -> usize {
+    #[cfg(unix)]
+    // SAFETY: these only ask for numbers.
+    let factors =
+        unsafe { [libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)] };
+    #[cfg(not(unix))]
+    let factors = [0i64];
+    factors.into_iter().map(|factor| usize::try_from(factor).unwrap_or(0)).product()
+}

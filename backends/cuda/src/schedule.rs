@@ -1,0 +1,223 @@
+//! A GPU's streams, the work on them whose outcome is not known yet, and the order between them.
+//!
+//! Each dispatch has a fault record of its own, so work that is queued behind a fault still runs.
+//! Settling a lane waits for it, reads the records, and follows each fault through the dispatches
+//! that read what it spoiled. Work that conflicts with another lane's follows it by an event. If
+//! both are dispatches, a fault could pass between them, so their lanes are settled together.
+
+use std::{ops::Range, sync::Arc};
+
+use cudarc::driver::{CudaContext, CudaStream};
+use trilby_backend_api::{Fault, Footprint, Result, Taint};
+use trilby_lowering::launch::{Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
+
+use crate::{
+    code::Code,
+    driver,
+    uses::{Use, User, Uses},
+    words::Words,
+};
+
+/// How many dispatches a lane can have unsettled before one has to wait.
+const CAPACITY: usize = 4096;
+const RECORD_BYTES: usize = size_of::<[u64; RECORD_WORDS]>();
+
+/// The lanes of one GPU. The first is the accelerator's own, and is never closed.
+#[derive(Default)]
+pub(crate) struct Schedule {
+    pub lanes: Vec<Lane>,
+    /// The last ticket. All work up to it is on its stream.
+    ticket: u64,
+}
+
+/// What stands behind one queue. It outlives the queue, and serves the next.
+pub(crate) struct Lane {
+    pub stream: Arc<CudaStream>,
+    /// Where its dispatches put their panics.
+    pub log: Words,
+    pub uses: Uses,
+    /// The faults since the last `synchronize`.
+    pub faults: Vec<Taint>,
+    records: Words,
+    /// In order. Each one's position is that of its record.
+    unsettled: Vec<Dispatch>,
+    /// For each lane, the ticket up to which this one follows its work.
+    follows: Vec<u64>,
+    is_open: bool,
+    is_busy: bool,
+    is_entangled: bool,
+}
+
+struct Dispatch {
+    ticket: u64,
+    code: Arc<Code>,
+    footprint: Footprint,
+}
+
+impl Schedule {
+    /// A lane that no queue has.
+    pub fn open(&mut self, context: &Arc<CudaContext>) -> Result<usize> {
+        if let Some(lane) = self.lanes.iter().position(|lane| !lane.is_open) {
+            self.lanes[lane].is_open = true;
+            return Ok(lane);
+        }
+        let stream = context.new_stream().map_err(driver)?;
+        self.lanes.push(Lane {
+            records: Words::new(&stream, CAPACITY * RECORD_WORDS)?,
+            log: Words::new(&stream, MIN_LOG_WORDS)?,
+            stream,
+            uses: Uses::default(),
+            faults: Vec::new(),
+            unsettled: Vec::new(),
+            follows: Vec::new(),
+            is_open: true,
+            is_busy: false,
+            is_entangled: false,
+        });
+        let count = self.lanes.len();
+        self.lanes.iter_mut().for_each(|lane| lane.follows.resize(count, 0));
+        Ok(count - 1)
+    }
+
+    /// Gives up a settled lane other than the first, which takes over its faults.
+    pub fn close(&mut self, lane: usize) {
+        self.lanes[lane].is_open = false;
+        let faults = std::mem::take(&mut self.lanes[lane].faults);
+        self.lanes[0].faults.extend(faults);
+    }
+
+    /// Makes the lane's next work follow all that conflicts with its use of `addresses`.
+    #[inline]
+    pub fn order(
+        &mut self,
+        lane: usize,
+        addresses: &Range<u64>,
+        writes: bool,
+        is_dispatch: bool,
+    ) -> Result<()> {
+        for other in (0..self.lanes.len()).filter(|&other| other != lane) {
+            let [own, theirs] = self.lanes.get_disjoint_mut([lane, other]).expect("they differ");
+            let Some(user) = theirs.uses.conflict(addresses, writes) else { continue };
+            if is_dispatch && user.is_dispatch {
+                (own.is_entangled, theirs.is_entangled) = (true, true);
+            }
+            if user.ticket > own.follows[other] {
+                own.stream.join(&theirs.stream).map_err(driver)?;
+                own.follows[other] = self.ticket;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes an allocation, a copy or a fill that is on the lane's stream.
+    pub fn note_write(&mut self, lane: usize, addresses: Range<u64>) {
+        let user = self.next_user(lane, false);
+        self.lanes[lane].uses.note(addresses, true, user);
+    }
+
+    /// Notes a dispatch that is on the lane's stream, with the record that was next.
+    #[inline]
+    pub fn note_dispatch(
+        &mut self,
+        lane: usize,
+        code: Arc<Code>,
+        footprint: Footprint,
+        uses: &[Use],
+    ) {
+        let user = self.next_user(lane, true);
+        let lane = &mut self.lanes[lane];
+        uses.iter()
+            .for_each(|(addresses, writes)| lane.uses.note(addresses.clone(), *writes, user));
+        lane.unsettled.push(Dispatch { ticket: user.ticket, code, footprint });
+    }
+
+    fn next_user(&mut self, lane: usize, is_dispatch: bool) -> User {
+        self.ticket += 1;
+        self.lanes[lane].is_busy = true;
+        User { ticket: self.ticket, is_dispatch }
+    }
+
+    /// Waits for the lane and those entangled with it, and spoils what their faults reach.
+    /// `own_log` is that of the lane's only dispatch, if it prints.
+    pub fn settle(&mut self, lane: usize, own_log: Option<&Words>) -> Result<()> {
+        let is_entangled = self.lanes[lane].is_entangled;
+        let together =
+            |other: &usize| *other == lane || is_entangled && self.lanes[*other].is_entangled;
+        let together: Vec<_> = (0..self.lanes.len()).filter(together).collect();
+        let mut faults = Vec::new();
+        for &other in &together {
+            faults.extend(self.lanes[other].finish(own_log.filter(|_| other == lane))?);
+        }
+        if !faults.is_empty() {
+            self.spread(&together, faults);
+        }
+        for &other in &together {
+            let lane = &mut self.lanes[other];
+            lane.unsettled.clear();
+            lane.uses.clear();
+            (lane.is_busy, lane.is_entangled) = (false, false);
+        }
+        Ok(())
+    }
+
+    /// Goes through the lanes' dispatches in the order of their tickets.
+    fn spread(&mut self, lanes: &[usize], mut faults: Vec<(u64, Fault)>) {
+        let mut all = Vec::new();
+        for &lane in lanes {
+            self.lanes[lane].faults.retain(|taint| !taint.is_delivered());
+            all.extend(self.lanes[lane].unsettled.drain(..).map(|dispatch| (lane, dispatch)));
+        }
+        all.sort_by_key(|(_, dispatch)| dispatch.ticket);
+        faults.sort_by_key(|(ticket, _)| *ticket);
+        let mut faults = faults.into_iter().peekable();
+        for (lane, Dispatch { ticket, footprint, .. }) in all {
+            let own = faults.next_if(|(faulted, _)| *faulted == ticket);
+            // A dispatch that read spoiled data may have faulted on it; the cause is what counts.
+            let taint = footprint.inherited().or(own.map(|(_, fault)| Taint::new(fault)));
+            let Some(taint) = taint else { continue };
+            footprint.spoil(&taint);
+            if self.lanes[lane].faults.last() != Some(&taint) {
+                self.lanes[lane].faults.push(taint);
+            }
+        }
+    }
+}
+
+impl Lane {
+    pub fn is_full(&self) -> bool {
+        self.unsettled.len() == CAPACITY
+    }
+
+    /// The address of the next dispatch's fault record, which holds zeros.
+    pub fn next_record(&self) -> u64 {
+        self.records.address + (self.unsettled.len() * RECORD_BYTES) as u64
+    }
+
+    /// Waits for the stream, and gives the faults on it with their tickets.
+    fn finish(&self, own_log: Option<&Words>) -> Result<Vec<(u64, Fault)>> {
+        if self.unsettled.is_empty() {
+            let waited = if self.is_busy { self.stream.synchronize() } else { Ok(()) };
+            return waited.map(|()| Vec::new()).map_err(driver);
+        }
+        let words = self.records.first(self.unsettled.len() * RECORD_WORDS)?;
+        let records = words.as_chunks::<RECORD_WORDS>().0;
+        if records.iter().all(|words| words[0] == 0) {
+            return Ok(Vec::new());
+        }
+        let panics = own_log.unwrap_or(&self.log).first(MIN_LOG_WORDS)?;
+        self.records.clear(words.len())?;
+        self.log.clear(MIN_LOG_WORDS)?;
+        let faults = self.unsettled.iter().zip(records).filter_map(|(dispatch, words)| {
+            let record = Record::read(*words, &dispatch.code.sites, Log(&panics))?;
+            Some((dispatch.ticket, Fault::recorded(&dispatch.code.kernel, record)))
+        });
+        Ok(faults.collect())
+    }
+}
+
+impl Drop for Lane {
+    /// The code of its dispatches must stay loaded until they end.
+    fn drop(&mut self) {
+        _ = self.stream.synchronize();
+    }
+}

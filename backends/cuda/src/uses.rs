@@ -1,0 +1,95 @@
+//! Which device addresses a queue's unsettled work reads and writes.
+//!
+//! Noting a use only appends to a list. The list is indexed when someone asks, which a program that
+//! only dispatches on one queue never does.
+
+use std::ops::Range;
+
+use rangemap::RangeMap;
+
+/// Some addresses, and whether they are written.
+pub(crate) type Use = (Range<u64>, bool);
+
+/// A piece of work that uses some addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct User {
+    /// Its place among all the work of the device, from 1 on.
+    pub ticket: u64,
+    /// Only a dispatch can fault, or inherit a fault.
+    pub is_dispatch: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Uses {
+    recent: Vec<(Range<u64>, bool, User)>,
+    /// The last reader and writer of each address, before those in `recent`.
+    readers: RangeMap<u64, User>,
+    writers: RangeMap<u64, User>,
+}
+
+impl Uses {
+    #[inline]
+    pub fn note(&mut self, addresses: Range<u64>, writes: bool, user: User) {
+        if !addresses.is_empty() {
+            self.recent.push((addresses, writes, user));
+        }
+    }
+
+    /// What another use must follow: the last ticket that it conflicts with, and whether it
+    /// conflicts with any dispatch.
+    pub fn conflict(&mut self, addresses: &Range<u64>, writes: bool) -> Option<User> {
+        if addresses.is_empty() {
+            return None;
+        }
+        self.index();
+        let readers = writes.then(|| self.readers.overlapping(addresses)).into_iter().flatten();
+        let users = self.writers.overlapping(addresses).chain(readers).map(|(_, user)| *user);
+        users.reduce(|a, b| User {
+            ticket: a.ticket.max(b.ticket),
+            is_dispatch: a.is_dispatch || b.is_dispatch,
+        })
+    }
+
+    /// Drops the uses of memory that is freed, so that they do not hold up its next owner.
+    pub fn forget(&mut self, addresses: Range<u64>) {
+        self.index();
+        self.readers.remove(addresses.clone());
+        self.writers.remove(addresses);
+    }
+
+    pub fn clear(&mut self) {
+        self.recent.clear();
+        self.readers.clear();
+        self.writers.clear();
+    }
+
+    fn index(&mut self) {
+        for (addresses, writes, user) in self.recent.drain(..) {
+            if writes { &mut self.writers } else { &mut self.readers }.insert(addresses, user);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uses_conflict_where_they_overlap_and_one_writes() {
+        let user = |ticket, is_dispatch| User { ticket, is_dispatch };
+        let mut uses = Uses::default();
+        uses.note(0..100, true, user(1, false));
+        uses.note(0..50, false, user(2, true));
+        uses.note(60..70, true, user(3, true));
+        uses.note(80..80, true, user(4, true));
+        assert_eq!(uses.conflict(&(0..60), false), Some(user(1, false)));
+        assert_eq!(uses.conflict(&(0..60), true), Some(user(2, true)));
+        assert_eq!(uses.conflict(&(69..200), false), Some(user(3, true)));
+        assert_eq!(uses.conflict(&(100..200), true), None);
+        assert_eq!(uses.conflict(&(65..65), true), None);
+        uses.forget(0..60);
+        assert_eq!(uses.conflict(&(0..60), true), None);
+        uses.clear();
+        assert_eq!(uses.conflict(&(0..200), true), None);
+    }
+}

@@ -1,0 +1,43 @@
+//! The backend's own memory on the GPU: fault records and logs, each used on one stream only.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
+use trilby_backend_api::Result;
+
+use crate::{allocation_error, driver};
+
+/// Words that start as zeros.
+pub(crate) struct Words {
+    memory: CudaSlice<u8>,
+    pub address: u64,
+}
+
+impl Words {
+    pub fn new(stream: &Arc<CudaStream>, len: usize) -> Result<Self> {
+        let bytes = len.saturating_mul(size_of::<u64>());
+        let memory = stream.alloc_zeros(bytes).map_err(|error| allocation_error(error, bytes))?;
+        let address = memory.device_ptr(stream).0;
+        Ok(Self { memory, address })
+    }
+
+    pub fn len(&self) -> usize {
+        self.memory.len() / size_of::<u64>()
+    }
+
+    /// Waits for the stream, and gives up to `count` words.
+    pub fn first(&self, count: usize) -> Result<Vec<u64>> {
+        let (mut words, stream) = (vec![0; count.min(self.len())], self.memory.stream());
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
+        stream.memcpy_dtoh(&self.memory.slice(..bytes.len()), bytes).map_err(driver)?;
+        stream.synchronize().map(|()| words).map_err(driver)
+    }
+
+    /// The context must be current.
+    pub fn clear(&self, count: usize) -> Result<()> {
+        let (bytes, stream) = (count.min(self.len()) * size_of::<u64>(), self.memory.stream());
+        // SAFETY: the memory has that many bytes, and this is its stream.
+        unsafe { result::memset_d8_async(self.address, 0, bytes, stream.cu_stream()) }
+            .map_err(driver)
+    }
+}

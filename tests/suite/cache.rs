@@ -1,0 +1,120 @@
+//! The disk cache gives each kernel its own code. No GPU is needed: a backend compiles to PTX.
+
+#![cfg(feature = "mlir")]
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::mpsc,
+};
+
+use trilby::{Call, backend::KernelCall, prelude::*};
+use trilby_ir::Machine;
+use trilby_mlir::{DiskCache, Request, Target};
+
+/// The PTX of `call`, as a new process would get it with this cache.
+fn ptx(
+    cache: Option<&Path>,
+    major: u32,
+    call: impl FnOnce(&mut Buffer<u32>) -> Call<'_>,
+) -> String {
+    struct Compiler(Option<DiskCache>, Target, mpsc::Sender<String>);
+    impl backend::Backend for Compiler {
+        fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> trilby::Result<()> {
+            let kernel = call.kernel();
+            let variant = &kernel.variant(Machine::Cuda, call.group_size(), Some(&call.given()));
+            let request = Request { kernel, variant, target: self.1 };
+            self.2.send(trilby_mlir::compile_cached(&request, self.0.as_ref())?.text).unwrap();
+            Ok(())
+        }
+    }
+    let (sender, receiver) = mpsc::channel();
+    let (cache, target) =
+        (cache.map(|at| DiskCache::new(at.into())), Target::for_capability(major, 0));
+    let accelerator = Accelerator::with_backend(Compiler(cache, target.unwrap(), sender));
+    let mut data = accelerator.zeros(64).unwrap();
+    accelerator.dispatch_kernel(NDRange::new(32), call(&mut data)).unwrap();
+    receiver.recv().unwrap()
+}
+
+fn entries(cache: &Path) -> Vec<PathBuf> {
+    let inside = |folder: &Path| fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    inside(cache).flat_map(|folder| inside(&folder)).collect()
+}
+
+/// Both versions of the kernel have one name, one text and one place. Only their helpers differ.
+#[kernel]
+fn apply<const EDIT: u32>(kc: &KernelContext, data: &mut [u32]) {
+    data[kc.global_id().x] = helper::<EDIT>(data[kc.global_id().x]);
+}
+
+#[device]
+fn helper<const EDIT: u32>(x: u32) -> u32 {
+    x ^ EDIT
+}
+
+#[test]
+fn whatever_changes_the_code_changes_the_key() {
+    mod elsewhere {
+        use trilby::prelude::*;
+
+        #[kernel]
+        pub fn apply(kc: &KernelContext, data: &mut [u32]) {
+            data[kc.global_id().x] += 1;
+        }
+    }
+    let all = |cache| {
+        [
+            ptx(cache, 9, |data| apply::with::<11111>(data)),
+            ptx(cache, 9, |data| apply::with::<22222>(data)),
+            ptx(cache, 9, |data| elsewhere::apply::with(data)),
+            ptx(cache, 8, |data| apply::with::<11111>(data)),
+            ptx(cache, 9, |data| apply::with::<11111>(data.slice_mut(..5))),
+        ]
+    };
+    let (cache, fresh) = (tempfile::tempdir().unwrap(), all(None));
+    assert!(fresh[0].contains("11111") && fresh[1].contains("22222"));
+    for _cold_then_warm in 0..2 {
+        assert_eq!(all(Some(cache.path())), fresh);
+        assert_eq!(entries(cache.path()).len(), fresh.len());
+    }
+    entries(cache.path()).iter().for_each(|path| fs::write(path, "damaged").unwrap());
+    assert_eq!(all(Some(cache.path())), fresh);
+}
+
+/// The same test in two new processes, whose addresses and hash seeds differ, makes one entry.
+#[test]
+fn processes_share_the_cache_that_the_environment_names() {
+    const IS_CHILD: &str = "TRILBY_TEST_CACHE_CHILD";
+    #[kernel]
+    fn refuse(data: &mut [u32]) {
+        assert!(data[0] == 1, "found {:?}", Some(data[0]));
+    }
+    if std::env::var_os(IS_CHILD).is_some() {
+        let Some(gpu) = crate::harness::gpu() else {
+            let named = DiskCache::from_env().and(std::env::var_os("TRILBY_CACHE_DIR"));
+            ptx(named.as_deref().map(Path::new), 9, |data| refuse::with(data));
+            return;
+        };
+        let accelerator = Accelerator::new(gpu).unwrap();
+        let mut data = accelerator.buffer(&[7]).unwrap();
+        let dispatched = accelerator.dispatch_kernel(NDRange::new(1), refuse::with(&mut data));
+        let fault = crate::harness::fault(&accelerator, dispatched);
+        return assert!(fault.to_string().contains("found Some(7)"), "{fault}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let run = |name: &str| {
+        let output = std::process::Command::new(std::env::current_exe().unwrap())
+            .arg("processes_share_the_cache_that_the_environment_names")
+            .envs([(IS_CHILD, "1"), ("TRILBY_CACHE_DIR", name)])
+            .current_dir(&folder)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    };
+    run("off");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    run("moved");
+    run("moved");
+    assert_eq!(entries(&folder.path().join("moved")).len(), 1);
+}
