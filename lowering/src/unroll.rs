@@ -95,16 +95,19 @@ fn choose(function: &Function, found: &Loop, requests: &[Op], target: Machine) -
 /// How often the header is entered at most, if constants decide that and it is within `limit`.
 fn rounds(function: &Function, found: &Loop, limit: usize) -> Option<usize> {
     let outside = function.layout.iter().filter(|block| !found.blocks.contains(block));
-    let mut entries = outside
+    let entries = outside
         .flat_map(|&block| function.targets(block))
         .filter(|edge| edge.block == found.header);
-    let (Some(entry), None, [_]) = (entries.next(), entries.next(), &found.latches[..]) else {
-        return None;
-    };
+    let entries: Vec<_> = entries.collect();
+    let ([first, ..], [_]) = (&entries[..], &found.latches[..]) else { return None };
     let params = &function[found.header].params;
-    let starts = params.iter().zip(&entry.arguments);
-    let mut known: FxHashMap<Value, Bits> =
-        starts.filter_map(|(&param, &start)| Some((param, function.constant(start)?))).collect();
+    // A loop that follows a branch is entered from each of its arms.
+    let start = |(position, &param): (usize, &Value)| {
+        let bits = function.constant(first.arguments[position])?;
+        let mut starts = entries.iter().map(|edge| function.constant(edge.arguments[position]));
+        starts.all(|start| start == Some(bits)).then_some((param, bits))
+    };
+    let mut known: FxHashMap<Value, Bits> = params.iter().enumerate().filter_map(start).collect();
     for round in 1..=limit {
         let evaluate = |value| evaluate(function, &known, value, 6);
         if found.tests.iter().any(|test| evaluate(test.condition) == Some((!test.stays).into())) {

@@ -19,6 +19,7 @@ pub fn n_body(kc: &KernelContext, bodies: &[Quad<f32>], accelerations: &mut [Qua
     for round in 0..bodies.len() / GROUP {
         tile[local] = bodies[round * GROUP + local];
         kc.barrier();
+        #[unroll(16)]
         for other in tile.iter() {
             let [other_x, other_y, other_z, mass] = other.value;
             let (dx, dy, dz) = (other_x - x, other_y - y, other_z - z);

@@ -197,11 +197,31 @@ fn outer_products(rounds: &[[f32; 8]]) -> f32 {
     sums.iter().map(|row| row[1..].iter().sum::<f32>()).sum()
 }
 
+/// Each of the loops over the array is entered from two places.
+#[device]
+fn after_branches(input: &[u32], out: &mut [u32]) {
+    let mut private = [1; 20];
+    if input[0] > 5 {
+        out[0] = 9;
+    }
+    for (i, element) in private.iter_mut().enumerate() {
+        *element += input[1] << i;
+    }
+    for i in 0..input[1] {
+        private[0] += i;
+    }
+    for element in private {
+        out[1] = out[1].wrapping_mul(3).wrapping_add(element);
+    }
+}
+
 #[test]
 fn private_arrays_become_values() -> Result<()> {
-    let variant = outer_products::model()?.kernel()?.variant(trilby_ir::Machine::Cuda, None, None);
-    let text = variant.unrolled().to_string();
-    assert!(!text.contains("variable"), "{text}");
+    for model in [outer_products::model()?, after_branches::model()?] {
+        let variant = model.kernel()?.variant(trilby_ir::Machine::Cuda, None, None);
+        let text = variant.unrolled().to_string();
+        assert!(!text.contains("variable"), "{text}");
+    }
     Ok(())
 }
 
@@ -224,5 +244,13 @@ like_rustc! {
         }
         out[3] = step;
         out[4] = outer_products(&[[input[0] as f32; 8], [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]]) as u32;
+    }
+
+    fn a_loop_is_unrolled_for_every_way_into_it(input: [u32] = [7, 3], out: [u32; 3]) {
+        after_branches(input, out);
+        let mut i = 0;
+        if input[0] > 5 { out[2] = 1; i = 1; }
+        #[unroll(2)]
+        while i < 8 { out[2] = out[2] * 3 + i; i += 1; }
     }
 }
