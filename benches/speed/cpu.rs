@@ -16,7 +16,26 @@ pub fn run(accelerator: &Accelerator) -> Result {
     let mut table = Table::default();
     triad(accelerator, &mut table)?;
     mandelbrot(accelerator, &mut table)?;
+    dispatch(accelerator, &mut table)?;
     table.print();
+    Ok(())
+}
+
+fn dispatch(accelerator: &Accelerator, table: &mut Table) -> Result {
+    let (x, mut ours, mut theirs) =
+        (accelerator.buffer(&random(64, 3))?, accelerator.zeros(64)?, [0.0; 64]);
+    let figures = measure(&mut [
+        Contender::on_host(TRILBY, || {
+            let call = kernels::elementwise::saxpy::with(1.5, &x, &mut ours);
+            Ok(accelerator.dispatch_kernel(NDRange::new(64), call)?)
+        }),
+        Contender::on_host("rayon", || {
+            theirs.par_iter_mut().zip(x.read()?).for_each(|(y, x)| *y += 1.5 * x);
+            Ok(())
+        }),
+    ])?;
+    assert!(ours.read()? == theirs);
+    table.add("dispatch of 64 work-items", Work::MICROSECONDS, figures);
     Ok(())
 }
 

@@ -254,3 +254,22 @@ fn narrow_arguments_keep_their_places() {
         Ok(())
     });
 }
+
+#[test]
+fn a_dispatch_runs_in_a_pool_of_any_size() -> Result<()> {
+    #[kernel]
+    fn count(kc: &KernelContext, out: &mut [u32]) {
+        out[kc.global_id().x] += 1;
+    }
+    let cpu = Accelerator::new(Backend::Cpu)?;
+    let mut out = cpu.zeros(100_000)?;
+    for threads in [1, 5] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        for size in [100_000, 64] {
+            pool.install(|| cpu.dispatch_kernel(NDRange::new(size), count::with(&mut out)))?;
+        }
+    }
+    let out = out.to_vec()?;
+    assert!(out[..64] == [4; 64] && out[64..].iter().all(|&times| times == 2));
+    Ok(())
+}

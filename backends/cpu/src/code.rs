@@ -9,7 +9,7 @@ use trilby_backend_api::{Error, Kernel, Result, Variant};
 use trilby_ir::Bits;
 use trilby_lowering::launch::{self, Entry, Site};
 
-use crate::emit;
+use crate::{emit, pace::Pace};
 
 /// The most group and private memory that a group may use: each thread keeps that much.
 const MAX_SCRATCH_BYTES: u64 = 1 << 30;
@@ -24,6 +24,7 @@ pub(crate) struct Code {
     pub scratch: emit::Scratch,
     /// Its text, if that was asked for.
     pub assembly: Option<String>,
+    pub pace: Pace,
     /// The code refers to the tables in here.
     entry: Entry,
     module: Mutex<Option<JITModule>>,
@@ -78,7 +79,8 @@ impl Code {
         let function = unsafe {
             std::mem::transmute::<*const u8, Compiled>(module.get_finalized_function(id))
         };
-        Ok(Self { function, scratch, assembly, entry, module: Mutex::new(Some(module)) })
+        let (pace, module) = (Pace::default(), Mutex::new(Some(module)));
+        Ok(Self { function, scratch, assembly, pace, entry, module })
     }
 
     pub fn sites(&self) -> &[Site] {

@@ -4,7 +4,9 @@
 mod arithmetic;
 mod code;
 mod emit;
+mod pace;
 mod schedule;
+mod worker;
 
 use std::sync::Arc;
 

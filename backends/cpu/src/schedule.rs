@@ -1,16 +1,16 @@
-//! Cuts a range into tasks and runs them on rayon's threads. A fault stops those not yet started.
+//! Runs a call, one group or one run of work-items at a time. A fault stops those not yet started.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
-use rayon::prelude::*;
 use trilby_backend_api::{Error, Fault, HostArgument, KernelCall, Result};
 use trilby_ir::Bits;
 use trilby_lowering::launch::{Cause, Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
 
-use crate::code::Code;
+use crate::{code::Code, worker::Worker};
 
-/// Tasks for each thread, so that uneven ones balance.
-const TASKS_PER_THREAD: u64 = 32;
 /// The most work-items in one call, so that a fault elsewhere is noticed soon.
 const MAX_RUN: u64 = 1 << 16;
 
@@ -57,10 +57,7 @@ fn run(
     // A unit is a group, or a work-item if the kernel cannot see groups.
     let unit = group.unwrap_or([1; 3]);
     let [width, height, depth] = [0, 1, 2].map(|axis| size[axis] / unit[axis]);
-    let units = width * height * depth;
-    let per_task = units.div_ceil(rayon::current_num_threads() as u64 * TASKS_PER_THREAD);
-    let task = |worker: &mut Worker, number: u64| {
-        let (mut next, end) = (number * per_task, units.min((number + 1) * per_task));
+    let task = |worker: &mut Worker, Range { start: mut next, end }| {
         while next < end && record[0].load(Ordering::Relaxed) == 0 {
             let (x, y, z) = (next % width, next / width % height, next / width / height);
             let count = if group.is_some() { 1 } else { MAX_RUN.min(width - x).min(end - next) };
@@ -69,8 +66,7 @@ fn run(
         }
     };
     let group_bytes = call.group_bytes();
-    let worker = || Worker::new(code, &slots, group_bytes);
-    (0..units.div_ceil(per_task)).into_par_iter().for_each_init(worker, task);
+    code.pace.share(width * height * depth, || Worker::new(code, &slots, group_bytes), task);
 
     let record = Record::read(record.map(AtomicU64::into_inner), code.sites(), Log(log));
     record.map_or(Ok(()), |record| Err(Fault::recorded(call.kernel(), record)))
@@ -78,33 +74,4 @@ fn run(
 
 fn slot<T>(pointer: *const T) -> Bits {
     pointer.expose_provenance() as Bits
-}
-
-/// One thread's parameters and memory.
-struct Worker {
-    slots: Vec<Bits>,
-    scratch: Vec<u8>,
-    added: Vec<Bits>,
-}
-
-impl Worker {
-    fn new(code: &Code, common: &[Bits], group_bytes: u64) -> Self {
-        let scratch = vec![0; (code.scratch.size + code.scratch.align) as usize];
-        Self {
-            slots: [common, &[0; 4]].concat(),
-            scratch,
-            added: vec![0; (group_bytes as usize).div_ceil(size_of::<Bits>())],
-        }
-    }
-
-    /// Runs the work-items that the last four parameters describe.
-    fn run(&mut self, code: &Code, part: [u64; 4]) {
-        *self.slots.last_chunk_mut().expect("there are slots for the part") = part.map(Bits::from);
-        let scratch = self.scratch.as_mut_ptr();
-        let scratch = scratch.wrapping_add(scratch.align_offset(code.scratch.align as usize));
-        // SAFETY: the slots follow the entry's parameters, the call lends the buffers, and the
-        // scratch memory is large enough. Every access that safe code makes is checked. Work-items
-        // that race do so in machine code, which gives them unspecified values and nothing worse.
-        unsafe { (code.function)(self.slots.as_ptr(), scratch, self.added.as_mut_ptr().cast()) }
-    }
 }

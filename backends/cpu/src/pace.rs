@@ -1,0 +1,102 @@
+//! Chooses between the calling thread and rayon's, by how long the same code took before.
+
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicU64, Ordering},
+    time::{Duration, Instant},
+};
+
+use rayon::prelude::*;
+
+/// About what it costs to wake other threads and wait for them.
+const WAKING: Duration = Duration::from_micros(20);
+/// Tasks for each thread, so that uneven ones balance.
+const TASKS_PER_THREAD: u64 = 32;
+/// The calling thread starts with one part in this many of a thread's share, which bounds the
+/// loss when work turns out to be long.
+const TRIAL: u64 = 4;
+
+/// How many units one thread last did in [`WAKING`]. Zero if that is not known.
+#[derive(Default)]
+pub(crate) struct Pace(AtomicU64);
+
+impl Pace {
+    /// Gives each of `0..units` to `task` once, with a `worker` that the thread has to itself.
+    pub fn share<W>(
+        &self,
+        units: u64,
+        worker: impl Fn() -> W + Sync,
+        task: impl Fn(&mut W, Range<u64>) + Sync,
+    ) {
+        let (threads, mut done) = (rayon::current_num_threads() as u64, 0);
+        if units <= self.0.load(Ordering::Relaxed).max(1) {
+            let (worker, start, mut time) = (&mut worker(), Instant::now(), Duration::ZERO);
+            while done < units && time <= WAKING {
+                let end = units.min(2 * done + units.div_ceil(threads * TRIAL));
+                task(worker, done..end);
+                (done, time) = (end, start.elapsed());
+            }
+            self.note(done, time);
+        }
+        if done == units {
+            return;
+        }
+        let per_task = (units - done).div_ceil(threads * TASKS_PER_THREAD);
+        let tasks = (units - done).div_ceil(per_task);
+        (0..tasks).into_par_iter().for_each_init(&worker, |worker, number| {
+            let first = done + number * per_task;
+            // The first tasks meet cold caches.
+            let start = (number == tasks / 2).then(Instant::now);
+            let count = per_task.min(units - first);
+            task(worker, first..first + count);
+            if let Some(start) = start {
+                self.note(count, start.elapsed());
+            }
+        });
+    }
+
+    fn note(&self, units: u64, time: Duration) {
+        let pace = units as f64 * WAKING.div_duration_f64(time.max(Duration::from_nanos(1)));
+        self.0.store(pace as u64, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{sync::Mutex, thread};
+
+    use super::*;
+
+    /// The units that were run, in order, and how many of them on the calling thread.
+    fn run(pace: u64, units: u64, pause: Duration) -> (Vec<u64>, usize) {
+        let (seen, caller) = (Mutex::new(Vec::new()), thread::current().id());
+        Pace(pace.into()).share(
+            units,
+            || thread::current().id() == caller,
+            |&mut here, part| {
+                thread::sleep(pause);
+                seen.lock().unwrap().extend(part.map(|unit| (unit, here)));
+            },
+        );
+        let mut seen = seen.into_inner().unwrap();
+        seen.sort_unstable();
+        (seen.iter().map(|seen| seen.0).collect(), seen.iter().filter(|seen| seen.1).count())
+    }
+
+    #[test]
+    fn each_unit_runs_once_whatever_the_pace() {
+        for units in [1, 2, 63, 64, 1000, 4099] {
+            for (pace, pause) in [(0, 0), (u64::MAX, 0), (u64::MAX, 50)] {
+                let (seen, _) = run(pace, units, Duration::from_micros(pause));
+                assert_eq!(seen, Vec::from_iter(0..units));
+            }
+        }
+    }
+
+    #[test]
+    fn the_caller_keeps_only_work_that_is_short() {
+        assert_eq!(run(0, 1, Duration::ZERO).1, 1);
+        assert_eq!(run(999, 1000, Duration::ZERO).1, 0);
+        assert!((1..=250).contains(&run(1000, 1000, 2 * WAKING).1));
+    }
+}
