@@ -42,7 +42,7 @@ pub use trilby_debug::DebugMode;
 pub use trilby_interpreter::{Operation, ProfileRow};
 pub use trilby_lang::{
     Aligned, AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, bf16,
-    device, erf, f16, kernel, printf, ptx, random,
+    device, erf, f16, kernel, printf, ptx, random, reinterpret,
 };
 
 /// The result of anything in Trilby that can fail.

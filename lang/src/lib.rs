@@ -19,6 +19,7 @@ mod machine;
 pub mod math;
 mod numeric;
 mod overload;
+mod plain_data;
 mod printf;
 pub mod random;
 mod reflect;
@@ -38,8 +39,9 @@ pub use half::{bf16, f16};
 pub use machine::ptx;
 pub use math::erf;
 pub use numeric::{Float, Int, Number};
+pub use plain_data::reinterpret;
 #[doc(hidden)]
-pub use standard::functions::ptx;
+pub use standard::functions::{ptx, reinterpret};
 pub use trilby_macros::{DeviceType, device, kernel, printf};
 
 /// What the macros' output and the `trilby` crate use. None of it is promised.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, mem};
 
-use trilby::{bf16, f16, prelude::*};
+use trilby::{Aligned, bf16, f16, prelude::*, reinterpret};
 
 use crate::harness::like_rustc;
 
@@ -51,5 +51,17 @@ like_rustc! {
             row[5] = pair((a.wrapping_abs(), a.is_positive()));
             row[6] = [a.wrapping_pow(b as u32), 0];
         }
+    }
+
+    fn bytes_as_another_type(input: [i64] = [-0x0123_4567_89ab_cdef, 0x4000_3c00_4049_0fdb], out: [u128; 7]) {
+        let pair = [input[0], input[1]];
+        out[0] = reinterpret(pair);
+        out[1] = reinterpret(input[0] as i8);
+        out[2] = reinterpret(reinterpret::<_, [[i8; 3]; 3]>(pair));
+        let (float, halves): (f32, [f16; 4]) = (reinterpret(input[1]), reinterpret(input[1]));
+        out[3] = (float * 1000.0 + halves[3].to_f32()) as u128;
+        out[4] = reinterpret::<_, [u32; 8]>(Aligned::<_, 8>::new([float, -float]))[1] as u128;
+        out[5] = reinterpret(halves);
+        out[6] = reinterpret::<[u8; 0], u128>(reinterpret(pair)) + 1;
     }
 }
