@@ -21,7 +21,11 @@
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("Trilby needs a 64-bit, little-endian host");
 
+// The macros' output names this crate as users know it.
+extern crate self as trilby;
+
 mod accelerator;
+pub mod algorithms;
 mod buffer;
 mod call;
 mod choice;

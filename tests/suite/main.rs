@@ -5,6 +5,7 @@
 #![allow(clippy::unnecessary_cast, clippy::nonminimal_bool, clippy::needless_range_loop)]
 #![allow(clippy::manual_inspect, clippy::manual_range_patterns)]
 
+mod algorithms;
 mod arithmetic;
 mod atomics;
 mod benchmark;

@@ -1,0 +1,93 @@
+//! Reduction. Each group combines one tile, and the tiles' results are reduced in turn.
+//!
+//! The shape of that tree depends only on the length and the size of an element.
+
+use bytemuck::Pod;
+
+use super::{LANES, Operation, check_len};
+use crate::{Result, prelude::*};
+
+const GROUP: usize = 256;
+/// How many neighbouring bytes a work-item combines before its warp takes over.
+const RUN_BYTES: usize = 32;
+/// How many runs a work-item has.
+const ROUNDS: usize = 8;
+
+/// All of `input`, combined in order, or the identity if it is empty. This waits for the result.
+pub fn reduce<T: DeviceType + Pod>(
+    accelerator: &Accelerator,
+    input: &BufferSlice<T>,
+    operation: impl Operation<T>,
+) -> Result<T> {
+    let mut output = accelerator.zeros(1)?;
+    reduce_into(accelerator, input, &mut output, operation)?;
+    output.get(0)
+}
+
+/// As [`reduce`], but it does not wait. The result goes to `output`, which has one element.
+pub fn reduce_into<T: DeviceType + Pod>(
+    accelerator: &Accelerator,
+    input: &BufferSlice<T>,
+    output: &mut BufferSlice<T>,
+    operation: impl Operation<T>,
+) -> Result<()> {
+    check_len("reduce_into", "output", output.len(), 1)?;
+    let tiles = input.len().div_ceil(GROUP * ROUNDS * run_len::<T>()).max(1);
+    let each_tile = |totals: &mut BufferSlice<T>| {
+        let call = reduce_tiles::with(input, totals, operation);
+        accelerator.dispatch_kernel(NDRange::groups(tiles, GROUP), call)
+    };
+    if tiles == 1 {
+        return each_tile(output);
+    }
+    let mut totals = accelerator.zeros(tiles)?;
+    each_tile(&mut totals)?;
+    reduce_into(accelerator, &totals, output, operation)
+}
+
+const fn run_len<T>() -> usize {
+    RUN_BYTES.div_ceil(size_of::<T>())
+}
+
+#[kernel]
+fn reduce_tiles<T: DeviceType + Pod, O: Operation<T>>(
+    kc: &KernelContext,
+    input: &[T],
+    totals: &mut [T],
+    operation: O,
+) {
+    let of_warps = kc.shared::<[T; GROUP / LANES]>();
+    let (item, run) = (kc.local_id().x, const { run_len::<T>() });
+    let combine = |earlier, later| operation.combine(earlier, later);
+
+    let mut total = operation.identity();
+    for round in 0..ROUNDS {
+        let row = (kc.global_id().x / LANES * ROUNDS + round) * LANES * run;
+        if row >= input.len() {
+            break;
+        }
+        let (start, mut own) = (row + item % LANES * run, operation.identity());
+        if row + LANES * run <= input.len() {
+            let elements = &input[start..][..run];
+            #[unroll]
+            for i in 0..run {
+                own = combine(own, elements[i]);
+            }
+        } else {
+            for i in start..input.len().min(start + run) {
+                own = combine(own, input[i]);
+            }
+        }
+        total = combine(total, kc.warp_reduce(own, combine));
+    }
+    if item % LANES == 0 {
+        of_warps[item / LANES] = total;
+    }
+    kc.barrier();
+    if item == 0 {
+        for warp in 1..GROUP / LANES {
+            total = combine(total, of_warps[warp]);
+        }
+        totals[kc.group_id().x] = total;
+    }
+}
