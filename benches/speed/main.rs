@@ -5,6 +5,7 @@
 //! Arguments choose what runs: `cpu`, `gpu`, the name of a part, or the start of a row's name.
 //! Without any, everything runs, and the GPU is skipped if there is none.
 
+mod algorithms;
 mod cpu;
 mod first;
 mod gpu;
@@ -18,7 +19,7 @@ use trilby::prelude::*;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const PARTS: &[gpu::Part] = &[rows::PART, runtime::PART];
+const PARTS: &[gpu::Part] = &[rows::PART, runtime::PART, algorithms::PART];
 
 fn main() -> Result {
     // `cargo bench` adds an option of its own.
