@@ -3,6 +3,9 @@
 //! A group computes a tile of the result, and each work-item holds a block of that in registers. The
 //! operands pass through group memory in slabs, the next being fetched while this one is used. Each
 //! element is one chain of fused multiply-adds in the order of `k`, so the tiling changes no bit.
+//!
+//! The speed moves by several percent with how the assembler assigns registers, and falls if a
+//! work-item needs more than 128. So run the benchmark after any change to the main loop.
 
 use super::LANES;
 use crate::{Error, Result, prelude::*};
@@ -135,15 +138,15 @@ fn multiply_tiles<T: Float, const WHOLE: bool>(
                 #[unroll]
                 for j in 0..COLUMNS {
                     // Going back and forth lets each product reuse a factor of the one before.
-                    let j = if i % 2 == 0 { j } else { COLUMNS - 1 - j };
+                    let j = if i % 2 == 1 { j } else { COLUMNS - 1 - j };
                     block[i][j] = of_a[i].mul_add(of_b[j], block[i][j]);
                 }
             }
         }
-        if slab == last {
+        slab += 1;
+        if slab > last {
             break;
         }
-        slab += 1;
     }
 
     #[unroll]
