@@ -1,6 +1,8 @@
 //! Tuned kernels for common jobs, written in the same safe Rust as yours.
 //!
 #![doc = include_str!("../../docs/algorithms.md")]
+// Plain indices show the pattern of accesses, and their constant bounds let loops be unrolled.
+#![allow(clippy::needless_range_loop)]
 
 mod histogram;
 mod matmul;

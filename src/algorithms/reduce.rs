@@ -24,7 +24,7 @@ pub fn reduce<T: DeviceType + Pod>(
     output.get(0)
 }
 
-/// As [`reduce`], but it does not wait. The result goes to `output`, which has one element.
+/// As [`reduce()`], but it does not wait. The result goes to `output`, which has one element.
 pub fn reduce_into<T: DeviceType + Pod>(
     accelerator: &Accelerator,
     input: &BufferSlice<T>,

@@ -29,7 +29,7 @@ const WINDOW: usize = 4;
 /// `2p + 1` means that it counts one tile, and `2p + 2` that it tells where that tile's keys end.
 const COUNT_BITS: usize = 56;
 
-/// What [`sort`] can order: the integers and floats of 32 and 64 bits.
+/// What [`sort()`] can order: the integers and floats of 32 and 64 bits.
 pub trait Key: sealed::Key {}
 
 mod sealed {
@@ -72,7 +72,7 @@ pub fn sort<K: Key>(accelerator: &Accelerator, keys: &mut BufferSlice<K>) -> Res
     }
 }
 
-/// As [`sort`], and moves each of `values` with its key. Those with equal keys keep their order.
+/// As [`sort()`], and moves each of `values` with its key. Those with equal keys keep their order.
 pub fn sort_by_key<K: Key, V: DeviceType + Pod>(
     accelerator: &Accelerator,
     keys: &mut BufferSlice<K>,
