@@ -21,7 +21,11 @@
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("Trilby needs a 64-bit, little-endian host");
 
+// The macros' output names this crate as users know it.
+extern crate self as trilby;
+
 mod accelerator;
+pub mod algorithms;
 mod buffer;
 mod call;
 mod choice;
@@ -42,7 +46,7 @@ pub use trilby_debug::DebugMode;
 pub use trilby_interpreter::{Operation, ProfileRow};
 pub use trilby_lang::{
     Aligned, AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, bf16,
-    device, erf, f16, kernel, printf, ptx, random,
+    device, erf, f16, kernel, printf, ptx, random, reinterpret,
 };
 
 /// The result of anything in Trilby that can fail.
