@@ -7,7 +7,8 @@ use trilby_backend_api::{Counters, Kernel, Output, Registry};
 use trilby_lang::__private::KernelSource;
 
 use crate::{
-    Backend, Buffer, Call, ComputeContext, NDRange, Result, Stats, backend, call, inspect::Dump,
+    Backend, Buffer, Call, CodeGenerator, ComputeContext, NDRange, Result, Stats, backend, call,
+    inspect::Dump,
 };
 
 /// Runs kernels on one backend. Clones share everything.
@@ -55,6 +56,12 @@ impl Accelerator {
     /// The backend's name, such as `cpu` or `cuda:0`.
     pub fn name(&self) -> String {
         self.backend.name()
+    }
+
+    /// What compiles its kernels, unless they are not compiled. On the CPU that is LLVM with the feature
+    /// `mlir`, and Cranelift without.
+    pub fn code_generator(&self) -> Option<CodeGenerator> {
+        self.backend.code_generator()
     }
 
     /// A buffer that holds a copy of `data`.

@@ -41,7 +41,9 @@ pub use choice::Backend;
 pub use compute::ComputeContext;
 pub use inspect::{CheckedLine, Inspect, Inspection, Level, Report, Resources};
 pub use profile::Profile;
-pub use trilby_backend_api::{Error, Fault, FaultKind, Model, NDRange, Size, Stage, Stats};
+pub use trilby_backend_api::{
+    CodeGenerator, Error, Fault, FaultKind, Model, NDRange, Size, Stage, Stats,
+};
 pub use trilby_debug::DebugMode;
 pub use trilby_interpreter::{Operation, ProfileRow};
 pub use trilby_lang::{

@@ -67,6 +67,15 @@ impl<'f> Builder<'f> {
         self.value(OpKind::Const(scalar.truncate(bits)), &[], scalar)
     }
 
+    /// A constant of the type of `other`, which is the same in all lanes if that is a vector.
+    pub fn constant_like(&mut self, other: Value, bits: Bits) -> Value {
+        let scalar = self.function.scalar(other);
+        match self.function.ty(other).lanes() {
+            Some(lanes) => self.lanes(scalar, (0..lanes).map(|_| bits)),
+            None => self.constant(scalar, bits),
+        }
+    }
+
     /// A constant `u64`.
     pub fn u64(&mut self, number: u64) -> Value {
         self.constant(Scalar::U64, number.into())
@@ -84,24 +93,35 @@ impl<'f> Builder<'f> {
 
     /// Arithmetic on a value and a constant of its type.
     pub fn binary_with(&mut self, op: BinaryOp, a: Value, b: Bits) -> Value {
-        let b = self.constant(self.function.scalar(a), b);
+        let b = self.constant_like(a, b);
         self.binary(op, a, b)
     }
 
     /// A comparison of two values.
     pub fn compare(&mut self, op: CompareOp, a: Value, b: Value) -> Value {
-        self.value(OpKind::Compare(op), &[a, b], Type::BOOL)
+        self.value(OpKind::Compare(op), &[a, b], self.ty(a).with_lane(Scalar::Bool))
     }
 
     /// A comparison of a value with a constant of its type.
     pub fn compare_with(&mut self, op: CompareOp, a: Value, b: Bits) -> Value {
-        let b = self.constant(self.function.scalar(a), b);
+        let b = self.constant_like(a, b);
         self.compare(op, a, b)
     }
 
     /// `x as to`, which is `x` itself if it has that type.
     pub fn cast(&mut self, x: Value, to: Scalar) -> Value {
-        if self.function.scalar(x) == to { x } else { self.value(OpKind::Cast, &[x], to) }
+        let ty = self.ty(x).with_lane(to);
+        if self.function.scalar(x) == to { x } else { self.value(OpKind::Cast, &[x], ty) }
+    }
+
+    /// The bits of `x` as a `to`.
+    pub fn bitcast(&mut self, x: Value, to: Scalar) -> Value {
+        self.value(OpKind::Bitcast, &[x], self.ty(x).with_lane(to))
+    }
+
+    /// The pointer that lies `bytes` past `pointer`.
+    pub fn offset(&mut self, pointer: Value, bytes: Value) -> Value {
+        self.value(OpKind::Offset, &[pointer, bytes], self.ty(pointer))
     }
 
     /// `a` if `condition` holds, else `b`.

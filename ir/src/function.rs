@@ -187,12 +187,12 @@ impl Function {
         self.values[value].ty = ty;
     }
 
-    /// The type of `value`.
+    /// The type of `value`, or of each of its lanes.
     ///
     /// # Panics
     /// If that is not a scalar.
     pub fn scalar(&self, value: Value) -> Scalar {
-        self.ty(value).as_scalar().expect("the verifier allows only a scalar here")
+        self.ty(value).lane().expect("the verifier allows only a scalar here")
     }
 
     /// The name that `value` has in the source.
@@ -214,6 +214,19 @@ impl Function {
     /// The bits of `value`, if a `const` op gives it.
     pub fn constant(&self, value: Value) -> Option<Bits> {
         if let OpKind::Const(bits) = self.definition(value)?.kind { Some(bits) } else { None }
+    }
+
+    /// The bits of each lane of `value`, if a `lanes` op gives it.
+    pub fn constant_lanes(&self, value: Value) -> Option<&[Bits]> {
+        if let OpKind::Lanes(bits) = &self.definition(value)?.kind { Some(bits) } else { None }
+    }
+
+    /// The bits of a constant scalar, or those that all lanes of a constant vector have.
+    pub fn constant_in_all_lanes(&self, value: Value) -> Option<Bits> {
+        let Some([first, rest @ ..]) = self.constant_lanes(value) else {
+            return self.constant(value);
+        };
+        rest.iter().all(|other| other == first).then_some(*first)
     }
 
     /// What `op` does besides giving its results.

@@ -1,7 +1,7 @@
 //! The one IR that serves all four of Trilby's stages.
 //!
 //! A [`Module`] holds [`Function`]s, which hold [`Block`]s of [`Op`]s. A value is a scalar, a
-//! reference, a slice or a pointer; structs and arrays exist only in memory. [`Module::verify`]
+//! vector, a reference, a slice or a pointer; structs and arrays exist only in memory. [`Module::verify`]
 //! knows what each [`Stage`] allows, and every module prints as text that parses back.
 //!
 //! ```
@@ -41,6 +41,7 @@ mod op;
 mod scalar;
 mod text;
 mod types;
+mod vector;
 mod verify;
 
 pub use arithmetic::{BinaryOp, CompareOp, Domain, UnaryOp};
@@ -56,6 +57,7 @@ pub use op::{AtomicOp, Axis, Bounds, Effect, Machine, OpKind, Ordering, Query, W
 pub use scalar::{Bits, Scalar};
 pub use text::{FORMAT_VERSION, ParseError};
 pub use types::{Field, Space, StructType, Type};
+pub use vector::{MAX_LANES, VectorOp};
 pub use verify::VerifyError;
 
 /// The number of lanes in a warp, on every backend.

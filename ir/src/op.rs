@@ -2,7 +2,9 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use crate::{BinaryOp, Bits, Block, Check, CompareOp, FunctionId, Message, Stage, Type, UnaryOp};
+use crate::{
+    BinaryOp, Bits, Block, Check, CompareOp, FunctionId, Message, Stage, Type, UnaryOp, VectorOp,
+};
 
 /// What an op does. Its operands, results, bodies and targets are in [`crate::OpData`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -58,10 +60,20 @@ pub enum OpKind {
     Offset,
     /// `(pointer)`: the same address in the generic space.
     ToGeneric,
-    /// `(pointer)`: a load, with the alignment that the address is known to have.
+    /// `(address)`: the pointer that has this `address`.
+    Pointer,
+    /// `(pointer, mask?)`: a load, with the alignment that the address is known to have. A vector's
+    /// lanes lie side by side, and those that are masked off are left alone, as in `gather`.
     Read(u64),
-    /// `(pointer, value)`: a store, with the alignment that the address is known to have.
+    /// `(pointer, value, mask?)`: a store, of which the same holds.
     Write(u64),
+
+    /// A vector constant.
+    Lanes(Arc<[Bits]>),
+    /// `(vectors…)`: the lanes at these positions, among those of all the vectors in a row.
+    Permute(Arc<[u32]>),
+    /// Another op that only vectors have.
+    Vector(VectorOp),
 
     /// `(address, values…)`: gives what the address held, unless it is a store.
     Atomic(AtomicOp, Ordering),
@@ -77,7 +89,7 @@ pub enum OpKind {
     Message(Message),
     /// `(word)`: adds a `u64` to the work-item's message.
     Emit,
-    /// `(reference, slice or pointer)`: its address as a `u64`, which is good only for printing.
+    /// `(reference, slice or pointer)`: its address as a `u64`, which differs between backends.
     Address,
     /// Ends the work-item if another one has faulted.
     Poll,
@@ -241,7 +253,7 @@ impl OpKind {
         use OpKind::*;
         match self {
             Binary(BinaryOp::Div | BinaryOp::Rem) => {
-                let scalar = first_operand.and_then(Type::as_scalar);
+                let scalar = first_operand.and_then(Type::lane);
                 if scalar.is_some_and(|s| s.is_float()) { Effect::None } else { Effect::Acts }
             }
             Const(_)
@@ -260,18 +272,23 @@ impl OpKind {
             | Len
             | Offset
             | ToGeneric
+            | Pointer
+            | Lanes(_)
+            | Permute(_)
+            | Vector(VectorOp::Splat | VectorOp::Extract | VectorOp::MaskBits)
             | Address
             | SharedSlice
             | RunsOn(_)
             | Index(Bounds::Unchecked)
             | Subslice(Bounds::Unchecked) => Effect::None,
             Variable(_) | Shared(_) => Effect::Allocates,
-            Load | Read(_) => Effect::Reads,
+            Load | Read(_) | Vector(VectorOp::Gather) => Effect::Reads,
             Index(Bounds::Checked)
             | Subslice(Bounds::Checked)
             | Store
             | Copy
             | Write(_)
+            | Vector(VectorOp::Scatter)
             | Atomic(..)
             | Fence(_)
             | Barrier
@@ -307,9 +324,8 @@ impl OpKind {
                 Stage::OpTree..=Stage::Ssa
             }
             Jump | Branch => Stage::Lowered..=Stage::MappedPointers,
-            Offset | ToGeneric | Read(_) | Write(_) => {
-                Stage::MappedPointers..=Stage::MappedPointers
-            }
+            Offset | ToGeneric | Pointer | Read(_) | Write(_) | Lanes(_) | Permute(_)
+            | Vector(_) => Stage::MappedPointers..=Stage::MappedPointers,
             Const(_) | Undefined | Unary(_) | Binary(_) | Compare(_) | MulAdd | Cast | Bitcast
             | Select | Query(..) | Variable(_) | Shared(_) | Table(..) | Atomic(..) | Fence(_)
             | Barrier | Warp(_) | Check(_) | Message(_) | Emit | Address | Poll | Unroll(_)

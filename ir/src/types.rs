@@ -4,11 +4,16 @@ use std::{fmt, sync::Arc};
 
 use crate::{Name, Scalar};
 
+/// A cache line.
+const MAX_VECTOR_ALIGN: u64 = 64;
+
 /// The type of a value or of a place in memory. Arrays and structs exist only in memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// A number or truth value.
     Scalar(Scalar),
+    /// `f32x8`: that many lanes of a scalar, at the mapped-pointers stage.
+    Vector(Scalar, u32),
     /// `&T`: a reference to one `T`.
     Ref(Arc<Type>),
     /// `&[T]`: a reference to a run of `T`, with its length.
@@ -36,6 +41,13 @@ keywords! {
         Argument = "argument";
         /// Any of the others.
         Generic = "generic";
+    }
+}
+
+impl Space {
+    /// Whether a store may go there.
+    pub fn is_writable(self) -> bool {
+        !matches!(self, Self::Constant | Self::Argument)
     }
 }
 
@@ -107,6 +119,7 @@ impl Type {
     pub fn size(&self) -> u64 {
         match self {
             Self::Scalar(scalar) => scalar.size(),
+            Self::Vector(scalar, lanes) => scalar.size() * u64::from(*lanes),
             Self::Ref(_) | Self::Ptr(_) => 8,
             Self::Slice(_) => 16,
             Self::Array(element, len) => element.size().saturating_mul(*len),
@@ -118,6 +131,7 @@ impl Type {
     pub fn align(&self) -> u64 {
         match self {
             Self::Scalar(scalar) => scalar.size(),
+            Self::Vector(..) => self.size().clamp(1, MAX_VECTOR_ALIGN),
             Self::Ref(_) | Self::Ptr(_) | Self::Slice(_) => 8,
             Self::Array(element, _) => element.align(),
             Self::Struct(layout) => layout.align,
@@ -138,7 +152,7 @@ impl Type {
     pub fn is_plain(&self) -> bool {
         match self {
             Self::Scalar(_) => true,
-            Self::Ref(_) | Self::Slice(_) | Self::Ptr(_) => false,
+            Self::Vector(..) | Self::Ref(_) | Self::Slice(_) | Self::Ptr(_) => false,
             Self::Array(element, _) => element.is_plain(),
             Self::Struct(layout) => layout.fields.iter().all(|field| field.ty.is_plain()),
         }
@@ -147,6 +161,22 @@ impl Type {
     /// The scalar that this is.
     pub fn as_scalar(&self) -> Option<Scalar> {
         if let Self::Scalar(scalar) = self { Some(*scalar) } else { None }
+    }
+
+    /// The scalar that this is, or that each of its lanes is.
+    pub fn lane(&self) -> Option<Scalar> {
+        if let Self::Scalar(scalar) | Self::Vector(scalar, _) = self { Some(*scalar) } else { None }
+    }
+
+    /// The number of lanes, if this is a vector.
+    pub fn lanes(&self) -> Option<u32> {
+        if let Self::Vector(_, lanes) = self { Some(*lanes) } else { None }
+    }
+
+    /// `scalar`, in as many lanes as this has.
+    #[must_use]
+    pub fn with_lane(&self, scalar: Scalar) -> Self {
+        self.lanes().map_or(scalar.into(), |lanes| Self::Vector(scalar, lanes))
     }
 
     /// What this refers to, if it is `&T`.
@@ -177,6 +207,7 @@ impl Type {
     pub(crate) fn spell(&self, name: &mut dyn FnMut(&Arc<StructType>) -> String) -> String {
         match self {
             Self::Scalar(scalar) => scalar.to_string(),
+            Self::Vector(scalar, lanes) => format!("{scalar}x{lanes}"),
             Self::Ref(pointee) => format!("&{}", pointee.spell(name)),
             Self::Slice(element) => format!("&[{}]", element.spell(name)),
             Self::Ptr(space) => format!("ptr<{space}>"),

@@ -11,7 +11,7 @@ pub(crate) fn run(function: &mut Function) -> bool {
     let mut changed =
         decide_branches(function) | thread_jumps(function) | skip_empty_blocks(function);
     function.layout = ControlFlow::new(function).order().to_vec();
-    changed |= remove_trivial_params(function);
+    changed |= remove_trivial_params(function, |_| true);
     changed | merge_blocks(function)
 }
 
@@ -88,8 +88,11 @@ fn redirect(
     changed
 }
 
-/// A parameter that is only ever given one value, or itself, is that value.
-fn remove_trivial_params(function: &mut Function) -> bool {
+/// A parameter that is only ever given one value, or itself, is that value, if it `may_go`.
+pub(crate) fn remove_trivial_params(
+    function: &mut Function,
+    may_go: impl Fn(Value) -> bool,
+) -> bool {
     let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
     for target in function.layout.iter().flat_map(|&block| function.targets(block)) {
         for (&param, &argument) in function[target.block].params.iter().zip(&target.arguments) {
@@ -105,6 +108,7 @@ fn remove_trivial_params(function: &mut Function) -> bool {
             };
             let mut others = sources[param].iter().filter_map(resolve).filter(|&v| v != param);
             if !same.contains_key(&param)
+                && may_go(param)
                 && let Some(first) = others.next()
                 && others.all(|other| other == first)
             {

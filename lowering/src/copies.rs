@@ -41,7 +41,7 @@ fn copy(b: &mut Builder<'_>, to: Value, from: Value) {
             let (body, index) = b.for_range(start, end);
             b.within(body, |b| element(b, index));
         }
-        Type::Scalar(_) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => {
+        Type::Scalar(_) | Type::Vector(..) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => {
             let value = b.load(from);
             b.store(to, value);
         }
@@ -52,6 +52,6 @@ fn value_count(ty: &Type) -> u64 {
     match ty {
         Type::Struct(layout) => layout.fields.iter().map(|field| value_count(&field.ty)).sum(),
         Type::Array(element, len) => value_count(element).max(1).saturating_mul(*len),
-        Type::Scalar(_) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => 1,
+        Type::Scalar(_) | Type::Vector(..) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => 1,
     }
 }

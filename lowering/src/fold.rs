@@ -40,6 +40,13 @@ fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
                 && to.bits() <= through.bits();
             keeps_low_bits.then(|| b.cast(original, to))
         }
+        (OpKind::Vector(VectorOp::MaskBits), Some((OpKind::Lanes(lanes), _))) => {
+            let bits = lanes.iter().rev().fold(0, |bits, lane| bits << 1 | lane);
+            Some(b.constant(Scalar::U64, bits))
+        }
+        (OpKind::Vector(VectorOp::Extract), Some((OpKind::Vector(VectorOp::Splat), &[x]))) => {
+            Some(x)
+        }
         (OpKind::Offset, _) => (function.constant(rest[0]) == Some(0)).then_some(first),
         (OpKind::Len, Some((OpKind::AsSlice, &[array]))) => Some(b.len(array)),
         (OpKind::Len, Some((OpKind::Subslice(_), &[_, start, end]))) => {
@@ -79,7 +86,7 @@ fn identity(function: &Function, op: BinaryOp, a: Value, b: Value) -> Option<Val
         BinaryOp::Div | BinaryOp::DivUnchecked => (1, None, false),
         BinaryOp::Rem | BinaryOp::RemUnchecked | BinaryOp::Min | BinaryOp::Max => return None,
     };
-    let in_order = |other, constant| match function.constant(constant)? {
+    let in_order = |other, constant| match function.constant_in_all_lanes(constant)? {
         bits if bits == neutral => Some(other),
         bits => (Some(bits) == absorbing).then_some(constant),
     };

@@ -21,6 +21,7 @@ mod dead_code;
 mod flatten;
 mod fold;
 mod inline;
+mod lanes;
 pub mod launch;
 mod liveness;
 mod loops;
@@ -37,6 +38,7 @@ mod standalone;
 mod unroll;
 
 pub use call_graph::{Access, CallGraph, Features, Recursion};
+pub use lanes::{Masks, VectorUnit};
 pub use ranges::Given;
 pub use specialise::{Facts, Specialiser, VECTOR_BYTES, Variant};
 pub use standalone::standalone;

@@ -1,5 +1,6 @@
 //! Turns references into pointers with an address space, and slices into a pointer and a length.
-//! Needs SSA whose checks are explicit. A pointer is stored in memory as a generic one.
+//! Needs SSA whose checks are explicit. A reference is stored in memory as a generic pointer.
+//! What is mapped already stays as it is.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
@@ -87,7 +88,7 @@ impl Mapper<'_> {
             }
             OpKind::Len => vec![operands[1]],
             OpKind::Address => vec![self.b.value(OpKind::Address, &operands[..1], Type::INDEX)],
-            OpKind::SharedSlice => {
+            OpKind::SharedSlice if !operands.is_empty() => {
                 let start = self.b.value(OpKind::SharedSlice, &[], Type::Ptr(Space::Group));
                 vec![self.element(start, operands[0], 1), operands[1]]
             }
@@ -153,6 +154,7 @@ impl Mapper<'_> {
     fn in_space(&mut self, value: Value, space: Space) -> Vec<Value> {
         let mut parts = self.values[&value].clone();
         match *self.b.function.ty(parts[0]) {
+            _ if matches!(self.source.ty(value), Type::Ptr(_)) => {}
             Type::Ptr(actual) if actual == space => {}
             // Only an undefined reference has no origin to give its destination.
             Type::Ptr(Space::Generic) => parts[0] = self.undefined(Type::Ptr(space)),
@@ -170,12 +172,12 @@ impl Mapper<'_> {
 
     fn element(&mut self, pointer: Value, index: Value, size: u64) -> Value {
         let bytes = self.b.binary_with(BinaryOp::Mul, index, size.into());
-        self.b.value(OpKind::Offset, &[pointer, bytes], self.b.ty(pointer))
+        self.b.offset(pointer, bytes)
     }
 
     fn offset_by(&mut self, pointer: Value, bytes: u64) -> Value {
         let bytes = self.b.u64(bytes);
-        self.b.value(OpKind::Offset, &[pointer, bytes], self.b.ty(pointer))
+        self.b.offset(pointer, bytes)
     }
 
     /// Records that `projection` moves its operand by a multiple of `step` bytes.

@@ -1,7 +1,7 @@
 //! What passes share: the loop that keeps, drops or replaces each op, and ways to copy code.
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Block, Builder, Function, Op, Value};
+use trilby_ir::{Block, Builder, Effect, Function, Op, Value};
 
 /// What becomes of an op.
 pub(crate) enum Outcome {
@@ -44,6 +44,16 @@ pub(crate) fn each_op(
     }
     function.replace_uses(&replacements);
     changed
+}
+
+/// Moves all but the declarations from the entry block to a new one, and gives that. The entry is
+/// left without a terminator.
+pub(crate) fn detach_declarations(function: &mut Function) -> Block {
+    let (entry, start) = (function.entry(), function.add_block());
+    let ops = std::mem::take(&mut function[entry].ops).into_iter();
+    (function[entry].ops, function[start].ops) =
+        ops.partition(|&op| function.effect(op) == Effect::Allocates);
+    start
 }
 
 /// Removes the parameters of non-entry blocks that `keep` rejects, and the arguments for them.

@@ -17,6 +17,8 @@ use crate::{
 const MAX_OPS: usize = 1 << 12;
 const MAX_REQUESTED_OPS: usize = 1 << 14;
 const MAX_SHORT_ROUNDS: usize = 16;
+/// The steps of a reduction over a warp, and the test after them.
+const MAX_WARP_ROUNDS: usize = WARP_SIZE.ilog2() as usize + 1;
 /// The size past which a function's loops are left alone.
 const MAX_FUNCTION_OPS: usize = 1 << 16;
 /// The largest array that could fit a thread's registers.
@@ -68,9 +70,15 @@ pub(crate) fn run(mut function: Function, target: Machine) -> Function {
 
 fn choose(function: &Function, found: &Loop, requests: &[Op], target: Machine) -> Option<Shape> {
     let size: usize = found.blocks.iter().map(|&block| function[block].ops.len()).sum();
+    let has = |is_wanted: fn(&OpKind) -> bool| {
+        found
+            .blocks
+            .iter()
+            .flat_map(|&block| &function[block].ops)
+            .any(|&op| is_wanted(&function[op].kind))
+    };
     // On a CPU each copy of a barrier would save and restore all that is live.
-    let mut ops = found.blocks.iter().flat_map(|&block| &function[block].ops);
-    if target == Machine::Cpu && ops.any(|&op| function[op].kind.is_rendezvous()) {
+    if target == Machine::Cpu && has(|kind| *kind == OpKind::Barrier) {
         return None;
     }
     let requested = requests.iter().filter_map(|&op| match function[op].kind {
@@ -79,6 +87,8 @@ fn choose(function: &Function, found: &Loop, requests: &[Op], target: Machine) -
     });
     let Some(times) = requested.max() else {
         let limit = match target {
+            // The lanes that a shuffle reads are then constants, but more copies only lengthen the code.
+            Machine::Cpu if has(OpKind::is_rendezvous) => MAX_WARP_ROUNDS.min(MAX_OPS / 2 / size),
             _ if indexes_private_array(function, found) => MAX_OPS / size,
             Machine::Cuda => MAX_SHORT_ROUNDS.min(MAX_OPS / 2 / size),
             Machine::Cpu => 0,

@@ -43,7 +43,9 @@ levels! {
     MappedPointers = "mapped_pointers", "mapped_pointers.trilby";
     /// which function calls which, in Graphviz's DOT.
     CallGraph = "call_graph", "dot";
-    /// the CPU backend's machine code, as Cranelift prints it.
+    /// the IR that the CPU backend compiles, with work-items spread over SIMD lanes.
+    Lanes = "lanes", "lanes.trilby";
+    /// the CPU backend's machine code. With the feature `mlir` it needs `objdump` on the `PATH`.
     HostAssembly = "host_assembly", "s";
     /// the `gpu.module` that Trilby gives to MLIR. This and the next four need the feature `mlir`.
     Mlir = "mlir", "mlir";

@@ -11,6 +11,7 @@ pub(crate) use dump::Dump;
 pub use level::Level;
 pub use report::{CheckedLine, Report, Resources};
 use trilby_backend_api::{Given, Kernel, KernelCall, Variant};
+use trilby_cpu::Compiler;
 use trilby_ir::Machine;
 use trilby_mlir::{Cubin, Listing, Request, Target};
 
@@ -135,9 +136,13 @@ impl Inspection {
             Level::Ssa => stage(Stage::Ssa),
             Level::MappedPointers => stage(Stage::MappedPointers),
             Level::CallGraph => self.model.call_graph(),
+            Level::Lanes => {
+                let variant = self.variant(&*self.kernel()?, Machine::Cpu)?;
+                Ok(Compiler::default().entry(&variant).module.to_string())
+            }
             Level::HostAssembly => {
                 let kernel = self.kernel()?;
-                trilby_cpu::assembly(&kernel, &self.variant(&kernel, Machine::Cpu)?)
+                Compiler::default().assembly(&kernel, &self.variant(&kernel, Machine::Cpu)?)
             }
             Level::Mlir => listing(Listing::Mlir),
             Level::UnoptimisedLlvm => llvm(false),

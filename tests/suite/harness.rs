@@ -12,6 +12,9 @@ use std::{
 use trilby::{Error, Fault, Model, Result, Stage, backend::KernelCall, bytemuck::Pod, prelude::*};
 use trilby_backend_api::{CodeCache, Variants};
 use trilby_ir::{Machine, Module};
+use trilby_lowering::{Masks, VectorUnit};
+
+use crate::lanes::LaneInterpreter;
 
 pub const NATIVE: Backend = Backend::Debug(DebugMode::Native);
 
@@ -50,13 +53,15 @@ pub fn gpu() -> Option<Backend> {
 
 pub fn everywhere(test: impl Fn(&Accelerator) -> Result<()>) {
     on(backends(), &test);
-    as_variants(test);
+    as_variants(&test);
+    in_lanes(test);
 }
 
 /// For kernels whose work-items run side by side.
 pub fn in_groups(test: impl Fn(&Accelerator) -> Result<()>) {
     on(backends().into_iter().filter(|&backend| backend != NATIVE), &test);
-    as_variants(test);
+    as_variants(&test);
+    in_lanes(test);
 }
 
 /// Interprets the variants that a GPU would run, which checks all that they take as known. Where
@@ -81,6 +86,14 @@ fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
     let accelerator =
         Accelerator::builder().writer(io::sink()).build_with(VariantInterpreter::default());
     attempt(&accelerator, "the variants", test);
+}
+
+/// Spreads the work-items over lanes however few they are, and interprets that.
+fn in_lanes(test: impl Fn(&Accelerator) -> Result<()>) {
+    let unit = VectorUnit { register_bytes: 16, registers: 16, masks: Masks::Free, width: Some(8) };
+    let accelerator =
+        Accelerator::builder().writer(io::sink()).build_with(LaneInterpreter::new(unit));
+    attempt(&accelerator, "the lanes", test);
 }
 
 pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerator) -> Result<()>) {

@@ -20,6 +20,7 @@ mod groups;
 mod harness;
 mod inspect;
 mod iterators;
+mod lanes;
 mod language;
 mod maths;
 mod methods;

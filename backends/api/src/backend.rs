@@ -15,6 +15,11 @@ pub trait Backend: Send + Sync {
         std::any::type_name::<Self>().into()
     }
 
+    /// What compiles its kernels, if one of Trilby's generators does.
+    fn code_generator(&self) -> Option<CodeGenerator> {
+        None
+    }
+
     /// Runs `call` for each work-item of `range`, or queues it to run.
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()>;
 
@@ -48,6 +53,16 @@ pub trait Backend: Send + Sync {
         call.run()?;
         self.synchronize().map(|()| start.elapsed())
     }
+}
+
+/// What turns a kernel into machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CodeGenerator {
+    /// It compiles quickly, for 128-bit vectors.
+    Cranelift,
+    /// It compiles for the processor's widest vectors, or for a GPU. It needs the feature `mlir`.
+    Llvm,
 }
 
 /// Host code that dispatches kernels.

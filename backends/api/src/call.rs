@@ -154,17 +154,22 @@ impl<'a> KernelCall<'a> {
             return Ok(Some(self));
         }
         // SAFETY: the conditions held when `self` was made, and they do not involve the range.
-        unsafe {
-            Self::new(
-                self.kernel,
-                range,
-                self.group_bytes,
-                self.arguments,
-                self.native,
-                self.counters,
-                self.output,
-            )
-        }
+        unsafe { self.changed(self.kernel, range) }
+    }
+
+    /// The same call of another kernel, to test a backend with generated IR.
+    ///
+    /// # Safety
+    /// As for [`Self::new`].
+    pub unsafe fn with_kernel(self, kernel: &'a Arc<Kernel>) -> Result<Option<Self>> {
+        // SAFETY: the caller answers for the kernel.
+        unsafe { self.changed(kernel, self.range) }
+    }
+
+    unsafe fn changed(&self, kernel: &'a Arc<Kernel>, range: NDRange) -> Result<Option<Self>> {
+        let Self { group_bytes, arguments, native, counters, output, .. } = *self;
+        // SAFETY: the caller answers for the kernel, and the rest was checked before.
+        unsafe { Self::new(kernel, range, group_bytes, arguments, native, counters, output) }
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {

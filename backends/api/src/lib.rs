@@ -17,7 +17,7 @@ mod storage;
 mod taint;
 mod variants;
 
-pub use backend::{Backend, ComputeCall};
+pub use backend::{Backend, CodeGenerator, ComputeCall};
 pub use cache::{CodeCache, CodeKey};
 pub use call::{Argument, HostArgument, KernelCall, Native, WorkItem};
 pub use error::{Error, Result};

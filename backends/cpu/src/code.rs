@@ -1,98 +1,98 @@
-//! A kernel's machine code, from compiling it to freeing it.
+//! A kernel's machine code, from either generator.
 
-use std::sync::Mutex;
-
-use cranelift_codegen::ir::{AbiParam, types::I64};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
-use trilby_backend_api::{Error, Kernel, Result, Variant};
+use trilby_backend_api::{CodeGenerator, Error, Kernel, Result, Variant};
 use trilby_ir::Bits;
-use trilby_lowering::launch::{self, Entry, Site};
+use trilby_lowering::{
+    VectorUnit,
+    launch::{self, Cause, Entry, Scratch},
+};
 
-use crate::{emit, pace::Pace};
+use crate::{cranelift, pace::Pace};
 
 /// The most group and private memory that a group may use: each thread keeps that much.
 const MAX_SCRATCH_BYTES: u64 = 1 << 30;
 
 /// Takes one slot for each parameter of the entry, the memory for its variables, and the group
 /// memory that the dispatch adds.
-type Compiled = unsafe extern "C" fn(*const Bits, *mut u8, *mut u8);
+type Function = unsafe extern "C" fn(*const Bits, *mut u8, *mut u8);
+
+/// How kernels are compiled.
+#[derive(Clone, Copy, Debug)]
+pub struct Compiler {
+    pub(crate) generator: CodeGenerator,
+    /// What the lanes are spread for. Code for any unit is right on any processor.
+    pub unit: VectorUnit,
+}
+
+impl Compiler {
+    /// The one that compiles quickly, and that every build has.
+    pub const CRANELIFT: Self = Self { generator: CodeGenerator::Cranelift, unit: cranelift::UNIT };
+
+    /// The function that is compiled for `variant`, after all of Trilby's own passes.
+    pub fn entry(&self, variant: &Variant) -> Entry {
+        launch::for_host(variant, &self.unit)
+    }
+
+    /// The machine code for `variant`, as text.
+    pub fn assembly(&self, kernel: &Kernel, variant: &Variant) -> Result<String> {
+        let entry = self.entry(variant);
+        #[cfg(feature = "mlir")]
+        if self.generator == CodeGenerator::Llvm {
+            return trilby_mlir::HostCode::assembly(kernel, &entry);
+        }
+        Ok(cranelift::compile(kernel, &entry, true)?.assembly.expect("it was asked for"))
+    }
+
+    fn machine_code(
+        &self,
+        kernel: &Kernel,
+        entry: &Entry,
+    ) -> Result<(*const u8, Scratch, Box<dyn Send + Sync>)> {
+        #[cfg(feature = "mlir")]
+        if self.generator == CodeGenerator::Llvm {
+            let code = trilby_mlir::HostCode::compile(kernel, entry)?;
+            return Ok((code.function, code.scratch, Box::new(code)));
+        }
+        let code = cranelift::compile(kernel, entry, false)?;
+        Ok((code.function, code.scratch, Box::new(code.memory)))
+    }
+}
+
+/// The one in this build whose code is quickest.
+impl Default for Compiler {
+    fn default() -> Self {
+        #[cfg(feature = "mlir")]
+        return Self { generator: CodeGenerator::Llvm, unit: trilby_mlir::HostCode::unit() };
+        #[cfg(not(feature = "mlir"))]
+        Self::CRANELIFT
+    }
+}
 
 pub(crate) struct Code {
-    pub function: Compiled,
-    /// The size and alignment of the memory for variables and group memory.
-    pub scratch: emit::Scratch,
-    /// Its text, if that was asked for.
-    pub assembly: Option<String>,
+    pub function: Function,
+    pub scratch: Scratch,
     pub pace: Pace,
-    /// The code refers to the tables in here.
-    entry: Entry,
-    module: Mutex<Option<JITModule>>,
-}
-
-extern "C" fn fmaf(a: f32, b: f32, c: f32) -> f32 {
-    a.mul_add(b, c)
-}
-
-extern "C" fn fma(a: f64, b: f64, c: f64) -> f64 {
-    a.mul_add(b, c)
+    /// Whether it can write to the log.
+    pub logs: bool,
+    pub entry: Entry,
+    /// Keeps the function valid.
+    _memory: Box<dyn Send + Sync>,
 }
 
 impl Code {
-    /// `listed` asks for the assembly.
-    pub fn compile(kernel: &Kernel, variant: &Variant, listed: bool) -> Result<Self> {
-        let entry = launch::for_host(variant);
-        let _span = tracing::debug_span!("pass", name = "cranelift").entered();
-        let failed = |error: cranelift_module::ModuleError| {
-            let place = &kernel.ssa().entry().location;
-            Error::Compile(format!(
-                "{place}: Cranelift cannot compile `{}`: {error:?}",
-                kernel.name()
-            ))
-        };
-        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-        let flags = [("opt_level", "speed"), ("enable_verifier", verify)];
-        let mut builder =
-            JITBuilder::with_flags(&flags, default_libcall_names()).map_err(failed)?;
-        // For processors without the instruction.
-        builder.symbols([("fmaf", fmaf as *const u8), ("fma", fma as *const u8)]);
-        let mut module = JITModule::new(builder);
-
-        let mut context = module.make_context();
-        context.set_disasm(listed);
-        context.func.signature.params = vec![AbiParam::new(I64); 3];
-        let scratch = emit::function(&entry.module, &mut context.func, module.target_config());
+    pub fn compile(compiler: &Compiler, kernel: &Kernel, variant: &Variant) -> Result<Self> {
+        let entry = compiler.entry(variant);
+        let (function, scratch, _memory) = compiler.machine_code(kernel, &entry)?;
         if scratch.size > MAX_SCRATCH_BYTES {
             let size = scratch.size;
-            return Err(Error::refused(
-                kernel,
-                format!(
-                    "a group needs {size} bytes of memory, and the CPU gives {MAX_SCRATCH_BYTES}"
-                ),
-            ));
+            let reason = format!(
+                "a group needs {size} bytes of memory, and the CPU gives {MAX_SCRATCH_BYTES}"
+            );
+            return Err(Error::refused(kernel, reason));
         }
-        let id = module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
-        module.define_function(id, &mut context).map_err(failed)?;
-        let assembly = context.take_compiled_code().and_then(|code| code.vcode);
-        module.finalize_definitions().map_err(failed)?;
-        // SAFETY: the function was declared with three pointer-sized parameters, in the host's convention.
-        let function = unsafe {
-            std::mem::transmute::<*const u8, Compiled>(module.get_finalized_function(id))
-        };
-        let (pace, module) = (Pace::default(), Mutex::new(Some(module)));
-        Ok(Self { function, scratch, assembly, pace, entry, module })
-    }
-
-    pub fn sites(&self) -> &[Site] {
-        &self.entry.sites
-    }
-}
-
-impl Drop for Code {
-    fn drop(&mut self) {
-        if let Ok(Some(module)) = self.module.get_mut().map(Option::take) {
-            // SAFETY: a dispatch borrows the `Code` for as long as it runs the function.
-            unsafe { module.free_memory() }
-        }
+        // SAFETY: both generators give it three pointer-sized parameters, in the host's convention.
+        let function = unsafe { std::mem::transmute::<*const u8, Function>(function) };
+        let logs = entry.sites.iter().any(|site| matches!(site.cause, Cause::Message(_)));
+        Ok(Self { function, scratch, pace: Pace::default(), logs, entry, _memory })
     }
 }

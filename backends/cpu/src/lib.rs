@@ -1,9 +1,8 @@
-//! The CPU backend: Cranelift compiles a function that runs one group or one run of work-items,
-//! and rayon spreads those over the cores. A dispatch has finished when it returns.
+//! The CPU backend: LLVM or Cranelift compiles a function that runs one group or one run of
+//! work-items on SIMD lanes, and rayon spreads those over the cores. A dispatch has finished when it returns.
 
-mod arithmetic;
 mod code;
-mod emit;
+mod cranelift;
 mod pace;
 mod schedule;
 mod worker;
@@ -11,27 +10,38 @@ mod worker;
 use std::sync::Arc;
 
 use code::Code;
+pub use code::Compiler;
 use trilby_backend_api::{
-    Backend, CodeCache, Kernel, KernelCall, NDRange, Result, Variant, Variants,
+    Backend, CodeCache, CodeGenerator, KernelCall, NDRange, Result, Variants,
 };
 use trilby_ir::Machine;
 
 /// A backend that runs kernels on all the host's cores.
 #[derive(Default)]
 pub struct Cpu {
+    compiler: Compiler,
     cache: CodeCache<Variants<Code>>,
 }
 
 impl Cpu {
+    /// A backend that has `compiler`.
+    pub fn new(compiler: Compiler) -> Self {
+        Self { compiler, cache: CodeCache::default() }
+    }
+
     fn code(&self, call: &KernelCall<'_>) -> Result<Arc<Code>> {
         let variants = self.cache.get(call, || Ok(Variants::new(call, Machine::Cpu)))?;
-        variants.get(call, |variant| Code::compile(call.kernel(), variant, false))
+        variants.get(call, |variant| Code::compile(&self.compiler, call.kernel(), variant))
     }
 }
 
 impl Backend for Cpu {
     fn name(&self) -> String {
         "cpu".into()
+    }
+
+    fn code_generator(&self) -> Option<CodeGenerator> {
+        Some(self.compiler.generator)
     }
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
@@ -42,9 +52,4 @@ impl Backend for Cpu {
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         call.over(range)?.map_or(Ok(()), |call| self.code(&call).map(drop))
     }
-}
-
-/// The assembly of a variant of `kernel`.
-pub fn assembly(kernel: &Kernel, variant: &Variant) -> Result<String> {
-    Ok(Code::compile(kernel, variant, true)?.assembly.take().expect("it was asked for"))
 }

@@ -5,9 +5,10 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
+use smallvec::SmallVec;
 use trilby_backend_api::{Error, Fault, HostArgument, KernelCall, Result};
 use trilby_ir::Bits;
-use trilby_lowering::launch::{Cause, Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
+use trilby_lowering::launch::{Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
 
 use crate::{code::Code, worker::Worker};
 
@@ -17,12 +18,12 @@ const MAX_RUN: u64 = 1 << 16;
 /// Runs the call, and prints what it printed.
 pub(crate) fn dispatch(code: &Code, call: &KernelCall<'_>) -> Result<()> {
     let prints = call.kernel().features().prints;
-    let logs = code.sites().iter().any(|site| matches!(site.cause, Cause::Message(_)));
-    let words = if prints { call.output().log_words() } else { MIN_LOG_WORDS * usize::from(logs) };
+    let words =
+        if prints { call.output().log_words() } else { MIN_LOG_WORDS * usize::from(code.logs) };
     let mut log = bytemuck::try_zeroed_vec(words)
         .map_err(|()| Error::out_of_memory(words as u128 * size_of::<u64>() as u128, "host"))?;
     let ran = call.on_host(|arguments| run(code, call, arguments, &mut log));
-    ran.and(if prints { call.output().print_log(Log(&log), code.sites()) } else { Ok(()) })
+    ran.and(if prints { call.output().print_log(Log(&log), &code.entry.sites) } else { Ok(()) })
 }
 
 fn run(
@@ -35,7 +36,7 @@ fn run(
     let (size, group) = (call.global_size(), call.group_size());
 
     let mut aligned = Vec::new();
-    let mut slots: Vec<Bits> = Vec::new();
+    let mut slots = SmallVec::<[Bits; 32]>::new();
     for argument in arguments {
         match *argument {
             HostArgument::Scalar(bits) => slots.push(bits),
@@ -54,21 +55,25 @@ fn run(
     slots.extend([slot(log.as_mut_ptr()), log.len() as Bits]);
     slots.extend(size.map(Bits::from));
 
-    // A unit is a group, or a work-item if the kernel cannot see groups.
-    let unit = group.unwrap_or([1; 3]);
-    let [width, height, depth] = [0, 1, 2].map(|axis| size[axis] / unit[axis]);
+    // A unit is a group, or the work-items that share the lanes if the kernel cannot see groups.
+    let unit = group.unwrap_or([code.entry.width, 1, 1]);
+    let [width, height, depth] = [0, 1, 2].map(|axis| size[axis].div_ceil(unit[axis]));
     let task = |worker: &mut Worker, Range { start: mut next, end }| {
         while next < end && record[0].load(Ordering::Relaxed) == 0 {
             let (x, y, z) = (next % width, next / width % height, next / width / height);
-            let count = if group.is_some() { 1 } else { MAX_RUN.min(width - x).min(end - next) };
-            worker.run(code, [x * unit[0], y * unit[1], z * unit[2], count]);
+            let count = if group.is_some() {
+                1
+            } else {
+                (MAX_RUN / unit[0]).min(width - x).min(end - next)
+            };
+            worker.run(code, [x * unit[0], y * unit[1], z * unit[2], count * unit[0]]);
             next += count;
         }
     };
     let group_bytes = call.group_bytes();
     code.pace.share(width * height * depth, || Worker::new(code, &slots, group_bytes), task);
 
-    let record = Record::read(record.map(AtomicU64::into_inner), code.sites(), Log(log));
+    let record = Record::read(record.map(AtomicU64::into_inner), &code.entry.sites, Log(log));
     record.map_or(Ok(()), |record| Err(Fault::recorded(call.kernel(), record)))
 }
 

@@ -25,7 +25,7 @@ use cudarc::driver::{CudaContext, DriverError, result, sys};
 use device::Device;
 use queue::Queue;
 use trilby_backend_api::{
-    Backend, CodeCache, ComputeCall, Error, KernelCall, NDRange, Result, Variants,
+    Backend, CodeCache, CodeGenerator, ComputeCall, Error, KernelCall, NDRange, Result, Variants,
 };
 use trilby_ir::Machine;
 use trilby_mlir::{DiskCache, Target};
@@ -65,6 +65,10 @@ impl Cuda {
 impl Backend for Cuda {
     fn name(&self) -> String {
         format!("cuda:{}", self.queue.device.context.ordinal())
+    }
+
+    fn code_generator(&self) -> Option<CodeGenerator> {
+        Some(CodeGenerator::Llvm)
     }
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {

@@ -5,8 +5,8 @@ mod native;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use trilby_backend_api::{Backend, Kernel, KernelCall, NDRange, Result};
-use trilby_cpu::Cpu;
+use trilby_backend_api::{Backend, CodeGenerator, Kernel, KernelCall, NDRange, Result};
+use trilby_cpu::{Compiler, Cpu};
 use trilby_interpreter::Interpreter;
 use trilby_ir::{Stage, Stream};
 
@@ -20,7 +20,7 @@ pub enum DebugMode {
     Native,
     /// Interprets the lowered form.
     Interpret,
-    /// Runs code that was compiled from the model, as the CPU backend does.
+    /// Runs code that Cranelift compiled from the model, as the CPU backend does in a default build.
     Compiled,
     /// Prints the op tree, the lowered form and the SSA form, and interprets the last.
     LowerToSsa,
@@ -44,7 +44,7 @@ impl Debug {
         let (runner, printed): (Box<dyn Backend>, _) = match mode {
             DebugMode::Native => (Box::new(native::Native::default()), None),
             DebugMode::Interpret => (interpreter(Stage::Lowered), None),
-            DebugMode::Compiled => (Box::new(Cpu::default()), None),
+            DebugMode::Compiled => (Box::new(Cpu::new(Compiler::CRANELIFT)), None),
             DebugMode::LowerToSsa => (interpreter(Stage::Ssa), Some(Stage::Ssa)),
             DebugMode::LowerToSsaAndMapPtrs => {
                 (interpreter(Stage::MappedPointers), Some(Stage::MappedPointers))
@@ -84,6 +84,10 @@ impl Backend for Debug {
             DebugMode::LowerToSsaAndMapPtrs => "ptrs",
         };
         format!("debug:{mode}")
+    }
+
+    fn code_generator(&self) -> Option<CodeGenerator> {
+        self.runner.code_generator()
     }
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {

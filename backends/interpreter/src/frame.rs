@@ -1,5 +1,8 @@
 //! One call of a function: its values, and where it is among the blocks and nested bodies.
 
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::*;
 
@@ -12,6 +15,8 @@ pub(crate) struct Frame<'a> {
     pub current: &'a OpData,
     routine: &'a Routine<'a>,
     values: Box<[Bits]>,
+    /// The lanes of each vector that has been given any. The others are like their `values`.
+    vectors: FxHashMap<Value, Rc<[Bits]>>,
     /// The innermost block, and the ops of it that are still to come.
     cursor: Cursor<'a>,
     /// The blocks around that, outermost first, each with the op that it waits for.
@@ -29,7 +34,8 @@ impl<'a> Frame<'a> {
         let function = routine.function;
         let cursor = Cursor { block: function.entry(), rest: &routine.blocks[function.entry()] };
         let (current, values) = (cursor.rest[0].op, routine.initial[..].into());
-        let mut frame = Self { function, current, routine, values, cursor, outer: smallvec![] };
+        let (vectors, outer) = (FxHashMap::default(), smallvec![]);
+        let mut frame = Self { function, current, routine, values, vectors, cursor, outer };
         frame.set_all(function.params(), arguments);
         frame
     }
@@ -49,6 +55,13 @@ impl<'a> Frame<'a> {
 
     /// Goes to another basic block.
     pub fn jump(&mut self, Target { block, arguments }: &Target) {
+        if !self.vectors.is_empty() {
+            let lanes: Vec<_> =
+                arguments.iter().map(|value| self.vectors.get(value).cloned()).collect();
+            for (&param, lanes) in self.function[*block].params.iter().zip(lanes) {
+                self.vectors.extend(lanes.map(|lanes| (param, lanes)));
+            }
+        }
         if !arguments.is_empty() {
             let arguments: SmallVec<[Bits; 8]> = self.get_all(arguments).collect();
             self.set_all(&self.function[*block].params, arguments);
@@ -127,6 +140,18 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn get(&self, value: Value) -> Bits {
         self.values[value.as_u32() as usize]
+    }
+
+    /// One lane of a vector. A scalar is the same in all.
+    pub fn lane(&self, value: Value, lane: usize) -> Bits {
+        self.vectors.get(&value).map_or(self.get(value), |lanes| lanes[lane])
+    }
+
+    pub fn set_lanes(&mut self, value: Value, lanes: Rc<[Bits]>) {
+        match *lanes {
+            [scalar] => self.set(value, scalar),
+            _ => _ = self.vectors.insert(value, lanes),
+        }
     }
 
     pub fn get_all(&self, values: &[Value]) -> impl Iterator<Item = Bits> {

@@ -8,6 +8,7 @@ use crate::{
     frame::Frame,
     memory::{Address, Memory, Problem, Reach},
     program::Step,
+    vector,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,6 +99,9 @@ impl<'a> Item<'a> {
     ) -> Result<(), Problem> {
         let (op, frame) = (step.op, &self.frame);
         let mut memory = Bus { reach: Reach { outer, group, private: &mut self.private }, events };
+        if step.has_vectors {
+            return vector::step(op, &mut self.frame, &mut memory);
+        }
         let operand = |position: usize| frame.get(step.operands[position]);
         let word = |position: usize| operand(position) as u64;
         let address = |position: usize| Address(word(position));
@@ -111,6 +115,9 @@ impl<'a> Item<'a> {
             | OpKind::Variable(_)
             | OpKind::Shared(_)
             | OpKind::Table(..) => unreachable!("the program has settled these"),
+            OpKind::Lanes(_) | OpKind::Permute(_) | OpKind::Vector(_) => {
+                unreachable!("these have vectors")
+            }
             OpKind::Unary(kind) => eval::unary(*kind, step.scalars[0], operand(0)),
             OpKind::Binary(kind) => eval::binary(*kind, step.scalars[0], operand(0), operand(1))?,
             OpKind::Compare(kind) => {
@@ -153,7 +160,7 @@ impl<'a> Item<'a> {
             OpKind::AsSlice => address(0).slice(len()),
             OpKind::Len => len().into(),
             OpKind::Offset => address(0).plus(word(1)).into(),
-            OpKind::ToGeneric => operand(0),
+            OpKind::ToGeneric | OpKind::Pointer => operand(0),
             OpKind::Address => word(0).into(),
             OpKind::Message(message) => {
                 self.message = Some((message, word(0), Vec::new()));
@@ -336,20 +343,20 @@ impl<'a> Item<'a> {
 }
 
 /// Memory that announces each access beyond the work-item's own variables.
-struct Bus<'m> {
+pub(crate) struct Bus<'m> {
     reach: Reach<'m>,
     events: &'m mut Vec<Event>,
 }
 
 impl Bus<'_> {
     #[inline(always)]
-    fn load(&mut self, address: Address, size: u64) -> Result<Bits, Problem> {
+    pub fn load(&mut self, address: Address, size: u64) -> Result<Bits, Problem> {
         self.announce(Access { address, size, reads: true, changed: None, atomic: None });
         self.reach.load(address, size)
     }
 
     #[inline(always)]
-    fn store(&mut self, address: Address, size: u64, bits: Bits) -> Result<(), Problem> {
+    pub fn store(&mut self, address: Address, size: u64, bits: Bits) -> Result<(), Problem> {
         if !address.is_private() {
             let changed = Some(self.reach.load(address, size)? ^ bits);
             self.announce(Access { address, size, reads: false, changed, atomic: None });
@@ -370,7 +377,7 @@ impl Bus<'_> {
             Type::Array(element, len) => {
                 (0..*len).try_for_each(|index| part(index * element.size(), element))
             }
-            Type::Scalar(_) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => {
+            Type::Scalar(_) | Type::Vector(..) | Type::Ref(_) | Type::Slice(_) | Type::Ptr(_) => {
                 let bits = self.load(from, ty.size())?;
                 self.store(to, ty.size(), bits)
             }

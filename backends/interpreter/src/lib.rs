@@ -13,16 +13,20 @@ mod names;
 mod profile;
 mod program;
 mod schedule;
+mod vector;
 
 use std::cell::RefCell;
 
+use item::{Item, State};
 use memory::Memory;
 use names::Names;
 use profile::Profiler;
 pub use profile::{Operation, ProfileRow};
 use program::Program;
 pub use schedule::Order;
-use trilby_backend_api::{Backend, CodeCache, Kernel, KernelCall, NDRange, Result};
+use trilby_backend_api::{
+    Backend, CodeCache, Fault, HostArgument, Kernel, KernelCall, NDRange, Result,
+};
 use trilby_ir::{Bits, Message, Module, Stage, Staged, stage::MappedPointers};
 
 /// A backend that interprets kernels at one stage, and checks them as they run.
@@ -80,6 +84,40 @@ pub fn profile(range: NDRange, call: &KernelCall<'_>) -> Result<Vec<ProfileRow>>
     let mut profiler = Profiler::new(range, call);
     interpret(call, call.kernel().ssa(), Order::Forward, Some(&mut profiler))?;
     Ok(profiler.rows())
+}
+
+/// Runs `module` once, unwatched, as code that stands for many work-items of `call`. It must ask
+/// nothing about the range, and takes `arguments` in place of the call's own.
+///
+/// # Safety
+/// The buffers among `arguments` must be valid, and nothing else may use the writable ones.
+pub unsafe fn run_once(
+    call: &KernelCall<'_>,
+    module: &Module,
+    arguments: &[HostArgument<'_>],
+) -> Result<(), Fault> {
+    let (mut memory, values) =
+        Memory::new(module, arguments.iter().map(|&argument| (argument, true)));
+    let program = Program::new(module, &mut memory);
+    let dispatch = Dispatch {
+        kernel: call.kernel(),
+        names: Names::default(),
+        group_bytes: program.declared_group_bytes + call.group_bytes(),
+        program,
+        arguments: values,
+        global_size: [1; 3],
+        group_size: [1; 3],
+        print: &|_, _, _| {},
+    };
+    let (mut item, mut group) =
+        (Item::new(&dispatch, Who::new(0, 0)), vec![0; dispatch.group_bytes as usize]);
+    let mut events = Vec::new();
+    while item.state == State::Running {
+        events.clear();
+        let ran = item.run(&mut memory, &mut group, &mut events, |_| {});
+        ran.map_err(|problem| item.fault(problem, item.location()))?;
+    }
+    Ok(())
 }
 
 fn interpret(

@@ -7,6 +7,7 @@ use trilby_ir::*;
 use crate::{memory::Address, program::Program};
 
 /// The buffers and the group memory of one dispatch.
+#[derive(Default)]
 pub(crate) struct Names(Vec<Variable>);
 
 struct Variable {

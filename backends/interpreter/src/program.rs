@@ -43,6 +43,8 @@ pub(crate) struct Step<'a> {
     pub bytes: u64,
     /// The length of the array that it refers to, which a slice has at run time instead.
     pub len: Option<u64>,
+    /// Whether an operand or the result is a vector.
+    pub has_vectors: bool,
 }
 
 impl<'a> Step<'a> {
@@ -66,6 +68,11 @@ impl<'a> Step<'a> {
             scalars: [first, result].map(|value| scalar(value).unwrap_or(Scalar::Bool)),
             bytes: bytes.unwrap_or(0),
             len: base.and_then(Type::referenced_array).map(|(_, len)| len),
+            has_vectors: op
+                .operands
+                .iter()
+                .chain(&op.results)
+                .any(|&value| function.ty(value).lanes().is_some()),
         }
     }
 }

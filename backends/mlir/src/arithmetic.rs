@@ -2,7 +2,7 @@
 //! is wrong, or calls libdevice: shift counts are masked, casts saturate, and the `math` dialect is not used.
 
 use melior::ir::{Value, ValueLike};
-use trilby_ir::{BinaryOp, Bits, CompareOp, Scalar, UnaryOp};
+use trilby_ir::{BinaryOp, Bits, CompareOp, Scalar, Type, UnaryOp, eval};
 
 use crate::build::Builder;
 
@@ -11,23 +11,31 @@ use crate::build::Builder;
 const FAST: &str = "nsz,arcp,contract,afn";
 
 pub(crate) struct Arithmetic<'c, 'b> {
-    pub b: Builder<'c, 'b>,
-    /// The type of the first operand.
-    pub scalar: Scalar,
-    pub fast_math: bool,
+    b: Builder<'c, 'b>,
+    /// The type of the first operand, or of each of its lanes.
+    scalar: Scalar,
+    ty: Type,
+    fast_math: bool,
 }
 
 impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
+    pub fn new(b: Builder<'c, 'b>, ty: &Type, fast_math: bool) -> Self {
+        let scalar = ty.lane().expect("the verifier asks for numbers");
+        Self { b, scalar, ty: ty.clone(), fast_math }
+    }
+
+    pub fn constant(&self, bits: Bits) -> Value<'c, 'b> {
+        self.b.constant_of(&self.ty, &[self.scalar.truncate(bits)])
+    }
+
     pub fn unary(&self, op: UnaryOp, x: Value<'c, 'b>) -> Value<'c, 'b> {
         let (b, scalar) = (self.b, self.scalar);
         let intrinsic = |name| b.intrinsic(name, &[x], x.r#type());
         let count_zeros = |name| b.intrinsic(name, &[x, b.constant(Scalar::Bool, 0)], x.r#type());
         match op {
             UnaryOp::Neg if scalar.is_float() => b.value("arith.negf", &[x], &[], x.r#type()),
-            UnaryOp::Neg => self.binary(BinaryOp::Sub, b.constant(scalar, 0), x),
-            UnaryOp::Not => {
-                self.binary(BinaryOp::Xor, x, b.constant(scalar, scalar.truncate(Bits::MAX)))
-            }
+            UnaryOp::Neg => self.binary(BinaryOp::Sub, self.constant(0), x),
+            UnaryOp::Not => self.binary(BinaryOp::Xor, x, self.constant(Bits::MAX)),
             UnaryOp::Sqrt => {
                 let flags = format!("#llvm.fastmath<{}>", self.flags());
                 b.intrinsic_with("sqrt", &[x], &[("fastmathFlags", &flags)], x.r#type())
@@ -73,7 +81,7 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
             BinaryOp::Max => self.by_sign("maxsi", "maxui"),
         };
         if matches!(op, BinaryOp::Shl | BinaryOp::Shr) {
-            y = self.binary(BinaryOp::And, y, b.constant(scalar, (scalar.bits() - 1).into()));
+            y = self.binary(BinaryOp::And, y, self.constant((scalar.bits() - 1).into()));
         }
         let flags = format!("#arith.fastmath<{}>", self.flags());
         let settings = scalar.is_float().then_some(("fastmath", &*flags));
@@ -92,22 +100,47 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
         };
         let name = if self.scalar.is_float() { "arith.cmpf" } else { "arith.cmpi" };
         let predicate = format!("{predicate} : i64");
-        self.b.value(name, &[x, y], &[("predicate", &predicate)], self.b.scalar(Scalar::Bool))
+        self.b.value(
+            name,
+            &[x, y],
+            &[("predicate", &predicate)],
+            self.b.ty(&self.ty.with_lane(Scalar::Bool)),
+        )
     }
 
     pub fn cast(&self, x: Value<'c, 'b>, to: Scalar) -> Value<'c, 'b> {
-        let (b, from) = (self.b, self.scalar);
+        let (b, from, ty) = (self.b, self.scalar, self.b.ty(&self.ty.with_lane(to)));
         let name = match (from.is_float(), to.is_float()) {
+            (true, false) if self.ty.lanes().is_some() => return self.saturate(x, to),
             (true, false) => {
                 let name = if to.is_signed() { "fptosi.sat" } else { "fptoui.sat" };
-                return b.intrinsic(name, &[x], b.scalar(to));
+                return b.intrinsic(name, &[x], ty);
             }
             (false, true) => self.by_sign("arith.sitofp", "arith.uitofp"),
             _ if to.bits() == from.bits() => return x,
             _ if to.bits() > from.bits() => self.pick("arith.extf", "arith.extsi", "arith.extui"),
             _ => self.pick("arith.truncf", "arith.trunci", "arith.trunci"),
         };
-        b.value(name, &[x], &[], b.scalar(to))
+        b.value(name, &[x], &[], ty)
+    }
+
+    /// LLVM would do its own saturating cast of a vector lane by lane.
+    fn saturate(&self, x: Value<'c, 'b>, to: Scalar) -> Value<'c, 'b> {
+        let (b, result) = (self.b, Self::new(self.b, &self.ty.with_lane(to), false));
+        let select =
+            |holds, x: Value<'c, 'b>, y| b.value("llvm.select", &[holds, x, y], &[], x.r#type());
+        let bound = |number: f64| {
+            self.constant(eval::cast(Scalar::F64, self.scalar, number.to_bits().into()))
+        };
+        let end = 2f64.powi(to.bits() as i32 - i32::from(to.is_signed()));
+        let start = if to.is_signed() { -end } else { 0.0 };
+        // It is poison in the lanes that are out of range, where the selects leave it out.
+        let name = if to.is_signed() { "arith.fptosi" } else { "arith.fptoui" };
+        let exact = b.value(name, &[x], &[], b.ty(&result.ty));
+        let is_below = self.compare(CompareOp::Lt, x, bound(start));
+        let low = select(is_below, result.constant(to.min_value()), result.constant(0));
+        let raised = select(self.compare(CompareOp::Ge, x, bound(start)), exact, low);
+        select(self.compare(CompareOp::Ge, x, bound(end)), result.constant(to.max_value()), raised)
     }
 
     fn flags(&self) -> &'static str {

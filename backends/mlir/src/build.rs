@@ -7,7 +7,7 @@ use melior::{
         operation::OperationBuilder,
     },
 };
-use trilby_ir::{Bits, Scalar, Space};
+use trilby_ir::{Bits, Machine, Scalar, Space};
 
 use crate::lines::Frames;
 
@@ -20,6 +20,7 @@ pub(crate) struct Builder<'c, 'b> {
     pub context: &'c Context,
     pub block: BlockRef<'c, 'b>,
     pub location: Location<'c>,
+    pub machine: Machine,
 }
 
 impl<'c: 'b, 'b> Builder<'c, 'b> {
@@ -97,8 +98,24 @@ impl<'c: 'b, 'b> Builder<'c, 'b> {
     }
 
     pub fn constant(&self, scalar: Scalar, bits: Bits) -> Value<'c, 'b> {
-        let value = format!("{bits:#x} : {}", spelling(&scalar.into()));
-        self.value("arith.constant", &[], &[("value", &value)], self.scalar(scalar))
+        self.constant_of(&scalar.into(), &[bits])
+    }
+
+    /// A constant scalar or vector. One pattern of `bits` may stand for all lanes.
+    pub fn constant_of(&self, ty: &trilby_ir::Type, bits: &[Bits]) -> Value<'c, 'b> {
+        let one = |bits: &Bits| match ty {
+            trilby_ir::Type::Vector(Scalar::Bool, _) => (*bits != 0).to_string(),
+            _ => format!("{bits:#x}"),
+        };
+        let value = match (ty.lanes(), bits) {
+            (None, _) => one(&bits[0]),
+            (_, [first, rest @ ..]) if rest.iter().all(|other| other == first) => {
+                format!("dense<{}>", one(first))
+            }
+            _ => format!("dense<[{}]>", bits.iter().map(one).collect::<Vec<_>>().join(", ")),
+        };
+        let value = format!("{value} : {}", self.spelling(ty));
+        self.value("arith.constant", &[], &[("value", &value)], self.ty(ty))
     }
 
     pub fn scalar(&self, scalar: Scalar) -> Type<'c> {
@@ -106,7 +123,29 @@ impl<'c: 'b, 'b> Builder<'c, 'b> {
     }
 
     pub fn ty(&self, ty: &trilby_ir::Type) -> Type<'c> {
-        self.parse_type(&spelling(ty))
+        self.parse_type(&self.spelling(ty))
+    }
+
+    pub fn spelling(&self, ty: &trilby_ir::Type) -> String {
+        use trilby_ir::Type::{Ptr, Scalar, Vector};
+        match ty {
+            Scalar(scalar) if scalar.is_float() => scalar.to_string(),
+            Scalar(scalar) => format!("i{}", scalar.bits()),
+            Vector(scalar, lanes) => format!("vector<{lanes}x{}>", self.spelling(&Scalar(*scalar))),
+            Ptr(space) => format!("!llvm.ptr<{}>", self.address_space(*space)),
+            memory => format!("!llvm.array<{} x i8>", memory.size().max(1)),
+        }
+    }
+
+    /// The host has one address space. On a GPU, LLVM finds private memory and arguments by itself,
+    /// and tables are in global memory, which has no size limit and does not serialise divergent reads.
+    pub fn address_space(&self, space: Space) -> u32 {
+        match (self.machine, space) {
+            (Machine::Cuda, Space::Global | Space::Constant) => 1,
+            (Machine::Cuda, Space::Group) => 3,
+            (Machine::Cuda, Space::Private | Space::Argument | Space::Generic)
+            | (Machine::Cpu, _) => 0,
+        }
     }
 
     pub fn parse_type(&self, text: &str) -> Type<'c> {
@@ -120,23 +159,4 @@ pub(crate) fn location_of<'c>(
     at: &trilby_ir::Location,
 ) -> Location<'c> {
     Location::new(context, &frames.file_of(at), at.line() as usize, at.column() as usize)
-}
-
-/// NVVM's number for an address space. LLVM finds private memory and arguments by itself, and
-/// tables are in global memory, which has no size limit and does not serialise divergent reads.
-pub(crate) fn address_space(space: Space) -> u32 {
-    match space {
-        Space::Global | Space::Constant => 1,
-        Space::Group => 3,
-        Space::Private | Space::Argument | Space::Generic => 0,
-    }
-}
-
-pub(crate) fn spelling(ty: &trilby_ir::Type) -> String {
-    match ty {
-        trilby_ir::Type::Scalar(scalar) if scalar.is_float() => scalar.to_string(),
-        trilby_ir::Type::Scalar(scalar) => format!("i{}", scalar.bits()),
-        trilby_ir::Type::Ptr(space) => format!("!llvm.ptr<{}>", address_space(*space)),
-        memory => format!("!llvm.array<{} x i8>", memory.size().max(1)),
-    }
 }

@@ -1,21 +1,18 @@
-//! Builds the `gpu.module` of a launch entry: its signature, its blocks, and the GPU's own ops.
+//! Builds the `gpu.module` of a launch entry: its signature and the GPU's own ops.
 
 use melior::{
     Context,
-    ir::{
-        self as mlir, BlockLike, BlockRef, Region, RegionLike, ValueLike,
-        operation::OperationMutLike,
-    },
+    ir::{self as mlir, Region, RegionLike, operation::OperationMutLike},
 };
-use rustc_hash::FxHashMap;
+
 use trilby_backend_api::Kernel;
 use trilby_ir::{stage::MappedPointers, *};
 use trilby_lowering::{Features, VECTOR_BYTES, launch};
 
 use crate::{
     Request,
-    arithmetic::Arithmetic,
-    build::{Builder, location_of, spelling},
+    blocks::{self, Platform},
+    build::{Builder, location_of},
     lines::Frames,
     memory::{self, Globals},
 };
@@ -43,14 +40,19 @@ pub(crate) fn emit<'c>(
     let symbol = format!("trilby_{ascii}");
 
     let (contents, body) = (Region::new(), Region::new());
-    let gpu = Builder { context, block: contents.append_block(mlir::Block::new(&[])), location };
+    let gpu = Builder {
+        context,
+        block: contents.append_block(mlir::Block::new(&[])),
+        location,
+        machine: Machine::Cuda,
+    };
     let mut globals = Globals::new(gpu, function);
-    Emitter::new(gpu, function, &body).run(&mut globals, frames);
+    blocks::emit(gpu, function, &body, &mut globals, |at| location_of(context, frames, at));
     let dynamic_memory = globals.reserved;
 
     let types: Vec<String> =
-        function.params().iter().map(|&param| spelling(function.ty(param))).collect();
-    let mut attributes = parameter_attributes(request.kernel, &request.variant.aligned);
+        function.params().iter().map(|&param| gpu.spelling(function.ty(param))).collect();
+    let mut attributes = parameter_attributes(gpu, request.kernel, &request.variant.aligned);
     attributes.resize(types.len(), "{}".into());
     let parameter_attributes = format!("[{}]", attributes.join(", "));
     let mut settings = vec![
@@ -66,7 +68,7 @@ pub(crate) fn emit<'c>(
 
     let mut module = mlir::Module::new(location);
     module.as_operation_mut().set_attribute("gpu.container_module", mlir::Attribute::unit(context));
-    let top = Builder { context, block: module.body(), location };
+    let top = Builder { block: module.body(), ..gpu };
     let targets = format!("[{}]", request.target.attribute(level));
     top.append(
         top.op("gpu.module", &[], &[("sym_name", "\"kernels\""), ("targets", &targets)])
@@ -76,7 +78,7 @@ pub(crate) fn emit<'c>(
 }
 
 /// The attributes of the entry's parameters that stand for the kernel's own.
-fn parameter_attributes(kernel: &Kernel, aligned: &[bool]) -> Vec<String> {
+fn parameter_attributes(b: Builder<'_, '_>, kernel: &Kernel, aligned: &[bool]) -> Vec<String> {
     // `noalias` would let LLVM move an access to a written buffer across a barrier or a fence.
     let Features { barriers, warps, atomics, .. } = *kernel.features();
     let communicates = barriers || warps || atomics;
@@ -101,7 +103,7 @@ fn parameter_attributes(kernel: &Kernel, aligned: &[bool]) -> Vec<String> {
                 ]
             }
             Type::Ref(data) => {
-                let (bytes, align) = (spelling(&memory::bytes_of(data)), data.align());
+                let (bytes, align) = (b.spelling(&memory::bytes_of(data)), data.align());
                 vec![format!(
                     "{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}"
                 )]
@@ -111,153 +113,42 @@ fn parameter_attributes(kernel: &Kernel, aligned: &[bool]) -> Vec<String> {
     attributes.collect()
 }
 
-struct Emitter<'c, 'b> {
-    context: &'c Context,
-    function: &'b Function,
-    blocks: FxHashMap<Block, BlockRef<'c, 'b>>,
-    values: FxHashMap<Value, mlir::Value<'c, 'b>>,
-}
-
-impl<'c: 'b, 'b> Emitter<'c, 'b> {
-    fn new(types: Builder<'c, 'b>, function: &'b Function, body: &'b Region<'c>) -> Self {
-        let (mut blocks, mut values) = (FxHashMap::default(), FxHashMap::default());
-        for &block in &function.layout {
-            let output = body.append_block(mlir::Block::new(&[]));
-            for &param in &function[block].params {
-                values.insert(
-                    param,
-                    output.add_argument(types.ty(function.ty(param)), types.location),
-                );
-            }
-            blocks.insert(block, output);
-        }
-        Self { context: types.context, function, blocks, values }
-    }
-
-    fn run(mut self, globals: &mut Globals<'c, '_>, frames: &Frames<'_>) {
-        let function = self.function;
-        for &block in ControlFlow::new(function).order() {
-            for op in function[block].ops.iter().map(|&op| &function[op]) {
-                let location = location_of(self.context, frames, &op.location);
-                let b = Builder { context: self.context, block: self.blocks[&block], location };
-                if let Some(value) = self.op(b, op, globals) {
-                    self.values.insert(op.results[0], value);
-                }
-            }
-        }
-    }
-
-    fn op(
-        &self,
+/// The ops that are the GPU's own.
+impl<'c: 'm, 'm> Platform<'c> for Globals<'c, 'm> {
+    fn op<'b>(
+        &mut self,
         b: Builder<'c, 'b>,
+        function: &Function,
         op: &OpData,
-        globals: &mut Globals<'c, '_>,
-    ) -> Option<mlir::Value<'c, 'b>> {
+        x: &[mlir::Value<'c, 'b>],
+    ) -> Option<mlir::Value<'c, 'b>>
+    where
+        'c: 'b,
+    {
         use OpKind::*;
-        let function = self.function;
-        let x: Vec<_> = op.uses().map(|value| self.values[&value]).collect();
-        let (operand, result) =
-            (|n: usize| function.ty(op.operands[n]), || function.ty(op.results[0]));
-        let to = || function.scalar(op.results[0]);
-        let math = || Arithmetic {
-            b,
-            scalar: function.scalar(op.operands[0]),
-            fast_math: function.fast_math,
-        };
         Some(match &op.kind {
-            Const(bits) => b.constant(to(), *bits),
-            Undefined => {
-                let poison = b.value("llvm.mlir.poison", &[], &[], b.ty(result()));
-                b.value("llvm.freeze", &[poison], &[], poison.r#type())
-            }
-            Unary(kind) => math().unary(*kind, x[0]),
-            Binary(kind) => math().binary(*kind, x[0], x[1]),
-            Compare(kind) => math().compare(*kind, x[0], x[1]),
-            MulAdd => b.intrinsic("fma", &x, b.ty(result())),
-            Cast => math().cast(x[0], to()),
-            Bitcast => b.value("arith.bitcast", &x, &[], b.ty(result())),
-            Select => b.value("llvm.select", &x, &[], b.ty(result())),
             Query(query, axis) => hardware_id(b, *query, *axis),
-
             Variable(ty) => memory::variable(b, ty),
-            Shared(ty) => globals.shared(b, ty),
-            SharedSlice => globals.dynamic_at(b, globals.reserved),
-            Ptx(code) => return inline_ptx(b, function, op, code, &x),
-            Table(ty, bytes) => globals.table(b, ty, bytes),
-            Offset => match scaled(function, op.operands[1]) {
-                Some((index, size)) => memory::element(b, x[0], self.values[&index], size),
-                None => memory::element(b, x[0], x[1], 1),
-            },
-            ToGeneric if x[0].r#type() == b.ty(result()) => x[0],
-            ToGeneric => b.value("llvm.addrspacecast", &x, &[], b.ty(result())),
-            Address => b.value("llvm.ptrtoint", &x, &[], b.ty(result())),
-            Read(align) => {
-                let Type::Ptr(space) = operand(0) else {
-                    unreachable!("the verifier asks for a pointer")
-                };
-                memory::read(b, x[0], *space, *align, result())
-            }
-            Atomic(kind, ordering) => {
-                let data = op.results.first().unwrap_or_else(|| &op.operands[1]);
-                return memory::atomic(b, *kind, *ordering, function.scalar(*data), &x);
-            }
+            Shared(ty) => self.shared(b, ty),
+            SharedSlice => self.dynamic_at(b, self.reserved),
+            Table(ty, bytes) => self.table(b, ty, bytes),
+            Ptx(code) => return inline_ptx(b, function, op, code, x),
             Warp(kind) => {
                 let (all, last) =
                     (b.constant(Scalar::U32, u32::MAX.into()), b.constant(Scalar::U32, 31));
+                let ty = b.scalar(Scalar::U32);
                 match kind {
-                    WarpOp::Shuffle => b.intrinsic(
-                        "nvvm.shfl.sync.idx.i32",
-                        &[all, x[0], x[1], last],
-                        b.ty(result()),
-                    ),
-                    WarpOp::Ballot => {
-                        b.intrinsic("nvvm.vote.ballot.sync", &[all, x[0]], b.ty(result()))
+                    WarpOp::Shuffle => {
+                        b.intrinsic("nvvm.shfl.sync.idx.i32", &[all, x[0], x[1], last], ty)
                     }
+                    WarpOp::Ballot => b.intrinsic("nvvm.vote.ballot.sync", &[all, x[0]], ty),
                 }
             }
-            other => {
-                match other {
-                    Write(align) => memory::write(b, x[0], *align, x[1], operand(1)),
-                    Fence(ordering) => memory::fence(b, *ordering),
-                    Barrier => b.effect("gpu.barrier", &[], &[]),
-                    Jump => b.terminator("cf.br", &x, &[], &[&self.blocks[&op.targets[0].block]]),
-                    Branch => self.branch(b, &x, &op.targets[0], &op.targets[1]),
-                    Return => b.effect("gpu.return", &[], &[]),
-                    Unreachable => b.effect("llvm.unreachable", &[], &[]),
-                    _ => unreachable!("a launch entry for the GPU has no {other:?}"),
-                }
-                return None;
-            }
+            Barrier => return b.append(b.op("gpu.barrier", &[], &[])),
+            Return => return b.append(b.op("gpu.return", &[], &[])),
+            other => unreachable!("a launch entry for the GPU has no {other:?}"),
         })
     }
-
-    fn branch(
-        &self,
-        b: Builder<'c, 'b>,
-        operands: &[mlir::Value<'c, 'b>],
-        then: &Target,
-        other: &Target,
-    ) {
-        let sizes = format!("array<i32: 1, {}, {}>", then.arguments.len(), other.arguments.len());
-        let mut settings = vec![("operandSegmentSizes", &*sizes)];
-        if self.function[other.block].cold && !self.function[then.block].cold {
-            settings.push(("branch_weights", "array<i32: 1048575, 1>"));
-        }
-        b.terminator(
-            "cf.cond_br",
-            operands,
-            &settings,
-            &[&self.blocks[&then.block], &self.blocks[&other.block]],
-        );
-    }
-}
-
-/// The index and the size of an element, if `bytes` is their product.
-fn scaled(function: &Function, bytes: Value) -> Option<(Value, u64)> {
-    let product =
-        function.definition(bytes).filter(|op| op.kind == OpKind::Binary(BinaryOp::Mul))?;
-    let size = function.constant(product.operands[1]).filter(|&size| size <= u32::MAX.into())?;
-    Some((product.operands[0], size as u64))
 }
 
 fn inline_ptx<'c: 'b, 'b>(

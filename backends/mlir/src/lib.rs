@@ -1,17 +1,26 @@
 //! Translates mapped pointers to MLIR's GPU dialect, and has MLIR and LLVM turn that into PTX.
-//! It needs no GPU and no CUDA toolkit. Without the feature `mlir`, compiling gives an error.
+//! It needs no GPU and no CUDA toolkit. For the host it has them make machine code.
+//! Without the feature `mlir`, compiling gives an error.
 
 #[cfg(not(feature = "mlir"))]
 mod absent;
 #[cfg(feature = "mlir")]
 mod arithmetic;
 #[cfg(feature = "mlir")]
+mod atomics;
+#[cfg(feature = "mlir")]
 mod bitcode;
+#[cfg(feature = "mlir")]
+mod blocks;
 #[cfg(feature = "mlir")]
 mod build;
 mod disk;
 #[cfg(feature = "mlir")]
 mod errata;
+#[cfg(feature = "mlir")]
+mod host;
+#[cfg(feature = "mlir")]
+mod jit;
 #[cfg(feature = "mlir")]
 mod kernel;
 #[cfg(feature = "mlir")]
@@ -21,12 +30,18 @@ mod memory;
 #[cfg(feature = "mlir")]
 mod pipeline;
 mod request;
+#[cfg(feature = "mlir")]
+mod session;
 mod target;
 mod toolkit;
+#[cfg(feature = "mlir")]
+mod vector;
 
 #[cfg(not(feature = "mlir"))]
 pub use absent::{compile, list};
 pub use disk::DiskCache;
+#[cfg(feature = "mlir")]
+pub use jit::HostCode;
 #[cfg(feature = "mlir")]
 pub use pipeline::{compile, compile_cached, list};
 pub use request::{Listing, Ptx, Request};

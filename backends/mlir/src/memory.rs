@@ -1,21 +1,17 @@
-//! Declared memory, accesses and atomics, in MLIR's LLVM dialect.
+//! Declared memory and accesses, in MLIR's LLVM dialect.
 
-use melior::ir::{Region, Value, ValueLike};
-use trilby_ir::{AtomicOp, CompareOp, Function, OpKind, Ordering, Scalar, Space, Type};
+use melior::ir::{Region, TypeLike, Value, ValueLike};
+use trilby_ir::{CompareOp, Function, OpKind, Scalar, Space, Type};
 
-use crate::{
-    arithmetic::Arithmetic,
-    build::{Builder, address_space, spelling},
-};
+use crate::{arithmetic::Arithmetic, build::Builder};
 
 /// The most shared memory that a kernel can declare; more must be given at the launch.
 const MAX_STATIC_BYTES: u64 = 48 << 10;
 /// The least alignment of declared memory, which lets LLVM use 128-bit accesses.
 const MIN_ALIGN: u64 = 16;
 const DYNAMIC_ALIGN: u64 = 256;
-const DEVICE_SCOPE: (&str, &str) = ("syncscope", "\"device\"");
 
-/// The globals of a `gpu.module`.
+/// The globals of a module.
 pub(crate) struct Globals<'c, 'm> {
     module: Builder<'c, 'm>,
     count: usize,
@@ -49,7 +45,7 @@ impl<'c: 'm, 'm> Globals<'c, 'm> {
             return self.declare(
                 b,
                 Space::Group,
-                &spelling(&bytes_of(ty)),
+                &b.spelling(&bytes_of(ty)),
                 alignment(ty),
                 &[linkage("internal")],
             );
@@ -81,7 +77,7 @@ impl<'c: 'm, 'm> Globals<'c, 'm> {
         let bytes = if bytes.is_empty() { &[0] } else { bytes };
         let value = format!("dense<\"0x{}\"> : tensor<{}xi8>", hex::encode(bytes), bytes.len());
         let settings = [linkage("internal"), ("constant", "unit".into()), ("value", value)];
-        self.declare(b, Space::Constant, &spelling(&bytes_of(ty)), alignment(ty), &settings)
+        self.declare(b, Space::Constant, &b.spelling(&bytes_of(ty)), alignment(ty), &settings)
     }
 
     fn declare<'b>(
@@ -97,7 +93,7 @@ impl<'c: 'm, 'm> Globals<'c, 'm> {
     {
         self.count += 1;
         let name = format!("{space}_{}", self.count);
-        let (symbol, number) = (format!("\"{name}\""), format!("{} : i32", address_space(space)));
+        let (symbol, number) = (format!("\"{name}\""), format!("{} : i32", b.address_space(space)));
         let align = format!("{align} : i64");
         let mut settings = vec![
             ("sym_name", &*symbol),
@@ -131,7 +127,7 @@ pub(crate) fn bytes_of(ty: &Type) -> Type {
 }
 
 pub(crate) fn variable<'c: 'b, 'b>(b: Builder<'c, 'b>, ty: &Type) -> Value<'c, 'b> {
-    let (bytes, align) = (spelling(&bytes_of(ty)), format!("{} : i64", ty.align()));
+    let (bytes, align) = (b.spelling(&bytes_of(ty)), format!("{} : i64", ty.align()));
     let settings = [("elem_type", &*bytes), ("alignment", &align)];
     b.value(
         "llvm.alloca",
@@ -149,111 +145,70 @@ pub(crate) fn element<'c: 'b, 'b>(
     index: Value<'c, 'b>,
     size: u64,
 ) -> Value<'c, 'b> {
+    elements(b, base, index, size, base.r#type())
+}
+
+/// As [`element`], for a result of type `ty`, which is a vector of pointers if `index` is a vector.
+pub(crate) fn elements<'c: 'b, 'b>(
+    b: Builder<'c, 'b>,
+    base: Value<'c, 'b>,
+    index: Value<'c, 'b>,
+    size: u64,
+    ty: melior::ir::Type<'c>,
+) -> Value<'c, 'b> {
     // The least `i32` marks an index that is an operand.
     let element = format!("!llvm.array<{size} x i8>");
     let settings = [("elem_type", &*element), ("rawConstantIndices", "array<i32: -2147483648>")];
-    b.value("llvm.getelementptr", &[base, index], &settings, base.r#type())
+    b.value("llvm.getelementptr", &[base, index], &settings, ty)
 }
 
-/// A load. What comes from memory that others can write is frozen, so that a race or unwritten
-/// group memory gives one unspecified value, which the checks then see as the accesses do.
-pub(crate) fn read<'c: 'b, 'b>(
-    b: Builder<'c, 'b>,
-    address: Value<'c, 'b>,
-    space: Space,
-    align: u64,
-    ty: &Type,
-) -> Value<'c, 'b> {
-    let stored = b.ty(if *ty == Type::BOOL { &Type::Scalar(Scalar::U8) } else { ty });
-    let mut value =
-        b.value("llvm.load", &[address], &[("alignment", &format!("{align} : i64"))], stored);
-    if matches!(space, Space::Global | Space::Group | Space::Generic) {
-        value = b.value("llvm.freeze", &[value], &[], stored);
-    }
-    if *ty == Type::BOOL {
-        let bytes = Arithmetic { b, scalar: Scalar::U8, fast_math: false };
-        value = bytes.compare(CompareOp::Ne, value, b.constant(Scalar::U8, 0));
-    }
-    value
+/// Where an access goes: one pointer, or with a mask also a vector of them.
+pub(crate) struct Place<'c, 'b> {
+    pub address: Value<'c, 'b>,
+    pub align: u64,
+    pub mask: Option<Value<'c, 'b>>,
 }
 
-pub(crate) fn write<'c: 'b, 'b>(
-    b: Builder<'c, 'b>,
-    address: Value<'c, 'b>,
-    align: u64,
-    mut value: Value<'c, 'b>,
-    ty: &Type,
-) {
-    if *ty == Type::BOOL {
-        value = b.value("arith.extui", &[value], &[], b.scalar(Scalar::U8));
-    }
-    b.effect("llvm.store", &[value, address], &[("alignment", &format!("{align} : i64"))]);
-}
-
-/// LLVM's number for an ordering.
-fn number(ordering: Ordering) -> &'static str {
-    match ordering {
-        Ordering::Relaxed => "2 : i64",
-        Ordering::Acquire => "4 : i64",
-        Ordering::Release => "5 : i64",
-        Ordering::AcqRel => "6 : i64",
-        Ordering::SeqCst => "7 : i64",
-    }
-}
-
-pub(crate) fn fence(b: Builder<'_, '_>, ordering: Ordering) {
-    // PTX before 8.6 has no one-way fence.
-    let ordering = if ordering == Ordering::SeqCst { ordering } else { Ordering::AcqRel };
-    b.effect("llvm.fence", &[], &[("ordering", number(ordering)), DEVICE_SCOPE]);
-}
-
-pub(crate) fn atomic<'c: 'b, 'b>(
-    b: Builder<'c, 'b>,
-    op: AtomicOp,
-    ordering: Ordering,
-    scalar: Scalar,
-    operands: &[Value<'c, 'b>],
-) -> Option<Value<'c, 'b>> {
-    let (ty, align) = (b.scalar(scalar), format!("{} : i64", scalar.size()));
-    let settings = [("ordering", number(ordering)), ("alignment", &align), DEVICE_SCOPE];
-    let by_sign = |signed, unsigned| if scalar.is_signed() { signed } else { unsigned };
-    let update = match op {
-        AtomicOp::Load => return Some(b.value("llvm.load", operands, &settings, ty)),
-        AtomicOp::Store => {
-            b.effect("llvm.store", &[operands[1], operands[0]], &settings);
-            return None;
+impl<'c: 'b, 'b> Place<'c, 'b> {
+    /// A load. What comes from memory that others can write is frozen, so that a race or unwritten
+    /// group memory gives one unspecified value, which the checks then see as the accesses do.
+    pub fn read(&self, b: Builder<'c, 'b>, space: Space, ty: &Type) -> Value<'c, 'b> {
+        let stored = in_memory(ty);
+        let (name, alignment) = self.op(["load", "intr.masked.load", "intr.masked.gather"]);
+        let masking = self.mask.into_iter().flat_map(|mask| [mask, b.constant_of(&stored, &[0])]);
+        let operands: Vec<_> = [self.address].into_iter().chain(masking).collect();
+        let mut value = b.value(&name, &operands, &[("alignment", &alignment)], b.ty(&stored));
+        if matches!(space, Space::Global | Space::Group | Space::Generic) {
+            value = b.value("llvm.freeze", &[value], &[], value.r#type());
         }
-        AtomicOp::CompareExchange => None,
-        // The numbers of the LLVM dialect's `AtomicBinOp`.
-        AtomicOp::Swap => Some(0),
-        AtomicOp::Add => Some(if scalar.is_float() { 11 } else { 1 }),
-        AtomicOp::And => Some(3),
-        AtomicOp::Or => Some(5),
-        AtomicOp::Xor => Some(6),
-        AtomicOp::Max => Some(by_sign(7, 9)),
-        AtomicOp::Min => Some(by_sign(8, 10)),
-    };
-    // LLVM 22 drops the ordering of a read-modify-write for this target, so fences supply it.
-    if !matches!(ordering, Ordering::Relaxed | Ordering::Acquire) {
-        fence(b, ordering);
+        if stored != *ty {
+            let bytes = Arithmetic::new(b, &stored, false);
+            value = bytes.compare(CompareOp::Ne, value, bytes.constant(0));
+        }
+        value
     }
-    let relaxed = number(Ordering::Relaxed);
-    let old = if let Some(update) = update {
-        let update = format!("{update} : i64");
-        b.value(
-            "llvm.atomicrmw",
-            operands,
-            &[("bin_op", &update), ("ordering", relaxed), DEVICE_SCOPE],
-            ty,
-        )
-    } else {
-        let settings = [("success_ordering", relaxed), ("failure_ordering", relaxed), DEVICE_SCOPE];
-        let pair = b.parse_type(&format!("!llvm.struct<({ty}, i1)>"));
-        let pair = b.value("llvm.cmpxchg", operands, &settings, pair);
-        b.value("llvm.extractvalue", &[pair], &[("position", "array<i64: 0>")], ty)
-    };
-    if !matches!(ordering, Ordering::Relaxed | Ordering::Release) {
-        fence(b, Ordering::AcqRel);
+
+    pub fn write(&self, b: Builder<'c, 'b>, mut value: Value<'c, 'b>, ty: &Type) {
+        if in_memory(ty) != *ty {
+            value = b.value("arith.extui", &[value], &[], b.ty(&in_memory(ty)));
+        }
+        let (name, alignment) = self.op(["store", "intr.masked.store", "intr.masked.scatter"]);
+        let operands: Vec<_> = [value, self.address].into_iter().chain(self.mask).collect();
+        b.effect(&name, &operands, &[("alignment", &alignment)]);
     }
-    Some(old)
+
+    /// The name of the op, and its alignment.
+    fn op(&self, [plain, masked, scattered]: [&str; 3]) -> (String, String) {
+        let (name, bits) = match self.mask {
+            None => (plain, 64),
+            Some(_) if self.address.r#type().is_vector() => (scattered, 32),
+            Some(_) => (masked, 32),
+        };
+        (format!("llvm.{name}"), format!("{} : i{bits}", self.align))
+    }
+}
+
+/// A `bool` is stored as a byte.
+fn in_memory(ty: &Type) -> Type {
+    if ty.lane() == Some(Scalar::Bool) { ty.with_lane(Scalar::U8) } else { ty.clone() }
 }

@@ -1,24 +1,20 @@
 //! From a kernel in SSA form to PTX. A listing takes the same route, and stops on the way.
 
-use std::{cell::RefCell, rc::Rc, slice, sync::Once};
+use std::slice;
 
-use melior::{
-    Context,
-    dialect::DialectRegistry,
-    ir::{
-        Attribute, BlockLike, Module, RegionLike,
-        attribute::{ArrayAttribute, AttributeLike},
-        operation::{OperationLike, OperationMutLike, OperationPrintingFlags, OperationRefMut},
-    },
-    pass::PassManager,
-    utility,
+use melior::ir::{
+    Attribute, BlockLike, Module, RegionLike,
+    attribute::{ArrayAttribute, AttributeLike},
+    operation::{OperationLike, OperationMutLike, OperationPrintingFlags, OperationRefMut},
 };
-use trilby_backend_api::{Error, Result};
+use trilby_backend_api::Result;
+use trilby_ir::Machine;
 
 use crate::{
     DiskCache, Listing, Ptx, Request, bitcode, errata,
     kernel::{self, Emitted},
     lines::Frames,
+    session::Session,
 };
 
 const TO_LLVM: &str =
@@ -44,11 +40,11 @@ pub fn compile(request: &Request<'_>) -> Result<Ptx> {
 pub fn compile_cached(request: &Request<'_>, cache: Option<&DiskCache>) -> Result<Ptx> {
     let entry = request.entry();
     let frames = Frames::new(entry.module.entry(), request.kernel.tree());
-    let session = Session::new(request);
+    let session = Session::new(request.kernel, Machine::Cuda);
     let mut emitted = kernel::emit(&session.context, request, &entry.module, &frames, OPTIMISATION);
     let cache = cache.map(|cache| (cache, description(&emitted, &frames)));
     let mut make = || -> Result<String> {
-        let ptx = session.serialise(&mut emitted, TO_PTX)?;
+        let ptx = serialise(&session, &mut emitted, TO_PTX)?;
         Ok(errata::avoid(&frames.restore(&String::from_utf8_lossy(&ptx))))
     };
     let text = match cache {
@@ -81,71 +77,30 @@ fn version() -> String {
 pub fn list(request: &Request<'_>, listing: Listing) -> Result<String> {
     let entry = request.entry();
     let frames = Frames::new(entry.module.entry(), request.kernel.tree());
-    let session = Session::new(request);
+    let session = Session::new(request.kernel, Machine::Cuda);
     let emit = |level| kernel::emit(&session.context, request, &entry.module, &frames, level);
     match listing {
         Listing::Mlir => Ok(emit(OPTIMISATION).module.as_operation().to_string()),
         Listing::Llvm { optimised, entry_only } => {
             let mut emitted = emit(if optimised { OPTIMISATION } else { 0 });
-            let module = session.serialise(&mut emitted, TO_BITCODE)?;
+            let module = serialise(&session, &mut emitted, TO_BITCODE)?;
             Ok(bitcode::text(&module, entry_only.then_some(&emitted.symbol)))
         }
     }
 }
 
-/// MLIR's context for one kernel, and what it has complained of.
-struct Session<'a> {
-    context: Context,
-    diagnostics: Rc<RefCell<Vec<String>>>,
-    location: &'a trilby_ir::Location,
-}
-
-impl<'a> Session<'a> {
-    fn new(request: &Request<'a>) -> Self {
-        let (context, diagnostics) = (context(), Rc::new(RefCell::new(Vec::new())));
-        let sink = diagnostics.clone();
-        context.attach_diagnostic_handler(move |diagnostic| {
-            sink.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
-            true
-        });
-        Self { context, diagnostics, location: &request.kernel.ssa().entry().location }
-    }
-
-    /// Hands the module to LLVM through the pass `last`, and gives what comes back.
-    fn serialise<'c>(&'c self, emitted: &mut Emitted<'c>, last: &str) -> Result<Vec<u8>> {
-        let Emitted { module, parameter_attributes, .. } = emitted;
-        self.run("mlir_to_llvm", &format!("{TO_LLVM},{ADD_LINES}"), module)?;
-        let attributes = Attribute::parse(&self.context, parameter_attributes);
-        function_in(module).set_attribute("arg_attrs", attributes.expect("they are valid"));
-        self.run("llvm", last, module)?;
-        Ok(object(module))
-    }
-
-    fn run(&self, name: &str, pipeline: &str, module: &mut Module<'_>) -> Result<()> {
-        let _span = tracing::debug_span!("pass", name).entered();
-        let (passes, pipeline) =
-            (PassManager::new(&self.context), format!("builtin.module({pipeline})"));
-        utility::parse_pass_pipeline(passes.as_operation_pass_manager(), &pipeline)
-            .expect("the pipeline is valid");
-        if module.as_operation().verify() && passes.run(module).is_ok() {
-            return Ok(());
-        }
-        let (location, diagnostics) = (self.location, self.diagnostics.borrow().join("\n"));
-        Err(Error::Compile(format!("{location}: MLIR cannot compile the kernel: {diagnostics}")))
-    }
-}
-
-fn context() -> Context {
-    static PASSES: Once = Once::new();
-    PASSES.call_once(utility::register_all_passes);
-    let registry = DialectRegistry::new();
-    utility::register_all_dialects(&registry);
-    let context = Context::new_with_registry(&registry, false);
-    utility::register_all_llvm_translations(&context);
-    for dialect in ["arith", "cf", "gpu", "llvm", "nvvm"] {
-        context.get_or_load_dialect(dialect);
-    }
-    context
+/// Hands the module to LLVM through the pass `last`, and gives what comes back.
+fn serialise<'c>(
+    session: &'c Session<'_>,
+    emitted: &mut Emitted<'c>,
+    last: &str,
+) -> Result<Vec<u8>> {
+    let Emitted { module, parameter_attributes, .. } = emitted;
+    session.run("mlir_to_llvm", &format!("{TO_LLVM},{ADD_LINES}"), module)?;
+    let attributes = Attribute::parse(&session.context, parameter_attributes);
+    function_in(module).set_attribute("arg_attrs", attributes.expect("they are valid"));
+    session.run("llvm", last, module)?;
+    Ok(object(module))
 }
 
 /// The kernel in the one `gpu.module`.

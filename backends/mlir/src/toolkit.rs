@@ -1,4 +1,4 @@
-//! Runs NVIDIA's assembler and disassembler, which only inspection needs. Both come from the `PATH`.
+//! Runs the assembler and the disassemblers, which only inspection needs. They come from the `PATH`.
 
 use std::{fs, io, process::Command};
 
@@ -26,14 +26,15 @@ impl Cubin {
         fs::write(folder.path().join(SOURCE), ptx).map_err(unwritable)?;
         let architecture = format!("-arch={target}");
         let arguments = [&architecture, "-v", "-lineinfo", SOURCE, "-o", OBJECT];
-        let [_, log] = run("ptxas", "nvidia-cuda-nvcc", &arguments, &folder)?;
+        let [_, log] = run("ptxas", &in_toolkit("nvidia-cuda-nvcc"), &arguments, &folder)?;
         Ok(Self { folder, log })
     }
 
     /// The machine code, with the place in the source before each run of instructions.
     pub fn disassemble(&self) -> Result<String> {
         let arguments = ["--print-code", "--print-line-info-inline", OBJECT];
-        run("nvdisasm", "nvidia-cuda-nvdisasm", &arguments, &self.folder).map(|[sass, _]| sass)
+        run("nvdisasm", &in_toolkit("nvidia-cuda-nvdisasm"), &arguments, &self.folder)
+            .map(|[sass, _]| sass)
     }
 
     /// The registers of one thread.
@@ -69,13 +70,24 @@ impl Cubin {
     }
 }
 
-/// The standard output and error of `tool`, which `package` on PyPI holds.
-fn run(tool: &str, package: &str, arguments: &[&str], folder: &TempDir) -> Result<[String; 2]> {
+/// The machine code in an object file for the host.
+#[cfg(feature = "mlir")]
+pub(crate) fn objdump(folder: &TempDir, file: &str) -> Result<String> {
+    run("objdump", "GNU binutils", &["-d", "--no-show-raw-insn", file], folder)
+        .map(|[text, _]| text)
+}
+
+fn in_toolkit(package: &str) -> String {
+    format!("NVIDIA's CUDA toolkit, and in `{package}` on PyPI")
+}
+
+/// The standard output and error of `tool`, which comes with `source`.
+fn run(tool: &str, source: &str, arguments: &[&str], folder: &TempDir) -> Result<[String; 2]> {
     let output = Command::new(tool).args(arguments).current_dir(folder).output();
     let output = output.map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => Error::Unavailable(format!(
-            "`{tool}` is not on the PATH; it is in NVIDIA's CUDA toolkit, and in `{package}` on PyPI"
-        )),
+        io::ErrorKind::NotFound => {
+            Error::Unavailable(format!("`{tool}` is not on the PATH; it is in {source}"))
+        }
         _ => Error::Inspection(format!("cannot run `{tool}`: {error}")),
     })?;
     let [text, log] =

@@ -6,7 +6,7 @@ mod parse;
 mod parse_op;
 mod print;
 
-use crate::{BinaryOp, Bounds, CompareOp, OpKind, UnaryOp, WarpOp};
+use crate::{BinaryOp, Bounds, CompareOp, OpKind, UnaryOp, VectorOp, WarpOp};
 
 /// The version that the first line of the text form names.
 pub const FORMAT_VERSION: u32 = 1;
@@ -52,6 +52,10 @@ pub(crate) fn mnemonic(kind: &OpKind) -> &'static str {
         Len => "len",
         Offset => "offset",
         ToGeneric => "to_generic",
+        Pointer => "pointer",
+        Lanes(_) => "lanes",
+        Permute(_) => "permute",
+        Vector(op) => op.keyword(),
         Read(_) => "read",
         Write(_) => "write",
         Atomic(..) => "atomic",
@@ -89,11 +93,12 @@ fn plain_op(word: &str) -> Option<OpKind> {
         Undefined, MulAdd, Cast, Bitcast, Select, Load, Store, Copy, Index(Checked),
         Index(Unchecked), Subslice(Checked), Subslice(Unchecked), AsSlice, Len, Offset, ToGeneric,
         SharedSlice, Barrier, Poll, If, Loop, For, Scope, Jump, Branch, Return, Unreachable,
-        Emit, Address,
+        Emit, Address, Pointer,
     ];
     (plain.into_iter().find(|kind| mnemonic(kind) == word))
         .or_else(|| UnaryOp::from_keyword(word).map(Unary))
         .or_else(|| BinaryOp::from_keyword(word).map(Binary))
         .or_else(|| CompareOp::from_keyword(word).map(Compare))
+        .or_else(|| VectorOp::from_keyword(word).map(Vector))
         .or_else(|| WarpOp::from_keyword(word).map(Warp))
 }

@@ -162,9 +162,13 @@ impl<'t> Parser<'t> {
             self.cursor.expect(">")?;
             Ok(Type::Ptr(space))
         } else {
-            Scalar::from_keyword(token.text)
-                .map(Type::from)
-                .ok_or_else(|| token.unexpected("a type"))
+            let ty = match token.text.split_once('x') {
+                Some((lane, count)) => Scalar::from_keyword(lane)
+                    .zip(count.parse().ok())
+                    .map(|(lane, count)| Type::Vector(lane, count)),
+                None => Scalar::from_keyword(token.text).map(Type::from),
+            };
+            ty.ok_or_else(|| token.unexpected("a type"))
         }
     }
 

@@ -128,8 +128,9 @@ impl<'p, 't> Body<'p, 't> {
         let names =
             if has_results { self.parser.list_until("=", value_token)? } else { Vec::new() };
         let word = self.parser.cursor.take(Kind::Word, "an op")?;
-        let literal = self.parser.cursor.peek();
-        let mut op = OpData::new(self.kind(word)?, &[], self.function.location.clone());
+        let mut literals = Vec::new();
+        let mut op =
+            OpData::new(self.kind(word, &mut literals)?, &[], self.function.location.clone());
         self.inputs(&mut op)?;
         if has_results {
             self.parser.cursor.expect(":")?;
@@ -141,11 +142,16 @@ impl<'p, 't> Body<'p, 't> {
                 op.results.push(self.define(name, ty)?);
             }
         }
-        if let OpKind::Const(bits) = &mut op.kind {
-            let scalar = op.results.first().and_then(|&v| self.function.ty(v).as_scalar());
+        let number = |literal: &Token<'_>| {
+            let scalar = op.results.first().and_then(|&v| self.function.ty(v).lane());
             let scalar = scalar.ok_or_else(|| word.error("a constant needs a scalar result"))?;
             let parsed = number::parse(scalar, literal.text);
-            *bits = parsed.ok_or_else(|| literal.unexpected(&format!("a `{scalar}`")))?;
+            parsed.ok_or_else(|| literal.unexpected(&format!("a `{scalar}`")))
+        };
+        match &mut op.kind {
+            OpKind::Const(bits) => *bits = number(&literals[0])?,
+            OpKind::Lanes(bits) => *bits = literals.iter().map(number).collect::<Parsed<_>>()?,
+            _ => {}
         }
         if op.kind == OpKind::If {
             op.bodies.extend([self.function.add_body(), self.function.add_body()]);
@@ -160,8 +166,9 @@ impl<'p, 't> Body<'p, 't> {
         Ok(op)
     }
 
-    /// Reads what stands between `word` and the operands.
-    fn kind(&mut self, word: Token<'t>) -> Parsed<OpKind> {
+    /// Reads what stands between `word` and the operands. A constant's numbers go to `literals`,
+    /// since their type comes later.
+    fn kind(&mut self, word: Token<'t>, literals: &mut Vec<Token<'t>>) -> Parsed<OpKind> {
         let cursor = &mut self.parser.cursor;
         let ordering = |token: Token<'_>| Ordering::from_keyword(token.text);
         if let Some(query) = Query::from_keyword(word.text) {
@@ -169,7 +176,23 @@ impl<'p, 't> Body<'p, 't> {
             return Ok(OpKind::Query(query, axis));
         }
         Ok(match word.text {
-            "const" => cursor.take(Kind::Word, "a number").map(|_| OpKind::Const(0))?,
+            "const" => {
+                literals.push(cursor.take(Kind::Word, "a number")?);
+                OpKind::Const(0)
+            }
+            "lanes" => {
+                cursor.expect("[")?;
+                *literals = self
+                    .parser
+                    .list_until("]", |parser| parser.cursor.take(Kind::Word, "a number"))?;
+                OpKind::Lanes([].into())
+            }
+            "permute" => {
+                cursor.expect("[")?;
+                OpKind::Permute(
+                    self.parser.list_until("]", |parser| parser.cursor.number())?.into(),
+                )
+            }
             "variable" => OpKind::Variable(self.parser.ty()?),
             "shared" => OpKind::Shared(self.parser.ty()?),
             "table" => {

@@ -139,11 +139,14 @@ impl Printer {
 
     /// What stands between an op's mnemonic and its operands.
     fn details(&mut self, function: &Function, op: &OpData) -> String {
+        let number = |&bits: &Bits| {
+            let scalar = op.results.first().and_then(|&v| function.ty(v).lane());
+            number::print(scalar.unwrap_or(Scalar::U128), bits)
+        };
         match &op.kind {
-            OpKind::Const(bits) => {
-                let scalar = op.results.first().and_then(|&v| function.ty(v).as_scalar());
-                number::print(scalar.unwrap_or(Scalar::U128), *bits)
-            }
+            OpKind::Const(bits) => number(bits),
+            OpKind::Lanes(bits) => format!("[{}]", list(&**bits, number)),
+            OpKind::Permute(positions) => format!("[{}]", list(&**positions, u32::to_string)),
             OpKind::Query(_, axis) => axis.to_string(),
             OpKind::Variable(ty) | OpKind::Shared(ty) => self.ty(ty),
             OpKind::Table(ty, bytes) => format!("{} \"{}\"", self.ty(ty), hex::encode(bytes)),

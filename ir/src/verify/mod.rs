@@ -2,6 +2,7 @@
 //! A module that passes can be printed, interpreted and lowered without a panic.
 
 mod typing;
+mod vectors;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -81,9 +82,9 @@ impl<'m> Verifier<'m> {
             for &param in function.params() {
                 let plain = match function.ty(param) {
                     Type::Ref(data) | Type::Slice(data) => data.is_plain(),
-                    _ => true,
+                    other => other.lanes().is_none(),
                 };
-                require(plain, "a kernel's arguments cannot hold references")?;
+                require(plain, "a kernel's arguments cannot hold references or vectors")?;
             }
         }
         function.returns.iter().try_for_each(|ty| typing::value_type(stage, ty))?;

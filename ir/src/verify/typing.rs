@@ -1,6 +1,6 @@
 //! The typing rule of each op, and the types that each stage allows.
 
-use super::{Verdict, require};
+use super::{Verdict, require, vectors};
 use crate::*;
 
 /// The greatest size of any type, so that sums of sizes and offsets cannot overflow.
@@ -11,26 +11,40 @@ pub(super) fn value_type(stage: Stage, ty: &Type) -> Verdict {
     let allowed = match ty {
         Type::Scalar(_) => true,
         Type::Ref(_) | Type::Slice(_) => !mapped,
-        Type::Ptr(_) => mapped,
+        Type::Ptr(_) | Type::Vector(..) => mapped,
         Type::Array(..) | Type::Struct(_) => false,
     };
-    if allowed { memory_type(ty) } else { Err(format!("no value can be a `{ty}` here")) }
+    if allowed && (mapped || !is_mapped(ty)) {
+        memory_type(ty)
+    } else {
+        Err(format!("no value can be a `{ty}` here"))
+    }
+}
+
+/// Whether a pointer or a vector is part of `ty`.
+fn is_mapped(ty: &Type) -> bool {
+    match ty {
+        Type::Scalar(_) => false,
+        Type::Ptr(_) | Type::Vector(..) => true,
+        Type::Ref(inner) | Type::Slice(inner) | Type::Array(inner, _) => is_mapped(inner),
+        Type::Struct(layout) => layout.fields.iter().any(|field| is_mapped(&field.ty)),
+    }
 }
 
 fn memory_type(ty: &Type) -> Verdict {
     require(ty.size() <= MAX_SIZE, "a type may have at most 2^40 bytes")?;
     match ty {
         Type::Scalar(_) | Type::Ptr(_) => Ok(()),
-        Type::Ref(inner) | Type::Slice(inner) | Type::Array(inner, _) => {
-            require(!matches!(**inner, Type::Ptr(_)), "no type can hold a pointer")?;
-            memory_type(inner)
-        }
+        Type::Vector(_, lanes) => require(
+            lanes.is_power_of_two() && (2..=MAX_LANES).contains(lanes),
+            "a vector's lanes number a power of two, from 2 to 256",
+        ),
+        Type::Ref(inner) | Type::Slice(inner) | Type::Array(inner, _) => memory_type(inner),
         Type::Struct(layout) => {
             let aligned = layout.align.is_power_of_two() && layout.size % layout.align == 0;
             require(aligned, "a struct's alignment must be a power of two that divides its size")?;
             let mut end = 0;
             for Field { ty, offset, .. } in &layout.fields {
-                require(!matches!(ty, Type::Ptr(_)), "no type can hold a pointer")?;
                 memory_type(ty)?;
                 let aligned = ty.align() <= layout.align && offset % ty.align() == 0;
                 require(aligned && *offset >= end, "fields must be aligned, apart and in order")?;
@@ -47,6 +61,8 @@ pub(super) fn op(module: &Module, function: &Function, op: &OpData) -> Verdict {
     let (operands, results) = (types(&op.operands), types(&op.results));
     if let OpKind::Variable(ty) | OpKind::Shared(ty) | OpKind::Table(ty, _) = &op.kind {
         memory_type(ty)?;
+        let allowed = module.stage == Stage::MappedPointers || !is_mapped(ty);
+        require(allowed, "memory holds pointers and vectors only once pointers are mapped")?;
     }
     for target in &op.targets {
         let fits = types(&target.arguments) == types(&function[target.block].params);
@@ -57,7 +73,9 @@ pub(super) fn op(module: &Module, function: &Function, op: &OpData) -> Verdict {
         let fits = types(&function[body].params) == expected.as_slice();
         require(fits, "only the body of a `for` has a parameter, of the type of its bounds")?;
     }
-    if fits(module, function, &op.kind, &operands, &results) {
+    let fits =
+        |operands: &[&Type], results: &[&Type]| fits(module, function, &op.kind, operands, results);
+    if fits(&operands, &results) || vectors::fit(&op.kind, &operands, &results, fits) {
         return Ok(());
     }
     let list =
@@ -85,7 +103,6 @@ fn fits(
         [Ptr(actual)] => *actual == space,
         _ => false,
     };
-    let storable = |ty: &Type| matches!(ty, Of(_) | Ptr(Space::Generic));
 
     match (kind, operands, results) {
         (Const(bits), [], [Of(scalar)]) => scalar.truncate(*bits) == *bits,
@@ -148,11 +165,9 @@ fn fits(
 
         (Offset, [Ptr(space), bytes], [Ptr(r)]) => space == r && **bytes == INDEX,
         (ToGeneric, [Ptr(space)], [Ptr(Space::Generic)]) => *space != Space::Generic,
-        (Read(align), [Ptr(_)], [r]) => align.is_power_of_two() && storable(r),
-        (Write(align), [Ptr(space), value], []) => {
-            let writable = !matches!(space, Space::Constant | Space::Argument);
-            align.is_power_of_two() && storable(value) && writable
-        }
+        (Pointer, [address], [Ptr(_)]) => **address == INDEX,
+        (Read(align), [Ptr(_)], [_]) => align.is_power_of_two(),
+        (Write(align), [Ptr(space), _], []) => align.is_power_of_two() && space.is_writable(),
 
         (Atomic(op, ordering), [address, values @ ..], _) => {
             atomic_fits(*op, *ordering, address, values, results)

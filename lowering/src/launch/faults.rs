@@ -59,10 +59,11 @@ impl Record {
     }
 }
 
+/// `global_id` is given the lane, which a gang's `check` or `message` has as one more operand.
 pub(super) fn run(
     function: &mut Function,
     frame: &Frame,
-    global_id: impl Fn(&mut Builder<'_>) -> [Value; 3],
+    global_id: impl Fn(&mut Builder<'_>, Value) -> [Value; 3],
 ) -> Vec<Site> {
     let (blocks, record) = (function.layout.clone(), frame.record);
     let b = &mut Builder::new(function);
@@ -70,10 +71,10 @@ pub(super) fn run(
     let [leave, report] = [(); 2].map(|()| cold_block(b));
     b.switch_to(leave).ret(&[]);
 
-    let [number, details @ ..] =
-        [(); 1 + Check::MAX_DETAILS].map(|()| b.function.add_param(report, Type::INDEX));
+    let [number, lane, details @ ..] =
+        [(); 2 + Check::MAX_DETAILS].map(|()| b.function.add_param(report, Type::INDEX));
     claim(b.switch_to(report), record, number, leave);
-    let id = global_id(b);
+    let id = global_id(b, lane);
     fill(b, record, id, &details);
     b.ret(&[]);
 
@@ -87,17 +88,21 @@ pub(super) fn run(
                 sites.push(Site { cause, location: location.clone() });
                 sites.len() as u64
             };
+            let lane = |b: &mut Builder<'_>, position| {
+                operands.get(position).copied().unwrap_or_else(|| b.u64(0))
+            };
             match kind {
                 OpKind::Poll => {
                     let clear = is_clear(b, record);
                     proceed_if(b, clear, leave);
                 }
                 OpKind::Check(check) => {
+                    let end = 1 + check.detail_count();
                     let (number, failed) = (number(Cause::Check(check)), cold_block(b));
                     b.within(failed, |b| {
-                        let mut arguments = vec![b.u64(number)];
-                        arguments.extend(&operands[1..]);
-                        arguments.resize(1 + Check::MAX_DETAILS, b.u64(0));
+                        let mut arguments = vec![b.u64(number), lane(b, end)];
+                        arguments.extend(&operands[1..end]);
+                        arguments.resize(2 + Check::MAX_DETAILS, b.u64(0));
                         b.jump(report, &arguments);
                     });
                     proceed_if(b, operands[0], failed);
@@ -105,11 +110,13 @@ pub(super) fn run(
                 OpKind::Message(message) if message.stream == Stream::Panic => {
                     let number = b.u64(number(Cause::Message(message)));
                     claim(b, record, number, leave);
-                    let (id, start) = (global_id(b), writer.begin_panic(b, operands[0]));
+                    let lane = lane(b, 1);
+                    let (id, start) = (global_id(b, lane), writer.begin_panic(b, operands[0]));
                     fill(b, record, id, &[start, operands[0]]);
                 }
                 OpKind::Message(message) => {
-                    let id = global_id(b);
+                    let lane = lane(b, 1);
+                    let id = global_id(b, lane);
                     writer.begin_print(b, number(Cause::Message(message)), operands[0], id);
                 }
                 OpKind::Emit => writer.emit(b, operands[0]),

@@ -1,4 +1,5 @@
-//! Wraps a kernel in a loop over work-items, so that one thread runs them all.
+//! Wraps a kernel in a loop over work-items, so that one thread runs them all. Where they share
+//! SIMD lanes, each gang counts as one work-item here.
 //!
 //! A barrier or warp op is a *stop*. Each pass of the loop takes every work-item from one stop to
 //! the next, and compares where they stopped, so the conditions around a barrier need not be
@@ -13,29 +14,32 @@ use super::{
     param,
     resume::{self, Stop},
 };
-use crate::rewrite::{self, Outcome};
+use crate::{
+    lanes::seats::Seats,
+    rewrite::{self, Outcome},
+};
 
 /// The number of the kernel's start as a place to resume, and of its end as a place to stop.
 /// Stops count from 1.
 const ENDS: u64 = 0;
 
-/// What identifies the current work-item.
+/// What identifies the current gang.
 pub(super) struct Items {
-    /// A variable: the position in the group, x first, or else the global id along x.
+    /// A variable: its number in the group, or else its first global id along x.
     item: Value,
     first: [Value; 3],
     global_size: [Value; 3],
-    local: Option<[u64; 3]>,
+    seats: Seats,
 }
 
-pub(super) fn run(function: &mut Function, frame: &Frame, local: Option<[u64; 3]>) -> Items {
-    let declarations = function[function.entry()].ops.iter().map(|&op| &function[op]);
-    let private = declarations.filter(|op| matches!(op.kind, OpKind::Variable(_)));
-    let variables: Vec<Value> = private.map(|op| op.results[0]).collect();
+pub(super) fn run(function: &mut Function, frame: &Frame, seats: Seats) -> Items {
+    let declarations = function[function.entry()].ops.iter().copied();
+    let variables: Vec<Op> =
+        declarations.filter(|&op| matches!(function[op].kind, OpKind::Variable(_))).collect();
     let mut b = Builder::new(function);
     let count = param(&mut b, "count", Type::INDEX);
     let item = counter(&mut b, "item");
-    let items = Items { item, first: frame.first, global_size: frame.global_size, local };
+    let items = Items { item, first: frame.first, global_size: frame.global_size, seats };
     let finished = function.add_block();
     let mut has_stops = false;
     rewrite::each_op(function, |b, op| match b.function[op].kind {
@@ -51,47 +55,50 @@ pub(super) fn run(function: &mut Function, frame: &Frame, local: Option<[u64; 3]
     });
 
     let b = &mut Builder::new(function);
-    match local.map(|local| local.iter().product()) {
-        Some(size) if has_stops => {
-            resume::spread(b, &variables, frame.start, item, size);
-            passes(b, frame.start, finished, item, size);
+    let (start, count, step) = match seats.gangs() {
+        Some(gangs) if has_stops => {
+            resume::spread(b, &variables, frame.start, item, gangs);
+            passes(b, frame.start, finished, item, gangs);
+            return items;
         }
-        size => {
-            let start = if size.is_some() { b.u64(0) } else { frame.first[0] };
-            let count = size.map_or(count, |size| b.u64(size));
-            let (end, leave) = (b.binary(BinaryOp::Add, start, count), b.function.add_block());
-            b.store(item, start);
-            b.jump(frame.start, &[]);
-            advance(b.switch_to(finished), item, 1, end, [frame.start, leave]);
-            b.switch_to(leave).ret(&[]);
-        }
-    }
+        Some(gangs) => (b.u64(0), b.u64(gangs), 1),
+        None => (frame.first[0], count, seats.width.into()),
+    };
+    let (end, leave) = (b.binary(BinaryOp::Add, start, count), b.function.add_block());
+    b.store(item, start);
+    b.jump(frame.start, &[]);
+    advance(b.switch_to(finished), item, step, end, [frame.start, leave]);
+    b.switch_to(leave).ret(&[]);
     items
 }
 
 impl Items {
-    pub fn global_id(&self, b: &mut Builder<'_>) -> [Value; 3] {
-        [0, 1, 2].map(|axis| self.answer(b, Query::GlobalId, axis))
+    pub fn global_id(&self, b: &mut Builder<'_>, lane: Value) -> [Value; 3] {
+        let first = self.position(b);
+        let position = b.binary(BinaryOp::Add, first, lane);
+        let Some((_, padded)) = self.seats.group else {
+            return [position, self.first[1], self.first[2]];
+        };
+        [0, 1, 2].map(|axis| {
+            let local_id = super::local_id(b, position, padded, axis);
+            b.binary(BinaryOp::Add, self.first[axis], local_id)
+        })
+    }
+
+    fn position(&self, b: &mut Builder<'_>) -> Value {
+        let item = b.load(self.item);
+        b.binary_with(BinaryOp::Mul, item, self.seats.group.map_or(1, |_| self.seats.width.into()))
     }
 
     fn answer(&self, b: &mut Builder<'_>, query: Query, axis: usize) -> Value {
         let mut divided = |value, by: u64| b.binary_with(BinaryOp::DivUnchecked, value, by.into());
-        match (query, self.local) {
+        match (query, self.seats.group) {
             (Query::GlobalSize, _) => self.global_size[axis],
-            (Query::GlobalId, None) if axis == 0 => b.load(self.item),
+            (Query::GlobalId, None) | (Query::LocalId, Some(_)) if axis == 0 => self.position(b),
             (Query::GlobalId, None) => self.first[axis],
-            (_, None) => unreachable!("a kernel that sees its groups has a local size"),
-            (Query::GroupId, Some(local)) => divided(self.first[axis], local[axis]),
-            (Query::GroupCount, Some(local)) => divided(self.global_size[axis], local[axis]),
-            (Query::GroupSize, Some(local)) => b.u64(local[axis]),
-            (Query::LocalId, Some(local)) => {
-                let item = b.load(self.item);
-                super::local_id(b, item, local, axis)
-            }
-            (Query::GlobalId, Some(_)) => {
-                let local_id = self.answer(b, Query::LocalId, axis);
-                b.binary(BinaryOp::Add, self.first[axis], local_id)
-            }
+            (Query::GroupId, Some((local, _))) => divided(self.first[axis], local[axis]),
+            (Query::GroupCount, Some((local, _))) => divided(self.global_size[axis], local[axis]),
+            _ => unreachable!("the seats have answered `{query}`"),
         }
     }
 }

@@ -8,19 +8,21 @@ mod faults;
 mod grid;
 mod item_loop;
 mod log;
+mod own_atomics;
 mod resume;
+mod scratch;
 mod survivors;
 mod wide_casts;
 
 pub use faults::{Cause, RECORD_WORDS, Record, Site};
 pub use grid::{MAX_GRID, choose_group, gpu_shape};
 pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
+pub use scratch::Scratch;
 use trilby_ir::{
-    BinaryOp, Block, Builder, Effect, Function, Name, Staged, Type, Value,
-    stage::{MappedPointers, Ssa},
+    BinaryOp, Block, Builder, Function, Name, Staged, Type, Value, stage::MappedPointers,
 };
 
-use crate::{Features, Variant};
+use crate::{Features, Variant, VectorUnit, lanes, pointers, rewrite};
 
 /// A function to launch, and the places where it can fault or print.
 #[derive(Clone, Debug)]
@@ -29,20 +31,29 @@ pub struct Entry {
     pub module: Staged<MappedPointers>,
     /// What a fault record or the log can name.
     pub sites: Vec<Site>,
-    /// How many neighbours along x a GPU thread runs. Those left over in a row get a thread each.
+    /// How many work-items share the host's SIMD lanes. On a GPU it is how many neighbours along x a
+    /// thread runs, and those left over in a row get a thread each.
     pub width: u64,
 }
 
 /// A function that runs many work-items on one thread, with no query, barrier or warp op left.
 ///
 /// It takes the global id of its first work-item, and a count. With a local size it runs that
-/// work-item's whole group and ignores the count; without, it runs that many along x.
-pub fn for_host(variant: &Variant) -> Entry {
+/// work-item's whole group and ignores the count; without, it runs that many along x. The id
+/// along x and the count are then multiples of [`Entry::width`], and may overhang the row.
+pub fn for_host(variant: &Variant, unit: &VectorUnit) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
-    let (mut function, frame) = Frame::open(&variant.unrolled());
-    let items = pass!(item_loop(&mut function, &frame, variant.local));
-    let sites = pass!(faults(&mut function, &frame, |b| items.global_id(b)));
-    finish(function, sites, 1)
+    let mut function = variant.unrolled().entry().clone();
+    pass!(wide_casts(&mut function));
+    let mapped = crate::map_pointers(&Staged::from_pass(function));
+    let (mut function, seats) = pass!(lanes(mapped.entry().clone(), variant, unit));
+    pass!(own_atomics(&mut function));
+    // The entry's own code has references and variables again, until it is mapped in its turn.
+    let frame = Frame::open(&mut function);
+    let items = pass!(item_loop(&mut function, &frame, seats));
+    let sites = pass!(faults(&mut function, &frame, |b, lane| items.global_id(b, lane)));
+    let function = crate::optimised(pass!(pointers(&crate::optimised(function))));
+    Entry { module: Staged::from_pass(function), sites, width: seats.width.into() }
 }
 
 /// A function for one GPU thread, whose queries are only those that the hardware answers: the
@@ -53,18 +64,13 @@ pub fn for_host(variant: &Variant) -> Entry {
 pub fn for_gpu(variant: &Variant, features: &Features) -> Entry {
     let _span = tracing::debug_span!("for_gpu").entered();
     let (ssa, width) = variant.coarsened(None);
-    let (mut function, frame) = Frame::open(&ssa);
+    let mut function = ssa.entry().clone();
+    pass!(wide_casts(&mut function));
+    let frame = Frame::open(&mut function);
     let global_id = pass!(grid(&mut function, &frame, variant, features.rows, width));
-    let sites = pass!(faults(&mut function, &frame, |_| global_id));
-    finish(function, sites, width)
-}
-
-fn finish(function: Function, sites: Vec<Site>, width: u64) -> Entry {
-    Entry {
-        module: crate::map_pointers(&Staged::from_pass(crate::optimised(function))),
-        sites,
-        width,
-    }
+    let sites = pass!(faults(&mut function, &frame, |_, _| global_id));
+    let module = crate::map_pointers(&Staged::from_pass(crate::optimised(function)));
+    Entry { module, sites, width }
 }
 
 /// What both kinds of entry begin with.
@@ -78,19 +84,14 @@ struct Frame {
 }
 
 impl Frame {
-    fn open(ssa: &Staged<Ssa>) -> (Function, Self) {
-        let mut function = ssa.entry().clone();
-        pass!(wide_casts(&mut function));
-        let (entry, start) = (function.entry(), function.add_block());
-        let ops = std::mem::take(&mut function[entry].ops).into_iter();
-        (function[entry].ops, function[start].ops) =
-            ops.partition(|&op| function.effect(op) == Effect::Allocates);
-        let b = &mut Builder::new(&mut function);
+    fn open(function: &mut Function) -> Self {
+        let start = rewrite::detach_declarations(function);
+        let b = &mut Builder::new(function);
         let record = param(b, "fault_record", Type::slice(Type::INDEX));
         let log = param(b, "log", Type::slice(Type::INDEX));
         let global_size = ["size_x", "size_y", "size_z"].map(|name| param(b, name, Type::INDEX));
         let first = ["first_x", "first_y", "first_z"].map(|name| param(b, name, Type::INDEX));
-        (function, Self { record, log, global_size, first, start })
+        Self { record, log, global_size, first, start }
     }
 }
 
@@ -101,7 +102,7 @@ fn param(b: &mut Builder<'_>, name: &str, ty: Type) -> Value {
 }
 
 /// One coordinate of the work-item that is at position `item` in its group, counting x first.
-fn local_id(b: &mut Builder<'_>, item: Value, local: [u64; 3], axis: usize) -> Value {
+pub(crate) fn local_id(b: &mut Builder<'_>, item: Value, local: [u64; 3], axis: usize) -> Value {
     if local[axis] == 1 {
         return b.u64(0);
     }

@@ -70,19 +70,20 @@ pub(super) fn split(
 }
 
 /// Gives each work-item its own copy of `variables`, from the block `start` on.
-pub(super) fn spread(
-    b: &mut Builder<'_>,
-    variables: &[Value],
-    start: Block,
-    item: Value,
-    size: u64,
-) {
+pub(super) fn spread(b: &mut Builder<'_>, variables: &[Op], start: Block, item: Value, size: u64) {
     let rest = std::mem::take(&mut b.function[start].ops);
     let mut copies = FxHashMap::default();
     for &variable in variables {
-        let ty = b.function.ty(variable).pointee().expect("a variable is a reference");
-        let array = b.shared(Type::array(ty.clone(), size));
-        copies.insert(variable, b.within(start, |b| own_element(b, array, item)));
+        let OpData { kind: OpKind::Variable(ty), results, .. } = b.function[variable].clone()
+        else {
+            continue;
+        };
+        let all = b.declare(OpKind::Variable(Type::array(ty.clone(), size)), b.ty(results[0]));
+        b.within(start, |b| {
+            let position = b.load(item);
+            let bytes = b.binary_with(BinaryOp::Mul, position, ty.size().into());
+            copies.insert(results[0], b.offset(all, bytes));
+        });
     }
     b.function[start].ops.extend(rest);
     b.function.replace_uses(&copies);
@@ -182,7 +183,10 @@ fn is_lasting(function: &Function, value: Value) -> bool {
 
 /// How many ops it takes to compute `value` afresh, if that is possible within `budget`.
 fn cost(function: &Function, value: Value, item: Value, budget: usize) -> Option<usize> {
-    if is_lasting(function, value) || function.constant(value).is_some() {
+    if is_lasting(function, value)
+        || function.constant(value).is_some()
+        || function.constant_lanes(value).is_some()
+    {
         return Some(0);
     }
     let op = function.definition(value)?;

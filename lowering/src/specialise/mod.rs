@@ -25,6 +25,10 @@ pub const VECTOR_BYTES: u64 = 16;
 /// The fewest work-items for which a GPU has threads to spare, so that one may run several.
 const MANY_ITEMS: u128 = 1 << 19;
 
+/// The sizes of rows that make a difference to a CPU's lanes. Each one more means more variants.
+const ROW_MULTIPLES: [u32; 2] = [16, 64];
+const ROW_LIMITS: [u32; 2] = [2, 8];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fact {
     /// A comparison's outcome.
@@ -42,6 +46,10 @@ enum Fact {
     Flat(usize),
     /// One launch covers the range, however it is cut into groups.
     OneLaunch,
+    /// The size along x is a multiple of this.
+    RowMultiple(u32),
+    /// The size along x is at most this.
+    RowLimit(u32),
 }
 
 /// What is true of a dispatch.
@@ -78,6 +86,8 @@ pub struct Variant {
     pub(crate) one_launch: bool,
     pub(crate) small_range: bool,
     many_items: bool,
+    pub(crate) row_multiple: u32,
+    pub(crate) row_limit: u32,
 }
 
 /// A kernel that is ready to be analysed at each dispatch.
@@ -137,6 +147,16 @@ impl Specialiser {
                     .then_some(Fact::ManyItems),
             );
         }
+        if let (Machine::Cpu, None, Some(&Given { global_size: [row, ..], .. })) =
+            (self.target, self.local, given)
+        {
+            let multiples =
+                ROW_MULTIPLES.into_iter().filter(|&factor| row.is_multiple_of(factor.into()));
+            facts.extend(multiples.map(Fact::RowMultiple));
+            facts.extend(
+                ROW_LIMITS.into_iter().filter(|&limit| row <= limit.into()).map(Fact::RowLimit),
+            );
+        }
         let ranges = self.plan.analyse(&self.function, self.local, given);
         facts.extend(ranges.decided.into_iter().map(|(value, truth)| Fact::Is(value, truth)));
         facts.extend(ranges.needless.into_iter().map(Fact::Needless));
@@ -176,6 +196,14 @@ impl Specialiser {
             one_launch: facts.has(Fact::OneLaunch),
             small_range: facts.has(Fact::SmallRange),
             many_items: facts.has(Fact::ManyItems),
+            row_multiple: ROW_MULTIPLES
+                .into_iter()
+                .rfind(|&n| facts.has(Fact::RowMultiple(n)))
+                .unwrap_or(1),
+            row_limit: ROW_LIMITS
+                .into_iter()
+                .find(|&n| facts.has(Fact::RowLimit(n)))
+                .unwrap_or(u32::MAX),
         }
     }
 }

@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{
     types::*,
 };
 use cranelift_frontend::FunctionBuilder;
-use trilby_ir::{BinaryOp, Bits, CompareOp, Scalar, UnaryOp, eval};
+use trilby_ir::{BinaryOp, Bits, CompareOp, OpKind, Scalar, UnaryOp, eval};
 
 type Builder<'a> = FunctionBuilder<'a>;
 
@@ -17,6 +17,27 @@ pub(crate) fn scalar_type(scalar: Scalar) -> Type {
         Scalar::F64 => F64,
         _ => Type::int_with_byte_size(scalar.size() as u16).expect("every size is a power of two"),
     }
+}
+
+/// The result of an op, given the types of its first operand and its result, if it is arithmetic.
+pub(crate) fn op(
+    b: &mut Builder<'_>,
+    kind: &OpKind,
+    [from, to]: [Scalar; 2],
+    x: &[Value],
+) -> Option<Value> {
+    Some(match *kind {
+        OpKind::Const(bits) => constant(b, to, bits),
+        OpKind::Undefined => constant(b, to, 0),
+        OpKind::Unary(op) => unary(b, op, from, x[0]),
+        OpKind::Binary(op) => binary(b, op, from, x[0], x[1]),
+        OpKind::Compare(op) => compare(b, op, from, x[0], x[1]),
+        OpKind::MulAdd => b.ins().fma(x[0], x[1], x[2]),
+        OpKind::Cast => cast(b, from, to, x[0]),
+        OpKind::Bitcast => bitcast(b, to, x[0]),
+        OpKind::Select => select(b, x[0], x[1], x[2]),
+        _ => return None,
+    })
 }
 
 pub(crate) fn constant(b: &mut Builder<'_>, scalar: Scalar, bits: Bits) -> Value {
@@ -128,7 +149,7 @@ pub(crate) fn compare(
     b.ins().icmp(if scalar.is_signed() { signed } else { signed.unsigned() }, x, y)
 }
 
-pub(crate) fn cast(b: &mut Builder<'_>, from: Scalar, to: Scalar, x: Value) -> Value {
+fn cast(b: &mut Builder<'_>, from: Scalar, to: Scalar, x: Value) -> Value {
     let ty = scalar_type(to);
     match (from.is_float(), to.is_float()) {
         _ if from == to => x,
@@ -155,7 +176,7 @@ pub(crate) fn cast(b: &mut Builder<'_>, from: Scalar, to: Scalar, x: Value) -> V
 
 /// Cranelift would turn a 128-bit select into a `min`, `max` or `abs` that it cannot compile, so
 /// that one is done by halves.
-pub(crate) fn select(b: &mut Builder<'_>, condition: Value, x: Value, y: Value) -> Value {
+fn select(b: &mut Builder<'_>, condition: Value, x: Value, y: Value) -> Value {
     if b.func.dfg.value_type(x) != I128 {
         return b.ins().select(condition, x, y);
     }

@@ -1,0 +1,211 @@
+//! Translates a launch entry to Cranelift's IR: control flow and memory.
+
+use cranelift_codegen::{
+    ir::{self as cl, BlockArg, InstBuilder, MemFlagsData, TrapCode, types},
+    isa::TargetFrontendConfig,
+};
+use cranelift_entity::SecondaryMap;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use trilby_ir::{stage::MappedPointers, *};
+use trilby_lowering::launch::Scratch;
+
+use super::{
+    arithmetic::{self, scalar_type},
+    atomics, packed,
+    vector::{Form, Parts},
+};
+
+pub(crate) fn function(
+    module: &Staged<MappedPointers>,
+    output: &mut cl::Function,
+    target: TargetFrontendConfig,
+) -> Scratch {
+    let source = module.entry();
+    let mut context = FunctionBuilderContext::new();
+    let mut b = FunctionBuilder::new(output, &mut context);
+    let mut blocks = SecondaryMap::new();
+    source.layout.iter().for_each(|&block| blocks[block] = Some(b.create_block()));
+    let entry = blocks[source.entry()].expect("the entry is in the layout");
+    b.append_block_params_for_function_params(entry);
+    let &[slots, scratch_base, added_base] = b.block_params(entry) else {
+        unreachable!("there are three parameters")
+    };
+
+    let mut emitter = Emitter {
+        source,
+        b,
+        blocks,
+        values: SecondaryMap::new(),
+        scratch: Scratch::EMPTY,
+        scratch_base,
+        added_base,
+    };
+    for &block in ControlFlow::new(source).order() {
+        emitter.block(block, slots);
+    }
+    emitter.b.seal_all_blocks();
+    emitter.b.finalize(target);
+    emitter.scratch
+}
+
+struct Emitter<'a> {
+    source: &'a Function,
+    b: FunctionBuilder<'a>,
+    blocks: SecondaryMap<Block, Option<cl::Block>>,
+    values: SecondaryMap<Value, Parts>,
+    scratch: Scratch,
+    scratch_base: cl::Value,
+    added_base: cl::Value,
+}
+
+/// An access that cannot trap, and that need not be aligned.
+pub(crate) fn plain() -> MemFlagsData {
+    MemFlagsData::new().with_notrap()
+}
+
+impl Emitter<'_> {
+    fn block(&mut self, block: Block, slots: cl::Value) {
+        let (source, output) = (self.source, self.blocks[block].expect("it is in the layout"));
+        self.b.switch_to_block(output);
+        if source[block].cold {
+            self.b.set_cold_block(output);
+        }
+        for (position, &param) in source[block].params.iter().enumerate() {
+            let Form { part, count, .. } = self.form(param);
+            let add = |_| match block == source.entry() {
+                true => {
+                    self.b.ins().load(part, plain(), slots, (position * size_of::<Bits>()) as i32)
+                }
+                false => self.b.append_block_param(output, part),
+            };
+            self.values[param] = (0..count).map(add).collect();
+        }
+        for op in source[block].ops.iter().map(|&op| &source[op]) {
+            let x: Vec<Parts> =
+                op.operands.iter().map(|&value| self.values[value].clone()).collect();
+            let has_vectors = op
+                .operands
+                .iter()
+                .chain(&op.results)
+                .any(|&value| source.ty(value).lanes().is_some());
+            let parts = match has_vectors {
+                true => self.vector_op(op, &x),
+                false => self.op(op, &x.concat()).into_iter().collect(),
+            };
+            op.results.first().inspect(|&&result| self.values[result] = parts);
+        }
+    }
+
+    fn op(&mut self, op: &OpData, x: &[cl::Value]) -> Option<cl::Value> {
+        use OpKind::*;
+        let [from, to] = self.forms(op).map(|form| form.scalar);
+        let targets: Vec<_> = op.targets.iter().map(|target| self.target(target)).collect();
+        let b = &mut self.b;
+        Some(match &op.kind {
+            _ if let Some(result) = arithmetic::op(b, &op.kind, [from, to], x) => result,
+            Variable(ty) | Shared(ty) => {
+                let start = b.ins().iconst(types::I64, self.scratch.reserve(ty) as i64);
+                b.ins().iadd(self.scratch_base, start)
+            }
+            Table(_, bytes) => {
+                b.ins().iconst(types::I64, bytes.as_ptr().expose_provenance() as i64)
+            }
+            Offset => b.ins().iadd(x[0], x[1]),
+            ToGeneric | Address | Pointer => x[0],
+            SharedSlice => self.added_base,
+            Read(_) => b.ins().load(scalar_type(to), plain(), x[0], 0),
+            Atomic(kind, _) => return atomics::atomic(b, *kind, to, x),
+            _ => {
+                match &op.kind {
+                    Write(_) => b.ins().store(plain(), x[1], x[0], 0),
+                    Fence(_) => b.ins().fence(),
+                    Jump => b.ins().jump(targets[0].0, &targets[0].1),
+                    Branch => {
+                        b.ins().brif(x[0], targets[0].0, &targets[0].1, targets[1].0, &targets[1].1)
+                    }
+                    Return => b.ins().return_(&[]),
+                    Unreachable => b.ins().trap(TrapCode::unwrap_user(1)),
+                    other => unreachable!("a launch entry for the host has no {other:?}"),
+                };
+                return None;
+            }
+        })
+    }
+
+    fn vector_op(&mut self, op: &OpData, x: &[Parts]) -> Parts {
+        use {OpKind::*, VectorOp::*};
+        let (source, [from, to]) = (self.source, self.forms(op));
+        let forms: Vec<Form> = op.operands.iter().map(|&value| self.form(value)).collect();
+        let uniform = op.operands.get(1).and_then(|&second| self.uniform(second));
+        let address = |b: &mut FunctionBuilder<'_>, lane: usize| {
+            let offset = match source.constant_lanes(op.operands[1]) {
+                Some(offsets) => arithmetic::constant(b, Scalar::U64, offsets[lane]),
+                None => forms[1].lane(b, &x[1], lane),
+            };
+            b.ins().iadd(x[0][0], offset)
+        };
+        let (b, one) = (&mut self.b, |value| Parts::from_elem(value, 1));
+        match (&op.kind, x) {
+            (Lanes(bits), _) => to.constant(b, |lane| bits[lane]),
+            (Undefined, _) => to.constant(b, |_| 0),
+            (Permute(positions), _) => to.permute(b, from, &x.concat(), positions),
+            (Vector(Splat), _) => to.splat(b, x[0][0]),
+            (Vector(MaskBits), _) => one(from.mask_bits(b, &x[0])),
+            (Vector(Extract), _) => one(match source.constant(op.operands[1]) {
+                Some(lane) => from.lane(b, &x[0], lane as usize % (from.count * from.each())),
+                None => from.extract(b, &x[0], x[1][0]),
+            }),
+            (Read(_), [pointer]) => to.read(b, pointer[0]),
+            (Write(_), [pointer, parts]) => {
+                forms[1].write(b, pointer[0], parts);
+                Parts::new()
+            }
+            (Vector(Gather), [_, _]) => to.build(b, |b, lane| {
+                let address = address(b, lane);
+                b.ins().load(scalar_type(to.scalar), plain(), address, 0)
+            }),
+            (Vector(Scatter), [_, _, parts]) => {
+                for lane in 0..forms[2].count * forms[2].each() {
+                    let (address, value) = (address(b, lane), forms[2].lane(b, parts, lane));
+                    b.ins().store(plain(), value, address, 0);
+                }
+                Parts::new()
+            }
+            (kind, _) => packed::op(b, kind, [from, to], x, uniform).unwrap_or_else(|| {
+                to.build(b, |b, lane| {
+                    let own: Parts =
+                        forms.iter().zip(x).map(|(form, x)| form.lane(b, x, lane)).collect();
+                    let result = arithmetic::op(b, kind, [from.scalar, to.scalar], &own);
+                    result.expect("an entry for Cranelift has no access under a mask")
+                })
+            }),
+        }
+    }
+
+    /// The scalar that all lanes of `vector` are, if that is plain to see.
+    fn uniform(&mut self, vector: Value) -> Option<cl::Value> {
+        let op = self.source.definition(vector)?;
+        if op.kind == VectorOp::Splat.into() {
+            return Some(self.values[op.operands[0]][0]);
+        }
+        let bits = self.source.constant_in_all_lanes(vector)?;
+        Some(arithmetic::constant(&mut self.b, self.source.scalar(vector), bits))
+    }
+
+    fn target(&self, target: &Target) -> (cl::Block, Vec<BlockArg>) {
+        let arguments = target.arguments.iter().flat_map(|&value| &self.values[value]);
+        let arguments = arguments.map(|&part| part.into()).collect();
+        (self.blocks[target.block].expect("the verifier checks targets"), arguments)
+    }
+
+    fn form(&self, value: Value) -> Form {
+        Form::of(self.source.ty(value))
+    }
+
+    /// Those of the op's first operand and of its result.
+    fn forms(&self, op: &OpData) -> [Form; 2] {
+        let or_index =
+            |value: Option<&Value>| value.map_or(Form::of(&Type::INDEX), |&value| self.form(value));
+        [op.operands.first(), op.results.first()].map(or_index)
+    }
+}

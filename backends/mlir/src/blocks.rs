@@ -1,0 +1,191 @@
+//! Translates the blocks of a launch entry, and the ops that are the same on every machine.
+
+use melior::ir::{self as mlir, BlockLike, BlockRef, Region, RegionLike, ValueLike};
+use rustc_hash::FxHashMap;
+use trilby_ir::*;
+
+use crate::{
+    arithmetic::Arithmetic,
+    atomics,
+    build::Builder,
+    memory::{self, Place},
+    vector,
+};
+
+/// Translates the other ops: declared memory, `return`, and what only one machine has.
+pub(crate) trait Platform<'c> {
+    fn op<'b>(
+        &mut self,
+        b: Builder<'c, 'b>,
+        function: &Function,
+        op: &OpData,
+        operands: &[mlir::Value<'c, 'b>],
+    ) -> Option<mlir::Value<'c, 'b>>
+    where
+        'c: 'b;
+}
+
+/// Fills `body`. Of `outer` it uses all but the block.
+pub(crate) fn emit<'c: 'b, 'b>(
+    outer: Builder<'c, 'b>,
+    function: &'b Function,
+    body: &'b Region<'c>,
+    platform: &mut impl Platform<'c>,
+    locate: impl Fn(&Location) -> mlir::Location<'c>,
+) {
+    let mut emitter =
+        Emitter { function, blocks: FxHashMap::default(), values: FxHashMap::default() };
+    for &block in &function.layout {
+        let output = body.append_block(mlir::Block::new(&[]));
+        for &param in &function[block].params {
+            emitter
+                .values
+                .insert(param, output.add_argument(outer.ty(function.ty(param)), outer.location));
+        }
+        emitter.blocks.insert(block, output);
+    }
+    for &block in ControlFlow::new(function).order() {
+        for op in function[block].ops.iter().map(|&op| &function[op]) {
+            let b =
+                Builder { block: emitter.blocks[&block], location: locate(&op.location), ..outer };
+            if let Some(value) = emitter.op(b, op, platform) {
+                emitter.values.insert(op.results[0], value);
+            }
+        }
+    }
+}
+
+struct Emitter<'c, 'b> {
+    function: &'b Function,
+    blocks: FxHashMap<Block, BlockRef<'c, 'b>>,
+    values: FxHashMap<Value, mlir::Value<'c, 'b>>,
+}
+
+impl<'c: 'b, 'b> Emitter<'c, 'b> {
+    fn op(
+        &self,
+        b: Builder<'c, 'b>,
+        op: &OpData,
+        platform: &mut impl Platform<'c>,
+    ) -> Option<mlir::Value<'c, 'b>> {
+        use OpKind::*;
+        let function = self.function;
+        let x: Vec<_> = op.uses().map(|value| self.values[&value]).collect();
+        let (operand, result) =
+            (|n: usize| function.ty(op.operands[n]), || function.ty(op.results[0]));
+        let math = || Arithmetic::new(b, operand(0), function.fast_math);
+        let space = || match operand(0) {
+            Type::Ptr(space) => *space,
+            other => unreachable!("the verifier rejects a `{other}` as a pointer"),
+        };
+        let plain = |align, mask: usize| Place { address: x[0], align, mask: x.get(mask).copied() };
+        Some(match &op.kind {
+            Const(bits) => b.constant_of(result(), &[*bits]),
+            Lanes(bits) => b.constant_of(result(), bits),
+            Undefined => {
+                let poison = b.value("llvm.mlir.poison", &[], &[], b.ty(result()));
+                b.value("llvm.freeze", &[poison], &[], poison.r#type())
+            }
+            Unary(kind) => math().unary(*kind, x[0]),
+            Binary(kind) => math().binary(*kind, x[0], x[1]),
+            Compare(kind) => math().compare(*kind, x[0], x[1]),
+            MulAdd => b.intrinsic("fma", &x, b.ty(result())),
+            Cast => math().cast(x[0], function.scalar(op.results[0])),
+            Bitcast => b.value("arith.bitcast", &x, &[], b.ty(result())),
+            Select => b.value("llvm.select", &x, &[], b.ty(result())),
+            Permute(positions) => vector::permute(b, x, operand(0), positions),
+            Vector(VectorOp::Splat) => vector::splat(b, x[0], result()),
+            Vector(VectorOp::Extract) => vector::extract(b, x[0], operand(0), x[1]),
+            Vector(VectorOp::MaskBits) => vector::mask_bits(b, x[0], operand(0)),
+
+            Offset => self.offset(b, op, x[0].r#type()),
+            ToGeneric if x[0].r#type() == b.ty(result()) => x[0],
+            ToGeneric => b.value("llvm.addrspacecast", &x, &[], b.ty(result())),
+            Address => b.value("llvm.ptrtoint", &x, &[], b.ty(result())),
+            Pointer => b.value("llvm.inttoptr", &x, &[], b.ty(result())),
+            Read(align) => plain(*align, 1).read(b, space(), result()),
+            Vector(VectorOp::Gather) => {
+                self.scattered(b, op, result(), x.get(2)).read(b, space(), result())
+            }
+            Atomic(kind, ordering) => {
+                let data = op.results.first().unwrap_or_else(|| &op.operands[1]);
+                return atomics::atomic(b, *kind, *ordering, function.scalar(*data), &x);
+            }
+            other => {
+                match other {
+                    Write(align) => plain(*align, 2).write(b, x[1], operand(1)),
+                    Vector(VectorOp::Scatter) => {
+                        self.scattered(b, op, operand(2), x.get(3)).write(b, x[2], operand(2))
+                    }
+                    Fence(ordering) => atomics::fence(b, *ordering),
+                    Jump => b.terminator("cf.br", &x, &[], &[&self.blocks[&op.targets[0].block]]),
+                    Branch => self.branch(b, &x, &op.targets[0], &op.targets[1]),
+                    Unreachable => b.effect("llvm.unreachable", &[], &[]),
+                    _ => return platform.op(b, function, op, &x),
+                }
+                return None;
+            }
+        })
+    }
+
+    /// The op's first operand plus its second, which may be a vector.
+    fn offset(&self, b: Builder<'c, 'b>, op: &OpData, ty: mlir::Type<'c>) -> mlir::Value<'c, 'b> {
+        let (index, size) = scaled(self.function, op.operands[1]).unwrap_or((op.operands[1], 1));
+        memory::elements(b, self.values[&op.operands[0]], self.values[&index], size, ty)
+    }
+
+    fn scattered(
+        &self,
+        b: Builder<'c, 'b>,
+        op: &OpData,
+        data: &Type,
+        mask: Option<&mlir::Value<'c, 'b>>,
+    ) -> Place<'c, 'b> {
+        let function = self.function;
+        let base = function.definition(op.operands[0]).filter(|base| base.kind == OpKind::Pointer);
+        let pointers = b.parse_type(&format!("vector<{}x!llvm.ptr>", vector::lanes(data)));
+        // To LLVM, what is derived from a null pointer can reach nothing.
+        let address = if base.is_some_and(|base| function.constant(base.operands[0]) == Some(0)) {
+            b.value("llvm.inttoptr", &[self.values[&op.operands[1]]], &[], pointers)
+        } else {
+            self.offset(b, op, pointers)
+        };
+        let mask =
+            mask.copied().unwrap_or_else(|| b.constant_of(&data.with_lane(Scalar::Bool), &[1]));
+        Place { address, align: data.lane().map_or(1, Scalar::size), mask: Some(mask) }
+    }
+
+    fn branch(
+        &self,
+        b: Builder<'c, 'b>,
+        operands: &[mlir::Value<'c, 'b>],
+        then: &Target,
+        other: &Target,
+    ) {
+        let sizes = format!("array<i32: 1, {}, {}>", then.arguments.len(), other.arguments.len());
+        let mut settings = vec![("operandSegmentSizes", &*sizes)];
+        match [then, other].map(|edge| self.function[edge.block].cold) {
+            [false, true] => settings.push(("branch_weights", "array<i32: 1048575, 1>")),
+            [true, false] if b.machine == Machine::Cpu => {
+                settings.push(("branch_weights", "array<i32: 1, 1048575>"))
+            }
+            _ => {}
+        }
+        b.terminator(
+            "cf.cond_br",
+            operands,
+            &settings,
+            &[&self.blocks[&then.block], &self.blocks[&other.block]],
+        );
+    }
+}
+
+/// The index and the size of an element, if `bytes` is their product.
+fn scaled(function: &Function, bytes: Value) -> Option<(Value, u64)> {
+    let product =
+        function.definition(bytes).filter(|op| op.kind == OpKind::Binary(BinaryOp::Mul))?;
+    let size = function
+        .constant_in_all_lanes(product.operands[1])
+        .filter(|&size| size <= u32::MAX.into())?;
+    Some((product.operands[0], size as u64))
+}

@@ -1,0 +1,65 @@
+//! MLIR's context for one kernel, and what it has complained of.
+
+use std::{cell::RefCell, rc::Rc, sync::Once};
+
+use melior::{
+    Context,
+    dialect::DialectRegistry,
+    ir::{Module, operation::OperationLike},
+    pass::PassManager,
+    utility,
+};
+use trilby_backend_api::{Error, Kernel, Result};
+use trilby_ir::{Location, Machine};
+
+pub(crate) struct Session<'a> {
+    pub context: Context,
+    diagnostics: Rc<RefCell<Vec<String>>>,
+    location: &'a Location,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(kernel: &'a Kernel, machine: Machine) -> Self {
+        let _span = tracing::debug_span!("pass", name = "mlir_context").entered();
+        let (context, diagnostics) = (context(machine), Rc::new(RefCell::new(Vec::new())));
+        let sink = diagnostics.clone();
+        context.attach_diagnostic_handler(move |diagnostic| {
+            sink.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
+            true
+        });
+        Self { context, diagnostics, location: &kernel.ssa().entry().location }
+    }
+
+    /// Runs MLIR's passes, in a span of this `name`.
+    pub fn run(&self, name: &str, pipeline: &str, module: &mut Module<'_>) -> Result<()> {
+        let _span = tracing::debug_span!("pass", name).entered();
+        let (passes, pipeline) =
+            (PassManager::new(&self.context), format!("builtin.module({pipeline})"));
+        utility::parse_pass_pipeline(passes.as_operation_pass_manager(), &pipeline)
+            .expect("the pipeline is valid");
+        if module.as_operation().verify() && passes.run(module).is_ok() {
+            Ok(())
+        } else {
+            Err(self.failure())
+        }
+    }
+
+    pub fn failure(&self) -> Error {
+        let (location, diagnostics) = (self.location, self.diagnostics.borrow().join("\n"));
+        Error::Compile(format!("{location}: MLIR cannot compile the kernel: {diagnostics}"))
+    }
+}
+
+fn context(machine: Machine) -> Context {
+    static PASSES: Once = Once::new();
+    PASSES.call_once(utility::register_all_passes);
+    let registry = DialectRegistry::new();
+    utility::register_all_dialects(&registry);
+    let context = Context::new_with_registry(&registry, false);
+    utility::register_all_llvm_translations(&context);
+    let own: &[&str] = if machine == Machine::Cuda { &["gpu", "nvvm"] } else { &[] };
+    for dialect in ["arith", "cf", "llvm"].iter().chain(own) {
+        context.get_or_load_dialect(dialect);
+    }
+    context
+}

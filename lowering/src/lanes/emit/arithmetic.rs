@@ -1,0 +1,145 @@
+//! A gang's arithmetic. Lanes that are masked off compute too, so nothing here may trap.
+
+use trilby_ir::*;
+
+use super::Emitter;
+use crate::lanes::{
+    Shape,
+    lane_loop::{any, either},
+};
+
+/// The bits of 2⁵² as an `f64`. Adding it to a whole number below it leaves that in the low bits.
+const TWO_TO_52: Bits = 0x433 << 52;
+
+impl Emitter<'_> {
+    /// An op whose result is not varying.
+    pub(super) fn for_first_lane(&mut self, op: &OpData) -> Option<Value> {
+        let operands: Values = op.operands.iter().map(|operand| self.values[operand]).collect();
+        if op.kind == OpKind::Select
+            && let Some(holds) = self.shape(op.operands[0]).constant()
+        {
+            return Some(operands[2 - holds as usize]);
+        }
+        let types: Vec<Type> = op.results.iter().map(|&result| self.type_for(result)).collect();
+        self.b.push(wrapping(&op.kind), &operands, &types).results.first().copied()
+    }
+
+    pub(super) fn arithmetic(&mut self, op: &OpData) -> Value {
+        use BinaryOp::{DivUnchecked, RemUnchecked};
+        match (&op.kind, &op.operands[..]) {
+            (OpKind::Offset, &[pointer, bytes]) => self.offset(op.results[0], pointer, bytes),
+            (OpKind::ToGeneric | OpKind::Address | OpKind::Pointer, &[x]) => self.vector(x),
+            (&OpKind::Binary(kind @ (DivUnchecked | RemUnchecked)), &[x, y]) => {
+                self.divide(kind, x, y)
+            }
+            (&OpKind::Compare(kind), &[x, y]) if let Some(holds) = self.compare_ids(kind, x, y) => {
+                holds
+            }
+            _ => {
+                let operands: Values = op.operands.iter().map(|&x| self.vector(x)).collect();
+                self.b.value(wrapping(&op.kind), &operands, self.type_for(op.results[0]))
+            }
+        }
+    }
+
+    /// Compares 64-bit ids with a uniform bound in 32 bits, by the bound's distance from the first.
+    fn compare_ids(&mut self, kind: CompareOp, x: Value, y: Value) -> Option<Value> {
+        const FAR: Bits = 1 << 30;
+        let is_reversed = self.shape(x).is_uniform();
+        let (ids, bound) = if is_reversed { (y, x) } else { (x, y) };
+        let steps =
+            self.shape(ids).low_steps().filter(|steps| steps.iter().all(|&step| step < FAR))?;
+        (self.lane_type(ids) == Scalar::U64 && self.shape(bound).is_uniform()).then_some(())?;
+        let (b, first, bound) = (&mut self.b, self.values[&ids], self.values[&bound]);
+        let distance = b.binary(BinaryOp::Sub, bound, first);
+        let distance = b.binary_with(BinaryOp::Min, distance, FAR);
+        let (distance, below) = (b.cast(distance, Scalar::I32), b.constant(Scalar::I32, Bits::MAX));
+        let is_below = b.compare(CompareOp::Lt, bound, first);
+        let distance = b.select(is_below, below, distance);
+        let (steps, bound) =
+            (b.lanes(Scalar::I32, steps.iter().copied()), b.splat(distance, self.width));
+        Some(if is_reversed {
+            b.compare(kind, bound, steps)
+        } else {
+            b.compare(kind, steps, bound)
+        })
+    }
+
+    /// Vector units divide only floats, whose quotients truncate to the right integer below 2⁵².
+    fn divide(&mut self, kind: BinaryOp, dividend: Value, divisor: Value) -> Value {
+        let (scalar, x, mut y) =
+            (self.lane_type(dividend), self.vector(dividend), self.vector(divisor));
+        let is_remainder = kind == BinaryOp::RemUnchecked;
+        let b = &mut self.b;
+        match self.gang.shapes[divisor].constant() {
+            Some(by) if by.is_power_of_two() && !scalar.is_signed() => {
+                return match is_remainder {
+                    true => b.binary_with(BinaryOp::And, x, by - 1),
+                    false => b.binary_with(BinaryOp::Shr, x, by.ilog2().into()),
+                };
+            }
+            Some(by) if ![0, scalar.truncate(Bits::MAX)].contains(&by) => {
+                return b.binary(kind, x, y);
+            }
+            _ => {}
+        }
+        // A uniform divisor has passed its check for zero.
+        let is_safe = matches!(self.gang.shapes[divisor], Shape::Uniform(_)) && !scalar.is_signed();
+        if let Some(mask) = self.mask.filter(|_| !is_safe) {
+            let one = b.constant_like(y, 1);
+            y = b.select(mask, y, one);
+        }
+        let quotient = match scalar.bits() {
+            ..=32 => {
+                let [x, y] = [x, y].map(|whole| b.cast(whole, Scalar::F64));
+                let quotient = b.binary(BinaryOp::Div, x, y);
+                b.cast(quotient, scalar)
+            }
+            64 => {
+                let both = b.binary(BinaryOp::Or, x, y);
+                let high = b.binary_with(BinaryOp::Shr, both, 52);
+                let large = b.compare_with(CompareOp::Ne, high, 0);
+                let large = self.running(large);
+                let is_large = any(&mut self.b, large);
+                either(&mut self.b, is_large, |b, is_large| {
+                    b.function[b.block].cold = is_large;
+                    let quotient = match is_large {
+                        true => b.binary(BinaryOp::DivUnchecked, x, y),
+                        false => divide_small(b, x, y),
+                    };
+                    [quotient][..].into()
+                })[0]
+            }
+            _ => return b.binary(kind, x, y),
+        };
+        if !is_remainder {
+            return quotient;
+        }
+        let whole = self.b.binary(BinaryOp::Mul, quotient, y);
+        self.b.binary(BinaryOp::Sub, x, whole)
+    }
+}
+
+fn divide_small(b: &mut Builder<'_>, x: Value, y: Value) -> Value {
+    let scalar = b.function.scalar(x);
+    let [x, y] = [x, y].map(|whole| {
+        let raised = b.binary_with(BinaryOp::Or, whole, TWO_TO_52);
+        let raised = b.bitcast(raised, Scalar::F64);
+        b.binary_with(BinaryOp::Sub, raised, TWO_TO_52)
+    });
+    let quotient = b.binary(BinaryOp::Div, x, y);
+    let quotient = b.unary(UnaryOp::Floor, quotient);
+    let raised = b.binary_with(BinaryOp::Add, quotient, TWO_TO_52);
+    let raised = b.bitcast(raised, scalar);
+    b.binary_with(BinaryOp::Xor, raised, TWO_TO_52)
+}
+
+/// What is known of an op's operands need not hold in a lane that is masked off.
+fn wrapping(kind: &OpKind) -> OpKind {
+    match kind {
+        OpKind::Binary(BinaryOp::AddSmall) => OpKind::Binary(BinaryOp::Add),
+        OpKind::Binary(BinaryOp::SubSmall) => OpKind::Binary(BinaryOp::Sub),
+        OpKind::Binary(BinaryOp::MulSmall) => OpKind::Binary(BinaryOp::Mul),
+        other => other.clone(),
+    }
+}

@@ -1,0 +1,283 @@
+//! Writes the code of a gang: here its blocks and masks, and in the submodules its ops.
+//!
+//! A value that is not varying is computed for the first lane alone, and made a vector where one is
+//! needed. Masks and block parameters pass through variables, which later become values again.
+
+mod arithmetic;
+mod checks;
+mod memory;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use trilby_ir::*;
+
+use super::{Gang, Shape, lane_loop::any};
+
+pub(super) fn run(gang: &Gang) -> Function {
+    let (source, mut function) = (&gang.function, gang.function.empty_copy());
+    let (values, bases, variables, masks, heads) = Default::default();
+    let (b, width) = (Builder::new(&mut function), gang.seats.width);
+    let mut emitter =
+        Emitter { gang, source, b, width, values, bases, variables, masks, heads, mask: None };
+    let mut guests = SecondaryMap::<Block, Vec<Block>>::new();
+    for &block in &gang.nest.order {
+        emitter.declare(block);
+        gang.nest.home[block].inspect(|&home| guests[home].push(block));
+    }
+    gang.nest.order.iter().for_each(|&block| emitter.block(block, &guests[block]));
+    function
+}
+
+struct Emitter<'a> {
+    gang: &'a Gang,
+    source: &'a Function,
+    b: Builder<'a>,
+    width: u32,
+    /// A vector for each value that is varying, and the first lane's scalar for each other.
+    values: FxHashMap<Value, Value>,
+    /// The pointer that a varying pointer's lanes are offsets from. Without one they are addresses.
+    bases: FxHashMap<Value, Value>,
+    /// For each parameter of a block.
+    variables: FxHashMap<Value, Value>,
+    /// The lanes with which each block ran.
+    masks: FxHashMap<Block, Option<Value>>,
+    /// For each block: where its code begins, and the variable for the lanes that are bound for it.
+    heads: FxHashMap<Block, (Block, Value)>,
+    /// The lanes that are running, unless all are. There is always one.
+    mask: Option<Value>,
+}
+
+impl<'a> Emitter<'a> {
+    fn declare(&mut self, block: Block) {
+        let is_entry = block == self.source.entry();
+        let head = if is_entry { self.b.block } else { self.b.function.add_block() };
+        self.b.function[head].cold =
+            self.source[block].cold || self.gang.nest.doomed.contains(block);
+        let lanes = self.b.variable(Type::Vector(Scalar::Bool, self.width));
+        self.b.function.suggest_name(lanes, Some("mask".into()));
+        self.heads.insert(block, (head, lanes));
+        for &param in &self.source[block].params {
+            let (ty, name) = (self.type_for(param), self.source.name_of(param).cloned());
+            let (own, known) = match is_entry {
+                true => (self.b.function.add_param(head, ty), &mut self.values),
+                false => (self.b.variable(ty), &mut self.variables),
+            };
+            known.insert(param, own);
+            self.b.function.suggest_name(own, name);
+        }
+    }
+
+    /// `guests` are the blocks whose home it is. Their variables begin afresh here.
+    fn block(&mut self, block: Block, guests: &[Block]) {
+        let (source, nest, route) = (self.source, &self.gang.nest, &self.gang.routes.0[block]);
+        let ((head, lanes), ops) = (self.heads[&block], &source[block].ops);
+        self.b.switch_to(head).at(&source[ops[0]].location);
+        self.mask = match (route.pending.first(), nest.home[block]) {
+            _ if nest.doomed.contains(block) => Some(self.b.load(lanes)),
+            (None, _) => None,
+            (_, Some(home)) if route.rejoins => self.masks[&home],
+            (Some(&next), _) => {
+                let mask = self.b.load(lanes);
+                if route.may_be_empty {
+                    let (has_lanes, body) = (any(&mut self.b, mask), self.b.function.add_block());
+                    self.b.branch(has_lanes, body, self.heads[&nest.order[next]].0);
+                    self.b.switch_to(body);
+                }
+                Some(mask)
+            }
+        };
+        self.masks.insert(block, self.mask);
+        for &param in source[block].params.iter().filter(|_| block != source.entry()) {
+            let value = self.constant(param).unwrap_or_else(|| self.b.load(self.variables[&param]));
+            self.values.insert(param, value);
+        }
+        let (&last, ops) = ops.split_last().expect("a basic block has a terminator");
+        ops.iter().for_each(|&op| self.op(&source[op]));
+        self.b.at(&source[last].location);
+        for &guest in guests {
+            let none = self.everywhere(false);
+            self.b.store(self.heads[&guest].1, none);
+            for &param in &source[guest].params {
+                let undefined = self.b.value(OpKind::Undefined, &[], self.type_for(param));
+                self.b.store(self.variables[&param], undefined);
+            }
+        }
+        self.leave(block, &source[last]);
+    }
+
+    fn op(&mut self, op: &'a OpData) {
+        self.b.at(&op.location);
+        let result = op.results.first().copied();
+        let value = match &op.kind {
+            _ if let Some(constant) = result.and_then(|result| self.constant(result)) => {
+                Some(constant)
+            }
+            OpKind::Read(_) | OpKind::Write(_) | OpKind::Atomic(..) => self.access(op),
+            OpKind::Check(_) | OpKind::Message(_) | OpKind::Emit => return self.report(op),
+            OpKind::Barrier | OpKind::Warp(_) => self.rendezvous(op),
+            _ if result.is_some_and(|result| self.shape(result).is_varying()) => {
+                Some(self.arithmetic(op))
+            }
+            _ => self.for_first_lane(op),
+        };
+        if let Some((result, value)) = result.zip(value) {
+            self.b.function.suggest_name(value, self.source.name_of(result).cloned());
+            self.values.insert(result, value);
+        }
+    }
+
+    fn leave(&mut self, block: Block, op: &OpData) {
+        let (nest, mask) = (&self.gang.nest, self.mask);
+        let (then, otherwise) = match &op.targets[..] {
+            [] => return self.b.effect(op.kind.clone(), &[]),
+            [next] => return self.follow(block, next, mask),
+            [then, otherwise, ..] => (then, otherwise),
+        };
+        let (condition, mut masks) = (op.operands[0], [mask; 2]);
+        let goes_first = if self.shape(condition).is_uniform() && !self.gang.routes.0[block].parts {
+            self.values[&condition]
+        } else {
+            let holds = self.vector(condition);
+            let fails = self.b.unary(UnaryOp::Not, holds);
+            let sides = [holds, fails].map(|side| self.running(side));
+            match [then, otherwise].iter().position(|edge| nest.doomed.contains(edge.block)) {
+                Some(side) => {
+                    masks[side] = Some(sides[side]);
+                    let is_taken = any(&mut self.b, sides[side]);
+                    if side == 0 { is_taken } else { self.b.unary(UnaryOp::Not, is_taken) }
+                }
+                None => {
+                    let pending = &self.gang.routes.0[block].pending;
+                    let [first, second] = [then, otherwise].map(|edge| nest.position[edge.block]);
+                    self.send(then, Some(sides[0]), pending.contains(&first));
+                    self.send(
+                        otherwise,
+                        Some(sides[1]),
+                        pending.contains(&second) || first == second,
+                    );
+                    return self.go_on(block, first.min(second));
+                }
+            }
+        };
+        let arms = [(); 2].map(|()| self.b.function.add_block());
+        self.b.branch(goes_first, arms[0], arms[1]);
+        for ((arm, edge), mask) in arms.into_iter().zip([then, otherwise]).zip(masks) {
+            self.b.function[arm].cold = nest.doomed.contains(edge.block);
+            self.b.switch_to(arm);
+            self.follow(block, edge, mask);
+        }
+    }
+
+    /// Sends all the running lanes along `edge`, or if it leads to a fault the first of `mask`.
+    fn follow(&mut self, block: Block, edge: &Target, mask: Option<Value>) {
+        let nest = &self.gang.nest;
+        if nest.doomed.contains(edge.block) {
+            let (first, numbers) = (self.first_lane(mask), 0..self.width.into());
+            let (first, numbers) =
+                (self.b.cast(first, Scalar::U32), self.b.lanes(Scalar::U32, numbers));
+            let first = self.b.splat(first, self.width);
+            let only = self.b.compare(CompareOp::Eq, numbers, first);
+            self.send(edge, Some(only), false);
+            return self.b.jump(self.heads[&edge.block].0, &[]);
+        }
+        let position = nest.position[edge.block];
+        self.send(edge, mask, self.gang.routes.0[block].pending.contains(&position));
+        self.go_on(block, position);
+    }
+
+    /// Goes to the block at `position`, unless an earlier one is pending.
+    fn go_on(&mut self, block: Block, position: usize) {
+        let pending = self.gang.routes.0[block].pending.first();
+        let next = self.gang.nest.order[pending.map_or(position, |&other| other.min(position))];
+        self.b.jump(self.heads[&next].0, &[]);
+    }
+
+    /// Notes that the lanes of `mask` are bound for the block of `edge`. If `adds`, others may be too.
+    fn send(&mut self, edge: &Target, mask: Option<Value>, adds: bool) {
+        let (lanes, mask) =
+            (self.heads[&edge.block].1, mask.unwrap_or_else(|| self.everywhere(true)));
+        let earlier = adds.then(|| self.b.load(lanes));
+        let all = earlier.map_or(mask, |earlier| self.b.binary(BinaryOp::Or, earlier, mask));
+        self.b.store(lanes, all);
+        for (&param, &argument) in self.source[edge.block].params.iter().zip(&edge.arguments) {
+            let (variable, is_varying) = (self.variables[&param], self.shape(param).is_varying());
+            if *self.shape(argument) == Shape::Undefined {
+                continue;
+            }
+            let mut value = if is_varying { self.vector(argument) } else { self.values[&argument] };
+            if adds && is_varying {
+                let earlier = self.b.load(variable);
+                value = self.b.select(mask, value, earlier);
+            }
+            self.b.store(variable, value);
+        }
+    }
+
+    fn shape(&self, value: Value) -> &'a Shape {
+        &self.gang.shapes[value]
+    }
+
+    /// The type of each lane of `value`. That of a pointer is its address.
+    fn lane_type(&self, value: Value) -> Scalar {
+        self.source.ty(value).as_scalar().unwrap_or(Scalar::U64)
+    }
+
+    fn type_for(&self, value: Value) -> Type {
+        match self.shape(value).is_varying() {
+            true => Type::Vector(self.lane_type(value), self.width),
+            false => self.source.ty(value).clone(),
+        }
+    }
+
+    /// The first lane of `value`, if that is a constant.
+    fn constant(&mut self, value: Value) -> Option<Value> {
+        let Shape::Fixed(lanes) = self.shape(value) else { return None };
+        Some(self.b.constant(self.lane_type(value), lanes[0]))
+    }
+
+    /// All lanes of `value`.
+    fn vector(&mut self, value: Value) -> Value {
+        let (own, scalar, shape) = (self.values[&value], self.lane_type(value), self.shape(value));
+        let b = &mut self.b;
+        let (first, rest) = match shape {
+            Shape::Undefined => {
+                return b.value(OpKind::Undefined, &[], Type::Vector(scalar, self.width));
+            }
+            Shape::Fixed(lanes) => return b.lanes(scalar, lanes.iter().copied()),
+            Shape::Uniform(_) => (own, None),
+            Shape::Stepped(steps, _) => (own, Some(b.lanes(scalar, steps.iter().copied()))),
+            Shape::Likely(_) | Shape::Varying => match self.bases.get(&value) {
+                Some(&base) => (base, Some(own)),
+                None => return own,
+            },
+        };
+        let is_pointer = b.ty(first).is_address();
+        let first = if is_pointer { b.value(OpKind::Address, &[first], scalar) } else { first };
+        let all = b.splat(first, self.width);
+        rest.map_or(all, |rest| b.binary(BinaryOp::Add, all, rest))
+    }
+
+    /// One lane of `value`.
+    fn lane_of(&mut self, value: Value, lane: Value) -> Value {
+        if self.shape(value).is_uniform() {
+            return self.values[&value];
+        }
+        let vector = self.vector(value);
+        self.b.extract(vector, lane)
+    }
+
+    fn first_lane(&mut self, mask: Option<Value>) -> Value {
+        let Some(mask) = mask else { return self.b.u64(0) };
+        let bits = self.b.mask_bits(mask);
+        self.b.unary(UnaryOp::TrailingZeros, bits)
+    }
+
+    /// Those of `lanes` that are running.
+    fn running(&mut self, lanes: Value) -> Value {
+        self.mask.map_or(lanes, |mask| self.b.binary(BinaryOp::And, mask, lanes))
+    }
+
+    fn everywhere(&mut self, truth: bool) -> Value {
+        self.b.lanes(Scalar::Bool, (0..self.width).map(|_| truth.into()))
+    }
+}

@@ -1,0 +1,90 @@
+//! Builds a loop over a gang's lanes, for what no vector op can do.
+
+use trilby_ir::*;
+
+/// Whether `mask` has every lane.
+pub(super) fn all(b: &mut Builder<'_>, mask: Value) -> Value {
+    let (bits, width) = (b.mask_bits(mask), b.ty(mask).lanes().expect("a mask is a vector"));
+    b.compare_with(CompareOp::Eq, bits, (1 << width) - 1)
+}
+
+/// Whether `mask` has a lane.
+pub(super) fn any(b: &mut Builder<'_>, mask: Value) -> Value {
+    let bits = b.mask_bits(mask);
+    b.compare_with(CompareOp::Ne, bits, 0)
+}
+
+/// Builds `arm(b, true)` for when `condition` holds and `arm(b, false)` for when it does not, and
+/// gives the results of the one that ran.
+pub(super) fn either(
+    b: &mut Builder<'_>,
+    condition: Value,
+    mut arm: impl FnMut(&mut Builder<'_>, bool) -> Values,
+) -> Values {
+    let [then, otherwise, after] = [(); 3].map(|()| b.function.add_block());
+    b.branch(condition, then, otherwise);
+    let mut results = Values::new();
+    for (block, holds) in [(then, true), (otherwise, false)] {
+        results = arm(b.switch_to(block), holds);
+        b.jump(after, &results);
+    }
+    b.switch_to(after);
+    results.iter().map(|&result| b.function.add_param(after, b.ty(result))).collect()
+}
+
+/// Memory that holds `vector`. It is the group's, since no barrier comes before its last use.
+pub(super) fn spill(b: &mut Builder<'_>, vector: Value) -> Value {
+    let ty = b.ty(vector);
+    let place = b.declare(OpKind::Shared(ty.clone()), Type::Ptr(Space::Group));
+    b.effect(OpKind::Write(ty.align()), &[place, vector]);
+    place
+}
+
+/// Runs `body` for each lane of `mask` in order, with that lane of each of the `inputs` that is a
+/// vector. Gives the vector of what it gave.
+pub(super) fn each_lane(
+    b: &mut Builder<'_>,
+    (width, mask): (u32, Option<Value>),
+    inputs: &[Value],
+    body: impl FnOnce(&mut Builder<'_>, &[Value]) -> Option<Value>,
+) -> Option<Value> {
+    let spilled = |&input: &Value| b.ty(input).lanes().map(|_| spill(b, input));
+    let places: Vec<Option<Value>> = inputs.iter().map(spilled).collect();
+    let [round, after] = [(); 2].map(|()| b.function.add_block());
+    // Under a mask the state is the lanes that are left; without one it counts, and can be unrolled.
+    let state = b.function.add_param(round, Type::INDEX);
+    let start = if let Some(mask) = mask { b.mask_bits(mask) } else { b.u64(0) };
+    b.jump(round, &[start]);
+    b.switch_to(round);
+    let lane = if mask.is_some() { b.unary(UnaryOp::TrailingZeros, state) } else { state };
+    let own = |b: &mut Builder<'_>, place, scalar: Scalar| {
+        let bytes = b.binary_with(BinaryOp::Mul, lane, scalar.size().into());
+        b.offset(place, bytes)
+    };
+    let read = |(&input, place): (&Value, Option<Value>)| {
+        let Some(place) = place else { return input };
+        let scalar = b.function.scalar(input);
+        let place = own(b, place, scalar);
+        b.value(OpKind::Read(scalar.size()), &[place], scalar)
+    };
+    let scalars: Values = inputs.iter().zip(places).map(read).collect();
+    let results = body(b, &scalars).map(|result| {
+        let scalar = b.function.scalar(result);
+        let ty = Type::Vector(scalar, width);
+        let all = b.declare(OpKind::Shared(ty.clone()), Type::Ptr(Space::Group));
+        let place = own(b, all, scalar);
+        b.effect(OpKind::Write(scalar.size()), &[place, result]);
+        (all, ty)
+    });
+    let (next, end) = match mask {
+        Some(_) => {
+            let below = b.binary_with(BinaryOp::Sub, state, 1);
+            (b.binary(BinaryOp::And, state, below), 0)
+        }
+        None => (b.binary_with(BinaryOp::Add, state, 1), width),
+    };
+    let more = b.compare_with(CompareOp::Ne, next, end.into());
+    b.branch(more, Target { block: round, arguments: [next][..].into() }, after);
+    b.switch_to(after);
+    results.map(|(all, ty)| b.value(OpKind::Read(ty.align()), &[all], ty))
+}

@@ -1,0 +1,102 @@
+//! Spreads work-items over SIMD lanes. Needs mapped pointers, and leaves them, with vectors.
+//!
+//! A *gang* is the work-items that share the lanes. The result is the kernel for one gang: its
+//! queries answer for the first lane, it has no warp ops, and a `check` or `message` takes the lane
+//! at fault as one more operand, which the launch entry removes.
+//!
+//! `seats` and `private` make the kernel ready. `nest`, `shape` and `route` find what the lanes have
+//! in common and where they part. `emit` writes vector code, and `runs` turns the gathers and
+//! scatters of neighbours into plain accesses.
+
+mod bundles;
+mod emit;
+mod hazards;
+mod lane_loop;
+mod nest;
+mod private;
+mod route;
+mod runs;
+pub(crate) mod seats;
+mod shape;
+mod width;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use nest::Nest;
+use route::Routes;
+use seats::Seats;
+use shape::Shape;
+use trilby_ir::{Function, Value};
+
+use crate::{Variant, selects};
+
+/// What the pass knows of a processor's vectors, as a code generator offers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VectorUnit {
+    /// The size of a register.
+    pub register_bytes: u32,
+    /// How many registers there are.
+    pub registers: u32,
+    /// What it can do with masks.
+    pub masks: Masks,
+    /// The lanes to use wherever a kernel allows it, for tests. Otherwise the pass chooses.
+    pub width: Option<u32>,
+}
+
+/// How a vector unit accesses memory under a mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Masks {
+    /// It cannot, and it has no gathers, so such accesses go lane by lane.
+    Absent,
+    /// A store is quicker without one.
+    Costly,
+    /// As quickly as without.
+    Free,
+}
+
+/// The kernel for one gang, and where its work-items sit. A gang may be one work-item.
+pub(crate) fn run(kernel: Function, variant: &Variant, unit: &VectorUnit) -> (Function, Seats) {
+    let mut branchless = kernel.clone();
+    while pass!(selects(&mut branchless)) {
+        branchless = crate::optimised(branchless);
+    }
+    if let Some(gang) = width::choose(&branchless, variant, unit) {
+        let mut function = crate::optimised(pass!(emit(&gang)));
+        pass!(runs(&mut function, unit));
+        return (crate::optimised(function), gang.seats);
+    }
+    let (mut function, seats) = (kernel, Seats::new(variant, 1));
+    seats.apply(&mut function);
+    (crate::optimised(function), seats)
+}
+
+/// A kernel in the form that the pass needs, with all that is known of its lanes.
+struct Gang {
+    function: Function,
+    seats: Seats,
+    /// Whether a lane has a work-item, unless all do.
+    present: Option<Value>,
+    used: EntitySet<Value>,
+    nest: Nest,
+    shapes: SecondaryMap<Value, Shape>,
+    routes: Routes,
+}
+
+impl Gang {
+    /// Nothing, if the work-items cannot run in step.
+    fn new(kernel: &Function, seats: Seats) -> Option<Self> {
+        let mut function = kernel.clone();
+        let (position, present) = seats.apply(&mut function);
+        pass!(private(&mut function, position, seats.width));
+        let nest = pass!(nest(&mut function))?;
+        // Shapes decide which branches part the lanes, and those decide the shapes where they meet.
+        let mut routes = Routes::new(&function, &nest);
+        let mut shapes = SecondaryMap::new();
+        while pass!(shape(&function, &nest, &routes, (position, seats.width), &mut shapes))
+            | routes.update(&function, &nest, &shapes)
+        {}
+        let mut used = EntitySet::new();
+        used.extend(function.all_ops().into_iter().flat_map(|op| function[op].uses()));
+        let gang = Self { function, seats, present, used, nest, shapes, routes };
+        hazards::are_absent(&gang).then_some(gang)
+    }
+}

@@ -1,0 +1,209 @@
+//! Turns gathers and scatters whose offsets are constant into plain accesses and permutes.
+//!
+//! Accesses to the fields of neighbouring structs form a *bundle*, which moves as one. Each
+//! register's worth of lanes is looked at by itself, so a gang that spans rows gains too.
+
+use rustc_hash::FxHashMap;
+use trilby_ir::*;
+
+use super::{
+    Masks, VectorUnit,
+    bundles::{self, Bundle},
+    lane_loop::{all, each_lane, either},
+};
+
+/// The most elements that are moved for each lane of a bundle's members, as a multiple.
+const MAX_WASTE: usize = 4;
+
+pub(super) fn run(function: &mut Function, unit: &VectorUnit) {
+    let mut results = FxHashMap::default();
+    for block in function.layout.clone() {
+        let mut bundles = bundles::find(function, block);
+        let b = &mut Builder::new(function);
+        for op in std::mem::take(&mut b.switch_to(block).function[block].ops) {
+            match bundles.remove(&op) {
+                None => b.place(op),
+                Some(None) => {}
+                Some(Some(bundle)) => {
+                    b.location = b.function[op].location.clone();
+                    let old = bundle.members.iter().flat_map(|&op| b.function[op].results.clone());
+                    results
+                        .extend(old.collect::<Values>().into_iter().zip(access(b, &bundle, unit)));
+                }
+            }
+        }
+    }
+    function.replace_uses(&results);
+}
+
+/// Gives what each member reads.
+fn access(b: &mut Builder<'_>, bundle: &Bundle, unit: &VectorUnit) -> Values {
+    let Some(mask) = bundle.mask else { return by_registers(b, bundle, None, unit) };
+    let is_costly = match unit.masks {
+        Masks::Absent => true,
+        Masks::Costly => !bundle.stored.is_empty() || bundle.scalar.size() < 4,
+        Masks::Free => false,
+    };
+    if !is_costly || (bundle.elements.is_empty() && unit.masks != Masks::Absent) {
+        return by_registers(b, bundle, Some(mask), unit);
+    }
+    let is_full = all(b, mask);
+    either(b, is_full, |b, is_full| match (is_full, unit.masks) {
+        (true, _) => by_registers(b, bundle, None, unit),
+        (false, Masks::Absent) => {
+            bundle.members.iter().filter_map(|&member| lane_by_lane(b, bundle, member)).collect()
+        }
+        (false, _) => by_registers(b, bundle, Some(mask), unit),
+    })
+}
+
+fn lane_by_lane(b: &mut Builder<'_>, bundle: &Bundle, member: Op) -> Option<Value> {
+    let (operands, scalar) = (b.function[member].operands.clone(), bundle.scalar);
+    let (base, inputs) = (bundle.base, &operands[2..operands.len() - 1]);
+    let position = bundle.members.iter().position(|&other| other == member);
+    let offsets = bundle.offsets(b, position.expect("it is a member"), 0..bundle.width);
+    each_lane(b, (bundle.width, bundle.mask), &[&[offsets], inputs].concat(), |b, inputs| {
+        let place = b.offset(base, inputs[0]);
+        match inputs.get(1) {
+            Some(&stored) => b.effect(OpKind::Write(scalar.size()), &[place, stored]),
+            None => return Some(b.value(OpKind::Read(scalar.size()), &[place], scalar)),
+        }
+        None
+    })
+}
+
+fn by_registers(
+    b: &mut Builder<'_>,
+    bundle: &Bundle,
+    mask: Option<Value>,
+    unit: &VectorUnit,
+) -> Values {
+    let is_one_piece = match &bundle.elements[..] {
+        [] => true,
+        [only] => only.windows(2).all(|pair| pair[1] == pair[0] + 1),
+        _ => false,
+    };
+    let in_register = (unit.register_bytes / bundle.scalar.size() as u32).clamp(2, bundle.width);
+    let each = if is_one_piece { bundle.width } else { in_register };
+    let piece = |first: u32| {
+        let lanes = first..first + each;
+        let mut part = |vector| b.permute(&[vector], lanes.clone());
+        let (mask, stored) =
+            (mask.map(&mut part), bundle.stored.iter().copied().map(part).collect());
+        Piece { bundle, lanes, mask, stored }.access(b, unit)
+    };
+    let pieces: Vec<Values> = (0..bundle.width).step_by(each as usize).map(piece).collect();
+    let whole = |member: usize| {
+        let parts: Values = pieces.iter().map(|piece| piece[member]).collect();
+        b.permute(&parts, 0..bundle.width)
+    };
+    (0..pieces[0].len()).map(whole).collect()
+}
+
+/// Some lanes of a bundle.
+struct Piece<'a> {
+    bundle: &'a Bundle,
+    lanes: std::ops::Range<u32>,
+    mask: Option<Value>,
+    stored: Values,
+}
+
+impl Piece<'_> {
+    fn access(&self, b: &mut Builder<'_>, unit: &VectorUnit) -> Values {
+        self.as_window(b, unit).unwrap_or_else(|| {
+            (0..self.bundle.members.len()).filter_map(|member| self.scattered(b, member)).collect()
+        })
+    }
+
+    fn elements(&self, member: usize) -> &[i64] {
+        &self.bundle.elements[member][self.lanes.start as usize..self.lanes.end as usize]
+    }
+
+    fn pointer_to(&self, b: &mut Builder<'_>, element: i64) -> Value {
+        let bytes = b.u64((element as u64).wrapping_mul(self.bundle.scalar.size()));
+        b.offset(self.bundle.base, bytes)
+    }
+
+    fn scattered(&self, b: &mut Builder<'_>, member: usize) -> Option<Value> {
+        let (Bundle { base, scalar, elements, .. }, count) = (self.bundle, self.lanes.len() as u32);
+        if self.stored.is_empty()
+            && self.mask.is_none()
+            && !elements.is_empty()
+            && let [first, rest @ ..] = self.elements(member)
+            && rest.iter().all(|other| other == first)
+        {
+            let place = self.pointer_to(b, *first);
+            let value = b.value(OpKind::Read(scalar.size()), &[place], *scalar);
+            return Some(b.splat(value, count));
+        }
+        let (offsets, stored) =
+            (self.bundle.offsets(b, member, self.lanes.clone()), self.stored.get(member));
+        let operands: Values =
+            [*base, offsets].into_iter().chain(stored.copied()).chain(self.mask).collect();
+        match stored {
+            Some(_) => b.effect(VectorOp::Scatter.into(), &operands),
+            None => {
+                return Some(b.value(
+                    VectorOp::Gather.into(),
+                    &operands,
+                    Type::Vector(*scalar, count),
+                ));
+            }
+        }
+        None
+    }
+
+    /// One access to all the elements from the least to the greatest, if they lie close together.
+    /// Those between are in the same array, so they can be read, but they must not be written.
+    fn as_window(&self, b: &mut Builder<'_>, unit: &VectorUnit) -> Option<Values> {
+        let (members, count) = (self.bundle.elements.len(), self.lanes.len());
+        let wanted: Vec<i64> =
+            (0..members).flat_map(|member| self.elements(member)).copied().collect();
+        let (&low, &high) = (wanted.iter().min()?, wanted.iter().max()?);
+        let span = usize::try_from(high.checked_sub(low)?).ok()? + 1;
+        let is_same_for_all =
+            (0..members).all(|m| self.elements(m).windows(2).all(|p| p[0] == p[1]));
+        if is_same_for_all || span > (MAX_WASTE * wanted.len()).min(MAX_LANES as usize) {
+            return None;
+        }
+        // For each element of the window, the last of all the members' lanes that is for it.
+        let mut owners = vec![None; span.next_power_of_two()];
+        let mut is_shared = false;
+        for (number, element) in wanted.iter().enumerate() {
+            is_shared |= owners[(element - low) as usize].replace(number).is_some();
+        }
+        let is_whole = match self.stored.is_empty() {
+            true => span == owners.len(),
+            false => owners.iter().all(Option::is_some),
+        };
+        let mask = match self.mask {
+            Some(_) if is_shared => return None,
+            Some(mask) => {
+                let none = b.constant_like(mask, 0);
+                let lane =
+                    |owner: &Option<usize>| owner.map_or(count, |number| number % count) as u32;
+                Some(b.permute(&[mask, none], owners.iter().map(lane)))
+            }
+            None if is_whole => None,
+            None if unit.masks == Masks::Absent => return None,
+            None => Some(b.lanes(Scalar::Bool, owners.iter().map(|owner| owner.is_some().into()))),
+        };
+        let (start, scalar) = (self.pointer_to(b, low), self.bundle.scalar);
+        if !self.stored.is_empty() {
+            let values =
+                b.permute(&self.stored, owners.iter().map(|owner| owner.unwrap_or(0) as u32));
+            let operands: Values = [start, values].into_iter().chain(mask).collect();
+            b.effect(OpKind::Write(scalar.size()), &operands);
+            return Some(Values::new());
+        }
+        let operands: Values = [start].into_iter().chain(mask).collect();
+        let window = b.value(
+            OpKind::Read(scalar.size()),
+            &operands,
+            Type::Vector(scalar, owners.len() as u32),
+        );
+        let own =
+            |own: &[i64]| b.permute(&[window], own.iter().map(|element| (element - low) as u32));
+        Some(wanted.chunks(count).map(own).collect())
+    }
+}

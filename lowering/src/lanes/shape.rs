@@ -1,0 +1,291 @@
+//! Finds how each value differs between the lanes of a gang.
+
+use std::rc::Rc;
+
+use cranelift_entity::SecondaryMap;
+use trilby_ir::*;
+
+use super::{Nest, Routes};
+
+/// Bits for each lane.
+pub(super) type Lanes = Rc<[Bits]>;
+
+/// What a value is in every lane, also in those that are masked off. Where there is a number, the
+/// first lane's value is a multiple of two to that power.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) enum Shape {
+    /// Nothing depends on it.
+    #[default]
+    Undefined,
+    /// These constants.
+    Fixed(Lanes),
+    /// The same in all lanes.
+    Uniform(u32),
+    /// The first lane's value plus these steps, wrapping: consecutive ids are `0, 1, 2, …`.
+    Stepped(Lanes, u32),
+    /// Anything, though mostly stepped like this. It is only worth a test at run time.
+    Likely(Lanes),
+    Varying,
+}
+
+/// A shape as steps from the first lane.
+struct Steps {
+    steps: Lanes,
+    zeros: u32,
+    is_sure: bool,
+}
+
+impl Shape {
+    pub fn is_uniform(&self) -> bool {
+        matches!(self, Self::Undefined | Self::Uniform(_)) || self.constant().is_some()
+    }
+
+    /// Whether it takes a vector to hold the value. Otherwise the first lane's is enough.
+    pub fn is_varying(&self) -> bool {
+        matches!(self, Self::Likely(_) | Self::Varying)
+    }
+
+    /// The constant that all lanes have.
+    pub fn constant(&self) -> Option<Bits> {
+        let Self::Fixed(lanes) = self else { return None };
+        lanes.iter().all(|&bits| bits == lanes[0]).then_some(lanes[0])
+    }
+
+    /// The steps, if they change only bits that are clear in the first lane, so that nothing carries.
+    pub fn low_steps(&self) -> Option<&Lanes> {
+        let Self::Stepped(steps, zeros) = self else { return None };
+        steps.iter().all(|step| step >> zeros == 0).then_some(steps)
+    }
+
+    fn zeros(&self) -> u32 {
+        match self {
+            Self::Fixed(lanes) => lanes[0].trailing_zeros().min(u64::BITS),
+            Self::Uniform(zeros) | Self::Stepped(_, zeros) => *zeros,
+            Self::Undefined | Self::Likely(_) | Self::Varying => 0,
+        }
+    }
+}
+
+impl Steps {
+    fn shape(self) -> Shape {
+        let zeros = self.zeros.min(u64::BITS);
+        match (self.steps.iter().all(|&step| step == 0), self.is_sure) {
+            (true, true) => Shape::Uniform(zeros),
+            (true, false) => Shape::Varying,
+            (false, true) => Shape::Stepped(self.steps, zeros),
+            (false, false) => Shape::Likely(self.steps),
+        }
+    }
+}
+
+/// Goes over the function once more, and tells whether a parameter's shape changed.
+pub(super) fn run(
+    function: &Function,
+    nest: &Nest,
+    routes: &Routes,
+    (position, width): (Value, u32),
+    shapes: &mut SecondaryMap<Value, Shape>,
+) -> bool {
+    function.params().iter().for_each(|&param| shapes[param] = Shape::Uniform(0));
+    let mut changed = false;
+    for &block in &nest.order {
+        for op in function[block].ops.iter().map(|&op| &function[op]) {
+            let Some(&result) = op.results.first() else { continue };
+            shapes[result] = match result == position {
+                true => Shape::Stepped((0..width.into()).collect(), width.ilog2()),
+                false => Rules { function, shapes, width }.result(op),
+            };
+        }
+        for edge in function.targets(block) {
+            for (&param, &argument) in function[edge.block].params.iter().zip(&edge.arguments) {
+                let rules = Rules { function, shapes, width };
+                let joined = rules.join(param, argument, routes.0[edge.block].merges);
+                changed |= std::mem::replace(&mut shapes[param], joined.clone()) != joined;
+            }
+        }
+    }
+    changed
+}
+
+struct Rules<'a> {
+    function: &'a Function,
+    shapes: &'a SecondaryMap<Value, Shape>,
+    width: u32,
+}
+
+impl Rules<'_> {
+    /// What is sometimes `a` and sometimes `b`. If it `merges`, that differs from lane to lane.
+    fn join(&self, a: Value, b: Value, merges: bool) -> Shape {
+        let (a, b) = match (&self.shapes[a], &self.shapes[b]) {
+            (Shape::Undefined, Shape::Undefined) => return Shape::Undefined,
+            (Shape::Undefined, _) => (b, b),
+            (_, Shape::Undefined) => (a, a),
+            _ => (a, b),
+        };
+        let (first, second) = (&self.shapes[a], &self.shapes[b]);
+        if first == second && matches!(first, Shape::Fixed(_)) {
+            return first.clone();
+        }
+        let zeros = first.zeros().min(second.zeros());
+        if first.is_uniform() && second.is_uniform() {
+            return if merges { Shape::Varying } else { Shape::Uniform(zeros) };
+        }
+        match (self.steps(a), self.steps(b)) {
+            (Some(a), Some(b)) if a.steps == b.steps => {
+                Steps { steps: a.steps, zeros, is_sure: a.is_sure && b.is_sure && !merges }.shape()
+            }
+            (Some(own), _) if second.is_uniform() => Shape::Likely(own.steps),
+            (_, Some(own)) if first.is_uniform() => Shape::Likely(own.steps),
+            _ => Shape::Varying,
+        }
+    }
+
+    fn result(&self, op: &OpData) -> Shape {
+        let is_uniform = |position: usize| self.shapes[op.operands[position]].is_uniform();
+        match op.kind {
+            OpKind::Undefined => Shape::Undefined,
+            OpKind::Atomic(..) => Shape::Varying,
+            OpKind::Warp(WarpOp::Ballot) => Shape::Uniform(0),
+            OpKind::Warp(WarpOp::Shuffle) if is_uniform(0) || is_uniform(1) => Shape::Uniform(0),
+            OpKind::Warp(WarpOp::Shuffle) => Shape::Varying,
+            _ if let Some(lanes) = self.evaluate(op) => Shape::Fixed(lanes),
+            OpKind::Select => match self.shapes[op.operands[0]].constant() {
+                Some(holds) => self.shapes[op.operands[2 - holds as usize]].clone(),
+                None => self.join(op.operands[1], op.operands[2], !is_uniform(0)),
+            },
+            _ if (0..op.operands.len()).all(is_uniform) => Shape::Uniform(self.zeros(op)),
+            _ => self.stepped(op).unwrap_or(Shape::Varying),
+        }
+    }
+
+    fn evaluate(&self, op: &OpData) -> Option<Lanes> {
+        let fixed =
+            |value| if let Shape::Fixed(lanes) = &self.shapes[value] { Some(lanes) } else { None };
+        op.operands.iter().try_for_each(|&value| fixed(value).map(drop))?;
+        let lane = |lane: usize| {
+            let bits = |value| fixed(value).expect("all operands are fixed")[lane];
+            if op.kind == OpKind::Select {
+                return Some(bits(op.operands[2 - bits(op.operands[0]) as usize]));
+            }
+            eval::arithmetic(self.function, op, bits)?.ok()
+        };
+        (0..self.width as usize).map(lane).collect()
+    }
+
+    /// The power of two that the first lane's result is known to be a multiple of.
+    fn zeros(&self, op: &OpData) -> u32 {
+        use BinaryOp::*;
+        let zeros = |position: usize| self.shapes[op.operands[position]].zeros();
+        let constant = || self.shapes[op.operands[1]].constant();
+        let Some(scalar) = self.domain(op.results[0]) else { return 0 };
+        let count = || constant().map(|count| count as u32 % scalar.bits());
+        let found = match op.kind {
+            OpKind::Cast if self.domain(op.operands[0]).is_some() => zeros(0),
+            OpKind::Binary(Add | Sub | Or | Xor | RemUnchecked | Min | Max) => {
+                zeros(0).min(zeros(1))
+            }
+            OpKind::Binary(Mul) => zeros(0) + zeros(1),
+            OpKind::Binary(And) => zeros(0).max(zeros(1)),
+            OpKind::Binary(Shl) => zeros(0) + count().unwrap_or(0),
+            OpKind::Binary(Shr) => count().map_or(0, |count| zeros(0).saturating_sub(count)),
+            OpKind::Binary(DivUnchecked) if constant().is_some_and(Bits::is_power_of_two) => {
+                zeros(0).saturating_sub(zeros(1))
+            }
+            _ => 0,
+        };
+        found.min(scalar.bits())
+    }
+
+    /// The shape of a result whose operands are not all uniform, if it keeps some order.
+    fn stepped(&self, op: &OpData) -> Option<Shape> {
+        use BinaryOp::*;
+        let (scalar, zeros) = (self.domain(op.results[0])?, self.zeros(op));
+        let (first, own) = (&self.shapes[op.operands[0]], self.steps(op.operands[0])?);
+        let kind = match op.kind {
+            OpKind::Binary(kind) => kind,
+            OpKind::Offset => Add,
+            OpKind::ToGeneric | OpKind::Address | OpKind::Bitcast => return Some(own.shape()),
+            OpKind::Cast => {
+                let from = self.domain(op.operands[0])?;
+                let is_exact = first.low_steps().is_some() && first.zeros() < from.bits();
+                let widen = |&step: &Bits| match is_exact {
+                    true => scalar.truncate(step),
+                    false => scalar.truncate(from.sign_extend(step) as Bits),
+                };
+                let is_sure = own.is_sure && (is_exact || scalar.bits() <= from.bits());
+                let steps = own.steps.iter().map(widen).collect();
+                return Some(Steps { steps, zeros, is_sure }.shape());
+            }
+            _ => return None,
+        };
+        let (second, other) = (&self.shapes[op.operands[1]], self.steps(op.operands[1])?);
+        let is_sure = own.is_sure && other.is_sure;
+        let apply = |a, b| eval::binary(kind, scalar, a, b).ok();
+        let through = |steps: &Lanes, constant: Bits| {
+            let start = apply(0, constant)?;
+            let step = |&step| Some(scalar.truncate(apply(step, constant)?.wrapping_sub(start)));
+            steps.iter().map(step).collect::<Option<Lanes>>()
+        };
+        // Whether the steps lie below the lowest bit that the first lane or `constant` may have.
+        let stays_below = |constant: Bits| {
+            let bits = first.zeros().min(constant.trailing_zeros());
+            own.steps.iter().all(|step| step >> bits == 0)
+        };
+        let is_bitwise = first.low_steps().is_some() && !scalar.is_signed();
+        let steps = match (kind, first.constant(), second.constant()) {
+            (Add | Sub, ..) => {
+                let pairs = own.steps.iter().zip(&*other.steps);
+                pairs.map(|(&a, &b)| apply(a, b)).collect::<Option<Lanes>>()?
+            }
+            (Mul | Shl, _, Some(constant)) => through(&own.steps, constant)?,
+            (Mul, Some(constant), _) => through(&other.steps, constant)?,
+            (And, _, Some(constant)) if is_bitwise && constant >> first.zeros() == 0 => {
+                return through(&own.steps, constant).map(Shape::Fixed);
+            }
+            (RemUnchecked, _, Some(constant))
+                if is_bitwise
+                    && constant.is_power_of_two()
+                    && constant.ilog2() <= first.zeros() =>
+            {
+                return through(&own.steps, constant).map(Shape::Fixed);
+            }
+            (And | Or | Xor | Shr, _, Some(constant)) if is_bitwise => {
+                through(&own.steps, constant)?
+            }
+            (DivUnchecked | RemUnchecked, _, Some(constant))
+                if is_bitwise && (constant.is_power_of_two() || stays_below(constant)) =>
+            {
+                through(&own.steps, constant)?
+            }
+            // An index that is clamped, or that wraps round a long row.
+            (And | RemUnchecked, _, Some(constant)) if constant < (2 * self.width).into() => {
+                return None;
+            }
+            (And | RemUnchecked | Min | Max, ..) if second.is_uniform() => {
+                return Some(Shape::Likely(own.steps));
+            }
+            (Min | Max, ..) if first.is_uniform() => return Some(Shape::Likely(other.steps)),
+            _ => return None,
+        };
+        Some(Steps { steps, zeros, is_sure }.shape())
+    }
+
+    fn steps(&self, value: Value) -> Option<Steps> {
+        let (scalar, shape) = (self.domain(value)?, &self.shapes[value]);
+        let steps = match shape {
+            Shape::Fixed(lanes) => {
+                lanes.iter().map(|bits| scalar.truncate(bits.wrapping_sub(lanes[0]))).collect()
+            }
+            Shape::Undefined | Shape::Uniform(_) => (0..self.width).map(|_| 0).collect(),
+            Shape::Stepped(steps, _) | Shape::Likely(steps) => steps.clone(),
+            Shape::Varying => return None,
+        };
+        Some(Steps { steps, zeros: shape.zeros(), is_sure: !shape.is_varying() })
+    }
+
+    /// The integer type in which the steps of `value` wrap, if it can have any.
+    fn domain(&self, value: Value) -> Option<Scalar> {
+        let scalar = self.function.ty(value).as_scalar().unwrap_or(Scalar::U64);
+        (scalar.is_integer() && scalar.bits() <= 64).then_some(scalar)
+    }
+}

@@ -1,0 +1,72 @@
+//! Chooses how many lanes a gang has. More than one register's worth hides the latency of a chain
+//! of ops, until values spill or lanes idle.
+
+use trilby_ir::*;
+
+use super::{Gang, Seats, VectorUnit};
+use crate::Variant;
+
+/// The most lanes, which is what `mask_bits` takes.
+const MAX_WIDTH: u32 = 64;
+/// Fewer lanes than this are not worth their masks.
+const MIN_WIDTH: u32 = 4;
+/// The most private memory that is copied for each lane.
+const MAX_PRIVATE_BYTES: u64 = 32 << 10;
+/// Past this many ops times registers, a wider gang costs more compiling than it is worth.
+const MAX_INSTRUCTIONS: usize = 1 << 11;
+
+/// Nothing, if one work-item at a time is the only way or the better one.
+pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) -> Option<Gang> {
+    let kinds = || kernel.all_ops().into_iter().map(|op| &kernel[op].kind);
+    let private = |kind: &OpKind| if let OpKind::Variable(ty) = kind { ty.size() } else { 0 };
+    if kinds().map(private).sum::<u64>() > MAX_PRIVATE_BYTES {
+        return None;
+    }
+    if kinds().any(|kind| matches!(kind, OpKind::Warp(_))) {
+        return Gang::new(kernel, Seats::for_warps(variant));
+    }
+    if let Some(width) = unit.width {
+        return (width > 1).then(|| Gang::new(kernel, Seats::new(variant, width)))?;
+    }
+    let most = most_lanes(variant);
+    let least = (unit.register_bytes / 4).min(most);
+    let narrow = (least >= MIN_WIDTH).then(|| Gang::new(kernel, Seats::new(variant, least)))??;
+    let fills_rows = |width: u32| match variant.local {
+        Some([row, ..]) => row.next_multiple_of(width.into()) <= row + row / 8,
+        None => variant.row_multiple < least || variant.row_multiple >= width,
+    };
+    let wider =
+        [4, 2].map(|factor| (factor, least * factor)).into_iter().find(|&(factor, width)| {
+            width <= most && fills_rows(width) && has_room(&narrow, factor, unit)
+        });
+    match wider {
+        Some((_, width)) => Gang::new(kernel, Seats::new(variant, width)),
+        None => Some(narrow),
+    }
+}
+
+/// A gang keeps to one row unless rows are very short, since ids along y are then uniform.
+fn most_lanes(variant: &Variant) -> u32 {
+    let items = match variant.local {
+        Some([row, ..]) if row >= MIN_WIDTH.into() => row,
+        Some(local) => local.iter().product(),
+        None => variant.row_limit.into(),
+    };
+    items.next_power_of_two().min(MAX_WIDTH.into()) as u32
+}
+
+/// Whether a gang that is `factor` times as wide is likely to be quicker.
+fn has_room(gang: &Gang, factor: u32, unit: &VectorUnit) -> bool {
+    let Gang { function, nest, shapes, routes, seats, .. } = gang;
+    let carried = |header: Block| {
+        let varying = function[header].params.iter().filter(|&&param| shapes[param].is_varying());
+        varying.map(|&param| function.ty(param).size().max(4)).sum::<u64>()
+    };
+    let bytes = nest.loops.iter().map(|found| carried(found.header)).max().unwrap_or(0);
+    // The slowest lane sets the rounds of a loop that lanes leave one by one.
+    let is_even = nest.loops.iter().all(|found| found.blocks.iter().all(|&b| !routes.0[b].parts));
+    (factor <= 2 || (bytes > 0 && is_even))
+        && bytes * u64::from(seats.width * factor)
+            <= (unit.registers * unit.register_bytes / 2).into()
+        && function.all_ops().len() * factor as usize <= MAX_INSTRUCTIONS
+}
