@@ -1,5 +1,6 @@
-//! The first dispatch of a small kernel, from reflection to its result, beside NVRTC compiling and
-//! loading its twin. Each sample is a new process, whose clock starts once it has a context.
+//! The first dispatch of a small kernel, from reflection to its result: on the CPU, and on the GPU
+//! beside NVRTC compiling and loading its twin. Each sample is a new process, whose clock starts once
+//! it has an accelerator or a context.
 
 use std::{env, ffi::CString, path::Path, process::Command, time::Duration};
 
@@ -20,7 +21,10 @@ use crate::{
 /// The option that makes this program one sample. A contender's name follows it.
 pub const OPTION: &str = "--first-dispatch";
 const NVRTC: &str = "NVRTC";
+const ON_CPU: &str = "CPU";
 const PROCESSES: usize = 3;
+/// A process without a GPU starts quickly.
+const CPU_PROCESSES: usize = 15;
 
 pub fn compare(gpu: &Gpu) -> Result {
     gpu.quieten();
@@ -43,6 +47,17 @@ pub fn compare(gpu: &Gpu) -> Result {
         }
     }
     Ok(())
+}
+
+/// Trilby's figures on the CPU, for the first kernel in a process and for later ones.
+pub fn on_cpu() -> Result<[Figure; 2]> {
+    let (mut first, mut later) = (Vec::new(), Vec::new());
+    for _ in 0..CPU_PROCESSES {
+        let times = spawn(ON_CPU, Path::new("off"))?;
+        first.push(times[0]);
+        later.extend(&times[1..]);
+    }
+    Ok([first, later].map(|samples| Figure::of(TRILBY, samples)))
 }
 
 /// The seconds that each kernel took in a new process. `cache` is Trilby's and the driver's.
@@ -72,7 +87,8 @@ pub fn sample(name: &str) -> Result {
     let times = if name == NVRTC {
         with_nvrtc()?
     } else {
-        let accelerator = Accelerator::new(Backend::Cuda(0))?;
+        let accelerator =
+            Accelerator::new(if name == ON_CPU { Backend::Cpu } else { Backend::Cuda(0) })?;
         let all = [ours::<1>, ours::<2>, ours::<3>, ours::<4>, ours::<5>];
         all.into_iter().map(|first| first(&accelerator)).collect::<Result<_>>()?
     };

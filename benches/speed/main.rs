@@ -1,10 +1,12 @@
 //! Times Trilby's kernels, with their checks on, beside their peers in one run: CUDA C++ and the
-//! vendor's libraries on the GPU, and plain rayon loops on the CPU. Inputs are random, and every
-//! result is checked.
+//! vendor's libraries on the GPU, and PoCL, ISPC and plain rayon loops on the CPU. Inputs are random,
+//! and every result is checked.
 //!
-//! Arguments choose what runs: `cpu`, `gpu`, the name of a part, or the start of a row's name.
+//! Arguments choose what runs: `cpu`, `gpu`, the name of one of the GPU's parts, or the start of a
+//! row's name, which is the CPU's row if it follows `cpu:`.
 //! Without any, everything runs, and the GPU is skipped if there is none.
 
+mod agreement;
 mod algorithms;
 mod cpu;
 mod first;
@@ -33,15 +35,27 @@ fn main() -> Result {
     let selects = |word: &str, part: &gpu::Part, row: &gpu::Row| {
         word == "gpu" || word == part.name || row.0.starts_with(word)
     };
-    let is_known = |word: &str| word == "cpu" || rows().any(|(part, row)| selects(word, part, row));
+    let selects_cpu = |word: &str, row: &cpu::Row| {
+        word == "cpu" || word.strip_prefix("cpu:").is_some_and(|start| row.0.starts_with(start))
+    };
+    let is_known = |word: &str| {
+        cpu::ROWS.iter().any(|row| selects_cpu(word, row))
+            || rows().any(|(part, row)| selects(word, part, row))
+    };
     if let Some(word) = asked.iter().find(|word| !is_known(word)) {
         let parts = PARTS.iter().map(|part| part.name);
-        let names: Vec<_> = parts.chain(rows().map(|(_, row)| row.0)).collect();
+        let names = parts.chain(rows().map(|(_, row)| row.0)).map(String::from);
+        let names: Vec<_> =
+            names.chain(cpu::ROWS.iter().map(|row| format!("cpu:{}", row.0))).collect();
         return Err(format!("there is no `{word}`; try cpu, gpu, {}", names.join(", ")).into());
     }
 
-    if asked.is_empty() || asked.iter().any(|word| word == "cpu") {
-        cpu::run(&Accelerator::new(Backend::Cpu)?)?;
+    let chosen: Vec<_> = cpu::ROWS
+        .iter()
+        .filter(|row| asked.is_empty() || asked.iter().any(|word| selects_cpu(word, row)))
+        .collect();
+    if !chosen.is_empty() {
+        cpu::run(Accelerator::new(Backend::Cpu)?, &chosen)?;
     }
     let chosen: Vec<_> = rows()
         .filter(|(part, row)| asked.is_empty() || asked.iter().any(|word| selects(word, part, row)))
@@ -54,10 +68,4 @@ fn main() -> Result {
         accelerator => gpu::run(accelerator?, &chosen)?,
     }
     Ok(())
-}
-
-/// Numbers from -0.5 to 0.5.
-fn random(len: usize, seed: u64) -> Vec<f32> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    (0..len).map(|_| random.f32() - 0.5).collect()
 }

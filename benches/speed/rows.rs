@@ -10,7 +10,8 @@ use trilby::prelude::*;
 
 use crate::{
     Result,
-    gpu::{Agreement, Agreement::Bits, Case, Gpu, Part, Source},
+    agreement::{Agreement::Bits, REORDERED, ROUNDING, TOTALS},
+    gpu::{Case, Gpu, Part, Source},
     kernels::{GROUP, elementwise, grids, matmul, reductions, simulations},
     table::TWIN,
     timing::{Contender, Work},
@@ -56,9 +57,6 @@ const N: usize = 1 << 28;
 const SIDE: usize = N.isqrt();
 /// The side of the matrices that are multiplied.
 const ORDER: usize = 4096;
-/// For results that are rounded differently, and for long sums in another order.
-const ROUNDING: Agreement = Agreement::Within(1e-5);
-const REORDERED: Agreement = Agreement::Within(1e-4);
 
 /// The ranges to try for a twin that takes four of `n` elements in each thread.
 fn in_fours(n: usize) -> [NDRange; 3] {
@@ -189,7 +187,7 @@ fn nas_ep(gpu: &Gpu) -> Result {
     let range = NDRange::new(N / pairs).local(GROUP);
     Case::new(gpu)
         .with(gpu.zeros::<f64>(simulations::RINGS + 2))?
-        .twin((&SIMULATIONS, "nas_ep"), &[range], &[&pairs], Agreement::Doubles(1e-9))?
+        .twin((&SIMULATIONS, "nas_ep"), &[range], &[&pairs], TOTALS)?
         .run("NAS EP, class A", Work::items(N), |a, [], totals| {
             a.dispatch_kernel(range, simulations::nas_ep::with(pairs, totals.cast_mut()?))
         })

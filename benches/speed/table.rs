@@ -14,12 +14,7 @@ pub struct Table(Vec<(String, Work, Vec<Figure>)>);
 
 impl Table {
     pub fn add(&mut self, title: &str, work: Work, figures: Vec<Figure>) {
-        println!("{title}");
-        for Figure { name, seconds, spread } in &figures {
-            let (shown, spread) = (work.show(*seconds), spread * 100.0);
-            let time = matches!(work, Work::Rate(..)).then(|| Work::MILLISECONDS.show(*seconds));
-            println!("  {name:<22}{shown} ±{spread:>4.1}% {}", time.unwrap_or_default());
-        }
+        print_comparison(title, work, &figures);
         self.0.push((title.into(), work, figures));
     }
 
@@ -42,10 +37,24 @@ impl Table {
             println!("{title:<42}{rate} {twin:>6} {checks:>6}  {others}");
             over_twins.extend(over(TWIN));
         }
-        if let Some(least) = over_twins.iter().copied().reduce(f64::min) {
-            let count = over_twins.len();
-            let mean = over_twins.iter().product::<f64>().powf(1.0 / count as f64);
-            println!("over {count} twins: geometric mean {mean:.3}, least {least:.3}");
-        }
+        print_mean("twins", &over_twins);
+    }
+}
+
+pub fn print_comparison(title: &str, work: Work, figures: &[Figure]) {
+    println!("{title}");
+    for Figure { name, seconds, spread } in figures {
+        let (shown, spread) = (work.show(*seconds), spread * 100.0);
+        let time = matches!(work, Work::Rate(..)).then(|| Work::MILLISECONDS.show(*seconds));
+        println!("  {name:<22}{shown} ±{spread:>4.1}% {}", time.unwrap_or_default());
+    }
+}
+
+/// Sums up Trilby's speeds over those of `peers`, if there are any.
+pub fn print_mean(peers: &str, speeds: &[f64]) {
+    if let Some(least) = speeds.iter().copied().reduce(f64::min) {
+        let count = speeds.len();
+        let mean = speeds.iter().product::<f64>().powf(1.0 / count as f64);
+        println!("over {count} {peers}: geometric mean {mean:.3}, least {least:.3}");
     }
 }

@@ -9,7 +9,7 @@ use trilby::{
 };
 
 use super::{Argument, Gpu, Source};
-use crate::Result;
+use crate::{Result, agreement::Agreement};
 
 pub const SOURCE: Source = Source::kernels("array", include_str!("array.cu"));
 
@@ -25,16 +25,6 @@ impl<T> Argument for Array<T> {
     fn word(&self) -> u64 {
         self.address
     }
-}
-
-/// How close two results must be.
-#[derive(Clone, Copy, Debug)]
-pub enum Agreement {
-    Bits,
-    /// As `f32`, no difference is above this part of the largest magnitude.
-    Within(f32),
-    /// As `f64`, each element differs by at most this part of itself.
-    Doubles(f64),
 }
 
 /// Since it writes the buffer, the GPU then has the only current copy.

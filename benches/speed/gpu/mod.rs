@@ -11,13 +11,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use array::{Agreement, Array};
+pub use array::Array;
 pub use case::Case;
 use cudarc::driver::{CudaContext, CudaStream, sys::CUevent_flags};
 use toolkit::Toolkit;
 pub use toolkit::{Argument, Source, library_folders};
 use trilby::prelude::*;
 
+pub use crate::agreement::Agreement;
 use crate::{
     Result,
     table::Table,

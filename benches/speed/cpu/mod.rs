@@ -1,0 +1,94 @@
+//! Runs the CPU's rows: each kernel beside the same algorithm in OpenCL on PoCL, in ISPC, and as a
+//! plain rayon loop. A peer that is not installed is skipped.
+
+mod case;
+mod ispc;
+mod loops;
+mod opencl;
+mod rows;
+mod runtime;
+mod summary;
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    ops::Range,
+    time::Instant,
+};
+
+use opencl::Pocl;
+use rayon::prelude::*;
+pub use rows::ROWS;
+use summary::Summary;
+use trilby::prelude::*;
+
+use crate::Result;
+
+const POCL: &str = "PoCL";
+const ISPC: &str = "ISPC";
+const RAYON: &str = "rayon";
+
+/// The name that selects some comparisons, and what makes them.
+pub type Row = (&'static str, fn(&Cpu) -> Result);
+
+/// Trilby and its peers on the host. A peer is set up when a row first needs it.
+pub struct Cpu {
+    accelerator: Accelerator,
+    pocl: OnceCell<Option<Pocl>>,
+    summary: RefCell<Summary>,
+    /// The seed of the last random array.
+    seed: Cell<u64>,
+}
+
+/// Runs `rows` and prints their table. One that fails does not stop the others.
+pub fn run(accelerator: Accelerator, rows: &[&Row]) -> Result {
+    let start = Instant::now();
+    println!("CPU, {}, {} threads", accelerator.name(), rayon::current_num_threads());
+    let (pocl, summary, seed) = Default::default();
+    let cpu = Cpu { accelerator, pocl, summary, seed };
+    let mut failed = Vec::new();
+    for (name, row) in rows {
+        // A row has the same data whichever others run.
+        cpu.seed.set(0);
+        if let Err(error) = row(&cpu) {
+            println!("{name} FAILED: {error}");
+            failed.push(*name);
+        }
+    }
+    cpu.summary.borrow().print();
+    println!("took {:.0?}", start.elapsed());
+    if failed.is_empty() { Ok(()) } else { Err(format!("failed: {}", failed.join(", ")).into()) }
+}
+
+impl Cpu {
+    fn pocl(&self) -> Option<&Pocl> {
+        let open = || Pocl::open().inspect_err(|error| println!("skipped {POCL}: {error}")).ok();
+        self.pocl.get_or_init(open).as_ref()
+    }
+
+    fn zeros(&self, len: usize) -> Result<Buffer<u32>> {
+        Ok(self.accelerator.zeros(len)?)
+    }
+
+    fn random_words(&self, len: usize, end: u32) -> Result<Buffer<u32>> {
+        self.generate(len, |random| random.u32(..end))
+    }
+
+    /// The bits of random `f32`s.
+    fn random_floats(&self, len: usize, Range { start, end }: Range<f32>) -> Result<Buffer<u32>> {
+        self.generate(len, |random| (start + (end - start) * random.f32()).to_bits())
+    }
+
+    fn generate(
+        &self,
+        len: usize,
+        next: impl Fn(&mut fastrand::Rng) -> u32 + Sync,
+    ) -> Result<Buffer<u32>> {
+        self.seed.set(self.seed.get() + 1);
+        let (mut buffer, seed) = (self.zeros(len)?, self.seed.get());
+        buffer.write()?.par_chunks_mut(1 << 16).enumerate().for_each(|(index, words)| {
+            let mut random = fastrand::Rng::with_seed(seed << 32 | index as u64).fork();
+            words.fill_with(|| next(&mut random));
+        });
+        Ok(buffer)
+    }
+}
