@@ -57,22 +57,27 @@ for_host! {
     }
 
     fn five_points(own: &[f32], around: [&[f32]; 2], to: &mut [f32]) {
-        let side = own.len();
-        let (up, down, to) = (&around[0][..side], &around[1][..side], &mut to[..side]);
-        (to[0], to[side - 1]) = (own[0], own[side - 1]);
-        for x in 1..side - 1 {
-            to[x] = 0.2 * (own[x] + own[x - 1] + own[x + 1] + up[x] + down[x]);
+        let inner = own.len() - 2;
+        (to[0], to[inner + 1]) = (own[0], own[inner + 1]);
+        let (left, middle, right) = (&own[..inner], &own[1..][..inner], &own[2..][..inner]);
+        let (up, down) = (&around[0][1..][..inner], &around[1][1..][..inner]);
+        let to = &mut to[1..][..inner];
+        for x in 0..inner {
+            to[x] = 0.2 * (middle[x] + left[x] + right[x] + up[x] + down[x]);
         }
     }
 
+    // Slices of one length leave no bounds checks in the loop, which would keep it scalar.
     fn seven_points(own: &[f32], around: [&[f32]; 4], to: &mut [f32]) {
-        let side = own.len();
-        let (up, down, to) = (&around[0][..side], &around[1][..side], &mut to[..side]);
-        let (front, back) = (&around[2][..side], &around[3][..side]);
-        (to[0], to[side - 1]) = (own[0], own[side - 1]);
-        for x in 1..side - 1 {
-            let in_plane = own[x - 1] + own[x + 1] + up[x] + down[x];
-            to[x] = 0.4 * own[x] + 0.1 * (in_plane + front[x] + back[x]);
+        let inner = own.len() - 2;
+        (to[0], to[inner + 1]) = (own[0], own[inner + 1]);
+        let (left, middle, right) = (&own[..inner], &own[1..][..inner], &own[2..][..inner]);
+        let (up, down) = (&around[0][1..][..inner], &around[1][1..][..inner]);
+        let (front, back) = (&around[2][1..][..inner], &around[3][1..][..inner]);
+        let to = &mut to[1..][..inner];
+        for x in 0..inner {
+            let in_plane = left[x] + right[x] + up[x] + down[x];
+            to[x] = 0.4 * middle[x] + 0.1 * (in_plane + front[x] + back[x]);
         }
     }
 
