@@ -55,7 +55,7 @@ fn main() -> Result {
         .filter(|row| asked.is_empty() || asked.iter().any(|word| selects_cpu(word, row)))
         .collect();
     if !chosen.is_empty() {
-        cpu::run(Accelerator::new(Backend::Cpu)?, &chosen)?;
+        cpu::run(&chosen)?;
     }
     let chosen: Vec<_> = rows()
         .filter(|(part, row)| asked.is_empty() || asked.iter().any(|word| selects(word, part, row)))

@@ -67,6 +67,8 @@ pub enum OpKind {
     Read(u64),
     /// `(pointer, value, mask?)`: a store, of which the same holds.
     Write(u64),
+    /// `(pointer)`: asks for it to be brought into the cache. It may point anywhere.
+    Prefetch,
 
     /// A vector constant.
     Lanes(Arc<[Bits]>),
@@ -288,6 +290,7 @@ impl OpKind {
             | Store
             | Copy
             | Write(_)
+            | Prefetch
             | Vector(VectorOp::Scatter)
             | Atomic(..)
             | Fence(_)
@@ -324,8 +327,8 @@ impl OpKind {
                 Stage::OpTree..=Stage::Ssa
             }
             Jump | Branch => Stage::Lowered..=Stage::MappedPointers,
-            Offset | ToGeneric | Pointer | Read(_) | Write(_) | Lanes(_) | Permute(_)
-            | Vector(_) => Stage::MappedPointers..=Stage::MappedPointers,
+            Offset | ToGeneric | Pointer | Prefetch | Read(_) | Write(_) | Lanes(_)
+            | Permute(_) | Vector(_) => Stage::MappedPointers..=Stage::MappedPointers,
             Const(_) | Undefined | Unary(_) | Binary(_) | Compare(_) | MulAdd | Cast | Bitcast
             | Select | Query(..) | Variable(_) | Shared(_) | Table(..) | Atomic(..) | Fence(_)
             | Barrier | Warp(_) | Check(_) | Message(_) | Emit | Address | Poll | Unroll(_)

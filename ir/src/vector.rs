@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Bits, Builder, OpKind, Scalar, Type, Value};
+use crate::{BinaryOp, Bits, Builder, Function, OpKind, Scalar, Type, Value};
 
 /// The most lanes in a vector. Their number is a power of two.
 pub const MAX_LANES: u32 = 256;
@@ -21,6 +21,25 @@ keywords! {
         Gather = "gather";
         /// `(pointer, offsets, values, mask?)`: the lanes write in order.
         Scatter = "scatter";
+    }
+}
+
+impl Function {
+    /// Offsets in `bytes` as indices, and the size of an element.
+    pub fn as_indices(&self, bytes: Value) -> (Value, u64) {
+        let product = self.definition(bytes).filter(|op| op.kind == OpKind::Binary(BinaryOp::Mul));
+        let scaled = product.and_then(|op| {
+            let size = u32::try_from(self.constant_in_all_lanes(op.operands[1])?).ok()?;
+            Some((op.operands[0], size.into()))
+        });
+        scaled.unwrap_or((bytes, 1))
+    }
+
+    /// The `u32` that `value` is, if it is a `u64` that was cast from one.
+    pub fn widened(&self, value: Value) -> Option<Value> {
+        let cast = self.definition(value).filter(|op| op.kind == OpKind::Cast)?;
+        Some(cast.operands[0])
+            .filter(|&narrow| [narrow, value].map(|x| self.scalar(x)) == [Scalar::U32, Scalar::U64])
     }
 }
 

@@ -131,3 +131,61 @@ fn the_verifier_knows_types_scopes_and_stages() {
         expect!["<text>:4:1: in `k` at stage mapped_pointers: no value can be a `&u32` here"],
     );
 }
+
+#[test]
+fn vectors_need_mapped_pointers_and_lanes_that_match() {
+    let two = "%v = splat %a : u32x2";
+    check(
+        "ssa",
+        &format!("{two}|return"),
+        expect!["<text>:4:1: in `k` at stage ssa: this stage has no `splat` op"],
+    );
+    let mapped =
+        |ops: &str, expected| check("mapped_pointers", &format!("{two}|{ops}|return"), expected);
+    mapped(
+        "%w = lanes [1, 2, 3] : u32x3",
+        expect![
+            "<text>:5:1: in `k` at stage mapped_pointers: a vector's lanes number a power of two, from 2 to 256"
+        ],
+    );
+    mapped(
+        "%w = lanes [1, 2, 3] : u32x4",
+        expect![
+            "<text>:5:1: in `k` at stage mapped_pointers: `lanes` cannot take () and give (u32x4)"
+        ],
+    );
+    mapped(
+        "%w = lanes [1, 256] : u8x2",
+        expect!["line 5, column 16: expected a `u8`, found `256`"],
+    );
+    mapped(
+        "%w = permute [0, 4] %v, %v : u32x2",
+        expect![
+            "<text>:5:1: in `k` at stage mapped_pointers: `permute` cannot take (u32x2, u32x2) and give (u32x2)"
+        ],
+    );
+    mapped(
+        "%w = add %v, %a : u32x2",
+        expect![
+            "<text>:5:1: in `k` at stage mapped_pointers: `add` cannot take (u32x2, u32) and give (u32x2)"
+        ],
+    );
+    mapped(
+        "%w = lt %v, %v : boolx4",
+        expect![
+            "<text>:5:1: in `k` at stage mapped_pointers: `lt` cannot take (u32x2, u32x2) and give (boolx4)"
+        ],
+    );
+    mapped(
+        "%w = div %v, %v : u32x2",
+        expect![
+            "<text>:5:1: in `k` at stage mapped_pointers: `div` cannot take (u32x2, u32x2) and give (u32x2)"
+        ],
+    );
+    mapped(
+        "%p = variable u32x2 : ptr<private>|write align 4 %p, %v, %v",
+        expect![
+            "<text>:6:1: in `k` at stage mapped_pointers: `write` cannot take (ptr<private>, u32x2, u32x2) and give ()"
+        ],
+    );
+}

@@ -2,7 +2,7 @@
 
 use trilby::{Result, prelude::*};
 
-use crate::harness::{everywhere, like_rustc, output};
+use crate::harness::{everywhere, in_narrow_lanes, like_rustc, output};
 
 /// A result as bits. NaNs count as one, since their sign and payload are not promised.
 #[device]
@@ -63,7 +63,7 @@ macro_rules! table {
 
             let values: Vec<$ty> = $values;
             let n = values.len();
-            everywhere(|accelerator| {
+            let test = |accelerator: &Accelerator| {
                 let input = accelerator.buffer(&values)?;
                 let dispatch = |out: &mut Buffer<_>| accelerator.dispatch_kernel(NDRange::new([n, n]), all::with(&input, out));
                 for (position, row) in output(accelerator, n * n, dispatch)?.into_iter().enumerate() {
@@ -73,7 +73,9 @@ macro_rules! table {
                     }
                 }
                 Ok(())
-            });
+            };
+            everywhere(test);
+            in_narrow_lanes(test);
         }
     };
 }

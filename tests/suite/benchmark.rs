@@ -1,7 +1,7 @@
 //! The benchmark's kernels at small sizes, against plain Rust.
 
 #[path = "../../benches/speed/kernels/mod.rs"]
-mod kernels;
+pub mod kernels;
 
 use kernels::{GROUP, elementwise, grids, matmul, reductions, simulations};
 use trilby::prelude::*;

@@ -11,6 +11,7 @@ use std::{
 
 use trilby::{Error, Fault, Model, Result, Stage, backend::KernelCall, bytemuck::Pod, prelude::*};
 use trilby_backend_api::{CodeCache, Variants};
+use trilby_cpu::{Compiler, Cpu};
 use trilby_ir::{Machine, Module};
 use trilby_lowering::{Masks, VectorUnit};
 
@@ -94,6 +95,13 @@ fn in_lanes(test: impl Fn(&Accelerator) -> Result<()>) {
     let accelerator =
         Accelerator::builder().writer(io::sink()).build_with(LaneInterpreter::new(unit));
     attempt(&accelerator, "the lanes", test);
+}
+
+/// Cranelift's vectors, also for a kernel that is quicker without.
+pub fn in_narrow_lanes(test: impl Fn(&Accelerator) -> Result<()>) {
+    let mut compiler = Compiler::CRANELIFT;
+    compiler.unit.width = Some(4);
+    attempt(&Accelerator::with_backend(Cpu::new(compiler)), "Cranelift's lanes", test);
 }
 
 pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerator) -> Result<()>) {

@@ -304,7 +304,9 @@ fn overrides_pick_a_body_for_each_target() {
             |direct| output(a, 1, |out| a.dispatch_kernel(NDRange::new(1), ask::with(direct, out)));
         let (expected, misuse) = match &*a.name() {
             "debug:native" => (10, "`on_gpu` works only on a device"),
-            "cpu" | "debug:compiled" | "interpreter of variants" => (12, "inline PTX"),
+            "cpu" | "debug:compiled" | "interpreter of variants" | "interpreter of lanes" => {
+                (12, "inline PTX")
+            }
             name if name.starts_with("cuda") => return run(false).map(|out| assert_eq!(out, [13])),
             _ => (11, "inline PTX"),
         };

@@ -264,9 +264,14 @@ impl View<'_> {
 
     fn fetch(&self, writing: bool, reason: &str) -> Result<*mut [u8]> {
         let mut state = self.storage.state.lock();
-        self.storage.fetch_to_host(&mut state, self.bytes(), reason)?;
-        if writing {
-            state.set(self.bytes(), HOST_ONLY);
+        let is_ready = |(part, residence): (&Range<usize>, &Residence)| {
+            part.end >= self.end && if writing { *residence == HOST_ONLY } else { residence.host }
+        };
+        if !state.residence.get_key_value(&self.start).is_some_and(is_ready) {
+            self.storage.fetch_to_host(&mut state, self.bytes(), reason)?;
+            if writing {
+                state.set(self.bytes(), HOST_ONLY);
+            }
         }
         Ok(self.storage.allocation.part(&self.bytes()))
     }

@@ -22,9 +22,10 @@ pub(crate) struct Pace(AtomicU64);
 
 impl Pace {
     /// Gives each of `0..units` to `task` once, with a `worker` that the thread has to itself.
+    /// The calling thread's first step has at `least` that many.
     pub fn share<W>(
         &self,
-        units: u64,
+        (units, least): (u64, u64),
         worker: impl Fn() -> W + Sync,
         task: impl Fn(&mut W, Range<u64>) + Sync,
     ) {
@@ -32,7 +33,7 @@ impl Pace {
         if units <= self.0.load(Ordering::Relaxed).max(1) {
             let (worker, start, mut time) = (&mut worker(), Instant::now(), Duration::ZERO);
             while done < units && time <= WAKING {
-                let end = units.min(2 * done + units.div_ceil(threads * TRIAL));
+                let end = units.min(2 * done + units.div_ceil(threads * TRIAL).max(least));
                 task(worker, done..end);
                 (done, time) = (end, start.elapsed());
             }
@@ -71,7 +72,7 @@ mod tests {
     fn run(pace: u64, units: u64, pause: Duration) -> (Vec<u64>, usize) {
         let (seen, caller) = (Mutex::new(Vec::new()), thread::current().id());
         Pace(pace.into()).share(
-            units,
+            (units, 1),
             || thread::current().id() == caller,
             |&mut here, part| {
                 thread::sleep(pause);

@@ -14,6 +14,8 @@ use crate::{code::Code, worker::Worker};
 
 /// The most work-items in one call, so that a fault elsewhere is noticed soon.
 const MAX_RUN: u64 = 1 << 16;
+/// The fewest that are worth a reading of the clock.
+const MIN_RUN: u64 = 64;
 
 /// Runs the call, and prints what it printed.
 pub(crate) fn dispatch(code: &Code, call: &KernelCall<'_>) -> Result<()> {
@@ -71,7 +73,12 @@ fn run(
         }
     };
     let group_bytes = call.group_bytes();
-    code.pace.share(width * height * depth, || Worker::new(code, &slots, group_bytes), task);
+    let least = MIN_RUN / unit.iter().product::<u64>();
+    code.pace.share(
+        (width * height * depth, least),
+        || Worker::new(code, &slots, group_bytes),
+        task,
+    );
 
     let record = Record::read(record.map(AtomicU64::into_inner), &code.entry.sites, Log(log));
     record.map_or(Ok(()), |record| Err(Fault::recorded(call.kernel(), record)))

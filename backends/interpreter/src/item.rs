@@ -202,7 +202,7 @@ impl<'a> Item<'a> {
                 return Ok(());
             }
             // A fault ends the whole dispatch at once.
-            OpKind::Poll | OpKind::Unroll(_) => return Ok(()),
+            OpKind::Poll | OpKind::Unroll(_) | OpKind::Prefetch => return Ok(()),
             OpKind::Check(_) if operand(0) != 0 => return Ok(()),
             OpKind::Check(check) => {
                 let details: Vec<u64> =

@@ -1,6 +1,6 @@
 //! Translates the blocks of a launch entry, and the ops that are the same on every machine.
 
-use melior::ir::{self as mlir, BlockLike, BlockRef, Region, RegionLike, ValueLike};
+use melior::ir::{self as mlir, BlockLike, BlockRef, Region, RegionLike, TypeLike, ValueLike};
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
@@ -117,6 +117,7 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
                     Vector(VectorOp::Scatter) => {
                         self.scattered(b, op, operand(2), x.get(3)).write(b, x[2], operand(2))
                     }
+                    Prefetch => memory::prefetch(b, x[0]),
                     Fence(ordering) => atomics::fence(b, *ordering),
                     Jump => b.terminator("cf.br", &x, &[], &[&self.blocks[&op.targets[0].block]]),
                     Branch => self.branch(b, &x, &op.targets[0], &op.targets[1]),
@@ -130,8 +131,24 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
 
     /// The op's first operand plus its second, which may be a vector.
     fn offset(&self, b: Builder<'c, 'b>, op: &OpData, ty: mlir::Type<'c>) -> mlir::Value<'c, 'b> {
-        let (index, size) = scaled(self.function, op.operands[1]).unwrap_or((op.operands[1], 1));
-        memory::elements(b, self.values[&op.operands[0]], self.values[&index], size, ty)
+        let base =
+            self.function.definition(op.operands[0]).filter(|base| base.kind == OpKind::Pointer);
+        // To LLVM, what is derived from a null pointer can reach nothing.
+        if base.is_some_and(|base| self.function.constant(base.operands[0]) == Some(0)) {
+            return b.value("llvm.inttoptr", &[self.values[&op.operands[1]]], &[], ty);
+        }
+        let (base, (index, size)) =
+            (self.values[&op.operands[0]], self.function.as_indices(op.operands[1]));
+        let Some(narrow) = self.function.widened(index).filter(|_| ty.is_vector()) else {
+            return memory::elements(b, base, self.values[&index], size, ty);
+        };
+        // A gather takes twice as many indices if they have 32 bits, but only signed ones.
+        const MIDDLE: Bits = 1 << 31;
+        let signed = Arithmetic::new(b, &self.function.ty(narrow).with_lane(Scalar::I32), false);
+        let from_middle =
+            signed.binary(BinaryOp::Xor, self.values[&narrow], signed.constant(MIDDLE));
+        let middle = memory::element(b, base, b.constant(Scalar::U64, MIDDLE), size);
+        memory::elements(b, middle, from_middle, size, ty)
     }
 
     fn scattered(
@@ -141,15 +158,8 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
         data: &Type,
         mask: Option<&mlir::Value<'c, 'b>>,
     ) -> Place<'c, 'b> {
-        let function = self.function;
-        let base = function.definition(op.operands[0]).filter(|base| base.kind == OpKind::Pointer);
         let pointers = b.parse_type(&format!("vector<{}x!llvm.ptr>", vector::lanes(data)));
-        // To LLVM, what is derived from a null pointer can reach nothing.
-        let address = if base.is_some_and(|base| function.constant(base.operands[0]) == Some(0)) {
-            b.value("llvm.inttoptr", &[self.values[&op.operands[1]]], &[], pointers)
-        } else {
-            self.offset(b, op, pointers)
-        };
+        let address = self.offset(b, op, pointers);
         let mask =
             mask.copied().unwrap_or_else(|| b.constant_of(&data.with_lane(Scalar::Bool), &[1]));
         Place { address, align: data.lane().map_or(1, Scalar::size), mask: Some(mask) }
@@ -178,14 +188,4 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
             &[&self.blocks[&then.block], &self.blocks[&other.block]],
         );
     }
-}
-
-/// The index and the size of an element, if `bytes` is their product.
-fn scaled(function: &Function, bytes: Value) -> Option<(Value, u64)> {
-    let product =
-        function.definition(bytes).filter(|op| op.kind == OpKind::Binary(BinaryOp::Mul))?;
-    let size = function
-        .constant_in_all_lanes(product.operands[1])
-        .filter(|&size| size <= u32::MAX.into())?;
-    Some((product.operands[0], size as u64))
 }

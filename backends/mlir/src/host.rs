@@ -68,6 +68,8 @@ fn define<'c>(
         ("function_type", &ty),
         ("no_inline", "unit"),
         ("no_unwind", "unit"),
+        // Without one LLVM cannot align the vectors that it spills.
+        ("frame_pointer", "#llvm.framePointerKind<all>"),
     ];
     top.append(top.op("llvm.func", &[], &[&settings, more].concat()).add_regions([body]));
 }
@@ -128,7 +130,7 @@ impl<'c: 'm, 'm> Platform<'c> for Host<'c, 'm> {
             entry.argument(entry.argument_count() - position).expect("they were added").into()
         };
         Some(match &op.kind {
-            OpKind::Variable(ty) | OpKind::Shared(ty)
+            OpKind::Variable(ty) | OpKind::Shared(ty @ Type::Vector(..))
                 if self.stack + ty.size() + ty.align() <= MAX_STACK_BYTES =>
             {
                 self.stack += ty.size() + ty.align();

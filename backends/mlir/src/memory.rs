@@ -1,7 +1,7 @@
 //! Declared memory and accesses, in MLIR's LLVM dialect.
 
 use melior::ir::{Region, TypeLike, Value, ValueLike};
-use trilby_ir::{CompareOp, Function, OpKind, Scalar, Space, Type};
+use trilby_ir::{CompareOp, Function, Machine, OpKind, Scalar, Space, Type};
 
 use crate::{arithmetic::Arithmetic, build::Builder};
 
@@ -178,7 +178,12 @@ impl<'c: 'b, 'b> Place<'c, 'b> {
         let masking = self.mask.into_iter().flat_map(|mask| [mask, b.constant_of(&stored, &[0])]);
         let operands: Vec<_> = [self.address].into_iter().chain(masking).collect();
         let mut value = b.value(&name, &operands, &[("alignment", &alignment)], b.ty(&stored));
-        if matches!(space, Space::Global | Space::Group | Space::Generic) {
+        // A frozen float cannot be loaded straight into all lanes. The host's LLVM sees no memory that
+        // is unwritten, and does not repeat a load.
+        let is_exempt = b.machine == Machine::Cpu
+            && ty.as_scalar().is_some_and(Scalar::is_float)
+            && space != Space::Generic;
+        if matches!(space, Space::Global | Space::Group | Space::Generic) && !is_exempt {
             value = b.value("llvm.freeze", &[value], &[], value.r#type());
         }
         if stored != *ty {
@@ -206,6 +211,15 @@ impl<'c: 'b, 'b> Place<'c, 'b> {
         };
         (format!("llvm.{name}"), format!("{} : i{bits}", self.align))
     }
+}
+
+/// Into the second-level cache, since the data is not needed at once.
+pub(crate) fn prefetch<'c: 'b, 'b>(b: Builder<'c, 'b>, address: Value<'c, 'b>) {
+    b.effect(
+        "llvm.intr.prefetch",
+        &[address],
+        &[("rw", "0 : i32"), ("hint", "2 : i32"), ("cache", "1 : i32")],
+    );
 }
 
 /// A `bool` is stored as a byte.

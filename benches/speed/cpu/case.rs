@@ -10,7 +10,7 @@ use trilby::{
     prelude::*,
 };
 
-use super::{Cpu, ISPC, POCL, RAYON, ispc, opencl, summary::PEERS};
+use super::{CRANELIFT, Cpu, ISPC, POCL, RAYON, ispc, opencl, summary::PEERS};
 use crate::{
     Result,
     agreement::Agreement,
@@ -133,6 +133,18 @@ impl<'c, const N: usize> Case<'c, N> {
         let mut contenders = vec![Contender::on_host(TRILBY, || {
             Ok(dispatch(accelerator, buffers, &mut output.borrow_mut())?)
         })];
+        if cfg!(feature = "mlir") {
+            let quick = || {
+                self.cpu
+                    .switch
+                    .with_cranelift(|| dispatch(accelerator, buffers, &mut output.borrow_mut()))
+            };
+            quick()?;
+            let rule = self.peers.last().ok_or("there is no peer")?.rule;
+            rule.check(ours.read()?, output.borrow().read()?)
+                .map_err(|error| format!("{CRANELIFT}: {error}"))?;
+            contenders.push(Contender::on_host(CRANELIFT, move || Ok(quick()?)));
+        }
         let mut choices = Vec::new();
         for Peer { name, rule, ways } in self.peers {
             let Some((label, run)) = fastest(ways, |(_, run)| time(run, 1))? else { continue };

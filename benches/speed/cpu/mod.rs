@@ -2,6 +2,7 @@
 //! plain rayon loop. A peer that is not installed is skipped.
 
 mod case;
+mod generators;
 mod ispc;
 mod loops;
 mod opencl;
@@ -15,6 +16,7 @@ use std::{
     time::Instant,
 };
 
+use generators::Switch;
 use opencl::Pocl;
 use rayon::prelude::*;
 pub use rows::ROWS;
@@ -25,6 +27,8 @@ use crate::Result;
 
 const POCL: &str = "PoCL";
 const ISPC: &str = "ISPC";
+/// Trilby as a default build has it, when this build has LLVM.
+const CRANELIFT: &str = "with Cranelift";
 const RAYON: &str = "rayon";
 
 /// The name that selects some comparisons, and what makes them.
@@ -33,6 +37,7 @@ pub type Row = (&'static str, fn(&Cpu) -> Result);
 /// Trilby and its peers on the host. A peer is set up when a row first needs it.
 pub struct Cpu {
     accelerator: Accelerator,
+    switch: Switch,
     pocl: OnceCell<Option<Pocl>>,
     summary: RefCell<Summary>,
     /// The seed of the last random array.
@@ -40,11 +45,12 @@ pub struct Cpu {
 }
 
 /// Runs `rows` and prints their table. One that fails does not stop the others.
-pub fn run(accelerator: Accelerator, rows: &[&Row]) -> Result {
+pub fn run(rows: &[&Row]) -> Result {
     let start = Instant::now();
-    println!("CPU, {}, {} threads", accelerator.name(), rayon::current_num_threads());
-    let (pocl, summary, seed) = Default::default();
-    let cpu = Cpu { accelerator, pocl, summary, seed };
+    let generator = Accelerator::new(Backend::Cpu)?.code_generator().ok_or("the CPU compiles")?;
+    println!("CPU, {generator:?}, {} threads", rayon::current_num_threads());
+    let (switch, pocl, summary, seed) = Default::default();
+    let cpu = Cpu { accelerator: Switch::accelerator(&switch), switch, pocl, summary, seed };
     let mut failed = Vec::new();
     for (name, row) in rows {
         // A row has the same data whichever others run.

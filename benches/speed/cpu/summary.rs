@@ -1,6 +1,6 @@
 //! Prints each of the CPU's comparisons when it is made, and a short table of them all at the end.
 
-use super::{ISPC, POCL, RAYON};
+use super::{CRANELIFT, ISPC, POCL, RAYON};
 use crate::{
     table::{TRILBY, print_comparison, print_mean},
     timing::{Figure, Work},
@@ -13,6 +13,8 @@ pub struct Summary {
     lines: Vec<String>,
     /// Trilby's speeds over each of [`PEERS`], for the means.
     speeds: [Vec<f64>; 3],
+    /// The speeds with Cranelift over rayon.
+    with_cranelift: Vec<f64>,
     notes: Vec<String>,
 }
 
@@ -34,6 +36,13 @@ impl Summary {
             };
             line += &format!("{cell:>10}");
         }
+        let seconds = |name| Some(peers.iter().find(|peer| peer.name == name)?.seconds);
+        if let Some(speed) =
+            seconds(RAYON).zip(seconds(CRANELIFT)).map(|(theirs, ours)| theirs / ours)
+        {
+            self.with_cranelift.push(speed);
+            line += &format!("{speed:>10.3}");
+        }
         self.lines.push(line);
     }
 
@@ -46,12 +55,16 @@ impl Summary {
         println!();
         if !self.lines.is_empty() {
             println!("Trilby's speed over each peer's. Those in brackets are not in the means.");
-            println!("{:<42}{TRILBY:>8}{:7}{POCL:>10}{ISPC:>10}{RAYON:>10}", "", "");
+            println!(
+                "{:<42}{TRILBY:>8}{:7}{POCL:>10}{ISPC:>10}{RAYON:>10}  {CRANELIFT}, over rayon",
+                "", ""
+            );
         }
         self.lines.iter().for_each(|line| println!("{}", line.trim_end()));
         for (name, speeds) in PEERS.iter().zip(&self.speeds) {
             print_mean(&format!("twins in {name}"), speeds);
         }
+        print_mean(&format!("loops in {RAYON}, {CRANELIFT}"), &self.with_cranelift);
         self.notes.iter().for_each(|note| println!("{note}"));
     }
 }

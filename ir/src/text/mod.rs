@@ -53,6 +53,7 @@ pub(crate) fn mnemonic(kind: &OpKind) -> &'static str {
         Offset => "offset",
         ToGeneric => "to_generic",
         Pointer => "pointer",
+        Prefetch => "prefetch",
         Lanes(_) => "lanes",
         Permute(_) => "permute",
         Vector(op) => op.keyword(),
@@ -93,7 +94,7 @@ fn plain_op(word: &str) -> Option<OpKind> {
         Undefined, MulAdd, Cast, Bitcast, Select, Load, Store, Copy, Index(Checked),
         Index(Unchecked), Subslice(Checked), Subslice(Unchecked), AsSlice, Len, Offset, ToGeneric,
         SharedSlice, Barrier, Poll, If, Loop, For, Scope, Jump, Branch, Return, Unreachable,
-        Emit, Address, Pointer,
+        Emit, Address, Pointer, Prefetch,
     ];
     (plain.into_iter().find(|kind| mnemonic(kind) == word))
         .or_else(|| UnaryOp::from_keyword(word).map(Unary))

@@ -165,6 +165,7 @@ fn fits(
 
         (Offset, [Ptr(space), bytes], [Ptr(r)]) => space == r && **bytes == INDEX,
         (ToGeneric, [Ptr(space)], [Ptr(Space::Generic)]) => *space != Space::Generic,
+        (Prefetch, [Ptr(_)], []) => true,
         (Pointer, [address], [Ptr(_)]) => **address == INDEX,
         (Read(align), [Ptr(_)], [_]) => align.is_power_of_two(),
         (Write(align), [Ptr(space), _], []) => align.is_power_of_two() && space.is_writable(),

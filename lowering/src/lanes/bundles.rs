@@ -21,7 +21,7 @@ pub(super) struct Bundle {
     pub mask: Option<Value>,
     pub scalar: Scalar,
     pub width: u32,
-    place: Place,
+    pub place: Place,
 }
 
 impl Bundle {
@@ -61,6 +61,14 @@ impl Bundle {
         b.lanes(Scalar::U64, lanes.map(bytes))
     }
 
+    /// How many bytes the lanes cover, if they leave no gap.
+    pub fn dense_bytes(&self) -> Option<i64> {
+        let (all, count) =
+            (self.elements.iter().flatten(), self.elements.len() as i64 * i64::from(self.width));
+        let span = all.clone().max()?.checked_sub(*all.min()?)?;
+        (span == count - 1).then(|| count * self.scalar.size() as i64)
+    }
+
     /// Takes in `other`, if its lanes lie between this one's.
     fn absorb(&mut self, other: &Self) -> Option<()> {
         let kind = |of: &Self| (of.stored.is_empty(), of.mask, of.scalar, of.width, of.place.root);
@@ -94,7 +102,7 @@ pub(super) fn find(function: &Function, block: Block) -> FxHashMap<Op, Option<Bu
     let (mut open, mut closed) = (Vec::<Bundle>::new(), Vec::new());
     for &op in &function[block].ops {
         let (data, effect) = (&function[op], function.effect(op));
-        if matches!(effect, Effect::None | Effect::Allocates) {
+        if matches!(effect, Effect::None | Effect::Allocates) || data.kind == OpKind::Prefetch {
             continue;
         }
         let own = Bundle::new(function, op);
@@ -131,9 +139,9 @@ fn may_overlap(function: &Function, a: Value, b: Value) -> bool {
 }
 
 /// A pointer as a sum: another pointer, multiples of some values, and a constant.
-struct Place {
-    root: Value,
-    terms: BTreeMap<Value, u64>,
+pub(super) struct Place {
+    pub root: Value,
+    pub terms: BTreeMap<Value, u64>,
     bytes: u64,
 }
 

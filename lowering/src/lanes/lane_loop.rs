@@ -48,8 +48,14 @@ pub(super) fn each_lane(
     inputs: &[Value],
     body: impl FnOnce(&mut Builder<'_>, &[Value]) -> Option<Value>,
 ) -> Option<Value> {
-    let spilled = |&input: &Value| b.ty(input).lanes().map(|_| spill(b, input));
-    let places: Vec<Option<Value>> = inputs.iter().map(spilled).collect();
+    // An offset is kept as its index, which is often half as wide.
+    let spilled = |&input: &Value| {
+        b.ty(input).lanes()?;
+        let (index, size) = b.function.as_indices(input);
+        let (kept, size) = b.function.widened(index).map_or((input, 1), |narrow| (narrow, size));
+        Some((spill(b, kept), b.function.scalar(kept), size))
+    };
+    let places: Vec<Option<_>> = inputs.iter().map(spilled).collect();
     let [round, after] = [(); 2].map(|()| b.function.add_block());
     // Under a mask the state is the lanes that are left; without one it counts, and can be unrolled.
     let state = b.function.add_param(round, Type::INDEX);
@@ -61,11 +67,12 @@ pub(super) fn each_lane(
         let bytes = b.binary_with(BinaryOp::Mul, lane, scalar.size().into());
         b.offset(place, bytes)
     };
-    let read = |(&input, place): (&Value, Option<Value>)| {
-        let Some(place) = place else { return input };
-        let scalar = b.function.scalar(input);
+    let read = |(&input, place): (&Value, Option<(Value, Scalar, u64)>)| {
+        let Some((place, scalar, size)) = place else { return input };
         let place = own(b, place, scalar);
-        b.value(OpKind::Read(scalar.size()), &[place], scalar)
+        let kept = b.value(OpKind::Read(scalar.size()), &[place], scalar);
+        let whole = b.cast(kept, b.function.scalar(input));
+        if size == 1 { whole } else { b.binary_with(BinaryOp::Mul, whole, size.into()) }
     };
     let scalars: Values = inputs.iter().zip(places).map(read).collect();
     let results = body(b, &scalars).map(|result| {

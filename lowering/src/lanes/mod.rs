@@ -5,15 +5,19 @@
 //! at fault as one more operand, which the launch entry removes.
 //!
 //! `seats` and `private` make the kernel ready. `nest`, `shape` and `route` find what the lanes have
-//! in common and where they part. `emit` writes vector code, and `runs` turns the gathers and
+//! in common and where they part, and `agreement` where they rarely do.
+//! `emit` writes vector code, and `runs` turns the gathers and
 //! scatters of neighbours into plain accesses.
 
+mod agreement;
 mod bundles;
 mod emit;
 mod hazards;
 mod lane_loop;
 mod nest;
+mod prefetch;
 mod private;
+mod profit;
 mod route;
 mod runs;
 pub(crate) mod seats;
@@ -60,7 +64,8 @@ pub(crate) fn run(kernel: Function, variant: &Variant, unit: &VectorUnit) -> (Fu
         branchless = crate::optimised(branchless);
     }
     if let Some(gang) = width::choose(&branchless, variant, unit) {
-        let mut function = crate::optimised(pass!(emit(&gang)));
+        let mut function = crate::optimised(pass!(emit(&gang, gang.agreeing().as_ref())));
+        pass!(prefetch(&mut function, variant, &gang.seats));
         pass!(runs(&mut function, unit));
         return (crate::optimised(function), gang.seats);
     }
@@ -70,15 +75,19 @@ pub(crate) fn run(kernel: Function, variant: &Variant, unit: &VectorUnit) -> (Fu
 }
 
 /// A kernel in the form that the pass needs, with all that is known of its lanes.
+#[derive(Clone)]
 struct Gang {
     function: Function,
     seats: Seats,
+    position: Value,
     /// Whether a lane has a work-item, unless all do.
     present: Option<Value>,
     used: EntitySet<Value>,
     nest: Nest,
     shapes: SecondaryMap<Value, Shape>,
     routes: Routes,
+    /// The comparisons on which the lanes are taken to agree.
+    agreed: Vec<Value>,
 }
 
 impl Gang {
@@ -88,15 +97,27 @@ impl Gang {
         let (position, present) = seats.apply(&mut function);
         pass!(private(&mut function, position, seats.width));
         let nest = pass!(nest(&mut function))?;
-        // Shapes decide which branches part the lanes, and those decide the shapes where they meet.
-        let mut routes = Routes::new(&function, &nest);
-        let mut shapes = SecondaryMap::new();
-        while pass!(shape(&function, &nest, &routes, (position, seats.width), &mut shapes))
-            | routes.update(&function, &nest, &shapes)
-        {}
         let mut used = EntitySet::new();
         used.extend(function.all_ops().into_iter().flat_map(|op| function[op].uses()));
-        let gang = Self { function, seats, present, used, nest, shapes, routes };
+        let (shapes, routes, agreed) =
+            (SecondaryMap::new(), Routes::new(&function, &nest), Vec::new());
+        let gang = Self { function, seats, position, present, used, nest, shapes, routes, agreed }
+            .analysed();
         hazards::are_absent(&gang).then_some(gang)
+    }
+
+    /// The same for a gang that is at no edge, if that makes a difference.
+    fn agreeing(&self) -> Option<Self> {
+        let agreed = Some(agreement::find(self)).filter(|agreed| !agreed.is_empty())?;
+        let (shapes, routes) = (SecondaryMap::new(), Routes::new(&self.function, &self.nest));
+        Some(Self { shapes, routes, agreed, ..self.clone() }.analysed())
+    }
+
+    /// Shapes decide which branches part the lanes, and those decide the shapes where they meet.
+    fn analysed(mut self) -> Self {
+        while pass!(shape(&mut self)) | self.routes.update(&self.function, &self.nest, &self.shapes)
+        {
+        }
+        self
     }
 }

@@ -16,6 +16,7 @@ use crate::{
     rewrite::{self, Outcome},
 };
 
+#[derive(Clone)]
 pub(super) struct Nest {
     /// Only back edges go backwards in it, and the block that returns is last.
     pub order: Vec<Block>,

@@ -28,6 +28,7 @@ pub(super) struct Route {
     pub rejoins: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Routes(pub SecondaryMap<Block, Route>);
 
 impl Routes {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
-use super::{Nest, Routes};
+use super::Gang;
 
 /// Bits for each lane.
 pub(super) type Lanes = Rc<[Bits]>;
@@ -79,13 +79,9 @@ impl Steps {
 }
 
 /// Goes over the function once more, and tells whether a parameter's shape changed.
-pub(super) fn run(
-    function: &Function,
-    nest: &Nest,
-    routes: &Routes,
-    (position, width): (Value, u32),
-    shapes: &mut SecondaryMap<Value, Shape>,
-) -> bool {
+pub(super) fn run(gang: &mut Gang) -> bool {
+    let Gang { function, nest, routes, shapes, agreed, .. } = gang;
+    let (position, width) = (gang.position, gang.seats.width);
     function.params().iter().for_each(|&param| shapes[param] = Shape::Uniform(0));
     let mut changed = false;
     for &block in &nest.order {
@@ -93,6 +89,7 @@ pub(super) fn run(
             let Some(&result) = op.results.first() else { continue };
             shapes[result] = match result == position {
                 true => Shape::Stepped((0..width.into()).collect(), width.ilog2()),
+                false if agreed.contains(&result) => Shape::Uniform(0),
                 false => Rules { function, shapes, width }.result(op),
             };
         }

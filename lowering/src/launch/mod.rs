@@ -11,6 +11,7 @@ mod log;
 mod own_atomics;
 mod resume;
 mod scratch;
+mod slots;
 mod survivors;
 mod wide_casts;
 

@@ -1,14 +1,14 @@
 //! Cuts a kernel at its barriers and warp ops, so that a work-item can stop there and resume.
 //!
-//! A value that lives across a stop is recomputed if that is cheap, and else kept in group memory,
-//! in an array with one element for each work-item.
+//! A value that lives across a stop is recomputed if that is cheap, and else kept in group memory.
 
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::*;
 
+use super::slots::Slots;
 use crate::{liveness::live_in, rewrite};
 
 /// The most ops that are repeated to spare one value its store and load.
@@ -32,33 +32,38 @@ pub(super) fn split(
     stopped: Block,
 ) -> Vec<Stop> {
     let stops = cut(function, item, pass);
-    let live = live_across(function, &stops);
+    let live = liveness(function);
+    let across = |stop: &Stop| {
+        live.iter()
+            .filter(|(_, blocks)| blocks.contains(&stop.resume))
+            .map(|(&value, _)| value)
+            .collect()
+    };
+    let across: Vec<Vec<Value>> = stops.iter().map(across).collect();
+    let is_kept = |&value: &Value| cost(function, value, item, MAX_RECOMPUTED).is_none();
+    let kept: Vec<Vec<Value>> =
+        across.iter().map(|values| values.iter().copied().filter(is_kept).collect()).collect();
+    let slots = Slots::new(&mut Builder::new(function), &kept, item, size);
+    let ends = stops.iter().zip(&kept).map(|(stop, values)| (stop.before, &values[..]));
+    slots.store(function, &ends.collect(), &live);
 
-    let b = &mut Builder::new(function);
-    let (mut variables, mut kept) = (FxHashMap::default(), FxHashMap::default());
-    for &value in live.iter().flatten() {
+    let (b, mut variables) = (&mut Builder::new(function), FxHashMap::default());
+    for &value in across.iter().flatten() {
         variables.entry(value).or_insert_with(|| b.variable(b.ty(value)));
-        if cost(b.function, value, item, MAX_RECOMPUTED).is_none() {
-            kept.entry(value).or_insert_with(|| b.shared(Type::array(b.ty(value), size)));
-        }
     }
     let original = b.function.clone();
     rewrite::demote(b.function, &variables, |_| true);
 
-    for ((number, stop), values) in (1..).zip(&stops).zip(live) {
+    for ((number, stop), values) in (1..).zip(&stops).zip(across) {
         let rest = std::mem::take(&mut b.function[stop.resume].ops);
         b.function[stop.before].ops.pop();
-        b.at(&stop.location);
+        b.switch_to(stop.resume).at(&stop.location);
         for value in values {
-            let restored = match kept.get(&value) {
-                Some(&array) => {
-                    let held = b.switch_to(stop.before).load(variables[&value]);
-                    let place = own_element(b, array, item);
-                    b.store(place, held);
-                    let place = own_element(b.switch_to(stop.resume), array, item);
-                    b.load(place)
-                }
-                None => recompute(b.switch_to(stop.resume), &original, value),
+            let restored = if slots.has(value) {
+                let place = slots.place(b, value);
+                b.load(place)
+            } else {
+                recompute(b, &original, value)
             };
             b.store(variables[&value], restored);
         }
@@ -149,8 +154,8 @@ fn cut(function: &mut Function, item: Value, pass: Value) -> Vec<Stop> {
     stops
 }
 
-/// For each stop, the values that are needed after it, apart from those of the entry block.
-fn live_across(function: &Function, stops: &[Stop]) -> Vec<Vec<Value>> {
+/// The blocks on whose entry each value is live, apart from the values of the entry block.
+fn liveness(function: &Function) -> BTreeMap<Value, FxHashSet<Block>> {
     let flow = ControlFlow::new(function);
     let mut homes = SecondaryMap::with_default(function.entry());
     let mut used_in = BTreeMap::<Value, Vec<Block>>::new();
@@ -163,14 +168,8 @@ fn live_across(function: &Function, stops: &[Stop]) -> Vec<Vec<Value>> {
             }
         }
     }
-    let mut across = vec![Vec::new(); stops.len()];
-    for (value, blocks) in used_in {
-        let live = live_in(&flow, blocks, |block| block == homes[value]);
-        for (stop, values) in stops.iter().zip(&mut across) {
-            values.extend(live.contains(&stop.resume).then_some(value));
-        }
-    }
-    across
+    let live = |(value, blocks)| (value, live_in(&flow, blocks, |block| block == homes[value]));
+    used_in.into_iter().map(live).collect()
 }
 
 /// Whether `value` is there for every pass and work-item: an argument, or declared memory.
@@ -205,9 +204,4 @@ fn recompute(b: &mut Builder<'_>, original: &Function, value: Value) -> Value {
     };
     let operands: Values = op.operands.iter().map(|&v| recompute(b, original, v)).collect();
     b.value(op.kind.clone(), &operands, original.ty(value).clone())
-}
-
-fn own_element(b: &mut Builder<'_>, array: Value, item: Value) -> Value {
-    let position = b.load(item);
-    b.index(array, position, Bounds::Unchecked)
 }

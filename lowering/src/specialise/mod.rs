@@ -25,6 +25,9 @@ pub const VECTOR_BYTES: u64 = 16;
 /// The fewest work-items for which a GPU has threads to spare, so that one may run several.
 const MANY_ITEMS: u128 = 1 << 19;
 
+/// A buffer of this size does not fit the caches of one core.
+const LARGE_BYTES: u64 = 2 << 20;
+
 /// The sizes of rows that make a difference to a CPU's lanes. Each one more means more variants.
 const ROW_MULTIPLES: [u32; 2] = [16, 64];
 const ROW_LIMITS: [u32; 2] = [2, 8];
@@ -50,6 +53,8 @@ enum Fact {
     RowMultiple(u32),
     /// The size along x is at most this.
     RowLimit(u32),
+    /// This buffer would not fit a cache.
+    Large(Value),
 }
 
 /// What is true of a dispatch.
@@ -88,6 +93,8 @@ pub struct Variant {
     many_items: bool,
     pub(crate) row_multiple: u32,
     pub(crate) row_limit: u32,
+    /// For each buffer: whether it would not fit a cache.
+    pub(crate) large: Vec<bool>,
 }
 
 /// A kernel that is ready to be analysed at each dispatch.
@@ -157,6 +164,16 @@ impl Specialiser {
                 ROW_LIMITS.into_iter().filter(|&limit| row <= limit.into()).map(Fact::RowLimit),
             );
         }
+        if let (Machine::Cpu, Some(given)) = (self.target, given) {
+            for (position, &param) in self.function.params().iter().enumerate() {
+                if let Type::Slice(element) = self.function.ty(param)
+                    && self.depends_on(position)
+                    && given.numbers[position].saturating_mul(element.size()) >= LARGE_BYTES
+                {
+                    facts.push(Fact::Large(param));
+                }
+            }
+        }
         let ranges = self.plan.analyse(&self.function, self.local, given);
         facts.extend(ranges.decided.into_iter().map(|(value, truth)| Fact::Is(value, truth)));
         facts.extend(ranges.needless.into_iter().map(Fact::Needless));
@@ -185,7 +202,10 @@ impl Specialiser {
         });
         pass!(narrow(&mut function, &|value| facts.has(Fact::Small(value))));
         show_multiples(&mut function, facts);
+        let buffers =
+            function.params().iter().filter(|&&param| matches!(function.ty(param), Type::Slice(_)));
         Variant {
+            large: buffers.map(|&param| facts.has(Fact::Large(param))).collect(),
             aligned: (0..function.params().len())
                 .map(|position| facts.has(Fact::Aligned(position)))
                 .collect(),

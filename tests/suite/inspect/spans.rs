@@ -59,7 +59,10 @@ fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()>
         };
         let step = |name| vec![format!("{name} kernel=\"products\"")];
         let own = match backend {
-            Backend::Cpu => "item_loop faults pointers cranelift",
+            Backend::Cpu if cfg!(feature = "mlir") => {
+                "lanes item_loop faults to_mlir mlir_to_llvm llvm"
+            }
+            Backend::Cpu => "lanes item_loop faults pointers cranelift",
             _ => "grid faults pointers to_mlir mlir_to_llvm llvm driver",
         };
         let common = passes("inline copies polls flatten control promote fold common dead_code");

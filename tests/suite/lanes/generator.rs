@@ -94,7 +94,8 @@ pub fn generate(seed: u64, together: Together) -> Staged<OpTree> {
         count: [global.1, local.1],
         memory: Memory { data, out, digest, private, shared },
     };
-    (0..2).for_each(|_| generator.statements(3));
+    generator.statements(2 + u32::from(seed.is_multiple_of(4)));
+    generator.statements(1);
     generator.finish();
     Staged::verify(Module::with_entry(Stage::OpTree, function)).unwrap()
 }

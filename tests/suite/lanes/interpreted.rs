@@ -25,6 +25,7 @@ impl backend::Backend for LaneInterpreter {
         let variants = self.1.get(&call, || Ok(Variants::new(&call, Machine::Cpu)))?;
         let entry = variants.get(&call, |variant| {
             let entry = launch::for_host(variant, &self.0);
+            entry.module.verify().unwrap();
             assert!(entry.module.to_string().parse::<Module>().unwrap() == *entry.module);
             Ok(entry)
         })?;

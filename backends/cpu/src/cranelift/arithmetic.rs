@@ -149,7 +149,7 @@ pub(crate) fn compare(
     b.ins().icmp(if scalar.is_signed() { signed } else { signed.unsigned() }, x, y)
 }
 
-fn cast(b: &mut Builder<'_>, from: Scalar, to: Scalar, x: Value) -> Value {
+pub(crate) fn cast(b: &mut Builder<'_>, from: Scalar, to: Scalar, x: Value) -> Value {
     let ty = scalar_type(to);
     match (from.is_float(), to.is_float()) {
         _ if from == to => x,

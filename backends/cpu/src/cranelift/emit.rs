@@ -113,6 +113,8 @@ impl Emitter<'_> {
             Offset => b.ins().iadd(x[0], x[1]),
             ToGeneric | Address | Pointer => x[0],
             SharedSlice => self.added_base,
+            // Cranelift has no such instruction.
+            Prefetch => return None,
             Read(_) => b.ins().load(scalar_type(to), plain(), x[0], 0),
             Atomic(kind, _) => return atomics::atomic(b, *kind, to, x),
             _ => {
@@ -140,7 +142,17 @@ impl Emitter<'_> {
         let address = |b: &mut FunctionBuilder<'_>, lane: usize| {
             let offset = match source.constant_lanes(op.operands[1]) {
                 Some(offsets) => arithmetic::constant(b, Scalar::U64, offsets[lane]),
-                None => forms[1].lane(b, &x[1], lane),
+                None => {
+                    let (indices, size) = source.as_indices(op.operands[1]);
+                    let indices = source.widened(indices).unwrap_or(indices);
+                    let form = Form::of(source.ty(indices));
+                    let index = form.lane(b, &self.values[indices], lane);
+                    let (index, size) = (
+                        arithmetic::cast(b, form.scalar, Scalar::U64, index),
+                        b.ins().iconst(types::I64, size as i64),
+                    );
+                    b.ins().imul(index, size)
+                }
             };
             b.ins().iadd(x[0][0], offset)
         };

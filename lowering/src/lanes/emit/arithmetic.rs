@@ -35,6 +35,11 @@ impl Emitter<'_> {
             (&OpKind::Compare(kind), &[x, y]) if let Some(holds) = self.compare_ids(kind, x, y) => {
                 holds
             }
+            (OpKind::Compare(CompareOp::Lt), &[x, y])
+                if let Some(holds) = self.compare_widened(x, y) =>
+            {
+                holds
+            }
             _ => {
                 let operands: Values = op.operands.iter().map(|&x| self.vector(x)).collect();
                 self.b.value(wrapping(&op.kind), &operands, self.type_for(op.results[0]))
@@ -63,6 +68,18 @@ impl Emitter<'_> {
         } else {
             b.compare(kind, steps, bound)
         })
+    }
+
+    /// Whether `index < len`, in 32 bits if the index has no more and `len` is uniform.
+    fn compare_widened(&mut self, index: Value, len: Value) -> Option<Value> {
+        (self.lane_type(len) == Scalar::U64 && self.shape(len).is_uniform()).then_some(())?;
+        let (index, b, len) =
+            (self.vector(self.source.widened(index)?), &mut self.b, self.values[&len]);
+        let (low, is_long) =
+            (b.cast(len, Scalar::U32), b.compare_with(CompareOp::Gt, len, u32::MAX.into()));
+        let [low, is_long] = [low, is_long].map(|scalar| b.splat(scalar, self.width));
+        let is_below = b.compare(CompareOp::Lt, index, low);
+        Some(b.binary(BinaryOp::Or, is_below, is_long))
     }
 
     /// Vector units divide only floats, whose quotients truncate to the right integer below 2⁵².

@@ -41,14 +41,55 @@ impl Emitter<'_> {
         else {
             return None;
         };
-        let Shape::Stepped(steps, _) = self.shape(index) else { return None };
-        (self.lane_type(index) == Scalar::U64 && self.shape(len).is_uniform()).then_some(())?;
-        let steps = || steps.iter().map(|&step| step as i64);
-        let [low, high] = [steps().min()?, steps().max()?]
-            .map(|step| self.b.binary_with(BinaryOp::Add, self.values[&index], step as Bits));
-        let is_in_order = self.b.compare(CompareOp::Le, low, high);
+        let (high, is_in_order) = self
+            .shape(len)
+            .is_uniform()
+            .then(|| self.extremes(index))?
+            .map(|([_, high], ok)| (high, ok))?;
         let is_within = self.b.compare(CompareOp::Lt, high, self.values[&len]);
         Some(self.b.binary(BinaryOp::And, is_in_order, is_within))
+    }
+
+    /// The least and the greatest lane of a stepped value, and whether they are: it may wrap between.
+    fn extremes(&mut self, value: Value) -> Option<([Value; 2], Value)> {
+        let (Shape::Stepped(steps, _), scalar) = (self.shape(value), self.lane_type(value)) else {
+            return None;
+        };
+        let steps = || steps.iter().map(|&step| scalar.sign_extend(step));
+        let [low, high] = [steps().min()?, steps().max()?]
+            .map(|step| self.b.binary_with(BinaryOp::Add, self.values[&value], step as Bits));
+        Some(([low, high], self.b.compare(CompareOp::Le, low, high)))
+    }
+
+    /// Starts again unless `x kind y` is the same in all lanes.
+    pub(super) fn agree(&mut self, kind: CompareOp, x: Value, y: Value) {
+        let is_reversed = self.shape(x).is_uniform();
+        let (ids, bound) = if is_reversed { (y, x) } else { (x, y) };
+        let extremes = self.shape(bound).is_uniform().then(|| self.extremes(ids)).flatten();
+        let agrees = match extremes {
+            Some((extremes, is_in_order)) => {
+                let (b, bound) = (&mut self.b, self.values[&bound]);
+                let kinds = match kind {
+                    CompareOp::Eq | CompareOp::Ne if is_reversed => [CompareOp::Ge, CompareOp::Gt],
+                    CompareOp::Eq | CompareOp::Ne => [CompareOp::Le, CompareOp::Lt],
+                    _ => [kind; 2],
+                };
+                let [low, high] = [0, 1].map(|end| match is_reversed {
+                    true => b.compare(kinds[end], bound, extremes[end]),
+                    false => b.compare(kinds[end], extremes[end], bound),
+                });
+                let is_same = b.compare(CompareOp::Eq, low, high);
+                b.binary(BinaryOp::And, is_in_order, is_same)
+            }
+            None => self.b.constant(
+                Scalar::Bool,
+                [x, y].iter().all(|&value| self.shape(value).is_uniform()).into(),
+            ),
+        };
+        let next = self.b.function.add_block();
+        self.go_if(agrees, next);
+        self.b.jump(self.again, &[]);
+        self.b.switch_to(next);
     }
 
     /// Goes to `block` if `condition` holds, and leaves the builder where it does not.

@@ -6,7 +6,7 @@ use trilby_ir::*;
 use super::Emitter;
 use crate::lanes::{
     Shape,
-    lane_loop::{any, each_lane, either},
+    lane_loop::{all, any, each_lane, either},
 };
 
 impl Emitter<'_> {
@@ -86,15 +86,26 @@ impl Emitter<'_> {
         }
         let types: Vec<Type> = op.results.iter().map(|&old| self.source.ty(old).clone()).collect();
         let is_used = op.results.iter().any(|&old| self.gang.used.contains(old));
-        let has_base = self.base(op.operands[0]).is_some();
-        each_lane(&mut self.b, (self.width, self.mask), &inputs, |b, inputs| {
-            let place = match has_base {
-                true => b.offset(base, inputs[0]),
-                false => b.value(OpKind::Pointer, &inputs[..1], b.ty(base)),
-            };
-            let atomic = b.push(op.kind.clone(), &[&[place], &inputs[1..]].concat(), &types);
-            atomic.results.first().copied().filter(|_| is_used)
-        })
+        let width = self.width;
+        let run = |b: &mut Builder<'_>, mask| {
+            each_lane(b, (width, mask), &inputs, |b, inputs| {
+                let place = b.offset(base, inputs[0]);
+                let atomic = b.push(op.kind.clone(), &[&[place], &inputs[1..]].concat(), &types);
+                atomic.results.first().copied().filter(|_| is_used)
+            })
+        };
+        // An update of group memory is so quick that finding the next lane would show.
+        match self.mask.filter(|_| self.b.ty(base) == Type::Ptr(Space::Group)) {
+            Some(mask) => {
+                let is_full = all(&mut self.b, mask);
+                either(&mut self.b, is_full, |b, is_full| {
+                    run(b, (!is_full).then_some(mask)).into_iter().collect()
+                })
+                .first()
+                .copied()
+            }
+            None => run(&mut self.b, self.mask),
+        }
     }
 
     /// A pointer, and each lane's offset from it.

@@ -13,18 +13,43 @@ use trilby_ir::*;
 
 use super::{Gang, Shape, lane_loop::any};
 
-pub(super) fn run(gang: &Gang) -> Function {
-    let (source, mut function) = (&gang.function, gang.function.empty_copy());
-    let (values, bases, variables, masks, heads) = Default::default();
-    let (b, width) = (Builder::new(&mut function), gang.seats.width);
-    let mut emitter =
-        Emitter { gang, source, b, width, values, bases, variables, masks, heads, mask: None };
-    let mut guests = SecondaryMap::<Block, Vec<Block>>::new();
-    for &block in &gang.nest.order {
-        emitter.declare(block);
-        gang.nest.home[block].inspect(|&home| guests[home].push(block));
+/// A gang begins in the `quick` copy, if there is one.
+pub(super) fn run(general: &Gang, quick: Option<&Gang>) -> Function {
+    let (source, mut function) = (&general.function, general.function.empty_copy());
+    let (mut b, mut common) = (Builder::new(&mut function), FxHashMap::default());
+    let memory =
+        source[source.entry()].ops.iter().filter(|&&op| source.effect(op) == Effect::Allocates);
+    for &param in source.params() {
+        common.insert(param, b.function.add_param(b.block, source.ty(param).clone()));
     }
-    gang.nest.order.iter().for_each(|&block| emitter.block(block, &guests[block]));
+    for op in memory.map(|&op| &source[op]) {
+        let ty = source.ty(op.results[0]).clone();
+        common.insert(op.results[0], b.at(&op.location).value(op.kind.clone(), &[], ty));
+    }
+    common
+        .iter()
+        .for_each(|(&old, &new)| b.function.suggest_name(new, source.name_of(old).cloned()));
+    let again = b.function.add_block();
+    let first = quick.map_or(again, |_| b.function.add_block());
+    b.jump(first, &[]);
+    for (gang, start) in quick.map(|quick| (quick, first)).into_iter().chain([(general, again)]) {
+        let (bases, variables, masks, heads) = Default::default();
+        let (b, width, values) = (Builder::new(&mut function), gang.seats.width, common.clone());
+        Emitter {
+            gang,
+            source,
+            b,
+            width,
+            again,
+            values,
+            bases,
+            variables,
+            masks,
+            heads,
+            mask: None,
+        }
+        .copy(start);
+    }
     function
 }
 
@@ -33,6 +58,8 @@ struct Emitter<'a> {
     source: &'a Function,
     b: Builder<'a>,
     width: u32,
+    /// The start of the general copy.
+    again: Block,
     /// A vector for each value that is varying, and the first lane's scalar for each other.
     values: FxHashMap<Value, Value>,
     /// The pointer that a varying pointer's lanes are offsets from. Without one they are addresses.
@@ -48,23 +75,23 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn declare(&mut self, block: Block) {
-        let is_entry = block == self.source.entry();
-        let head = if is_entry { self.b.block } else { self.b.function.add_block() };
-        self.b.function[head].cold =
-            self.source[block].cold || self.gang.nest.doomed.contains(block);
-        let lanes = self.b.variable(Type::Vector(Scalar::Bool, self.width));
-        self.b.function.suggest_name(lanes, Some("mask".into()));
-        self.heads.insert(block, (head, lanes));
-        for &param in &self.source[block].params {
-            let (ty, name) = (self.type_for(param), self.source.name_of(param).cloned());
-            let (own, known) = match is_entry {
-                true => (self.b.function.add_param(head, ty), &mut self.values),
-                false => (self.b.variable(ty), &mut self.variables),
-            };
-            known.insert(param, own);
-            self.b.function.suggest_name(own, name);
+    fn copy(&mut self, start: Block) {
+        let (nest, mut guests) = (&self.gang.nest, SecondaryMap::<Block, Vec<Block>>::new());
+        for &block in &nest.order {
+            let head = nest.home[block].map_or(start, |_| self.b.function.add_block());
+            self.b.function[head].cold = self.source[block].cold || nest.doomed.contains(block);
+            let lanes = self.b.variable(Type::Vector(Scalar::Bool, self.width));
+            self.b.function.suggest_name(lanes, Some("mask".into()));
+            self.heads.insert(block, (head, lanes));
+            let Some(home) = nest.home[block] else { continue };
+            guests[home].push(block);
+            for &param in &self.source[block].params {
+                let variable = self.b.variable(self.type_for(param));
+                self.b.function.suggest_name(variable, self.source.name_of(param).cloned());
+                self.variables.insert(param, variable);
+            }
         }
+        nest.order.iter().for_each(|&block| self.block(block, &guests[block]));
     }
 
     /// `guests` are the blocks whose home it is. Their variables begin afresh here.
@@ -111,6 +138,11 @@ impl<'a> Emitter<'a> {
         let value = match &op.kind {
             _ if let Some(constant) = result.and_then(|result| self.constant(result)) => {
                 Some(constant)
+            }
+            OpKind::Variable(_) | OpKind::Shared(_) => return,
+            &OpKind::Compare(kind) if self.gang.agreed.contains(&op.results[0]) => {
+                self.agree(kind, op.operands[0], op.operands[1]);
+                self.for_first_lane(op)
             }
             OpKind::Read(_) | OpKind::Write(_) | OpKind::Atomic(..) => self.access(op),
             OpKind::Check(_) | OpKind::Message(_) | OpKind::Emit => return self.report(op),

@@ -1,0 +1,49 @@
+//! Asks for the part of a large buffer that a later gang will use. The processor's own prefetcher
+//! loses track when each gang jumps between rows, or through a grid-stride loop.
+
+use rustc_hash::FxHashSet;
+use trilby_ir::*;
+
+use super::{Seats, bundles};
+use crate::{
+    Variant, loops,
+    rewrite::{self, Outcome},
+};
+
+const CACHE_LINE: i64 = 64;
+/// How far ahead to look where gangs follow each other closely.
+const AHEAD: i64 = 2048;
+
+pub(super) fn run(function: &mut Function, variant: &Variant, seats: &Seats) {
+    let params =
+        function.params().iter().filter(|&&param| *function.ty(param) == Type::Ptr(Space::Global));
+    let large: Vec<Value> =
+        params.zip(&variant.large).filter(|(_, large)| **large).map(|(&param, _)| param).collect();
+    if large.is_empty() {
+        return;
+    }
+    let all = loops::find(function, &ControlFlow::new(function));
+    let repeated: FxHashSet<Block> = all.into_iter().flat_map(|found| found.blocks).collect();
+    let mut bundles: rustc_hash::FxHashMap<_, _> =
+        function.layout.iter().flat_map(|&block| bundles::find(function, block)).collect();
+    let mut asked = FxHashSet::default();
+    rewrite::each_op(function, |b, op| {
+        if let Some(Some(bundle)) = bundles.remove(&op)
+            && large.contains(&bundle.place.root)
+            && let Some(span) = bundle.dense_bytes()
+            && asked.insert((b.block, bundle.place.root, bundle.place.terms))
+        {
+            let ahead = match seats.group {
+                Some((_, [row, ..])) => span * row.div_ceil(seats.width.into()) as i64,
+                None if repeated.contains(&b.block) => span,
+                None => AHEAD,
+            };
+            for line in (0..span).step_by(CACHE_LINE as usize) {
+                let bytes = b.u64((ahead + line) as u64);
+                let place = b.offset(bundle.base, bytes);
+                b.effect(OpKind::Prefetch, &[place]);
+            }
+        }
+        Outcome::Keep
+    });
+}
