@@ -22,7 +22,9 @@ fn check(stage: &str, body: &str, expected: Expect) {
 
 #[test]
 fn a_stored_file_opens_whole() {
-    assert_eq!(read(VERSION_1).unwrap().to_string(), VERSION_1);
+    for stored in [VERSION_1, include_str!("version-1-vectors.trilby")] {
+        assert_eq!(read(stored).unwrap().to_string(), stored);
+    }
 }
 
 #[test]

@@ -24,6 +24,16 @@ const MAX_FUNCTION_OPS: usize = 1 << 16;
 /// The largest array that could fit a thread's registers.
 const MAX_ARRAY_BYTES: u64 = 1 << 10;
 
+/// What the code will run on.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal {
+    Gpu,
+    /// A CPU's SIMD lanes, where a warp op is an instruction.
+    Lanes,
+    /// A CPU, one work-item at a time.
+    Scalars,
+}
+
 /// How a loop's copies are joined.
 #[derive(Clone, Copy)]
 enum Shape {
@@ -33,7 +43,7 @@ enum Shape {
     Ring(usize),
 }
 
-pub(crate) fn run(mut function: Function, target: Machine) -> Function {
+pub(crate) fn run(mut function: Function, goal: Goal) -> Function {
     loop {
         let all = loops::find(&function, &ControlFlow::new(&function));
         let (mut size, mut touched) = (function.all_ops().len(), FxHashSet::default());
@@ -48,7 +58,7 @@ pub(crate) fn run(mut function: Function, target: Machine) -> Function {
             let ops = found.blocks.iter().filter(is_own).flat_map(|&block| &function[block].ops);
             let requests: Vec<Op> =
                 ops.copied().filter(|&op| matches!(function[op].kind, OpKind::Unroll(_))).collect();
-            let Some(shape) = choose(&function, found, &requests, target) else { continue };
+            let Some(shape) = choose(&function, found, &requests, goal) else { continue };
             found
                 .blocks
                 .iter()
@@ -68,7 +78,7 @@ pub(crate) fn run(mut function: Function, target: Machine) -> Function {
     function
 }
 
-fn choose(function: &Function, found: &Loop, requests: &[Op], target: Machine) -> Option<Shape> {
+fn choose(function: &Function, found: &Loop, requests: &[Op], goal: Goal) -> Option<Shape> {
     let size: usize = found.blocks.iter().map(|&block| function[block].ops.len()).sum();
     let has = |is_wanted: fn(&OpKind) -> bool| {
         found
@@ -77,8 +87,13 @@ fn choose(function: &Function, found: &Loop, requests: &[Op], target: Machine) -
             .flat_map(|&block| &function[block].ops)
             .any(|&op| is_wanted(&function[op].kind))
     };
-    // On a CPU each copy of a barrier would save and restore all that is live.
-    if target == Machine::Cpu && has(|kind| *kind == OpKind::Barrier) {
+    // On a CPU each copy of a place to stop would save and restore all that is live.
+    let stops = match goal {
+        Goal::Gpu => false,
+        Goal::Lanes => has(|kind| *kind == OpKind::Barrier),
+        Goal::Scalars => has(OpKind::is_rendezvous),
+    };
+    if stops {
         return None;
     }
     let requested = requests.iter().filter_map(|&op| match function[op].kind {
@@ -86,12 +101,12 @@ fn choose(function: &Function, found: &Loop, requests: &[Op], target: Machine) -
         _ => None,
     });
     let Some(times) = requested.max() else {
-        let limit = match target {
+        let limit = match goal {
             // The lanes that a shuffle reads are then constants, but more copies only lengthen the code.
-            Machine::Cpu if has(OpKind::is_rendezvous) => MAX_WARP_ROUNDS.min(MAX_OPS / 2 / size),
+            Goal::Lanes if has(OpKind::is_rendezvous) => MAX_WARP_ROUNDS.min(MAX_OPS / 2 / size),
             _ if indexes_private_array(function, found) => MAX_OPS / size,
-            Machine::Cuda => MAX_SHORT_ROUNDS.min(MAX_OPS / 2 / size),
-            Machine::Cpu => 0,
+            Goal::Gpu => MAX_SHORT_ROUNDS.min(MAX_OPS / 2 / size),
+            Goal::Lanes | Goal::Scalars => 0,
         };
         return rounds(function, found, limit).map(Shape::Peeled);
     };

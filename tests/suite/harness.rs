@@ -97,11 +97,14 @@ fn in_lanes(test: impl Fn(&Accelerator) -> Result<()>) {
     attempt(&accelerator, "the lanes", test);
 }
 
-/// Cranelift's vectors, also for a kernel that is quicker without.
+/// Each code generator's vectors, also for a kernel that is quicker without.
 pub fn in_narrow_lanes(test: impl Fn(&Accelerator) -> Result<()>) {
-    let mut compiler = Compiler::CRANELIFT;
-    compiler.unit.width = Some(4);
-    attempt(&Accelerator::with_backend(Cpu::new(compiler)), "Cranelift's lanes", test);
+    for mut compiler in
+        [Compiler::CRANELIFT].into_iter().chain(cfg!(feature = "mlir").then(Compiler::default))
+    {
+        compiler.unit.width = Some(4);
+        attempt(&Accelerator::with_backend(Cpu::new(compiler)), &format!("{compiler:?}"), &test);
+    }
 }
 
 pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerator) -> Result<()>) {

@@ -57,21 +57,20 @@ pub enum Masks {
     Free,
 }
 
-/// The kernel for one gang, and where its work-items sit. A gang may be one work-item.
-pub(crate) fn run(kernel: Function, variant: &Variant, unit: &VectorUnit) -> (Function, Seats) {
-    let mut branchless = kernel.clone();
-    while pass!(selects(&mut branchless)) {
-        branchless = crate::optimised(branchless);
+/// The kernel for one gang and where its work-items sit, unless they had better run one by one.
+pub(crate) fn run(
+    mut kernel: Function,
+    variant: &Variant,
+    unit: &VectorUnit,
+) -> Option<(Function, Seats)> {
+    while pass!(selects(&mut kernel)) {
+        kernel = crate::optimised(kernel);
     }
-    if let Some(gang) = width::choose(&branchless, variant, unit) {
-        let mut function = crate::optimised(pass!(emit(&gang, gang.agreeing().as_ref())));
-        pass!(prefetch(&mut function, variant, &gang.seats));
-        pass!(runs(&mut function, unit));
-        return (crate::optimised(function), gang.seats);
-    }
-    let (mut function, seats) = (kernel, Seats::new(variant, 1));
-    seats.apply(&mut function);
-    (crate::optimised(function), seats)
+    let gang = width::choose(&kernel, variant, unit)?;
+    let mut function = crate::optimised(pass!(emit(&gang, gang.agreeing().as_ref())));
+    pass!(prefetch(&mut function, variant, &gang.seats));
+    pass!(runs(&mut function, unit));
+    Some((crate::optimised(function), gang.seats))
 }
 
 /// A kernel in the form that the pass needs, with all that is known of its lanes.

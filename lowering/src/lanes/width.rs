@@ -3,7 +3,7 @@
 
 use trilby_ir::*;
 
-use super::{Gang, Masks, Seats, VectorUnit, profit};
+use super::{Gang, Seats, VectorUnit, profit};
 use crate::Variant;
 
 /// The most lanes, which is what `mask_bits` takes.
@@ -31,9 +31,7 @@ pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) ->
     let most = most_lanes(variant);
     let least = (unit.register_bytes / 4).min(most);
     let narrow = (least >= MIN_WIDTH).then(|| Gang::new(kernel, Seats::new(variant, least)))??;
-    if unit.masks == Masks::Absent && !profit::pays(&narrow, unit) {
-        return None;
-    }
+    profit::pays(&narrow, unit).then_some(())?;
     let fills_rows = |width: u32| match variant.local {
         Some([row, ..]) => row.next_multiple_of(width.into()) <= row + row / 8,
         None => variant.row_multiple < least || variant.row_multiple >= width,

@@ -23,7 +23,12 @@ use trilby_ir::{
     BinaryOp, Block, Builder, Function, Name, Staged, Type, Value, stage::MappedPointers,
 };
 
-use crate::{Features, Variant, VectorUnit, lanes, pointers, rewrite};
+use crate::{
+    Features, Variant, VectorUnit,
+    lanes::{self, seats::Seats},
+    pointers, rewrite,
+    unroll::Goal,
+};
 
 /// A function to launch, and the places where it can fault or print.
 #[derive(Clone, Debug)]
@@ -44,10 +49,17 @@ pub struct Entry {
 /// along x and the count are then multiples of [`Entry::width`], and may overhang the row.
 pub fn for_host(variant: &Variant, unit: &VectorUnit) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
-    let mut function = variant.unrolled().entry().clone();
-    pass!(wide_casts(&mut function));
-    let mapped = crate::map_pointers(&Staged::from_pass(function));
-    let (mut function, seats) = pass!(lanes(mapped.entry().clone(), variant, unit));
+    let mapped = |goal| {
+        let mut function = variant.unrolled_for(goal).entry().clone();
+        pass!(wide_casts(&mut function));
+        crate::map_pointers(&Staged::from_pass(function)).entry().clone()
+    };
+    let (mut function, seats) =
+        pass!(lanes(mapped(Goal::Lanes), variant, unit)).unwrap_or_else(|| {
+            let (mut function, seats) = (mapped(Goal::Scalars), Seats::new(variant, 1));
+            seats.apply(&mut function);
+            (crate::optimised(function), seats)
+        });
     pass!(own_atomics(&mut function));
     // The entry's own code has references and variables again, until it is mapped in its turn.
     let frame = Frame::open(&mut function);

@@ -16,7 +16,7 @@ use crate::{
     launch::MAX_GRID,
     ranges::{Given, Plan, SMALL},
     rewrite::{self, Outcome},
-    unroll,
+    unroll::{self, Goal},
 };
 
 /// The alignment that lets a GPU move 128 bits at once.
@@ -231,7 +231,11 @@ impl Specialiser {
 impl Variant {
     /// Its code with the loops unrolled that should be.
     pub fn unrolled(&self) -> Staged<Ssa> {
-        Staged::from_pass(pass!(unroll(self.ssa.entry().clone(), self.target)))
+        self.unrolled_for(if self.target == Machine::Cuda { Goal::Gpu } else { Goal::Scalars })
+    }
+
+    pub(crate) fn unrolled_for(&self, goal: Goal) -> Staged<Ssa> {
+        Staged::from_pass(pass!(unroll(self.ssa.entry().clone(), goal)))
     }
 
     /// As [`Self::unrolled`], with the number of work-items along x that each thread runs. That is

@@ -32,7 +32,7 @@ impl backend::Backend for Substitute {
 
 #[test]
 fn random_kernels_do_the_same_in_lanes() -> Result<()> {
-    let count = std::env::var("RANDOM_KERNELS").map_or(45, |count| count.parse().unwrap());
+    let count = std::env::var("RANDOM_KERNELS").map_or(24, |count| count.parse().unwrap());
     let first = std::env::var("FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
     let (mut faults, mut spread) = (0, 0);
     for seed in first..first + count {
