@@ -14,7 +14,7 @@ const VARIABLE: &str = "TRILBY_BACKEND";
 pub enum Backend {
     /// `interpreter`: runs the op tree, and checks more than the others do.
     Interpreter,
-    /// `cpu`: compiled code on all cores.
+    /// `cpu`: compiled code on all cores and SIMD lanes.
     Cpu,
     /// `cuda` or `cuda:1`: the NVIDIA GPU with this number. It needs the feature `cuda`.
     Cuda(usize),

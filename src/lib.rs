@@ -1,5 +1,5 @@
-//! Write a kernel once, in safe Rust, and run it on an interpreter, on every core of a CPU, or on an
-//! NVIDIA GPU, with the same results.
+//! Write a kernel once, in safe Rust, and run it on an interpreter, on every SIMD lane of a CPU, or on
+//! an NVIDIA GPU, with the same results.
 //!
 //! ```
 //! use trilby::prelude::*;

@@ -38,7 +38,7 @@ impl Compiler {
         let entry = self.entry(variant);
         #[cfg(feature = "mlir")]
         if self.generator == CodeGenerator::Llvm {
-            return trilby_mlir::HostCode::assembly(kernel, &entry);
+            return trilby_mlir::HostCode::assembly(kernel, &entry, &self.unit);
         }
         Ok(cranelift::compile(kernel, &entry, true)?.assembly.expect("it was asked for"))
     }
@@ -50,7 +50,7 @@ impl Compiler {
     ) -> Result<(*const u8, Scratch, Box<dyn Send + Sync>)> {
         #[cfg(feature = "mlir")]
         if self.generator == CodeGenerator::Llvm {
-            let code = trilby_mlir::HostCode::compile(kernel, entry)?;
+            let code = trilby_mlir::HostCode::compile(kernel, entry, &self.unit)?;
             return Ok((code.function, code.scratch, Box::new(code)));
         }
         let code = cranelift::compile(kernel, entry, false)?;

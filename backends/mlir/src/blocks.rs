@@ -9,7 +9,7 @@ use crate::{
     atomics,
     build::Builder,
     memory::{self, Place},
-    vector,
+    vector, wide_masks,
 };
 
 /// Translates the other ops: declared memory, `return`, and what only one machine has.
@@ -85,6 +85,9 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
             Undefined => {
                 let poison = b.value("llvm.mlir.poison", &[], &[], b.ty(result()));
                 b.value("llvm.freeze", &[poison], &[], poison.r#type())
+            }
+            Unary(kind) if wide_masks::is_widening(function, op) => {
+                vector::opaque(b, math().unary(*kind, x[0]), result())
             }
             Unary(kind) => math().unary(*kind, x[0]),
             Binary(kind) => math().binary(*kind, x[0], x[1]),

@@ -25,14 +25,15 @@ const POINTER: Type = Type::Ptr(Space::Generic);
 pub(crate) fn emit<'c>(
     context: &'c Context,
     kernel: &Kernel,
-    entry: &Function,
+    mut function: Function,
 ) -> (mlir::Module<'c>, Scratch) {
     let _span = tracing::debug_span!("pass", name = "to_mlir").entered();
-    let (location, mut function) = (mlir::Location::unknown(context), entry.clone());
+    let location = mlir::Location::unknown(context);
     [POINTER; 2].into_iter().for_each(|ty| _ = function.add_param(function.entry(), ty));
     let (module, body) = (mlir::Module::new(location), Region::new());
     let top = Builder { context, block: module.body(), location, machine: Machine::Cpu };
-    let mut host = Host { globals: Globals::new(top, entry), scratch: Scratch::EMPTY, stack: 0 };
+    let mut host =
+        Host { globals: Globals::new(top, &function), scratch: Scratch::EMPTY, stack: 0 };
     blocks::emit(top, &function, &body, &mut host, |_| location);
 
     let types: Vec<Type> =
@@ -68,6 +69,7 @@ fn define<'c>(
         ("function_type", &ty),
         ("no_inline", "unit"),
         ("no_unwind", "unit"),
+        ("passthrough", r#"[["probe-stack", "inline-asm"]]"#),
         // Without one LLVM cannot align the vectors that it spills.
         ("frame_pointer", "#llvm.framePointerKind<all>"),
     ];

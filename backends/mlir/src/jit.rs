@@ -9,7 +9,7 @@ use trilby_lowering::{
     launch::{Entry, Scratch},
 };
 
-use crate::{host, session::Session, toolkit};
+use crate::{host, session::Session, toolkit, wide_masks};
 
 const TO_LLVM: &str = "convert-arith-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts";
 const OPTIMISATION: i32 = 2;
@@ -47,16 +47,16 @@ impl HostCode {
         unit(16, if cfg!(target_arch = "x86_64") { 16 } else { 32 }, Masks::Absent)
     }
 
-    /// Compiles an entry of `kernel`.
-    pub fn compile(kernel: &Kernel, entry: &Entry) -> Result<Self> {
-        Self::new(kernel, entry, false)
+    /// Compiles an entry of `kernel` that was made for `unit`.
+    pub fn compile(kernel: &Kernel, entry: &Entry, unit: &VectorUnit) -> Result<Self> {
+        Self::new(kernel, entry, unit, false)
     }
 
     /// The code of [`Self::compile`], as `objdump` prints it.
-    pub fn assembly(kernel: &Kernel, entry: &Entry) -> Result<String> {
+    pub fn assembly(kernel: &Kernel, entry: &Entry, unit: &VectorUnit) -> Result<String> {
         let failed = |error| Error::Inspection(format!("cannot keep the object file: {error}"));
         let (code, folder) =
-            (Self::new(kernel, entry, true)?, tempfile::tempdir().map_err(failed)?);
+            (Self::new(kernel, entry, unit, true)?, tempfile::tempdir().map_err(failed)?);
         let path = folder.path().join("kernel.o");
         // SAFETY: the engine is alive, and the name outlives the call.
         unsafe {
@@ -68,9 +68,15 @@ impl HostCode {
         toolkit::objdump(&folder, "kernel.o")
     }
 
-    fn new(kernel: &Kernel, entry: &Entry, keeps_object: bool) -> Result<Self> {
+    fn new(kernel: &Kernel, entry: &Entry, unit: &VectorUnit, keeps_object: bool) -> Result<Self> {
         let session = Session::new(kernel, Machine::Cpu);
-        let (mut module, scratch) = host::emit(&session.context, kernel, entry.module.entry());
+        let function = entry.module.entry();
+        let function = if unit.masks == Masks::Free {
+            function.clone()
+        } else {
+            wide_masks::widened(function)
+        };
+        let (mut module, scratch) = host::emit(&session.context, kernel, function);
         session.run("mlir_to_llvm", TO_LLVM, &mut module)?;
         let _span = tracing::debug_span!("pass", name = "llvm").entered();
         let engine = engine(&module, keeps_object).ok_or_else(|| session.failure())?;

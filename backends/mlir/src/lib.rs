@@ -36,6 +36,8 @@ mod target;
 mod toolkit;
 #[cfg(feature = "mlir")]
 mod vector;
+#[cfg(feature = "mlir")]
+mod wide_masks;
 
 #[cfg(not(feature = "mlir"))]
 pub use absent::{compile, list};

@@ -40,6 +40,13 @@ pub(crate) fn mask_bits<'c: 'b, 'b>(
     }
 }
 
+/// The same 32-bit lanes, of which LLVM then knows nothing. It takes no instruction.
+pub(crate) fn opaque<'c: 'b, 'b>(b: Builder<'c, 'b>, x: Value<'c, 'b>, ty: &Type) -> Value<'c, 'b> {
+    let floats = b.value("llvm.bitcast", &[x], &[], b.ty(&ty.with_lane(Scalar::F32)));
+    let fenced = b.intrinsic("arithmetic.fence", &[floats], floats.r#type());
+    b.value("llvm.bitcast", &[fenced], &[], x.r#type())
+}
+
 /// LLVM shuffles two vectors at a time, so more are first joined in pairs.
 pub(crate) fn permute<'c: 'b, 'b>(
     b: Builder<'c, 'b>,

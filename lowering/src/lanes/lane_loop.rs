@@ -40,11 +40,20 @@ pub(super) fn spill(b: &mut Builder<'_>, vector: Value) -> Value {
     place
 }
 
-/// Runs `body` for each lane of `mask` in order, with that lane of each of the `inputs` that is a
+/// Which lanes a loop is over. There is at least one.
+#[derive(Clone, Copy)]
+pub(super) enum Which {
+    /// This many, from the first on.
+    First(Value),
+    /// Those whose bits are set.
+    Bits(Value),
+}
+
+/// Runs `body` for each lane in order, with that lane of each of the `inputs` that is a
 /// vector. Gives the vector of what it gave.
 pub(super) fn each_lane(
     b: &mut Builder<'_>,
-    (width, mask): (u32, Option<Value>),
+    (width, which): (u32, Which),
     inputs: &[Value],
     body: impl FnOnce(&mut Builder<'_>, &[Value]) -> Option<Value>,
 ) -> Option<Value> {
@@ -57,12 +66,18 @@ pub(super) fn each_lane(
     };
     let places: Vec<Option<_>> = inputs.iter().map(spilled).collect();
     let [round, after] = [(); 2].map(|()| b.function.add_block());
-    // Under a mask the state is the lanes that are left; without one it counts, and can be unrolled.
     let state = b.function.add_param(round, Type::INDEX);
-    let start = if let Some(mask) = mask { b.mask_bits(mask) } else { b.u64(0) };
+    let zero = b.u64(0);
+    let (start, end) = match which {
+        Which::First(count) => (zero, count),
+        Which::Bits(bits) => (bits, zero),
+    };
     b.jump(round, &[start]);
     b.switch_to(round);
-    let lane = if mask.is_some() { b.unary(UnaryOp::TrailingZeros, state) } else { state };
+    let lane = match which {
+        Which::First(_) => state,
+        Which::Bits(_) => b.unary(UnaryOp::TrailingZeros, state),
+    };
     let own = |b: &mut Builder<'_>, place, scalar: Scalar| {
         let bytes = b.binary_with(BinaryOp::Mul, lane, scalar.size().into());
         b.offset(place, bytes)
@@ -83,14 +98,14 @@ pub(super) fn each_lane(
         b.effect(OpKind::Write(scalar.size()), &[place, result]);
         (all, ty)
     });
-    let (next, end) = match mask {
-        Some(_) => {
+    let next = match which {
+        Which::Bits(_) => {
             let below = b.binary_with(BinaryOp::Sub, state, 1);
-            (b.binary(BinaryOp::And, state, below), 0)
+            b.binary(BinaryOp::And, state, below)
         }
-        None => (b.binary_with(BinaryOp::Add, state, 1), width),
+        Which::First(_) => b.binary_with(BinaryOp::Add, state, 1),
     };
-    let more = b.compare_with(CompareOp::Ne, next, end.into());
+    let more = b.compare(CompareOp::Ne, next, end);
     b.branch(more, Target { block: round, arguments: [next][..].into() }, after);
     b.switch_to(after);
     results.map(|(all, ty)| b.value(OpKind::Read(ty.align()), &[all], ty))

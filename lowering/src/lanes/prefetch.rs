@@ -23,7 +23,11 @@ pub(super) fn run(function: &mut Function, variant: &Variant, seats: &Seats) {
         return;
     }
     let all = loops::find(function, &ControlFlow::new(function));
-    let repeated: FxHashSet<Block> = all.into_iter().flat_map(|found| found.blocks).collect();
+    let stops =
+        |block: &Block| function[*block].ops.iter().any(|&op| function[op].kind == OpKind::Barrier);
+    // A gang goes through these on its own, so the next gang is far enough ahead.
+    let alone = all.into_iter().filter(|found| !found.blocks.iter().any(stops));
+    let repeated: FxHashSet<Block> = alone.flat_map(|found| found.blocks).collect();
     let mut bundles: rustc_hash::FxHashMap<_, _> =
         function.layout.iter().flat_map(|&block| bundles::find(function, block)).collect();
     let mut asked = FxHashSet::default();
@@ -34,8 +38,10 @@ pub(super) fn run(function: &mut Function, variant: &Variant, seats: &Seats) {
             && asked.insert((b.block, bundle.place.root, bundle.place.terms))
         {
             let ahead = match seats.group {
+                // Where the next tile goes is not known. Stores miss one at a time, but these all at once.
+                Some((_, [_, (2..), _])) if !bundle.stored.is_empty() => 0,
+                _ if repeated.contains(&b.block) => span,
                 Some((_, [row, ..])) => span * row.div_ceil(seats.width.into()) as i64,
-                None if repeated.contains(&b.block) => span,
                 None => AHEAD,
             };
             for line in (0..span).step_by(CACHE_LINE as usize) {

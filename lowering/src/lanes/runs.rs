@@ -9,7 +9,7 @@ use trilby_ir::*;
 use super::{
     Masks, VectorUnit,
     bundles::{self, Bundle},
-    lane_loop::{all, each_lane, either},
+    lane_loop::{Which, all, each_lane, either},
 };
 
 /// The most elements that are moved for each lane of a bundle's members, as a multiple.
@@ -39,30 +39,53 @@ pub(super) fn run(function: &mut Function, unit: &VectorUnit) {
 /// Gives what each member reads.
 fn access(b: &mut Builder<'_>, bundle: &Bundle, unit: &VectorUnit) -> Values {
     let Some(mask) = bundle.mask else { return by_registers(b, bundle, None, unit) };
-    let is_costly = match unit.masks {
-        Masks::Absent => true,
-        Masks::Costly => !bundle.stored.is_empty() || bundle.scalar.size() < 4,
-        Masks::Free => false,
+    let (writes, is_narrow) = (!bundle.stored.is_empty(), !matches!(bundle.scalar.size(), 4 | 8));
+    let is_scattered = bundle.dense_bytes().is_none();
+    if !writes && bundle.elements.is_empty() && (unit.masks != Masks::Free || is_narrow) {
+        return [follow_first_lane(b, bundle, mask)][..].into();
+    }
+    let (is_costly, is_lacking) = match unit.masks {
+        Masks::Absent => (true, true),
+        Masks::Costly => (writes, is_narrow || (writes && is_scattered)),
+        Masks::Free => (false, is_narrow && is_scattered),
     };
-    if !is_costly || (bundle.elements.is_empty() && unit.masks != Masks::Absent) {
+    if !(is_costly || is_lacking) {
         return by_registers(b, bundle, Some(mask), unit);
     }
     let is_full = all(b, mask);
-    either(b, is_full, |b, is_full| match (is_full, unit.masks) {
-        (true, _) => by_registers(b, bundle, None, unit),
-        (false, Masks::Absent) => {
-            bundle.members.iter().filter_map(|&member| lane_by_lane(b, bundle, member)).collect()
-        }
-        (false, _) => by_registers(b, bundle, Some(mask), unit),
+    either(b, is_full, |b, is_full| match is_lacking && !is_full {
+        true => (0..bundle.members.len())
+            .filter_map(|member| lane_by_lane(b, bundle, mask, member))
+            .collect(),
+        false => by_registers(b, bundle, (!is_full).then_some(mask), unit),
     })
 }
 
-fn lane_by_lane(b: &mut Builder<'_>, bundle: &Bundle, member: Op) -> Option<Value> {
-    let (operands, scalar) = (b.function[member].operands.clone(), bundle.scalar);
-    let (base, inputs) = (bundle.base, &operands[2..operands.len() - 1]);
-    let position = bundle.members.iter().position(|&other| other == member);
-    let offsets = bundle.offsets(b, position.expect("it is a member"), 0..bundle.width);
-    each_lane(b, (bundle.width, bundle.mask), &[&[offsets], inputs].concat(), |b, inputs| {
+/// A gather without its mask: the idle lanes read what the first running one does. Code generators
+/// would branch for each lane.
+fn follow_first_lane(b: &mut Builder<'_>, bundle: &Bundle, mask: Value) -> Value {
+    let (offsets, bits) = (bundle.offsets(b, 0, 0..bundle.width), b.mask_bits(mask));
+    let (indices, size) = b.function.as_indices(offsets);
+    let (indices, first) =
+        (b.function.widened(indices).unwrap_or(indices), b.unary(UnaryOp::TrailingZeros, bits));
+    let first = b.extract(indices, first);
+    let first = b.splat(first, bundle.width);
+    let indices = b.select(mask, indices, first);
+    let indices = b.cast(indices, Scalar::U64);
+    let offsets = b.binary_with(BinaryOp::Mul, indices, size.into());
+    b.value(
+        VectorOp::Gather.into(),
+        &[bundle.base, offsets],
+        Type::Vector(bundle.scalar, bundle.width),
+    )
+}
+
+fn lane_by_lane(b: &mut Builder<'_>, bundle: &Bundle, mask: Value, member: usize) -> Option<Value> {
+    let (base, scalar, offsets) =
+        (bundle.base, bundle.scalar, bundle.offsets(b, member, 0..bundle.width));
+    let which = Which::Bits(b.mask_bits(mask));
+    let inputs: Values = [offsets].into_iter().chain(bundle.stored.get(member).copied()).collect();
+    each_lane(b, (bundle.width, which), &inputs, |b, inputs| {
         let place = b.offset(base, inputs[0]);
         match inputs.get(1) {
             Some(&stored) => b.effect(OpKind::Write(scalar.size()), &[place, stored]),

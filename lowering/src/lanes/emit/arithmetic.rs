@@ -40,6 +40,9 @@ impl Emitter<'_> {
             {
                 holds
             }
+            (OpKind::Cast, &[x]) if let Some(floats) = self.ids_as_floats(x, op.results[0]) => {
+                floats
+            }
             _ => {
                 let operands: Values = op.operands.iter().map(|&x| self.vector(x)).collect();
                 self.b.value(wrapping(&op.kind), &operands, self.type_for(op.results[0]))
@@ -68,6 +71,22 @@ impl Emitter<'_> {
         } else {
             b.compare(kind, steps, bound)
         })
+    }
+
+    /// Few vector units convert 64-bit integers, so ids that are small go through `i32`.
+    fn ids_as_floats(&mut self, ids: Value, result: Value) -> Option<Value> {
+        let to = self.lane_type(result);
+        (self.lane_type(ids) == Scalar::U64 && to.is_float()).then_some(())?;
+        let (([_, high], is_in_order), ids) = (self.extremes(ids)?, self.vector(ids));
+        let fits = self.b.compare_with(CompareOp::Le, high, i32::MAX as Bits);
+        let fits = self.b.binary(BinaryOp::And, is_in_order, fits);
+        Some(
+            either(&mut self.b, fits, |b, fits| {
+                b.function[b.block].cold = !fits;
+                let ids = if fits { b.cast(ids, Scalar::I32) } else { ids };
+                [b.cast(ids, to)][..].into()
+            })[0],
+        )
     }
 
     /// Whether `index < len`, in 32 bits if the index has no more and `len` is uniform.

@@ -51,7 +51,7 @@ impl Emitter<'_> {
     }
 
     /// The least and the greatest lane of a stepped value, and whether they are: it may wrap between.
-    fn extremes(&mut self, value: Value) -> Option<([Value; 2], Value)> {
+    pub(super) fn extremes(&mut self, value: Value) -> Option<([Value; 2], Value)> {
         let (Shape::Stepped(steps, _), scalar) = (self.shape(value), self.lane_type(value)) else {
             return None;
         };

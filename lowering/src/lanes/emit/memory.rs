@@ -6,7 +6,7 @@ use trilby_ir::*;
 use super::Emitter;
 use crate::lanes::{
     Shape,
-    lane_loop::{all, any, each_lane, either},
+    lane_loop::{Which, any, each_lane, either},
 };
 
 impl Emitter<'_> {
@@ -87,25 +87,34 @@ impl Emitter<'_> {
         let types: Vec<Type> = op.results.iter().map(|&old| self.source.ty(old).clone()).collect();
         let is_used = op.results.iter().any(|&old| self.gang.used.contains(old));
         let width = self.width;
-        let run = |b: &mut Builder<'_>, mask| {
-            each_lane(b, (width, mask), &inputs, |b, inputs| {
+        let run = |b: &mut Builder<'_>, which| {
+            each_lane(b, (width, which), &inputs, |b, inputs| {
                 let place = b.offset(base, inputs[0]);
                 let atomic = b.push(op.kind.clone(), &[&[place], &inputs[1..]].concat(), &types);
                 atomic.results.first().copied().filter(|_| is_used)
             })
         };
-        // An update of group memory is so quick that finding the next lane would show.
-        match self.mask.filter(|_| self.b.ty(base) == Type::Ptr(Space::Group)) {
-            Some(mask) => {
-                let is_full = all(&mut self.b, mask);
-                either(&mut self.b, is_full, |b, is_full| {
-                    run(b, (!is_full).then_some(mask)).into_iter().collect()
-                })
-                .first()
-                .copied()
-            }
-            None => run(&mut self.b, self.mask),
+        let (b, is_own) = (&mut self.b, *self.source.ty(op.operands[0]) == Type::Ptr(Space::Group));
+        let Some(bits) = self.mask.map(|mask| b.mask_bits(mask)) else {
+            let all = b.u64(width.into());
+            return run(b, Which::First(all));
+        };
+        if !is_own {
+            return run(b, Which::Bits(bits));
         }
+        // An update of group memory is so quick that finding the next lane would show.
+        let carried = b.binary_with(BinaryOp::Add, bits, 1);
+        let gaps = b.binary(BinaryOp::And, bits, carried);
+        let is_run = b.compare_with(CompareOp::Eq, gaps, 0);
+        let results = either(b, is_run, |b, is_run| {
+            let which = if is_run {
+                Which::First(b.unary(UnaryOp::CountOnes, bits))
+            } else {
+                Which::Bits(bits)
+            };
+            run(b, which).into_iter().collect()
+        });
+        results.first().copied()
     }
 
     /// A pointer, and each lane's offset from it.
