@@ -139,7 +139,7 @@ impl Generator<'_> {
         let ops = [Add, Add, Sub, Mul, Div, Rem, And, Or, Xor, Shl, Shr, Min, Max];
         let op = self.rng.choice(ops).filter(|op| op.domain().contains(ty)).unwrap_or(Add);
         let (a, mut b) = (self.operand(ty), self.operand(ty));
-        if ty.is_integer() && matches!(op, Div | Rem) && self.rng.u32(..24) > 0 {
+        if ty.is_integer() && matches!(op, Div | Rem) && self.rng.u32(..10) > 0 {
             b = self.b.binary_with(Max, b, 1);
         }
         let value = match (self.rng.u32(..8), *self.rng.choice(UnaryOp::ALL).unwrap()) {
