@@ -25,7 +25,7 @@ pub(super) fn run(function: &mut Function, variant: &Variant, seats: &Seats) {
     let all = loops::find(function, &ControlFlow::new(function));
     let stops =
         |block: &Block| function[*block].ops.iter().any(|&op| function[op].kind == OpKind::Barrier);
-    // A gang goes through these on its own, so the next gang is far enough ahead.
+    // A gang goes through these on its own, so a gang or two is far enough ahead.
     let alone = all.into_iter().filter(|found| !found.blocks.iter().any(stops));
     let repeated: FxHashSet<Block> = alone.flat_map(|found| found.blocks).collect();
     let mut bundles: rustc_hash::FxHashMap<_, _> =
@@ -40,7 +40,7 @@ pub(super) fn run(function: &mut Function, variant: &Variant, seats: &Seats) {
             let ahead = match seats.group {
                 // Where the next tile goes is not known. Stores miss one at a time, but these all at once.
                 Some((_, [_, (2..), _])) if !bundle.stored.is_empty() => 0,
-                _ if repeated.contains(&b.block) => span,
+                _ if repeated.contains(&b.block) => span.max(AHEAD / 2),
                 Some((_, [row, ..])) => span * row.div_ceil(seats.width.into()) as i64,
                 None => AHEAD,
             };
