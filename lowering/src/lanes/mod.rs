@@ -5,9 +5,8 @@
 //! at fault as one more operand, which the launch entry removes.
 //!
 //! `seats` and `private` make the kernel ready. `nest`, `shape` and `route` find what the lanes have
-//! in common and where they part, and `agreement` where they rarely do.
-//! `emit` writes vector code, and `runs` turns the gathers and
-//! scatters of neighbours into plain accesses.
+//! in common and where they part, and `agreement` where they rarely do. `emit` writes vector code,
+//! and `runs` turns the gathers and scatters of neighbours into plain accesses.
 
 mod agreement;
 mod bundles;
