@@ -76,8 +76,7 @@ fn try_backend(backend: Backend) -> Result<String> {
 }
 
 fn driver() -> Result<String> {
-    const ADVICE: &str =
-        "Install NVIDIA's driver, best for CUDA 13.5 or later. The toolkit is not needed.";
+    const ADVICE: &str = "Install NVIDIA's driver. The toolkit is not needed.";
     let mut version = 0;
     // SAFETY: this only tries to load the driver's library, whose initialisers are sound.
     ensure!(unsafe { sys::is_culib_present() }, "there is no libcuda\n{ADVICE}");
@@ -85,12 +84,21 @@ fn driver() -> Result<String> {
     unsafe { sys::cuDriverGetVersion(&mut version) }.result().context(ADVICE)?;
     let version @ (major, minor) = (version / 1000, version % 1000 / 10);
     ensure!(major >= 12, "it is for CUDA {major}.{minor}, and 12.0 is the least\n{ADVICE}");
-    let warning = if version < (13, 5) {
-        "; before 13.5 it can, rarely, compile a kernel wrongly"
+    let warning = if version < (13, 5) && !lends_its_assembler() {
+        "; it can, rarely, compile a kernel wrongly, and one for 13.5 does not"
     } else {
         ""
     };
     Ok(format!("for CUDA {major}.{minor}{warning}"))
+}
+
+/// Whether the CUDA backend can get at the driver's machine code, to mend it.
+fn lends_its_assembler() -> bool {
+    // SAFETY: the driver loads the same library, and the symbol is not used.
+    unsafe {
+        libloading::Library::new("libnvidia-ptxjitcompiler.so.1")
+            .is_ok_and(|library| library.get::<*const ()>("nvPTXCompilerCreate").is_ok())
+    }
 }
 
 fn mlir() -> Result<String> {

@@ -84,7 +84,7 @@ fn whatever_changes_the_code_changes_the_key() {
     assert_eq!(all(Some(cache.path())), fresh);
 }
 
-/// The same test in two new processes, whose addresses and hash seeds differ, makes one entry.
+/// The same test in two new processes, whose addresses and hash seeds differ, makes its entries once.
 #[test]
 fn processes_share_the_cache_that_the_environment_names() {
     #[kernel]
@@ -114,7 +114,9 @@ fn processes_share_the_cache_that_the_environment_names() {
     run("off".as_ref());
     assert!(fs::read_dir(&folder).unwrap().count() == 0 && !Path::new("off").exists());
     let moved = folder.path().join("moved");
-    run(&moved);
-    run(&moved);
-    assert_eq!(entries(&moved).len(), 1);
+    let [first, second] = [(); 2].map(|()| {
+        run(&moved);
+        entries(&moved).len()
+    });
+    assert!(first > 0 && second == first, "{first}, then {second}");
 }

@@ -270,3 +270,30 @@ fn macro_hygiene_keeps_names_apart() {
         Ok(())
     });
 }
+
+/// A digest of the counter's values, while `stays` holds after each step.
+#[device]
+fn rounds<T: Number>(mut counter: T, step: T, stays: impl Fn(T) -> bool) -> u64 {
+    let mut digest = 1;
+    loop {
+        digest = digest * 31 + counter.cast::<u64>();
+        counter += step;
+        if !stays(counter) {
+            return digest;
+        }
+    }
+}
+
+// `ptxas` miscounts such loops when it unrolls them. The long ones are past what LLVM counts by trying.
+like_rustc! {
+    fn counters_may_wrap_and_move_away_from_their_bound(x: [u64] = [9, 13, 3_000_000_000, 5000], out: [u64; 7]) {
+        let [low, bound, high, far] = [x[0] as u32, x[1] as u32, x[2] as u32, x[3] as u32];
+        out[0] = rounds(low, 0xff00_0000, |i| i >= bound);
+        out[1] = rounds(x[0], 0xff00 << 48, |i| i >= x[1]);
+        out[2] = rounds(x[0] << 58, 0x8020 << 48, |i| i > x[1] << 50);
+        out[3] = rounds(far, 32u32.wrapping_neg(), |i| i < high);
+        out[4] = rounds(high, 3, |i| i < bound);
+        out[5] = rounds(low as i32, 0x7fc0_0000, |i| i >= far as i32 * -400_000);
+        out[6] = rounds(x[1].wrapping_neg(), 7, |i| i <= x[0] >> 2);
+    }
+}

@@ -19,6 +19,7 @@ mod corners;
 mod debug;
 mod dispatch;
 mod driver;
+mod every_f32;
 mod faults;
 mod gallery;
 mod groups;

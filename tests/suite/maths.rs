@@ -3,7 +3,7 @@
 
 use trilby::{__private::math, bf16, erf, f16, prelude::*, random::Philox};
 
-use crate::harness::{everywhere, gpu, in_groups, output};
+use crate::harness::{everywhere, in_groups, output};
 
 macro_rules! same_bits {
     ($($test:ident: $ty:ident, $module:ident;)*) => {$(
@@ -114,57 +114,4 @@ fn random_numbers_are_the_hosts_and_have_the_right_moments() {
         output(a, 200, |out| a.dispatch_kernel(NDRange::new(200), all::with(out)))
             .map(|rows| assert_eq!(rows, draws[..200]))
     });
-}
-
-macro_rules! all_inputs {
-    ($($name:ident)*; $($other:literal: $apply:expr),*) => {
-        const FUNCTIONS: &[&str] = &[$(stringify!($name),)* $($other),*];
-
-        #[device]
-        #[allow(unused_assignments, clippy::redundant_closure_call)]
-        fn apply(function: usize, x: f32) -> f32 {
-            let mut number = 0;
-            $(if function == number { return x.$name(); } number += 1;)*
-            $(if function == number { return $apply(x); } number += 1;)*
-            unreachable!()
-        }
-    };
-}
-all_inputs! {
-    exp exp2 exp_m1 ln log2 log10 ln_1p cbrt sin cos tan asin acos atan sinh cosh tanh
-    sqrt abs floor ceil trunc round round_ties_even fract recip signum to_radians to_degrees;
-    "erf": erf
-}
-
-#[test]
-#[ignore = "it takes a GPU, and minutes of the CPU's time"]
-fn every_f32_gives_the_same_bits_on_the_gpu_and_the_cpu() -> trilby::Result<()> {
-    const ITEMS: usize = 1 << 20;
-
-    /// One wrong result changes its work-item's digest, since each step is one to one.
-    #[kernel]
-    fn digests(kc: &KernelContext, function: usize, out: &mut [u64]) {
-        let (id, mut digest) = (kc.global_id().x as u32, 0u64);
-        for step in 0..4096 {
-            let y =
-                apply(function, f32::from_bits(id / 1024 * (1 << 22) + step * 1024 + id % 1024));
-            let bits = if y.is_nan() { u32::MAX } else { y.to_bits() };
-            digest = (digest.rotate_left(29) ^ bits as u64) * 0x9e37_79b9_7f4a_7c15;
-        }
-        out[id as usize] = digest;
-    }
-    let backends = [Backend::Cpu, gpu().expect("there is a GPU")].map(Accelerator::new);
-    let [cpu, gpu] = backends.map(Result::unwrap);
-    for (function, name) in FUNCTIONS.iter().enumerate() {
-        let run = |a: &Accelerator| {
-            output(a, ITEMS, |out| {
-                a.dispatch_kernel(NDRange::new(ITEMS), digests::with(function, out))
-            })
-        };
-        let differing =
-            run(&cpu)?.iter().zip(run(&gpu)?).filter(|(own, other)| *own != other).count();
-        assert_eq!(differing, 0, "digests of `{name}` differ");
-        println!("{name}: the same");
-    }
-    Ok(())
 }

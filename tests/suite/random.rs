@@ -73,9 +73,8 @@ fn bytes_that_llvm_adds_in_pairs_keep_their_constant() {
     }
 }
 
-/// The sum reads a register too soon after it is cleared, and gets the length that it held before.
+/// As `ptxas` 13.0 has it, the sum reads a register too soon after it is cleared.
 #[test]
-#[ignore = "drivers before CUDA 13.5 get it wrong, and there is no way round yet"]
 fn a_zero_that_a_skipped_product_leaves_is_zero() {
     let case: Case = include_str!("stale_zero.trilby").parse().unwrap();
     // SAFETY: the generator made this kernel.

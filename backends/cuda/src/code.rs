@@ -1,10 +1,6 @@
 //! A kernel that the driver has loaded, and the grids that it takes.
 
-use std::{
-    ffi::{CStr, CString},
-    ptr,
-    sync::Arc,
-};
+use std::{ffi::CString, ptr, sync::Arc};
 
 use cudarc::driver::{
     CudaContext, result,
@@ -17,14 +13,12 @@ use trilby_lowering::{
 };
 use trilby_mlir::{DiskCache, Request, Target};
 
-use crate::{allocation_error, driver};
+use crate::{driver, loader};
 
 /// The most bytes of parameters that every driver takes, less those that a launch adds.
 const MAX_ARGUMENT_BYTES: u64 = 4096 - 80;
 /// The most local memory that a thread can have.
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
-/// The room for what the driver's assembler has to say.
-const LOG_BYTES: usize = 4096;
 
 pub(crate) struct Code {
     pub kernel: Arc<Kernel>,
@@ -82,7 +76,7 @@ impl Code {
         tracing::trace!(ptx = ptx.text, "load");
         let [text, symbol] =
             [ptx.text, ptx.symbol].map(|text| CString::new(text).expect("PTX has no NUL"));
-        let module = load(&kernel, &text)?;
+        let module = loader::load(context, &kernel, &text, disk)?;
         let (function, dynamic_memory) = (ptr::null_mut(), ptx.dynamic_memory as u32);
         let mut code = Self {
             kernel,
@@ -160,37 +154,6 @@ impl Code {
     pub fn may_fault(&self) -> bool {
         !self.sites.is_empty()
     }
-}
-
-/// Has the driver assemble `ptx` and keep its line tables, for profilers and sanitizers.
-fn load(kernel: &Kernel, ptx: &CStr) -> Result<sys::CUmodule> {
-    use sys::CUjit_option::*;
-    let _span = tracing::debug_span!("pass", name = "driver").entered();
-    let (mut module, mut log) = (ptr::null_mut(), vec![0u8; LOG_BYTES + 1]);
-    let mut options =
-        [CU_JIT_GENERATE_LINE_INFO, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values = [
-        ptr::without_provenance_mut(1),
-        log.as_mut_ptr().cast(),
-        ptr::without_provenance_mut(LOG_BYTES),
-    ];
-    // SAFETY: the image is PTX that ends with a NUL. Each option has its value, and the log its room.
-    let loaded = unsafe {
-        sys::cuModuleLoadDataEx(
-            &mut module,
-            ptx.as_ptr().cast(),
-            options.len() as u32,
-            options.as_mut_ptr(),
-            values.as_mut_ptr(),
-        )
-    };
-    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-    loaded.result().map(|()| module).map_err(|error| match error.0 {
-        sys::CUresult::CUDA_ERROR_INVALID_PTX => {
-            Error::refused(kernel, format!("the driver's assembler says: {}", log.trim()))
-        }
-        _ => allocation_error(error, ptx.count_bytes()),
-    })
 }
 
 impl Drop for Code {

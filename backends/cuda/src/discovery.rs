@@ -1,6 +1,6 @@
 //! Which GPUs there are. Nothing here opens a context.
 
-use cudarc::driver::{CudaContext, result, sys};
+use cudarc::driver::{CudaContext, DriverError, result, sys};
 use trilby_backend_api::{Error, Result};
 use trilby_mlir::Target;
 
@@ -46,13 +46,18 @@ fn count() -> Result<usize, String> {
         return Err("there is no NVIDIA driver (libcuda); install it".into());
     }
     let failed = |error| format!("the driver says: {}; check `nvidia-smi`", describe(error));
-    let (mut version, spelled) =
-        (0, |version: i32| format!("{}.{}", version / 1000, version % 1000 / 10));
-    // SAFETY: the driver is loaded, and writes one number.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failed)?;
+    let spelled = |version: i32| format!("{}.{}", version / 1000, version % 1000 / 10);
+    let version = driver_version().map_err(failed)?;
     if version < MIN_DRIVER {
         let [own, least] = [version, MIN_DRIVER].map(spelled);
         return Err(format!("the driver is for CUDA {own}; install one for {least} or later"));
     }
     CudaContext::device_count().map(|count| count as usize).map_err(failed)
+}
+
+/// The CUDA version of a driver that is present, such as 12080 for 12.8.
+pub(crate) fn driver_version() -> Result<i32, DriverError> {
+    let mut version = 0;
+    // SAFETY: it writes one number.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map(|()| version)
 }

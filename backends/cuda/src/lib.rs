@@ -6,12 +6,14 @@
 
 #![cfg(feature = "cuda")]
 
+mod assembler;
 mod code;
 mod device;
 mod discovery;
 mod grid;
 mod interop;
 mod launch;
+mod loader;
 mod memory;
 mod pinning;
 mod pool;
@@ -19,6 +21,7 @@ mod queue;
 mod replay;
 mod schedule;
 mod staging;
+mod stalls;
 mod tensor_map;
 mod uses;
 mod words;

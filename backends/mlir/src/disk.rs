@@ -53,20 +53,30 @@ impl DiskCache {
         key: &[&str],
         make: impl FnOnce() -> Result<String, E>,
     ) -> Result<String, E> {
+        let bytes = self.get_bytes(key, || make().map(String::into_bytes))?;
+        Ok(String::from_utf8_lossy(&bytes).into())
+    }
+
+    /// As [`get`](Self::get), for any bytes.
+    pub fn get_bytes<E>(
+        &self,
+        key: &[&str],
+        make: impl FnOnce() -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
         let parts = key.iter().flat_map(|part| hash(part.as_bytes()).to_le_bytes());
         let key = hash(&parts.collect::<Vec<_>>());
         let folder = self.folder(key as u64 % FOLDERS);
         let path = folder.join(format!("{key:032x}{SUFFIX}"));
         let kept = read(&path, key);
         tracing::debug!(hit = kept.is_some(), path = %path.display(), "disk cache");
-        if let Some(text) = kept {
-            return Ok(text);
+        if let Some(contents) = kept {
+            return Ok(contents);
         }
-        let text = make()?;
-        if let Err(error) = self.write(&folder, &path, key, &text) {
+        let contents = make()?;
+        if let Err(error) = self.write(&folder, &path, key, &contents) {
             tracing::warn!(%error, folder = %folder.display(), "cannot keep compiled code");
         }
-        Ok(text)
+        Ok(contents)
     }
 
     /// Its folder.
@@ -94,8 +104,8 @@ impl DiskCache {
         self.root.join(format!("{number:x}"))
     }
 
-    fn write(&self, folder: &Path, path: &Path, key: u128, text: &str) -> io::Result<()> {
-        let entry = [&checksum(key, text.as_bytes()), text.as_bytes()].concat();
+    fn write(&self, folder: &Path, path: &Path, key: u128, contents: &[u8]) -> io::Result<()> {
+        let entry = [&checksum(key, contents), contents].concat();
         let room = self.max_bytes / FOLDERS;
         if entry.len() as u64 > room {
             return Ok(());
@@ -108,16 +118,16 @@ impl DiskCache {
     }
 }
 
-fn read(path: &Path, key: u128) -> Option<String> {
+fn read(path: &Path, key: u128) -> Option<Vec<u8>> {
     let entry = fs::read(path).ok()?;
-    let (sum, text) = entry.split_first_chunk()?;
-    let text = str::from_utf8(text).ok().filter(|_| *sum == checksum(key, text))?;
+    let (_, contents) =
+        entry.split_first_chunk().filter(|(sum, rest)| **sum == checksum(key, rest))?;
     // A cache that cannot be written still serves.
     _ = File::options()
         .write(true)
         .open(path)
         .and_then(|file| file.set_modified(SystemTime::now()));
-    Some(text.into())
+    Some(contents.into())
 }
 
 /// The entries in `folder` and those that a killed process left half written, each with its last use
@@ -217,7 +227,7 @@ mod tests {
             let time = SystemTime::UNIX_EPOCH + Duration::from_secs(age);
             File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
         }
-        assert_eq!(read(&paths[0], 1).unwrap(), "code");
+        assert_eq!(read(&paths[0], 1).unwrap(), b"code");
         shrink(root.path(), 40).unwrap();
         assert_eq!(paths.map(|path| path.exists()), [true, false, true, true]);
     }

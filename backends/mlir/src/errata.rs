@@ -5,8 +5,14 @@
 /// `ptxas` 13.0 negates a 16-bit integer in 32 bits and does not narrow the result, so `-i16::MIN`
 /// widens to 32768. It gets a multiplication by -1 right. And where only the upper half of a packed
 /// sum is used, it loses a constant operand.
+///
+/// To unroll a loop, it counts the rounds as if the counter were signed, never wrapped and moved towards
+/// its bound. So it may unroll none, which leaves that to Trilby and LLVM.
 pub(crate) fn avoid(ptx: &str) -> String {
     let mend = |line: &str| {
+        if line.starts_with(".address_size") {
+            return Some(format!("{line}\n.pragma \"nounroll\";"));
+        }
         let (opcode, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
         let (to, from) = operands.split_once(',')?;
         match opcode {

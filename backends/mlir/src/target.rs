@@ -29,6 +29,12 @@ impl Target {
         Some(Self { capability, ptx })
     }
 
+    /// What to tell an assembler: `sm_90`, or `sm_90a` for `ptx` that runs on no later GPU.
+    pub fn name_for(self, ptx: &str) -> String {
+        let is_specific = ptx.lines().any(|line| line.starts_with(&format!(".target {self}a")));
+        format!("{self}{}", if is_specific { "a" } else { "" })
+    }
+
     /// The compute capability that code is written for, such as 90.
     pub(crate) fn capability(self) -> u32 {
         self.ptx.0

@@ -165,13 +165,26 @@ impl Tensors {
                     "r,r,",
                 )
             }
-            Pipe(Track) => effect("cp.async.mbarrier.arrive.shared.b64 [$0];", &[shared(0)], "r,"),
+            // Synccheck takes the form without `.noinc` for an arrival too many.
+            Pipe(Track) => {
+                effect("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", &[shared(0)], "r,")
+            }
             Pipe(Arrive) => {
                 converge();
+                let arrive = if Hardware::BulkCopies.is_in(self.capability) {
+                    "@leads mbarrier.arrive.shared.b64 _, [$0], $1;"
+                } else {
+                    // Before Hopper, only an arrival that cannot be the last takes a count.
+                    ".reg .b32 early; .reg .pred many; sub.u32 early, $1, 1; setp.gt.and.u32 many, $1, 1, leads;\n\
+                     @many mbarrier.arrive.noComplete.shared.b64 _, [$0], early;\n\
+                     @leads mbarrier.arrive.shared.b64 _, [$0];"
+                };
                 // Without the second sync, `ptxas` may branch round the arrival and never rejoin the lanes.
-                let code = "{ .reg .b32 lane; .reg .pred leads; mov.u32 lane, %laneid; setp.eq.u32 leads, lane, 0;\n\
-                            @leads mbarrier.arrive.shared.b64 _, [$0]; bar.warp.sync -1; }";
-                effect(code, &[shared(0)], "r,")
+                let code = format!(
+                    "{{ .reg .b32 lane; .reg .pred leads; mov.u32 lane, %laneid; setp.eq.u32 leads, lane, 0;\n\
+                     {arrive} bar.warp.sync -1; }}"
+                );
+                effect(&code, &[shared(0), x[1]], "r,r,")
             }
             Pipe(Test) => {
                 let how = if Hardware::BulkCopies.is_in(self.capability) {

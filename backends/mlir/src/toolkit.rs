@@ -24,8 +24,7 @@ impl Cubin {
             |error| Error::Inspection(format!("cannot write a file for `ptxas`: {error}"));
         let folder = tempfile::tempdir().map_err(unwritable)?;
         fs::write(folder.path().join(SOURCE), ptx).map_err(unwritable)?;
-        let is_specific = ptx.lines().any(|line| line.starts_with(&format!(".target {target}a")));
-        let architecture = format!("-arch={target}{}", if is_specific { "a" } else { "" });
+        let architecture = format!("-arch={}", target.name_for(ptx));
         let arguments = [&architecture, "-v", "-lineinfo", SOURCE, "-o", OBJECT];
         let [_, log] = run("ptxas", &in_toolkit("nvidia-cuda-nvcc"), &arguments, &folder)?;
         Ok(Self { folder, log })

@@ -10,6 +10,9 @@ use trilby_macros::builtin;
 use super::{Factor, LANES, Matrix, TEAM, Tile, instructions::Gpu};
 use crate::{DeviceType, KernelContext, machine::Machine};
 
+/// The arrivals that fill a stage on a GPU: one for each work-item's small copies, and the warp's own.
+const FILLERS: u32 = LANES as u32 + 1;
+
 /// The group memory that a [`Pipeline`] keeps its state in.
 #[derive(DeviceType)]
 pub struct Signals<const STAGES: usize> {
@@ -28,6 +31,8 @@ pub struct Pipeline<'a, const STAGES: usize> {
     consumers: u32,
     producing: Turn,
     consuming: Turn,
+    /// Whether the stage that is being filled has small copies, which each work-item reports itself.
+    has_small_copies: bool,
 }
 
 /// A stage, and how often the ring has gone round before.
@@ -56,13 +61,14 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
         );
         if kc.position() == 0 {
             for stage in 0..STAGES {
-                Gpu::reset(&signals.full[stage], 1);
+                Gpu::reset(&signals.full[stage], FILLERS);
                 Gpu::reset(&signals.free[stage], consumers as u32);
             }
         }
         kc.barrier();
         let first = Turn { stage: 0, lap: 0 };
-        Self { signals, consumers: consumers as u32, producing: first, consuming: first }
+        let consumers = consumers as u32;
+        Self { signals, consumers, producing: first, consuming: first, has_small_copies: false }
     }
 
     /// Waits until the next stage is free, and gives its number.
@@ -77,7 +83,7 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
     /// Starts to fill `tile` from the part of `from` that begins at `[row, column]`, with zeros past its
     /// edges. Along the matrix's lines, that place must be a multiple of 16 bytes.
     pub fn copy<T: Factor, const R: usize, const C: usize, const BY_COLUMNS: bool>(
-        &self,
+        &mut self,
         kc: &KernelContext,
         tile: &mut Tile<T, R, C, BY_COLUMNS>,
         from: Matrix<'_, T, BY_COLUMNS>,
@@ -133,7 +139,8 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
                     bytes,
                 );
             }
-            return Gpu::track(signal);
+            self.has_small_copies = true;
+            return;
         }
         for n in 0..lines * length / LANES {
             Machine::unroll(1);
@@ -149,8 +156,15 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
     }
 
     /// Says that the stage will be full once its copies are done, and moves on.
-    pub fn commit(&mut self, _kc: &KernelContext) {
-        Gpu::signal(&self.signals.full[self.producing.stage.min(STAGES - 1)]);
+    pub fn commit(&mut self, kc: &KernelContext) {
+        let signal = &self.signals.full[self.producing.stage.min(STAGES - 1)];
+        if Gpu::has_fragments() && kc.any(self.has_small_copies) {
+            Gpu::track(signal);
+            Gpu::signal(signal, 1);
+        } else {
+            Gpu::signal(signal, FILLERS);
+        }
+        self.has_small_copies = false;
         self.producing.advance(STAGES);
     }
 
@@ -163,7 +177,7 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
 
     /// Says that this warp is done with the stage, and moves on.
     pub fn release(&mut self, _kc: &KernelContext) {
-        Gpu::signal(&self.signals.free[self.consuming.stage.min(STAGES - 1)]);
+        Gpu::signal(&self.signals.free[self.consuming.stage.min(STAGES - 1)], 1);
         self.consuming.advance(STAGES);
     }
 }
@@ -206,17 +220,18 @@ impl KernelContext {
 
 #[builtin]
 impl Gpu {
-    fn reset(signal: &AtomicU64, warps: u32) {
+    fn reset(signal: &AtomicU64, arrivals: u32) {
         if Self::has_fragments() {
-            Self::init(signal, warps)
+            Self::init(signal, arrivals)
         } else {
             signal.store(0, Ordering::Relaxed)
         }
     }
 
-    fn signal(signal: &AtomicU64) {
+    /// The warp arrives. The GPU's own signal counts that as so many `arrivals`.
+    fn signal(signal: &AtomicU64, arrivals: u32) {
         if Self::has_fragments() {
-            Self::arrive(signal)
+            Self::arrive(signal, arrivals)
         } else {
             _ = signal.fetch_add(1, Ordering::Release)
         }
