@@ -80,11 +80,11 @@ keywords! {
         Copy = "copy";
         /// `(buffer, rows, columns)`: whether bulk copies can read that matrix in this dispatch.
         IsMappable = "is_mappable";
-        /// `(signal, arrivals)`: sets it to pass each time that it has had so many arrivals.
+        /// `(signal, warps)`: sets it to pass each time that so many warps have arrived.
         Init = "init";
-        /// `(signal)`: one arrival for this work-item, once its small copies are done.
+        /// `(signal)`: the warp arrives once its small copies are done.
         Track = "track";
-        /// `(signal, arrivals)`: so many arrivals for the whole warp, now.
+        /// `(signal)`: the warp arrives.
         Arrive = "arrive";
         /// `(signal, lap)`: whether it has passed for that time, counting from 0.
         Test = "test";

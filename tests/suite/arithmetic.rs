@@ -293,6 +293,17 @@ like_rustc! {
         out.copy_from_slice(&[sum, carry as u32]);
     }
 
+    fn a_short_min_or_max_is_compared_with_its_bound(input: [u16] = [128, 2, 3, 65_000], out: [u16; 16]) {
+        for (n, &x) in input.iter().enumerate() {
+            let (least, most) = (x.min(3), x.max(100));
+            let (lowest, highest) = ((x as i16).min(5), (x as i16).max(-7));
+            out[4 * n + (least == 3) as usize] += least;
+            out[4 * n + (most == 100) as usize] += most;
+            out[4 * n + 2 + (lowest == 5) as usize] += lowest as u16;
+            out[4 * n + 2 + (highest == -7) as usize] += highest as u16;
+        }
+    }
+
     fn literals_get_the_types_that_rustc_infers(input: [u8] = [1], out: [u64; 12]) {
         type Wide = u64;
         let mut sum = 0.0;

@@ -1,9 +1,9 @@
-//! Keeps a team from multiplying or passing registers once one of its warps has left because of a fault.
-//! That is undefined, and a product ends the context. A warp that has only lost some lanes does no harm.
+//! Keeps a team from multiplying or passing registers once one of its lanes has left because of a fault.
+//! That is undefined, and a product can end the context.
 //!
 //! Each warp has a byte of group memory that counts its lost lanes, and each team a barrier of its own,
 //! which it passes before such an op. A warp's last lane arrives there as it leaves, so the others never
-//! wait in vain, and all of them then find that warp's count full.
+//! wait in vain, and all of them then find the same counts.
 
 use trilby_ir::{TEAM_SIZE, WARP_SIZE};
 
@@ -24,10 +24,9 @@ pub(crate) fn begin() -> String {
 
 /// What comes before an op that takes the whole team.
 pub(crate) fn muster() -> String {
-    let full = u32::from_le_bytes([WARP_SIZE as u8; 4]);
     format!(
         "{{ {LOCATE} barrier.sync.aligned meeting, {TEAM_SIZE};
-        ld.volatile.shared.u32 x, [counts]; and.b32 x, x, {full}; setp.ne.u32 holds, x, 0; @holds exit; }}"
+        ld.volatile.shared.u32 x, [counts]; setp.ne.u32 holds, x, 0; @holds exit; }}"
     )
 }
 

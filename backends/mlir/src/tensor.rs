@@ -20,6 +20,9 @@ pub(crate) struct Tensors {
     needs_fences: bool,
     /// Whether it has an op that takes a whole team.
     musters: bool,
+    /// Whether one lane arrives at a signal for its warp. That is quicker, but racecheck follows it only if
+    /// no lane copies or reads a tile by itself.
+    arrives_as_one: bool,
     /// Whether the code is for this very architecture.
     pub is_specific: bool,
 }
@@ -47,6 +50,9 @@ impl Tensors {
             registers: registers.map(|(_, counts)| counts),
             is_specific: has(|op| op.needs() == Some(Hardware::Teams)),
             musters: registers.is_some() || has(|op| matches!(op, TensorOp::TeamProduct { .. })),
+            arrives_as_one: has(|op| matches!(op, TensorOp::TeamProduct { .. }))
+                && has(|op| matches!(op, TensorOp::BulkCopy(_)))
+                && !has(|op| op == PipeOp::Copy.into()),
             needs_fences: ops.iter().any(writes),
         }
     }
@@ -159,9 +165,11 @@ impl Tensors {
                 } else {
                     ""
                 };
+                // A signal counts work-items.
+                let lanes = b.constant(Scalar::U32, WARP_SIZE.into());
                 effect(
                     &format!("mbarrier.init.shared.b64 [$0], $1;{fence}"),
-                    &[shared(0), x[1]],
+                    &[shared(0), b.value("arith.muli", &[x[1], lanes], &[], word)],
                     "r,r,",
                 )
             }
@@ -169,22 +177,18 @@ impl Tensors {
             Pipe(Track) => {
                 effect("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", &[shared(0)], "r,")
             }
-            Pipe(Arrive) => {
+            Pipe(Arrive) if self.arrives_as_one => {
                 converge();
-                let arrive = if Hardware::BulkCopies.is_in(self.capability) {
-                    "@leads mbarrier.arrive.shared.b64 _, [$0], $1;"
-                } else {
-                    // Before Hopper, only an arrival that cannot be the last takes a count.
-                    ".reg .b32 early; .reg .pred many; sub.u32 early, $1, 1; setp.gt.and.u32 many, $1, 1, leads;\n\
-                     @many mbarrier.arrive.noComplete.shared.b64 _, [$0], early;\n\
-                     @leads mbarrier.arrive.shared.b64 _, [$0];"
-                };
                 // Without the second sync, `ptxas` may branch round the arrival and never rejoin the lanes.
                 let code = format!(
                     "{{ .reg .b32 lane; .reg .pred leads; mov.u32 lane, %laneid; setp.eq.u32 leads, lane, 0;\n\
-                     {arrive} bar.warp.sync -1; }}"
+                     @leads mbarrier.arrive.shared.b64 _, [$0], {WARP_SIZE}; bar.warp.sync -1; }}"
                 );
-                effect(&code, &[shared(0), x[1]], "r,r,")
+                effect(&code, &[shared(0)], "r,")
+            }
+            Pipe(Arrive) => {
+                converge();
+                effect("mbarrier.arrive.shared.b64 _, [$0];", &[shared(0)], "r,")
             }
             Pipe(Test) => {
                 let how = if Hardware::BulkCopies.is_in(self.capability) {

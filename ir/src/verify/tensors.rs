@@ -57,8 +57,8 @@ pub(super) fn fit(op: TensorOp, operands: &[&Type], results: &[&Type]) -> bool {
         }
         (Pipe(IsMappable), _, [Type::Scalar(Bool)]) => is_matrix(operands),
         (Pipe(Copy), [to, from, Type::Scalar(U32)], []) => is_place(to) && is_place(from),
-        (Pipe(Init | Arrive), [signal, Type::Scalar(U32)], [])
-        | (Pipe(Track), [signal], [])
+        (Pipe(Init), [signal, Type::Scalar(U32)], [])
+        | (Pipe(Track | Arrive), [signal], [])
         | (Pipe(Test), [signal, Type::Scalar(U32)], [Type::Scalar(Bool)]) => is_place(signal),
         (Pipe(StoreInFlight), [to, value @ Type::Scalar(_), signal], []) => {
             (matches!(to, Type::Ptr(_)) || to.pointee() == Some(value)) && is_place(signal)

@@ -69,11 +69,11 @@ impl Gpu {
     #[intrinsic(op::<()>(PipeOp::Copy.into()))]
     pub(super) fn copy<T>(to: &mut T, from: &T, bytes: u32);
     #[intrinsic(op::<()>(PipeOp::Init.into()))]
-    pub(super) fn init(signal: &AtomicU64, arrivals: u32);
+    pub(super) fn init(signal: &AtomicU64, warps: u32);
     #[intrinsic(op::<()>(PipeOp::Track.into()))]
     pub(super) fn track(signal: &AtomicU64);
     #[intrinsic(op::<()>(PipeOp::Arrive.into()))]
-    pub(super) fn arrive(signal: &AtomicU64, arrivals: u32);
+    pub(super) fn arrive(signal: &AtomicU64);
     #[intrinsic(op::<bool>(PipeOp::Test.into()))]
     pub(super) fn test(signal: &AtomicU64, lap: u32) -> bool;
     #[intrinsic(op::<()>(PipeOp::Lend.into()))]

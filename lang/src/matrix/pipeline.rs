@@ -10,9 +10,6 @@ use trilby_macros::builtin;
 use super::{Factor, LANES, Matrix, TEAM, Tile, instructions::Gpu};
 use crate::{DeviceType, KernelContext, machine::Machine};
 
-/// The arrivals that fill a stage on a GPU: one for each work-item's small copies, and the warp's own.
-const FILLERS: u32 = LANES as u32 + 1;
-
 /// The group memory that a [`Pipeline`] keeps its state in.
 #[derive(DeviceType)]
 pub struct Signals<const STAGES: usize> {
@@ -31,7 +28,7 @@ pub struct Pipeline<'a, const STAGES: usize> {
     consumers: u32,
     producing: Turn,
     consuming: Turn,
-    /// Whether the stage that is being filled has small copies, which each work-item reports itself.
+    /// Whether the stage that is being filled has small copies, which the signal must track.
     has_small_copies: bool,
 }
 
@@ -61,7 +58,8 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
         );
         if kc.position() == 0 {
             for stage in 0..STAGES {
-                Gpu::reset(&signals.full[stage], FILLERS);
+                // On a GPU the producer arrives for its small copies, and again for all else.
+                Gpu::reset(&signals.full[stage], 2);
                 Gpu::reset(&signals.free[stage], consumers as u32);
             }
         }
@@ -158,12 +156,10 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
     /// Says that the stage will be full once its copies are done, and moves on.
     pub fn commit(&mut self, kc: &KernelContext) {
         let signal = &self.signals.full[self.producing.stage.min(STAGES - 1)];
-        if Gpu::has_fragments() && kc.any(self.has_small_copies) {
-            Gpu::track(signal);
-            Gpu::signal(signal, 1);
-        } else {
-            Gpu::signal(signal, FILLERS);
+        if Gpu::has_fragments() {
+            if kc.any(self.has_small_copies) { Gpu::track(signal) } else { Gpu::arrive(signal) }
         }
+        Gpu::signal(signal);
         self.has_small_copies = false;
         self.producing.advance(STAGES);
     }
@@ -177,7 +173,7 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
 
     /// Says that this warp is done with the stage, and moves on.
     pub fn release(&mut self, _kc: &KernelContext) {
-        Gpu::signal(&self.signals.free[self.consuming.stage.min(STAGES - 1)], 1);
+        Gpu::signal(&self.signals.free[self.consuming.stage.min(STAGES - 1)]);
         self.consuming.advance(STAGES);
     }
 }
@@ -220,18 +216,17 @@ impl KernelContext {
 
 #[builtin]
 impl Gpu {
-    fn reset(signal: &AtomicU64, arrivals: u32) {
+    fn reset(signal: &AtomicU64, warps: u32) {
         if Self::has_fragments() {
-            Self::init(signal, arrivals)
+            Self::init(signal, warps)
         } else {
             signal.store(0, Ordering::Relaxed)
         }
     }
 
-    /// The warp arrives. The GPU's own signal counts that as so many `arrivals`.
-    fn signal(signal: &AtomicU64, arrivals: u32) {
+    fn signal(signal: &AtomicU64) {
         if Self::has_fragments() {
-            Self::arrive(signal, arrivals)
+            Self::arrive(signal)
         } else {
             _ = signal.fetch_add(1, Ordering::Release)
         }

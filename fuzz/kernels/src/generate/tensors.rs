@@ -163,8 +163,8 @@ impl Generator<'_> {
         let [first, _] = b.nest(OpKind::If, &[is_first]);
         let [on_gpu, elsewhere] = b.within(first, |b| b.nest(OpKind::If, &[has_fragments]));
         b.within(on_gpu, |b| {
-            let arrivals = b.constant(Scalar::U32, items + items / 32 * 16);
-            b.effect(PipeOp::Init.into(), &[signal, arrivals]);
+            let warps = b.constant(Scalar::U32, 2 * items / 32);
+            b.effect(PipeOp::Init.into(), &[signal, warps]);
         });
         b.within(elsewhere, |b| {
             let zero = b.u64(0);
@@ -178,7 +178,7 @@ impl Generator<'_> {
             let bytes = b.select(is_read, all, none);
             b.effect(PipeOp::Copy.into(), &[own, source, bytes]);
             b.effect(PipeOp::Track.into(), &[signal]);
-            b.effect(PipeOp::Arrive.into(), &[signal, all]);
+            b.effect(PipeOp::Arrive.into(), &[signal]);
             wait_until(b, |b| b.value(PipeOp::Test.into(), &[signal, none], Type::BOOL));
         });
         b.within(elsewhere, |b| {
