@@ -80,7 +80,8 @@ keywords! {
         Copy = "copy";
         /// `(buffer, rows, columns)`: whether bulk copies can read that matrix in this dispatch.
         IsMappable = "is_mappable";
-        /// `(signal, warps)`: sets it to pass each time that so many warps have arrived.
+        /// `(signal, warps)`: sets it to pass each time that so many warps have arrived. Other work-items
+        /// pass a barrier and a `poll` before they use it, since this one may have left because of a fault.
         Init = "init";
         /// `(signal)`: the warp arrives once its small copies are done.
         Track = "track";

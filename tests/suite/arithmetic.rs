@@ -324,3 +324,30 @@ like_rustc! {
         out[11] = u64::from(input[0]) + { let wide: u64 = 7u16.into(); wide };
     }
 }
+
+#[kernel]
+fn low_bits(x: &[f32], y: &[f64], bytes: &mut [u8], halves: &mut [u16], words: &mut [u32]) {
+    let (single, double) = (|n: usize| (x[n] / 3.0).to_bits(), |n: usize| (y[n] / 3.0).to_bits());
+    (bytes[0], halves[0]) = (single(0) as u8, single(1) as u16);
+    (bytes[2], halves[2], words[0]) = (double(0) as u8, double(1) as u16, double(2) as u32);
+}
+
+#[test]
+fn the_low_bits_of_a_float_are_stored_as_they_are() {
+    let run = |a: &Accelerator| {
+        let (x, y) = (a.buffer(&[1.0; 2])?, a.buffer(&[1.0; 3])?);
+        let (mut bytes, mut halves, mut words) = (a.zeros(3)?, a.zeros(3)?, a.zeros(1)?);
+        let call = low_bits::with(&x, &y, &mut bytes, &mut halves, &mut words);
+        a.dispatch_kernel(NDRange::new(1), call)?;
+        Result::Ok((bytes.to_vec()?, halves.to_vec()?, words.to_vec()?))
+    };
+    everywhere(|a| {
+        assert_eq!(run(a)?, (vec![0xab, 0, 0x55], vec![0xaaab, 0, 0x5555], vec![0x5555_5555]));
+        Ok(())
+    });
+    #[cfg(feature = "mlir")]
+    {
+        let ptx = crate::harness::ptx(|a| run(a).map(drop));
+        assert_eq!(ptx.matches(", part0; }").count(), 5, "{ptx}");
+    }
+}

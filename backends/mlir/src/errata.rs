@@ -13,6 +13,9 @@ fn mend(line: &str) -> Option<String> {
     }
     let (opcode, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
     let (name, ty) = opcode.split_once('.')?;
+    if name == "st" {
+        return store(opcode, operands);
+    }
     let code = match (name, ty, &Vec::from_iter(operands.split(',').map(str::trim))[..]) {
         ("neg", "s16", [to, from]) => format!("mul.lo.s16 {to}, {from}, -1;"),
         ("abs", "s16", [to, from]) => {
@@ -45,4 +48,29 @@ fn narrow(name: &str, ty: &str, [to, a, b]: [&str; 3]) -> String {
          cvt.{wide}.{ty} wide0, short0; cvt.{wide}.{ty} wide1, short1; \
          {name}.{wide} wide0, wide0, wide1; cvt.u16.u32 {to}, wide0; }}"
     )
+}
+
+/// A store of registers that are wider than its type, with each narrowed first.
+fn store(opcode: &str, operands: &str) -> Option<String> {
+    let bits: u32 = opcode.rsplit_once('.')?.1.get(1..)?.parse().ok()?;
+    let (address, values) = operands.split_once(',')?;
+    let mut narrowing = String::new();
+    let narrowed = |(n, value): (usize, &str)| {
+        let register = value.trim_matches([' ', '{', '}']);
+        let Some(wide) = width(register).filter(|&wide| wide > bits) else { return value.into() };
+        narrowing += &format!(".reg .b{bits} part{n}; cvt.u{bits}.u{wide} part{n}, {register}; ");
+        value.replace(register, &format!("part{n}"))
+    };
+    let values = Vec::<String>::from_iter(values.split(',').enumerate().map(narrowed)).join(",");
+    (!narrowing.is_empty()).then(|| format!("\t{{ {narrowing}{opcode} {address},{values}; }}"))
+}
+
+/// The bits of one of LLVM's registers.
+fn width(register: &str) -> Option<u32> {
+    match register.trim_end_matches(char::is_numeric) {
+        "%rs" => Some(16),
+        "%r" => Some(32),
+        "%rd" => Some(64),
+        _ => None,
+    }
 }

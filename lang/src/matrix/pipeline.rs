@@ -64,6 +64,8 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
             }
         }
         kc.barrier();
+        // A first work-item that has faulted has set up no signal, and to use one then ends a GPU's context.
+        std::hint::spin_loop();
         let first = Turn { stage: 0, lap: 0 };
         let consumers = consumers as u32;
         Self { signals, consumers, producing: first, consuming: first, has_small_copies: false }

@@ -13,6 +13,7 @@ const RELEASES_BEFORE_READING: u32 = 2;
 const COPIES_WITHOUT_ACQUIRING: u32 = 3;
 const PRODUCER_FAULTS: u32 = 4;
 const CONSUMER_FAULTS: u32 = 5;
+const FIRST_FAULTS: u32 = 6;
 
 /// Copies a matrix's first slabs of 8 × 64 to `out`, through two stages, making the `mistake`.
 #[kernel]
@@ -26,6 +27,7 @@ fn relay(
 ) {
     let from = Matrix::<f16>::new(from, [rows, columns]);
     let tiles = kc.shared::<[Tile<f16, 8, 64>; 2]>();
+    assert!(mistake != FIRST_FAULTS || kc.local_id().x != 0, "the first sets up no signal");
     let ring = Pipeline::new(kc, kc.shared::<Signals<2>>(), (kc.group_size().x - TEAM) / 32);
     kc.in_roles(
         (ring, tiles),
@@ -109,11 +111,13 @@ fn the_checker_reports_a_tile_that_is_read_or_overwritten_too_early() {
 }
 
 #[test]
-fn a_fault_in_either_role_ends_the_dispatch_and_the_next_one_works() {
+fn a_fault_in_either_role_or_before_ends_the_dispatch_and_the_next_one_works() {
     checked_and_compiled(|accelerator| {
-        for (mistake, message) in
-            [(PRODUCER_FAULTS, "the producer"), (CONSUMER_FAULTS, "a consumer")]
-        {
+        for (mistake, message) in [
+            (FIRST_FAULTS, "the first"),
+            (PRODUCER_FAULTS, "the producer"),
+            (CONSUMER_FAULTS, "a consumer"),
+        ] {
             let text = fault(accelerator, run(accelerator, 2, mistake)).to_string();
             assert!(text.contains(message), "{text}");
             run(accelerator, 2, RIGHT)?;
