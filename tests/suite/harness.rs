@@ -6,7 +6,7 @@ use std::{
     fmt::Debug,
     io::{self, Write},
     panic::{self, AssertUnwindSafe},
-    sync::{Mutex, Once},
+    sync::{Mutex, OnceLock},
 };
 
 use trilby::{Error, Fault, Model, Result, Stage, backend::KernelCall, bytemuck::Pod, prelude::*};
@@ -40,15 +40,17 @@ pub fn compiled() -> Vec<Backend> {
 
 /// The GPU, if there is one. With `TRILBY_BACKEND=cuda` there must be.
 pub fn gpu() -> Option<Backend> {
-    static SAID: Once = Once::new();
+    // It is kept, since a context takes longer to make than most tests take to run.
+    static FIRST: OnceLock<Option<Accelerator>> = OnceLock::new();
     let asked = env::var("TRILBY_BACKEND").ok().and_then(|name| name.parse().ok());
     let asked = asked.filter(|backend| matches!(backend, Backend::Cuda(_)));
     let backend = asked.unwrap_or(Backend::Cuda(0));
-    let Err(error) = Accelerator::new(backend) else { return Some(backend) };
-    assert!(asked.is_none(), "a GPU was asked for: {error}");
-    // Written directly, since the test runner hides what `eprintln!` prints.
-    SAID.call_once(|| _ = writeln!(io::stderr(), "skipped the GPU in every test: {error}"));
-    None
+    let skip = |error: &Error| {
+        assert!(asked.is_none(), "a GPU was asked for: {error}");
+        // Written directly, since the test runner hides what `eprintln!` prints.
+        _ = writeln!(io::stderr(), "skipped the GPU in every test: {error}");
+    };
+    FIRST.get_or_init(|| Accelerator::new(backend).inspect_err(skip).ok()).as_ref().map(|_| backend)
 }
 
 pub fn everywhere(test: impl Fn(&Accelerator) -> Result<()>) {

@@ -17,22 +17,27 @@ use crate::{
 
 /// Runs `test` with an accelerator, and another library's stream from a context object of its own.
 fn on_drivers(test: impl Fn(&Accelerator, &Arc<CudaStream>) -> Result<()>) {
-    on(gpu(), |a| {
+    let (gpu, before) = (gpu(), is_child().then(live_allocations));
+    on(gpu, |a| {
         let ordinal = a.cuda_stream()?.context().ordinal();
         test(a, &CudaContext::new(ordinal).unwrap().new_stream().unwrap())
     });
-    if !is_child() {
+    let Some(before) = before else {
         let name = std::thread::current().name().unwrap().to_owned();
         rerun_on_driver(&name, include_str!("lazy_driver.c"), "cuda:0");
         return;
-    }
+    };
+    assert_eq!(live_allocations(), before, "memory has leaked");
+}
+
+/// Those of the stand-in, once its streams have run.
+fn live_allocations() -> i64 {
     CudaContext::new(0).unwrap().synchronize().unwrap();
     // SAFETY: the stand-in has no initialiser, and this variable is a `long`.
-    let live = unsafe {
+    unsafe {
         let driver = libloading::Library::new("libcuda.so").unwrap();
         **driver.get::<*const i64>("live_allocations").unwrap()
-    };
-    assert_eq!(live, 0, "memory has leaked");
+    }
 }
 
 fn double_all(a: &Accelerator, data: &mut BufferSlice<u32>) -> Result<()> {
