@@ -36,7 +36,8 @@ fn the_generator_writes_every_op() {
     let others = "const undefined mul_add cast bitcast select variable shared shared_slice table load store \
         copy field index index_unchecked subslice subslice_unchecked as_slice len fence barrier tensor \
         check message emit address poll unroll runs_on ptx call if loop for scope break continue return \
-        unreachable pack warp_product along across init track arrive test store_in_flight";
+        unreachable pack warp_product along across init track arrive test store_in_flight team_product \
+        registers bulk_copy is_mappable lend borrow meet yield";
     let mut wanted: Vec<&str> = others.split(' ').collect();
     wanted.extend(UnaryOp::ALL.iter().map(|op| op.keyword()));
     wanted.extend(BinaryOp::ALL.iter().map(|op| op.keyword()));

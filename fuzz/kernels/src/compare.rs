@@ -33,7 +33,7 @@ pub struct Targets<'a> {
 pub type Tally = BTreeMap<&'static str, u64>;
 
 /// The first way of running a case that went wrong.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Mismatch {
     /// A pass or a backend.
     pub culprit: String,

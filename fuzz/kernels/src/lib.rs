@@ -33,10 +33,15 @@ pub fn check_kernel(
 ) -> Result<(), Box<(Mismatch, Case)>> {
     // SAFETY: the generator makes true what an unchecked op takes as known, and sets all that is read.
     let check = |case: &Case, tally: &mut Tally| unsafe { case.check(targets, tally) }.err();
-    let Some(mut last) = check(&Case::random(seed), tally) else { return Ok(()) };
+    let whole = Case::random(seed);
+    let Some(first) = check(&whole, tally) else { return Ok(()) };
+    let mut last = first.clone();
     let small = shrink(seed, |case| {
         let same = check(case, &mut Tally::new()).filter(|found| found.culprit == last.culprit);
         same.map(|found| last = found).is_some()
     });
-    Err(Box::new((last, small)))
+    // Once a GPU is lost even the empty kernel fails, and a small one shows nothing.
+    let empty = generate::case(&mut choices::Choices::replay(Vec::new()));
+    let is_lost = check(&empty, &mut Tally::new()).is_some();
+    Err(Box::new(if is_lost { (first, whole) } else { (last, small) }))
 }

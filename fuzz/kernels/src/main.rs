@@ -52,6 +52,8 @@ fn run() -> Outcome<u64> {
                 }
                 let checked =
                     check_kernel(seed, Targets { host: !on_gpu, gpu: gpu.as_deref() }, tally);
+                // If it was lost, opening it again ends the campaign.
+                gpu.take_if(|_| checked.is_err());
                 Ok(checked.err().map(|failure| (failure.0.to_string(), failure.1.to_string())))
             })
         }

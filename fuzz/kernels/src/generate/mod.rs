@@ -9,6 +9,7 @@ mod indices;
 mod memory;
 mod numbers;
 mod special;
+mod teams;
 mod tensors;
 mod together;
 
@@ -25,13 +26,15 @@ enum Together {
     Nothing,
     Groups,
     Warps,
+    Teams,
 }
 
 /// Each kind of statement, with the kernels that may have it and its weight among the others.
-const STATEMENTS: [(Statement, Together, usize); 23] = {
+const STATEMENTS: [(Statement, Together, usize); 25] = {
     use Together::*;
     [
         (|g| g.arithmetic(), Nothing, 6),
+        (|g| g.chain(), Nothing, 8),
         (|g| g.read_input(), Nothing, 3),
         (|g| g.guarded_read(), Nothing, 2),
         (|g| g.update(), Nothing, 4),
@@ -53,7 +56,8 @@ const STATEMENTS: [(Statement, Together, usize); 23] = {
         (|g| g.group_atomic(), Groups, 1),
         (|g| g.maybe_diverge(), Groups, 1),
         (|g| g.warp_op(), Warps, 4),
-        (|g| g.tensor_op(), Warps, 2),
+        (|g| g.tensor_op(), Warps, 3),
+        (|g| g.team_product(), Teams, 6),
     ]
 };
 
@@ -73,6 +77,8 @@ struct Generator<'c> {
     /// Those that any work-item can call alone, with numbers alone.
     reusable: Vec<FunctionId>,
     frame: Frame,
+    /// The group memory for a team's products, once there is one.
+    tiles: Option<[Value; 2]>,
     /// How many more statements are wanted.
     budget: u64,
     depth: u32,
@@ -125,7 +131,7 @@ struct Label {
 pub(crate) fn case(choices: &mut Choices) -> Case {
     let together = {
         use Together::*;
-        choices.pick(&[Nothing, Nothing, Groups, Warps])
+        if choices.rarely(24) { Teams } else { choices.pick(&[Nothing, Nothing, Groups, Warps]) }
     };
     let (dispatch, thinning) = (dispatch(choices, together), choices.pick(&[2, 2, 4, 8]));
     let mut statements = vec![STATEMENTS[0].0];
@@ -147,12 +153,16 @@ pub(crate) fn case(choices: &mut Choices) -> Case {
         helpers: PrimaryMap::new(),
         reusable: Vec::new(),
         frame: Frame::new(FunctionKind::Kernel, together > Together::Nothing),
+        tiles: None,
         budget,
         depth: 0,
         line: 1,
     };
     generator.begin();
     generator.block();
+    if together == Together::Teams && generator.group_size() == 3 * TEAM_SIZE {
+        generator.roles();
+    }
     generator.finish();
     let Generator { mut helpers, frame, dispatch, .. } = generator;
     helpers.push(frame.into_function());
@@ -168,6 +178,7 @@ fn dispatch(choices: &mut Choices, together: Together) -> Dispatch {
             &[[2, 1, 1], [16, 1, 1], [8, 4, 1], [5, 3, 1], [37, 1, 1], [1, 6, 1], [3, 2, 2]]
         }
         Together::Warps => &[[32, 1, 1], [64, 1, 1], [16, 2, 1], [24, 4, 1], [1, 32, 1], [4, 4, 2]],
+        Together::Teams => &[[128, 1, 1], [128, 1, 1], [16, 8, 1], [32, 4, 2], [384, 1, 1]],
     };
     let (local, count) = (choices.pick(local), choices.pick(&[[1, 1, 1], [2, 1, 1], [1, 2, 1]]));
     let mut global = [0, 1, 2].map(|axis| local[axis] * count[axis]);
@@ -232,6 +243,16 @@ impl Generator<'_> {
 
     fn items(&self) -> u64 {
         self.dispatch.global.iter().product::<usize>() as u64
+    }
+
+    fn group_size(&self) -> u64 {
+        self.dispatch.local.iter().flatten().product::<usize>() as u64
+    }
+
+    /// The work-item's number in its group, as a `u32`.
+    fn local_id(&mut self) -> Value {
+        let id = self.id(Query::LocalId).value;
+        self.b().cast(id, Scalar::U32)
     }
 
     /// One more parameter of the kernel, whose `argument` is a number's bits or a buffer's length.

@@ -78,7 +78,42 @@ impl Generator<'_> {
     pub(super) fn arithmetic(&mut self) {
         let scalar = self.scalar();
         let a = self.operand(scalar);
-        let result = match self.choices.below(10) {
+        let result = self.any_op(a);
+        self.keep(result);
+    }
+
+    /// A few ops in a row from a load to a store, in any types. Assemblers go wrong where they merge such
+    /// neighbours, and the digest's own ops would keep them apart.
+    pub(super) fn chain(&mut self) {
+        if !self.is_kernel() || self.items() >= 1000 {
+            return self.arithmetic();
+        }
+        let scalar = self.choices.pick(Scalar::ALL);
+        let from = self.own_scalar(scalar);
+        let mut number = Number::varying(self.b().load(from));
+        for _ in 0..=self.choices.below(5) {
+            self.frame.numbers.push(number);
+            number = match self.choices.below(6) {
+                0..3 => self.any_op(number),
+                3 => self.reinterpret(number),
+                _ => {
+                    let to = self.choices.pick(Scalar::ALL);
+                    self.convert(number, to)
+                }
+            };
+        }
+        let to = self.own_scalar(self.frame.function.scalar(number.value));
+        self.b().store(to, number.value);
+    }
+
+    fn own_scalar(&mut self, scalar: Scalar) -> Value {
+        let place = self.own_element(scalar.into());
+        self.leaf(place).0
+    }
+
+    fn any_op(&mut self, a: Number) -> Number {
+        let scalar = self.frame.function.scalar(a.value);
+        match self.choices.below(10) {
             0..5 => self.binary(scalar, a),
             5 | 6 => {
                 let mut ops = UnaryOp::ALL.to_vec();
@@ -91,18 +126,19 @@ impl Generator<'_> {
                 let value = self.b().value(OpKind::MulAdd, &[a.value, b.value, c.value], scalar);
                 Number::of(value, &[a, b, c])
             }
-            8 => {
-                let mut alike = Scalar::ALL.to_vec();
-                alike.retain(|other| other.bits() == scalar.bits());
-                let (to, from) = (self.choices.pick(&alike), self.without_nan(a.value));
-                Number::of(self.b().bitcast(from, to), &[a])
-            }
+            8 => self.reinterpret(a),
             _ => {
                 let (condition, b) = (self.condition(false), self.operand(scalar));
                 Number::of(self.b().select(condition.value, a.value, b.value), &[condition, a, b])
             }
-        };
-        self.keep(result);
+        }
+    }
+
+    fn reinterpret(&mut self, a: Number) -> Number {
+        let (mut alike, bits) = (Scalar::ALL.to_vec(), self.frame.function.scalar(a.value).bits());
+        alike.retain(|other| other.bits() == bits);
+        let (to, from) = (self.choices.pick(&alike), self.without_nan(a.value));
+        Number::of(self.b().bitcast(from, to), &[a])
     }
 
     /// Any binary op, with operands that make true what it takes as known.

@@ -90,10 +90,11 @@ impl Generator<'_> {
     pub(super) fn either_way(
         &mut self,
         question: OpKind,
+        about: &[Value],
         ways: [&dyn Fn(&mut Builder<'_>) -> Value; 2],
     ) {
         let b = &mut self.b();
-        let (result, answer) = (b.variable(Scalar::U32), b.value(question, &[], Type::BOOL));
+        let (result, answer) = (b.variable(Scalar::U32), b.value(question, about, Type::BOOL));
         for (body, way) in b.nest::<2>(OpKind::If, &[answer]).into_iter().zip(ways) {
             b.within(body, |b| {
                 let value = way(b);
@@ -113,6 +114,6 @@ impl Generator<'_> {
                 b.value(OpKind::Ptx("xor.b32 $0, $1, $2;".into()), &[x, y], Scalar::U32)
             }
         };
-        self.either_way(OpKind::RunsOn(machine), [&own, &|b| b.binary(Xor, x, y)]);
+        self.either_way(OpKind::RunsOn(machine), &[], [&own, &|b| b.binary(Xor, x, y)]);
     }
 }

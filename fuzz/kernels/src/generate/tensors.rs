@@ -12,19 +12,19 @@ impl Generator<'_> {
             return;
         }
         let has_memory = self.is_kernel();
-        match self.choices.below(4) {
+        match self.choices.below(5) {
             1 => self.warp_product(),
             2 if has_memory => self.load_blocks(),
             // A signal is set up once.
             3 if has_memory && self.frame.labels.is_empty() => self.copy_rows(),
+            4 if has_memory && self.frame.labels.is_empty() => self.bulk_copy(),
             _ => self.pack(),
         }
     }
 
     /// The number of the lane's quad, and its place in that.
     fn quad(&mut self) -> [Value; 2] {
-        let (id, b) = (self.id(Query::LocalId).value, &mut self.b());
-        let id = b.cast(id, Scalar::U32);
+        let (id, b) = (self.local_id(), &mut self.b());
         let lane = b.binary_with(And, id, 31);
         [b.binary_with(Shr, lane, 2), b.binary_with(And, lane, 3)]
     }
@@ -58,7 +58,7 @@ impl Generator<'_> {
             let high = b.binary_with(Shl, high, 16);
             b.binary(Or, low, high)
         };
-        self.either_way(HAS_FRAGMENTS, [&own, &plain]);
+        self.either_way(HAS_FRAGMENTS, &[], [&own, &plain]);
     }
 
     /// The factors are whole numbers of a byte each, so that every sum is exact.
@@ -96,7 +96,7 @@ impl Generator<'_> {
             });
             mix(b, whole)
         };
-        self.either_way(HAS_FRAGMENTS, [&own, &plain]);
+        self.either_way(HAS_FRAGMENTS, &[], [&own, &plain]);
     }
 
     /// Each lane names any row that the group has written.
@@ -145,7 +145,7 @@ impl Generator<'_> {
             });
             mix(b, words)
         };
-        self.either_way(HAS_FRAGMENTS, [&own, &plain]);
+        self.either_way(HAS_FRAGMENTS, &[], [&own, &plain]);
         // The next round of a loop writes them again.
         self.b().effect(OpKind::Barrier, &[]);
     }
@@ -171,6 +171,7 @@ impl Generator<'_> {
             b.effect(OpKind::Atomic(AtomicOp::Store, Ordering::Relaxed), &[signal, zero]);
         });
         b.effect(OpKind::Barrier, &[]);
+        b.effect(OpKind::Poll, &[]);
 
         let [on_gpu, elsewhere] = b.nest(OpKind::If, &[has_fragments]);
         b.within(on_gpu, |b| {
@@ -256,13 +257,13 @@ fn shuffle(b: &mut Builder<'_>, word: Value, lane: Value) -> Value {
     b.value(OpKind::Warp(WarpOp::Shuffle), &[word, lane], Scalar::U32)
 }
 
-fn affine(b: &mut Builder<'_>, x: Value, scale: Bits, offset: Bits) -> Value {
+pub(super) fn affine(b: &mut Builder<'_>, x: Value, scale: Bits, offset: Bits) -> Value {
     let scaled = b.binary_with(Mul, x, scale);
     b.binary_with(Add, scaled, offset)
 }
 
 /// A `u32` that depends on each of the integers, and on their order.
-fn mix(b: &mut Builder<'_>, integers: impl IntoIterator<Item = Value>) -> Value {
+pub(super) fn mix(b: &mut Builder<'_>, integers: impl IntoIterator<Item = Value>) -> Value {
     let zero = b.constant(Scalar::U32, 0);
     integers.into_iter().fold(zero, |mixed, integer| {
         let (scaled, word) = (affine(b, mixed, 0x9e37_79b9, 1), b.cast(integer, Scalar::U32));
@@ -270,7 +271,7 @@ fn mix(b: &mut Builder<'_>, integers: impl IntoIterator<Item = Value>) -> Value 
     })
 }
 
-fn wait_until(b: &mut Builder<'_>, holds: impl FnOnce(&mut Builder<'_>) -> Value) {
+pub(super) fn wait_until(b: &mut Builder<'_>, holds: impl FnOnce(&mut Builder<'_>) -> Value) {
     let [body] = b.nest(OpKind::Loop, &[]);
     b.within(body, |b| {
         let holds = holds(b);

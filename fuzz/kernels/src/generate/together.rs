@@ -86,7 +86,7 @@ impl Generator<'_> {
 
     /// New group memory with one `element` for each work-item, declared or added by the dispatch.
     pub(super) fn group_memory(&mut self, element: Type) -> Value {
-        let len = self.dispatch.local.iter().flatten().product::<usize>() as u64;
+        let len = self.group_size();
         if !self.choices.rarely(3) {
             return self.b().shared(Type::array(element, len));
         }
@@ -148,7 +148,7 @@ impl Generator<'_> {
         if !self.is_reckless || !self.frame.is_converged {
             return;
         }
-        let votes = self.together == Together::Warps && self.choices.either();
+        let votes = self.together >= Together::Warps && self.choices.either();
         let (condition, b) = (self.condition(false).value, &mut self.b());
         let is_gpu = b.value(OpKind::RunsOn(Machine::Cuda), &[], Type::BOOL);
         let is_host = b.unary(UnaryOp::Not, is_gpu);
