@@ -4,6 +4,7 @@ use std::{
     cell::RefCell,
     panic::{self, AssertUnwindSafe},
     sync::Once,
+    thread,
 };
 
 use trilby_backend_api::{
@@ -78,21 +79,26 @@ thread_local! {
     static WATCH: RefCell<Option<Option<Location>>> = const { RefCell::new(None) };
 }
 
-/// Runs `body`, and gives the message and place of its panic. Only a panic hook learns the place,
-/// so one is added, which leaves all other panics to the hook that was there.
+/// Only a panic hook learns the place of a panic. This one leaves all other panics to the hook that was there.
+fn add_hook() {
+    let previous = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        let place = info.location().map(|at| Location::new(at.file(), at.line(), at.column()));
+        let record =
+            |watch: &RefCell<Option<_>>| watch.borrow_mut().as_mut().map(|slot| *slot = place);
+        if !matches!(WATCH.try_with(record), Ok(Some(()))) {
+            previous(info);
+        }
+    }));
+}
+
+/// Runs `body`, and gives the message and place of its panic.
 fn catch(body: impl FnOnce()) -> Result<(), (String, Option<Location>)> {
     static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let previous = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            let place = info.location().map(|at| Location::new(at.file(), at.line(), at.column()));
-            let record =
-                |watch: &RefCell<Option<_>>| watch.borrow_mut().as_mut().map(|slot| *slot = place);
-            if !matches!(WATCH.try_with(record), Ok(Some(()))) {
-                previous(info);
-            }
-        }));
-    });
+    // A thread that unwinds may not change the hook, and a compute function's dispatches still run then.
+    if !thread::panicking() {
+        HOOK.call_once(add_hook);
+    }
     WATCH.set(Some(None));
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));
     let place = WATCH.take().flatten();

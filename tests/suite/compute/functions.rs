@@ -274,6 +274,14 @@ fn its_own_fault_is_a_panic_and_what_it_dispatched_still_runs() {
     });
 }
 
+/// `Native` mode adds a panic hook when it first runs a kernel, which here is while the thread unwinds.
+#[test]
+fn the_first_kernel_of_a_process_may_run_during_a_panic() {
+    let name = "compute::functions::its_own_fault_is_a_panic_and_what_it_dispatched_still_runs";
+    let printed = crate::child::rerun(name, &[]);
+    assert!(printed.contains("way 0 is closed"), "{printed}");
+}
+
 #[test]
 fn it_prints_once() {
     #[compute]
