@@ -70,7 +70,10 @@ pub fn check_text(text: &str, is_thorough: bool, tally: &mut Tally) -> Result<()
 
 /// The op tree with a dispatch, unless it is refused or its arguments are large.
 fn trial(module: Module) -> Option<Trial> {
-    let options = Options { time_limit: Some(Duration::from_millis(10)), ..Options::default() };
+    // Straight code ends by itself, so a busy machine does not keep it from being compared.
+    let may_loop = module.functions.values().any(|function| function.all_blocks().len() > 1);
+    let time_limit = may_loop.then_some(Duration::from_millis(10));
+    let options = Options { time_limit, ..Options::default() };
     let kernel = Kernel::with_options(Staged::verify(module).ok()?, options).ok()?;
     let dispatch = Dispatch {
         global: [64, 1, 1],
