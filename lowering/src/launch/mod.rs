@@ -15,6 +15,7 @@ mod scratch;
 mod slots;
 mod survivors;
 mod time_limit;
+mod whole_warps;
 mod wide_casts;
 
 pub use faults::{Cause, RECORD_WORDS, Record, Site};
@@ -114,6 +115,7 @@ pub fn for_gpu(variant: &Variant, features: &Features, capability: u32) -> Entry
     if let Some(limit) = variant.time_limit {
         pass!(time_limit(&mut function, &frame, Machine::Cuda, limit));
     }
+    pass!(whole_warps(&mut function));
     let sites = pass!(faults(&mut function, &frame, |_, _| global_id));
     let module = crate::map_pointers(&Staged::from_pass(crate::optimised(function)));
     Entry { module, sites, width, maps, is_long }

@@ -173,6 +173,25 @@ fn a_fragment_outside_its_tile_is_a_fault() {
     });
 }
 
+#[test]
+fn a_warp_that_has_lost_a_lane_reports_its_fault_and_does_not_multiply() {
+    let run = |accelerator: &Accelerator, len| {
+        let (a, mut c) = (accelerator.zeros::<f16>(256)?, accelerator.zeros(256)?);
+        let call = from_buffers::with::<f16, 16>(&a, a.slice(..len), &mut c);
+        accelerator.dispatch_kernel(NDRange::groups(1, WARP), call)
+    };
+    super::checked_and_compiled(|accelerator| {
+        let text = fault(accelerator, run(accelerator, 255)).to_string();
+        assert!(text.contains("the length is 255 but the index is 255"), "{text}");
+        Ok(())
+    });
+    #[cfg(feature = "mlir")]
+    for (len, votes) in [(255, 1), (256, 0)] {
+        let ptx = crate::harness::ptx_for("sm_80", |accelerator| run(accelerator, len));
+        assert_eq!(ptx.matches("vote.sync.ballot").count(), votes, "{ptx}");
+    }
+}
+
 #[cfg(feature = "mlir")]
 #[test]
 fn fragments_become_the_instructions_of_sm_80() {
