@@ -42,7 +42,8 @@ fn collect(body: impl FnOnce() -> Result<()>) -> Result<Vec<String>> {
 #[test]
 fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()> {
     if !is_child() {
-        rerun("inspect::spans::a_first_dispatch_shows_each_step_and_a_second_only_its_launch", &[]);
+        let name = "inspect::spans::a_first_dispatch_shows_each_step_and_a_second_only_its_launch";
+        rerun(name, &[("TRILBY_CACHE_DIR", "off".as_ref())]);
         return Ok(());
     }
     for backend in crate::harness::compiled() {
