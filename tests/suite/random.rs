@@ -82,6 +82,17 @@ fn a_zero_that_a_skipped_product_leaves_is_zero() {
     with_targets(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
 }
 
+/// LLVM would work out the last loop's start again, with a 128-bit division that it cannot compile.
+#[test]
+fn a_loop_may_start_at_a_quotient_that_was_widened() {
+    let case: Case = include_str!("wide_quotient.trilby").parse().unwrap();
+    // SAFETY: the generator made this kernel.
+    with_targets(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
+    if cfg!(feature = "mlir") {
+        assert!(case.ptx().unwrap().contains(".entry"));
+    }
+}
+
 #[test]
 fn a_word_that_belongs_to_no_message_is_dropped() {
     let text = "trilby_ir 1

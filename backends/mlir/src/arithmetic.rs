@@ -2,9 +2,9 @@
 //! is wrong, or calls libdevice: shift counts are masked, casts saturate, and the `math` dialect is not used.
 
 use melior::ir::{Value, ValueLike};
-use trilby_ir::{BinaryOp, Bits, CompareOp, Scalar, Type, UnaryOp, eval};
+use trilby_ir::{BinaryOp, Bits, CompareOp, Machine, Scalar, Type, UnaryOp, eval};
 
-use crate::build::Builder;
+use crate::{build::Builder, vector};
 
 /// What `fast_math` allows. Assuming that there is no NaN or infinity would make them poison, and
 /// a poisoned index could pass its check. Reassociation would undo the maths library's corrections.
@@ -133,12 +133,25 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
                 let name = if to.is_signed() { "fptosi.sat" } else { "fptoui.sat" };
                 return b.intrinsic(name, &[x], ty);
             }
+            (false, false)
+                if b.machine == Machine::Cuda && from.bits() < 128 && to.bits() == 128 =>
+            {
+                return self.extend_unseen(x, to);
+            }
             (false, true) => self.by_sign("arith.sitofp", "arith.uitofp"),
             _ if to.bits() == from.bits() => return x,
             _ if to.bits() > from.bits() => self.pick("arith.extf", "arith.extsi", "arith.extui"),
             _ => self.pick("arith.truncf", "arith.trunci", "arith.trunci"),
         };
         b.value(name, &[x], &[], ty)
+    }
+
+    /// Widens an integer to 128 bits, and hides where it came from. Else LLVM 22 may redo a division that
+    /// led to it in 128 bits, at a point where it can no longer compile one for a GPU, and end the process.
+    fn extend_unseen(&self, x: Value<'c, 'b>, to: Scalar) -> Value<'c, 'b> {
+        let half = self.by_sign(Scalar::I64, Scalar::U64);
+        let hidden = vector::opaque(self.b, self.cast(x, half), &half.into());
+        self.b.value(self.by_sign("arith.extsi", "arith.extui"), &[hidden], &[], self.b.scalar(to))
     }
 
     /// LLVM would do its own saturating cast of a vector lane by lane.
