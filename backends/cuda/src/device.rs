@@ -5,6 +5,7 @@ use std::{ops::Range, sync::Arc};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys::CUresult};
 use parking_lot::{Mutex, MutexGuard};
 use trilby_backend_api::Result;
+use trilby_lowering::VECTOR_BYTES;
 
 use crate::{allocation_error, driver, pool::Pool, schedule::Schedule, staging::Staging};
 
@@ -93,7 +94,9 @@ impl Device {
     pub fn allocate(&self, lane: usize, len: usize) -> Result<Range<u64>> {
         self.bind()?;
         let (len, mut schedule) = (len.max(1), self.schedule.lock());
-        let allocate = || self.pool.allocate(len, &schedule.lanes[lane].stream);
+        // LLVM widens an aligned load of three elements to four, and ignores the last.
+        let padded = len.next_multiple_of(VECTOR_BYTES as usize);
+        let allocate = || self.pool.allocate(padded, &schedule.lanes[lane].stream);
         let start = allocate().or_else(|error| {
             if error.0 != CUresult::CUDA_ERROR_OUT_OF_MEMORY {
                 return Err(error);
