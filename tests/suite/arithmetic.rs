@@ -304,6 +304,12 @@ like_rustc! {
         }
     }
 
+    fn a_widened_integer_that_looks_like_a_nan_keeps_its_bits(input: [u64] = [0xfff0_0000_0000_0001, 5], out: [u64; 2]) {
+        let masked = input[0] as u128 & (u64::MAX >> 1) as u128;
+        out[0] = masked as u64;
+        out[1] = ((masked * input[1] as u128) >> 64) as u64;
+    }
+
     fn literals_get_the_types_that_rustc_infers(input: [u8] = [1], out: [u64; 12]) {
         type Wide = u64;
         let mut sum = 0.0;

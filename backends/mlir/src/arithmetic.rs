@@ -4,7 +4,7 @@
 use melior::ir::{Value, ValueLike};
 use trilby_ir::{BinaryOp, Bits, CompareOp, Machine, Scalar, Type, UnaryOp, eval};
 
-use crate::{build::Builder, vector};
+use crate::build::Builder;
 
 /// What `fast_math` allows. Assuming that there is no NaN or infinity would make them poison, and
 /// a poisoned index could pass its check. Reassociation would undo the maths library's corrections.
@@ -150,7 +150,8 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
     /// led to it in 128 bits, at a point where it can no longer compile one for a GPU, and end the process.
     fn extend_unseen(&self, x: Value<'c, 'b>, to: Scalar) -> Value<'c, 'b> {
         let half = self.by_sign(Scalar::I64, Scalar::U64);
-        let hidden = vector::opaque(self.b, self.cast(x, half), &half.into());
+        // A float's fence would not do: LLVM then takes a mask for `abs.f64`, which changes a NaN's bits.
+        let hidden = self.b.intrinsic("nvvm.move.i64", &[self.cast(x, half)], self.b.scalar(half));
         self.b.value(self.by_sign("arith.extsi", "arith.extui"), &[hidden], &[], self.b.scalar(to))
     }
 

@@ -40,11 +40,9 @@ pub(crate) fn mask_bits<'c: 'b, 'b>(
     }
 }
 
-/// The same lanes of 32 or 64 bits, of which LLVM then knows nothing. It takes no instruction.
+/// The same 32-bit lanes, of which LLVM then knows nothing. It takes no instruction.
 pub(crate) fn opaque<'c: 'b, 'b>(b: Builder<'c, 'b>, x: Value<'c, 'b>, ty: &Type) -> Value<'c, 'b> {
-    let is_wide = ty.lane().is_some_and(|lane| lane.bits() == 64);
-    let float = if is_wide { Scalar::F64 } else { Scalar::F32 };
-    let floats = b.value("llvm.bitcast", &[x], &[], b.ty(&ty.with_lane(float)));
+    let floats = b.value("llvm.bitcast", &[x], &[], b.ty(&ty.with_lane(Scalar::F32)));
     let fenced = b.intrinsic("arithmetic.fence", &[floats], floats.r#type());
     b.value("llvm.bitcast", &[fenced], &[], x.r#type())
 }
