@@ -62,12 +62,18 @@ fn a_failure_shrinks_to_a_small_file_that_reads_back() {
     assert_eq!(small.to_string().parse::<Case>().unwrap().to_string(), small.to_string());
 }
 
+/// Compares a kernel that was cut down from one of the generator's.
+fn check_saved(text: &str) -> Case {
+    let case: Case = text.parse().unwrap();
+    // SAFETY: its unchecked ops are the generator's, with their operands.
+    with_targets(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
+    case
+}
+
 /// LLVM packs two rounds of the loop into one addition, which `ptxas` gets wrong.
 #[test]
 fn bytes_that_llvm_adds_in_pairs_keep_their_constant() {
-    let case: Case = include_str!("packed_sum.trilby").parse().unwrap();
-    // SAFETY: the generator made this kernel.
-    with_targets(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
+    let case = check_saved(include_str!("packed_sum.trilby"));
     if cfg!(feature = "mlir") {
         let ptx = case.ptx().unwrap();
         assert!(ptx.contains("add.s16 half1") && !ptx.contains("add.s16x2"), "{ptx}");
@@ -77,19 +83,25 @@ fn bytes_that_llvm_adds_in_pairs_keep_their_constant() {
 /// As `ptxas` 13.0 has it, the sum reads a register too soon after it is cleared.
 #[test]
 fn a_zero_that_a_skipped_product_leaves_is_zero() {
-    let case: Case = include_str!("stale_zero.trilby").parse().unwrap();
-    // SAFETY: the generator made this kernel.
-    with_targets(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
+    check_saved(include_str!("stale_zero.trilby"));
 }
 
 /// LLVM would work out the last loop's start again, with a 128-bit division that it cannot compile.
 #[test]
 fn a_loop_may_start_at_a_quotient_that_was_widened() {
-    let case: Case = include_str!("wide_quotient.trilby").parse().unwrap();
-    // SAFETY: the generator made this kernel.
-    with_targets(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
+    let case = check_saved(include_str!("wide_quotient.trilby"));
     if cfg!(feature = "mlir") {
         assert!(case.ptx().unwrap().contains(".entry"));
+    }
+}
+
+/// Only `ptxas` learns the count, and it would take 64 for 0 in the low half.
+#[test]
+fn one_of_two_constants_is_shifted_out_of_the_low_half() {
+    let case = check_saved(include_str!("long_shift.trilby"));
+    if cfg!(feature = "mlir") {
+        let ptx = case.ptx().unwrap();
+        assert!(ptx.contains("shifted, 0, fits;"), "{ptx}");
     }
 }
 

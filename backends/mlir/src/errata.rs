@@ -22,6 +22,10 @@ fn mend(line: &str) -> Option<String> {
             let greater = narrow("max", ty, [to, from, "negated"]);
             format!("{{ .reg .b16 negated; mul.lo.s16 negated, {from}, -1; {greater} }}")
         }
+        ("shl", "b64", [to, from, count]) if width(count).is_some() => format!(
+            "{{ .reg .b64 shifted; .reg .pred fits; shl.b64 shifted, {from}, {count}; \
+             setp.lt.u32 fits, {count}, 64; selp.b64 {to}, shifted, 0, fits; }}"
+        ),
         ("min" | "max", "s16" | "u16", [to, a, b]) => narrow(name, ty, [to, a, b]),
         ("add" | "min" | "max", "s16x2" | "u16x2", [to, a, b]) => {
             let low = narrow(name, &ty[..3], ["half0", "half0", "half2"]);
