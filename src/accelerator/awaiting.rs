@@ -33,7 +33,12 @@ impl Accelerator {
             call.record(&checked, &recorder)?;
         }
         let (sender, receiver) = oneshot::channel();
-        let finish = move || _ = sender.send(recorder.finish().and(queue.synchronize()));
+        let finish = move || {
+            let ended = recorder.finish().and(queue.synchronize());
+            // The program may exit once it hears, and freeing a backend's code then would crash LLVM.
+            drop((recorder, queue));
+            _ = sender.send(ended);
+        };
         blocking::unblock(finish).detach();
         Ok(receiver)
     }
