@@ -35,7 +35,7 @@ impl Accelerator {
         let (sender, receiver) = oneshot::channel();
         let finish = move || {
             let ended = recorder.finish().and(queue.synchronize());
-            // The program may exit once it hears, and freeing a backend's code then would crash LLVM.
+            // Once the program hears, its own handles are the last.
             drop((recorder, queue));
             _ = sender.send(ended);
         };

@@ -20,6 +20,8 @@ mod debug;
 mod dispatch;
 mod driver;
 mod every_f32;
+#[cfg(all(feature = "mlir", target_os = "linux", target_env = "gnu"))]
+mod exit;
 mod faults;
 mod gallery;
 mod groups;

@@ -4,7 +4,7 @@ use std::{ffi::CStr, ptr};
 
 use cudarc::driver::{CudaContext, sys};
 use trilby_backend_api::{Error, Kernel, Result};
-use trilby_mlir::DiskCache;
+use trilby_mlir::{DiskCache, InCompiler};
 
 use crate::{
     allocation_error, architecture, assembler::Assembler, discovery::driver_version, driver, stalls,
@@ -21,6 +21,7 @@ pub(crate) fn load(
     disk: Option<&DiskCache>,
 ) -> Result<sys::CUmodule> {
     let _span = tracing::debug_span!("pass", name = "driver").entered();
+    let _inside = InCompiler::enter()?;
     let version = driver_version().map_err(driver)?;
     let Some(assembler) = (version < stalls::MENDED_IN).then(Assembler::get).flatten() else {
         return load_image(kernel, ptx.to_bytes_with_nul());

@@ -9,7 +9,7 @@ use trilby_lowering::{
     launch::{Entry, Scratch},
 };
 
-use crate::{host, lines::Frames, session::Session, toolkit, wide_masks};
+use crate::{InCompiler, host, lines::Frames, session::Session, toolkit, wide_masks};
 
 const TO_LLVM: &str = "convert-arith-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts";
 const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=LineTablesOnly}";
@@ -59,7 +59,7 @@ impl HostCode {
         let frames = Frames::new(entry.module.entry(), &kernel.functions());
         let (code, folder) =
             (Self::new(kernel, entry, unit, Some(&frames))?, tempfile::tempdir().map_err(failed)?);
-        let path = folder.path().join("kernel.o");
+        let (path, _inside) = (folder.path().join("kernel.o"), InCompiler::enter()?);
         // SAFETY: the engine is alive, and the name outlives the call.
         unsafe {
             mlirExecutionEngineDumpToObjectFile(
@@ -77,7 +77,7 @@ impl HostCode {
         unit: &VectorUnit,
         frames: Option<&Frames<'_>>,
     ) -> Result<Self> {
-        let session = Session::new(kernel, Machine::Cpu);
+        let session = Session::new(kernel, Machine::Cpu)?;
         let function = entry.module.entry();
         let function = if unit.masks == Masks::Free {
             function.clone()
@@ -115,6 +115,7 @@ fn engine(module: &Module<'_>, keeps_object: bool) -> Option<MlirExecutionEngine
 
 impl Drop for HostCode {
     fn drop(&mut self) {
+        let Ok(_inside) = InCompiler::enter() else { return };
         // SAFETY: this owns the engine, and the function is valid only while this lasts.
         unsafe { mlirExecutionEngineDestroy(self.engine) }
     }

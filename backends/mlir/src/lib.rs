@@ -18,6 +18,8 @@ mod disk;
 #[cfg(feature = "mlir")]
 mod errata;
 #[cfg(feature = "mlir")]
+mod exit;
+#[cfg(feature = "mlir")]
 mod host;
 #[cfg(feature = "mlir")]
 mod jit;
@@ -46,6 +48,8 @@ mod wide_masks;
 #[cfg(not(feature = "mlir"))]
 pub use absent::{compile, list};
 pub use disk::DiskCache;
+#[cfg(feature = "mlir")]
+pub use exit::InCompiler;
 #[cfg(feature = "mlir")]
 pub use jit::HostCode;
 #[cfg(feature = "mlir")]

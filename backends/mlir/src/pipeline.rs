@@ -39,7 +39,7 @@ pub fn compile(request: &Request<'_>) -> Result<Ptx> {
 pub fn compile_cached(request: &Request<'_>, cache: Option<&DiskCache>) -> Result<Ptx> {
     let entry = request.entry();
     let frames = Frames::new(entry.module.entry(), &request.kernel.functions());
-    let session = Session::new(request.kernel, Machine::Cuda);
+    let session = Session::new(request.kernel, Machine::Cuda)?;
     let mut emitted =
         kernel::emit(&session.context, request, &entry.module, &frames, optimisation(&entry));
     let cache = cache.map(|cache| (cache, description(&emitted, &frames)));
@@ -89,7 +89,7 @@ fn version() -> String {
 pub fn list(request: &Request<'_>, listing: Listing) -> Result<String> {
     let entry = request.entry();
     let frames = Frames::new(entry.module.entry(), &request.kernel.functions());
-    let session = Session::new(request.kernel, Machine::Cuda);
+    let session = Session::new(request.kernel, Machine::Cuda)?;
     let emit = |level| kernel::emit(&session.context, request, &entry.module, &frames, level);
     match listing {
         Listing::Mlir => {

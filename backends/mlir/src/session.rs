@@ -12,14 +12,19 @@ use melior::{
 use trilby_backend_api::{Error, Kernel, Result};
 use trilby_ir::{Location, Machine};
 
+use crate::InCompiler;
+
 pub(crate) struct Session<'a> {
     pub context: Context,
     diagnostics: Rc<RefCell<Vec<String>>>,
     location: &'a Location,
+    /// Last, to outlive the context.
+    _inside: InCompiler,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(kernel: &'a Kernel, machine: Machine) -> Self {
+    pub fn new(kernel: &'a Kernel, machine: Machine) -> Result<Self> {
+        let _inside = InCompiler::enter()?;
         let _span = tracing::debug_span!("pass", name = "mlir_context").entered();
         let (context, diagnostics) = (context(machine), Rc::new(RefCell::new(Vec::new())));
         let sink = diagnostics.clone();
@@ -27,7 +32,7 @@ impl<'a> Session<'a> {
             sink.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
             true
         });
-        Self { context, diagnostics, location: &kernel.ssa().entry().location }
+        Ok(Self { context, diagnostics, location: &kernel.ssa().entry().location, _inside })
     }
 
     /// Runs MLIR's passes, in a span of this `name`.

@@ -1,6 +1,7 @@
 use std::{
-    sync::{Mutex, mpsc},
+    sync::{Arc, Mutex, mpsc},
     thread,
+    time::Duration,
 };
 
 use futures_lite::future::{self, block_on};
@@ -73,5 +74,32 @@ fn the_thread_goes_on_while_the_kernel_runs() -> Result<()> {
         pending.await
     })?;
     assert_eq!(data.get(0)?, 42);
+    Ok(())
+}
+
+#[test]
+fn a_dispatch_lets_go_of_its_queue_before_it_is_ready() -> Result<()> {
+    /// It and its queues share one count.
+    struct Counted(Box<dyn backend::Backend>, Arc<()>);
+    impl backend::Backend for Counted {
+        fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+            self.0.dispatch_kernel(range, call)
+        }
+
+        fn queue(&self) -> Result<Option<Box<dyn backend::Backend>>> {
+            Ok(Some(Box::new(Self(Backend::Interpreter.open()?, self.1.clone()))))
+        }
+    }
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            // Lets a future that is ready too early be seen.
+            thread::sleep(Duration::from_millis(50));
+        }
+    }
+    let count = Arc::new(());
+    let a = Accelerator::with_backend(Counted(Backend::Interpreter.open()?, count.clone()));
+    let mut data = a.buffer(&[21])?;
+    block_on(a.dispatch_async(NDRange::new(1), double::with(&mut data)))?;
+    assert_eq!(Arc::strong_count(&count), 2);
     Ok(())
 }
