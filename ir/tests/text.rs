@@ -40,6 +40,16 @@ fn line_endings_marks_tabs_and_comments_do_not_matter() {
 }
 
 #[test]
+fn a_string_takes_the_escapes_of_json() {
+    let with = |string: &str| read(&VERSION_1.replace(r#""a\nb""#, string));
+    let printed = with(r#""\"\\\/\b\f\n\r\t\u001F\u00e9\ud83c\udfa9""#).unwrap().to_string();
+    assert!(printed.contains(r#" "\"\\/\b\f\n\r\t\u001fé🎩" "#), "{printed}");
+    for wrong in [r#""\x41""#, r#""\u12""#, r#""\ud83c""#, "bare"] {
+        assert!(with(wrong).unwrap_err().contains("expected a string in double quotes"), "{wrong}");
+    }
+}
+
+#[test]
 fn an_error_has_its_place_in_the_text_whatever_the_ops_location() {
     let invalid = VERSION_1.replace("eq %x, %0 : bool", "eq %x, %0 : u8").replace('\n', "\r\n");
     expect![

@@ -126,7 +126,9 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn string(&mut self) -> Parsed<String> {
-        self.read("a string in double quotes", |token| serde_json::from_str(token.text).ok())
+        self.read("a string in double quotes", |token| {
+            escape8259::unescape(token.text.strip_prefix('"')?.strip_suffix('"')?).ok()
+        })
     }
 
     pub fn skip_blank_lines(&mut self) {
