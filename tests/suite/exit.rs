@@ -19,7 +19,7 @@ use crate::{
 #[kernel]
 fn spin(kc: &KernelContext, data: &mut [u32]) {
     let i = kc.global_id().x;
-    while data[i] % 2 == 0 {
+    while data[i] != 1 {
         data[i] = data[i].wrapping_add(2);
     }
 }
