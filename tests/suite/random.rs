@@ -105,6 +105,16 @@ fn one_of_two_constants_is_shifted_out_of_the_low_half() {
     }
 }
 
+/// `ptxas` 13.0 would take the second conversion for the first, since only the operand's high half differs.
+#[test]
+fn two_scales_with_the_same_low_half_are_both_converted() {
+    let case = check_saved(include_str!("same_low_half.trilby"));
+    if cfg!(feature = "mlir") {
+        let ptx = case.ptx().unwrap();
+        assert_eq!([ptx.matches(", whole;").count(), ptx.matches("cvt.rn.f32.").count()], [4, 4]);
+    }
+}
+
 #[test]
 fn a_word_that_belongs_to_no_message_is_dropped() {
     let text = "trilby_ir 1

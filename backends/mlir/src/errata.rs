@@ -26,6 +26,12 @@ fn mend(line: &str) -> Option<String> {
             "{{ .reg .b64 shifted; .reg .pred fits; shl.b64 shifted, {from}, {count}; \
              setp.lt.u32 fits, {count}, 64; selp.b64 {to}, shifted, 0, fits; }}"
         ),
+        // A grid is less than 2¹⁶ deep, which the assembler does not use. So this seems to change the low half.
+        ("cvt", _, [to, from]) if width(from) == Some(64) && narrows_with_a_float(ty) => format!(
+            "{{ .reg .b32 low, high, zero; .reg .b64 whole; mov.u32 zero, %nctaid.z; shr.u32 zero, zero, 16; \
+             mov.b64 {{low, high}}, {from}; lop3.b32 low, low, high, zero, 0xf8; \
+             mov.b64 whole, {{low, high}}; {opcode} {to}, whole; }}"
+        ),
         ("min" | "max", "s16" | "u16", [to, a, b]) => narrow(name, ty, [to, a, b]),
         ("add" | "min" | "max", "s16x2" | "u16x2", [to, a, b]) => {
             let low = narrow(name, &ty[..3], ["half0", "half0", "half2"]);
@@ -39,6 +45,13 @@ fn mend(line: &str) -> Option<String> {
         _ => return None,
     };
     Some(format!("\t{code}"))
+}
+
+/// Whether a conversion such as `rn.f32.u64` is from 64 bits to fewer, and not between integers.
+fn narrows_with_a_float(suffix: &str) -> bool {
+    let types = Vec::from_iter(suffix.rsplit('.').take(2));
+    matches!(types[..], [from, to] if from.ends_with("64") && !to.ends_with("64"))
+        && types.iter().any(|ty| ty.contains('f'))
 }
 
 /// An operation on `s16` or `u16`. `min` and `max` take place in 32 bits.
@@ -76,5 +89,19 @@ fn width(register: &str) -> Option<u32> {
         "%r" => Some(32),
         "%rd" => Some(64),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_conversion_that_can_be_dropped_is_rewritten_and_no_other() {
+        let is_rewritten = |types| super::mend(&format!("\tcvt.{types} \t%r1, %rd2;")).is_some();
+        for types in ["rn.f32.f64", "rn.f32.u64", "rn.f32.s64", "rzi.s32.f64", "rn.bf16.f64"] {
+            assert!(is_rewritten(types), "{types}");
+        }
+        for types in ["u32.u64", "rn.f64.s64", "rni.f64.f64", "rzi.u64.f64", "rn.f32.u32"] {
+            assert!(!is_rewritten(types), "{types}");
+        }
     }
 }
