@@ -36,6 +36,11 @@ impl Check {
         Self::Panic("this machine has no such tensor instruction".into())
     }
 
+    /// What it is to reach an `unreachable` op.
+    pub fn unreachable() -> Self {
+        Self::Panic("entered unreachable code".into())
+    }
+
     /// The most details that any reason has.
     pub const MAX_DETAILS: usize = 3;
 

@@ -1,6 +1,6 @@
 //! The op set, and the properties that passes ask about. Typing rules are in `verify::typing`.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{fmt, ops::RangeInclusive, sync::Arc};
 
 use crate::{
     BinaryOp, Bits, Block, Check, CompareOp, FunctionId, HostCall, Message, PipeOp, Stage,
@@ -131,7 +131,8 @@ pub enum OpKind {
     Branch,
     /// `(results…)`.
     Return,
-    /// Ends a block that no work-item finishes.
+    /// Ends a block that no work-item should finish. In an op tree it is a fault to get there, and from
+    /// then on a failing `check` comes first.
     Unreachable,
 }
 
@@ -180,30 +181,72 @@ keywords! {
     }
 }
 
-keywords! {
-    /// An indivisible access to 32 or 64 bits.
-    AtomicOp {
-        Load = "load";
-        Store = "store";
-        Swap = "swap";
-        /// Takes the expected value, then the new one.
-        CompareExchange = "compare_exchange";
-        /// The only update that takes floats.
-        Add = "add";
-        And = "and";
-        Or = "or";
-        Xor = "xor";
-        Min = "min";
-        Max = "max";
-    }
+/// An indivisible access to 32 or 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicOp {
+    /// `load`.
+    Load,
+    /// `store`.
+    Store,
+    /// `swap`.
+    Swap,
+    /// `compare_exchange`. Takes the expected value, then the new one. If it fails it is a load with this
+    /// ordering.
+    CompareExchange(Ordering),
+    /// `add`. The only update that takes floats.
+    Add,
+    /// `and`.
+    And,
+    /// `or`.
+    Or,
+    /// `xor`.
+    Xor,
+    /// `min`.
+    Min,
+    /// `max`.
+    Max,
 }
 
 impl AtomicOp {
+    /// One op for each keyword.
+    pub const ALL: &[Self] = {
+        use AtomicOp::*;
+        &[Load, Store, Swap, CompareExchange(Ordering::Relaxed), Add, And, Or, Xor, Min, Max]
+    };
+
+    /// The spelling in the text form.
+    pub const fn keyword(self) -> &'static str {
+        match self {
+            Self::Load => "load",
+            Self::Store => "store",
+            Self::Swap => "swap",
+            Self::CompareExchange(_) => "compare_exchange",
+            Self::Add => "add",
+            Self::And => "and",
+            Self::Or => "or",
+            Self::Xor => "xor",
+            Self::Min => "min",
+            Self::Max => "max",
+        }
+    }
+
+    /// The least ordering that serves the op whether it succeeds, with `ordering`, or fails.
+    pub fn strongest(self, ordering: Ordering) -> Ordering {
+        use Ordering::*;
+        match (ordering, self) {
+            (Relaxed, Self::CompareExchange(failure))
+            | (_, Self::CompareExchange(failure @ SeqCst)) => failure,
+            (Release, Self::CompareExchange(Acquire)) => AcqRel,
+            _ => ordering,
+        }
+    }
+
     /// Whether the op can have this ordering.
     pub fn allows(self, ordering: Ordering) -> bool {
         match self {
             Self::Load => !matches!(ordering, Ordering::Release | Ordering::AcqRel),
             Self::Store => !matches!(ordering, Ordering::Acquire | Ordering::AcqRel),
+            Self::CompareExchange(failure) => Self::Load.allows(failure),
             _ => true,
         }
     }
@@ -211,7 +254,7 @@ impl AtomicOp {
     /// The arithmetic of a read-modify-write op.
     pub fn arithmetic(self) -> Option<BinaryOp> {
         match self {
-            Self::Load | Self::Store | Self::Swap | Self::CompareExchange => None,
+            Self::Load | Self::Store | Self::Swap | Self::CompareExchange(_) => None,
             Self::Add => Some(BinaryOp::Add),
             Self::And => Some(BinaryOp::And),
             Self::Or => Some(BinaryOp::Or),
@@ -219,6 +262,12 @@ impl AtomicOp {
             Self::Min => Some(BinaryOp::Min),
             Self::Max => Some(BinaryOp::Max),
         }
+    }
+}
+
+impl fmt::Display for AtomicOp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.keyword())
     }
 }
 
@@ -230,6 +279,17 @@ keywords! {
         Acquire = "acquire";
         AcqRel = "acq_rel";
         SeqCst = "seq_cst";
+    }
+}
+
+impl Ordering {
+    /// What is left of it for a load.
+    pub fn for_load(self) -> Self {
+        match self {
+            Self::Release => Self::Relaxed,
+            Self::AcqRel => Self::Acquire,
+            Self::Relaxed | Self::Acquire | Self::SeqCst => self,
+        }
     }
 }
 

@@ -31,6 +31,28 @@ fn a_stored_file_opens_whole() {
 }
 
 #[test]
+fn an_exchange_names_its_failure_ordering_unless_that_follows_from_the_other() {
+    use trilby_ir::{AtomicOp::CompareExchange, OpKind, Ordering::*};
+    for (orderings, failure, success) in [
+        ("acq_rel", Acquire, AcqRel),
+        ("release", Relaxed, Release),
+        ("acquire else relaxed", Relaxed, Acquire),
+    ] {
+        let line = format!("atomic compare_exchange {orderings} %p, %a, %a : u32");
+        let text = format!(
+            "trilby_ir 1\nstage op_tree\nkernel @k(%a: u32) {{\n%p = shared u32 : &u32\n%old = {line}\nreturn\n}}"
+        );
+        let module = read(&text).unwrap();
+        let kernel = module.entry();
+        assert_eq!(
+            kernel[kernel.all_ops()[1]].kind,
+            OpKind::Atomic(CompareExchange(failure), success)
+        );
+        assert!(module.to_string().contains(&line));
+    }
+}
+
+#[test]
 fn line_endings_marks_tabs_and_comments_do_not_matter() {
     let edited = format!(
         "\u{feff}// A comment.\n\n{}",

@@ -292,6 +292,66 @@ fn a_lock_protects_only_those_who_take_it() {
 }
 
 #[test]
+fn a_compare_exchange_has_the_ordering_of_its_outcome() {
+    const VERDICTS: [Verdict; 8] = [RACE, Clean, Clean, RACE, RACE, Clean, RACE, Clean];
+    #[kernel]
+    fn hand_over(kc: &KernelContext, case: usize, data: &mut [u32], flag: &[AtomicU32]) {
+        if kc.local_id().x == 0 {
+            data[0] = 1;
+            return flag[0].store(1, Release);
+        }
+        while flag[0].load(Relaxed) == 0 {}
+        _ = match case {
+            0 => flag[0].compare_exchange(9, 2, Acquire, Relaxed),
+            1 => flag[0].compare_exchange(9, 2, Relaxed, Acquire),
+            2 => flag[0].compare_exchange(1, 2, Acquire, Relaxed),
+            3 => flag[0].compare_exchange(1, 2, Release, Acquire),
+            4 => flag[0].compare_exchange_weak(9, 2, SeqCst, Relaxed),
+            5 => flag[0].compare_exchange_weak(9, 2, Release, SeqCst),
+            6 => flag[0].fetch_update(AcqRel, Relaxed, |_| None),
+            _ => flag[0].fetch_update(Relaxed, Acquire, |_| None),
+        };
+        data[1] = data[0];
+    }
+    for (case, verdict) in VERDICTS.into_iter().enumerate() {
+        check(verdict, |a| {
+            let (mut data, mut flag) = (a.zeros(2)?, a.zeros(1)?);
+            a.dispatch_kernel(NDRange::groups(1, 2), hand_over::with(case, &mut data, &mut flag))
+        });
+    }
+}
+
+#[test]
+fn a_group_must_not_end_with_a_copy_in_flight() {
+    use trilby::{f16, matrix::*};
+
+    /// The first warp fills so many stages, and the second waits for so many.
+    #[kernel]
+    fn fetch(kc: &KernelContext, from: &[f16], filled: usize, awaited: usize) {
+        let tiles = kc.shared::<[Tile<f16, 8, 64>; 2]>();
+        let mut ring = Pipeline::new(kc, kc.shared::<Signals<2>>(), 1);
+        if kc.local_id().x < 32 {
+            for _ in 0..filled {
+                let stage = ring.acquire(kc);
+                ring.copy(kc, &mut tiles[stage], Matrix::<f16>::new(from, [8, 64]), [0, 0]);
+                ring.commit(kc);
+            }
+        } else {
+            for _ in 0..awaited {
+                ring.wait(kc);
+                ring.release(kc);
+            }
+        }
+    }
+    let in_flight = Is(FaultKind::Race, &["ends while a copy to `tiles[", "still in flight"]);
+    for (filled, awaited, verdict) in [(3, 3, Clean), (1, 0, in_flight), (3, 2, in_flight)] {
+        check_in(&ORDERS[..3], verdict, |a| {
+            a.dispatch_kernel(NDRange::groups(2, 64), fetch::with(&a.zeros(512)?, filled, awaited))
+        });
+    }
+}
+
+#[test]
 fn neighbouring_bytes_and_fields_do_not_race() {
     #[derive(Clone, Copy, DeviceType, Pod, Zeroable)]
     #[bytemuck(crate = "trilby::bytemuck")]

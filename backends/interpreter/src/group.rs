@@ -36,7 +36,17 @@ impl<'a> Group<'a> {
     /// Gives each work-item a turn, and lets through those that have all arrived.
     pub fn run(&mut self, world: &mut World<'_>) -> Result<(), Fault> {
         let outcome = self.take_turns(world);
-        if self.checker.finding.is_some() { Err(self.diagnose(outcome, world)) } else { outcome }
+        if self.checker.finding.is_some() {
+            return Err(self.diagnose(outcome, world));
+        }
+        let knowledge = self.members.iter().map(|member| &member.knowledge);
+        if outcome.is_ok()
+            && self.is_finished()
+            && let Some(copy) = world.checker.copy_in_flight(&self.checker, knowledge)
+        {
+            return Err(report::copy_in_flight(self.dispatch, copy));
+        }
+        outcome
     }
 
     pub fn is_finished(&self) -> bool {

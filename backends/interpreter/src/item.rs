@@ -196,7 +196,7 @@ impl<'a> Item<'a> {
                         Some(eval::binary(arithmetic, scalar, old, operand(1))?)
                     }
                     (AtomicOp::Store | AtomicOp::Swap, _) => Some(operand(1)),
-                    (AtomicOp::CompareExchange, _) => (old == operand(1)).then(|| operand(2)),
+                    (AtomicOp::CompareExchange(_), _) => (old == operand(1)).then(|| operand(2)),
                     _ => None,
                 };
                 new.map_or(Ok(()), |new| memory.reach.store(address(0), scalar.size(), new))?;
@@ -205,7 +205,10 @@ impl<'a> Item<'a> {
                     size: scalar.size(),
                     reads: result.is_some(),
                     changed: new.map(|new| new ^ old),
-                    atomic: Some(*ordering),
+                    atomic: Some(match (kind, new) {
+                        (AtomicOp::CompareExchange(failure), None) => *failure,
+                        _ => *ordering,
+                    }),
                     signal: None,
                 });
                 if result.is_none() {
@@ -225,9 +228,7 @@ impl<'a> Item<'a> {
                     frame.get_all(&op.operands[1..]).map(|bits| bits as u64).collect();
                 return Err(Problem::failed(check, &details));
             }
-            OpKind::Unreachable => {
-                return Err(Check::Panic("entered unreachable code".into()).into());
-            }
+            OpKind::Unreachable => return Err(Check::unreachable().into()),
 
             OpKind::If => {
                 let body = op.bodies[usize::from(operand(0) == 0)];

@@ -42,7 +42,7 @@ pub(crate) fn atomic<'c: 'b, 'b>(
             b.effect("llvm.store", &[operands[1], operands[0]], &settings);
             return None;
         }
-        AtomicOp::CompareExchange => None,
+        AtomicOp::CompareExchange(_) => None,
         // The numbers of the LLVM dialect's `AtomicBinOp`.
         AtomicOp::Swap => Some(0),
         AtomicOp::Add => Some(if scalar.is_float() { 11 } else { 1 }),

@@ -132,7 +132,8 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
             }
             Atomic(kind, ordering) => {
                 let data = op.results.first().unwrap_or_else(|| &op.operands[1]);
-                return atomics::atomic(b, *kind, *ordering, function.scalar(*data), &x);
+                let ordering = kind.strongest(*ordering);
+                return atomics::atomic(b, *kind, ordering, function.scalar(*data), &x);
             }
             other => {
                 match other {

@@ -205,10 +205,19 @@ impl<'p, 't> Body<'p, 't> {
             "unroll" => OpKind::Unroll(cursor.number()?),
             "read" => OpKind::Read(cursor.expect("align").and_then(|()| cursor.number())?),
             "write" => OpKind::Write(cursor.expect("align").and_then(|()| cursor.number())?),
-            "atomic" => OpKind::Atomic(
-                cursor.read("an atomic op", |token| AtomicOp::from_keyword(token.text))?,
-                cursor.read("an ordering", ordering)?,
-            ),
+            "atomic" => {
+                let mut op = cursor.read("an atomic op", |token| {
+                    AtomicOp::ALL.iter().copied().find(|op| op.keyword() == token.text)
+                })?;
+                let success = cursor.read("an ordering", ordering)?;
+                if let AtomicOp::CompareExchange(failure) = &mut op {
+                    *failure = match cursor.eat("else") {
+                        true => cursor.read("an ordering", ordering)?,
+                        false => success.for_load(),
+                    };
+                }
+                OpKind::Atomic(op, success)
+            }
             "runs_on" => {
                 OpKind::RunsOn(cursor.read("a machine", |token| Machine::from_keyword(token.text))?)
             }

@@ -152,6 +152,11 @@ impl Printer {
             OpKind::Table(ty, bytes) => format!("{} \"{}\"", self.ty(ty), hex::encode(bytes)),
             OpKind::Field(number) | OpKind::Unroll(number) => number.to_string(),
             OpKind::Read(align) | OpKind::Write(align) => format!("align {align}"),
+            OpKind::Atomic(op @ AtomicOp::CompareExchange(failure), success)
+                if *failure != success.for_load() =>
+            {
+                format!("{op} {success} else {failure}")
+            }
             OpKind::Atomic(op, ordering) => format!("{op} {ordering}"),
             OpKind::RunsOn(machine) => machine.to_string(),
             OpKind::Ptx(code) => quoted(code),

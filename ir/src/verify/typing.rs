@@ -217,7 +217,7 @@ fn atomic_fits(
     let counts = match op {
         AtomicOp::Load => (0, 1),
         AtomicOp::Store => (1, 0),
-        AtomicOp::CompareExchange => (2, 1),
+        AtomicOp::CompareExchange(_) => (2, 1),
         _ => (1, 1),
     };
     let mut all = values.iter().chain(results);

@@ -42,12 +42,13 @@ pub trait __Atomic: Atomic {
     fn fetch_min(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
     #[intrinsic(access(AtomicOp::Max, None))]
     fn fetch_max(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
-    #[intrinsic(access(AtomicOp::CompareExchange, None))]
+    #[intrinsic(exchange())]
     fn __exchange(
         &self,
         expected: Self::Plain,
         new: Self::Plain,
-        ordering: Ordering,
+        success: Ordering,
+        failure: Ordering,
     ) -> Self::Plain;
 
     fn compare_exchange(
@@ -60,15 +61,7 @@ pub trait __Atomic: Atomic {
     where
         Self::Plain: Int,
     {
-        let both = match (success, failure) {
-            (_, Ordering::Release | Ordering::AcqRel) => {
-                panic!("there is no such thing as a release failure ordering")
-            }
-            (Ordering::Relaxed, _) | (_, Ordering::SeqCst) => failure,
-            (Ordering::Release, Ordering::Acquire) => Ordering::AcqRel,
-            _ => success,
-        };
-        let old = self.__exchange(expected, new, both);
+        let old = self.__exchange(expected, new, success, failure);
         if old == expected { Ok(old) } else { Err(old) }
     }
 
@@ -181,6 +174,22 @@ fn access(op: AtomicOp, prepare: Option<UnaryOp>) -> Intrinsic {
                     .first()
                     .copied();
             Ok(result.map_or_else(Operand::unit, |old| e.scalar(old)))
+        })
+    })
+}
+
+fn exchange() -> Intrinsic {
+    emit(|e, arguments| {
+        let operands = [0, 1, 2].map(|position| arguments[position].get());
+        with_ordering(e, &arguments[4], ir::Ordering::ALL, &|e, failure| {
+            if !AtomicOp::Load.allows(failure) {
+                return e.panic("there is no such thing as a release failure ordering");
+            }
+            with_ordering(e, &arguments[3], ir::Ordering::ALL, &|e, success| {
+                let kind = OpKind::Atomic(AtomicOp::CompareExchange(failure), success);
+                let old = e.b.value(kind, &operands, e.b.ty(operands[1]));
+                Ok(e.scalar(old))
+            })
         })
     })
 }

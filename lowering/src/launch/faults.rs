@@ -155,7 +155,7 @@ fn claim(b: &mut Builder<'_>, record: Value, number: Value, leave: Block) {
     proceed_if(b, clear, leave);
     b.function[b.block].cold = true;
     let (flag, zero) = (word(b, record, 0), b.u64(0));
-    let exchange = OpKind::Atomic(AtomicOp::CompareExchange, Ordering::Relaxed);
+    let exchange = OpKind::Atomic(AtomicOp::CompareExchange(Ordering::Relaxed), Ordering::Relaxed);
     let before = b.value(exchange, &[flag, zero, number], Type::INDEX);
     let won = b.compare(CompareOp::Eq, before, zero);
     proceed_if(b, won, leave);

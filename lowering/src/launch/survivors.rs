@@ -22,7 +22,7 @@ impl Entry {
 /// the only exchange at the function's own place. It takes a block's parameter, or the one number.
 fn reported(function: &Function) -> Vec<Bits> {
     let is_claim = |op: &&OpData| {
-        matches!(op.kind, OpKind::Atomic(AtomicOp::CompareExchange, _))
+        matches!(op.kind, OpKind::Atomic(AtomicOp::CompareExchange(_), _))
             && op.location == function.location
     };
     let Some(claim) = function.all_ops().into_iter().map(|op| &function[op]).find(is_claim) else {

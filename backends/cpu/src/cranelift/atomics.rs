@@ -43,7 +43,7 @@ pub(crate) fn atomic(
             b.switch_to_block(done);
             old
         }
-        AtomicOp::CompareExchange => b.ins().atomic_cas(flags, address, x[0], x[1]),
+        AtomicOp::CompareExchange(_) => b.ins().atomic_cas(flags, address, x[0], x[1]),
         AtomicOp::Load => b.ins().atomic_load(ty, flags, address),
         AtomicOp::Store => {
             b.ins().atomic_store(flags, x[0], address);

@@ -42,8 +42,16 @@ pub(crate) struct GroupChecker {
     memory: Watched,
     now: u64,
     last_barrier: u64,
-    /// The signals that copies have been started for.
-    signals: Vec<Address>,
+    /// The latest copy for each signal that has had one.
+    copies: Vec<Started>,
+}
+
+/// An asynchronous copy.
+struct Started {
+    signal: Address,
+    to: Address,
+    /// It names the work-item that started the copy.
+    stamp: Stamp,
 }
 
 /// What one work-item knows to have happened, apart from what its own group did.
@@ -84,7 +92,8 @@ impl Checker {
         // Before constants are folded, each atomic is there with all its orderings.
         let function = kernel.ssa().entry();
         let ordering = |op: Op| match function[op].kind {
-            OpKind::Atomic(_, ordering) | OpKind::Fence(ordering) => Some(ordering),
+            OpKind::Atomic(kind, ordering) => Some(kind.strongest(ordering)),
+            OpKind::Fence(ordering) => Some(ordering),
             _ => None,
         };
         let uses = |wanted| function.all_ops().into_iter().filter_map(ordering).any(wanted);
@@ -104,9 +113,10 @@ impl Checker {
     ) {
         let Access { address, reads, changed, atomic, .. } = access;
         let ordering = atomic.filter(|_| self.synchronises);
+        let site = self.sites.of(item, Kind::of(access));
         let who = access.signal.map_or(item.who, |signal| {
-            group.signals.extend((!group.signals.contains(&signal)).then_some(signal));
-            group.copies(item.who, signal).expect("it was just added")
+            let stamp = Stamp { who: item.who, time: group.now, site };
+            group.start(Started { signal, to: address, stamp })
         });
         let memory = if address.is_group() { &mut group.memory } else { &mut self.buffers };
         if let Some(ordering) = ordering.filter(|_| reads)
@@ -117,7 +127,6 @@ impl Checker {
             *learner = self.joiner.join(learner, released);
         }
 
-        let site = self.sites.of(item, Kind::of(access));
         let viewpoint = Viewpoint {
             stamp: Stamp { who, time: group.now, site },
             own: item.who,
@@ -188,6 +197,21 @@ impl Checker {
         }
     }
 
+    /// A copy that none of the `members` of a finished group has waited for: where it goes, who started
+    /// it, and the place of that.
+    pub fn copy_in_flight<'k>(
+        &self,
+        group: &GroupChecker,
+        members: impl Iterator<Item = &'k Knowledge> + Clone,
+    ) -> Option<(Address, Who, Location)> {
+        let (_, copy) = group.copies.iter().enumerate().find(|&(number, copy)| {
+            let Stamp { who, time, .. } = copy.stamp;
+            members.clone().all(|member| member.acquired.get(who.copies(number)) <= time)
+        })?;
+        let Party { who, location, .. } = self.sites.party(copy.stamp);
+        Some((copy.to, who, location))
+    }
+
     /// All that has happened before this moment of `who`.
     fn release(&mut self, group: &mut GroupChecker, knowledge: &Knowledge, who: Who) -> Clock {
         group.now += 1;
@@ -199,9 +223,19 @@ impl Checker {
 }
 
 impl GroupChecker {
+    /// Notes a copy, and gives who stands for it.
+    fn start(&mut self, copy: Started) -> Who {
+        let (who, signal) = (copy.stamp.who, copy.signal);
+        match self.copies.iter_mut().find(|known| known.signal == signal) {
+            Some(earlier) => *earlier = copy,
+            None => self.copies.push(copy),
+        }
+        self.copies(who, signal).expect("it was just noted")
+    }
+
     /// Who stands for the copies that `signal` tells of, if there have been any. `who` is of the group.
     fn copies(&self, who: Who, signal: Address) -> Option<Who> {
-        self.signals.iter().position(|&known| known == signal).map(|number| who.copies(number))
+        self.copies.iter().position(|copy| copy.signal == signal).map(|number| who.copies(number))
     }
 }
 

@@ -1,10 +1,14 @@
 //! The words for what the checker finds.
 
 use trilby_backend_api::{Fault, FaultKind};
-use trilby_ir::{Check, OpKind};
+use trilby_ir::{Check, Location, OpKind};
 
 use super::{Cycle, Finding, Party, shadow::Kind, snippet::Explanation};
-use crate::{Dispatch, item::Item, memory::Problem};
+use crate::{
+    Dispatch, Who,
+    item::Item,
+    memory::{Address, Problem},
+};
 
 pub(crate) fn finding(dispatch: &Dispatch<'_>, finding: &Finding) -> Fault {
     let Finding { address, access, rival } = finding;
@@ -53,6 +57,19 @@ fn advise_on_race(text: &mut Explanation, a: &Party, b: &Party) {
         text.note("nothing orders the two accesses; a barrier orders only those of one group");
         text.help("use another buffer or dispatch, or atomics, or a `Release` and `Acquire` pair");
     }
+}
+
+/// The group of `who` has ended, and its copy to `address` has not.
+pub(crate) fn copy_in_flight(
+    dispatch: &Dispatch<'_>,
+    (address, who, location): (Address, Who, Location),
+) -> Fault {
+    let (place, id) = (dispatch.names.place(address), dispatch.global_id(who));
+    let mut text = Explanation::new(&location, format!("{} starts the copy", work_item(id)));
+    text.note("its group's memory goes to another group, in which the copy could land");
+    text.help("`wait` for every stage that is filled, or fill no more than are used");
+    let message = format!("race: the group ends while a copy to `{place}` is still in flight");
+    text.explain(Fault::new(dispatch.kernel, FaultKind::Race, message, location, id))
 }
 
 /// `waiter` is at a barrier or a warp op, and `stray` has stopped elsewhere.

@@ -49,8 +49,9 @@ impl Generator<'_> {
             operands.extend((op != AtomicOp::Load).then_some(second));
             op
         } else {
-            let op = self.choices.pick(AtomicOp::ALL);
-            if op == AtomicOp::CompareExchange {
+            let mut op = self.choices.pick(AtomicOp::ALL);
+            if let AtomicOp::CompareExchange(failure) = &mut op {
+                *failure = self.choices.pick(Ordering::ALL).for_load();
                 let is_right = self.choices.either();
                 operands.push(if is_right {
                     self.b().load(reference)
