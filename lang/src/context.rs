@@ -5,10 +5,14 @@ use trilby_macros::standard;
 
 use crate::{
     DeviceType,
-    reflect::Operand,
+    reflect::{Emitter, Flow, Operand},
     source::{Inline, Intrinsic},
     standard::emit,
-    types::{device_type::Constant, ty::Ty, words::Words},
+    types::{
+        device_type::Constant,
+        ty::{Kind, Ty},
+        words::Words,
+    },
 };
 
 /// An id or a size, along each axis. An axis that the range does not use has id 0 and size 1.
@@ -94,6 +98,9 @@ impl KernelContext {
 
     /// Memory that the group shares, unspecified until it is written. Call this in the kernel's own
     /// body, outside loops, and pass the result to helpers.
+    ///
+    /// Until then, and after a race, its numbers are arbitrary, also in private fields and in a `char`.
+    /// So `unsafe` code must not rely on them.
     #[allow(clippy::mut_from_ref)] // Each call gives other memory.
     pub fn shared<T: DeviceType>(&self) -> &mut T {
         device_only("shared")
@@ -136,12 +143,23 @@ fn shared(ty: Ty) -> Intrinsic {
         if e.b.function.kind != FunctionKind::Kernel || e.is_in_loop() {
             return e.fail("declare group memory in the kernel's own body, outside loops, and pass it to helpers");
         }
-        if ty.holds_references() {
-            return e.fail("group memory cannot hold references");
-        }
+        check_shareable(e, &ty)?;
         let value = (!ty.is_empty()).then(|| e.b.shared(ty.memory()));
         Ok(Operand { ty: ty.clone().reference(), value })
     })
+}
+
+/// Refuses the types for which arbitrary bits would be more than a wrong value. Code may take a value of
+/// an empty enum as proof that it never runs.
+pub(crate) fn check_shareable(e: &mut Emitter<'_>, ty: &Ty) -> Flow<()> {
+    if ty.holds_references() {
+        return e.fail("group memory cannot hold references");
+    }
+    if ty.contains(&|part| matches!(part.kind(), Some(Kind::Enum(all)) if all.variants.is_empty()))
+    {
+        return e.fail("group memory cannot hold an enum that has no variants");
+    }
+    Ok(())
 }
 
 /// On a device it carries nothing: the IR asks for ids where it needs them.

@@ -84,9 +84,7 @@ fn unroll() -> Intrinsic {
 
 fn group_slice(element: Ty) -> Intrinsic {
     emit(move |e, arguments| {
-        if element.holds_references() {
-            return e.fail("group memory cannot hold references");
-        }
+        crate::context::check_shareable(e, &element)?;
         let slice = Ty::Slice(element.clone().into());
         let value = e.b.value(
             OpKind::SharedSlice,

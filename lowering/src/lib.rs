@@ -49,11 +49,12 @@ pub use analysis::call_graph::{Access, CallGraph, Features};
 use analysis::limits;
 pub use analysis::limits::{MAX_OPS, MAX_PRIVATE_BYTES, Refusal};
 pub use analysis::ranges::{Given, Reach};
+pub use analysis::rounds::may_meet_in_different_rounds;
 pub use fuse::{Member, fuse, member_at};
 pub use lanes::{Masks, VectorUnit};
 use simplify::{common, control, dead_code, fold};
 pub use specialise::{Facts, Specialiser, VECTOR_BYTES, Variant};
-use stages::{checks, copies, flatten, inline, pointers, polls, promote, split};
+use stages::{checks, copies, dead_ends, flatten, inline, pointers, polls, promote, split};
 pub use standalone::standalone;
 pub use tensor_maps::TensorMap;
 use trilby_ir::{
@@ -70,6 +71,7 @@ pub fn lower(tree: &Staged<OpTree>) -> Result<Staged<Lowered>, Refusal> {
     pass!(copies(&mut function));
     pass!(polls(&mut function));
     pass!(flatten(&mut function));
+    pass!(dead_ends(&mut function));
     Ok(Staged::from_pass(function.compacted()))
 }
 

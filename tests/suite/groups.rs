@@ -1,5 +1,8 @@
 //! Barriers and group memory.
 
+mod invalid;
+mod rounds;
+
 use trilby::{FaultKind, prelude::*};
 
 use crate::harness::{NATIVE, assert_error, backends, fault, in_groups, on, output};

@@ -7,7 +7,7 @@ use melior::{
 
 use trilby_backend_api::Kernel;
 use trilby_ir::{stage::MappedPointers, *};
-use trilby_lowering::{Features, TensorMap, VECTOR_BYTES, launch};
+use trilby_lowering::{Features, TensorMap, VECTOR_BYTES, launch, may_meet_in_different_rounds};
 
 use crate::{
     Request,
@@ -47,12 +47,13 @@ pub(crate) fn emit<'c>(
         location,
         machine: Machine::Cuda,
     };
-    let mut globals = Globals::new(gpu, function);
+    let aligns_barriers = !may_meet_in_different_rounds(&request.variant.ssa);
+    let mut platform = Gpu { globals: Globals::new(gpu, function), aligns_barriers };
     let tensors = Tensors::new(request, function);
-    blocks::emit(gpu, function, &body, &mut globals, Some(&tensors), |at| {
+    blocks::emit(gpu, function, &body, &mut platform, Some(&tensors), |at| {
         location_of(context, frames, at)
     });
-    let dynamic_memory = globals.reserved;
+    let dynamic_memory = platform.globals.reserved;
 
     let types: Vec<String> =
         function.params().iter().map(|&param| gpu.spelling(function.ty(param))).collect();
@@ -126,8 +127,14 @@ fn in_place(b: Builder<'_, '_>, data: &Type, align: u64) -> String {
     format!("{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}")
 }
 
+struct Gpu<'c, 'm> {
+    globals: Globals<'c, 'm>,
+    /// Whether a warp's lanes come to each barrier together, which PTX's usual one demands.
+    aligns_barriers: bool,
+}
+
 /// The ops that are the GPU's own.
-impl<'c: 'm, 'm> Platform<'c> for Globals<'c, 'm> {
+impl<'c: 'm, 'm> Platform<'c> for Gpu<'c, 'm> {
     fn op<'b>(
         &mut self,
         b: Builder<'c, 'b>,
@@ -142,9 +149,9 @@ impl<'c: 'm, 'm> Platform<'c> for Globals<'c, 'm> {
         Some(match &op.kind {
             Query(query, axis) => hardware_id(b, *query, *axis),
             Variable(ty) => memory::variable(b, ty),
-            Shared(ty) => self.shared(b, ty),
-            SharedSlice => self.dynamic_at(b, self.reserved),
-            Table(ty, bytes) => self.table(b, ty, bytes),
+            Shared(ty) => self.globals.shared(b, ty),
+            SharedSlice => self.globals.dynamic_at(b, self.globals.reserved),
+            Table(ty, bytes) => self.globals.table(b, ty, bytes),
             Ptx(code) => return inline_ptx(b, function, op, code, x),
             Warp(kind) => {
                 let (all, last) =
@@ -157,7 +164,11 @@ impl<'c: 'm, 'm> Platform<'c> for Globals<'c, 'm> {
                     WarpOp::Ballot => b.intrinsic("nvvm.vote.ballot.sync", &[all, x[0]], ty),
                 }
             }
-            Barrier => return b.append(b.op("gpu.barrier", &[], &[])),
+            Barrier if self.aligns_barriers => return b.append(b.op("gpu.barrier", &[], &[])),
+            Barrier => {
+                let number = b.constant(Scalar::U32, 0);
+                return b.intrinsic_giving("nvvm.barrier.cta.sync.all", &[number], &[]).pop();
+            }
             Return => return b.append(b.op("gpu.return", &[], &[])),
             other => unreachable!("a launch entry for the GPU has no {other:?}"),
         })

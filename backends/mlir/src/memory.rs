@@ -191,12 +191,17 @@ impl<'c: 'b, 'b> Place<'c, 'b> {
         let masking = self.mask.into_iter().flat_map(|mask| [mask, b.constant_of(&stored, &[0])]);
         let operands: Vec<_> = [self.address].into_iter().chain(masking).collect();
         let mut value = b.value(&name, &operands, &[("alignment", &alignment)], b.ty(&stored));
-        // A frozen float cannot be loaded straight into all lanes. The host's LLVM sees no memory that
-        // is unwritten, and does not repeat a load.
-        let is_exempt = b.machine == Machine::Cpu
-            && ty.as_scalar().is_some_and(Scalar::is_float)
-            && space != Space::Generic;
-        if matches!(space, Space::Global | Space::Group | Space::Generic) && !is_exempt {
+        let is_host_float = b.machine == Machine::Cpu && ty.lane().is_some_and(Scalar::is_float);
+        let freezes = match space {
+            // A frozen float cannot be loaded straight into all lanes. The host's LLVM does not repeat a
+            // load, and cannot see that this memory is unwritten.
+            Space::Global | Space::Group => !is_host_float || ty.lanes().is_some(),
+            // It can see that of an absent variant's field, which a copy could take to group memory.
+            Space::Private => is_host_float,
+            Space::Generic => true,
+            Space::Constant | Space::Argument => false,
+        };
+        if freezes {
             value = b.value("llvm.freeze", &[value], &[], value.r#type());
         }
         if stored != *ty {

@@ -203,8 +203,8 @@ impl Emitter<'_> {
         let ([whole], mut exits) = (self.b.nest(OpKind::Scope, &[]), Exits::new());
         let last = self.inside(whole, |e| {
             for (position, Arm(pattern, guard, body)) in arms.iter().enumerate() {
-                // rustc has checked that some arm matches.
-                if position + 1 == arms.len() && guard.is_none() {
+                let earlier = arms[..position].iter().map(|arm| &arm.0);
+                if position + 1 == arms.len() && guard.is_none() && pattern.needs_no_test(earlier) {
                     return e.bind(pattern, &place).and_then(|()| e.expr(body));
                 }
                 if guard.is_some() && pattern.binds_in_several_ways() {

@@ -149,8 +149,7 @@ impl Emitter<'_> {
                 let Kind::Enum(all) = &record.kind else {
                     return self.send_parts(place, 0..record.fields.len(), sink);
                 };
-                let field = self.field(place, 0);
-                let tag = self.load(&field);
+                let tag = self.valid_tag(place);
                 self.send_scalar(tag, sink);
                 for (number, (_, own)) in
                     (0..).zip(&all.variants).filter(|(_, (_, own))| !own.is_empty())

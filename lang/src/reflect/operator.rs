@@ -2,7 +2,7 @@
 
 use trilby_ir::{BinaryOp, Bits, CompareOp, Scalar, UnaryOp, Value};
 
-use super::{Emitter, Flow, Operand, expr::Use};
+use super::{Emitter, Flow, Operand, Place, expr::Use};
 use crate::{
     source::{
         Callee, Seen,
@@ -116,8 +116,7 @@ impl Emitter<'_> {
         let Ty::Scalar(to) = *ty else { return self.convert(operand, ty) };
         let result = match operand.ty.kind() {
             Some(Kind::Enum(Enum { discriminants: Some(discriminants), .. })) => {
-                let field = self.field(&operand.clone().into(), 0);
-                let tag = self.load(&field);
+                let tag = self.valid_tag(&operand.clone().into());
                 let position = self.b.cast(tag, to);
                 let unusual =
                     (0..).zip(discriminants).filter(|&(tag, &discriminant)| tag != discriminant);
@@ -133,6 +132,17 @@ impl Emitter<'_> {
             _ => self.primitive(operand).map(|x| self.b.cast(x, to))?,
         };
         Ok(self.scalar(result))
+    }
+
+    /// The position of an enum's variant. Group memory can hold any tag, and one that is too large counts
+    /// as the last variant.
+    pub(super) fn valid_tag(&mut self, enumeration: &Place) -> Value {
+        let Some(Kind::Enum(all)) = enumeration.ty.kind() else {
+            unreachable!("only an enum has a tag")
+        };
+        let field = self.field(enumeration, 0);
+        let tag = self.load(&field);
+        self.b.binary_with(BinaryOp::Min, tag, all.variants.len().saturating_sub(1) as Bits)
     }
 }
 

@@ -69,6 +69,28 @@ impl Pattern {
         (0..all.len()).any(|n| all[..n].iter().any(|earlier| !are_apart(earlier, &all[n])))
     }
 
+    /// Whether it may be bound untested once the `earlier` patterns have failed, where rustc has checked
+    /// that one of them all matches. An invalid or racing value in group memory can fail them all, so this
+    /// asks that no test of one part could stand for the length or the variant of another.
+    pub(super) fn needs_no_test(
+        &'static self,
+        mut earlier: impl Iterator<Item = &'static Pattern>,
+    ) -> bool {
+        fn tests(pattern: &Pattern) -> bool {
+            !matches!(pattern, Pattern::Any | Pattern::Rest | Pattern::Bind(..) | Pattern::Deref(_))
+        }
+        !self.binds()
+            || earlier.all(|pattern| {
+                !pattern.any(|pattern| match pattern {
+                    Self::Equal(Bound::Constant(_)) => true,
+                    Self::Positional(..) | Self::Named(..) | Self::Elements(_) => {
+                        pattern.children().into_iter().any(|part| part.any(tests))
+                    }
+                    _ => false,
+                })
+            })
+    }
+
     fn is_rest(&self) -> bool {
         matches!(self, Self::Rest | Self::Bind(.., Some(Self::Rest)))
     }
@@ -296,7 +318,7 @@ impl Emitter<'_> {
                 self.bind_with(inner, &pointee, Binder { by_reference: false, ..binder })
             }
             Pattern::Either(all) => {
-                self.bind_first_match(all, place, Binder { shared: true, ..binder })
+                self.bind_first_match(all, 0, place, Binder { shared: true, ..binder })
             }
             _ => {
                 let by_reference = binder.by_reference || matches!(place.ty, Ty::Ref(_));
@@ -312,17 +334,18 @@ impl Emitter<'_> {
     fn bind_first_match(
         &mut self,
         all: &'static [Pattern],
+        failed: usize,
         place: &Place,
         binder: Binder,
     ) -> Flow<()> {
-        let (first, others) = all.split_first().expect("there is an alternative");
-        if others.is_empty() {
+        let Some(first) = all.get(failed) else { return self.unreachable() };
+        if failed + 1 == all.len() && first.needs_no_test(all[..failed].iter()) {
             return self.bind_with(first, place, binder);
         }
         let matches = self.test(first, place)?;
         let [then, otherwise] = self.b.nest(OpKind::If, &[matches]);
         self.inside(then, |e| e.bind_with(first, place, binder))?;
-        self.inside(otherwise, |e| e.bind_first_match(others, place, binder))?;
+        self.inside(otherwise, |e| e.bind_first_match(all, failed + 1, place, binder))?;
         Ok(())
     }
 

@@ -6,3 +6,4 @@ pub mod liveness;
 pub mod loops;
 pub mod origins;
 pub mod ranges;
+pub mod rounds;

@@ -26,12 +26,16 @@ fn prints(gang: &Gang) -> bool {
 }
 
 /// Whether lanes that miss a barrier or warp op could come round to it before they meet any other.
-/// That is allowed, but the gang would take it for a divergence.
+/// That is allowed, but the gang would take it for a divergence. In a loop that was unrolled they come
+/// to a copy of the op, which has its location.
 fn may_meet_later(gang: &Gang) -> bool {
+    let source = |op: Op| (&gang.function[op].kind, &gang.function[op].location);
     gang.nest.order.iter().any(|&block| {
         let ops = &gang.function[block].ops;
-        let first = ops.iter().find(|&&op| gang.function[op].kind.is_rendezvous());
-        first.is_some_and(|first| before_rendezvous(gang, pending(gang, block)).contains(first))
+        ops.iter().find(|&&op| gang.function[op].kind.is_rendezvous()).is_some_and(|&first| {
+            let later = before_rendezvous(gang, pending(gang, block));
+            later.into_iter().any(|op| source(op) == source(first))
+        })
     })
 }
 

@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod copies;
+pub mod dead_ends;
 pub mod flatten;
 pub mod inline;
 pub mod pointers;

@@ -102,31 +102,6 @@ fn a_work_item_may_wait_for_its_neighbour() {
 }
 
 #[test]
-fn work_items_may_reach_a_barrier_in_different_rounds() {
-    #[kernel]
-    fn staggered(kc: &KernelContext, out: &mut [u32]) {
-        let (tile, own) = (kc.shared::<[u32; 32]>(), kc.local_id().x);
-        tile[own] = own as u32;
-        for round in 0..out.len() / 16 {
-            if round == own % 2 {
-                kc.barrier();
-                out[own] = tile[31 - own];
-            }
-        }
-    }
-    in_groups(|a| {
-        // A GPU promises nothing here.
-        if !a.name().starts_with("cuda") && a.name() != "interpreter of variants" {
-            let run = |out: &mut Buffer<u32>| {
-                a.dispatch_kernel(NDRange::groups(1, 32), staggered::with(out))
-            };
-            assert_eq!(output(a, 32, run)?, Vec::from_iter((0..32).rev()));
-        }
-        Ok(())
-    });
-}
-
-#[test]
 fn an_index_that_is_usually_consecutive_is_right_where_it_is_not() {
     #[kernel]
     fn neighbours(kc: &KernelContext, from: &[u32], to: &mut [u32]) {

@@ -1,7 +1,7 @@
 //! Translates a launch entry to Cranelift's IR: control flow and memory.
 
 use cranelift_codegen::{
-    ir::{self as cl, BlockArg, InstBuilder, MemFlagsData, TrapCode, types},
+    ir::{self as cl, BlockArg, InstBuilder, MemFlagsData, TrapCode, condcodes::IntCC, types},
     isa::TargetFrontendConfig,
 };
 use cranelift_entity::SecondaryMap;
@@ -64,6 +64,21 @@ pub(crate) fn plain() -> MemFlagsData {
     MemFlagsData::new().with_notrap()
 }
 
+/// A load of one scalar. A `bool` comes out as 0 or 1, whatever byte unwritten memory holds.
+pub(crate) fn load(
+    b: &mut FunctionBuilder<'_>,
+    scalar: Scalar,
+    address: cl::Value,
+    offset: i32,
+) -> cl::Value {
+    let value = b.ins().load(scalar_type(scalar), plain(), address, offset);
+    if scalar != Scalar::Bool {
+        return value;
+    }
+    let zero = b.ins().iconst(types::I8, 0);
+    b.ins().icmp(IntCC::NotEqual, value, zero)
+}
+
 impl Emitter<'_> {
     fn block(&mut self, block: Block, slots: cl::Value) {
         let (source, output) = (self.source, self.blocks[block].expect("it is in the layout"));
@@ -116,7 +131,7 @@ impl Emitter<'_> {
             SharedSlice => self.added_base,
             // Cranelift has no such instruction, and the other two mean nothing to a compute function.
             Prefetch | Poll | Unroll(_) => return None,
-            Read(_) => b.ins().load(scalar_type(to), plain(), x[0], 0),
+            Read(_) => load(b, to, x[0], 0),
             Atomic(kind, _) => return atomics::atomic(b, *kind, to, x),
             Host(_) | Check(_) | Message(_) | Emit | Return
                 if self.source.kind == FunctionKind::Compute =>
@@ -216,7 +231,7 @@ impl Emitter<'_> {
             }
             (Vector(Gather), [_, _]) => to.build(b, |b, lane| {
                 let address = address(b, lane);
-                b.ins().load(scalar_type(to.scalar), plain(), address, 0)
+                load(b, to.scalar, address, 0)
             }),
             (Vector(Scatter), [_, _, parts]) => {
                 for lane in 0..forms[2].count * forms[2].each() {

@@ -13,7 +13,7 @@ use trilby_ir::{Bits, Scalar, Type};
 
 use super::{
     arithmetic::{self, scalar_type},
-    emit::plain,
+    emit::{load, plain},
 };
 
 pub(crate) const REGISTER_BYTES: u32 = 16;
@@ -119,7 +119,7 @@ impl Form {
 
     pub fn read(self, b: &mut Builder<'_>, address: cl::Value) -> Parts {
         if self.scalar == Scalar::Bool {
-            return self.build(b, |b, lane| b.ins().load(I8, plain(), address, lane as i32));
+            return self.build(b, |b, lane| load(b, Scalar::Bool, address, lane as i32));
         }
         let offsets = (0..self.count).map(|part| part as i32 * self.part.bytes() as i32);
         offsets.map(|offset| b.ins().load(self.part, plain(), address, offset)).collect()
