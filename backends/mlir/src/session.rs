@@ -1,6 +1,11 @@
 //! MLIR's context for one kernel, and what it has complained of.
 
-use std::{cell::RefCell, rc::Rc, sync::Once};
+use std::{
+    cell::RefCell,
+    ffi::{CStr, c_char, c_int},
+    rc::Rc,
+    sync::Once,
+};
 
 use melior::{
     Context,
@@ -57,7 +62,10 @@ impl<'a> Session<'a> {
 
 fn context(machine: Machine) -> Context {
     static PASSES: Once = Once::new();
-    PASSES.call_once(utility::register_all_passes);
+    PASSES.call_once(|| {
+        utility::register_all_passes();
+        disable_crc_recognition();
+    });
     let registry = DialectRegistry::new();
     utility::register_all_dialects(&registry);
     let context = Context::new_with_registry(&registry, false);
@@ -67,4 +75,19 @@ fn context(machine: Machine) -> Context {
         context.get_or_load_dialect(dialect);
     }
     context
+}
+
+/// LLVM 22 looks for a CRC in each loop that carries a `select`, and follows every path through the loop's
+/// arithmetic to do so. A chain of `min` or `max` doubles the paths at each step.
+fn disable_crc_recognition() {
+    unsafe extern "C" {
+        fn LLVMParseCommandLineOptions(
+            count: c_int,
+            words: *const *const c_char,
+            about: *const c_char,
+        );
+    }
+    let words = [c"trilby", c"-disable-loop-idiom-hashrecognize"].map(CStr::as_ptr);
+    // SAFETY: the strings are static and end in zeros, and no compilation has begun to read the options.
+    unsafe { LLVMParseCommandLineOptions(words.len() as c_int, words.as_ptr(), c"".as_ptr()) }
 }
