@@ -79,7 +79,8 @@ impl Accelerator {
 
     /// A buffer of `len` elements whose bytes are all zero.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::zeroed(len, self.shared.counters.clone())
+        let has_device = self.backend.fuses_for() == Some(trilby_ir::Machine::Cuda);
+        Buffer::zeroed(len, self.shared.counters.clone(), has_device)
     }
 
     /// Runs a kernel once for each work-item of `range`. The first dispatch compiles it.

@@ -38,9 +38,9 @@ pub struct Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    pub(crate) fn zeroed(len: usize, counters: Arc<Counters>) -> Result<Self> {
+    pub(crate) fn zeroed(len: usize, counters: Arc<Counters>, has_device: bool) -> Result<Self> {
         check_element::<T>()?;
-        let storage = Storage::zeroed(len as u128 * size_of::<T>() as u128, counters)?;
+        let storage = Storage::zeroed(len as u128 * size_of::<T>() as u128, counters, has_device)?;
         Ok(Self { storage, len, element: PhantomData })
     }
 }

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
 use trilby_lowering::VECTOR_BYTES;
 
-use crate::ALIGNMENT;
+use crate::{ALIGNMENT, Error, reserved::Reserved};
 
 /// From this size on, memory has pages of its own. The heap would clear recycled ones at once.
 const OWN_PAGES_BYTES: usize = 256 << 10;
@@ -23,6 +23,8 @@ pub(crate) enum HostMemory {
     /// A leaked box, of which the buffer is the aligned part.
     Heap(*mut [u8]),
     Pages(MmapRaw),
+    /// For a device's buffer that the host has no room for.
+    Reserved(Reserved),
     /// What the global allocator gave a `Vec`, which is not empty.
     Adopted(*mut u8, Layout),
 }
@@ -72,8 +74,18 @@ impl HostMemory {
     /// What its first byte is aligned to, wherever it happens to lie.
     pub fn alignment(&self) -> usize {
         match self {
-            Self::Heap(_) | Self::Pages(_) => ALIGNMENT,
+            Self::Heap(_) | Self::Pages(_) | Self::Reserved(_) => ALIGNMENT,
             Self::Adopted(_, layout) => layout.align().max(VECTOR_BYTES as usize),
+        }
+    }
+
+    /// Gives `bytes` memory, if they have only addresses.
+    pub fn commit(&self, bytes: &std::ops::Range<usize>) -> crate::Result<()> {
+        match self {
+            Self::Reserved(reserved) if !reserved.commit(bytes) => {
+                Err(Error::out_of_memory(bytes.len() as u128, "host"))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -84,6 +96,7 @@ impl HostMemory {
                 all.cast::<u8>().wrapping_add(all.cast::<u8>().align_offset(ALIGNMENT))
             }
             Self::Pages(pages) => pages.as_mut_ptr(),
+            Self::Reserved(reserved) => reserved.start,
             Self::Adopted(start, _) => *start,
         };
         ptr::slice_from_raw_parts_mut(start.wrapping_add(bytes.start), bytes.len())
@@ -97,7 +110,7 @@ impl Drop for HostMemory {
             Self::Heap(all) => drop(unsafe { Box::from_raw(all) }),
             // SAFETY: a `Vec` had this allocation, and every loan borrows the owner.
             Self::Adopted(start, layout) => unsafe { alloc::dealloc(start, layout) },
-            Self::Pages(_) => {}
+            Self::Pages(_) | Self::Reserved(_) => {}
         }
     }
 }

@@ -15,6 +15,7 @@ mod output;
 mod pass;
 mod range;
 mod registry;
+mod reserved;
 mod stats;
 mod storage;
 mod taint;

@@ -19,7 +19,7 @@ use rangemap::RangeMap;
 
 use crate::{
     Counters, Error, HostSide, Recording, Result, View, claims::Claims, host::HostMemory,
-    taint::Taints,
+    reserved::Reserved, taint::Taints,
 };
 
 /// The alignment of a buffer's first byte on every side, unless it has a `Vec`'s memory.
@@ -34,7 +34,8 @@ pub trait DeviceMemory: Any + Send + Sync {
     fn device(&self) -> usize;
     /// The device's address of the first byte.
     fn address(&self) -> u64;
-    /// Copies `bytes` to the device, and is done with them on return.
+    /// Copies `bytes` to the device. If they are the buffer's own, it may read them until it is dropped,
+    /// or the copy is settled.
     fn upload(&self, queue: usize, offset: usize, bytes: &[u8]) -> Result<()>;
     /// Copies from the device to `bytes`, whose writers must be settled.
     fn download(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
@@ -103,20 +104,19 @@ pub(crate) const HOST_ONLY: Residence = Residence { host: true, device: false, p
 pub(crate) const DEVICE_ONLY: Residence = Residence { host: false, device: true, pattern: None };
 
 impl Storage {
-    /// `len` bytes of zeros, for the accelerator that has these counters.
-    pub fn zeroed(len: u128, counters: Arc<Counters>) -> Result<Arc<Self>> {
+    /// `len` bytes of zeros, for the accelerator that has these counters. If that `has_device`, they need
+    /// not fit the host.
+    pub fn zeroed(len: u128, counters: Arc<Counters>, has_device: bool) -> Result<Arc<Self>> {
         let too_large = || Error::out_of_memory(len, "host");
         let len = usize::try_from(len)
             .ok()
             .filter(|&len| len < MAX_BUFFER_BYTES)
             .ok_or_else(too_large)?;
-        let allocation = HostMemory::zeroed(len).ok_or_else(too_large)?;
-        Ok(Self::new(
-            allocation,
-            len,
-            Residence { pattern: Some([0].into()), ..HOST_ONLY },
-            counters,
-        ))
+        let reserve = || has_device.then(|| Reserved::new(len).map(HostMemory::Reserved))?;
+        let allocation = HostMemory::zeroed(len).or_else(reserve).ok_or_else(too_large)?;
+        let host = !matches!(allocation, HostMemory::Reserved(_));
+        let residence = Residence { host, device: false, pattern: Some([0].into()) };
+        Ok(Self::new(allocation, len, residence, counters))
     }
 
     /// The bytes of `elements` where they are, if that memory can serve.
@@ -234,6 +234,7 @@ impl Storage {
         reason: &str,
     ) -> Result<()> {
         for (part, residence) in state.parts(bytes, |residence| !residence.host) {
+            self.allocation.commit(&part)?;
             // SAFETY: the part is inside the allocation, and nothing borrows bytes that are stale.
             let host = unsafe { &mut *self.allocation.part(&part) };
             if let Some(pattern) = &residence.pattern {

@@ -99,6 +99,16 @@ impl Footprint {
         self.0.push(Part { taints: view.taints().clone(), bytes: view.bytes(), access, member });
     }
 
+    /// For each member of a fused kernel in turn, or else for the one kernel: its parts, each with what
+    /// tells its buffer from all others while this lives.
+    pub fn members(
+        &self,
+    ) -> impl Iterator<Item = impl Iterator<Item = (usize, &Range<usize>, Access)> + Clone> {
+        self.0.chunk_by(|a, b| a.member == b.member).map(|parts| {
+            parts.iter().map(|part| (Arc::as_ptr(&part.taints).addr(), &part.bytes, part.access))
+        })
+    }
+
     /// A fault that one of the inputs holds.
     #[inline]
     pub fn inherited(&self) -> Option<Taint> {

@@ -75,6 +75,7 @@ impl<'a> View<'a> {
     /// Gives host memory that the caller must overwrite whole. Nothing is downloaded, and any
     /// fault is forgotten.
     pub fn overwrite(&self) -> Result<*mut [u8]> {
+        self.storage.allocation.commit(&self.bytes())?;
         self.replace(HOST_ONLY)?;
         Ok(self.storage.allocation.part(&self.bytes()))
     }

@@ -143,7 +143,11 @@ impl Trial {
         let mut storages = Vec::new();
         for input in &self.inputs {
             if let Input::Buffer { bytes, start, .. } = input {
-                storages.push(Storage::zeroed((start + bytes.len()) as u128, counters.clone())?);
+                storages.push(Storage::zeroed(
+                    (start + bytes.len()) as u128,
+                    counters.clone(),
+                    false,
+                )?);
             }
         }
         let (mut unused, mut arguments, mut buffers) = (storages.iter(), Vec::new(), Vec::new());
