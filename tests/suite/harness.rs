@@ -226,35 +226,15 @@ impl backend::Backend for Inspector {
                 );
             }
             #[cfg(feature = "mlir")]
-            assemble(&call);
+            assembling::for_each_architecture(&call);
         }
         self.interpreter.dispatch_kernel(range, call)
     }
 }
 
-/// Compiles the kernel to PTX, which needs no GPU, and assembles that if `ptxas` is installed.
 #[cfg(feature = "mlir")]
-fn assemble(call: &KernelCall<'_>) -> String {
-    if call.kernel().features().group_memory > Some(227 << 10) {
-        return String::new();
-    }
-    assemble_for(call, "sm_90")
-}
-
-#[cfg(feature = "mlir")]
-fn assemble_for(call: &KernelCall<'_>, architecture: &str) -> String {
-    let ptx = call.inspect().architecture(architecture).code(trilby::Level::Ptx).unwrap();
-    assert!(!ptx.contains(".extern .func"), "it needs a library:\n{ptx}");
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("kernel.ptx"), &ptx).unwrap();
-    let target = ptx.lines().find_map(|line| line.strip_prefix(".target ")).unwrap();
-    let mut ptxas = std::process::Command::new("ptxas");
-    ptxas.args(["-arch", target, "-O0", "-lineinfo", "kernel.ptx"]).current_dir(&folder);
-    if let Ok(run) = ptxas.output() {
-        assert!(run.status.success(), "{}\n{ptx}", String::from_utf8_lossy(&run.stderr));
-    }
-    ptx
-}
+#[path = "inspect/assembling.rs"]
+mod assembling;
 
 /// The PTX of the kernel that `dispatch` dispatches.
 #[cfg(feature = "mlir")]
@@ -275,7 +255,7 @@ pub fn ptx_for(
         }
 
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
-            self.1.send(assemble_for(&call, self.0)).unwrap();
+            self.1.send(assembling::checked_ptx(&call, self.0)).unwrap();
             Ok(())
         }
     }

@@ -32,6 +32,12 @@ fn mend(line: &str) -> Option<String> {
              mov.b64 {{low, high}}, {from}; lop3.b32 low, low, high, zero, 0xf8; \
              mov.b64 whole, {{low, high}}; {opcode} {to}, whole; }}"
         ),
+        ("mul", "rn.f32x2", [to, a, b]) => format!(
+            "{{ .reg .b32 factor<4>; .reg .b64 pair<2>; mov.b64 pair0, {a}; mov.b64 pair1, {b}; \
+             mov.b64 {{factor0, factor1}}, pair0; mov.b64 {{factor2, factor3}}, pair1; \
+             mul.rn.f32 factor0, factor0, factor2; mul.rn.f32 factor1, factor1, factor3; \
+             mov.b64 {to}, {{factor0, factor1}}; }}"
+        ),
         ("min" | "max", "s16" | "u16", [to, a, b]) => narrow(name, ty, [to, a, b]),
         ("add" | "min" | "max", "s16x2" | "u16x2", [to, a, b]) => {
             let low = narrow(name, &ty[..3], ["half0", "half0", "half2"]);

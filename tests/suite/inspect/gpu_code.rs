@@ -22,7 +22,30 @@ fn sass(inspection: &Inspection) -> Option<String> {
 }
 
 fn installed(tool: &str) -> bool {
-    Command::new(tool).arg("--version").output().is_ok()
+    let is_installed = Command::new(tool).arg("--version").output().is_ok();
+    assert!(is_installed || std::env::var_os("REQUIRE_PTXAS").is_none(), "`{tool}` is missing");
+    is_installed
+}
+
+/// LLVM pairs the products and sums of a thread's work-items, and the harness checks what becomes of them.
+#[test]
+fn paired_products_stay_apart_from_their_sums() {
+    #[kernel]
+    fn decay(kc: &KernelContext, a: &[f32], y: &[f32], out: &mut [f32]) {
+        let (i, mut sum) = (kc.global_id().x, 0.0);
+        for k in 0..a.len() {
+            sum = sum * 0.9 + a[k] * y[i];
+        }
+        out[i] = sum;
+    }
+    for architecture in ["sm_100", "sm_103", "sm_110", "sm_120", "sm_121"] {
+        let ptx = crate::harness::ptx_for(architecture, |a| {
+            let (weights, y, mut out) = (a.zeros(100)?, a.zeros(1 << 22)?, a.zeros(1 << 22)?);
+            a.dispatch_kernel(NDRange::new(1 << 22), decay::with(&weights, &y, &mut out))
+        });
+        assert!(architecture != "sm_100" || ptx.contains("add.rn.f32x2"), "{ptx}");
+        assert!(!ptx.contains("mul.rn.f32x2"), "{ptx}");
+    }
 }
 
 #[test]
