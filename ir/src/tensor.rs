@@ -93,8 +93,7 @@ keywords! {
         Lend = "lend";
         /// A consuming team takes them.
         Borrow = "borrow";
-        /// Before a work-item leaves because of a fault: gives the copies under way time to end, and
-        /// tells its team.
+        /// Before a work-item leaves because of a fault: tells its team.
         Drain = "drain";
 
         /// `(to, value, signal)`, on any machine: a store, which to the checker is a copy that ends

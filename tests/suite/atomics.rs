@@ -169,3 +169,34 @@ fn a_buffer_may_be_only_loaded_from() {
         Ok(())
     });
 }
+
+#[test]
+fn a_float_add_keeps_subnormals() {
+    #[kernel]
+    fn add(kc: &KernelContext, sums: &[AtomicF32], addends: &[f32], before: &mut [f32]) {
+        let i = kc.global_id().x;
+        before[i] = if i % 2 == 0 {
+            sums[i].fetch_add(addends[i], Relaxed)
+        } else {
+            sums[i].fetch_sub(-addends[i], AcqRel)
+        };
+        sums[before.len()].fetch_add(f32::from_bits(3), Relaxed);
+    }
+    // Around the subnormals, and around the least addend that is left to the GPU's instruction.
+    let sizes =
+        [0, 1, 0x7f_ffff, 0x80_0000, 0x80_0001, 25 << 23, (26 << 23) - 1, 26 << 23, 127 << 23];
+    let numbers = Vec::from_iter(sizes.into_iter().map(f32::from_bits).flat_map(|x| [x, -x]));
+    let pairs = numbers.iter().flat_map(|&a| numbers.iter().flat_map(move |&b| [(a, b); 2]));
+    let (starts, addends): (Vec<f32>, Vec<f32>) = pairs.unzip();
+    let bits = |numbers: &[f32]| Vec::from_iter(numbers.iter().map(|x| x.to_bits()));
+    let mut expected = Vec::from_iter(starts.iter().zip(&addends).map(|(a, b)| (a + b).to_bits()));
+    expected.push(3 * starts.len() as u32);
+    everywhere(|a| {
+        let (mut sums, addends) = (a.buffer(&[&starts[..], &[0.0]].concat())?, a.buffer(&addends)?);
+        let before = output(a, starts.len(), |before| {
+            a.dispatch_kernel(NDRange::new(starts.len()), add::with(&mut sums, &addends, before))
+        })?;
+        assert_eq!((bits(sums.read()?), bits(&before)), (expected.clone(), bits(&starts)));
+        Ok(())
+    });
+}

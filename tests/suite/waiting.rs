@@ -1,5 +1,7 @@
 //! The interpreter's verdicts on divergence and deadlock, at every stage and in several orders.
 
+mod behind_faults;
+
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use trilby::{FaultKind, prelude::*};

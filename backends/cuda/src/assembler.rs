@@ -1,11 +1,13 @@
 //! The driver's assembler, called directly, so that its machine code can be mended before it is loaded.
 //!
-//! On Linux the library that the driver itself assembles with exports the toolkit's `nvPTXCompiler` API. The
-//! driver's linker hands out machine code too, but it assembles as for separate compilation: divisions become
-//! calls, a team's products no longer overlap, and kernels with tiles fail on a misaligned address.
+//! On Linux the library that the driver itself assembles with exports the toolkit's `nvPTXCompiler` API. The first
+//! of that name need not be the driver's own: under WSL2 it is often left over from a package.
 
 use std::{
+    env,
     ffi::{CStr, CString, c_char, c_int, c_void},
+    fs,
+    path::{Path, PathBuf},
     ptr,
     sync::OnceLock,
 };
@@ -32,18 +34,37 @@ pub(crate) struct Assembler {
 }
 
 impl Assembler {
-    /// The process's own, if the driver has one.
-    pub fn get() -> Option<&'static Self> {
+    /// The process's own, if there is one for the driver of this CUDA `version`.
+    pub fn get(version: i32) -> Option<&'static Self> {
         static LOADED: OnceLock<Option<Assembler>> = OnceLock::new();
-        let warn = |error: &_| tracing::warn!(%error, "cannot mend the driver's machine code; install one for CUDA 13.5");
-        LOADED.get_or_init(|| Self::load().inspect_err(warn).ok()).as_ref()
+        let find = || {
+            let is_wanted = env::var_os("TRILBY_ASSEMBLER").is_none_or(|name| name != "linker");
+            let load = |path: PathBuf| {
+                Self::load(&path, version).inspect_err(|error| tracing::debug!(?path, error)).ok()
+            };
+            let found = candidates().into_iter().filter(|_| is_wanted).find_map(load);
+            if found.is_none() {
+                tracing::warn!(
+                    "no assembler of the driver's version, so kernels come from its linker and are slower"
+                );
+            }
+            found
+        };
+        LOADED.get_or_init(find).as_ref()
     }
 
-    fn load() -> Result<Self, libloading::Error> {
-        // SAFETY: the driver loads the same library. The types are those of `nvPTXCompiler.h`, and the
-        // functions are kept with the library.
+    fn load(path: &Path, wanted: i32) -> Result<Self, Box<dyn std::error::Error>> {
+        // SAFETY: the library is NVIDIA's. The types are those of `nvPTXCompiler.h`, and the functions are
+        // kept with the library.
         unsafe {
-            let library = Library::new(LIBRARY)?;
+            let library = Library::new(path)?;
+            let version: unsafe extern "C" fn(*mut i32, *mut i32) -> Status =
+                *library.get("nvPTXCompilerGetVersion")?;
+            let (mut major, mut minor) = (0, 0);
+            check(version(&mut major, &mut minor))?;
+            if (major, minor) != (wanted / 1000, wanted % 1000 / 10) {
+                return Err(format!("it is for CUDA {major}.{minor}").into());
+            }
             let output = |name: &str| -> Result<Output, libloading::Error> {
                 Ok((*library.get(format!("{name}Size"))?, *library.get(name)?))
             };
@@ -84,6 +105,19 @@ impl Assembler {
             cubin
         }
     }
+}
+
+/// Where the library may be: beside each part of the driver that is loaded, or wherever the system finds it.
+fn candidates() -> Vec<PathBuf> {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let files = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
+    let is_driver = |file: &&Path| {
+        file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libcuda.so"))
+    };
+    let mut all = Vec::from_iter(files.filter(is_driver).map(|file| file.with_file_name(LIBRARY)));
+    all.dedup();
+    all.push(LIBRARY.into());
+    all
 }
 
 fn check(status: Status) -> Result<(), String> {

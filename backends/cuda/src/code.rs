@@ -9,7 +9,7 @@ use cudarc::driver::{
 use trilby_backend_api::{Error, Kernel, KernelCall, Result, Variant};
 use trilby_lowering::{
     TensorMap,
-    launch::{self, Site},
+    launch::{self, Guard, Site},
 };
 use trilby_mlir::{DiskCache, Request, Target};
 
@@ -34,6 +34,7 @@ pub(crate) struct Code {
     /// How many work-items along x a thread runs.
     width: u64,
     pub maps: Vec<TensorMap>,
+    pub guard: Guard,
     /// What a launch has the driver set aside for the private memory of all threads.
     pub private_bytes: u64,
 }
@@ -89,6 +90,7 @@ impl Code {
             max_group_size: 0,
             width: ptx.width,
             maps: ptx.maps,
+            guard: ptx.guard,
             private_bytes: 0,
         };
         let count =

@@ -90,6 +90,20 @@ impl Device {
         queued
     }
 
+    /// As [`Self::write`], from a copy of `bytes` that lives until the stream has read it. The driver does not
+    /// promise that it has done with pageable memory when it returns.
+    pub fn write_from(
+        &self,
+        lane: usize,
+        addresses: Range<u64>,
+        bytes: &[u8],
+        queue: impl FnOnce(&CudaStream, &[u8]) -> Result<(), DriverError>,
+    ) -> Result<()> {
+        let copy = bytes.to_vec();
+        let written = self.write(lane, addresses, |stream| queue(stream, &copy).map_err(driver));
+        written.and(self.schedule.lock().hold(lane, copy))
+    }
+
     /// The addresses of at least `len` new bytes, in the order of `lane`.
     pub fn allocate(&self, lane: usize, len: usize) -> Result<Range<u64>> {
         self.bind()?;

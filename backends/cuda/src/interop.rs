@@ -10,6 +10,7 @@ use trilby_backend_api::{ALIGNMENT, Result, Storage, View};
 
 use crate::{
     Cuda, allocation_error,
+    current::{Current, Tidy},
     device::Device,
     driver,
     memory::{self, Mirror},
@@ -18,7 +19,7 @@ use crate::{
 /// Some of a buffer's memory, as a slice that must never be dropped or replaced.
 pub struct Loan<'a, T> {
     slice: ManuallyDrop<CudaSlice<T>>,
-    device: Arc<Device>,
+    device: Tidy<Arc<Device>>,
     lane: usize,
     addresses: Range<u64>,
     writes: bool,
@@ -39,7 +40,8 @@ impl Cuda {
     /// The bytes must be whole and aligned elements. Nothing else may write them during the loan, or
     /// read them if it `writes`.
     pub unsafe fn lend<'a, T>(&self, view: View<'a>, writes: bool) -> Result<Loan<'a, T>> {
-        let (device, lane) = (self.queue.device.clone(), self.queue.lane);
+        let _current = Current::keep();
+        let (device, lane) = (Tidy::new(self.queue.device.clone()), self.queue.lane);
         let addresses = prepare(&view, &device, lane, writes)?;
         device.schedule.lock().order(lane, &addresses, writes, true)?;
         // SAFETY: the loan keeps the memory alive, and never drops the slice.
@@ -50,6 +52,7 @@ impl Cuda {
 
     /// Whether a buffer can have the memory of `slice` as its own.
     pub fn can_adopt<T>(&self, slice: &CudaSlice<T>) -> bool {
+        let _current = Current::keep();
         !slice.is_empty()
             && *slice.context() == self.queue.device.context
             && slice.device_ptr(slice.stream()).0.is_multiple_of(ALIGNMENT as u64)
@@ -60,6 +63,7 @@ impl Cuda {
     /// # Panics
     /// Unless [`Self::can_adopt`].
     pub fn adopt<T>(&self, slice: CudaSlice<T>, storage: &Storage) -> Result<()> {
+        let _current = Current::keep();
         assert!(self.can_adopt(&slice) && slice.num_bytes() == storage.size());
         let (device, lane, theirs) = (&self.queue.device, self.queue.lane, slice.stream().clone());
         storage.adopt(|host| {
@@ -83,6 +87,7 @@ pub unsafe fn hand_over<T>(
     storage: &Storage,
     stream: &Arc<CudaStream>,
 ) -> Result<Option<CudaSlice<T>>> {
+    let _current = Current::keep();
     let view = storage.view(0..storage.size());
     // Recorded dispatches may yet give it memory.
     view.catch_up(true, None);
@@ -99,6 +104,7 @@ pub unsafe fn hand_over<T>(
 
 /// A new slice with a copy of `elements`.
 pub fn upload<T: DeviceRepr>(stream: &Arc<CudaStream>, elements: &[T]) -> Result<CudaSlice<T>> {
+    let _current = Current::keep();
     let slice = stream.clone_htod(elements);
     let slice = slice.map_err(|error| allocation_error(error, size_of_val(elements)))?;
     // The elements may be pinned, and are then read only when the stream gets there.
@@ -107,6 +113,7 @@ pub fn upload<T: DeviceRepr>(stream: &Arc<CudaStream>, elements: &[T]) -> Result
 
 /// Copies `slice` to `elements`, which are as many.
 pub fn download<T: DeviceRepr>(slice: &CudaSlice<T>, elements: &mut [T]) -> Result<()> {
+    let _current = Current::keep();
     let stream = slice.stream();
     stream.memcpy_dtoh(slice, elements).and_then(|()| stream.synchronize()).map_err(driver)
 }
@@ -150,6 +157,7 @@ impl<T> Loan<'_, T> {
 
 impl<T> Drop for Loan<'_, T> {
     fn drop(&mut self) {
+        let _current = Current::keep();
         // SAFETY: the slice is not used again. Leaking it makes the lane follow all its uses.
         unsafe { ManuallyDrop::take(&mut self.slice) }.leak();
         self.device.schedule.lock().note_loan(self.lane, self.addresses.clone(), self.writes);

@@ -5,15 +5,16 @@ use std::{ffi::c_void, ptr};
 use cudarc::driver::{CudaStream, result, sys};
 use smallvec::SmallVec;
 use trilby_backend_api::{Argument, KernelCall, Result};
-use trilby_lowering::launch::{self, RECORD_WORDS};
+use trilby_lowering::launch::{self, Guard, Upstream};
 
 use crate::{allocation_error, code::Code, grid, tensor_map, uses::Use};
 
 /// Where a launch reports.
 #[derive(Clone, Copy)]
 pub(crate) struct Reports {
-    /// The address of a fault record that holds zeros.
+    /// The address of a fault record that holds zeros, and the words from there to the end of its lane's.
     pub record: u64,
+    pub record_words: u64,
     pub log: u64,
     pub log_words: u64,
 }
@@ -25,9 +26,10 @@ pub(crate) struct Launch {
     shape: [u64; 3],
     memory: u32,
     private_bytes: u64,
-    /// The parameters, of which the last three are the id of the first group.
-    words: SmallVec<[u64; 24]>,
-    /// Those after them.
+    /// The parameters, and where the id of the first group is among them.
+    words: SmallVec<[u64; 32]>,
+    first_group: usize,
+    /// The last parameters.
     maps: Vec<tensor_map::Encoded>,
 }
 
@@ -42,6 +44,7 @@ impl Launch {
         call: &KernelCall<'_>,
         buffers: &[Use],
         reports: Reports,
+        upstream: &Upstream,
     ) -> Result<Self> {
         let maps = code
             .maps
@@ -66,11 +69,11 @@ impl Launch {
                 ]),
             }
         }
-        let (Reports { record, log, log_words }, [width, height, depth]) =
+        let (Reports { record, record_words, log, log_words }, [width, height, depth]) =
             (reports, call.global_size());
         words.extend_from_slice(&[
             record,
-            RECORD_WORDS as u64,
+            record_words,
             log,
             log_words,
             width,
@@ -80,6 +83,10 @@ impl Launch {
             0,
             0,
         ]);
+        let first_group = words.len() - 3;
+        if code.guard == Guard::OnEntry {
+            words.extend(upstream.words());
+        }
         let (groups, group) = code.grid(call);
         let (shape, memory) =
             (launch::gpu_shape(group), code.dynamic_memory + call.group_bytes() as u32);
@@ -90,6 +97,7 @@ impl Launch {
             memory,
             private_bytes: code.private_bytes,
             words,
+            first_group,
             maps,
         })
     }
@@ -101,7 +109,7 @@ impl Launch {
             return self.queue_piece(stream, call, self.groups);
         }
         grid::launches(self.groups).try_for_each(|(first, count)| {
-            *self.words.last_chunk_mut().expect("it has a first group") = first;
+            self.words[self.first_group..][..3].copy_from_slice(&first);
             self.queue_piece(stream, call, count)
         })
     }
@@ -157,7 +165,7 @@ impl Launch {
 
     /// Where each parameter is. A number's is its low bytes.
     #[inline]
-    fn parameters(&self, call: &KernelCall<'_>) -> SmallVec<[*mut c_void; 32]> {
+    fn parameters(&self, call: &KernelCall<'_>) -> SmallVec<[*mut c_void; 36]> {
         let place = |word: usize| self.words[word..].as_ptr().cast_mut().cast();
         let (mut all, mut next) = (SmallVec::new(), 0);
         for argument in call.arguments() {

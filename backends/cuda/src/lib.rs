@@ -8,11 +8,14 @@
 
 mod assembler;
 mod code;
+mod current;
 mod device;
 mod discovery;
 mod grid;
 mod interop;
 mod launch;
+mod lineage;
+mod linker;
 mod loader;
 mod memory;
 mod pinning;
@@ -31,6 +34,7 @@ use std::{any::Any, sync::Arc, time::Duration};
 use code::Code;
 pub use cudarc;
 use cudarc::driver::{CudaStream, DriverError, sys};
+use current::{Current, Tidy};
 use device::Device;
 pub use discovery::{architecture, ordinals};
 pub use interop::{Loan, download, hand_over, upload};
@@ -44,8 +48,8 @@ use trilby_mlir::{DiskCache, Target};
 
 /// A backend that runs kernels on one queue of a GPU.
 pub struct Cuda {
-    queue: Queue,
-    compiler: Arc<Compiler>,
+    queue: Tidy<Queue>,
+    compiler: Tidy<Arc<Compiler>>,
 }
 
 /// What all queues compile with.
@@ -63,11 +67,13 @@ impl Cuda {
 
     /// As [`Self::new`], with code for an earlier architecture, to test that on a later GPU.
     pub fn with_target(ordinal: usize, target: Target) -> Result<Self> {
+        let _current = Current::keep();
         Self::on(Device::open(ordinal)?, target)
     }
 
     /// A backend in the context of `stream`, whose first queue that is.
     pub fn with_stream(stream: Arc<CudaStream>) -> Result<Self> {
+        let _current = Current::keep();
         if stream.cu_stream() == stream.context().per_thread_stream().cu_stream() {
             return Err(Error::Unavailable(
                 "the per-thread stream is another on each thread; give the accelerator any other"
@@ -81,13 +87,13 @@ impl Cuda {
     fn on(device: Device, target: Target) -> Result<Self> {
         let disk = DiskCache::from_env();
         let compiler = Arc::new(Compiler { target, memory: CodeCache::default(), disk });
-        Ok(Self { queue: Queue::new(Arc::new(device))?, compiler })
+        Ok(Self { queue: Tidy::new(Queue::new(Arc::new(device))?), compiler: Tidy::new(compiler) })
     }
 
     #[inline]
     fn code(&self, call: &KernelCall<'_>) -> Result<Arc<Code>> {
         let (Compiler { target, memory, disk }, context) =
-            (&*self.compiler, &self.queue.device.context);
+            (&**self.compiler, &self.queue.device.context);
         let variants = memory.get(call, || Ok(Variants::new(call, Machine::Cuda)))?;
         let code = variants
             .get(call, |variant| Code::compile(context, call, variant, *target, disk.as_ref()))?;
@@ -106,16 +112,19 @@ impl Backend for Cuda {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
+        let _current = Current::keep();
         self.queue.submit(self.code(&call)?, &call)
     }
 
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        let _current = Current::keep();
         call.over(range)?.map_or(Ok(()), |call| self.code(&call).map(drop))
     }
 
     fn queue(&self) -> Result<Option<Box<dyn Backend>>> {
-        let queue = Queue::new(self.queue.device.clone())?;
-        Ok(Some(Box::new(Self { queue, compiler: self.compiler.clone() })))
+        let _current = Current::keep();
+        let queue = Tidy::new(Queue::new(self.queue.device.clone())?);
+        Ok(Some(Box::new(Self { queue, compiler: Tidy::new(self.compiler.clone()) })))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -153,6 +162,7 @@ impl Backend for Cuda {
 impl Replayer for Cuda {
     /// Whatever goes wrong here comes up again when the calls are dispatched one by one.
     fn replay(&self, sequence: &Sequence<'_>) -> bool {
+        let _current = Current::keep();
         let code = |call| self.code(call).ok().filter(|code| grid::fits(code.grid(call).0));
         let codes: Option<Vec<_>> = sequence.calls.iter().map(code).collect();
         codes.is_some_and(|codes| matches!(self.queue.replay(codes, sequence), Ok(true)))

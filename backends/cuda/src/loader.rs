@@ -1,19 +1,26 @@
 //! From PTX to a module in the current context, with line tables for profilers and sanitizers.
 
-use std::{ffi::CStr, ptr};
+use std::{
+    ffi::{CStr, c_void},
+    ptr,
+};
 
-use cudarc::driver::{CudaContext, sys};
+use cudarc::driver::{
+    CudaContext, DriverError,
+    sys::{self, CUjit_option, CUjit_option::*},
+};
 use trilby_backend_api::{Error, Kernel, Result};
 use trilby_mlir::{DiskCache, InCompiler};
 
 use crate::{
-    allocation_error, architecture, assembler::Assembler, discovery::driver_version, driver, stalls,
+    allocation_error, architecture, assembler::Assembler, discovery::driver_version, driver,
+    linker, stalls,
 };
 
 /// The room for what the driver's assembler has to say.
 const LOG_BYTES: usize = 4096;
 
-/// Leaves the PTX to the driver, unless its machine code needs mending and can be had.
+/// Leaves the PTX to the driver, unless its machine code needs mending.
 pub(crate) fn load(
     context: &CudaContext,
     kernel: &Kernel,
@@ -22,49 +29,82 @@ pub(crate) fn load(
 ) -> Result<sys::CUmodule> {
     let _span = tracing::debug_span!("pass", name = "driver").entered();
     let _inside = InCompiler::enter()?;
-    let version = driver_version().map_err(driver)?;
-    let Some(assembler) = (version < stalls::MENDED_IN).then(Assembler::get).flatten() else {
+    let (version, target) = (driver_version().map_err(driver)?, architecture(context.ordinal())?);
+    if !stalls::need_mending(version, target) {
         return load_image(kernel, ptx.to_bytes_with_nul());
-    };
+    }
     let text = ptx.to_string_lossy();
-    let gpu = architecture(context.ordinal())?.name_for(&text);
-    let assemble = || assembler.assemble(ptx, &gpu).map_err(|log| refusal(kernel, &log));
-    let mut cubin = match disk {
-        Some(disk) => disk.get_bytes(&[&text, &gpu, &version.to_string()], assemble),
-        None => assemble(),
-    }?;
-    stalls::mend(&mut cubin).map_err(|error| {
-        Error::Backend(format!("cannot read the driver's machine code: {error}"))
-    })?;
-    load_image(kernel, &cubin)
+    let gpu = target.name_for(&text);
+    let load_from = |tool: &str, make: &dyn Fn() -> Result<Vec<u8>>| {
+        let mut cubin = match disk {
+            Some(disk) => disk.get_bytes(&[&text, &gpu, &version.to_string(), tool], make),
+            None => make(),
+        }?;
+        stalls::mend(&mut cubin).map_err(|error| {
+            Error::Backend(format!("cannot read the driver's machine code: {error}"))
+        })?;
+        load_image(kernel, &cubin)
+    };
+    if let Some(assembler) = Assembler::get(version) {
+        let assemble = || assembler.assemble(ptx, &gpu).map_err(|log| refusal(kernel, &log));
+        match load_from("assembler", &assemble) {
+            Ok(module) => return Ok(module),
+            Err(error) => {
+                tracing::warn!(%error, "the driver's assembler failed; trying its linker")
+            }
+        }
+    }
+    load_from("linker", &|| {
+        let mut options = Options::new();
+        linker::link(&text, &mut options)
+            .map_err(|error| options.explain(error, kernel, text.len()))
+    })
 }
 
 /// `image` is a cubin, or PTX that ends with a NUL.
 fn load_image(kernel: &Kernel, image: &[u8]) -> Result<sys::CUmodule> {
-    use sys::CUjit_option::*;
-    let (mut module, mut log) = (ptr::null_mut(), vec![0u8; LOG_BYTES + 1]);
-    let mut options =
-        [CU_JIT_GENERATE_LINE_INFO, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values = [
-        ptr::without_provenance_mut(1),
-        log.as_mut_ptr().cast(),
-        ptr::without_provenance_mut(LOG_BYTES),
-    ];
+    let (mut module, mut options) = (ptr::null_mut(), Options::new());
+    let (count, names, values) = options.raw();
     // SAFETY: either kind of image says where it ends. Each option has its value, and the log its room.
     let loaded = unsafe {
-        sys::cuModuleLoadDataEx(
-            &mut module,
-            image.as_ptr().cast(),
-            options.len() as u32,
-            options.as_mut_ptr(),
-            values.as_mut_ptr(),
-        )
+        sys::cuModuleLoadDataEx(&mut module, image.as_ptr().cast(), count, names, values)
     };
-    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-    loaded.result().map(|()| module).map_err(|error| match error.0 {
-        sys::CUresult::CUDA_ERROR_INVALID_PTX => refusal(kernel, &log),
-        _ => allocation_error(error, image.len()),
-    })
+    loaded.result().map(|()| module).map_err(|error| options.explain(error, kernel, image.len()))
+}
+
+/// What the driver is asked for when it compiles: line tables, and a log of errors.
+pub(crate) struct Options {
+    names: [CUjit_option; 3],
+    values: [*mut c_void; 3],
+    log: Vec<u8>,
+}
+
+impl Options {
+    fn new() -> Self {
+        let mut log = vec![0; LOG_BYTES + 1];
+        let number = ptr::without_provenance_mut;
+        Self {
+            names: [
+                CU_JIT_GENERATE_LINE_INFO,
+                CU_JIT_ERROR_LOG_BUFFER,
+                CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            ],
+            values: [number(1), log.as_mut_ptr().cast(), number(LOG_BYTES)],
+            log,
+        }
+    }
+
+    pub fn raw(&mut self) -> (u32, *mut CUjit_option, *mut *mut c_void) {
+        (self.names.len() as u32, self.names.as_mut_ptr(), self.values.as_mut_ptr())
+    }
+
+    fn explain(&self, error: DriverError, kernel: &Kernel, bytes: usize) -> Error {
+        let log = CStr::from_bytes_until_nul(&self.log).unwrap_or_default().to_string_lossy();
+        match error.0 {
+            sys::CUresult::CUDA_ERROR_INVALID_PTX => refusal(kernel, &log),
+            _ => allocation_error(error, bytes),
+        }
+    }
 }
 
 fn refusal(kernel: &Kernel, log: &str) -> Error {

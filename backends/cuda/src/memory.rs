@@ -8,11 +8,20 @@ use std::{
     },
 };
 
-use cudarc::driver::{CudaStream, DriverError, result};
+use cudarc::driver::{CudaEvent, CudaStream, result};
 use parking_lot::Mutex;
 use trilby_backend_api::{DeviceMemory, HostSide, Result, View};
 
-use crate::{device::Device, driver, pinning::Pinning, staging};
+use crate::{
+    current::{Current, Tidy},
+    device::Device,
+    driver,
+    pinning::Pinning,
+    staging,
+};
+
+/// Up to this size an upload reads a copy of the bytes, so that dropping their buffer need not wait for it.
+const MAX_COPIED_BYTES: usize = 64 << 10;
 
 /// Brings the bytes to `device` on one of its lanes, and gives their addresses there.
 #[inline]
@@ -29,11 +38,13 @@ pub(crate) fn bring(
 }
 
 pub(crate) struct Mirror {
-    pub device: Arc<Device>,
+    pub device: Tidy<Arc<Device>>,
     /// The lane that allocated it.
     pub lane: usize,
     addresses: Range<u64>,
-    pinning: Mutex<Pinning>,
+    pinning: Tidy<Mutex<Pinning>>,
+    /// By lane: the end of the last upload that may still be reading the buffer's own memory.
+    uploads: Mutex<Vec<(usize, CudaEvent)>>,
     is_handed_over: AtomicBool,
 }
 
@@ -62,8 +73,9 @@ impl Mirror {
         addresses: Range<u64>,
     ) -> Self {
         // SAFETY: a buffer's memory outlives its mirror.
-        let pinning = Mutex::new(unsafe { Pinning::new(host) });
-        Self { device: device.clone(), lane, addresses, pinning, is_handed_over: false.into() }
+        let pinning = Tidy::new(Mutex::new(unsafe { Pinning::new(host) }));
+        let (device, uploads) = (Tidy::new(device.clone()), Mutex::default());
+        Self { device, lane, addresses, pinning, uploads, is_handed_over: false.into() }
     }
 
     /// Leaves the allocation to the caller, whose `stream` follows all its uses from now on.
@@ -94,7 +106,7 @@ impl Mirror {
 
 impl DeviceMemory for Mirror {
     fn device(&self) -> usize {
-        Arc::as_ptr(&self.device).addr()
+        Arc::as_ptr(&*self.device).addr()
     }
 
     fn address(&self) -> u64 {
@@ -102,24 +114,38 @@ impl DeviceMemory for Mirror {
     }
 
     fn upload(&self, lane: usize, offset: usize, bytes: &[u8]) -> Result<()> {
-        let to = self.part(offset, bytes.len());
-        // SAFETY: `part` checked the range, and `write` orders the stream after its other users.
-        // The driver has read pageable memory when it returns, and pinned memory is waited for.
-        let copy = |stream: &CudaStream| unsafe {
-            let direct = || result::memcpy_htod_async(to.start, bytes, stream.cu_stream());
-            match self.route(bytes.len()) {
-                Route::Pageable => direct(),
-                // The host may have no memory to pin for the staging.
-                Route::Staged => {
-                    self.device.staging.upload(stream, to.start, bytes).or_else(|_| direct())
-                }
-                Route::Pinned => direct().and_then(|()| stream.synchronize()),
+        let (to, _current) = (self.part(offset, bytes.len()), Current::keep());
+        // SAFETY: `part` checked the range, and `write` orders the stream after its other users. The bytes are
+        // a copy that the lane holds, or are waited for, or else are the buffer's own: the host settles the upload
+        // before it changes those, and `drop` waits for it.
+        let direct = |stream: &CudaStream, bytes: &[u8]| unsafe {
+            result::memcpy_htod_async(to.start, bytes, stream.cu_stream())
+        };
+        if bytes.len() <= MAX_COPIED_BYTES {
+            return self.device.write_from(lane, to.clone(), bytes, direct);
+        }
+        let copy = |stream: &CudaStream| match self.route(bytes.len()) {
+            Route::Pageable if self.pinning.lock().holds(bytes) => {
+                direct(stream, bytes)?;
+                let end = stream.record_event(None).inspect_err(|_| _ = stream.synchronize())?;
+                let mut uploads = self.uploads.lock();
+                uploads.retain(|(other, _)| *other != lane);
+                uploads.push((lane, end));
+                Ok(())
             }
+            // SAFETY: as above, and it waits for the copy. The host may have no memory to pin for it.
+            Route::Staged
+                if unsafe { self.device.staging.upload(stream, to.start, bytes) }.is_ok() =>
+            {
+                Ok(())
+            }
+            _ => direct(stream, bytes).and_then(|()| stream.synchronize()),
         };
         self.device.write(lane, to.clone(), |stream| copy(stream).map_err(driver))
     }
 
     fn download(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let _current = Current::keep();
         self.device.bind()?;
         let (from, stream) = (self.part(offset, bytes.len()).start, &self.device.downloads);
         // SAFETY: `part` checked the range, its writers are settled, and each copy is waited for.
@@ -134,6 +160,7 @@ impl DeviceMemory for Mirror {
     }
 
     fn copy(&self, offset: usize, from: Range<u64>) -> Result<()> {
+        let _current = Current::keep();
         // Another thread's dispatch may have begun to upload them since they were last settled.
         self.device.settle_users(&from, false)?;
         let len = (from.end - from.start) as usize;
@@ -148,6 +175,7 @@ impl DeviceMemory for Mirror {
     }
 
     unsafe fn another(&self, host: HostSide) -> Result<Arc<dyn DeviceMemory>> {
+        let _current = Current::keep();
         // SAFETY: the caller vouches for the memory.
         Ok(Arc::new(unsafe { Self::new(&self.device, self.lane, host) }?))
     }
@@ -155,31 +183,39 @@ impl DeviceMemory for Mirror {
     /// Writes the pattern once, and then doubles what is written.
     fn fill(&self, lane: usize, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
         let (to, len) = (self.part(bytes.start, bytes.len()), bytes.len());
-        // SAFETY: `part` checked the range, `write` orders the stream after its other users, the
-        // pattern is pageable, and the two pieces of a doubling do not overlap.
-        let fill = |stream| unsafe {
-            if let [byte] = pattern {
-                return result::memset_d8_async(to.start, *byte, len, stream);
-            }
-            let mut filled = pattern.len().min(len);
-            result::memcpy_htod_async(to.start, &pattern[..filled], stream)?;
+        let _current = Current::keep();
+        if let &[byte] = pattern {
+            // SAFETY: `part` checked the range, and `write` orders the stream after its other users.
+            let set = |stream| unsafe { result::memset_d8_async(to.start, byte, len, stream) };
+            return self
+                .device
+                .write(lane, to.clone(), |stream| set(stream.cu_stream()).map_err(driver));
+        }
+        // SAFETY: as above. The lane holds the pattern, and the two pieces of a doubling do not overlap.
+        let fill = |stream: &CudaStream, pattern: &[u8]| unsafe {
+            let (mut filled, stream) = (pattern.len(), stream.cu_stream());
+            result::memcpy_htod_async(to.start, pattern, stream)?;
             while filled < len {
                 let count = filled.min(len - filled);
                 result::memcpy_dtod_async(to.start + filled as u64, to.start, count, stream)?;
                 filled += count;
             }
-            Ok::<_, DriverError>(())
+            Ok(())
         };
-        self.device.write(lane, to.clone(), |stream| fill(stream.cu_stream()).map_err(driver))
+        self.device.write_from(lane, to.clone(), &pattern[..pattern.len().min(len)], fill)
     }
 
     fn settle(&self, bytes: Range<usize>, readers_too: bool) -> Result<()> {
+        let _current = Current::keep();
         self.device.settle_users(&self.part(bytes.start, bytes.len()), readers_too)
     }
 }
 
 impl Drop for Mirror {
     fn drop(&mut self) {
+        let _current = Current::keep();
+        // The buffer's memory on the host goes next.
+        self.uploads.get_mut().drain(..).for_each(|(_, end)| _ = end.synchronize());
         if !*self.is_handed_over.get_mut() {
             // SAFETY: it is the whole allocation, and its buffer is gone. If this fails, it leaks.
             _ = unsafe { self.device.free(self.lane, &self.addresses) };

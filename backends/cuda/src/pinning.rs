@@ -36,6 +36,12 @@ impl Pinning {
         self.pinned_in.is_some()
     }
 
+    /// Whether `bytes` are a part of the buffer's memory.
+    pub fn holds(&self, bytes: &[u8]) -> bool {
+        let offset = bytes.as_ptr().addr().wrapping_sub(self.host.bytes.addr());
+        offset.saturating_add(bytes.len()) <= self.host.bytes.len()
+    }
+
     /// Counts a large copy that is about to be made, in the current `context`.
     pub fn count(&mut self, bytes: usize, context: &Arc<CudaContext>) {
         if self.is_pinned() || !self.host.has_own_pages {

@@ -5,13 +5,20 @@
 use std::{sync::Arc, time::Duration};
 
 use cudarc::driver::{CudaStream, sys::CUevent_flags};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 use trilby_backend_api::{ComputeCall, KernelCall, Result, Sequence};
-use trilby_lowering::launch::{Log, MIN_LOG_WORDS};
+use trilby_lowering::launch::{Guard, Log, MIN_LOG_WORDS, Upstream};
 
 use crate::{
-    code::Code, device::Device, driver, launch::Launch, memory, replay::Replays, uses::Use,
+    code::Code,
+    current::{Current, Tidy},
+    device::Device,
+    driver,
+    launch::Launch,
+    memory,
+    replay::Replays,
+    uses::Use,
     words::Words,
 };
 
@@ -46,7 +53,20 @@ impl Queue {
         for (addresses, writes) in &uses {
             schedule.order(lane, addresses, *writes, true)?;
         }
+        let mut upstream = Upstream::default();
+        if code.guard != Guard::Needless && schedule.may_fault() {
+            if let Some(found) = schedule.upstream(lane, &code, &footprint) {
+                upstream = found;
+            } else {
+                // Other queues can dispatch meanwhile, and may share this one.
+                schedule.lanes[lane].lineage.clear();
+                MutexGuard::unlocked(&mut schedule, || self.stream.synchronize())
+                    .map_err(driver)?;
+                schedule.settle(lane, None)?;
+            }
+        }
         if let Some(taint) = footprint.inherited() {
+            schedule.lanes[lane].lineage.clear();
             // Earlier dispatches must not find the outputs spoiled.
             schedule.settle(lane, None)?;
             return Err(call.skip(&taint));
@@ -54,8 +74,8 @@ impl Queue {
 
         let _span = tracing::trace_span!("launch", kernel = call.name()).entered();
         let reports = schedule.lanes[lane].reports(&code, 0, own_log.as_ref());
-        let launched =
-            Launch::new(&code, call, &uses, reports).and_then(|it| it.queue(&self.stream, call));
+        let launched = Launch::new(&code, call, &uses, reports, &upstream)
+            .and_then(|it| it.queue(&self.stream, call));
         let printer = own_log.map(|log| (log, code.clone()));
         schedule.note_dispatch(lane, code, footprint, &uses);
         if launched.is_ok() {
@@ -90,15 +110,26 @@ impl Queue {
         }
 
         let _span = tracing::trace_span!("replay", launches = calls.len()).entered();
-        let launches = codes.iter().enumerate().map(|(number, code)| {
-            Launch::new(
-                code,
-                &calls[number],
-                &all[number],
-                schedule.lanes[lane].reports(code, number, None),
-            )
-        });
-        seen.launch(&self.stream, sequence, launches.collect::<Result<_>>()?).map_err(driver)?;
+        let is_guarded = codes.iter().any(|code| code.guard != Guard::Needless);
+        let launch = || {
+            let (mut launches, mut ahead) = (Vec::with_capacity(calls.len()), 0);
+            for (number, code) in codes.iter().enumerate() {
+                let mut upstream = Some(Upstream::default());
+                if is_guarded {
+                    upstream = schedule.upstream(lane, code, &footprints[number]);
+                }
+                let Some(upstream) = upstream else { return Ok(false) };
+                let reports = schedule.lanes[lane].reports(code, ahead, None);
+                launches.push(Launch::new(code, &calls[number], &all[number], reports, &upstream)?);
+                ahead += usize::from(code.may_fault());
+            }
+            seen.launch(&self.stream, sequence, launches).map(|()| true).map_err(driver)
+        };
+        let launched = { launch }();
+        if !matches!(launched, Ok(true)) {
+            schedule.lanes[lane].lineage.clear();
+            return launched;
+        }
         for ((code, footprint), uses) in codes.into_iter().zip(footprints).zip(&all) {
             schedule.note_dispatch(lane, code, footprint, uses);
         }
@@ -118,17 +149,22 @@ impl Queue {
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        let _current = Current::keep();
         let mut schedule = self.device.settled(self.lane)?;
         let first = schedule.lanes[self.lane].faults.drain(..).find(|taint| !taint.is_delivered());
         first.map_or(Ok(()), |taint| Err(taint.deliver()))
     }
 
     pub fn time(&self, call: ComputeCall<'_>) -> Result<Duration> {
-        let mark =
-            || self.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT)).map_err(driver);
+        let mark = || {
+            let _current = Current::keep();
+            let event = self.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
+            event.map(Tidy::new).map_err(driver)
+        };
         let start = mark()?;
         call.run()?;
-        let milliseconds = start.elapsed_ms(&mark()?).map_err(driver)?;
+        let (end, _current) = (mark()?, Current::keep());
+        let milliseconds = start.elapsed_ms(&end).map_err(driver)?;
         self.synchronize()?;
         Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }

@@ -1,6 +1,7 @@
 //! A GPU's streams, the work on them whose outcome is not known yet, and the order between them.
 //!
-//! Each dispatch has a fault record of its own, so work that is queued behind a fault still runs.
+//! Each dispatch that can fault has a record of its own, so work that is queued behind a fault still runs,
+//! unless it has a guard.
 //! Settling a lane waits for it, reads the records, and follows each fault through the dispatches
 //! that read what it spoiled. Work that conflicts with another lane's follows it by an event. If
 //! both are dispatches, a fault could pass between them, so their lanes are settled together.
@@ -9,19 +10,21 @@ use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream};
 use trilby_backend_api::{Fault, Footprint, Result, Taint};
-use trilby_lowering::launch::{Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
+use trilby_lowering::launch::{Guard, Log, MIN_LOG_WORDS, RECORD_WORDS, Record, Upstream};
 
 use crate::{
     code::Code,
     driver,
     launch::Reports,
+    lineage::Lineage,
     uses::{Use, User, Uses},
     words::Words,
 };
 
 /// How many dispatches a lane can have unsettled before one has to wait.
 const CAPACITY: usize = 4096;
-const RECORD_BYTES: usize = size_of::<[u64; RECORD_WORDS]>();
+/// How many bytes a lane holds for its uploads before it is settled.
+const MAX_HELD_BYTES: usize = 16 << 20;
 
 /// The lanes of one GPU. The first is the accelerator's own, and is never closed.
 pub(crate) struct Schedule {
@@ -38,10 +41,16 @@ pub(crate) struct Lane {
     pub uses: Uses,
     /// The faults since the last `synchronize`.
     pub faults: Vec<Taint>,
-    /// The last stays zeros.
+    /// The first stays zeros, the last has the alarm, and the others are numbered from there back.
     records: Words,
-    /// In order. Each one's position is that of its record.
+    /// How many of the unsettled dispatches can fault. They have the records in their order.
+    pub records_in_use: usize,
     unsettled: Vec<Dispatch>,
+    /// It follows those only when a guard needs it to.
+    pub lineage: Lineage,
+    /// What its uploads may not have read yet, and the sum of their sizes.
+    held: Vec<Vec<u8>>,
+    held_bytes: usize,
     /// For each lane, the ticket up to which this one follows its work.
     follows: Vec<u64>,
     is_open: bool,
@@ -75,7 +84,11 @@ impl Schedule {
 
     fn add(&mut self, stream: Arc<CudaStream>) -> Result<usize> {
         self.lanes.push(Lane {
-            records: Words::new(&stream, (CAPACITY + 1) * RECORD_WORDS)?,
+            records: Words::new(&stream, (CAPACITY + 2) * RECORD_WORDS)?,
+            records_in_use: 0,
+            lineage: Lineage::default(),
+            held: Vec::new(),
+            held_bytes: 0,
             log: Words::new(&stream, MIN_LOG_WORDS)?,
             stream,
             uses: Uses::default(),
@@ -140,7 +153,35 @@ impl Schedule {
 
     /// Whether waiting could bring a fault to light.
     pub fn may_fault(&self) -> bool {
-        self.lanes.iter().flat_map(|lane| &lane.unsettled).any(|dispatch| dispatch.code.may_fault())
+        self.lanes.iter().any(|lane| lane.records_in_use > 0)
+    }
+
+    /// Keeps what an upload on the lane's stream reads, until the lane is settled.
+    pub fn hold(&mut self, lane: usize, bytes: Vec<u8>) -> Result<()> {
+        let own = &mut self.lanes[lane];
+        own.held_bytes += bytes.len();
+        own.held.push(bytes);
+        if own.held_bytes > MAX_HELD_BYTES { self.settle(lane, None) } else { Ok(()) }
+    }
+
+    /// What a guard of the lane's `next` dispatch has to look at. If that is more than it can, there is no
+    /// answer, and the lane must be settled first.
+    ///
+    /// This is asked for each guarded dispatch, and for all of a sequence that has one. Unless they are then
+    /// noted, the lane's lineage must be cleared.
+    pub fn upstream(&mut self, lane: usize, code: &Code, next: &Footprint) -> Option<Upstream> {
+        let is_at_risk = |other: &Lane| other.is_entangled && other.records_in_use > 0;
+        let crosses_lanes = self.lanes[lane].is_entangled && self.lanes.iter().any(is_at_risk);
+        let Lane { lineage, unsettled, .. } = &mut self.lanes[lane];
+        for Dispatch { code, footprint, .. } in unsettled.iter().skip(lineage.dispatches) {
+            lineage.follow(footprint, code.may_fault());
+        }
+        let upstream = lineage.follow(next, code.may_fault()).filter(|_| !crosses_lanes);
+        match code.guard {
+            Guard::Needless => Some(Upstream::default()),
+            Guard::OnEntry => upstream.filter(|upstream| !upstream.overflows),
+            Guard::OnHost => upstream.filter(|upstream| *upstream == Upstream::default()),
+        }
     }
 
     /// Notes a dispatch that is on the lane's stream, with the record that was next.
@@ -156,6 +197,7 @@ impl Schedule {
         let lane = &mut self.lanes[lane];
         uses.iter()
             .for_each(|(addresses, writes)| lane.uses.note(addresses.clone(), *writes, user));
+        lane.records_in_use += usize::from(code.may_fault());
         lane.unsettled.push(Dispatch { ticket: user.ticket, code, footprint });
     }
 
@@ -183,6 +225,9 @@ impl Schedule {
             let lane = &mut self.lanes[other];
             lane.unsettled.clear();
             lane.uses.clear();
+            lane.lineage.clear();
+            lane.held.clear();
+            (lane.records_in_use, lane.held_bytes) = (0, 0);
             (lane.is_busy, lane.is_entangled) = (false, false);
         }
         Ok(())
@@ -222,32 +267,42 @@ impl Lane {
         self.unsettled.len() + dispatches <= CAPACITY
     }
 
-    /// For a dispatch of `code` that has `ahead` others still to be noted before it. Code that cannot
-    /// fault always gets the same, so that a graph's node need not change.
+    /// For a dispatch of `code` that has `ahead` others that can fault still to be noted before it. Code
+    /// that cannot always gets the same, so that a graph's node need not change.
     #[inline]
     pub fn reports(&self, code: &Code, ahead: usize, own_log: Option<&Words>) -> Reports {
-        let position = if code.may_fault() { self.unsettled.len() + ahead } else { CAPACITY };
-        let (record, log) =
-            (self.records.address + (position * RECORD_BYTES) as u64, own_log.unwrap_or(&self.log));
-        Reports { record, log: log.address, log_words: log.len() as u64 }
+        let count = if code.may_fault() { self.records_in_use + ahead + 1 } else { CAPACITY + 1 };
+        let (words, log) = (self.words_of(count), own_log.unwrap_or(&self.log));
+        Reports {
+            record: self.records.start(&words),
+            record_words: words.len() as u64,
+            log: log.address,
+            log_words: log.len() as u64,
+        }
+    }
+
+    /// Those of the first `count` records, and of the alarm.
+    #[inline]
+    fn words_of(&self, count: usize) -> Range<usize> {
+        self.records.len() - (count + 1) * RECORD_WORDS..self.records.len()
     }
 
     /// Waits for the stream, and gives the faults on it with their tickets.
     fn finish(&self, own_log: Option<&Words>) -> Result<Vec<(u64, Fault)>> {
-        let Some(last) = self.unsettled.iter().rposition(|dispatch| dispatch.code.may_fault())
-        else {
+        if self.records_in_use == 0 {
             let waited = if self.is_busy { self.stream.synchronize() } else { Ok(()) };
             return waited.map(|()| Vec::new()).map_err(driver);
-        };
-        let words = self.records.first((last + 1) * RECORD_WORDS)?;
-        let records = words.as_chunks::<RECORD_WORDS>().0;
-        if records.iter().all(|words| words[0] == 0) {
+        }
+        let words = self.records.read(self.words_of(self.records_in_use))?;
+        let records = words.as_chunks::<RECORD_WORDS>().0.iter().rev().skip(1);
+        if records.clone().all(|words| words[0] == 0) {
             return Ok(Vec::new());
         }
         let panics = own_log.unwrap_or(&self.log).first(MIN_LOG_WORDS)?;
-        self.records.clear(words.len())?;
-        self.log.clear(MIN_LOG_WORDS)?;
-        let faults = self.unsettled.iter().zip(records).filter_map(|(dispatch, words)| {
+        self.records.clear(self.words_of(self.records_in_use))?;
+        self.log.clear(0..MIN_LOG_WORDS)?;
+        let owners = self.unsettled.iter().filter(|dispatch| dispatch.code.may_fault());
+        let faults = owners.zip(records).filter_map(|(dispatch, words)| {
             let record = Record::read(*words, &dispatch.code.sites, Log(&panics))?;
             Some((dispatch.ticket, Fault::recorded(&dispatch.code.kernel, record)))
         });

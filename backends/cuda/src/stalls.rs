@@ -6,14 +6,21 @@
 //! off, the reader gets what the pair held before it was cleared.
 
 use object::{LittleEndian, Object, ObjectSection, SectionKind, read::elf::ElfFile64};
+use trilby_mlir::Target;
 
 /// The first driver whose assembler waits long enough.
-pub(crate) const MENDED_IN: i32 = 13_050;
+const MENDED_IN: i32 = 13_050;
+/// The architectures whose encoding has been compared with NVIDIA's disassembly. A test does so for all but
+/// Volta's two, which its tools no longer know.
+const CHECKED: [&str; 13] = [
+    "sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_87", "sm_89", "sm_90", "sm_100", "sm_103",
+    "sm_110", "sm_120", "sm_121",
+];
 
 /// The cycles after which the result of `CS2R` can be read.
 const LATENCY: u128 = 7;
 
-/// An instruction, as every GPU from Volta to Blackwell has it.
+/// An instruction, as the [`CHECKED`] architectures have it.
 #[derive(Clone, Copy)]
 struct Instruction(u128);
 
@@ -33,6 +40,11 @@ impl Instruction {
     fn stall(self) -> u128 {
         self.0 >> Self::STALL_BIT & 0xf
     }
+}
+
+/// Whether the driver of this CUDA `version` has the fault, and the GPU's machine code is understood.
+pub(crate) fn need_mending(version: i32, gpu: Target) -> bool {
+    version < MENDED_IN && CHECKED.contains(&&*gpu.to_string())
 }
 
 /// Makes each `CS2R` in the cubin finish before anything overwrites its registers.
@@ -96,6 +108,61 @@ mod tests {
         check(&[(CLEAR, 1), (LOAD, 1), (PRODUCT, 3)], 6);
         check(&[(CLEAR, 2), (PRODUCT, 9)], 7);
         check(&[(CLEAR, 1), (LOAD, 5), (PRODUCT + (1 << 16), 3)], 2);
+    }
+
+    /// Clears two pairs for a loop's sums, and reads the clock into a third.
+    const CLEARS: &str = ".address_size 64
+        .entry clears(.param .u64 place) {
+            .reg .b64 at, x, a, b; .reg .pred goes_on;
+            ld.param.u64 at, [place]; mov.b64 a, 0; mov.b64 b, 0;
+            again: .pragma \"nounroll\"; ld.volatile.global.f64 x, [at]; add.f64 a, a, x; fma.rn.f64 b, x, x, b;
+            setp.gt.f64 goes_on, x, 0.0; @goes_on bra again;
+            mov.u64 x, %clock64; st.global.v2.f64 [at], {a, b}; st.global.u64 [at + 16], x; ret;
+        }";
+
+    /// Each `CS2R` must be found with its registers, and the wait that the assembler gives the end of the code is
+    /// where a stall is read.
+    #[test]
+    fn the_disassembler_agrees_on_each_checked_architecture() {
+        for name in &CHECKED[2..] {
+            let ptx = format!(".version 9.0\n.target {name}\n{CLEARS}");
+            let sass = match trilby_mlir::Cubin::assemble(&ptx, name.parse().unwrap()) {
+                Err(trilby_backend_api::Error::Unavailable(why))
+                    if std::env::var_os("REQUIRE_PTXAS").is_none() =>
+                {
+                    return eprintln!("skipped: {why}");
+                }
+                cubin => cubin.unwrap().disassemble_with_encoding().unwrap(),
+            };
+            let word = |line: &str| {
+                u128::from_str_radix(line.rsplit_once("/* 0x")?.1.strip_suffix(" */")?, 16).ok()
+            };
+            let lines = Vec::from_iter(sass.lines().filter_map(|line| Some((line, word(line)?))));
+            let mut clears = 0;
+            for &[(text, low), (_, high)] in lines.as_chunks().0 {
+                let instruction = Instruction(high << 64 | low);
+                let register =
+                    text.split_once("CS2R R").map(|(_, rest)| rest.split(',').next().unwrap());
+                let pair = register.map(|number| number.parse::<u128>().unwrap() / 2);
+                assert_eq!(
+                    instruction.is_cs2r().then(|| instruction.pair()),
+                    pair,
+                    "{name}: {text}"
+                );
+                clears += usize::from(pair.is_some());
+                if text.contains("EXIT") {
+                    assert_eq!(instruction.stall(), 5, "{name}: {text}");
+                }
+            }
+            assert!(clears >= 2, "{name}: {sass}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_architecture_and_a_mended_driver_are_left_alone() {
+        let gpu = |major, minor| Target::for_capability(major, minor).unwrap();
+        assert!(need_mending(13_000, gpu(9, 0)) && need_mending(12_080, gpu(12, 0)));
+        assert!(!need_mending(13_050, gpu(9, 0)) && !need_mending(13_000, gpu(13, 0)));
     }
 
     #[test]

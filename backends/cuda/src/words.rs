@@ -1,6 +1,6 @@
 //! The backend's own memory on the GPU: fault records and logs, each used on one stream only.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
 use trilby_backend_api::Result;
@@ -27,19 +27,30 @@ impl Words {
 
     /// Waits for the stream, and gives up to `count` words.
     pub fn first(&self, count: usize) -> Result<Vec<u64>> {
-        let (mut words, stream) = (vec![0; count.min(self.len())], self.memory.stream());
+        self.read(0..count.min(self.len()))
+    }
+
+    /// Waits for the stream, and gives those words.
+    pub fn read(&self, part: Range<usize>) -> Result<Vec<u64>> {
+        let (mut words, stream) = (vec![0; part.len()], self.memory.stream());
         stream.context().bind_to_thread().map_err(driver)?;
-        // SAFETY: the memory has that many words, this is its stream, and the copy is waited for.
-        unsafe { result::memcpy_dtoh_async(&mut words, self.address, stream.cu_stream()) }
+        // SAFETY: the memory has those words, this is its stream, and the copy is waited for.
+        unsafe { result::memcpy_dtoh_async(&mut words, self.start(&part), stream.cu_stream()) }
             .map_err(driver)?;
         stream.synchronize().map(|()| words).map_err(driver)
     }
 
     /// The context must be current.
-    pub fn clear(&self, count: usize) -> Result<()> {
-        let (bytes, stream) = (count.min(self.len()) * size_of::<u64>(), self.memory.stream());
-        // SAFETY: the memory has that many bytes, and this is its stream.
-        unsafe { result::memset_d8_async(self.address, 0, bytes, stream.cu_stream()) }
+    pub fn clear(&self, part: Range<usize>) -> Result<()> {
+        let (bytes, stream) = (part.len() * size_of::<u64>(), self.memory.stream());
+        // SAFETY: the memory has those words, and this is its stream.
+        unsafe { result::memset_d8_async(self.start(&part), 0, bytes, stream.cu_stream()) }
             .map_err(driver)
+    }
+
+    #[inline]
+    pub fn start(&self, part: &Range<usize>) -> u64 {
+        assert!(part.end <= self.len(), "a part lies inside the words");
+        self.address + (part.start * size_of::<u64>()) as u64
     }
 }

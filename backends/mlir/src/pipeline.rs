@@ -59,6 +59,7 @@ pub fn compile_cached(request: &Request<'_>, cache: Option<&DiskCache>) -> Resul
         sites: entry.sites,
         width: entry.width,
         maps: entry.maps,
+        guard: entry.guard,
     })
 }
 

@@ -3,7 +3,7 @@
 use trilby_backend_api::{Kernel, Variant};
 use trilby_lowering::{
     TensorMap,
-    launch::{self, Entry, Site},
+    launch::{self, Entry, Guard, Site},
 };
 
 use crate::Target;
@@ -41,6 +41,8 @@ pub struct Ptx {
     pub width: u64,
     /// As [`Entry::maps`].
     pub maps: Vec<TensorMap>,
+    /// As [`Entry::guard`].
+    pub guard: Guard,
 }
 
 /// A form that the code has on its way to PTX.

@@ -8,8 +8,6 @@ use crate::{Request, build::Builder, teams};
 /// How many registers a producing team keeps and a consuming one gets, by the number of teams. Other
 /// groups have no need to pass any.
 const REGISTERS: [(u64, [u32; 2]); 2] = [(3, [40, 232]), (4, [32, 160])];
-/// Far longer than a copy takes.
-const DRAIN_NANOSECONDS: u32 = 200_000;
 
 /// What the translation depends on besides the op.
 pub(crate) struct Tensors {
@@ -210,16 +208,8 @@ impl Tensors {
                     "",
                 )
             }
-            Pipe(Drain) => {
-                let code = format!(
-                    "{{ .reg .b64 now, end; .reg .pred waits; cp.async.wait_all; mov.u64 end, %globaltimer;\n\
-                     add.u64 end, end, {DRAIN_NANOSECONDS}; again: nanosleep.u32 10000; mov.u64 now, %globaltimer;\n\
-                     setp.lt.u64 waits, now, end; @waits bra again; }}"
-                );
-
-                let farewell = if self.musters { teams::leave() } else { String::new() };
-                effect(&(code + &farewell), &[], "")
-            }
+            Pipe(Drain) if self.musters => effect(&teams::leave(), &[], ""),
+            Pipe(Drain) => Vec::new(),
             Has(_) | Pipe(IsMappable | StoreInFlight | Meet | Yield) => {
                 unreachable!("a launch entry for the GPU has no `{kind}`")
             }

@@ -37,6 +37,13 @@ impl Cubin {
             .map(|[sass, _]| sass)
     }
 
+    /// The machine code, with the two words of each instruction on a line each.
+    pub fn disassemble_with_encoding(&self) -> Result<String> {
+        let arguments = ["--print-code", "--print-instruction-encoding", OBJECT];
+        run("nvdisasm", &in_toolkit("nvidia-cuda-nvdisasm"), &arguments, &self.folder)
+            .map(|[sass, _]| sass)
+    }
+
     /// The registers of one thread.
     pub fn registers(&self) -> Result<u64> {
         self.required("registers")

@@ -36,7 +36,8 @@ macro_rules! atomic_float {
                 <$float>::from_bits(self.0.swap(value.to_bits(), ordering))
             }
 
-            /// Adds to the value, and gives the old one. On a GPU this is one instruction.
+            /// Adds to the value, and gives the old one. On a GPU this is one instruction, unless an `f32`
+            /// addend is below 2⁻¹⁰¹ in size.
             pub fn fetch_add(&self, value: $float, ordering: Ordering) -> $float {
                 let add = |bits| Some((<$float>::from_bits(bits) + value).to_bits());
                 let (Ok(old) | Err(old)) = self.0.fetch_update(ordering, Ordering::Relaxed, add);

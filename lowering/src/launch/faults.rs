@@ -7,7 +7,7 @@
 
 use trilby_ir::*;
 
-use super::{Frame, Log, log::Writer};
+use super::{Frame, Log, guard, log::Writer};
 
 /// The length of a fault record, in `u64` words.
 pub const RECORD_WORDS: usize = 8;
@@ -63,22 +63,19 @@ impl Record {
 pub(super) fn run(
     function: &mut Function,
     frame: &Frame,
+    machine: Machine,
     global_id: impl Fn(&mut Builder<'_>, Value) -> [Value; 3],
 ) -> Vec<Site> {
     let (blocks, record) = (function.layout.clone(), frame.record);
-    let lingers = |kind: &OpKind| {
-        use TensorOp::*;
-        matches!(
-            kind,
-            OpKind::Tensor(BulkCopy(_) | Pipe(PipeOp::Copy | PipeOp::Lend) | TeamProduct { .. })
-        )
+    let takes_a_team = |kind: &OpKind| {
+        matches!(kind, OpKind::Tensor(TensorOp::Pipe(PipeOp::Lend) | TensorOp::TeamProduct { .. }))
     };
     let has = |is_wanted: fn(&OpKind) -> bool| {
         function.all_ops().into_iter().any(|op| is_wanted(&function[op].kind))
     };
-    let (drains, has_messages) = (has(lingers), has(|kind| matches!(kind, OpKind::Message(_))));
-    // A copy that outlived its group would write into another's memory, and a team must know when it
-    // has lost a warp.
+    let (drains, has_messages) =
+        (has(takes_a_team), has(|kind| matches!(kind, OpKind::Message(_))));
+    // A team must know when it has lost a warp.
     let end = |b: &mut Builder<'_>| {
         if drains {
             b.effect(PipeOp::Drain.into(), &[]);
@@ -94,7 +91,7 @@ pub(super) fn run(
         [(); 2 + Check::MAX_DETAILS].map(|()| b.function.add_param(report, Type::INDEX));
     claim(b.switch_to(report), record, number, leave);
     let id = global_id(b, lane);
-    fill(b, record, id, &details);
+    fill(b, record, machine, id, &details);
     end(b);
 
     let mut sites = Vec::new();
@@ -131,7 +128,7 @@ pub(super) fn run(
                     claim(b, record, number, leave);
                     let lane = lane(b, 1);
                     let (id, start) = (global_id(b, lane), writer.begin_panic(b, operands[0]));
-                    fill(b, record, id, &[start, operands[0]]);
+                    fill(b, record, machine, id, &[start, operands[0]]);
                 }
                 OpKind::Message(message) => {
                     let lane = lane(b, 1);
@@ -161,7 +158,11 @@ fn claim(b: &mut Builder<'_>, record: Value, number: Value, leave: Block) {
     proceed_if(b, won, leave);
 }
 
-fn fill(b: &mut Builder<'_>, record: Value, id: [Value; 3], details: &[Value]) {
+fn fill(b: &mut Builder<'_>, record: Value, machine: Machine, id: [Value; 3], details: &[Value]) {
+    if machine == Machine::Cuda {
+        let (alarm, one) = (guard::alarm(b, record), b.u64(1));
+        b.store(alarm, one);
+    }
     for (position, &value) in (1..).zip(id.iter().chain(details)) {
         let place = word(b, record, position);
         b.store(place, value);

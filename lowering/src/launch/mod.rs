@@ -4,8 +4,10 @@
 //! parameters it takes the fault record and the log (each a pointer and a length), then three `u64`
 //! for the global size, then the `u64` values that [`for_host`] and [`for_gpu`] describe.
 
+mod drain;
 mod faults;
 mod grid;
+mod guard;
 mod item_loop;
 mod length;
 mod log;
@@ -13,13 +15,17 @@ mod own_atomics;
 mod resume;
 mod scratch;
 mod slots;
+mod small_addends;
+mod steering;
 mod survivors;
 mod time_limit;
+mod waits;
 mod whole_warps;
 mod wide_casts;
 
 pub use faults::{Cause, RECORD_WORDS, Record, Site};
 pub use grid::{MAX_GRID, choose_group, gpu_shape};
+pub use guard::{Guard, Upstream};
 pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
 pub use scratch::Scratch;
 pub use time_limit::EXPIRED_WORD;
@@ -49,6 +55,8 @@ pub struct Entry {
     pub width: u64,
     /// On a GPU, what its last parameters describe.
     pub maps: Vec<TensorMap>,
+    /// On a GPU, what keeps it from running behind a fault.
+    pub guard: Guard,
     /// Whether LLVM would take too long to optimise it.
     pub is_long: bool,
 }
@@ -62,9 +70,7 @@ pub fn for_host(variant: &Variant, unit: &VectorUnit) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
     let unrolled = |goal| variant.unrolled_for(goal).entry().clone();
     let mapped = |mut function: Function| {
-        if variant.time_limit.is_some() {
-            polls::in_every_loop(&mut function);
-        }
+        add_polls(&mut function, variant, Machine::Cpu);
         pass!(wide_casts(&mut function));
         crate::map_pointers(&Staged::from_pass(function)).entry().clone()
     };
@@ -83,13 +89,15 @@ pub fn for_host(variant: &Variant, unit: &VectorUnit) -> Entry {
     if let Some(limit) = variant.time_limit {
         pass!(time_limit(&mut function, &frame, Machine::Cpu, limit));
     }
-    let sites = pass!(faults(&mut function, &frame, |b, lane| items.global_id(b, lane)));
+    let sites =
+        pass!(faults(&mut function, &frame, Machine::Cpu, |b, lane| items.global_id(b, lane)));
     let function = crate::optimised(pass!(pointers(&crate::optimised(function))));
     Entry {
         module: Staged::from_pass(function),
         sites,
         width: seats.width.into(),
         maps: Vec::new(),
+        guard: Guard::Needless,
         is_long,
     }
 }
@@ -97,28 +105,44 @@ pub fn for_host(variant: &Variant, unit: &VectorUnit) -> Entry {
 /// A function for one GPU thread, whose queries are only those that the hardware answers: the
 /// local id, the group's size, and the group's id within the launch.
 ///
-/// It takes the id of the launch's first group, and then its tensor maps. Without a local size, groups may have any shape
-/// and may overhang the range; but unless the kernel has the feature `rows`, each is one row.
+/// It takes the id of the launch's first group, what its [`Guard`] needs, and then its tensor maps. Without a
+/// local size, groups may have any shape and may overhang the range; but unless the kernel has the feature `rows`, each is one row.
 pub fn for_gpu(variant: &Variant, features: &Features, capability: u32) -> Entry {
     let _span = tracing::debug_span!("for_gpu").entered();
     let own = variant.for_capability(capability);
     let (ssa, width) = own.as_ref().unwrap_or(variant).coarsened(None);
     let mut function = ssa.entry().clone();
-    if variant.time_limit.is_some() {
-        polls::in_every_loop(&mut function);
-    }
+    let guard = Guard::of(&function);
+    add_polls(&mut function, variant, Machine::Cuda);
     let is_long = length::is_long(&function, Machine::Cuda);
     pass!(wide_casts(&mut function));
-    let frame = Frame::open(&mut function);
+    let mut frame = Frame::open(&mut function);
+    if guard == Guard::OnEntry {
+        pass!(guard(&mut function, &mut frame));
+    }
     let maps = tensor_maps::pass(&mut function, &variant.maps);
     let global_id = pass!(grid(&mut function, &frame, variant, features.rows, width));
     if let Some(limit) = variant.time_limit {
         pass!(time_limit(&mut function, &frame, Machine::Cuda, limit));
     }
     pass!(whole_warps(&mut function));
-    let sites = pass!(faults(&mut function, &frame, |_, _| global_id));
-    let module = crate::map_pointers(&Staged::from_pass(crate::optimised(function)));
-    Entry { module, sites, width, maps, is_long }
+    let sites = pass!(faults(&mut function, &frame, Machine::Cuda, |_, _| global_id));
+    let mut function = crate::optimised(function);
+    if pass!(?drain(&mut function)) {
+        function = crate::optimised(function);
+    }
+    let mut function = crate::map_pointers(&Staged::from_pass(function)).entry().clone();
+    if pass!(?small_addends(&mut function)) {
+        function = crate::optimised(function);
+    }
+    Entry { module: Staged::from_pass(function), sites, width, maps, guard, is_long }
+}
+
+fn add_polls(function: &mut Function, variant: &Variant, machine: Machine) {
+    match variant.time_limit {
+        Some(_) => polls::in_every_loop(function),
+        None => pass!(waits(function, machine)),
+    }
 }
 
 /// A compute function for the host's code generator. Unlike a kernel's entry it takes only its own
@@ -132,6 +156,7 @@ pub fn for_compute(ssa: &Staged<Ssa>) -> Entry {
         sites: Vec::new(),
         width: 1,
         maps: Vec::new(),
+        guard: Guard::Needless,
         is_long: false,
     }
 }

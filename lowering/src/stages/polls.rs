@@ -13,7 +13,6 @@ const ROUNDS_PER_POLL: u128 = 1024;
 /// Polls in the loops that may wait for a work-item that has faulted: the uncounted ones, in a kernel
 /// whose work-items communicate. Needs an inlined op tree.
 pub(crate) fn run(function: &mut Function) {
-    let communicates = |kind: &OpKind| kind.is_rendezvous() || matches!(kind, OpKind::Atomic(..));
     if !function.all_ops().into_iter().any(|op| communicates(&function[op].kind)) {
         return;
     }
@@ -32,6 +31,10 @@ pub(crate) fn run(function: &mut Function) {
     });
 }
 
+pub(crate) fn communicates(kind: &OpKind) -> bool {
+    kind.is_rendezvous() || matches!(kind, OpKind::Atomic(..))
+}
+
 /// Polls in every loop, for a time limit. They share one count, since short loops inside each other
 /// take long too. Needs basic blocks.
 pub(crate) fn in_every_loop(function: &mut Function) {
@@ -45,11 +48,16 @@ pub(crate) fn in_every_loop(function: &mut Function) {
     }
     headers.sort_unstable();
     headers.dedup();
+    in_loops(function, &headers);
+}
+
+/// Polls in the loops that have these `headers`, with one count for the whole function.
+pub(crate) fn in_loops(function: &mut Function, headers: &[Block]) {
     let b = &mut Builder::new(function);
     let last = b.function[b.block].ops.pop().expect("a basic block has a terminator");
     let rounds = counter(b);
     b.place(last);
-    for header in headers {
+    for &header in headers {
         let [poll, rest] = [(); 2].map(|()| b.function.add_block());
         b.function[rest].ops = std::mem::take(&mut b.function[header].ops);
         b.function[poll].cold = true;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use trilby::{
     Error, Result,
-    cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, sys},
+    cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, result, sys},
     prelude::*,
 };
 
@@ -216,6 +216,98 @@ fn only_its_own_cuda_accelerator_lends_a_buffer() {
         assert_error(data.read_cuda(&cpu), &["`cpu` is not the CUDA backend"]);
         assert_error(data.read_cuda(a), &["another accelerator"]);
         assert_eq!(data.to_vec()?, [1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_thread_keeps_the_context_that_it_had() {
+    on_drivers(|a, other| {
+        let ordinal = other.context().ordinal();
+        let theirs = CudaContext::new_non_primary(ordinal, 0).unwrap();
+        for own in [Some(theirs.cu_ctx()), None] {
+            // SAFETY: the context is alive, and null stands for none.
+            unsafe { result::ctx::set_current(own.unwrap_or(std::ptr::null_mut())) }.unwrap();
+            let check = |after: &str| assert_eq!(result::ctx::get_current(), Ok(own), "{after}");
+            let new = Accelerator::new(Backend::Cuda(ordinal))?;
+            check("opening");
+            for a in [a, &new] {
+                let (queue, mut data, mut copy) = (a.queue()?, a.buffer(&[1, 2])?, a.zeros(2)?);
+                check("a queue");
+                a.prepare(NDRange::new(2), double::with(&mut data))?;
+                check("preparing");
+                queue.time(|| {
+                    check("the start of timing");
+                    double_all(&queue, &mut data)
+                })?;
+                check("timing");
+                copy.copy_from(&data)?;
+                check("a copy");
+                drop(copy.read_cuda(a)?);
+                check("a loan");
+                assert_eq!(copy.to_vec()?, [2, 4]);
+                check("a download");
+                a.synchronize()?;
+                drop((queue, data, copy));
+                check("dropping");
+            }
+            let mut last = new.buffer(&[1])?;
+            double_all(&new, &mut last)?;
+            drop(new);
+            check("dropping an accelerator");
+            drop(last);
+            check("dropping its last buffer");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn an_upload_has_what_the_host_held_at_the_dispatch() {
+    on_drivers(|a, _| {
+        for len in [3, 100_000] {
+            let expected = Vec::from_iter((0..len as u32).map(|n| 2 * n));
+            // The elements change, or their memory goes, before anything has waited for the stream.
+            let mut data = a.buffer_from_vec((0..len as u32).collect())?;
+            double_all(a, data.slice_mut(..len - 1))?;
+            let mut rest = a.buffer_from_vec((0..len as u32).collect())?;
+            double_all(a, &mut rest)?;
+            let slice = rest.into_cuda(&a.cuda_stream()?)?;
+            let litter = vec![u32::MAX; len];
+            assert_eq!(contents(&slice), expected);
+            assert_eq!(data.slice(..len - 1).to_vec()?, expected[..len - 1]);
+
+            data.fill(0x0102_0304)?;
+            double_all(a, &mut data)?;
+            drop((litter, vec![u8::MAX; 4]));
+            assert_eq!(data.to_vec()?, vec![0x0204_0608; len]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_buffer_may_be_larger_than_the_hosts_memory() {
+    const LEN: usize = 1 << 30;
+    on_drivers(|a, _| {
+        if !is_child() {
+            return Ok(());
+        }
+        // This counts the host's writable memory, but not the stand-in's for the device, which is shared.
+        let limit = libc::rlimit { rlim_cur: 2 << 30, rlim_max: 2 << 30 };
+        // SAFETY: the call only reads the limit.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) }, 0);
+        let mut data = a.zeros::<u32>(LEN)?;
+        data.slice_mut(LEN - 2..).copy_from(&[3, 4])?;
+        double_all(a, data.slice_mut(LEN - 3..))?;
+        assert_eq!((data.slice(LEN - 4..).to_vec()?, data.get(LEN / 2)?), (vec![0, 0, 6, 8], 0));
+        assert_error(data.read().map(drop), &["out of memory", "on the host"]);
+        assert_error(data.write().map(drop), &["out of memory", "on the host"]);
+        assert_eq!(data.get(LEN - 1)?, 8);
+        assert_error(
+            Accelerator::new(Backend::Cpu)?.zeros::<u32>(LEN).map(drop),
+            &["out of memory"],
+        );
         Ok(())
     });
 }

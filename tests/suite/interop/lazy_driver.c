@@ -3,10 +3,19 @@
 // Device memory is the host's, and every kernel is `double` of mod.rs.
 
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { NOT_READY = 600, STREAMS = 64, OPS = 4096, HEADER = 256 };
+#ifndef VERSION
+#define VERSION 13050
+#endif
+#ifndef CAPABILITY
+#define CAPABILITY 90
+#endif
+
+enum { OUT_OF_MEMORY = 2, NOT_READY = 600, STREAMS = 64, OPS = 4096, HEADER = 256, POISONED = 1 << 20 };
 
 // Every handle to a stream is its number, and 0 to 2 are the default ones.
 typedef struct { size_t stream, count; } Event;
@@ -26,7 +35,7 @@ long live_allocations;
 static void release(char *memory) {
     size_t *len = (size_t *)(memory - HEADER);
     if (!*len) abort();
-    memset(memory, 0xee, *len);
+    memset(memory, 0xee, *len < POISONED ? *len : POISONED);
     *len = 0;
     live_allocations--;
 }
@@ -64,6 +73,9 @@ int cuStreamQuery(size_t stream) { return streams[stream].done < streams[stream]
 int cuStreamWaitEvent(size_t stream, Event *event, unsigned flags) { return queue(stream, (Op){WAIT, .event = *event}); }
 int cuEventCreate(Event **event, unsigned flags) { *event = calloc(1, sizeof **event); return 0; }
 int cuEventRecord(Event *event, size_t stream) { *event = now(stream); return 0; }
+int cuEventSynchronize(Event *event) { return run(*event); }
+int cuEventElapsedTime(float *milliseconds) { *milliseconds = 1; return 0; }
+int cuEventElapsedTime_v2(float *milliseconds) { return cuEventElapsedTime(milliseconds); }
 int cuEventDestroy_v2(Event *event) { free(event); return 0; }
 int cuCtxSynchronize(void) {
     for (size_t stream = 0; stream < stream_count; stream++) run(now(stream));
@@ -72,7 +84,9 @@ int cuCtxSynchronize(void) {
 
 int cuMemAllocAsync(char **memory, size_t len, size_t stream) {
     len = (len / HEADER + 1) * HEADER;
-    *memory = (char *)memset(aligned_alloc(HEADER, HEADER + len), 0xaa, HEADER + len) + HEADER;
+    *memory = mmap(0, HEADER + len, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (*memory == MAP_FAILED) return OUT_OF_MEMORY;
+    memset(*memory += HEADER, 0xaa, len < POISONED ? len : POISONED);
     *(size_t *)(*memory - HEADER) = len;
     live_allocations++;
     return 0;
@@ -81,9 +95,9 @@ int cuMemAllocFromPoolAsync(char **memory, size_t len, void *pool, size_t stream
 int cuMemFreeAsync(void *memory, size_t stream) { return queue(stream, (Op){FREE, memory}); }
 int cuMemsetD8Async(void *to, unsigned char byte, size_t len, size_t stream) { return queue(stream, (Op){SET, to, 0, len, byte}); }
 int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t len, size_t stream) { return queue(stream, (Op){COPY, to, from, len}); }
-// The host's memory is pageable, so the driver is done with it on return.
+// Nothing promises that the host's memory has been read on return, even if it is pageable.
 int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t len, size_t stream) {
-    return queue(stream, (Op){COPY, to, memcpy(malloc(len), from, len), len});
+    return queue(stream, (Op){COPY, to, from, len});
 }
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t len, size_t stream) {
     return queue(stream, (Op){COPY, to, from, len}) || run(now(stream));
@@ -95,9 +109,19 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
     return queue(stream, (Op){DOUBLE, (void *)*given[0], (void *)*given[2], *given[1], *given[6]});
 }
 
+// Says what it is given: PTX, or else the machine code of what its last byte of identification names.
+int cuModuleLoadDataEx(void **module, const char *image) {
+    fprintf(stderr, "loaded %s\n", image[0] != 0x7f ? "PTX" : image[15] == 'L' ? "the linker's code" : "the assembler's code");
+    return 0;
+}
+// An ELF file without sections.
+static const char linked[64] = "\177ELF\2\1\1\0\0\0\0\0\0\0\0L";
+int cuLinkComplete(void *state, const char **cubin, size_t *len) { *cubin = linked; *len = sizeof linked; return 0; }
+
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
     enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, GROUP_MEMORY = 97 };
-    *value = attribute == CAPABILITY_MAJOR ? 9 : attribute == CAPABILITY_MINOR ? 0 : attribute == GROUP_MEMORY ? 1 << 16 : 1;
+    *value = attribute == CAPABILITY_MAJOR ? CAPABILITY / 10 : attribute == CAPABILITY_MINOR ? CAPABILITY % 10 :
+             attribute == GROUP_MEMORY ? 1 << 16 : 1;
     return 0;
 }
 int cuFuncGetAttribute(int *value, int attribute, void *function) {
@@ -105,7 +129,7 @@ int cuFuncGetAttribute(int *value, int attribute, void *function) {
     *value = attribute == MAX_THREADS ? 1024 : 0;
     return 0;
 }
-int cuDriverGetVersion(int *version) { *version = 13050; return 0; }
+int cuDriverGetVersion(int *version) { *version = VERSION; return 0; }
 int cuDeviceGetCount(int *count) { *count = 1; return 0; }
 int cuDeviceGet(int *device, int ordinal) { *device = 0; return 0; }
 int cuMemGetInfo_v2(size_t *spare, size_t *total) { *spare = *total = 1 << 30; return 0; }
@@ -124,7 +148,9 @@ SUCCEEDS(cuMemPoolGetAttribute)
 SUCCEEDS(cuMemPoolSetAttribute)
 SUCCEEDS(cuMemPoolTrimTo)
 SUCCEEDS(cuStreamDestroy_v2)
-SUCCEEDS(cuModuleLoadDataEx)
+SUCCEEDS(cuLinkCreate_v2)
+SUCCEEDS(cuLinkAddData_v2)
+SUCCEEDS(cuLinkDestroy)
 SUCCEEDS(cuModuleGetFunction)
 SUCCEEDS(cuModuleUnload)
 SUCCEEDS(cuFuncSetAttribute)

@@ -12,6 +12,6 @@ mod vecs;
 use trilby::prelude::*;
 
 #[kernel]
-fn double(kc: &KernelContext, data: &mut [u32]) {
+pub fn double(kc: &KernelContext, data: &mut [u32]) {
     data[kc.global_id().x] *= 2;
 }

@@ -16,7 +16,8 @@ pub(crate) struct Plan {
     pub(super) checked: EntitySet<Value>,
     pub(super) children: SecondaryMap<Block, Vec<Block>>,
     pub(super) loops: SecondaryMap<Block, Option<Loop>>,
-    /// For each block in a loop, the header of the innermost one.
+    /// For each block in a loop, the header of the innermost one, unless that sets up a signal: the
+    /// poll after that is needed however few the rounds are.
     pub(super) innermost: SecondaryMap<Block, Option<Block>>,
     /// For each block, the edges that lead to it, apart from back edges: a block, and which target.
     pub(super) entries: SecondaryMap<Block, Vec<(Block, usize)>>,
@@ -37,7 +38,12 @@ impl Plan {
         };
         for found in loops::find(function, &flow) {
             let header = found.header;
-            found.blocks.iter().for_each(|&block| plan.innermost[block] = Some(header));
+            let mut ops = found.blocks.iter().flat_map(|&block| &function[block].ops);
+            let sets_up = ops.any(|&op| function[op].kind == PipeOp::Init.into());
+            found
+                .blocks
+                .iter()
+                .for_each(|&block| plan.innermost[block] = (!sets_up).then_some(header));
             plan.loops[header] = Some(found);
         }
         let mut sources = SecondaryMap::<Value, Vec<Value>>::new();

@@ -1,0 +1,74 @@
+//! Which faults would reach which bytes, among the dispatches of a lane whose outcome is not known yet.
+//! It foresees what `Footprint::follow` will do when the lane is settled, so that a kernel that could loop for ever
+//! on spoiled inputs can be told which records to look at.
+
+use std::ops::Range;
+
+use rangemap::RangeMap;
+use rustc_hash::FxHashMap;
+use trilby_backend_api::Footprint;
+use trilby_lowering::launch::Upstream;
+
+#[derive(Default)]
+pub(crate) struct Lineage {
+    /// By buffer.
+    spoilers: FxHashMap<usize, RangeMap<usize, Upstream>>,
+    /// How many dispatches it has followed, and how many of those have a record.
+    pub dispatches: usize,
+    records: usize,
+}
+
+impl Lineage {
+    /// Follows the lane's next dispatch, and gives the faults that would spoil it. There is no answer for a
+    /// fused kernel whose members differ in that.
+    pub fn follow(&mut self, footprint: &Footprint, may_fault: bool) -> Option<Upstream> {
+        let (mut common, mut agree) = (None, true);
+        for parts in footprint.members() {
+            let mut upstream = Upstream::default();
+            for (buffer, bytes, _) in
+                parts.clone().filter(|(_, bytes, it)| it.reads && !bytes.is_empty())
+            {
+                let found =
+                    self.spoilers.get(&buffer).into_iter().flat_map(|map| map.overlapping(bytes));
+                upstream = found.fold(upstream, |all, (_, more)| all.and(*more));
+            }
+            agree &= *common.get_or_insert(upstream) == upstream;
+            for (buffer, bytes, _) in parts.filter(|(.., access)| access.writes) {
+                self.add(buffer, bytes, upstream);
+            }
+        }
+        if may_fault {
+            for (buffer, bytes, _) in
+                footprint.members().flatten().filter(|(.., access)| access.writes)
+            {
+                self.add(buffer, bytes, Upstream::of(self.records));
+            }
+            self.records += 1;
+        }
+        self.dispatches += 1;
+        agree.then(|| common.unwrap_or_default())
+    }
+
+    /// A kernel need not write all that it may, so the bytes keep the spoilers that they had.
+    fn add(&mut self, buffer: usize, bytes: &Range<usize>, upstream: Upstream) {
+        if bytes.is_empty() || upstream == Upstream::default() {
+            return;
+        }
+        let (map, mut start) = (self.spoilers.entry(buffer).or_default(), bytes.start);
+        while start < bytes.end {
+            let (end, before) = match map.overlapping(start..bytes.end).next() {
+                Some((part, before)) if part.start <= start => (part.end.min(bytes.end), *before),
+                next => (next.map_or(bytes.end, |(part, _)| part.start), Upstream::default()),
+            };
+            if before.and(upstream) != before {
+                map.insert(start..end, before.and(upstream));
+            }
+            start = end;
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.spoilers.clear();
+        (self.dispatches, self.records) = (0, 0);
+    }
+}
