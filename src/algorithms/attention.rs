@@ -4,14 +4,23 @@
 //! through two rings. For each slab of keys a team computes the scores, turns them into weights against
 //! the greatest score so far, scales down what it had summed, and adds the weighted values. While one
 //! team does that arithmetic, the tensor cores work for another.
+//!
+//! Where that gives a warp anything but finite numbers, it works its rows out again, slowly and in `f64`. So
+//! neither an overflow on the way nor a value that is masked can spoil a result.
 
 use std::{any::type_name, f32::consts::LOG2_E};
 
-use super::{check_matrix, is_gpu};
+use super::{LANES, check_matrix, half_matmul::or_if_refused, is_gpu};
 use crate::{Error, Result, matrix::*, prelude::*};
 
 /// The queries of a team.
 const ROWS: usize = 64;
+/// The queries of a warp.
+const WARP_ROWS: usize = ROWS * LANES / TEAM;
+/// The greatest weight is 2 to this power, so that the small ones keep their digits in an `f16`.
+const LIFT: f32 = 15.0;
+/// Up to this size, the rounding of a scaled score is lost in that of its weight.
+const NEAR: f32 = 4096.0;
 
 /// The sizes of an [`attention`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +83,7 @@ struct Job<'a, H> {
 impl<H: Half> Job<'_, H> {
     fn run<const D: usize, const CAUSAL: bool>(&self, out: &mut BufferSlice<H>) -> Result<()> {
         if !is_gpu(self.accelerator) {
-            return self.dispatch::<D, CAUSAL, 1, 64, 2>(out);
+            return self.in_48_kib::<D, CAUSAL>(out);
         }
         // All have slabs of one size, so that tuning changes no bit.
         let mut run = |teams: &usize| match teams {
@@ -84,8 +93,18 @@ impl<H: Half> Job<'_, H> {
         };
         let Heads { count, queries, keys, .. } = self.heads;
         let name = format!("{} of {D}, causal {CAUSAL}", type_name::<Self>());
-        let best = self.accelerator.tune(&name, &[count, queries, keys], &[3, 2, 1], &mut run)?;
-        run(best)
+        let best = self.accelerator.tune(&name, &[count, queries, keys], &[3, 2, 1], &mut run);
+        or_if_refused(best.and_then(run), || self.in_48_kib::<D, CAUSAL>(out))
+    }
+
+    fn in_48_kib<const D: usize, const CAUSAL: bool>(
+        &self,
+        out: &mut BufferSlice<H>,
+    ) -> Result<()> {
+        match D {
+            64 => self.dispatch::<D, CAUSAL, 1, 64, 2>(out),
+            _ => self.dispatch::<D, CAUSAL, 1, 32, 1>(out),
+        }
     }
 
     fn dispatch<
@@ -128,6 +147,7 @@ fn attend<
     let (head, top) =
         (kc.group_id().x / blocks, (blocks - 1 - kc.group_id().x % blocks) * (TEAMS * ROWS));
     let slabs = if CAUSAL { keys.min(top + TEAMS * ROWS) } else { keys }.div_ceil(KEYS);
+    let inputs = [q, k, v];
     let q = Matrix::<H>::new(q, [queries, D]).plane(head);
     let k = Matrix::<H, true>::new(k, [D, keys]).plane(head);
     let v = Matrix::<H>::new(v, [keys, D]).plane(head);
@@ -160,6 +180,8 @@ fn attend<
             let mut sums = Accumulator::<f32, D>::filled(0.0);
             // The least finite number, so that the first slab does not subtract infinity from itself.
             let (mut greatest, mut total) = (Rows::filled(f32::MIN), Rows::filled(0.0f32));
+            // What is taken from each score before it is scaled: zero, or the greatest if that is far from zero.
+            let mut pivot = Rows::filled(0.0f32);
             q_ring.wait(kc);
             for slab in 0..slabs {
                 let (first, mut scores) = (slab * KEYS, Accumulator::<f32, KEYS>::filled(0.0));
@@ -172,10 +194,22 @@ fn attend<
                         if (column as u32) < seen { score } else { f32::NEG_INFINITY }
                     });
                 }
+                let mut most = scores.reduce_rows(kc, |a, b| a.max(b));
+                if most
+                    .zip(pivot, |most, pivot| most.abs().max(pivot.abs()))
+                    .any(|size| size > NEAR)
+                {
+                    let so_far = greatest.zip(pivot, |old, pivot| (old + LIFT) / scale + pivot);
+                    let moved = most
+                        .zip(so_far, |a, b| a.max(b))
+                        .map(|most| if most.abs() > NEAR && most.is_finite() { most } else { 0.0 });
+                    let step = pivot.zip(moved, |old, new| old - new);
+                    greatest = greatest.zip(step, |old, step| step.mul_add(scale, old));
+                    scores.map_rows(moved, |score, pivot| score - pivot);
+                    (most, pivot) = (most.zip(moved, |most, pivot| most - pivot), moved);
+                }
                 let before = greatest;
-                greatest = scores
-                    .reduce_rows(kc, |a, b| a.max(b))
-                    .zip(before, |most, old| old.max(most * scale));
+                greatest = most.zip(before, |most, old| old.max(most.mul_add(scale, -LIFT)));
                 scores.map_rows(greatest, |score, most| power_of_two(score.mul_add(scale, -most)));
                 let shrink = before.zip(greatest, |old, new| power_of_two(old - new));
                 total = total
@@ -185,11 +219,67 @@ fn attend<
                 sums.add_left_by_tile(kc, &scores.to_left::<H>(), &of_v[v_ring.wait(kc)]);
                 v_ring.release(kc);
             }
-            let share = total.map(|total| if total == 0.0 { 0.0 } else { 1.0 / total });
-            sums.map_rows(share, |sum, factor| sum * factor);
-            sums.store_rounded(kc, out, [(head + 1) * queries, D], [head * queries + top, 0]);
+            sums.map_rows(total.map(|total| 1.0 / total), |sum, share| sum * share);
+            // The rounding of the weights can carry a mean of large values past the largest half.
+            let is_too_large =
+                sums.reduce_rows(kc, |a, b| a.abs().max(b.abs())).any(|most| most > H::LARGEST);
+            if kc.any(is_too_large | sums.reduce_rows(kc, |a, b| a + b).any(|all| all.is_nan())) {
+                for query in top..queries.min(top + WARP_ROWS) {
+                    let seen = if CAUSAL { keys.min(query + 1) } else { keys };
+                    attend_slowly::<H, D>(
+                        kc,
+                        inputs,
+                        out,
+                        head * queries + query,
+                        head * keys,
+                        seen,
+                    );
+                }
+            } else {
+                sums.store_rounded(kc, out, [(head + 1) * queries, D], [head * queries + top, 0]);
+            }
         },
     );
+}
+
+/// Has a warp work out one `row` of `out`, from so many keys and values. No finite halves overflow here.
+#[device]
+fn attend_slowly<H: Half, const D: usize>(
+    kc: &KernelContext,
+    [q, k, v]: [&[H]; 3],
+    out: &mut [H],
+    row: usize,
+    first_key: usize,
+    keys: usize,
+) {
+    // A lane has up to four columns. The indices are in range, and a check would slow the whole kernel.
+    let place = |row: usize, part: usize| row * D + part * LANES + kc.lane_id();
+    let read = |from: &[H], row: usize, part: usize| match from.get(place(row, part)) {
+        Some(element) => __Halves::widen(*element) as f64,
+        None => 0.0,
+    };
+    let (mut sums, mut total, mut greatest) = ([0.0f64; 4], 0.0f64, f64::MIN);
+    for key in first_key..first_key + keys {
+        let mut own = 0.0f64;
+        for part in 0..D / LANES {
+            own = read(q, row, part).mul_add(read(k, key, part), own);
+        }
+        let score = kc.warp_reduce(own, |a, b| a + b);
+        let lesser = (-(score - greatest).abs() * (1.0 / (D as f64).sqrt())).exp();
+        // An infinite score has no weight that is a number.
+        let (shrink, weight) =
+            if score > greatest { (lesser, score * 0.0 + 1.0) } else { (1.0, lesser) };
+        (greatest, total) = (greatest.max(score), total.mul_add(shrink, weight));
+        for part in 0..D / LANES {
+            sums[part] = sums[part].mul_add(shrink, weight * read(v, key, part));
+        }
+    }
+    for part in 0..D / LANES {
+        if let Some(element) = out.get_mut(place(row, part)) {
+            *element =
+                __Halves::round(if total == 0.0 { 0.0 } else { (sums[part] / total) as f32 });
+        }
+    }
 }
 
 /// A weight is rounded to a half anyway, so the GPU's approximation will do.

@@ -9,7 +9,7 @@ use std::any::type_name;
 use bytemuck::Pod;
 
 use super::{check_matrix, is_gpu};
-use crate::{Result, matrix::*, prelude::*};
+use crate::{Error, Result, matrix::*, prelude::*};
 
 /// How much of `k` a slab covers.
 const DEPTH: usize = 64;
@@ -137,6 +137,14 @@ fn pad(kc: &KernelContext, from: &[u16], length: usize, pieces: usize, to: &mut 
     to[piece * PIECE..][..PIECE].copy_from_slice(&elements);
 }
 
+/// For a GPU that has too little group memory for any of the variants that are tuned.
+pub(super) fn or_if_refused(tuned: Result<()>, smaller: impl FnOnce() -> Result<()>) -> Result<()> {
+    match tuned {
+        Err(Error::Refused { .. }) => smaller(),
+        outcome => outcome,
+    }
+}
+
 /// The rows and columns of a block. The tuner chooses among them.
 #[derive(Clone, Copy, Debug)]
 enum Block {
@@ -159,8 +167,9 @@ impl<H: Half, X: DeviceType + Pod + Send + Sync, E: Epilogue<X> + Send + Sync>
     Product<'_, H, X, E>
 {
     fn run<const A: bool, const B: bool>(&self, c: &mut BufferSlice<H>) -> Result<()> {
+        let in_48_kib = |c: &mut _| self.dispatch::<A, B, 1, 64, 2>(c, 1);
         if !is_gpu(self.accelerator) {
-            return self.dispatch::<A, B, 1, 64, 2>(c, 1);
+            return in_48_kib(c);
         }
         let mut run = |block: &Block| match block {
             Block::Of128By256 => self.dispatch::<A, B, 2, 256, 4>(c, 1),
@@ -171,8 +180,8 @@ impl<H: Half, X: DeviceType + Pod + Send + Sync, E: Epilogue<X> + Send + Sync>
         let blocks = [Block::Of128By256, Block::Of128By128, Block::Of64By128, Block::Of64By64];
         let name = format!("{}, by columns {A} and {B}", type_name::<Self>());
         let shape = [self.size[0], self.a.1[1], self.size[1]];
-        let best = self.accelerator.tune(&name, &shape, &blocks, &mut run)?;
-        run(best)
+        let best = self.accelerator.tune(&name, &shape, &blocks, &mut run);
+        or_if_refused(best.and_then(run), || in_48_kib(c))
     }
 
     /// `crowd` says how many of these groups fit a multiprocessor.

@@ -66,9 +66,9 @@ keys! {
 pub fn sort<K: Key>(accelerator: &Accelerator, keys: &mut BufferSlice<K>) -> Result<()> {
     let (keys, none) = (keys.cast_mut()?, &mut accelerator.zeros(0)?);
     if const { size_of::<K>() == 4 } {
-        in_tiles::<K, u8, false, { MAX_RUN * GROUP }>(accelerator, keys, none)
+        in_tiles::<K, u8, { MAX_RUN * GROUP }, 0>(accelerator, keys, none)
     } else {
-        in_tiles::<K, u8, false, { 16 * GROUP }>(accelerator, keys, none)
+        in_tiles::<K, u8, { 16 * GROUP }, 0>(accelerator, keys, none)
     }
 }
 
@@ -81,17 +81,17 @@ pub fn sort_by_key<K: Key, V: DeviceType + Pod>(
     check_len("sort_by_key", "values", values.len(), keys.len())?;
     let keys = keys.cast_mut()?;
     if const { size_of::<K>() == 4 } {
-        in_tiles::<K, V, true, { 24 * GROUP }>(accelerator, keys, values)
+        in_tiles::<K, V, { 24 * GROUP }, { 24 * GROUP }>(accelerator, keys, values)
     } else {
-        in_tiles::<K, V, true, { 12 * GROUP }>(accelerator, keys, values)
+        in_tiles::<K, V, { 12 * GROUP }, { 12 * GROUP }>(accelerator, keys, values)
     }
 }
 
-/// A tile fits in 48 KiB, and has whole batches for each work-item.
+/// A tile fits in 48 KiB, and has whole batches for each work-item. It has as many `VALUES` as keys, or none.
 ///
 /// The number of passes is even, so the result ends where the input was. The first pass allocates
 /// all that is needed before that is touched.
-fn in_tiles<K: Key, V: DeviceType + Pod, const VALUES: bool, const TILE: usize>(
+fn in_tiles<K: Key, V: DeviceType + Pod, const TILE: usize, const VALUES: usize>(
     accelerator: &Accelerator,
     keys: &mut BufferSlice<K::Bits>,
     values: &mut BufferSlice<V>,
@@ -106,7 +106,7 @@ fn in_tiles<K: Key, V: DeviceType + Pod, const VALUES: bool, const TILE: usize>(
     let mut spare = (accelerator.zeros(len)?, accelerator.zeros(values.len())?);
     let (mut from, mut to) = ((keys, values), (&mut *spare.0, &mut *spare.1));
     for place in 0..places {
-        let call = sort_tiles::with::<K, V, VALUES, TILE>(
+        let call = sort_tiles::with::<K, V, TILE, VALUES>(
             from.0,
             from.1,
             to.0,
@@ -143,7 +143,7 @@ fn count_digits<K: Key>(kc: &KernelContext, keys: &[K::Bits], counts: &[AtomicU6
 /// One pass. `statuses` has one for each tile and digit, and then counts the tickets of all passes.
 #[kernel]
 #[allow(clippy::too_many_arguments)]
-fn sort_tiles<K: Key, V: DeviceType + Pod, const VALUES: bool, const TILE: usize>(
+fn sort_tiles<K: Key, V: DeviceType + Pod, const TILE: usize, const VALUES: usize>(
     kc: &KernelContext,
     keys: &[K::Bits],
     values: &[V],
@@ -155,7 +155,7 @@ fn sort_tiles<K: Key, V: DeviceType + Pod, const VALUES: bool, const TILE: usize
 ) {
     // For each warp and digit, a count of keys, and later the rank in the tile of the next one.
     let counters = kc.shared::<[[AtomicU32; DIGITS]; WARPS]>();
-    let (ranked, origins) = (kc.shared::<[K::Bits; TILE]>(), kc.shared::<[u16; TILE]>());
+    let (ranked, origins) = (kc.shared::<[K::Bits; TILE]>(), kc.shared::<[u16; VALUES]>());
     // For each digit, what turns a rank in the tile into a position in the output.
     let offsets = kc.shared::<[usize; DIGITS]>();
     let (ticket, scratch) = (kc.shared::<usize>(), kc.shared::<[usize; LANES]>());
@@ -209,7 +209,7 @@ fn sort_tiles<K: Key, V: DeviceType + Pod, const VALUES: bool, const TILE: usize
         // The bound changes no rank, and costs less than the check that it removes.
         let rank = rank.min(TILE as u32 - 1) as usize;
         ranked[rank] = key;
-        if VALUES {
+        if const { VALUES > 0 } {
             origins[rank] = (first + row * LANES + lane) as u16;
         }
     };
@@ -249,7 +249,7 @@ fn sort_tiles<K: Key, V: DeviceType + Pod, const VALUES: bool, const TILE: usize
         let key = ranked[rank];
         let position = offsets[digit::<K>(key, place)].wrapping_add(rank);
         sorted_keys[position] = key;
-        if VALUES {
+        if const { VALUES > 0 } {
             sorted_values[position] = values[start + origins[rank] as usize];
         }
     };

@@ -40,6 +40,11 @@ impl<S: Number> Rows<S> {
     pub fn map(self, change: impl Fn(S) -> S) -> Self {
         Self([change(self.0[0]), change(self.0[1])])
     }
+
+    /// Whether `holds` for one of this lane's rows.
+    pub fn any(self, holds: impl Fn(S) -> bool) -> bool {
+        holds(self.0[0]) | holds(self.0[1])
+    }
 }
 
 #[builtin]

@@ -1,7 +1,7 @@
 //! The types that tensor cores multiply.
 
 use half::{bf16, f16};
-use trilby_macros::standard;
+use trilby_macros::{builtin, standard};
 
 use super::instructions::Gpu;
 use crate::{
@@ -22,10 +22,34 @@ pub trait Factor: Element + __Factor + Send + Sync {
 }
 
 /// `f16` or `bf16`.
-pub trait Half: Factor<Sum = f32> + __Half {}
+pub trait Half: Factor<Sum = f32> + __Half {
+    #[doc(hidden)]
+    const LARGEST: f32;
+}
 
-impl Half for f16 {}
-impl Half for bf16 {}
+impl Half for f16 {
+    const LARGEST: f32 = Self::MAX.to_f32_const();
+}
+
+impl Half for bf16 {
+    const LARGEST: f32 = Self::MAX.to_f32_const();
+}
+
+/// Conversions for the algorithms, which are generic over the halves.
+pub enum __Halves {}
+
+#[builtin]
+impl __Halves {
+    /// The same number.
+    pub fn widen<H: Half>(half: H) -> f32 {
+        H::widen::<f32>(half.to_word())
+    }
+
+    /// The nearest half.
+    pub fn round<H: Half>(number: f32) -> H {
+        H::from_f32(number)
+    }
+}
 
 #[standard]
 pub trait __Factor: Sized {

@@ -10,7 +10,7 @@ mod tile;
 
 pub use accumulator::{Accumulator, Rows};
 #[doc(hidden)]
-pub use factor::__Factor;
+pub use factor::{__Factor, __Halves};
 pub use factor::{Factor, Half};
 pub use operands::{Left, Right};
 pub use pipeline::{Pipeline, Signals};

@@ -1,9 +1,11 @@
 //! Tensor cores: fragments, pipelines, the tuner, and the algorithms that are built on them.
 
 mod attention;
+mod extremes;
 mod fragments;
 mod matmul;
 mod pipelines;
+mod small_gpus;
 mod tuning;
 
 use rayon::prelude::*;
