@@ -50,7 +50,8 @@ fn total(kc: &KernelContext, data: &[u32], sum: &mut [u32]) {
 }
 
 fn main() -> Result<()> {
-    run(env::var("TRILBY_BACKEND").map_or(Ok(Backend::Cpu), |name| name.parse())?)
+    let name = env::var("TRILBY_BACKEND").ok().filter(|name| !name.trim().is_empty());
+    run(name.map_or(Ok(Backend::Cpu), |name| name.parse())?)
 }
 
 pub(crate) fn run(fast: Backend) -> Result<()> {

@@ -1,7 +1,8 @@
 //! The built-in backends: their names, and opening one.
 
-use std::{env, fmt, str::FromStr};
+use std::{fmt, str::FromStr};
 
+use trilby_backend_api::environment;
 use trilby_ir::Stage;
 
 use crate::{ComputeMode, DebugMode, Error, Result, backend, switches};
@@ -37,6 +38,8 @@ impl FromStr for Backend {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
+        let parts = Vec::from_iter(environment::word(name).split(':').map(environment::word));
+        let name = parts.join(":");
         let numbered = || name.strip_prefix("cuda:")?.parse().ok().map(Self::Cuda);
         let named =
             NAMES.into_iter().find_map(|(known, backend)| (known == name).then_some(backend));
@@ -97,8 +100,7 @@ impl Backend {
 
     /// The backend that the environment names, if it names one.
     pub(crate) fn from_env() -> Result<Option<Self>> {
-        let name = env::var_os(VARIABLE).filter(|name| !name.is_empty());
-        let parsed = name.map(|name| name.to_string_lossy().parse()).transpose();
+        let parsed = environment::setting(VARIABLE).map(|name| name.parse()).transpose();
         parsed.map_err(|error| Error::Unavailable(format!("{VARIABLE}: {error}")))
     }
 }

@@ -1,6 +1,6 @@
 //! The variables of the environment that stand in for an accelerator's options.
 
-use std::env;
+use trilby_backend_api::environment;
 
 use crate::{ComputeMode, Error, Result};
 
@@ -24,10 +24,12 @@ pub(crate) fn compute_mode() -> Result<ComputeMode> {
 
 /// The one of `choices` that `variable` names, or the first if it is not set.
 fn choice<T: Copy>(variable: &str, choices: &[(&str, T)]) -> Result<T> {
-    let Some(given) = env::var_os(variable).filter(|given| !given.is_empty()) else {
+    let Some(given) = environment::setting(variable) else {
         return Ok(choices[0].1);
     };
-    choices.iter().find_map(|&(name, choice)| (given == name).then_some(choice)).ok_or_else(|| {
+    let meant =
+        environment::switch(&given).map_or(&*given, |is_on| if is_on { "on" } else { "off" });
+    choices.iter().find_map(|&(name, choice)| (meant == name).then_some(choice)).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
         Error::Unavailable(format!(
             "{variable}: there is no choice {given:?}; choose from {}",

@@ -19,7 +19,7 @@ enum Action {
 }
 
 pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
-    let Some(cache) = DiskCache::from_env() else {
+    let Some(cache) = DiskCache::try_from_env()? else {
         return Ok(writeln!(out, "there is no cache; TRILBY_CACHE_DIR can name a folder for one")?);
     };
     let root = cache.root().display();

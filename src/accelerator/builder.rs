@@ -4,6 +4,7 @@ use std::{fmt, io::Write, sync::Arc, time::Duration};
 
 use trilby_backend_api::{Options, Output};
 use trilby_graph::Planner;
+use trilby_mlir::DiskCache;
 
 use super::{Accelerator, Pass, Shared};
 use crate::{Backend, ComputeMode, Error, Model, Result, backend, inspect::Dump, switches};
@@ -80,7 +81,8 @@ impl AcceleratorBuilder {
     }
 
     /// Gives each kernel's op tree to `pass`, once, and runs what comes back. Passes run in the order in
-    /// which they are added, and an error from one is the dispatch's. See [`Model::replace_ops`].
+    /// which they are added, and an error from one is the dispatch's. Jobs of rayon's that meet a new kernel
+    /// together do not wait for each other, so each may run the passes. See [`Model::replace_ops`].
     ///
     /// # Safety
     /// What comes back must be as sound as the kernel was. Unchecked accesses, of which iterators and
@@ -113,6 +115,7 @@ impl AcceleratorBuilder {
                 "only the debug backend has the compute mode `{mode:?}`"
             )));
         }
+        DiskCache::try_from_env()?;
         let backend = match chosen {
             Some(chosen) => chosen.open_in(self.compute_mode),
             None => Backend::Cuda(0).open().or_else(|_| Backend::Cpu.open()),
@@ -127,6 +130,7 @@ impl AcceleratorBuilder {
         self,
         stream: Arc<crate::cudarc::driver::CudaStream>,
     ) -> Result<Accelerator> {
+        DiskCache::try_from_env()?;
         Ok(self.build_with(trilby_cuda::Cuda::with_stream(stream)?))
     }
 

@@ -2,7 +2,7 @@
 //! each compute function and graph of dispatches when it first runs.
 
 use std::{
-    env, fs,
+    fs,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Write},
     path::PathBuf,
@@ -11,7 +11,10 @@ use std::{
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use trilby_backend_api::{CodeKey, KernelCall, Variants};
+use trilby_backend_api::{
+    CodeKey, KernelCall, Variants,
+    environment::{self, Folder},
+};
 use trilby_ir::Machine;
 
 use super::{Inspect, Inspection, Level, present_target};
@@ -42,9 +45,12 @@ pub(crate) struct Dump {
 impl Dump {
     /// The dump that the environment asks for, if it asks for one.
     pub fn from_env() -> Result<Option<Self>> {
-        let names = env::var_os(LEVELS).unwrap_or_default();
-        let names = names.to_string_lossy();
-        let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let names =
+            environment::setting(LEVELS).filter(|names| environment::switch(names) != Some(false));
+        let names = names.unwrap_or_default().replace('-', "_");
+        let names = names
+            .split(|c: char| c.is_whitespace() || ",;\"'".contains(c))
+            .filter(|name| !name.is_empty());
         let graphs = names.clone().any(|name| name == GRAPHS).then(AtomicUsize::default);
         let required = names.clone().filter(|name| ![GRAPHS, ALL].contains(name)).map(str::parse);
         let unknown = |error| blame(LEVELS, format!("{error}, {GRAPHS}, {ALL}"));
@@ -57,7 +63,13 @@ impl Dump {
         if levels.is_empty() && graphs.is_none() {
             return Ok(None);
         }
-        let folder = env::var_os(FOLDER).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let folder = match environment::folder(FOLDER)? {
+            Folder::Unset | Folder::Switch(false) => None,
+            Folder::Switch(true) => {
+                return Err(blame(FOLDER, "it takes a folder, and cannot just be turned on"));
+            }
+            Folder::At(folder) => Some(folder),
+        };
         if let Some(folder) = &folder {
             fs::create_dir_all(folder)
                 .map_err(|error| blame(FOLDER, format!("cannot create {folder:?}: {error}")))?;

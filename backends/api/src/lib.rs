@@ -6,6 +6,7 @@ mod cache;
 mod call;
 mod claims;
 mod compute;
+pub mod environment;
 mod error;
 mod fault;
 mod host;

@@ -11,6 +11,7 @@ use std::{
     time::SystemTime,
 };
 
+use trilby_backend_api::environment::{self, Folder};
 use twox_hash::XxHash3_128;
 
 const VARIABLE: &str = "TRILBY_CACHE_DIR";
@@ -29,8 +30,14 @@ pub struct DiskCache {
 }
 
 impl DiskCache {
-    /// The cache that `TRILBY_CACHE_DIR` names, or else the user's. The name `off` means none.
+    /// The cache that `TRILBY_CACHE_DIR` names, or else the user's. There is none if that is off, or
+    /// is no folder's name.
     pub fn from_env() -> Option<Self> {
+        Self::try_from_env().ok()?
+    }
+
+    /// As [`Self::from_env`], with an error for what is no folder's name.
+    pub fn try_from_env() -> trilby_backend_api::Result<Option<Self>> {
         let variable =
             |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let users = || {
@@ -38,8 +45,12 @@ impl DiskCache {
             let mut all = named.chain(env::home_dir().map(|home| home.join(".cache")));
             Some(all.find(|folder| folder.is_absolute())?.join("trilby"))
         };
-        let root = variable(VARIABLE).or_else(users).filter(|root| root != Path::new("off"))?;
-        Some(Self::new(std::path::absolute(root).ok()?))
+        let root = match environment::folder(VARIABLE)? {
+            Folder::Unset | Folder::Switch(true) => users(),
+            Folder::Switch(false) => None,
+            Folder::At(root) => Some(root),
+        };
+        Ok(root.and_then(|root| std::path::absolute(root).ok()).map(Self::new))
     }
 
     /// A cache in `root`, which is made when there is something to keep.

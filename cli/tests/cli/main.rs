@@ -64,7 +64,7 @@ fn doctor_says_what_is_missing_and_how_to_get_it() {
     let wrong = succeeds(doctor().env("MLIR_SYS_220_PREFIX", "/nowhere"));
     assert!(wrong.contains("is /nowhere, which has no MLIR 22"), "{wrong}");
     fails(doctor().env("TRILBY_BACKEND", "cuda:99"), "`cpu`");
-    fails(doctor().env("TRILBY_FUSION", "no"), "TRILBY_FUSION");
+    fails(doctor().env("TRILBY_FUSION", "maybe"), "TRILBY_FUSION");
 }
 
 #[test]
@@ -110,4 +110,58 @@ fn cache_counts_and_clears_only_its_own_entries() {
     assert!(run("cache").contains("\n0 entries") && other.exists());
     let off = succeeds(trilby(folder.path(), "cache").env("TRILBY_CACHE_DIR", "off"));
     assert!(off.contains("no cache"));
+}
+
+#[test]
+fn variables_are_read_as_people_type_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let (home, here) = (folder.path().join("home"), folder.path().join("here"));
+    [&home, &here].into_iter().for_each(|path| std::fs::create_dir(path).unwrap());
+    let with = |arguments, variable: &str, value: &str| {
+        let mut command = trilby(&here, arguments);
+        command.env("HOME", &home).env_remove("XDG_CACHE_HOME").env_remove("UNSET");
+        command.env("TRILBY_CACHE_DIR", "off").env(variable, value);
+        command
+    };
+    let cache = |value| succeeds(&mut with("cache", "TRILBY_CACHE_DIR", value));
+    for off in ["OFF", " Off\r\n", "\"off\"", "' off '", "0", "False", "no", "none"] {
+        assert!(cache(off).starts_with("there is no cache"), "{off}");
+    }
+    let usual = ["", "  ", "\"\"", "ON", "1"].map(|value| (value, home.join(".cache/trilby")));
+    let own = ["~/Own", " '~/Own' ", "$HOME/Own", "${HOME}/Own"].map(|it| (it, home.join("Own")));
+    let others = [("~", home.clone()), ("./off", here.join("off")), ("A b ", here.join("A b"))];
+    for (value, path) in usual.into_iter().chain(own).chain(others) {
+        assert_eq!(cache(value).lines().next(), path.to_str(), "{value}");
+    }
+    for (arguments, value) in [("cache", "~someone/own"), ("doctor", "$UNSET/own")] {
+        fails(&mut with(arguments, "TRILBY_CACHE_DIR", value), "TRILBY_CACHE_DIR: cannot tell");
+    }
+
+    let devices = |value| succeeds(&mut with("devices", "TRILBY_BACKEND", value));
+    assert_eq!(devices(" \"Interpreter\" "), devices("interpreter"));
+    assert_eq!(devices("'' "), devices(""));
+    for (variable, value) in [
+        ("TRILBY_BACKEND", "Debug: SSA"),
+        ("TRILBY_FUSION", " OFF"),
+        ("TRILBY_FUSION", "1"),
+        ("TRILBY_REPLAY", "\"false\""),
+        ("TRILBY_DUMP", "0"),
+        ("TRILBY_DUMP", "Off"),
+        ("TRILBY_CACHE_DIR", "OFF"),
+    ] {
+        succeeds(&mut with("doctor", variable, value));
+    }
+    succeeds(with("doctor", "TRILBY_COMPUTE", "Compiled ").env("TRILBY_BACKEND", "debug:native"));
+    let dump = |value| {
+        let mut command = with("doctor", "TRILBY_DUMP", "\"SSA, op-tree lowered\"");
+        command.env("TRILBY_DUMP_DIR", value);
+        command
+    };
+    succeeds(&mut dump("~/Dump "));
+    assert!(std::fs::read_dir(home.join("Dump")).unwrap().count() >= 3);
+    assert!(
+        String::from_utf8(dump("OFF").output().unwrap().stderr).unwrap().contains(": op_tree =")
+    );
+    fails(&mut dump("true"), "TRILBY_DUMP_DIR: it takes a folder");
+    assert_eq!(std::fs::read_dir(&here).unwrap().count(), 0);
 }

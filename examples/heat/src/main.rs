@@ -53,7 +53,8 @@ fn accelerator(world: &SimpleCommunicator) -> trilby::Result<Accelerator> {
     let rank_here = world.split_shared(0).rank() as usize;
     let mut gpus = Backend::available();
     gpus.retain(|backend| matches!(backend, Backend::Cuda(_)));
-    if matches!(&*env::var("TRILBY_BACKEND").unwrap_or_default(), "" | "cuda") && !gpus.is_empty() {
+    let named = env::var("TRILBY_BACKEND").unwrap_or_default().to_lowercase();
+    if matches!(named.trim().trim_matches(['"', '\'']), "" | "cuda") && !gpus.is_empty() {
         Accelerator::new(gpus[rank_here % gpus.len()])
     } else {
         Accelerator::from_env()

@@ -140,8 +140,8 @@ fn a_compute_function_shows_itself_its_graph_and_what_is_fused() -> Result<()> {
     for (backend, variable) in
         [("cpu", "TRILBY_FUSION"), ("cpu", "TRILBY_REPLAY"), ("debug:native", "TRILBY_COMPUTE")]
     {
-        let printed = with(backend, variable, "0");
-        assert!(printed.contains(&format!("{variable}: there is no choice \"0\"")), "{printed}");
+        let printed = with(backend, variable, "2");
+        assert!(printed.contains(&format!("{variable}: there is no choice \"2\"")), "{printed}");
     }
     Ok(())
 }
