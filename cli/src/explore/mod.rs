@@ -1,5 +1,6 @@
 //! `trilby explore`: gathers a dump and its sources as JSON, in a page that needs nothing else.
 
+mod excerpt;
 mod flow;
 mod places;
 
@@ -38,8 +39,8 @@ struct Page {
 #[derive(Serialize)]
 struct Source {
     path: String,
-    /// None if it cannot be read.
-    lines: Option<Vec<String>>,
+    /// None if it cannot be read, and else none for each line that is left out.
+    lines: Option<Vec<Option<String>>>,
 }
 
 #[derive(Serialize)]
@@ -89,9 +90,9 @@ pub fn run(Options { dump, root, output }: &Options, out: &mut dyn Write) -> Res
         dump.display()
     );
 
-    let sources = Vec::from_iter(files.into_paths().map(|path| {
+    let sources = Vec::from_iter(files.into_named().map(|(path, named)| {
         let text = fs::read_to_string(root.join(&path)).ok();
-        Source { lines: text.map(|text| text.lines().map(String::from).collect()), path }
+        Source { lines: text.map(|text| excerpt::lines(&text, &named)), path }
     }));
     let homes = kernels.iter().filter_map(|kernel| Some(&sources[kernel.home?.0]));
     if let Some(Source { path, .. }) = homes.into_iter().find(|source| source.lines.is_none()) {

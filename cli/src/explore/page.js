@@ -33,14 +33,23 @@ function showLines(pane, lines) {
   return [...shown[pane].keys()];
 }
 
+function numbered(number) {
+  return $("source").querySelector(`[data-number="${number}"]`);
+}
+
 function showSource() {
   const file = Number($("file").value);
   const lines = $("file").value === "" ? null : sources[file].lines;
   if (!lines) return showNote("source", "The source could not be read when this page was made.");
-  const elements = showLines("source", lines.map((text, n) => ({ text, places: [[file, n + 1]] })));
-  elements.forEach((element, n) => (element.dataset.number = n + 1));
+  // The page has only the functions that the code comes from.
+  const kept = lines.flatMap((text, n) => (text === null ? [] : [{ text, places: [[file, n + 1]] }]));
+  showLines("source", kept).forEach((element, n) => {
+    const [[, number]] = kept[n].places;
+    element.dataset.number = number;
+    element.classList.toggle("resumed", n > 0 && lines[number - 2] === null);
+  });
   for (const { text, places: [place] } of kernel().report ?? []) {
-    const [count, element] = [parseInt(text), place?.[0] === file && elements[place[1] - 1]];
+    const [count, element] = [parseInt(text), place?.[0] === file && numbered(place[1])];
     if (element) element.dataset.checks = `${count} bounds check${count === 1 ? "" : "s"}`;
   }
 }
@@ -102,7 +111,7 @@ function showKernel() {
   if (report) showLines("report", report);
   else showNote("report", "The dump has no report, which lists the bounds checks that remain.");
   isHeld = false;
-  if (home) reveal("source", $("source").children[home[1] - 1]);
+  if (home) reveal("source", numbered(home[1]));
 }
 
 function reveal(pane, element) {

@@ -1,8 +1,11 @@
 //! Takes the source locations out of a listing's text, and gives them beside each line.
 
-use std::{collections::HashMap, iter};
+use std::{
+    collections::{BTreeSet, HashMap},
+    iter,
+};
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use serde::Serialize;
@@ -22,19 +25,22 @@ pub struct Line {
     pub places: Vec<Place>,
 }
 
-/// The source files that listings name.
+/// The source files that listings name, each with the lines that they name.
 #[derive(Default)]
-pub struct Files(IndexSet<String>);
+pub struct Files(IndexMap<String, BTreeSet<usize>>);
 
 impl Files {
-    pub fn into_paths(self) -> impl Iterator<Item = String> {
+    pub fn into_named(self) -> impl Iterator<Item = (String, BTreeSet<usize>)> {
         self.0.into_iter()
     }
 
     /// Only Rust files count: a page that is passed on should not carry whatever a dump names.
     fn place(&mut self, path: &str, line: &str) -> Option<Place> {
         let line = line.parse().ok().filter(|&line| line > 0 && path.ends_with(".rs"))?;
-        Some(Place(self.0.insert_full(path.into()).0, line))
+        let file = self.0.entry(path.into());
+        let place = Place(file.index(), line);
+        file.or_default().insert(line as usize);
+        Some(place)
     }
 
     /// For a path as the GPU's tools spell it.

@@ -77,7 +77,8 @@ fn pointing_at_a_line_lights_its_code_at_every_level() -> trilby::Result<()> {
 
     let source = Vec::from_iter(include_str!("specimen.rs").lines());
     let marked = |mark: &str| *source.iter().find(|line| line.ends_with(mark)).unwrap();
-    assert_eq!((&seen["source"], &seen["foreign"]), (&json!(source), &json!(0)));
+    let functions = Vec::from_iter(source[4..].iter().filter(|line| !line.is_empty()));
+    assert_eq!((&seen["source"], &seen["foreign"]), (&json!(functions), &json!(0)));
     assert_eq!(seen["title"], "核-0123456789abcdef in Trilby");
     assert_eq!(seen["checks"], json!([[marked("checked").trim(), "1 bounds check"]]));
     assert_eq!(seen["held"], json!([marked("last")]));
@@ -139,4 +140,49 @@ fn a_programs_own_dump_is_read_and_other_folders_are_errors() {
     fs::write(folder.path().join("dump/other-0123456789abcdef.ssa.trilby"), named).unwrap();
     succeeds(&mut explore(folder.path()));
     assert!(!page().contains("[package]"));
+}
+
+#[test]
+fn a_page_holds_only_the_functions_that_its_code_comes_from() {
+    let source = r#"//! private module
+        const KEY: &str = "private constant }"; #[kernel] fn first() { shown_1() } // private remark
+        fn main() {
+            let key = "private local";
+            #[trilby::kernel(fast_math)]
+            fn nested(a: [u8; 2]) {
+                shown_2('}');
+                shown_3()
+            }
+            written_by_a_macro!(shown_4);
+        }
+        #[device]
+        impl Pair {
+            fn unused(self) { private_method() }
+            fn used(self) {
+                shown_5()
+            }
+        }
+        macro_rules! make { ($name:ident) => { const A: u8 = private_rule(); #[device] fn $name() {
+            shown_6()
+        } } }
+        #[kernel]
+        fn other() { private_kernel() }"#;
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("dump")).unwrap();
+    let ops = [2, 7, 10, 15, 19, 999].map(|line| format!("    return at #0:{line}:1\n")).concat();
+    let listing = format!("file #0 \"main.rs\"\n{ops}");
+    fs::write(folder.path().join("dump/some-0123456789abcdef.ssa.trilby"), listing).unwrap();
+    let page_of = |source: &str| {
+        fs::write(folder.path().join("main.rs"), source).unwrap();
+        succeeds(&mut trilby(folder.path(), "explore dump"));
+        fs::read_to_string(folder.path().join("explore.html")).unwrap()
+    };
+    let page = page_of(source);
+    assert!((1..=6).all(|n| page.contains(&format!("shown_{n}"))) && page.contains("fast_math"));
+    assert!(!page.contains("private") && !page.contains("fn main"));
+    // Of a file that is not Rust, only the lines that are named.
+    let page = page_of(&format!("{source} }}"));
+    assert!(
+        page.contains("shown_2") && !page.contains("shown_3") && !page.contains("private local")
+    );
 }

@@ -1,4 +1,4 @@
-//! A kernel to explore. Its text must stay text: </script><script>document.title = "run"</script> <!-- &amp;
+//! A kernel to explore.
 
 use trilby::prelude::*;
 
@@ -9,6 +9,7 @@ fn mix(a: u32, b: u32) -> u32 {
 
 #[kernel]
 pub fn 核(kc: &KernelContext, table: &[u32], data: &mut [u32]) {
+    // This must stay text: </script><script>document.title = "run"</script> <!-- &amp;
     let mut sum = data[kc.global_id().x];
     assert!(sum != 5, "<img src=x onerror=alert(1)> at #0:1:1");
     while !sum.is_multiple_of(16) {
