@@ -6,14 +6,10 @@ use std::{
     thread,
 };
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use trilby_backend_api::CodeKey;
+use trilby_backend_api::{COMPILER_STACK_BYTES, CodeKey, Mutex};
 
 use crate::{Runner, launch::Bound, plan::Plan, record::Record};
-
-/// As much as a program's main thread usually has.
-const STACK_BYTES: usize = 8 << 20;
 
 /// The kernels that have been compiled ahead.
 #[derive(Default)]
@@ -58,7 +54,7 @@ pub fn side_by_side<T: Sync>(jobs: &[T], work: impl Fn(&T) + Sync) {
     thread::scope(|scope| {
         // Any one of them would finish the work.
         (1..count).for_each(|_| {
-            _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)
+            _ = thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, run)
         });
         run();
     });

@@ -1,5 +1,7 @@
 //! Gives a record to the backend: as one sequence if it can replay that, and else launch by launch.
 
+use std::panic::{self, AssertUnwindSafe};
+
 use smallvec::SmallVec;
 use trilby_backend_api::{
     Argument, Error, HostArgument, KernelCall, MemberUse, Native, Sequence, Taint, WorkItem,
@@ -15,16 +17,31 @@ use crate::{
 
 /// Runs all of `record`. A launch that fails leaves its error in its outputs and in `failures`.
 pub(crate) fn all(mut record: Record, runner: &dyn Runner, failures: &mut Vec<Taint>) {
-    let (plan, is_new) = runner.planner().plan(&record, runner);
-    if is_new {
-        failures.extend(runner.show_graph(&|| plan.to_dot(&record)).err().map(Taint::new));
-        runner.planner().ahead.compile([(&record, &*plan)], runner);
+    record.find_temporaries();
+    let mut done = 0;
+    let run = AssertUnwindSafe(|| in_order(&mut record, runner, failures, &mut done));
+    let Err(payload) = panic::catch_unwind(run) else { return };
+    // What never ran must not pass for a result.
+    for number in done..record.dispatches.len() {
+        let error = Error::Backend("the backend panicked during a dispatch".into());
+        failures.push(Bound::new(&record, &Launch::alone(number)).call(runner).fail(error));
     }
-    if replay(&record, &plan, runner) {
+    panic::resume_unwind(payload);
+}
+
+/// Counts in `done` the dispatches that it has seen to.
+fn in_order(record: &mut Record, runner: &dyn Runner, failures: &mut Vec<Taint>, done: &mut usize) {
+    let (plan, is_new) = runner.planner().plan(record, runner);
+    if is_new {
+        failures.extend(runner.show_graph(&|| plan.to_dot(record)).err().map(Taint::new));
+        runner.planner().ahead.compile([(&*record, &*plan)], runner);
+    }
+    if replay(record, &plan, runner) {
         return;
     }
     for (launch, last_uses) in plan.launches.iter().zip(&plan.last_uses) {
-        one(&record, launch, runner, failures);
+        one(record, launch, runner, failures);
+        *done = launch.members.end;
         last_uses.iter().for_each(|&slot| record.let_go(slot));
     }
 }
@@ -45,11 +62,15 @@ fn one(record: &Record, launch: &Launch, runner: &dyn Runner, failures: &mut Vec
     let bound = Bound::new(record, launch);
     let call = bound.call(runner);
     let dispatch = |()| runner.backend().dispatch_kernel(call.range(), call.copy());
+    // The members may well run where one kernel of them all has not begun to.
+    let has_not_begun = |error: &Error| match error {
+        Error::Fault(_) => false,
+        Error::Refused { .. } | Error::Compile(_) | Error::OutOfMemory { .. } => true,
+        _ => runner.backend().prepare(call.range(), call.copy()).is_err(),
+    };
     match runner.show_call(&call).and_then(dispatch) {
         Ok(()) => {}
-        Err(Error::Refused { .. } | Error::Compile(_) | Error::OutOfMemory { .. })
-            if launch.fused.is_some() =>
-        {
+        Err(error) if launch.fused.is_some() && has_not_begun(&error) => {
             for number in launch.members.clone() {
                 one(record, &Launch::alone(number), runner, failures);
             }
@@ -105,20 +126,14 @@ impl<'r> Bound<'r> {
             (&self.record.dispatches[self.launch.members.start], &self.launch.fused);
         let (kernel, range) =
             fused.as_ref().map_or((&first.kernel, first.range), |it| (&it.kernel, it.range));
+        // No member of a fused kernel uses the group memory that its dispatch adds.
+        let group_bytes = if fused.is_some() { 0 } else { first.group_bytes };
         let native = first.native.as_ref().map_or(&NoNative as _, |native| &*native.0);
         let (counters, output) = (runner.counters(), runner.output());
         // SAFETY: each dispatch was a sound call when it was recorded, and its claims have kept all
         // other users from its buffers since. A fused kernel does what its members do.
         let call = unsafe {
-            KernelCall::new(
-                kernel,
-                range,
-                first.group_bytes,
-                &self.arguments,
-                native,
-                counters,
-                output,
-            )
+            KernelCall::new(kernel, range, group_bytes, &self.arguments, native, counters, output)
         };
         let call = call.ok().flatten().expect("the call was checked when it was recorded");
         if fused.is_some() { call.fused(&self.uses) } else { call }

@@ -13,17 +13,15 @@ mod plan;
 mod record;
 mod rehearsal;
 
-use std::{
-    sync::{Arc, Weak},
-    thread::{self, ThreadId},
-};
+use std::sync::{Arc, Weak};
 
 pub use ahead::side_by_side;
-use parking_lot::Mutex;
 pub use plan::Planner;
 use record::Record;
 pub use rehearsal::Rehearsal;
-use trilby_backend_api::{Backend, Counters, KernelCall, Native, Output, Recording, Result, Taint};
+use trilby_backend_api::{
+    Backend, Counters, KernelCall, Mutex, Native, Output, Recording, Result, Taint,
+};
 
 /// The accelerator that recorded dispatches belong to.
 pub trait Runner: Send + Sync {
@@ -46,7 +44,6 @@ pub struct Recorder {
     runner: Box<dyn Runner>,
     state: Mutex<State>,
     this: Weak<Self>,
-    thread: ThreadId,
 }
 
 #[derive(Default)]
@@ -59,8 +56,7 @@ struct State {
 impl Recorder {
     /// One that has recorded nothing.
     pub fn new(runner: Box<dyn Runner>) -> Arc<Self> {
-        let (state, thread) = (Mutex::default(), thread::current().id());
-        Arc::new_cyclic(|this| Self { runner, state, this: this.clone(), thread })
+        Arc::new_cyclic(|this| Self { runner, state: Mutex::default(), this: this.clone() })
     }
 
     /// Whether [`Self::record`] needs the kernel's Rust function.
@@ -80,8 +76,12 @@ impl Recorder {
         native: Option<Box<dyn Native>>,
     ) -> Result<()> {
         // A refusal has to come now, while the buffers can stay untouched.
-        let may_be_native = native.is_some() && call.kernel().features().cooperation().is_some();
-        if may_be_native || !call.kernel().is_modest() || call.group_bytes() > 0 {
+        let (kernel, options) = (call.kernel(), call.kernel().options());
+        let native_mode_refuses = native.is_some()
+            && (kernel.features().cooperation().is_some()
+                || options.time_limit.is_some()
+                || options.has_passes);
+        if native_mode_refuses || !kernel.is_modest() || call.group_bytes() > 0 {
             self.runner.backend().prepare(call.range(), call.copy())?;
         }
         call.catch_up(Some(self));
@@ -105,6 +105,7 @@ impl Recorder {
 
     /// Runs what is recorded, and gives the first failure that nothing has reported yet.
     pub fn finish(&self) -> Result<()> {
+        self.runner.counters().epoch.check()?;
         let mut state = self.state.lock();
         self.run_locked(&mut state);
         let first = state.failures.drain(..).find(|taint| !taint.is_delivered());
@@ -113,7 +114,11 @@ impl Recorder {
 
     /// The launches that what is recorded would take now, in Graphviz's language.
     pub fn to_dot(&self) -> String {
-        let record = &self.state.lock().record;
+        if let Err(error) = self.runner.counters().epoch.check() {
+            return format!("digraph {{\n    // {error}\n}}\n");
+        }
+        let record = &mut self.state.lock().record;
+        record.find_temporaries();
         self.runner.planner().make(record, &*self.runner).to_dot(record)
     }
 
@@ -127,15 +132,6 @@ impl Recorder {
 
 impl Recording for Recorder {
     fn run(&self) {
-        let run = || self.run_locked(&mut self.state.lock());
-        // While one of rayon's threads waits for a kernel it takes other jobs, which could need this
-        // same recording. So it waits as a plain thread, for a pool that has none of them.
-        let is_worker = rayon::current_thread_index().is_some();
-        let pool = (is_worker && thread::current().id() != self.thread)
-            .then(|| rayon::ThreadPoolBuilder::new().build().ok());
-        match pool.flatten() {
-            Some(pool) => thread::scope(|scope| _ = scope.spawn(|| pool.install(run))),
-            None => run(),
-        }
+        self.run_locked(&mut self.state.lock());
     }
 }

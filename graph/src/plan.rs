@@ -2,9 +2,9 @@
 
 use std::{ops::Range, sync::Arc};
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use trilby_backend_api::Mutex;
 
 use crate::{
     Runner,

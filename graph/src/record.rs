@@ -3,7 +3,10 @@
 use std::{
     ops::Range,
     ptr,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{self, Ordering},
+    },
 };
 
 use rustc_hash::FxHashMap;
@@ -65,6 +68,7 @@ struct Slot {
     storage: Arc<Storage>,
     claims: SmallVec<[(Range<usize>, bool); 2]>,
     recorder: Weak<Recorder>,
+    is_temporary: bool,
 }
 
 impl Record {
@@ -113,7 +117,8 @@ impl Record {
         let position = *self.positions.entry(address(view)).or_insert(self.slots.len());
         if position == self.slots.len() {
             let (storage, recorder) = (view.storage().share(), recorder.clone());
-            self.slots.push(Some(Slot { storage, claims: SmallVec::new(), recorder }));
+            let claims = SmallVec::new();
+            self.slots.push(Some(Slot { storage, claims, recorder, is_temporary: false }));
         }
         let claims = &mut self.slots[position].as_mut().expect("nothing has run yet").claims;
         if !claims.iter().any(|(bytes, written)| *bytes == view.bytes() && *written >= writes) {
@@ -133,9 +138,17 @@ impl Record {
         self.slots.len()
     }
 
-    /// Whether the buffer holds zeros, and nothing but the record's dispatches can ever see it.
+    /// Notes which buffers hold zeros that nothing but the record's dispatches can ever see. Another
+    /// thread may drop a buffer at any time, so a plan and its key must both come from this one look.
+    pub fn find_temporaries(&mut self) {
+        for slot in self.slots.iter_mut().flatten() {
+            slot.is_temporary = slot.is_dropped() && slot.storage.is_blank();
+        }
+    }
+
+    /// What [`Self::find_temporaries`] last found.
     pub fn is_temporary(&self, slot: usize) -> bool {
-        self.slots[slot].as_ref().is_some_and(|slot| slot.is_dropped() && slot.storage.is_blank())
+        self.slots[slot].as_ref().is_some_and(|slot| slot.is_temporary)
     }
 
     #[inline]
@@ -179,7 +192,10 @@ impl Part {
 
 impl Slot {
     fn is_dropped(&self) -> bool {
-        Arc::strong_count(&self.storage) == 1
+        let is_last = Arc::strong_count(&self.storage) == 1;
+        // What the other owners did to the buffer before they dropped it must show.
+        atomic::fence(Ordering::Acquire);
+        is_last
     }
 }
 

@@ -65,7 +65,8 @@ impl Rehearsal {
             .compile(self.planned.iter().map(|(record, plan)| (record, plan)), runner);
     }
 
-    fn plan(&mut self, record: Record, runner: &dyn Runner) {
+    fn plan(&mut self, mut record: Record, runner: &dyn Runner) {
+        record.find_temporaries();
         let plan = runner.planner().make(&record, runner);
         self.planned.push((record, plan));
     }

@@ -3,9 +3,12 @@
 //! Each is recorded, so it owns its buffers and whatever else wants them waits for it. That is why its
 //! future may be dropped or forgotten.
 
+use std::{future, pin::Pin, task::Poll};
+
 use futures_channel::oneshot::{self, Receiver};
 use trilby_graph::Recorder;
 
+use super::background;
 use crate::{Accelerator, Call, Error, NDRange, Result};
 
 impl Accelerator {
@@ -19,10 +22,18 @@ impl Accelerator {
         range: NDRange,
         call: Call<'a>,
     ) -> impl Future<Output = Result<()>> + Send + use<'a> {
-        let started = self.start(range, &call);
-        async {
-            let lost = || Err(Error::Backend("the backend panicked during a dispatch".into()));
-            started?.await.unwrap_or_else(|_| lost())
+        let (started, epoch) = (self.start(range, &call), self.epoch());
+        async move {
+            let mut ending = started?;
+            let lost = |_| Err(Error::Backend("the backend panicked during a dispatch".into()));
+            // A fork's child does not have the thread that would answer.
+            future::poll_fn(|context| match epoch.check() {
+                Ok(()) => {
+                    Pin::new(&mut ending).poll(context).map(|ended| ended.unwrap_or_else(lost))
+                }
+                inherited => Poll::Ready(inherited),
+            })
+            .await
         }
     }
 
@@ -39,7 +50,7 @@ impl Accelerator {
             drop((recorder, queue));
             _ = sender.send(ended);
         };
-        blocking::unblock(finish).detach();
+        background::run(finish);
         Ok(receiver)
     }
 }

@@ -1,14 +1,15 @@
 //! The accelerator: one backend, the buffers that belong to it, and the kernels that it has seen.
 
 mod awaiting;
+mod background;
 mod builder;
 mod tuning;
 
-use std::{any::TypeId, fmt, sync::Arc, time::Duration};
+use std::{any::TypeId, fmt, hash::Hash, sync::Arc, time::Duration};
 
 pub use builder::AcceleratorBuilder;
 use bytemuck::Pod;
-use trilby_backend_api::{Counters, Kernel, KernelOfCall, Options, Output, Registry};
+use trilby_backend_api::{Counters, Kernel, KernelOfCall, Options, Output, Registry, fork::Epoch};
 use trilby_graph::Planner;
 
 use crate::{
@@ -79,6 +80,7 @@ impl Accelerator {
 
     /// A buffer of `len` elements whose bytes are all zero.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.epoch().check()?;
         let has_device = self.backend.fuses_for() == Some(trilby_ir::Machine::Cuda);
         Buffer::zeroed(len, self.shared.counters.clone(), has_device)
     }
@@ -105,6 +107,7 @@ impl Accelerator {
     /// On a GPU the queues' copies and kernels overlap. Work that uses the same elements of a buffer
     /// still runs in the order of its dispatch, so results are those of one queue.
     pub fn queue(&self) -> Result<Self> {
+        self.epoch().check()?;
         let backend = self.backend.queue()?.map_or_else(|| self.backend.clone(), Arc::from);
         Ok(Self { backend, shared: self.shared.clone() })
     }
@@ -150,7 +153,30 @@ impl Accelerator {
             let tree = self.shared.passes.iter().try_fold(source.reflect()?, run)?;
             Kernel::with_options(tree, self.shared.options)
         };
-        self.shared.kernels.get(source.id(), reflect)
+        self.once(&self.shared.kernels, source.id(), self.shared.options.has_passes, reflect)
+    }
+
+    /// The value for `key` in one of the accelerator's registries. If `make` calls the user's code,
+    /// that may need rayon's pool or take its other jobs, so a thread of a pool waits for no maker.
+    #[inline]
+    pub(crate) fn once<'r, K: Eq + Hash, V>(
+        &self,
+        registry: &'r Registry<K, V>,
+        key: K,
+        calls_user: bool,
+        make: impl FnOnce() -> Result<V>,
+    ) -> Result<&'r V> {
+        self.epoch().check()?;
+        if calls_user && trilby_cpu::is_pool_thread() {
+            return registry.race(key, make);
+        }
+        registry.get(key, make)
+    }
+
+    /// When it was made. Whatever takes one of its locks must check that first.
+    #[inline]
+    pub(crate) fn epoch(&self) -> Epoch {
+        self.shared.counters.epoch
     }
 
     pub(crate) fn backend(&self) -> &dyn backend::Backend {
@@ -165,8 +191,21 @@ impl Accelerator {
         &self.shared.output
     }
 
-    pub(crate) fn functions(&self) -> &Registry<TypeId, Function> {
-        &self.shared.functions
+    /// The compute function that has this `id`, from `make` the first time.
+    pub(crate) fn function(
+        &self,
+        id: TypeId,
+        make: impl FnOnce() -> Result<Function>,
+    ) -> Result<&Function> {
+        self.once(&self.shared.functions, id, self.shared.options.has_passes, make)
+    }
+
+    /// Reflects `kernels`, side by side unless the user's passes could then wait for the caller's pool.
+    pub(crate) fn reflect_all(&self, kernels: &[&dyn KernelOfCall]) -> Result<()> {
+        if !(self.shared.options.has_passes && trilby_cpu::is_pool_thread()) {
+            trilby_graph::side_by_side(kernels, |kernel| _ = self.kernel(*kernel));
+        }
+        kernels.iter().try_for_each(|kernel| self.kernel(*kernel).map(drop))
     }
 
     pub(crate) fn is_same_queue(&self, other: &Self) -> bool {
@@ -175,6 +214,7 @@ impl Accelerator {
 
     /// The accelerator for recorded dispatches, unless the environment has a setting that is not valid.
     pub(crate) fn runner(&self) -> Result<Runner> {
+        self.epoch().check()?;
         self.dump(|_| Ok(()))?;
         self.shared.planner.as_ref().map(|_| Runner(self.clone())).map_err(Clone::clone)
     }
@@ -183,6 +223,15 @@ impl Accelerator {
     #[inline]
     pub(crate) fn dump(&self, show: impl FnOnce(&Dump) -> Result<()>) -> Result<()> {
         self.shared.dump.as_ref().map_or(Ok(()), |dump| show(dump.as_ref().map_err(Clone::clone)?))
+    }
+}
+
+impl Drop for Accelerator {
+    /// A fork's child must not take a backend apart that the parent's other threads were using.
+    fn drop(&mut self) {
+        if self.epoch().is_past() {
+            std::mem::forget(self.backend.clone());
+        }
     }
 }
 

@@ -25,7 +25,8 @@ pub(super) struct Tuning {
 impl Accelerator {
     /// How many groups surely run side by side: the GPU's multiprocessors or the CPU's threads, or else 1.
     pub fn cores(&self) -> usize {
-        self.hardware().map_or(1, |hardware| hardware.cores)
+        // The CPU's depend on the caller's pool.
+        self.backend.threads().or_else(|| Some(self.hardware()?.cores)).unwrap_or(1)
     }
 
     /// The quickest of `variants` for the work called `name`, at sizes like those of `shape`.
@@ -46,8 +47,9 @@ impl Accelerator {
             return variants.first().ok_or_else(none);
         };
         let class = shape.iter().map(|size| usize::BITS - size.saturating_sub(1).leading_zeros());
-        let choice = format!("{name} at {:?} among {variants:?}", Vec::from_iter(class));
-        let best = self.shared.tuning.choices.get(choice.clone(), || {
+        let (class, cores) = (Vec::from_iter(class), self.cores());
+        let choice = format!("{name} at {class:?} on {cores} cores among {variants:?}");
+        let best = self.once(&self.shared.tuning.choices, choice.clone(), true, || {
             let mut measure = || self.quickest(variants, &mut run);
             let Some(disk) = DiskCache::from_env() else { return measure() };
             let key = ["tuning", env!("CARGO_PKG_VERSION"), &hardware.name, &choice];
@@ -58,6 +60,7 @@ impl Accelerator {
     }
 
     fn hardware(&self) -> Option<&Hardware> {
+        self.epoch().check().ok()?;
         self.shared.tuning.hardware.get_or_init(|| self.backend.hardware()).as_ref()
     }
 

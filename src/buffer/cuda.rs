@@ -32,6 +32,7 @@ impl Accelerator {
     }
 
     fn cuda(&self) -> Result<&Cuda> {
+        self.epoch().check()?;
         self.backend()
             .as_any()
             .and_then(|backend| backend.downcast_ref())
@@ -43,6 +44,7 @@ impl<T: Pod + DeviceRepr> Buffer<T> {
     /// The elements as a slice on `stream`, in the memory that the buffer has in that stream's context.
     /// Those of any other buffer are copied there.
     pub fn into_cuda(self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>> {
+        self.storage.epoch().check()?;
         // SAFETY: the storage is whole elements, and its buffer is dropped.
         let slice = unsafe { trilby_cuda::hand_over(&self.storage, stream) }?;
         slice.map_or_else(|| trilby_cuda::upload(stream, self.read()?), Ok)

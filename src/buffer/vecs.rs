@@ -14,6 +14,7 @@ impl Accelerator {
     /// The elements are copied after all if they do not start at a multiple of 16 bytes, as they do
     /// with the usual allocators.
     pub fn buffer_from_vec<T: Pod>(&self, elements: Vec<T>) -> Result<Buffer<T>> {
+        self.epoch().check()?;
         check_element::<T>()?;
         let len = elements.len();
         match Storage::of_vec(elements, self.counters().clone()) {

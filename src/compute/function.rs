@@ -136,12 +136,10 @@ impl<R> Computation<'_, R> {
 
     /// The first time, this reflects the function, and then all its kernels side by side.
     fn function<'a>(&self, accelerator: &'a Accelerator) -> Result<&'a Function> {
-        accelerator.functions().get(self.source.id(), || {
+        accelerator.function(self.source.id(), || {
             let tree = reflect_compute(self.source, self.body.misfit());
             let stages = Kernel::new(tree.map_err(|error| Error::Compile(error.to_string()))?)?;
-            let kernels = stages.callees();
-            trilby_graph::side_by_side(&kernels, |kernel| _ = accelerator.kernel(*kernel));
-            kernels.iter().try_for_each(|kernel| accelerator.kernel(*kernel).map(drop))?;
+            accelerator.reflect_all(&stages.callees())?;
             accelerator.dump(|dump| dump.show_function(&stages.model()))?;
             Ok(Function { stages, is_rehearsed: AtomicBool::new(false) })
         })

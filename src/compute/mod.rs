@@ -3,7 +3,7 @@
 mod function;
 mod model;
 
-use std::{cell::RefCell, fmt, sync::Arc};
+use std::{cell::RefCell, fmt, mem::ManuallyDrop, sync::Arc};
 
 use bytemuck::Pod;
 pub(crate) use function::Function;
@@ -14,8 +14,9 @@ use trilby_graph::Recorder;
 use crate::{Accelerator, Buffer, Call, Error, NDRange, Result, backend};
 
 thread_local! {
-    /// The contexts of the computations that this thread is in.
-    static OPEN: RefCell<Vec<ComputeContext>> = const { RefCell::new(Vec::new()) };
+    /// The contexts of the computations that this thread is in. It has no destructor, so that it serves
+    /// those of other thread-locals, and no memory while it is empty.
+    static OPEN: RefCell<ManuallyDrop<Vec<ComputeContext>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// What a compute function, or the code given to [`Accelerator::compute`], dispatches through.
@@ -51,14 +52,11 @@ impl Accelerator {
 
     /// Runs what this thread's computations have recorded on this queue.
     pub(crate) fn finish_recorded(&self) -> Result<()> {
-        let own = |open: &RefCell<Vec<ComputeContext>>| {
-            let open = open.borrow();
-            open.iter()
-                .filter(|it| it.accelerator.is_same_queue(self))
-                .map(|it| it.recorder.clone())
-                .collect()
-        };
-        let recorders: Vec<_> = OPEN.try_with(own).unwrap_or_default();
+        self.epoch().check()?;
+        let recorders: Vec<_> = OPEN.with_borrow(|open| {
+            let own = open.iter().filter(|it| it.accelerator.is_same_queue(self));
+            own.map(|it| it.recorder.clone()).collect()
+        });
         recorders.iter().map(|recorder| recorder.finish()).fold(Ok(()), Result::and)
     }
 }
@@ -73,12 +71,12 @@ impl ComputeContext {
         struct Open(ComputeContext);
         impl Drop for Open {
             fn drop(&mut self) {
-                _ = OPEN.try_with(|open| open.borrow_mut().pop());
+                OPEN.with_borrow_mut(|open| (open.pop(), open.shrink_to_fit()));
                 _ = self.0.recorder.finish();
             }
         }
         let open = Open(Self::new(accelerator)?);
-        _ = OPEN.try_with(|all| all.borrow_mut().push(open.0.share()));
+        OPEN.with_borrow_mut(|all| all.push(open.0.share()));
         let result = body(&open.0)?;
         open.0.recorder.finish().map(|()| result)
     }

@@ -9,10 +9,9 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use trilby_backend_api::{
-    CodeKey, KernelCall, Variants,
+    CodeKey, KernelCall, Mutex, Variants,
     environment::{self, Folder},
 };
 use trilby_ir::Machine;

@@ -2,6 +2,8 @@
 
 use std::{
     fmt::Debug,
+    io::{self, Write},
+    process,
     sync::mpsc::{self, Sender},
     thread,
     time::Duration,
@@ -75,4 +77,58 @@ fn an_exit_does_not_wait_for_a_kernel() -> Result<()> {
     let said = rerun("exit::an_exit_does_not_wait_for_a_kernel", &[]);
     assert!(said.contains("went on") && !said.contains("panicked"), "{said}");
     Ok(())
+}
+
+/// Exits from another thread than the main one, and tells [`rerun`] that all is well so far.
+fn exit() -> ! {
+    thread::spawn(|| {
+        _ = writeln!(io::stdout(), " 1 passed");
+        process::exit(0)
+    });
+    loop {
+        thread::park();
+    }
+}
+
+#[test]
+fn an_exit_from_any_thread_waits_for_the_compiler() -> Result<()> {
+    if is_child() {
+        abandon_at("llvm")?;
+        exit();
+    }
+    let name = "exit::an_exit_from_any_thread_waits_for_the_compiler";
+    let said = rerun(name, &[("TRILBY_CACHE_DIR", "off".as_ref())]);
+    assert_eq!(said.matches("went on").count(), compiled().len(), "{said}");
+    Ok(())
+}
+
+#[test]
+fn the_cpu_still_compiles_in_a_handler_that_runs_after_llvms_own() {
+    #[kernel]
+    fn add(amount: u32, data: &mut [u32]) {
+        data[0] += amount;
+    }
+    fn run() -> Result<u32> {
+        let a = Accelerator::new(Backend::Cpu)?;
+        let mut data = a.buffer(&[1])?;
+        a.dispatch_kernel(NDRange::new(1), add::with(2, &mut data))?;
+        data.get(0)
+    }
+    extern "C" fn handler() {
+        eprintln!("the handler got {:?}", run());
+    }
+    if is_child() {
+        // SAFETY: the handler may run at any time.
+        unsafe { libc::atexit(handler) };
+        assert_eq!(run().unwrap(), 3);
+        if std::env::var_os("FROM_ANOTHER_THREAD").is_some() {
+            exit();
+        }
+        return;
+    }
+    for variables in [&[][..], &[("FROM_ANOTHER_THREAD", "1".as_ref())]] {
+        let said =
+            rerun("exit::the_cpu_still_compiles_in_a_handler_that_runs_after_llvms_own", variables);
+        assert!(said.contains("the handler got Ok(3)"), "{said}");
+    }
 }

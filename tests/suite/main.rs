@@ -6,6 +6,7 @@
 #![allow(clippy::manual_inspect, clippy::manual_range_patterns)]
 
 mod algorithms;
+mod alignment;
 mod arithmetic;
 mod atomics;
 mod benchmark;
@@ -17,12 +18,15 @@ mod compute;
 mod control;
 mod corners;
 mod debug;
+mod destructors;
 mod dispatch;
 mod driver;
 mod every_f32;
 #[cfg(all(feature = "mlir", target_os = "linux", target_env = "gnu"))]
 mod exit;
 mod faults;
+#[cfg(target_os = "linux")]
+mod fork;
 mod gallery;
 mod groups;
 mod harness;
@@ -38,6 +42,7 @@ mod methods;
 mod names;
 mod operators;
 mod passes;
+mod pools;
 mod printing;
 mod profile;
 mod published;

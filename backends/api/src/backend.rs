@@ -67,6 +67,12 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// How many threads a dispatch from this one may use, if the backend runs on the host's.
+    #[doc(hidden)]
+    fn threads(&self) -> Option<usize> {
+        None
+    }
+
     /// The machine that it compiles for, if it takes fused kernels. It then calls no Rust function.
     #[doc(hidden)]
     fn fuses_for(&self) -> Option<Machine> {

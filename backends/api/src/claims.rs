@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use parking_lot::Mutex;
+use crate::Mutex;
 
 /// Dispatches that wait to be run.
 pub trait Recording: Send + Sync {

@@ -2,11 +2,10 @@
 
 use std::io::Write;
 
-use parking_lot::Mutex;
 use trilby_ir::{Message, Stream};
 use trilby_lowering::launch::{HEADER_WORDS, Log, MIN_LOG_WORDS, Site};
 
-use crate::{Error, Result};
+use crate::{Error, Mutex, Result, fork::Section};
 
 const WORD_BYTES: usize = size_of::<u64>();
 
@@ -29,6 +28,9 @@ impl Output {
     /// Writes the texts in order, with nothing from another thread between them.
     pub fn write<'t>(&self, texts: impl IntoIterator<Item = (Stream, &'t str)>) -> Result<()> {
         let Some(writer) = &self.writer else {
+            static PRINTING: Section = Section::new();
+            let lost = "cannot print: the process was forked while another thread printed";
+            let _inside = PRINTING.enter().ok_or_else(|| Error::Backend(lost.into()))?;
             let _together = std::io::stdout().lock();
             for (stream, text) in texts {
                 if stream == Stream::Out { print!("{text}") } else { eprint!("{text}") }

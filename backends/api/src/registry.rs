@@ -6,8 +6,9 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+
+use crate::Mutex;
 
 /// Values that are each made once. Failures are not kept.
 pub struct Registry<K, V>(Mutex<FxHashMap<K, Arc<Slot<V>>>>);
@@ -27,10 +28,7 @@ impl<K: Eq + Hash, V> Registry<K, V> {
     /// The value for `key`, from `make` if there is none yet. Other threads that want it wait.
     #[inline]
     pub fn get<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<&V, E> {
-        let empty = || Arc::new(Slot { value: OnceLock::new(), making: Mutex::new(()) });
-        let slot = Arc::as_ptr(self.0.lock().entry(key).or_insert_with(empty));
-        // SAFETY: a slot does not move with the map, and is neither removed nor replaced.
-        let slot = unsafe { &*slot };
+        let slot = self.slot(key);
         if let Some(value) = slot.value.get() {
             return Ok(value);
         }
@@ -39,5 +37,20 @@ impl<K: Eq + Hash, V> Registry<K, V> {
             Some(value) => Ok(value),
             None => make().map(|value| slot.value.get_or_init(|| value)),
         }
+    }
+
+    /// As [`Self::get`], but it neither waits nor makes others wait. So several threads may call
+    /// `make`, and all get the first value.
+    pub fn race<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<&V, E> {
+        let known = &self.slot(key).value;
+        known.get().map_or_else(|| make().map(|value| known.get_or_init(|| value)), Ok)
+    }
+
+    #[inline]
+    fn slot(&self, key: K) -> &Slot<V> {
+        let empty = || Arc::new(Slot { value: OnceLock::new(), making: Mutex::new(()) });
+        let slot = Arc::as_ptr(self.0.lock().entry(key).or_insert_with(empty));
+        // SAFETY: a slot does not move with the map, and is neither removed nor replaced.
+        unsafe { &*slot }
     }
 }

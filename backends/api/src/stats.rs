@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::fork::Epoch;
+
 /// What an accelerator has done so far. A backend that works in host memory copies nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -28,6 +30,8 @@ pub struct Stats {
 /// The live counts of one accelerator. Their address is that accelerator's identity.
 #[derive(Debug, Default)]
 pub struct Counters {
+    /// When the accelerator was made.
+    pub epoch: Epoch,
     pub(crate) uploads: Traffic,
     pub(crate) downloads: Traffic,
     pub(crate) allocations: AtomicU64,

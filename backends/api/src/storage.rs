@@ -14,12 +14,11 @@ use std::{
 };
 
 use bytemuck::Pod;
-use parking_lot::Mutex;
 use rangemap::RangeMap;
 
 use crate::{
-    Counters, Error, HostSide, Recording, Result, View, claims::Claims, host::HostMemory,
-    reserved::Reserved, taint::Taints,
+    Counters, Error, HostSide, Mutex, Recording, Result, View, claims::Claims, fork::Epoch,
+    host::HostMemory, reserved::Reserved, taint::Taints,
 };
 
 /// The alignment of a buffer's first byte on every side, unless it has a `Vec`'s memory.
@@ -80,6 +79,16 @@ pub(crate) struct State {
     pub device: Option<Arc<dyn DeviceMemory>>,
     /// What the last dispatch was given, unless something has moved since.
     pub sent: Option<Sent>,
+    epoch: Epoch,
+}
+
+impl Drop for State {
+    /// A fork's child has neither the device nor the threads that may hold its locks.
+    fn drop(&mut self) {
+        if self.epoch.is_past() {
+            std::mem::forget(self.device.take());
+        }
+    }
 }
 
 /// Bytes that are current on a device, so that a dispatch that repeats need not look them up.
@@ -144,7 +153,8 @@ impl Storage {
         residence: Residence,
         counters: Arc<Counters>,
     ) -> Arc<Self> {
-        let mut state = State { residence: RangeMap::new(), device: None, sent: None };
+        let epoch = counters.epoch;
+        let mut state = State { residence: RangeMap::new(), device: None, sent: None, epoch };
         state.set(0..len, residence);
         let state = Mutex::new(state);
         let (taints, claims, is_counted) = Default::default();
@@ -205,7 +215,15 @@ impl Storage {
 
     /// Forgets the uses that `recording` has claimed.
     pub fn release(&self, recording: *const dyn Recording) {
-        self.claims.remove(recording);
+        if !self.epoch().is_past() {
+            self.claims.remove(recording);
+        }
+    }
+
+    /// When its accelerator was made.
+    #[inline]
+    pub fn epoch(&self) -> Epoch {
+        self.counters.epoch
     }
 
     #[inline]

@@ -8,12 +8,11 @@ use std::{
     },
 };
 
-use parking_lot::Mutex;
 use rangemap::RangeMap;
 use smallvec::SmallVec;
 use trilby_lowering::Access;
 
-use crate::{Error, Fault, View};
+use crate::{Error, Fault, Mutex, View};
 
 /// A fault as buffers hold it, or the error that kept a recorded dispatch from running.
 #[derive(Clone, Debug)]

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trilby_ir::Machine;
 use trilby_lowering::{Facts, Given, Specialiser, VECTOR_BYTES, Variant};
 
-use crate::{Argument, KernelCall, Result};
+use crate::{Argument, KernelCall, Mutex, Result};
 
 /// How many variants are compiled before a dispatch makes do with the best that suits it.
 const MAX_VARIANTS: usize = 8;

@@ -46,7 +46,10 @@ impl<'a> View<'a> {
     /// Runs the recorded dispatches that must come before a use of the bytes, apart from `own`.
     #[inline]
     pub fn catch_up(&self, writes: bool, own: Option<&dyn Recording>) {
-        self.storage.claims.catch_up(&self.bytes(), writes, own);
+        // The use itself then fails, where it settles the bytes.
+        if !self.storage.epoch().is_past() {
+            self.storage.claims.catch_up(&self.bytes(), writes, own);
+        }
     }
 
     /// As [`Self::check`], and then gives the bytes in host memory.
@@ -206,6 +209,7 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn settle(&self, readers_too: bool) -> Result<()> {
+        self.storage.epoch().check()?;
         let device = self.storage.device_memory();
         device.map_or(Ok(()), |device| device.settle(self.bytes(), readers_too))
     }

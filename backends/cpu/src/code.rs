@@ -1,13 +1,16 @@
 //! A kernel's machine code, from either generator.
 
-use trilby_backend_api::{CodeGenerator, Error, Kernel, Result, Variant};
-use trilby_ir::Bits;
+use trilby_backend_api::{Canary, CodeGenerator, Error, Kernel, Result, Variant, beside_locals};
+use trilby_ir::{Bits, OpKind, Type};
 use trilby_lowering::{
     VectorUnit,
     launch::{self, Cause, Entry, Scratch},
 };
 
-use crate::{cranelift, pace::Pace};
+use crate::{
+    cranelift::{self, Compiled},
+    pace::Pace,
+};
 
 /// The most group and private memory that a group may use: each thread keeps that much.
 const MAX_SCRATCH_BYTES: u64 = 1 << 30;
@@ -40,7 +43,7 @@ impl Compiler {
         if self.generator == CodeGenerator::Llvm && !entry.is_long {
             return trilby_mlir::HostCode::assembly(kernel, &entry, &self.unit);
         }
-        Ok(cranelift::compile(kernel, &entry, true)?.assembly.expect("it was asked for"))
+        Ok(cranelift(kernel, &entry, true)?.assembly.expect("it was asked for"))
     }
 
     fn machine_code(
@@ -53,10 +56,19 @@ impl Compiler {
             let code = trilby_mlir::HostCode::compile(kernel, entry, &self.unit)?;
             return Ok((code.function, code.scratch, Box::new(code)));
         }
-        let code = cranelift::compile(kernel, entry, false)?;
+        let code = cranelift(kernel, entry, false)?;
         Ok((code.function, code.scratch, Box::new(code.memory)))
     }
 }
+
+/// As [`cranelift::compile`], also in a thread-local's destructor.
+pub(crate) fn cranelift(kernel: &Kernel, entry: &Entry, listed: bool) -> Result<Compiled> {
+    thread_local!(static CANARY: Canary = const { Canary });
+    beside_locals(&CANARY, || cranelift::compile(kernel, entry, listed))
+}
+
+// SAFETY: its pointer is to code that it owns, and that any thread may call or free.
+unsafe impl Send for Compiled {}
 
 /// The one in this build whose code is quickest.
 impl Default for Compiler {
@@ -71,6 +83,10 @@ impl Default for Compiler {
 pub(crate) struct Code {
     pub function: Function,
     pub scratch: Scratch,
+    /// What its arrays and structs among the arguments must be aligned to.
+    pub argument_align: u64,
+    /// The same for the group memory that a dispatch adds.
+    pub added_align: u64,
     pub pace: Pace,
     /// Whether it can write to the log.
     pub logs: bool,
@@ -82,7 +98,13 @@ pub(crate) struct Code {
 impl Code {
     pub fn compile(compiler: &Compiler, kernel: &Kernel, variant: &Variant) -> Result<Self> {
         let entry = compiler.entry(variant);
-        let (function, scratch, _memory) = compiler.machine_code(kernel, &entry)?;
+        let (function, scratch, _memory) = match compiler.machine_code(kernel, &entry) {
+            // An exit or a fork has taken LLVM away, and Cranelift gives the same bits.
+            Err(Error::Unavailable(_)) if compiler.generator != CodeGenerator::Cranelift => {
+                return Self::compile(&Compiler::CRANELIFT, kernel, variant);
+            }
+            compiled => compiled?,
+        };
         if scratch.size > MAX_SCRATCH_BYTES {
             let size = scratch.size;
             let reason = format!(
@@ -93,6 +115,17 @@ impl Code {
         // SAFETY: both generators give it three pointer-sized parameters, in the host's convention.
         let function = unsafe { std::mem::transmute::<*const u8, Function>(function) };
         let logs = entry.sites.iter().any(|site| matches!(site.cause, Cause::Message(_)));
-        Ok(Self { function, scratch, pace: Pace::default(), logs, entry, _memory })
+        let source = kernel.ssa().entry();
+        let arguments = source.params().iter().filter_map(|&param| source.ty(param).pointee());
+        let ops = source.all_ops().into_iter().map(|op| &source[op]);
+        let added = ops.filter(|op| op.kind == OpKind::SharedSlice);
+        let added = added.filter_map(|op| source.ty(op.results[0]).element());
+        let (argument_align, added_align) = (greatest_align(arguments), greatest_align(added));
+        let pace = Pace::default();
+        Ok(Self { function, scratch, argument_align, added_align, pace, logs, entry, _memory })
     }
+}
+
+fn greatest_align<'t>(types: impl Iterator<Item = &'t Type>) -> u64 {
+    types.map(Type::align).fold(align_of::<Bits>() as u64, u64::max)
 }

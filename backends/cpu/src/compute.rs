@@ -10,7 +10,7 @@ use trilby_backend_api::{Host, Kernel, ModelMemory, Result};
 use trilby_ir::{Bits, Check, Message, OpData, OpKind, Stream};
 use trilby_lowering::launch::{self, Entry};
 
-use crate::cranelift::{self, Compiled};
+use crate::{code::cranelift, cranelift::Compiled};
 
 /// The code of one compute function, from Cranelift.
 pub struct ComputeCode {
@@ -38,7 +38,7 @@ impl ComputeCode {
     pub fn new(function: &Kernel) -> Result<Self> {
         let _span = tracing::info_span!("compile", kernel = function.name()).entered();
         let entry = launch::for_compute(function.ssa());
-        Ok(Self { compiled: cranelift::compile(function, &entry, false)?, _entry: entry })
+        Ok(Self { compiled: cranelift(function, &entry, false)?, _entry: entry })
     }
 
     /// Runs it in the surroundings that `host` gives.

@@ -1,9 +1,10 @@
 //! The CPU backend: LLVM or Cranelift compiles a function that runs one group or one run of
-//! work-items on SIMD lanes, and rayon spreads those over the cores. A dispatch has finished when it returns.
+//! work-items on SIMD lanes, and rayon's threads help the caller with those. A dispatch has finished when it returns.
 
 mod code;
 mod compute;
 mod cranelift;
+mod helpers;
 mod pace;
 mod schedule;
 mod worker;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use code::Code;
 pub use code::Compiler;
 pub use compute::ComputeCode;
+pub use helpers::is_pool_thread;
 use trilby_backend_api::{
     Backend, CodeCache, CodeGenerator, Hardware, KernelCall, NDRange, Result, Variants,
 };
@@ -56,11 +58,12 @@ impl Backend for Cpu {
     }
 
     fn hardware(&self) -> Option<Hardware> {
-        let cores = rayon::current_num_threads();
-        Some(Hardware {
-            name: format!("{cores} threads of {}, {:?}", std::env::consts::ARCH, self.compiler),
-            cores,
-        })
+        let name = format!("{}, {:?}", std::env::consts::ARCH, self.compiler);
+        Some(Hardware { name, cores: helpers::thread_count() })
+    }
+
+    fn threads(&self) -> Option<usize> {
+        Some(helpers::thread_count())
     }
 
     fn fuses_for(&self) -> Option<Machine> {

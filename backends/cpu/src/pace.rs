@@ -1,4 +1,5 @@
-//! Chooses between the calling thread and rayon's, by how long the same code took before.
+//! Shares a dispatch's units among threads, unless the same code was so quick before that the calling
+//! thread had better run them alone.
 
 use std::{
     ops::Range,
@@ -6,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rayon::prelude::*;
+use crate::helpers;
 
 /// About what it costs to wake other threads and wait for them.
 const WAKING: Duration = Duration::from_micros(20);
@@ -20,21 +21,28 @@ const TRIAL: u64 = 4;
 #[derive(Default)]
 pub(crate) struct Pace(AtomicU64);
 
+/// The tasks that are one thread's to begin with, on cache lines of their own.
+#[repr(align(128))]
+struct Share {
+    next: AtomicU64,
+    end: u64,
+}
+
 impl Pace {
-    /// Gives each of `0..units` to `task` once, with a `worker` that the thread has to itself.
-    /// The calling thread's first step has at `least` that many.
+    /// Gives each of `0..units` to `task` once, with a worker that the thread has to itself: the
+    /// calling thread's `own`, or `another`. The calling thread's first step has at `least` that many.
     pub fn share<W>(
         &self,
         (units, least): (u64, u64),
-        worker: impl Fn() -> W + Sync,
+        (own, another): (&mut W, impl Fn() -> Option<W> + Sync),
         task: impl Fn(&mut W, Range<u64>) + Sync,
     ) {
-        let (threads, mut done) = (rayon::current_num_threads() as u64, 0);
+        let (threads, mut done) = (helpers::thread_count() as u64, 0);
         if units <= self.0.load(Ordering::Relaxed).max(1) {
-            let (worker, start, mut time) = (&mut worker(), Instant::now(), Duration::ZERO);
+            let (start, mut time) = (Instant::now(), Duration::ZERO);
             while done < units && time <= WAKING {
                 let end = units.min(2 * done + units.div_ceil(threads * TRIAL).max(least));
-                task(worker, done..end);
+                task(own, done..end);
                 (done, time) = (end, start.elapsed());
             }
             self.note(done, time);
@@ -44,16 +52,33 @@ impl Pace {
         }
         let per_task = (units - done).div_ceil(threads * TASKS_PER_THREAD);
         let tasks = (units - done).div_ceil(per_task);
-        (0..tasks).into_par_iter().for_each_init(&worker, |worker, number| {
-            let first = done + number * per_task;
-            // The first tasks meet cold caches.
-            let start = (number == tasks / 2).then(Instant::now);
-            let count = per_task.min(units - first);
-            task(worker, first..first + count);
-            if let Some(start) = start {
-                self.note(count, start.elapsed());
+        let seats = threads.min(tasks);
+        let share = |seat: u64| Share {
+            next: (seat * tasks / seats).into(),
+            end: (seat + 1) * tasks / seats,
+        };
+        let shares = Vec::from_iter((0..seats).map(share));
+        // The first tasks meet cold caches.
+        let timed = shares[0].end / 2;
+        // A thread takes neighbouring tasks, and then what is left of the others' shares.
+        let work = |worker: &mut W, seat: usize| {
+            for Share { next, end } in shares[seat..].iter().chain(&shares[..seat]) {
+                while next.load(Ordering::Relaxed) < *end
+                    && let number = next.fetch_add(1, Ordering::Relaxed)
+                    && number < *end
+                {
+                    let (first, start) =
+                        (done + number * per_task, (number == timed).then(Instant::now));
+                    let count = per_task.min(units - first);
+                    task(worker, first..first + count);
+                    if let Some(start) = start {
+                        self.note(count, start.elapsed());
+                    }
+                }
             }
-        });
+        };
+        let help = |seat| another().iter_mut().for_each(|worker| work(worker, seat));
+        helpers::beside(shares.len(), &help, || work(own, 0));
     }
 
     fn note(&self, units: u64, time: Duration) {
@@ -70,15 +95,11 @@ mod tests {
 
     /// The units that were run, in order, and how many of them on the calling thread.
     fn run(pace: u64, units: u64, pause: Duration) -> (Vec<u64>, usize) {
-        let (seen, caller) = (Mutex::new(Vec::new()), thread::current().id());
-        Pace(pace.into()).share(
-            (units, 1),
-            || thread::current().id() == caller,
-            |&mut here, part| {
-                thread::sleep(pause);
-                seen.lock().unwrap().extend(part.map(|unit| (unit, here)));
-            },
-        );
+        let seen = Mutex::new(Vec::new());
+        Pace(pace.into()).share((units, 1), (&mut true, || Some(false)), |&mut here, part| {
+            thread::sleep(pause);
+            seen.lock().unwrap().extend(part.map(|unit| (unit, here)));
+        });
         let mut seen = seen.into_inner().unwrap();
         seen.sort_unstable();
         (seen.iter().map(|seen| seen.0).collect(), seen.iter().filter(|seen| seen.1).count())
@@ -96,8 +117,10 @@ mod tests {
 
     #[test]
     fn the_caller_keeps_only_work_that_is_short() {
-        assert_eq!(run(0, 1, Duration::ZERO).1, 1);
-        assert_eq!(run(999, 1000, Duration::ZERO).1, 0);
-        assert!((1..=250).contains(&run(1000, 1000, 2 * WAKING).1));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+        assert_eq!(pool.install(|| run(0, 1, Duration::ZERO)).1, 1);
+        for pace in [999, 1000] {
+            assert!(pool.install(|| run(pace, 1000, Duration::from_millis(10))).1 < 1000);
+        }
     }
 }

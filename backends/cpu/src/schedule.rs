@@ -16,7 +16,10 @@ use trilby_backend_api::{Error, Fault, HostArgument, KernelCall, Result};
 use trilby_ir::Bits;
 use trilby_lowering::launch::{EXPIRED_WORD, Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
 
-use crate::{code::Code, worker::Worker};
+use crate::{
+    code::Code,
+    worker::{Room, Worker},
+};
 
 /// The most work-items in one call, so that a fault elsewhere is noticed soon.
 const MAX_RUN: u64 = 1 << 16;
@@ -30,7 +33,9 @@ pub(crate) fn dispatch(code: &Code, call: &KernelCall<'_>) -> Result<()> {
         if prints { call.output().log_words() } else { MIN_LOG_WORDS * usize::from(code.logs) };
     let mut log = bytemuck::try_zeroed_vec(words)
         .map_err(|()| Error::out_of_memory(words as u128 * size_of::<u64>() as u128, "host"))?;
-    let ran = call.on_host(|arguments| run(code, call, arguments, &mut log));
+    // A lack of this memory leaves the buffers untouched. A helper that lacks its own stays out.
+    let mut worker = Worker::new(code, call.group_bytes())?;
+    let ran = call.on_host(|arguments| run(code, call, arguments, &mut log, &mut worker));
     ran.and(if prints { call.output().print_log(Log(&log), &code.entry.sites) } else { Ok(()) })
 }
 
@@ -39,6 +44,7 @@ fn run(
     call: &KernelCall<'_>,
     arguments: &[HostArgument<'_>],
     log: &mut [u64],
+    own: &mut Worker,
 ) -> Result<()> {
     let record = [const { AtomicU64::new(0) }; RECORD_WORDS];
     let (size, group) = (call.global_size(), call.group_size());
@@ -52,10 +58,8 @@ fn run(
                 slots.extend([slot(data.cast::<u8>()), len.into()])
             }
             HostArgument::Bytes(bytes) => {
-                let mut copy = vec![0 as Bits; bytes.len().div_ceil(size_of::<Bits>())];
-                bytemuck::cast_slice_mut(&mut copy)[..bytes.len()].copy_from_slice(bytes);
-                slots.push(slot(copy.as_ptr()));
-                aligned.push(copy);
+                let copy = aligned.push_mut(Room::holding(bytes, code.argument_align)?);
+                slots.push(slot(copy.start()));
             }
         }
     }
@@ -68,11 +72,7 @@ fn run(
     let [width, height, depth] = [0, 1, 2].map(|axis| size[axis].div_ceil(unit[axis]));
     // What ends the dispatch outside its code.
     let (kernel, failure) = (call.kernel(), OnceLock::new());
-    let task = |worker: &mut Result<Worker>, Range { start: mut next, end }| {
-        let worker = match worker {
-            Ok(worker) => worker,
-            Err(error) => return drop(failure.set(error.clone())),
-        };
+    let task = |worker: &mut Worker, Range { start: mut next, end }| {
         while next < end && record[0].load(Ordering::Relaxed) == 0 {
             let (x, y, z) = (next % width, next / width % height, next / width / height);
             let first = [x * unit[0], y * unit[1], z * unit[2]];
@@ -91,8 +91,13 @@ fn run(
     };
     let group_bytes = call.group_bytes();
     let least = MIN_RUN / unit.iter().product::<u64>();
-    let worker = || Worker::new(code, &slots, group_bytes);
-    let work = || code.pace.share((width * height * depth, least), worker, task);
+    own.load(&slots);
+    let another = || {
+        let mut worker = Worker::new(code, group_bytes).ok()?;
+        worker.load(&slots);
+        Some(worker)
+    };
+    let mut work = || code.pace.share((width * height * depth, least), (own, another), task);
     match kernel.options().time_limit {
         Some(limit) => watched(limit, &record[EXPIRED_WORD], work)?,
         None => work(),

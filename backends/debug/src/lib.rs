@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 pub use compute::ComputeMode;
 use compute::Computer;
-use parking_lot::Mutex;
 use trilby_backend_api::{
-    Backend, CodeGenerator, ComputeCall, Kernel, KernelCall, NDRange, Output, Result,
+    Backend, CodeGenerator, ComputeCall, Kernel, KernelCall, Mutex, NDRange, Output, Result,
 };
 use trilby_cpu::{Compiler, Cpu};
 use trilby_interpreter::Interpreter;

@@ -2,6 +2,7 @@
 
 use std::{
     cell::RefCell,
+    mem::ManuallyDrop,
     panic::{self, AssertUnwindSafe},
     sync::Once,
     thread,
@@ -75,8 +76,9 @@ impl Backend for Native {
 }
 
 thread_local! {
-    /// While this thread runs a work-item: the place of its panic, once it has panicked.
-    static WATCH: RefCell<Option<Option<Location>>> = const { RefCell::new(None) };
+    /// While this thread runs a work-item: the place of its panic, once it has panicked. It has no
+    /// destructor, so that it serves those of other thread-locals.
+    static WATCH: RefCell<ManuallyDrop<Option<Option<Location>>>> = const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
 /// Only a panic hook learns the place of a panic. This one leaves all other panics to the hook that was there.
@@ -84,9 +86,7 @@ fn add_hook() {
     let previous = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
         let place = info.location().map(|at| Location::new(at.file(), at.line(), at.column()));
-        let record =
-            |watch: &RefCell<Option<_>>| watch.borrow_mut().as_mut().map(|slot| *slot = place);
-        if !matches!(WATCH.try_with(record), Ok(Some(()))) {
+        if WATCH.with_borrow_mut(|watch| watch.as_mut().map(|slot| *slot = place)).is_none() {
             previous(info);
         }
     }));
@@ -99,9 +99,9 @@ fn catch(body: impl FnOnce()) -> Result<(), (String, Option<Location>)> {
     if !thread::panicking() {
         HOOK.call_once(add_hook);
     }
-    WATCH.set(Some(None));
+    WATCH.with_borrow_mut(|watch| **watch = Some(None));
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));
-    let place = WATCH.take().flatten();
+    let place = WATCH.with_borrow_mut(|watch| watch.take()).flatten();
     outcome.map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         (text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("panic").into(), place)

@@ -9,7 +9,12 @@ use trilby_lowering::{
     launch::{Entry, Scratch},
 };
 
-use crate::{InCompiler, host, lines::Frames, session::Session, toolkit, wide_masks};
+use crate::{
+    InCompiler, host,
+    lines::Frames,
+    session::{Session, with_locals},
+    toolkit, wide_masks,
+};
 
 const TO_LLVM: &str = "convert-arith-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts";
 const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=LineTablesOnly}";
@@ -50,15 +55,17 @@ impl HostCode {
 
     /// Compiles an entry of `kernel` that was made for `unit`.
     pub fn compile(kernel: &Kernel, entry: &Entry, unit: &VectorUnit) -> Result<Self> {
-        Self::new(kernel, entry, unit, None)
+        with_locals(|| Self::new(kernel, entry, unit, None))
     }
 
     /// The code of [`Self::compile`], as `objdump` prints it, with the lines of its source.
     pub fn assembly(kernel: &Kernel, entry: &Entry, unit: &VectorUnit) -> Result<String> {
         let failed = |error| Error::Inspection(format!("cannot keep the object file: {error}"));
         let frames = Frames::new(entry.module.entry(), &kernel.functions());
-        let (code, folder) =
-            (Self::new(kernel, entry, unit, Some(&frames))?, tempfile::tempdir().map_err(failed)?);
+        let (code, folder) = (
+            with_locals(|| Self::new(kernel, entry, unit, Some(&frames)))?,
+            tempfile::tempdir().map_err(failed)?,
+        );
         let (path, _inside) = (folder.path().join("kernel.o"), InCompiler::enter()?);
         // SAFETY: the engine is alive, and the name outlives the call.
         unsafe {

@@ -15,7 +15,7 @@ use crate::{
     DiskCache, Listing, Ptx, Request, bitcode, errata,
     kernel::{self, Emitted},
     lines::Frames,
-    session::Session,
+    session::{Session, with_locals},
 };
 
 const TO_LLVM: &str =
@@ -37,6 +37,10 @@ pub fn compile(request: &Request<'_>) -> Result<Ptx> {
 /// The key is all that they are given, so nothing that shapes the code can be missing from it. Only
 /// the text is kept: the rest, with the sites' formatters, comes from this process.
 pub fn compile_cached(request: &Request<'_>, cache: Option<&DiskCache>) -> Result<Ptx> {
+    with_locals(|| ptx(request, cache))
+}
+
+fn ptx(request: &Request<'_>, cache: Option<&DiskCache>) -> Result<Ptx> {
     let entry = request.entry();
     let frames = Frames::new(entry.module.entry(), &request.kernel.functions());
     let session = Session::new(request.kernel, Machine::Cuda)?;
@@ -88,6 +92,10 @@ fn version() -> String {
 
 /// The text of a form that [`compile`] goes through.
 pub fn list(request: &Request<'_>, listing: Listing) -> Result<String> {
+    with_locals(|| text(request, listing))
+}
+
+fn text(request: &Request<'_>, listing: Listing) -> Result<String> {
     let entry = request.entry();
     let frames = Frames::new(entry.module.entry(), &request.kernel.functions());
     let session = Session::new(request.kernel, Machine::Cuda)?;

@@ -14,10 +14,16 @@ use melior::{
     pass::PassManager,
     utility,
 };
-use trilby_backend_api::{Error, Kernel, Result};
+use trilby_backend_api::{Canary, Error, Kernel, Result, beside_locals};
 use trilby_ir::{Location, Machine};
 
 use crate::InCompiler;
+
+/// Runs `work`, which opens a session, on a thread that has MLIR's thread-locals.
+pub(crate) fn with_locals<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+    thread_local!(static CANARY: Canary = const { Canary });
+    beside_locals(&CANARY, work)
+}
 
 pub(crate) struct Session<'a> {
     pub context: Context,

@@ -1,15 +1,15 @@
 //! Cuts a record into runs of dispatches that can be one kernel, and makes those kernels.
 
+mod convergence;
 mod group;
 mod subject;
 
 use std::{convert::Infallible, sync::Arc};
 
 use group::Group;
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use subject::Subject;
-use trilby_backend_api::{Kernel, NDRange, Registry};
+use trilby_backend_api::{Kernel, Mutex, NDRange, Registry};
 use trilby_ir::Machine;
 use trilby_lowering::Member;
 

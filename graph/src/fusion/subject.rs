@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use trilby_backend_api::Kernel;
+use trilby_backend_api::{Kernel, Mutex};
 use trilby_ir::{Machine, OpKind};
 use trilby_lowering::{Facts, Given, Reach, Specialiser};
 
+use super::convergence::may_diverge;
 use crate::record::{Dispatch, Operand};
 
 /// How many answers of each kind are remembered.
@@ -56,14 +56,15 @@ impl Subject {
         known.entry(key).or_insert_with(|| self.specialiser.reaches(&given).into()).clone()
     }
 
-    /// Whether `dispatch` has a check that could fail.
+    /// Whether `dispatch` has a check that could fail, or a barrier or warp operation that could diverge.
     pub fn may_fault(&self, dispatch: &Dispatch) -> bool {
         let (facts, mut known) =
             (self.specialiser.facts(Some(&self.given(dispatch))), self.faults.lock());
         if let Some(&(_, answer)) = known.iter().find(|(other, _)| *other == facts) {
             return answer;
         }
-        let answer = self.specialiser.variant(&facts).may_fault();
+        let variant = self.specialiser.variant(&facts);
+        let answer = variant.may_fault() || may_diverge(variant.ssa.entry());
         known.truncate(MAX_REMEMBERED - 1);
         known.insert(0, (facts, answer));
         answer

@@ -1,6 +1,6 @@
 //! One run of a compute function's model: its arguments and result, and what the host keeps for it.
 
-use std::{any::Any, cell::RefCell, ptr, rc::Rc};
+use std::{any::Any, cell::RefCell, mem::ManuallyDrop, ptr, rc::Rc};
 
 use rustc_hash::FxHashMap;
 use trilby_backend_api::{Executor, Host, HostCode, ModelMemory};
@@ -21,8 +21,9 @@ use crate::{
 const MAX_REHEARSED_LEN: usize = 1024;
 
 thread_local! {
-    /// Those of the models that this thread is running, innermost last.
-    static SHELVES: RefCell<Vec<Shelf>> = const { RefCell::new(Vec::new()) };
+    /// Those of the models that this thread is running, innermost last. It has no destructor, so that it
+    /// serves those of other thread-locals, and no memory while it is empty.
+    static SHELVES: RefCell<ManuallyDrop<Vec<Shelf>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// What lives until a model has ended.
@@ -252,7 +253,7 @@ pub fn run_model<R: DeviceType>(
     struct Clear;
     impl Drop for Clear {
         fn drop(&mut self) {
-            drop(SHELVES.with_borrow_mut(Vec::pop));
+            drop(SHELVES.with_borrow_mut(|shelves| (shelves.pop(), shelves.shrink_to_fit())));
         }
     }
     let (held, memory, interned) = Default::default();

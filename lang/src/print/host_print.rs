@@ -2,19 +2,23 @@
 
 use std::{
     cell::RefCell,
+    mem::{self, ManuallyDrop},
     panic::{self, AssertUnwindSafe},
 };
 
 use trilby_ir::Stream;
 
+type Texts = Vec<(Stream, String)>;
+
 thread_local! {
-    /// While this thread runs a work-item: what that has printed.
-    static CAPTURED: RefCell<Option<Vec<(Stream, String)>>> = const { RefCell::new(None) };
+    /// While this thread runs a work-item: what that has printed. It has no destructor, so that it
+    /// serves those of other thread-locals.
+    static CAPTURED: RefCell<ManuallyDrop<Option<Texts>>> = const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
 /// What the printing macros become in a function that devices can run too.
 pub fn host_print(stream: Stream, text: String) {
-    CAPTURED.with_borrow_mut(|captured| match captured {
+    CAPTURED.with_borrow_mut(|captured| match &mut **captured {
         Some(captured) => captured.push((stream, text)),
         None if stream == Stream::Out => print!("{text}"),
         None => eprint!("{text}"),
@@ -23,9 +27,10 @@ pub fn host_print(stream: Stream, text: String) {
 
 /// Runs `body`, and gives `print` what it printed through [`host_print`], also if it panics.
 pub fn capture(print: &mut dyn FnMut(Stream, String), body: impl FnOnce()) {
-    let outer = CAPTURED.replace(Some(Vec::new()));
+    let replace = |new| CAPTURED.with_borrow_mut(|captured| mem::replace(&mut **captured, new));
+    let outer = replace(Some(Vec::new()));
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));
-    CAPTURED.replace(outer).into_iter().flatten().for_each(|(stream, text)| print(stream, text));
+    replace(outer).into_iter().flatten().for_each(|(stream, text)| print(stream, text));
     outcome.unwrap_or_else(|payload| panic::resume_unwind(payload));
 }
 

@@ -4,6 +4,7 @@ mod copies;
 mod functions;
 mod fusion;
 mod models;
+mod neighbours;
 mod random;
 mod recording;
 mod replay;

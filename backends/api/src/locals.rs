@@ -1,0 +1,37 @@
+//! Lets a thread-local's destructor compile. Cranelift and MLIR have thread-locals of their own,
+//! which may be gone by then, so the work moves to a new thread.
+
+use std::{
+    panic,
+    thread::{self, LocalKey},
+};
+
+use crate::{Error, Result};
+
+/// The stack of a thread that compiles: as much as a program's main thread usually has.
+pub const COMPILER_STACK_BYTES: usize = 8 << 20;
+
+/// A thread-local that is first used just before a compiler's own. Thread-locals are destroyed in the
+/// reverse of that order, so a destructor of the user's finds this one alive only if those are too.
+pub struct Canary;
+
+impl Drop for Canary {
+    fn drop(&mut self) {}
+}
+
+/// Runs `work` on this thread, or on a new one if `canary` has been destroyed.
+pub fn beside_locals<R: Send>(
+    canary: &'static LocalKey<Canary>,
+    work: impl FnOnce() -> Result<R> + Send,
+) -> Result<R> {
+    if canary.try_with(|_| ()).is_ok() {
+        return work();
+    }
+    thread::scope(|scope| {
+        let started =
+            thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, work);
+        let failed =
+            |error| Error::Backend(format!("cannot start a thread to compile on: {error}"));
+        started.map_err(failed)?.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+    })
+}

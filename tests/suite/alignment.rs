@@ -1,0 +1,136 @@
+//! Types that are aligned beyond what `malloc` gives, wherever a value can be.
+
+use trilby::{Aligned, ComputeMode, Result, prelude::*};
+
+use crate::harness::{self, assert_error, everywhere, in_groups, in_narrow_lanes};
+
+type Eight = Aligned<[u32; 8], 32>;
+
+#[derive(Clone, Copy, DeviceType)]
+#[repr(C, align(4096))]
+struct Page([u32; 16]);
+
+/// Runs `test` with the heap in several states, each on a thread that keeps no memory from before.
+fn wherever_malloc_puts_it(test: impl Fn() -> Result<()> + Sync) -> Result<()> {
+    let mut kept = Vec::new();
+    (0..6).try_for_each(|round| {
+        let run = || (vec![1u8; 16 * round + 8], test());
+        let (shift, outcome) = std::thread::scope(|scope| scope.spawn(run).join().unwrap());
+        kept.push(shift);
+        outcome
+    })
+}
+
+fn eights(len: u32) -> Vec<Eight> {
+    (0..len).map(|n| Aligned::new([0, 1, 2, 3, 4, 5, 6, 7].map(|k| 10 * n + k))).collect()
+}
+
+#[test]
+fn arguments_constants_and_group_memory_are_aligned() {
+    const TABLE: [Eight; 2] = [Aligned::new([1; 8]), Aligned::new([2; 8])];
+    #[kernel]
+    fn copy(
+        kc: &KernelContext,
+        _odd: [u8; 3],
+        pattern: Eight,
+        #[shared] _bytes: &mut [u8],
+        #[shared] added: &mut [Eight],
+        data: &mut [Eight],
+    ) {
+        let (i, declared) = (kc.local_id().x, kc.shared::<[Eight; 4]>());
+        (added[i], declared[i]) = (data[i], data[4 + i]);
+        kc.barrier();
+        (data[i], data[4 + i]) = (declared[3 - i], added[3 - i]);
+        (data[8 + i], data[12 + i]) = (pattern, TABLE[i % 2]);
+    }
+    let (all, pattern) = (eights(16), Aligned::new([9; 8]));
+    let reversed = all[..8].iter().rev().copied();
+    let expected = Vec::from_iter(reversed.chain([pattern; 4]).chain(TABLE).chain(TABLE));
+    in_groups(|a| {
+        wherever_malloc_puts_it(|| {
+            let mut data = a.buffer_from_vec(all.clone())?;
+            a.dispatch_kernel(NDRange::groups(1, 4), copy::with([0; 3], pattern, 3, 4, &mut data))?;
+            assert_eq!(data.into_vec()?, expected);
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn a_page_can_be_a_variable_a_constant_or_group_memory() {
+    const PAGES: [Page; 2] = [Page([1; 16]), Page([2; 16])];
+    #[kernel]
+    fn private(kc: &KernelContext, data: &mut [u32]) {
+        let i = kc.global_id().x;
+        let mut own = [PAGES[i % 2]; 2];
+        own[i / 2 % 2].0[data[i] as usize] = 7;
+        data[i] = own[0].0.iter().sum();
+    }
+    #[kernel]
+    fn shared(kc: &KernelContext, #[shared] added: &mut [Page], data: &mut [u32]) {
+        let (i, declared) = (kc.local_id().x, kc.shared::<[Page; 2]>());
+        (added[i], declared[i]) = (Page([data[i]; 16]), PAGES[i]);
+        kc.barrier();
+        data[i] = added[1 - i].0.iter().sum::<u32>() + declared[1 - i].0[data[i] as usize];
+    }
+    let variables = |a: &Accelerator| {
+        let mut data = a.buffer(&[3; 4])?;
+        a.dispatch_kernel(NDRange::new(4), private::with(&mut data))?;
+        data.to_vec().map(|data| assert_eq!(data, [22, 37, 16, 32]))
+    };
+    everywhere(variables);
+    in_narrow_lanes(variables);
+    in_groups(|a| {
+        wherever_malloc_puts_it(|| {
+            let mut data = a.buffer(&[3, 5])?;
+            a.dispatch_kernel(NDRange::groups(1, 2), shared::with(2, &mut data))?;
+            data.to_vec().map(|data| assert_eq!(data, [82, 49]))
+        })
+    });
+}
+
+#[test]
+fn a_page_can_be_an_argument_on_the_host() {
+    #[kernel]
+    fn spread(page: Page, data: &mut [Aligned<[u32; 16], 64>]) {
+        data[0] = Aligned::new(page.0);
+    }
+    #[compute]
+    fn both(
+        cc: &ComputeContext,
+        page: Page,
+        changed: &mut Page,
+        data: &mut Buffer<Aligned<[u32; 16], 64>>,
+    ) -> Result<Page> {
+        changed.0[1] += page.0[0];
+        cc.dispatch_kernel(NDRange::new(1), spread::with(*changed, data))?;
+        Ok(page)
+    }
+    let test = |a: &Accelerator| {
+        wherever_malloc_puts_it(|| {
+            let (mut data, mut changed) = (a.zeros(1)?, Page([1; 16]));
+            let given = a.dispatch_compute(both::with(Page([5; 16]), &mut changed, &mut data))?;
+            assert_eq!((given.0, changed.0[1], data.get(0)?.value), ([5; 16], 6, changed.0));
+            Ok(())
+        })
+    };
+    // A GPU has no room for so large an argument.
+    harness::on(harness::backends().into_iter().filter(|it| !matches!(it, Backend::Cuda(_))), test);
+    for mode in [ComputeMode::Interpret, ComputeMode::Compiled] {
+        test(&Accelerator::builder().backend(harness::NATIVE).compute_mode(mode).build().unwrap())
+            .unwrap();
+    }
+}
+
+#[test]
+fn no_buffer_holds_pages() -> Result<()> {
+    #[derive(Clone, Copy, trilby::bytemuck::Pod, trilby::bytemuck::Zeroable)]
+    #[bytemuck(crate = "trilby::bytemuck")]
+    #[repr(C, align(4096))]
+    struct Whole([u8; 4096]);
+    let (a, limit) = (Accelerator::new(Backend::Cpu)?, ["an alignment of at most 256"]);
+    assert_error(a.zeros::<Whole>(1), &limit);
+    assert_error(a.buffer_from_vec(vec![Whole([0; 4096])]), &limit);
+    assert_error(a.zeros::<u8>(4096)?.cast::<Whole>(), &limit);
+    Ok(())
+}
