@@ -37,27 +37,6 @@ impl<T: Int> Binning<T> for ByValue {
     }
 }
 
-/// Cuts the floats from `low` up to but not including `high` into bins of equal width.
-///
-/// The bin of `x` is `(x - low) * (bins / (high - low))`, computed in `T` and rounded down, or the
-/// last one if rounding takes that too far.
-#[derive(Clone, Copy, Debug, DeviceType)]
-pub struct Even<T> {
-    /// Where the first bin begins.
-    pub low: T,
-    /// Where the last bin ends.
-    pub high: T,
-}
-
-#[device]
-impl<T: Float> Binning<T> for Even<T> {
-    fn bin(self, value: T, bins: usize) -> usize {
-        let scaled = (value - self.low) * (bins.cast::<T>() / (self.high - self.low));
-        let bin = scaled.cast::<usize>().min(bins.wrapping_sub(1));
-        if (self.low <= value) & (value < self.high) { bin } else { usize::MAX }
-    }
-}
-
 /// Sets each of `counts` to the number of elements of `input` in that bin.
 pub fn histogram<T: DeviceType + Pod, B: Binning<T>>(
     accelerator: &Accelerator,

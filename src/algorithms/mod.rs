@@ -5,6 +5,7 @@
 #![allow(clippy::needless_range_loop)]
 
 mod attention;
+mod even;
 mod half_matmul;
 mod histogram;
 mod matmul;
@@ -14,8 +15,9 @@ mod scan;
 mod sort;
 
 pub use attention::{Heads, Mask, attention};
+pub use even::Even;
 pub use half_matmul::{Epilogue, Stored, half_matmul, half_matmul_with};
-pub use histogram::{Binning, ByValue, Even, histogram};
+pub use histogram::{Binning, ByValue, histogram};
 pub use matmul::matmul;
 pub use operation::{Max, Min, Operation, Sum};
 pub use reduce::{reduce, reduce_into};

@@ -12,6 +12,12 @@ pub trait Operation<T>: DeviceType + Copy {
 
     /// Combines what stands for some elements with what stands for those just after them.
     fn combine(self, earlier: T, later: T) -> T;
+
+    /// What partial results start from. The sum of no floats is +0, but only -0 changes none.
+    #[doc(hidden)]
+    fn neutral(self) -> T {
+        self.identity()
+    }
 }
 
 /// Adds numbers. Integers wrap.
@@ -36,6 +42,10 @@ impl<T: Number> Operation<T> for Sum {
 
     fn combine(self, earlier: T, later: T) -> T {
         earlier + later
+    }
+
+    fn neutral(self) -> T {
+        (-0.0f64).cast()
     }
 }
 

@@ -60,13 +60,13 @@ fn reduce_tiles<T: DeviceType + Pod, O: Operation<T>>(
     let (item, run) = (kc.local_id().x, const { run_len::<T>() });
     let combine = |earlier, later| operation.combine(earlier, later);
 
-    let mut total = operation.identity();
+    let mut total = operation.neutral();
     for round in 0..ROUNDS {
         let row = (kc.global_id().x / LANES * ROUNDS + round) * LANES * run;
         if row >= input.len() {
             break;
         }
-        let (start, mut own) = (row + item % LANES * run, operation.identity());
+        let (start, mut own) = (row + item % LANES * run, operation.neutral());
         if row + LANES * run <= input.len() {
             let elements = &input[start..][..run];
             #[unroll]
@@ -88,6 +88,6 @@ fn reduce_tiles<T: DeviceType + Pod, O: Operation<T>>(
         for warp in 1..GROUP / LANES {
             total = combine(total, of_warps[warp]);
         }
-        totals[kc.group_id().x] = total;
+        totals[kc.group_id().x] = if input.is_empty() { operation.identity() } else { total };
     }
 }

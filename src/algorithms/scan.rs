@@ -121,7 +121,7 @@ fn scan_tiles<T: DeviceType + Pod, O: Operation<T>, const INCLUSIVE: bool, const
     copy::<T, TILE>(item, &input[start..], tile, len);
     kc.barrier();
 
-    let mut own = operation.identity();
+    let mut own = operation.neutral();
     each_of_run::<TILE>(item * run, len, |i| own = combine(own, tile[i]));
     let through = kc.warp_scan(own, combine);
     let below = kc.shuffle_up(through, 1);
@@ -130,7 +130,7 @@ fn scan_tiles<T: DeviceType + Pod, O: Operation<T>, const INCLUSIVE: bool, const
     }
     kc.barrier();
 
-    let (mut total, mut in_tile) = (operation.identity(), operation.identity());
+    let (mut total, mut in_tile) = (operation.neutral(), operation.neutral());
     for warp in 0..WARPS {
         if warp == item / LANES {
             in_tile = if item % LANES == 0 { total } else { combine(total, below) };
@@ -155,6 +155,9 @@ fn scan_tiles<T: DeviceType + Pod, O: Operation<T>, const INCLUSIVE: bool, const
         tile[i] = if INCLUSIVE { next } else { running };
         running = next;
     });
+    if !INCLUSIVE && number == 0 && item == 0 {
+        tile[0] = operation.identity();
+    }
     kc.barrier();
     copy::<T, TILE>(item, tile, &mut output[start..], len);
 }
@@ -244,10 +247,10 @@ fn gather<T: DeviceType + Pod, O: Operation<T>>(
 ) -> T {
     let elders = position % LANES;
     if elders == 0 {
-        return operation.identity();
+        return operation.neutral();
     }
     let slots = slots::<T>(kc, tree, level, position - elders + kc.lane_id().min(elders - 1));
-    let (mut node, mut waiting) = (operation.identity(), kc.lane_id() < elders);
+    let (mut node, mut waiting) = (operation.neutral(), kc.lane_id() < elders);
     while kc.any(waiting) {
         if waiting {
             let (mut bits, mut all) = ([0u32; MAX_WORDS], PUBLISHED);

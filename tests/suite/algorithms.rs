@@ -2,6 +2,9 @@
 //!
 //! The interpreter, which checks for races, gets sizes of a few tiles, and compiled backends more.
 
+mod even;
+mod extremes;
+
 use std::io::Write;
 
 use trilby::{
