@@ -84,7 +84,8 @@ fn count_in_groups<T: DeviceType + Pod, B: Binning<T>>(
     binning: B,
 ) {
     let (tally, bins) = (Tally::new(kc, kc.shared(), copies), counts.len().min(COUNTERS));
-    each_element(kc, input, |value| {
+    // With its own copy of `binning`, the closure reads that once, and Cranelift too sees what is constant.
+    each_element(kc, input, move |value| {
         let bin = binning.bin(value, bins);
         if bin < bins {
             tally.count(bin);
@@ -100,7 +101,7 @@ fn count_in_buffer<T: DeviceType + Pod, B: Binning<T>>(
     counts: &[AtomicU64],
     binning: B,
 ) {
-    each_element(kc, input, |value| {
+    each_element(kc, input, move |value| {
         if let Some(count) = counts.get(binning.bin(value, counts.len())) {
             count.fetch_add(1, Relaxed);
         }
