@@ -90,7 +90,8 @@ impl Term {
         const INFINITE: u32 = 0x7ff;
         let bits = number.cast::<f64>().to_bits();
         let exponent = (bits >> FRACTION_BITS) as u32 & INFINITE;
-        let significand = bits % (1 << FRACTION_BITS) | ((exponent > 0) as u64) << FRACTION_BITS;
+        let significand =
+            (bits % (1 << FRACTION_BITS)) | (((exponent > 0) as u64) << FRACTION_BITS);
         let size = (significand as u128 * count as u128) as i128;
         Self {
             multiple: if number < T::ZERO { -size } else { size },
