@@ -5,7 +5,7 @@
 //! them needs no `ispc`. Their names do not tell one version of `ispc` from another.
 
 use std::{
-    env, fs,
+    fs,
     hash::BuildHasher,
     io::ErrorKind,
     path::{Path, PathBuf},
@@ -18,6 +18,7 @@ use std::{
 
 use libloading::Library;
 use rayon::prelude::*;
+use trilby_backend_api::environment::{self, Folder};
 
 use super::ISPC;
 use crate::Result;
@@ -61,8 +62,10 @@ pub struct Function {
 
 /// The twin for each target. There are none without `ispc` or its libraries.
 pub fn functions((source, name): (&Source, &str)) -> Result<Vec<Function>> {
-    let folder = env::var_os("TRILBY_ISPC_DIR")
-        .map_or_else(|| Path::new(env!("CARGO_TARGET_TMPDIR")).join("ispc"), PathBuf::from);
+    let folder = match environment::folder("TRILBY_ISPC_DIR")? {
+        Folder::At(folder) => folder,
+        Folder::Unset | Folder::Switch(_) => Path::new(env!("CARGO_TARGET_TMPDIR")).join("ispc"),
+    };
     let libraries: Vec<_> = targets()
         .into_par_iter()
         .map(|target| (target, source.library(&folder, target).map_err(|error| error.to_string())))
