@@ -23,7 +23,8 @@ pub(super) struct Tuning {
 }
 
 impl Accelerator {
-    /// How many groups surely run side by side: the GPU's multiprocessors or the CPU's threads, or else 1.
+    /// How many groups it takes to keep the device busy: the GPU's multiprocessors, the threads of rayon's
+    /// current pool, or else 1.
     pub fn cores(&self) -> usize {
         // The CPU's depend on the caller's pool.
         self.backend.threads().or_else(|| Some(self.hardware()?.cores)).unwrap_or(1)

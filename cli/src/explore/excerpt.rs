@@ -21,8 +21,10 @@ pub fn lines(text: &str, named: &BTreeSet<usize>) -> Vec<Option<String>> {
             return named.contains(&number).then(|| text.into());
         }
         let is_shown = |column| here.iter().any(|function| function.contains(&(number, column)));
-        let shown =
-            text.chars().enumerate().map(|(column, c)| if is_shown(column) { c } else { ' ' });
+        let shown = text
+            .chars()
+            .enumerate()
+            .map(|(column, c)| if is_shown(column) || c.is_whitespace() { c } else { ' ' });
         Some(String::from_iter(shown).trim_end().into())
     };
     let mut all = Vec::from_iter((1..).zip(text.lines()).map(line));
