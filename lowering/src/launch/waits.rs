@@ -118,10 +118,11 @@ fn poll_if_long(function: &mut Function, from: Block, header: Block, [start, end
     let edge = b.function[last].targets.iter_mut().find(|edge| edge.block == header);
     let edge = std::mem::replace(edge.expect("the loop is entered there"), test.into());
     let location = b.function[last].location.clone();
-    let distance = b.switch_to(test).at(&location).binary(BinaryOp::Sub, end, start);
-    let shifted = b.binary_with(BinaryOp::Add, distance, LONG);
-    let shifted = b.cast(shifted, b.function.scalar(shifted).unsigned());
-    let is_long = b.compare_with(CompareOp::Gt, shifted, 2 * LONG);
+    let high = b.switch_to(test).at(&location).binary(BinaryOp::Max, start, end);
+    let low = b.binary(BinaryOp::Min, start, end);
+    let distance = b.binary(BinaryOp::Sub, high, low);
+    let distance = b.cast(distance, b.function.scalar(distance).unsigned());
+    let is_long = b.compare_with(CompareOp::Gt, distance, LONG);
     b.branch(is_long, poll, edge.clone());
     b.switch_to(poll).effect(OpKind::Poll, &[]);
     b.jump(header, &edge.arguments);

@@ -226,8 +226,10 @@ fn the_thread_keeps_the_context_that_it_had() {
         let ordinal = other.context().ordinal();
         let theirs = CudaContext::new_non_primary(ordinal, 0).unwrap();
         for own in [Some(theirs.cu_ctx()), None] {
-            // SAFETY: the context is alive, and null stands for none.
-            unsafe { result::ctx::set_current(own.unwrap_or(std::ptr::null_mut())) }.unwrap();
+            while result::ctx::get_current() != Ok(own) {
+                // SAFETY: the context is alive, and null takes one off the thread's stack.
+                unsafe { result::ctx::set_current(own.unwrap_or(std::ptr::null_mut())) }.unwrap();
+            }
             let check = |after: &str| assert_eq!(result::ctx::get_current(), Ok(own), "{after}");
             let new = Accelerator::new(Backend::Cuda(ordinal))?;
             check("opening");
