@@ -85,7 +85,7 @@ keywords! {
         Init = "init";
         /// `(signal)`: the warp arrives once its small copies are done.
         Track = "track";
-        /// `(signal)`: the warp arrives.
+        /// `(signal, signal?)`: the warp arrives at each. Twice at one is as quick as once.
         Arrive = "arrive";
         /// `(signal, lap)`: whether it has passed for that time, counting from 0.
         Test = "test";

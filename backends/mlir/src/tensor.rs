@@ -176,17 +176,22 @@ impl Tensors {
                 effect("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", &[shared(0)], "r,")
             }
             Pipe(Arrive) if self.arrives_as_one => {
-                converge();
+                let (signals, lanes) = match op.operands[..] {
+                    [first, second] if first == second => (1, 2 * WARP_SIZE),
+                    _ => (x.len(), WARP_SIZE),
+                };
                 // Without the second sync, `ptxas` may branch round the arrival and never rejoin the lanes.
                 let code = format!(
                     "{{ .reg .b32 lane; .reg .pred leads; mov.u32 lane, %laneid; setp.eq.u32 leads, lane, 0;\n\
-                     @leads mbarrier.arrive.shared.b64 _, [$0], {WARP_SIZE}; bar.warp.sync -1; }}"
+                     @leads mbarrier.arrive.shared.b64 _, [$0], {lanes}; bar.warp.sync -1; }}"
                 );
-                effect(&code, &[shared(0)], "r,")
+                converge();
+                (0..signals).flat_map(|n| effect(&code, &[shared(n)], "r,")).collect()
             }
             Pipe(Arrive) => {
                 converge();
-                effect("mbarrier.arrive.shared.b64 _, [$0];", &[shared(0)], "r,")
+                let arrive = |n| effect("mbarrier.arrive.shared.b64 _, [$0];", &[shared(n)], "r,");
+                (0..x.len()).flat_map(arrive).collect()
             }
             Pipe(Test) => {
                 let how = if Hardware::BulkCopies.is_in(self.capability) {

@@ -60,6 +60,7 @@ pub(super) fn fit(op: TensorOp, operands: &[&Type], results: &[&Type]) -> bool {
         (Pipe(Init), [signal, Type::Scalar(U32)], [])
         | (Pipe(Track | Arrive), [signal], [])
         | (Pipe(Test), [signal, Type::Scalar(U32)], [Type::Scalar(Bool)]) => is_place(signal),
+        (Pipe(Arrive), [first, second], []) => is_place(first) && is_place(second),
         (Pipe(StoreInFlight), [to, value @ Type::Scalar(_), signal], []) => {
             (matches!(to, Type::Ptr(_)) || to.pointee() == Some(value)) && is_place(signal)
         }

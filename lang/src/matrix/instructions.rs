@@ -74,6 +74,8 @@ impl Gpu {
     pub(super) fn track(signal: &AtomicU64);
     #[intrinsic(op::<()>(PipeOp::Arrive.into()))]
     pub(super) fn arrive(signal: &AtomicU64);
+    #[intrinsic(op::<()>(PipeOp::Arrive.into()))]
+    pub(super) fn arrive_at_both(first: &AtomicU64, second: &AtomicU64);
     #[intrinsic(op::<bool>(PipeOp::Test.into()))]
     pub(super) fn test(signal: &AtomicU64, lap: u32) -> bool;
     #[intrinsic(op::<()>(PipeOp::Lend.into()))]

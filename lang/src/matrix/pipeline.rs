@@ -158,10 +158,14 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
     /// Says that the stage will be full once its copies are done, and moves on.
     pub fn commit(&mut self, kc: &KernelContext) {
         let signal = &self.signals.full[self.producing.stage.min(STAGES - 1)];
-        if Gpu::has_fragments() {
-            if kc.any(self.has_small_copies) { Gpu::track(signal) } else { Gpu::arrive(signal) }
+        if !Gpu::has_fragments() {
+            Gpu::signal(signal);
+        } else if kc.any(self.has_small_copies) {
+            Gpu::track(signal);
+            Gpu::arrive(signal);
+        } else {
+            Gpu::arrive_at_both(signal, signal);
         }
-        Gpu::signal(signal);
         self.has_small_copies = false;
         self.producing.advance(STAGES);
     }

@@ -46,13 +46,13 @@ pub(super) fn run(function: &mut Function) -> bool {
             in_order[in_order.len() - 1]
         });
     }
-    let (mut arrived, mut drained) = (None, None);
+    let mut drained = None;
     rewrite::each_op(function, |b, op| {
         let OpData { kind, operands, .. } = b.function[op].clone();
-        let (signal, step) = match kind {
-            OpKind::Tensor(TensorOp::BulkCopy(_)) => (operands[1], Step::Copy),
-            OpKind::Tensor(TensorOp::Pipe(PipeOp::Init)) => (operands[0], Step::Init),
-            OpKind::Tensor(TensorOp::Pipe(PipeOp::Arrive)) => (operands[0], Step::Arrive),
+        let (signals, step) = match kind {
+            OpKind::Tensor(TensorOp::BulkCopy(_)) => (&operands[1..2], Step::Copy),
+            OpKind::Tensor(TensorOp::Pipe(PipeOp::Init)) => (&operands[..1], Step::Init),
+            OpKind::Tensor(TensorOp::Pipe(PipeOp::Arrive)) => (&operands[..], Step::Arrive),
             OpKind::Return | OpKind::Tensor(TensorOp::Pipe(PipeOp::Drain)) => {
                 if drained.replace(b.block) != Some(b.block) {
                     if has_small_copies {
@@ -64,13 +64,12 @@ pub(super) fn run(function: &mut Function) -> bool {
             }
             _ => return Outcome::Keep,
         };
-        // A commit arrives twice in one lap.
-        let now = matches!(step, Step::Arrive).then_some((b.block, signal));
-        let is_repeated = std::mem::replace(&mut arrived, now) == now && now.is_some();
-        let array = array_of(b.function, signal);
-        if let Some(ring) = rings.get(&path_to(b.function, array)).filter(|_| !is_repeated) {
-            let addresses = [array, signal].map(|place| address(b, place, origins.space(place)));
-            ring.note(b, addresses, step);
+        for &signal in signals.chunk_by(Value::eq).map(|same| &same[0]) {
+            let array = array_of(b.function, signal);
+            if let Some(ring) = rings.get(&path_to(b.function, array)) {
+                let addresses = [array, signal].map(|place| address(b, place, origins.space(place)));
+                ring.note(b, addresses, step);
+            }
         }
         Outcome::Keep
     });
