@@ -84,21 +84,25 @@ fn driver() -> Result<String> {
     unsafe { sys::cuDriverGetVersion(&mut version) }.result().context(ADVICE)?;
     let version @ (major, minor) = (version / 1000, version % 1000 / 10);
     ensure!(major >= 12, "it is for CUDA {major}.{minor}, and 12.0 is the least\n{ADVICE}");
-    let warning = if version < (13, 5) && !lends_its_assembler() {
-        "; it can, rarely, compile a kernel wrongly, and one for 13.5 does not"
+    let warning = if version < (13, 5) && assembler_version() != Some(version) {
+        "; its own assembler was not found, so kernels may be slower than with a driver for 13.5"
     } else {
         ""
     };
     Ok(format!("for CUDA {major}.{minor}{warning}"))
 }
 
-/// Whether the CUDA backend can get at the driver's machine code, to mend it.
-fn lends_its_assembler() -> bool {
-    // SAFETY: the driver loads the same library, and the symbol is not used.
-    unsafe {
-        libloading::Library::new("libnvidia-ptxjitcompiler.so.1")
-            .is_ok_and(|library| library.get::<*const ()>("nvPTXCompilerCreate").is_ok())
-    }
+/// That of the library through which the CUDA backend gets the quickest machine code that it can mend.
+fn assembler_version() -> Option<(i32, i32)> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: the library is NVIDIA's, and the function writes two numbers.
+    let status = unsafe {
+        let library = libloading::Library::new("libnvidia-ptxjitcompiler.so.1").ok()?;
+        let version: unsafe extern "C" fn(*mut i32, *mut i32) -> i32 =
+            *library.get("nvPTXCompilerGetVersion").ok()?;
+        version(&mut major, &mut minor)
+    };
+    (status == 0).then_some((major, minor))
 }
 
 fn mlir() -> Result<String> {

@@ -4,7 +4,6 @@
 //! of that name need not be the driver's own: under WSL2 it is often left over from a package.
 
 use std::{
-    env,
     ffi::{CStr, CString, c_char, c_int, c_void},
     fs,
     path::{Path, PathBuf},
@@ -13,6 +12,7 @@ use std::{
 };
 
 use libloading::Library;
+use trilby_backend_api::environment;
 
 const LIBRARY: &str = "libnvidia-ptxjitcompiler.so.1";
 
@@ -38,7 +38,7 @@ impl Assembler {
     pub fn get(version: i32) -> Option<&'static Self> {
         static LOADED: OnceLock<Option<Assembler>> = OnceLock::new();
         let find = || {
-            let is_wanted = env::var_os("TRILBY_ASSEMBLER").is_none_or(|name| name != "linker");
+            let is_wanted = environment::setting("TRILBY_ASSEMBLER").as_deref() != Some("linker");
             let load = |path: PathBuf| {
                 Self::load(&path, version).inspect_err(|error| tracing::debug!(?path, error)).ok()
             };

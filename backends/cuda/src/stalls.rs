@@ -110,7 +110,7 @@ mod tests {
         check(&[(CLEAR, 1), (LOAD, 5), (PRODUCT + (1 << 16), 3)], 2);
     }
 
-    /// Clears two pairs for a loop's sums, and reads the clock into a third.
+    /// Clears two pairs for a loop's sums, which takes `CS2R` before `sm_120`, and reads the clock, which always does.
     const CLEARS: &str = ".address_size 64
         .entry clears(.param .u64 place) {
             .reg .b64 at, x, a, b; .reg .pred goes_on;
@@ -154,7 +154,7 @@ mod tests {
                     assert_eq!(instruction.stall(), 5, "{name}: {text}");
                 }
             }
-            assert!(clears >= 2, "{name}: {sass}");
+            assert!(clears > 0, "{name}: {sass}");
         }
     }
 

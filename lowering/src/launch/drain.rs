@@ -67,7 +67,8 @@ pub(super) fn run(function: &mut Function) -> bool {
         for &signal in signals.chunk_by(Value::eq).map(|same| &same[0]) {
             let array = array_of(b.function, signal);
             if let Some(ring) = rings.get(&path_to(b.function, array)) {
-                let addresses = [array, signal].map(|place| address(b, place, origins.space(place)));
+                let addresses =
+                    [array, signal].map(|place| address(b, place, origins.space(place)));
                 ring.note(b, addresses, step);
             }
         }
