@@ -124,6 +124,9 @@ impl DeviceMemory for Mirror {
         if bytes.len() <= MAX_COPIED_BYTES {
             return self.device.write_from(lane, to.clone(), bytes, direct);
         }
+        // SAFETY: as above, and it waits for the copy.
+        let staged =
+            |stream: &CudaStream| unsafe { self.device.staging.upload(stream, to.start, bytes) };
         let copy = |stream: &CudaStream| match self.route(bytes.len()) {
             Route::Pageable if self.pinning.lock().holds(bytes) => {
                 direct(stream, bytes)?;
@@ -133,12 +136,8 @@ impl DeviceMemory for Mirror {
                 uploads.push((lane, end));
                 Ok(())
             }
-            // SAFETY: as above, and it waits for the copy. The host may have no memory to pin for it.
-            Route::Staged
-                if unsafe { self.device.staging.upload(stream, to.start, bytes) }.is_ok() =>
-            {
-                Ok(())
-            }
+            // The host may have no memory to pin for the staging.
+            Route::Staged if staged(stream).is_ok() => Ok(()),
             _ => direct(stream, bytes).and_then(|()| stream.synchronize()),
         };
         self.device.write(lane, to.clone(), |stream| copy(stream).map_err(driver))
