@@ -21,11 +21,14 @@ const SIGNAL_BYTES: u64 = 8;
 /// What tells an array of signals from all others: the fields that lead to it from some reference.
 type Path = (Value, Vec<u32>);
 
-/// The variables for an array of signals.
+/// An array of signals, which has two registers of PTX: for its address, and for their states. As variables those
+/// would give each way out of a producer's loop a block of its own, and the assembler would then no longer
+/// take the loop for uniform, which costs small products 8%.
 #[derive(Clone, Copy)]
 struct Ring {
-    address: Value,
-    states: Value,
+    number: usize,
+    /// The width of the states.
+    bits: u32,
 }
 
 /// Tells whether it changed the function.
@@ -42,7 +45,7 @@ pub(super) fn run(function: &mut Function) -> bool {
     let (mut rings, mut in_order) = (FxHashMap::default(), Vec::new());
     for array in arrays {
         rings.entry(path_to(function, array)).or_insert_with_key(|path| {
-            in_order.push(Ring::new(function, path, array));
+            in_order.push(Ring::new(function, in_order.len(), path, array));
             in_order[in_order.len() - 1]
         });
     }
@@ -85,77 +88,72 @@ enum Step {
 }
 
 impl Ring {
-    fn new(function: &mut Function, (root, fields): &Path, array: Value) -> Self {
+    fn new(function: &mut Function, number: usize, (root, fields): &Path, array: Value) -> Self {
         let is_declared =
             function.definition(*root).is_some_and(|op| matches!(op.kind, OpKind::Shared(_)));
         let bytes = function.ty(array).pointee().map_or(SIGNAL_BYTES, Type::size);
-        let scalar = if bytes <= 16 * SIGNAL_BYTES { Scalar::U32 } else { Scalar::U64 };
+        let bits = if bytes <= 16 * SIGNAL_BYTES { 32 } else { 64 };
         let b = &mut Builder::new(function);
         let last = b.function[b.block].ops.pop().expect("the entry block has a terminator");
-        let ring = Self { address: b.variable(Scalar::U32), states: b.variable(scalar) };
-        // Where the address never changes, it then takes no register.
+        // Where the address never changes, the assembler then keeps none.
         let first = if is_declared {
             let array = fields.iter().rfold(*root, |outer, &position| b.field(outer, position));
             address(b, array, Space::Group)
         } else {
             b.constant(Scalar::U32, 0)
         };
-        let none = b.constant(scalar, 0);
-        b.store(ring.address, first);
-        b.store(ring.states, none);
+        let code = format!(
+            ".reg .b32 trilby_ring{number}; .reg .b{bits} trilby_states{number};
+            mov.b32 trilby_ring{number}, $0; mov.b{bits} trilby_states{number}, 0;"
+        );
+        b.effect(OpKind::Ptx(code.into()), &[first]);
         b.place(last);
-        ring
+        Self { number, bits }
     }
 
-    fn note(self, b: &mut Builder<'_>, [array, signal]: [Value; 2], step: Step) {
-        let (known, states) = (b.load(self.address), b.load(self.states));
-        let scalar = b.function.scalar(states);
-        let (is_same, none) = (b.compare(CompareOp::Eq, known, array), b.constant(scalar, 0));
-        let own = b.select(is_same, states, none);
-        let offset = b.binary(BinaryOp::Sub, signal, array);
-        let shift = b.binary_with(BinaryOp::Shr, offset, 2);
-        let (shift, both) = (b.cast(shift, scalar), b.constant(scalar, 3));
-        let mask = b.binary(BinaryOp::Shl, both, shift);
-        let before = b.binary(BinaryOp::And, own, mask);
-        let state = match step {
-            Step::Init => none,
-            Step::Copy => b.constant(scalar, 1),
-            Step::Arrive => {
-                // The signal cannot pass before this arrival, so the lap that it is in is the one to wait for.
-                let code = "{ .reg .pred is_odd; mbarrier.test_wait.parity.shared.b64 is_odd, [$1], 0; \
-                            selp.u32 $0, 3, 2, is_odd; }";
-                let state = b.value(OpKind::Ptx(code.into()), &[signal], Scalar::U32);
-                let (state, has_copied) =
-                    (b.cast(state, scalar), b.compare(CompareOp::Ne, before, none));
-                b.select(has_copied, state, none)
-            }
+    /// `addresses` are those of the array and the signal.
+    fn note(self, b: &mut Builder<'_>, addresses: [Value; 2], step: Step) {
+        let Self { number, bits } = self;
+        let (ring, states) = (format!("trilby_ring{number}"), format!("trilby_states{number}"));
+        let change = match step {
+            Step::Init => format!("not.b{bits} own, own; @is_same and.b{bits} {states}, {states}, own;"),
+            Step::Copy => format!(
+                "selp.b{bits} {states}, {states}, 0, is_same; mov.b32 {ring}, $0;
+                not.b{bits} own, own; and.b{bits} {states}, {states}, own;
+                shl.b{bits} own, 1, shift; or.b{bits} {states}, {states}, own;"
+            ),
+            // The signal cannot pass before this arrival, so the lap that it is in is the one to wait for.
+            Step::Arrive => format!(
+                "mbarrier.test_wait.parity.shared.b64 is_odd, [$1], 0;
+                and.b{bits} own, own, {states}; setp.ne.and.b{bits} is_same, own, 0, is_same;
+                selp.b{bits} new, 3, 2, is_odd; shl.b{bits} new, new, shift; xor.b{bits} new, new, own;
+                @is_same xor.b{bits} {states}, {states}, new;"
+            ),
         };
-        let (others, state) =
-            (b.binary(BinaryOp::Xor, own, before), b.binary(BinaryOp::Shl, state, shift));
-        let mut after = b.binary(BinaryOp::Or, others, state);
-        match step {
-            Step::Copy => b.store(self.address, array),
-            Step::Init | Step::Arrive => after = b.select(is_same, after, states),
-        }
-        b.store(self.states, after);
+        let code = format!(
+            "{{ .reg .b32 shift; .reg .b{bits} own, new; .reg .pred is_same, is_odd;
+            setp.eq.b32 is_same, {ring}, $0; sub.u32 shift, $1, $0; shr.u32 shift, shift, 2;
+            shl.b{bits} own, 3, shift; {change} }}"
+        );
+        b.effect(OpKind::Ptx(code.into()), &addresses);
     }
 
     fn wait(self, b: &mut Builder<'_>) {
+        let Self { number, bits } = self;
         let code = format!(
             "{{ .reg .b64 left, now, end; .reg .b32 at, state, lap; .reg .pred holds, is_due;
-            mov.b64 left, $1; mov.b32 at, $0;
+            cvt.u64.u{bits} left, trilby_states{number}; mov.b32 at, trilby_ring{number};
             next: setp.eq.u64 holds, left, 0; @holds bra done;
             cvt.u32.u64 state, left; and.b32 state, state, 3; setp.eq.u32 holds, state, 0; @holds bra passed;
             and.b32 lap, state, 1; setp.ne.u32 is_due, state, 1; mov.u64 end, 0;
-            again: mbarrier.test_wait.parity.shared.b64 holds, [at], lap; and.pred holds, holds, is_due; @holds bra passed;
+            again: mbarrier.test_wait.parity.shared.b64 holds, [at], lap;
+            and.pred holds, holds, is_due; @holds bra passed;
             mov.u64 now, %globaltimer; setp.eq.u64 holds, end, 0; @holds add.u64 end, now, {PATIENCE_NANOSECONDS};
             setp.lt.u64 holds, now, end; @holds bra again;
             passed: shr.u64 left, left, 2; add.u32 at, at, {SIGNAL_BYTES}; bra next;
             done: }}"
         );
-        let (address, states) = (b.load(self.address), b.load(self.states));
-        let states = b.cast(states, Scalar::U64);
-        b.effect(OpKind::Ptx(code.into()), &[address, states]);
+        b.effect(OpKind::Ptx(code.into()), &[]);
     }
 }
 
