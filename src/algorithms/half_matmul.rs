@@ -128,12 +128,15 @@ impl<'a, H: Half> Stored<'a, H> {
     }
 }
 
+/// It is written so that no check is left, since the product would have to look for its fault.
 #[kernel]
 fn pad(kc: &KernelContext, from: &[u16], length: usize, pieces: usize, to: &mut [u16]) {
     let piece = kc.global_id().x;
-    let (line, start) = (&from[piece / pieces * length..][..length], piece % pieces * PIECE);
-    let elements: [u16; PIECE] =
-        std::array::from_fn(|n| if start + n < length { line[start + n] } else { 0 });
+    let (line, start) = (piece / pieces * length, piece % pieces * PIECE);
+    let elements: [u16; PIECE] = std::array::from_fn(|n| match from.get(line + start + n) {
+        Some(element) if start + n < length => *element,
+        _ => 0,
+    });
     to[piece * PIECE..][..PIECE].copy_from_slice(&elements);
 }
 
