@@ -175,7 +175,7 @@ fn a_float_add_keeps_subnormals() {
     #[kernel]
     fn add(kc: &KernelContext, sums: &[AtomicF32], addends: &[f32], before: &mut [f32]) {
         let i = kc.global_id().x;
-        before[i] = if i % 2 == 0 {
+        before[i] = if i.is_multiple_of(2) {
             sums[i].fetch_add(addends[i], Relaxed)
         } else {
             sums[i].fetch_sub(-addends[i], AcqRel)
