@@ -10,8 +10,8 @@ use trilby_backend_api::{
 use trilby_graph::Recorder;
 use trilby_ir::{Bits, Stream};
 use trilby_lang::__private::{
-    Atomic, Constant, Describe, Element, Elements, KernelSource, Machine, Parameter, Value,
-    capture, context, reflect_function,
+    Atomic, Constant, Describe, Element, Elements, KernelSource, Machine, Parameter, Sibling,
+    Value, capture, context, reflect_function,
 };
 
 use crate::{BufferSlice, DeviceType, Error, KernelContext, Model, NDRange, Result, View};
@@ -80,7 +80,7 @@ pub fn model(source: KernelSource) -> Result<Model> {
 
 /// The op tree of the device function whose sibling `call` calls.
 pub fn function_model<D: Describe, R>(
-    call: impl FnOnce() -> (D, R),
+    call: impl FnOnce() -> Sibling<D, R>,
     params: Vec<Parameter>,
 ) -> Result<Model> {
     let tree = reflect_function(call, params).map_err(|error| Error::Compile(error.to_string()))?;

@@ -42,9 +42,12 @@ pub use types::view::View;
 pub mod __private {
     pub use trilby_ir::Stream;
 
-    pub use trilby_macros::{called_function_needs_device_attribute, library, standard};
+    pub use trilby_macros::{
+        called_function_needs_device_attribute, hidden_methods, library, standard,
+    };
 
     pub use crate::{
+        Number,
         context::{context, host_refuses},
         host,
         machine::Machine,
@@ -54,19 +57,50 @@ pub mod __private {
         source::{
             Callee, Describe, Intrinsic, KernelSource, Seen, Shape, Source,
             function::{__KnownType, __UnknownType, Parameter, reflect_function},
-            overload::{Overload, Probe, operators},
-            witness::{Never, Witness, diverge, never},
+            hiding::Hidden,
+            overload::{Found, Overload, Probe, operators},
+            slices::on_slice,
+            variant::Enumeration,
+            witness::{
+                Never, Sibling, Witness, diverge, never, result_of, same_type,
+                standard_trait_or_path_from_crate,
+            },
         },
         standard::functions,
         types::{
             device_type::{__NotDropped, Atomic, Constant, Dropped, Element, Value, Variants},
-            ty::Ty,
+            ty::{Discriminants, Ty},
             view::{Elements, Viewed},
             words::Words,
         },
     };
 
-    pub use crate::__without_models as if_models;
+    pub use crate::{
+        __confirm_method as confirm_method, __receiver as receiver, __without_models as if_models,
+    };
+
+    pub mod hiding {
+        pub use crate::source::hiding::*;
+    }
+
+    pub mod lookup {
+        pub use crate::source::lookup::*;
+    }
+
+    /// The macros that device code knows by name, for rustc to tell them from others.
+    pub mod standard_macros {
+        pub use std::{
+            assert, assert_eq, assert_ne, cfg,
+            clone::Clone,
+            cmp::{Ord, PartialEq, PartialOrd},
+            column, concat, dbg, debug_assert, debug_assert_eq, debug_assert_ne,
+            default::Default,
+            eprint, eprintln, file, line, matches, module_path, panic, print, println, stringify,
+            todo, unimplemented, unreachable,
+        };
+
+        pub use trilby_macros::printf;
+    }
 
     pub mod printf {
         pub use crate::print::printf::*;
@@ -78,17 +112,24 @@ pub mod __private {
 
     /// The traits that a copy of a body needs in scope.
     pub mod methods {
+        pub use crate::{
+            source::{
+                overload::{__Found, __Opaque, __Overloaded, __Primitive},
+                variant::{__Pattern, __Variant},
+                witness::__Copy,
+            },
+            standard::methods::*,
+            types::device_type::{__NoEquality, __WithEquality},
+        };
+    }
+
+    /// The traits that hold the siblings of inherent methods. Trilby's library has them in scope, and a
+    /// user's code only at a path.
+    pub mod inherent {
         #[cfg(feature = "num-complex")]
         pub use crate::types::complex::__Complex;
         pub use crate::{
-            host::__NDRange,
-            matrix::__Factor,
-            source::overload::{__Found, __Opaque, __Overloaded, __Primitive},
-            standard::methods::*,
-            types::{
-                device_type::{__NoEquality, __WithEquality},
-                halves::__Half,
-            },
+            host::__NDRange, matrix::__Factor, standard::inherent::*, types::halves::__Half,
         };
     }
 }

@@ -7,7 +7,7 @@ use syn::{spanned::Spanned, visit_mut::VisitMut, *};
 
 use crate::{
     describe::{Shape, argument_name, arguments, bare_type, quiet},
-    device,
+    device, on_host,
 };
 
 pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
@@ -68,8 +68,9 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
         || ::std::vec![<&::trilby::ComputeContext as ::trilby::DeviceType>::ty(), #(<#types as ::trilby::DeviceType>::ty()),*],
     ));
     let call = quote!(::trilby::Computation<'__call, #value>);
+    let on_host = on_host::redirected(function.clone());
     Ok(quote! {
-        #function
+        #on_host
         #sibling
 
         #quiet
@@ -83,8 +84,8 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
 
             #[doc(hidden)]
             #[inline]
-            #visibility #unsafety fn with_needs_device_attribute #generics(#(_: #types),*) -> (impl #private::Describe, #call) #bounds {
-                (|| #private::host::defer(#source, ::std::vec![#(#private::Shape::of::<#types>()),*]), #private::never())
+            #visibility #unsafety fn with_needs_device_attribute #generics(#(_: #types),*) -> #private::Sibling<impl #private::Describe, #call> #bounds {
+                #private::Sibling::new(|| #private::host::defer(#source, ::std::vec![#(#private::Shape::of::<#types>()),*]))
             }
         }
     })

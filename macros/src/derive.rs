@@ -5,12 +5,12 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, spanned::Spanned, *};
 
-use crate::describe::quiet;
+use crate::{derived, describe::quiet};
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let (ty, constant, restored) = match &item.data {
-        Data::Struct(data) => of_struct(&data.fields),
-        Data::Enum(data) => of_enum(data),
+        Data::Struct(data) => of_struct(item, &data.fields),
+        Data::Enum(data) => of_enum(item, data)?,
         Data::Union(data) => {
             let message =
                 "device code cannot use a union; store words, and convert them with `from_bits`";
@@ -23,13 +23,16 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     }
     let (generics, arguments, bounds) = generics.split_for_impl();
     let (name, quiet, probes) = (&item.ident, quiet(), probes());
+    let (derived, unbounded) = (derived::beside_device_type(item), unbounded_impls(item));
     Ok(quote! {
+        #unbounded
+
         #quiet
         impl #generics ::trilby::DeviceType for #name #arguments #bounds {
             fn ty() -> ::trilby::__private::Ty {
                 use ::trilby::__private::{__NotDropped, methods::*};
                 const { assert!(!::trilby::__private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
-                #ty.with_overloads(|| [#(#probes),*].into_iter().flatten().collect())
+                #ty.of_user(|| [#(#probes),*].into_iter().flatten().chain([#(#derived),*]).collect())
             }
 
             fn to_constant(&self) -> ::trilby::__private::Constant {
@@ -37,10 +40,31 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             }
 
             fn restore(words: &mut ::trilby::__private::Words<'_>) -> ::std::boxed::Box<Self> {
-                words.for_user(|words| ::std::boxed::Box::new(#restored))
+                ::std::boxed::Box::new(#restored)
             }
         }
     })
+}
+
+/// What the type has whatever its parameters are.
+fn unbounded_impls(item: &DeriveInput) -> TokenStream {
+    let (generics, arguments, bounds) = item.generics.split_for_impl();
+    let (name, quiet, private) = (&item.ident, quiet(), quote!(::trilby::__private));
+    let mut impls =
+        quote!(#quiet impl #generics #private::lookup::Named for #name #arguments #bounds {});
+    if let Data::Enum(data) = &item.data {
+        let names = data.variants.iter().map(|variant| &variant.ident);
+        let texts = names.clone().map(|name| name.unraw().to_string());
+        impls.extend(quote! {
+            #quiet
+            impl #generics #private::Enumeration for #name #arguments #bounds {
+                fn __variant_name(&self) -> &'static str {
+                    match *self { #(Self::#names { .. } => #texts),* }
+                }
+            }
+        });
+    }
+    impls
 }
 
 /// Asks for each `#[device] impl` of an operator that code may reach without naming the type.
@@ -60,8 +84,8 @@ fn probes() -> Vec<TokenStream> {
         ["Mul", "Div"].into_iter().flat_map(with_assignment).collect(),
         &[quote!(f32), quote!(f64)],
     );
-    add(vec!["PartialEq".into(), "PartialOrd".into()], &[quote!(Self)]);
-    add(vec!["Neg".into(), "Not".into()], &[quote!(())]);
+    add(vec!["PartialEq".into(), "PartialOrd".into(), "Ord".into()], &[quote!(Self)]);
+    add(vec!["Neg".into(), "Not".into(), "Clone".into(), "Default".into()], &[quote!(())]);
     let indices = [
         quote!(usize),
         quote!((usize, usize)),
@@ -74,16 +98,55 @@ fn probes() -> Vec<TokenStream> {
 }
 
 /// The fields of a literal, each restored from the words of a message.
-fn restored(fields: &Fields) -> TokenStream {
+fn restored(item: &DeriveInput, fields: &Fields) -> TokenStream {
+    let values = fields.iter().map(|Field { ty, .. }| {
+        let mut lifetimes =
+            Lifetimes { generics: &item.generics, has_own: false, has_static: false };
+        visit::Visit::visit_type(&mut lifetimes, ty);
+        match lifetimes.has_own && !lifetimes.has_static {
+            true => quote!(::trilby::DeviceType::restore(words)),
+            false => quote!(words.lasting(::trilby::DeviceType::restore)),
+        }
+    });
     let members = fields.members();
-    quote!({ #(#members: *::trilby::DeviceType::restore(words)),* })
+    quote!({ #(#members: *#values),* })
 }
 
-fn of_struct(fields: &Fields) -> (TokenStream, TokenStream, TokenStream) {
-    let restored = restored(fields);
+/// Finds out whether a field's references can be shorter than `'static`.
+struct Lifetimes<'a> {
+    generics: &'a Generics,
+    /// Whether the field's type has one of the item's lifetime or type parameters.
+    has_own: bool,
+    has_static: bool,
+}
+
+impl visit::Visit<'_> for Lifetimes<'_> {
+    fn visit_lifetime(&mut self, lifetime: &Lifetime) {
+        *if lifetime.ident == "static" { &mut self.has_static } else { &mut self.has_own } = true;
+    }
+
+    fn visit_ident(&mut self, name: &Ident) {
+        self.has_own |= self.generics.type_params().any(|param| param.ident == *name);
+    }
+}
+
+/// An expression for where a field with this visibility can be seen.
+fn scope(visibility: &Visibility) -> TokenStream {
+    let path = match visibility {
+        Visibility::Public(_) => return quote!(::core::option::Option::None),
+        Visibility::Restricted(restricted) => &restricted.path,
+        Visibility::Inherited => &parse_quote!(self),
+    };
+    let steps = path.segments.iter().map(|segment| segment.ident.unraw().to_string());
+    quote!(::core::option::Option::Some(&[#(#steps),*]))
+}
+
+fn of_struct(item: &DeriveInput, fields: &Fields) -> (TokenStream, TokenStream, TokenStream) {
+    let (restored, scopes) = (restored(item, fields), fields.iter().map(|field| scope(&field.vis)));
     let (described, members) = (described(fields), fields.members().collect::<Vec<_>>());
     (
-        quote!(::trilby::__private::Ty::of_struct::<Self>(#described, &[#(::core::mem::offset_of!(Self, #members)),*])),
+        quote!(::trilby::__private::Ty::of_struct::<Self>(#described, &[#(::core::mem::offset_of!(Self, #members)),*])
+            .with_privacy(::core::module_path!(), &[#(#scopes),*])),
         quote!(::trilby::__private::Constant::Parts(::std::vec![
             #(::trilby::DeviceType::to_constant(&self.#members)),*
         ])),
@@ -91,10 +154,10 @@ fn of_struct(fields: &Fields) -> (TokenStream, TokenStream, TokenStream) {
     )
 }
 
-fn of_enum(data: &DataEnum) -> (TokenStream, TokenStream, TokenStream) {
+fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<(TokenStream, TokenStream, TokenStream)> {
     let (tags, restored) = (
         0..data.variants.len() as u64,
-        data.variants.iter().map(|variant| restored(&variant.fields)),
+        data.variants.iter().map(|variant| restored(item, &variant.fields)),
     );
     let names: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
     let variants = data.variants.iter().map(|variant| {
@@ -109,19 +172,37 @@ fn of_enum(data: &DataEnum) -> (TokenStream, TokenStream, TokenStream) {
             ::std::vec![#(::trilby::DeviceType::to_constant(#parts)),*],
         ))
     });
-    // An enum without data can be cast, and compared if its `==` turns out to be the usual one.
-    let simple = match data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit)) {
-        true => quote!(::core::option::Option::Some((::std::vec![#(Self::#names as i128),*], {
+    // An enum without data can be compared if its `==` turns out to be the usual one.
+    let equality = match data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit))
+    {
+        true => quote!(
             (&::trilby::__private::Variants::<Self>(::std::vec![#(Self::#names),*]))
                 .__compare_by_variant()
-        }))),
-        false => quote!(::core::option::Option::None),
+        ),
+        false => quote!(false),
     };
-    (
-        quote!(::trilby::__private::Ty::of_enum::<Self>(::std::vec![#(#variants),*], #simple)),
+    let discriminants = discriminants(item, data)?;
+    Ok((
+        quote!(::trilby::__private::Ty::of_enum::<Self>(::std::vec![#(#variants),*], #discriminants, #equality)),
         quote!(match *self { #(#arms),* }),
         quote!(match words.word() { #(#tags => Self::#names #restored,)* _ => ::core::panic!("no such variant") }),
-    )
+    ))
+}
+
+/// An expression for the enum's `Discriminants`.
+fn discriminants(item: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
+    let mut ty = format_ident!("isize");
+    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        let hints = attribute
+            .parse_args_with(punctuated::Punctuated::<Meta, Token![,]>::parse_terminated)?;
+        let mut names = hints.iter().filter_map(|hint| hint.path().get_ident());
+        ty = names.find(|name| crate::numbers::is_primitive(name)).cloned().unwrap_or(ty);
+    }
+    let given = data.variants.iter().map(|variant| match &variant.discriminant {
+        Some((_, value)) => quote!(::core::option::Option::Some(const { #value })),
+        None => quote!(::core::option::Option::None),
+    });
+    Ok(quote!(::trilby::__private::Discriminants::of::<::core::primitive::#ty>(&[#(#given),*])))
 }
 
 /// An expression for the fields' names and types.

@@ -1,36 +1,130 @@
-//! `#[device]` on a struct or an enum: gives device code its derived comparisons. A derive macro
-//! cannot see what else is derived, and so cannot tell these from ones that were written by hand.
+//! Finds out which standard traits a struct or an enum derives, so that device code can do what the
+//! derive does. Nothing in a program tells a derived `impl` from one that was written by hand.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{punctuated::Punctuated, *};
+use syn::{parse::Parser, punctuated::Punctuated, *};
 
-use crate::describe::quiet;
+use crate::{describe::quiet, hiding, names::is_one_of, overload, shadowing};
 
+/// The traits that `#[device]` above a `#[derive]` gives to device code.
+const COMPARISONS: &[&str] = &["PartialEq", "PartialOrd", "Ord"];
+/// Those that it gives too, and that need no mark beside `DeviceType` in one `#[derive]`.
+const CONSTRUCTORS: &[&str] = &["Clone", "Default"];
+
+type Derives = Punctuated<Path, Token![,]>;
+
+/// `#[device]` on a struct or an enum.
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
-    let mut names = Vec::new();
-    for derive in item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive")) {
-        let paths = derive.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)?;
-        let last =
-            paths.into_iter().filter_map(|mut path| Some(path.segments.pop()?.into_value().ident));
-        names.extend(last.filter(|name| name == "PartialEq" || name == "PartialOrd"));
+    let (mut found, mut has_copy) = (Vec::new(), false);
+    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive")) {
+        let derives = attribute.parse_args_with(Derives::parse_terminated)?;
+        has_copy |= has(&derives, "Copy");
+        let known = derives.into_iter().filter(|path| {
+            is_one_of(last(path), COMPARISONS) || is_one_of(last(path), CONSTRUCTORS)
+        });
+        found.extend(known.map(|path| (path, has_copy)));
     }
-    if names.is_empty() {
-        let message =
-            "on a type, `#[device]` goes above a `#[derive]` of `PartialEq` or `PartialOrd`";
+    if found.is_empty() {
+        let message = "on a type, `#[device]` goes above a `#[derive]` of `PartialEq`, `PartialOrd`, \
+                       `Ord`, `Clone` or `Default`";
         return Err(Error::new_spanned(&item.ident, message));
     }
-    let (generics, arguments, bounds) = item.generics.split_for_impl();
     let (ty, quiet, private) = (&item.ident, quiet(), quote!(::trilby::__private));
-    let impls = names.iter().map(|name| {
+    let impls = found.iter().map(|(path, has_copy)| {
+        let (name, callee) = (last(path), callee(item, path, *has_copy));
+        let right = if is_one_of(name, COMPARISONS) { quote!(Self) } else { quote!(()) };
+        let (hidden, mut generics) = (hidden(item, name), item.generics.clone());
+        if name == "Default" {
+            generics.make_where_clause().predicates.push(parse_quote!(Self: ::trilby::DeviceType));
+        }
+        let (generics, arguments, bounds) = generics.split_for_impl();
         quote! {
             #quiet
-            impl #generics #private::Overload<#private::operators::#name, Self> for #ty #arguments #bounds {
+            impl #generics #private::Overload<#private::operators::#name, #right> for #ty #arguments #bounds {
                 fn callee() -> #private::Callee {
-                    #private::operators::#name::derived::<Self>()
+                    #callee
+                }
+
+                fn hidden() -> ::std::vec::Vec<#private::Hidden> {
+                    #hidden
                 }
             }
         }
     });
     Ok(quote!(#item #(#impls)*))
+}
+
+/// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`.
+pub fn beside_device_type(item: &DeriveInput) -> Vec<TokenStream> {
+    let derives = own_attribute().unwrap_or_default();
+    let known = derives.iter().filter(|path| is_one_of(last(path), CONSTRUCTORS));
+    let found = |path| {
+        let (name, private) = (last(path), quote!(::trilby::__private));
+        let (callee, hidden) = (callee(item, path, has(&derives, "Copy")), hidden(item, name));
+        quote!(#private::Found::new::<#private::operators::#name, ()>(#callee, || #hidden))
+    };
+    known.map(found).collect()
+}
+
+/// The `#[derive]` that is being expanded. rustc does not hand it over, so it is read from the source.
+/// `None` if a macro put it together, or there is no file.
+fn own_attribute() -> Option<Derives> {
+    let site = Span::call_site().unwrap();
+    let text = std::fs::read_to_string(site.local_file()?).ok()?;
+    let line_start: usize = text.split_inclusive('\n').take(site.line() - 1).map(str::len).sum();
+    let (column, _) = text.get(line_start..)?.char_indices().nth(site.column() - 1)?;
+    let (before, after) = text.split_at(line_start + column);
+    let ((_, earlier), (later, _)) = (before.rsplit_once("derive(")?, after.split_once(')')?);
+    let list = format!("{earlier}{later}");
+    let is_plain =
+        list.chars().all(|c| c.is_alphanumeric() || c.is_whitespace() || "_:,".contains(c));
+    let is_current = later.starts_with(&site.source_text()?);
+    (is_plain && is_current).then(|| Derives::parse_terminated.parse_str(&list).ok())?
+}
+
+/// A block that gives the method which the derive at `path` writes.
+fn callee(item: &DeriveInput, path: &Path, has_copy: bool) -> TokenStream {
+    let (name, cmp) = (last(path), quote!(::core::cmp));
+    let needs = match &*name.to_string() {
+        "PartialOrd" => quote!(#cmp::PartialEq),
+        "Ord" => quote!(#cmp::PartialEq, #cmp::Eq, #cmp::PartialOrd),
+        _ => quote!(),
+    };
+    let (confirmation, operators) =
+        (shadowing::confirm_derive(path, &needs), quote!(::trilby::__private::operators));
+    let derived = match (&*name.to_string(), &item.data) {
+        // The derive copies such a value without asking its fields.
+        ("Clone", _) if has_copy && item.generics.type_params().next().is_none() => {
+            quote!(copying::<Self>())
+        }
+        ("Default", Data::Enum(data)) => {
+            let is_default = |variant: &Variant| {
+                variant.attrs.iter().any(|attribute| attribute.path().is_ident("default"))
+            };
+            let position = data.variants.iter().position(is_default).unwrap_or(0);
+            quote!(derived::<Self, #position>())
+        }
+        ("Default", _) => quote!(derived::<Self, 0>()),
+        _ => quote!(derived::<Self>()),
+    };
+    quote!({ #confirmation #operators::#name::#derived })
+}
+
+/// An expression for the methods of the trait `name` that an inherent one of the type may hide.
+fn hidden(item: &DeriveInput, name: &Ident) -> TokenStream {
+    let (ty, (_, arguments, _)) = (&item.ident, item.generics.split_for_impl());
+    let methods = overload::methods_of(name);
+    match hiding::Subject::of(&item.generics, &parse_quote!(#ty #arguments)) {
+        hiding::Subject::Generic if name == "Ord" => hiding::presumed(&methods),
+        subject => subject.hidden(None, &methods, &[]),
+    }
+}
+
+fn last(path: &Path) -> &Ident {
+    &path.segments.last().expect("a path has a segment").ident
+}
+
+fn has(derives: &Derives, name: &str) -> bool {
+    derives.iter().any(|path| last(path) == name)
 }

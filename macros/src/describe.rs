@@ -1,19 +1,17 @@
 //! What every sibling has: a signature like the original's, and a closure that describes it.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::{visit_mut::VisitMut, *};
 
-use crate::body::{self, Translator};
+use crate::{
+    body::{self, Translator},
+    names,
+};
 
 /// Keeps every lint away from generated code.
 pub fn quiet() -> TokenStream {
     quote!(#[allow(warnings, unused, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)])
-}
-
-/// The name of a sibling, which rustc prints when it is missing.
-pub fn sibling_name(name: &Ident) -> Ident {
-    format_ident!("{}_needs_device_attribute", name, span = name.span())
 }
 
 /// The `cfg` attributes, which a sibling must share with its original.
@@ -46,6 +44,82 @@ pub fn bare_type(ty: &Type) -> &Type {
             bare_type(elem)
         }
         other => other,
+    }
+}
+
+/// The type that tells how a method takes `self`.
+pub fn takes(receiver: &Receiver) -> TokenStream {
+    let kind = match bare_type(&receiver.ty) {
+        Type::Reference(TypeReference { mutability: Some(_), .. }) => quote!(Unique),
+        Type::Reference(_) => quote!(Shared),
+        _ => quote!(Owned),
+    };
+    quote!(::trilby::__private::lookup::#kind)
+}
+
+/// `code` with the parameter `__Self` in place of `Self`.
+pub fn substituted(code: impl ToTokens) -> TokenStream {
+    let each = code.into_token_stream().into_iter().map(|token| match token {
+        TokenTree::Ident(name) if name == "Self" => Ident::new("__Self", name.span()).into(),
+        TokenTree::Group(group) => {
+            Group::new(group.delimiter(), substituted(group.stream())).into()
+        }
+        other => other,
+    });
+    each.collect::<TokenStream>()
+}
+
+/// A struct that only carries generic arguments.
+pub struct Tag {
+    /// Without its visibility.
+    pub declaration: TokenStream,
+    pub ty: TokenStream,
+}
+
+/// The tag `name`, with the parameters of `generics` and none of their bounds.
+pub fn tag(name: &Ident, generics: &Generics) -> Tag {
+    let params = generics.params.iter().map(|param| match param {
+        GenericParam::Type(TypeParam { ident, .. }) => quote!(#ident: ?::core::marker::Sized),
+        GenericParam::Const(ConstParam { ident, ty, .. }) => quote!(const #ident: #ty),
+        GenericParam::Lifetime(param) => param.lifetime.to_token_stream(),
+    });
+    let lifetimes = generics.lifetimes().map(|param| &param.lifetime);
+    let types = generics.type_params().map(|param| &param.ident);
+    let (parts, (_, given, _)) =
+        (quote!(#(&#lifetimes (),)* #(*const #types,)*), generics.split_for_impl());
+    Tag {
+        declaration: quote!(struct #name<#(#params),*>(::core::marker::PhantomData<(#parts)>);),
+        ty: quote!(#name #given),
+    }
+}
+
+/// Where a function stands.
+pub struct Origin<'a> {
+    /// A `FunctionKind`.
+    pub kind: &'a str,
+    /// What `Self` is, as the `impl` spells it.
+    pub self_type: Option<&'a Type>,
+    /// What comes before the method's name in a path that can mean no other.
+    pub owner: Option<TokenStream>,
+    /// For a trait's method, an expression for the `Hidden` of its `impl`.
+    pub hidden: Option<TokenStream>,
+}
+
+impl<'a> Origin<'a> {
+    pub fn new(kind: &'a str) -> Self {
+        Self { kind, self_type: None, owner: None, hidden: None }
+    }
+
+    pub fn in_impl(kind: &'a str, self_type: &'a Type) -> Self {
+        let owner = (kind != "Builtin").then(|| quote!(Self));
+        Self { kind, self_type: Some(self_type), owner, hidden: None }
+    }
+
+    /// In the trait at `path`, or in its `impl` for `self_type`.
+    pub fn in_trait(kind: &'a str, path: &Path, self_type: Option<&'a Type>) -> Self {
+        let owner = (kind != "Builtin").then(|| quote!(<Self as #path>));
+        let hidden = owner.as_ref().map(|owner| quote!(#owner::__hidden_methods()));
+        Self { kind, self_type, owner, hidden }
     }
 }
 
@@ -100,28 +174,77 @@ impl Shape {
         Ok(Self { signature, patterns, types, returns })
     }
 
-    /// The sibling's signature: it gives the description beside the original's result.
-    pub fn sibling(&self) -> Signature {
+    /// Whether it has type or const parameters.
+    pub fn is_generic(&self) -> bool {
+        !arguments(&self.signature.generics).is_empty()
+    }
+
+    /// The type that the sibling gives: the description, the original's result and the type of its `self`.
+    fn described(&self) -> TokenStream {
         let returns = match &self.returns {
             Type::Never(_) => parse_quote!(::trilby::__private::Never),
             other => other.clone(),
         };
-        let output = parse_quote!(-> (impl ::trilby::__private::Describe, #returns));
-        Signature { ident: sibling_name(&self.signature.ident), output, ..self.signature.clone() }
+        let receiver = self.signature.receiver().map(|receiver| &receiver.ty);
+        quote!(::trilby::__private::Sibling<impl ::trilby::__private::Describe, #returns, #receiver>)
     }
 
-    /// A closure that gives the function's `Source`. `kind` is a `FunctionKind`.
-    pub fn describe(&self, body: &Block, kind: &str, fast_math: bool) -> Result<TokenStream> {
+    /// The sibling's signature.
+    pub fn sibling(&self) -> Signature {
+        let (ident, described) = (names::sibling(&self.signature.ident), self.described());
+        Signature { ident, output: parse_quote!(-> #described), ..self.signature.clone() }
+    }
+
+    /// The signature of a method's sibling on a type that stands in for `Self`, which is `__Self` there.
+    pub fn sibling_on_stand_in(&self) -> TokenStream {
+        let mut sibling = self.sibling();
+        let lifetime = self.signature.receiver().and_then(Receiver::lifetime);
+        sibling.inputs[0] = parse_quote!(&#lifetime self);
+        substituted(sibling)
+    }
+
+    /// The block of a method's sibling.
+    pub fn sibling_body(&self, body: &Block, origin: &Origin<'_>) -> Result<TokenStream> {
+        let (describe, private) =
+            (self.describe(body, origin, false)?, quote!(::trilby::__private));
+        let Some(owner) = &origin.owner else {
+            return Ok(quote!({ #private::Sibling::new(#describe) }));
+        };
+        let Self { signature: Signature { ident, unsafety, generics, .. }, types, .. } = self;
+        let mut named = arguments(generics);
+        named.retain(|name| !name.to_string().starts_with(Namer::PREFIX));
+        let hidden = origin.hidden.as_ref().map(|hidden| quote!(.hidden_by(#hidden)));
+        let original = Ident::new("original", Span::mixed_site());
+        Ok(quote!({
+            #private::Sibling::new(|| {
+                let #original = #private::Witness::new();
+                let _ = || #unsafety {
+                    #private::diverge();
+                    #original.see(#owner::#ident::<#(#named),*>)(#(#private::never::<#types>()),*);
+                };
+                (#describe)().of(#original) #hidden
+            })
+        }))
+    }
+
+    /// A closure that gives the function's `Source`.
+    pub fn describe(
+        &self,
+        body: &Block,
+        origin: &Origin<'_>,
+        fast_math: bool,
+    ) -> Result<TokenStream> {
         let Self { signature, types, returns, .. } = self;
-        let mut translator = Translator::new(signature.ident.span(), kind == "Compute");
-        let params = translator.parameters(&self.patterns)?;
+        let mut translator = Translator::new(signature, origin);
+        let values = types.iter().map(|ty| quote!(__t::never::<#ty>()));
+        let params = translator.parameters(self.patterns.iter().zip(values))?;
         let (copies, data): (Vec<_>, Vec<_>) = params.into_iter().map(|p| (p.copy, p.data)).unzip();
         let body::Both { copy, data: body } = translator.function_body(body)?;
         let (witnesses, seen) = (&translator.witnesses, &translator.seen);
         let (name, span) =
             (ext::IdentExt::unraw(&signature.ident).to_string(), signature.ident.span());
         let (file, at) = (&translator.file, translator.position(span));
-        let kind = Ident::new(kind, Span::call_site());
+        let (kind, scope) = (Ident::new(origin.kind, Span::call_site()), translator.scope_items());
         let copy = match signature.unsafety {
             Some(_) => quote!(unsafe { #copy }),
             None => copy,
@@ -129,9 +252,11 @@ impl Shape {
         let shapes = self.shapes();
         Ok(quote!(|| {
             use ::trilby::__private::{self as __t, methods::*, syntax as __s};
+            #scope
             static __SYNTAX: __s::Function = __s::Function {
                 name: #name,
                 file: #file,
+                module: ::core::module_path!(),
                 at: #at,
                 kind: __s::FunctionKind::#kind,
                 fast_math: #fast_math,
@@ -141,7 +266,7 @@ impl Shape {
             #(let #witnesses = __t::Witness::new();)*
             let _ = || -> #returns {
                 __t::diverge();
-                #(let #copies: #types = __t::never();)*
+                #(#copies)*
                 #copy
             };
             __t::Source::new(#shapes, &__SYNTAX, ::std::vec![#(#seen),*])
@@ -166,12 +291,16 @@ struct Namer {
     error: Option<Error>,
 }
 
+impl Namer {
+    const PREFIX: &str = "__Impl";
+}
+
 impl VisitMut for Namer {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         visit_mut::visit_type_mut(self, ty);
         match ty {
             Type::ImplTrait(TypeImplTrait { bounds, .. }) => {
-                let name = format_ident!("__Impl{}", self.named.len());
+                let name = format_ident!("{}{}", Self::PREFIX, self.named.len());
                 self.named.push(parse_quote!(#name: #bounds));
                 *ty = parse_quote!(#name);
             }

@@ -5,9 +5,12 @@ use quote::quote;
 use syn::*;
 
 use crate::{
-    describe::{Shape, arguments, conditions, quiet},
-    overload,
+    describe::{Origin, Shape, arguments, conditions, quiet},
+    names,
+    numbers::Class,
+    on_host, overload,
     overrides::Overrides,
+    traits,
 };
 
 pub fn expand(options: TokenStream, item: Item) -> Result<TokenStream> {
@@ -15,7 +18,7 @@ pub fn expand(options: TokenStream, item: Item) -> Result<TokenStream> {
         Item::Fn(function) => {
             let overrides = Overrides::parse(options)?;
             let (host, sibling) = (
-                overrides.on_host(&function),
+                on_host::redirected(overrides.on_host(&function)),
                 free_function(&overrides.on_device(&function), "Device")?,
             );
             Ok(quote!(#host #sibling))
@@ -31,7 +34,7 @@ pub fn expand(options: TokenStream, item: Item) -> Result<TokenStream> {
 pub fn methods(item: Item, kind: &str) -> Result<TokenStream> {
     match item {
         Item::Impl(block) => implementation(block, kind),
-        Item::Trait(definition) => trait_definition(definition, kind),
+        Item::Trait(definition) => traits::definition(definition, kind),
         other => {
             Err(Error::new_spanned(other, "`#[device]` goes on a function, an `impl` or a trait"))
         }
@@ -43,16 +46,17 @@ pub fn methods(item: Item, kind: &str) -> Result<TokenStream> {
 /// `kind` is a `FunctionKind`.
 pub fn free_function(function: &ItemFn, kind: &str) -> Result<TokenStream> {
     let (name, visibility, quiet) = (&function.sig.ident, &function.vis, quiet());
-    let mut search = SelfCall { name, found: None };
+    let mut search = SelfCall { name, found: None, is_hidden: false };
+    visit::Visit::visit_signature(&mut search, &function.sig);
     visit::Visit::visit_block(&mut search, &function.block);
-    if let Some(call) = search.found {
+    if let Some(call) = search.found.filter(|_| !search.is_hidden) {
         return Err(Error::new_spanned(
             call,
             "device code cannot be recursive; write it as a loop",
         ));
     }
     let shape = Shape::new(&function.sig)?;
-    let describe = shape.describe(&function.block, kind, false)?;
+    let describe = shape.describe(&function.block, &Origin::new(kind), false)?;
     let Shape { types, returns, .. } = &shape;
 
     let named = arguments(&function.sig.generics);
@@ -64,7 +68,7 @@ pub fn free_function(function: &ItemFn, kind: &str) -> Result<TokenStream> {
     });
     let unbounded: Vec<_> = unbounded.collect();
 
-    let model = model(&shape, visibility);
+    let (model, aliases) = (model(&shape, visibility), aliases(&shape, visibility));
     let mut sibling = shape.sibling();
     sibling.ident = parse_quote!(needs_device_attribute);
     sibling.inputs.insert(0, parse_quote!(_: __Generics<#(#named),*>));
@@ -73,6 +77,8 @@ pub fn free_function(function: &ItemFn, kind: &str) -> Result<TokenStream> {
         #[doc(hidden)]
         #quiet
         #visibility enum #name {}
+
+        #aliases
 
         #quiet
         const _: () = {
@@ -94,11 +100,26 @@ pub fn free_function(function: &ItemFn, kind: &str) -> Result<TokenStream> {
                         };
                         (#describe)().of(original)
                     };
-                    (describe, ::trilby::__private::never())
+                    ::trilby::__private::Sibling::new(describe)
                 }
             }
         };
     })
+}
+
+/// The sibling again, under the names that a call looks for if the function's module is spelled as a type,
+/// as `f32::fract` may be.
+fn aliases(shape: &Shape, visibility: &Visibility) -> TokenStream {
+    let Signature { ident: name, unsafety, generics, .. } = &shape.signature;
+    let is_of_number = Class::ALL.iter().any(|class| class.has(name));
+    let all = [Some(names::sibling(name)), is_of_number.then(|| names::number_sibling(name))];
+    let signatures = all.into_iter().flatten().map(|ident| Signature { ident, ..shape.sibling() });
+    let nothing = std::iter::repeat_n(quote!(::trilby::__private::never()), 2 + shape.types.len());
+    let (given, quiet) = (arguments(generics), quiet());
+    let call = quote!(::trilby::__private::Sibling::new(|| ::trilby::__private::Source::called_by(
+        || #unsafety { <#name>::needs_device_attribute::<#(#given),*>(#(#nothing),*) }
+    )));
+    quote!(#(#[doc(hidden)] #[inline] #quiet #visibility #signatures { #call })*)
 }
 
 /// `name::model()`. Any function may have parameters that are no `DeviceType`, such as closures, so
@@ -141,6 +162,8 @@ impl<'a> visit::Visit<'a> for Mentioned<'a> {
 struct SelfCall<'a> {
     name: &'a Ident,
     found: Option<&'a ExprCall>,
+    /// Whether a variable or an item in the function may have its name.
+    is_hidden: bool,
 }
 
 impl<'a> visit::Visit<'a> for SelfCall<'a> {
@@ -151,77 +174,46 @@ impl<'a> visit::Visit<'a> for SelfCall<'a> {
         visit::visit_expr_call(self, call);
     }
 
-    fn visit_item(&mut self, _: &'a Item) {}
-}
-
-/// A method's sibling, with a body if the method has one.
-pub fn method(
-    signature: &Signature,
-    body: Option<&Block>,
-    kind: &str,
-    sized: bool,
-) -> Result<TokenStream> {
-    let shape = Shape::new(signature)?;
-    let mut sibling = shape.sibling();
-    if sized {
-        // This keeps the trait usable as `dyn` on the host.
-        sibling.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
+    fn visit_pat_ident(&mut self, binding: &'a PatIdent) {
+        self.is_hidden |= binding.ident == *self.name;
     }
-    let Some(body) = body else { return Ok(quote!(#sibling;)) };
-    let describe = shape.describe(body, kind, false)?;
-    Ok(quote!(#sibling { (#describe, ::trilby::__private::never()) }))
+
+    fn visit_item(&mut self, _: &'a Item) {
+        self.is_hidden = true;
+    }
 }
 
-fn implementation(mut block: ItemImpl, kind: &str) -> Result<TokenStream> {
+fn implementation(block: ItemImpl, kind: &str) -> Result<TokenStream> {
+    let mut on_host =
+        if kind == "Builtin" { block.clone() } else { on_host::redirected(block.clone()) };
     if let Some(companion) = overload::expand(&block, kind)? {
-        return Ok(quote!(#block #companion));
+        return Ok(quote!(#on_host #companion));
     }
-    let mut siblings = Vec::new();
+    let added = match &block.trait_ {
+        Some((_, path, _)) => traits::additions(&block, path, kind)?,
+        None => inherent_siblings(&block, kind)?,
+    };
+    on_host.items.extend(added.into_iter().map(ImplItem::Verbatim));
+    Ok(quote!(#on_host))
+}
+
+fn inherent_siblings(block: &ItemImpl, kind: &str) -> Result<Vec<TokenStream>> {
+    let (mut siblings, origin) = (Vec::new(), Origin::in_impl(kind, &block.self_ty));
     for item in &block.items {
-        match item {
-            ImplItem::Fn(ImplItemFn { attrs, vis, sig, block, .. }) => {
-                let (conditions, quiet) = (conditions(attrs), quiet());
-                let sibling = method(sig, Some(block), kind, false)?;
-                siblings.push(ImplItem::Verbatim(
-                    quote!(#(#conditions)* #[doc(hidden)] #quiet #vis #sibling),
-                ));
-            }
+        let ImplItemFn { attrs, vis, sig, block, .. } = match item {
+            ImplItem::Fn(method) => method,
             ImplItem::Macro(call) => return Err(hidden_items(call)),
-            _ => {}
-        }
+            _ => continue,
+        };
+        let (shape, conditions, quiet) = (Shape::new(sig)?, conditions(attrs), quiet());
+        let (sibling, body) = (shape.sibling(), shape.sibling_body(block, &origin)?);
+        let (prefix, mark) =
+            (quote!(#(#conditions)* #[doc(hidden)] #quiet #vis), names::inherent_mark(&sig.ident));
+        siblings.push(quote!(#prefix #sibling #body #prefix const #mark: bool = true;));
     }
-    if block.trait_.is_some() {
-        siblings.push(parse_quote!(
-            fn this_impl_needs_device_attribute(&self) {}
-        ));
-    }
-    block.items.extend(siblings);
-    Ok(quote!(#block))
+    Ok(siblings)
 }
 
-fn trait_definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> {
-    // Without this, an unmarked impl could override a default, and kernels would run the default.
-    let mut siblings = vec![parse_quote!(
-        #[doc(hidden)]
-        fn this_impl_needs_device_attribute(&self);
-    )];
-    for item in &definition.items {
-        match item {
-            TraitItem::Fn(TraitItemFn { attrs, sig, default, .. }) => {
-                let (conditions, quiet) = (conditions(attrs), quiet());
-                let sibling = method(sig, default.as_ref(), kind, true)?;
-                siblings.push(TraitItem::Verbatim(
-                    quote!(#(#conditions)* #[doc(hidden)] #quiet #sibling),
-                ));
-            }
-            TraitItem::Macro(call) => return Err(hidden_items(call)),
-            _ => {}
-        }
-    }
-    definition.items.extend(siblings);
-    Ok(quote!(#definition))
-}
-
-fn hidden_items(call: impl quote::ToTokens) -> Error {
+pub fn hidden_items(call: impl quote::ToTokens) -> Error {
     Error::new_spanned(call, "`#[device]` cannot see the items of a macro; put it inside the macro")
 }

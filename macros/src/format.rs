@@ -38,7 +38,7 @@ impl Format {
             let name = is_named.then(|| Ident::parse_any(input)).transpose()?;
             input.parse::<Option<Token![=]>>()?;
             format.names.push(name.map(|name| name.unraw().to_string()));
-            format.arguments.push(input.parse()?);
+            format.arguments.push(crate::grouping::expr(input)?);
         }
         let invalid = || Error::new(literal.span(), "the format string does not fit its arguments");
         format.number(literal.span()).ok_or_else(invalid)?;

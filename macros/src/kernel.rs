@@ -5,7 +5,8 @@ use quote::quote;
 use syn::*;
 
 use crate::{
-    describe::{Shape, argument_name, arguments, quiet},
+    describe::{Origin, Shape, argument_name, arguments, quiet},
+    on_host,
     passing::{Argument, Passing, as_reflected, take_shared_attributes},
 };
 
@@ -28,7 +29,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
         shape.types.iter().zip(sized_at_dispatch).map(|(ty, is_shared)| Passing::of(ty, is_shared));
     let passings = passings.collect::<Result<Vec<_>>>()?;
     let (reflected, body) = as_reflected(&shape, block, &passings);
-    let describe = reflected.describe(&body, "Kernel", fast_math)?;
+    let describe = reflected.describe(&body, &Origin::new("Kernel"), fast_math)?;
 
     let private = quote!(::trilby::__private);
     let [call, lent] = ["call", "lent"].map(|name| Ident::new(name, Span::mixed_site()));
@@ -66,8 +67,9 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
     let (text, restored) =
         (ext::IdentExt::unraw(name).to_string(), params.iter().map(|_| quote!(#call.argument()?)));
     let doc = format!("Calls and inspects the kernel [`{name}()`].");
+    let on_host = on_host::redirected(function.clone());
     Ok(quote! {
-        #function
+        #on_host
 
         #[doc = #doc]
         #quiet
@@ -84,13 +86,13 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
 
             #[doc(hidden)]
             #[inline]
-            #visibility #unsafety fn with_needs_device_attribute #with_generics(#(_: #params),*) -> (impl #private::Describe, ::trilby::Call<'__call>) #bounds {
+            #visibility #unsafety fn with_needs_device_attribute #with_generics(#(_: #params),*) -> #private::Sibling<impl #private::Describe, ::trilby::Call<'__call>> #bounds {
                 let describe = || #private::bind(
                     (#text, Self::source::<#(#all),*>()),
                     ::std::vec![#((#private::Shape::of::<#params>(), <#params as ::trilby::DeviceType>::ty())),*],
                     |#call| ::core::option::Option::Some(#unsafety { Self::with::<#(#all),*>(#(#restored),*) }),
                 );
-                (describe, #private::never())
+                #private::Sibling::new(describe)
             }
 
             /// The kernel's op tree.

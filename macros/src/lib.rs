@@ -11,14 +11,20 @@ mod derived;
 mod describe;
 mod device;
 mod format;
+mod grouping;
+mod hiding;
 mod kernel;
+mod names;
 mod nesting;
+mod numbers;
 mod on_host;
 mod overload;
 mod overrides;
 mod passing;
 mod printf;
+mod shadowing;
 mod standard;
+mod traits;
 mod unroll;
 
 use proc_macro::TokenStream;
@@ -30,12 +36,7 @@ use syn::{Expr, Item, parse_macro_input};
 /// `#[kernel(fast_math)]` lets a backend fuse and approximate float arithmetic.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| {
-        kernel::expand(
-            options.into(),
-            syn::parse2(prepared(nesting::parse(item)?)?.into_token_stream())?,
-        )
-    })
+    keeping(item, |item| kernel::expand(options.into(), function(item)?))
 }
 
 /// Marks a host function that dispatches kernels, and gives it `name::with(arguments…)` and
@@ -45,12 +46,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// and buffers, ranges, `?` and its context.
 #[proc_macro_attribute]
 pub fn compute(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| {
-        compute::expand(
-            options.into(),
-            syn::parse2(prepared(nesting::parse(item)?)?.into_token_stream())?,
-        )
-    })
+    keeping(item, |item| compute::expand(options.into(), function(item)?))
 }
 
 /// Marks a function, an `impl` or a trait as callable from kernels. The host can still call it.
@@ -58,21 +54,21 @@ pub fn compute(options: TokenStream, item: TokenStream) -> TokenStream {
 /// On a function, `body = f` makes devices run the device function `f` instead, `cpu = f` and
 /// `cuda = f` do so on one target, and `only` makes a call from the host panic.
 ///
-/// On a struct or an enum, above its `#[derive]`, it lets kernels use the derived `==` and `<`.
+/// On a struct or an enum, above its `#[derive]`, it lets kernels use the derived `PartialEq`,
+/// `PartialOrd`, `Ord`, `Clone` and `Default`.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| match nesting::parse(item.clone())? {
-        Item::Struct(_) | Item::Enum(_) if options.is_empty() => {
-            derived::expand(&syn::parse2(item)?)
-        }
-        other => device::expand(options.into(), prepared(other)?),
+    keeping(item, |item| match nesting::parse(item)? {
+        Item::Struct(item) if options.is_empty() => derived::expand(&item.into()),
+        Item::Enum(item) if options.is_empty() => derived::expand(&item.into()),
+        other => device::expand(options.into(), unroll::expand(other)?),
     })
 }
 
 /// Lets kernels use a struct or an enum.
 #[proc_macro_derive(DeviceType)]
 pub fn derive_device_type(item: TokenStream) -> TokenStream {
-    let item = parse_macro_input!(item);
+    let item = grouping::ungrouped(parse_macro_input!(item));
     derive::expand(&item).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
@@ -108,18 +104,34 @@ pub fn called_function_needs_device_attribute(path: TokenStream) -> TokenStream 
     quote!(#path).into()
 }
 
+/// Gives the methods of a marked trait's `impl` that inherent ones hide.
+#[doc(hidden)]
+#[proc_macro]
+pub fn hidden_methods(request: TokenStream) -> TokenStream {
+    parse_macro_input!(request as hiding::Request).expand().into()
+}
+
+/// Gives the number that stands for a method's name in types.
+#[doc(hidden)]
+#[proc_macro]
+pub fn method_key(name: TokenStream) -> TokenStream {
+    names::key(&parse_macro_input!(name)).into_token_stream().into()
+}
+
 /// Turns a trait or `impl` into the siblings of methods that the standard library has.
 #[doc(hidden)]
 #[proc_macro_attribute]
-pub fn standard(_: TokenStream, item: TokenStream) -> TokenStream {
-    standard::expand(parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
+pub fn standard(options: TokenStream, item: TokenStream) -> TokenStream {
+    standard::expand(options.into(), grouping::ungrouped(parse_macro_input!(item)))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// As `device`, for a trait or an `impl` of Trilby's own. Its faults are reported at its call.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn library(_: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| device::methods(syn::parse2(item)?, "Builtin"))
+    keeping(item, |item| device::methods(nesting::parse(item)?, "Builtin"))
 }
 
 /// As `standard`, for an `impl` of Trilby's own whose methods work only on a device. The host gets a
@@ -132,9 +144,12 @@ pub fn builtin(_: TokenStream, item: TokenStream) -> TokenStream {
         .into()
 }
 
-/// The item as both the host and the description get it.
-fn prepared(item: Item) -> syn::Result<Item> {
-    unroll::expand(item).map(on_host::redirect)
+/// The free function that `item` must be.
+fn function(item: proc_macro2::TokenStream) -> syn::Result<syn::ItemFn> {
+    match unroll::expand(nesting::parse(item)?)? {
+        Item::Fn(function) => Ok(function),
+        other => Err(syn::Error::new_spanned(other, "this attribute goes on a free function")),
+    }
 }
 
 /// If `expand` rejects the item, it is still emitted, so that editors keep working.

@@ -3,6 +3,8 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::{Error, Expr, Item, Result, visit::Visit};
 
+use crate::grouping;
+
 /// As for the IR.
 const MAX_DEPTH: usize = 256;
 
@@ -20,7 +22,8 @@ pub fn parse(item: TokenStream) -> Result<Item> {
             }
         }
     }
-    let (item, mut gauge) = (syn::parse2(item)?, Gauge { depth: 0, is_exceeded: false });
+    let item = grouping::ungrouped(syn::parse2(grouping::with_patterns_grouped(item))?);
+    let mut gauge = Gauge { depth: 0, is_exceeded: false };
     gauge.visit_item(&item);
     if gauge.is_exceeded { Err(too_deep(Span::call_site())) } else { Ok(item) }
 }

@@ -3,27 +3,60 @@
 
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{parse::Parser, punctuated::Punctuated, visit_mut::VisitMut, *};
+use syn::{parse::Parser, visit_mut::VisitMut, *};
+
+use crate::{grouping, shadowing};
 
 const PRINTING: [&str; 5] = ["print", "println", "eprint", "eprintln", "dbg"];
 
 /// `item`, with Trilby's macros in scope in each of its functions that prints.
-pub fn redirect(mut item: Item) -> Item {
-    Redirector.visit_item_mut(&mut item);
+pub fn redirected<T: Functions>(mut item: T) -> T {
+    item.redirect();
     item
+}
+
+/// An item that is or has functions.
+pub trait Functions {
+    fn redirect(&mut self);
+}
+
+macro_rules! functions {
+    ($($ty:ty: $visit:ident;)*) => {$(
+        impl Functions for $ty {
+            fn redirect(&mut self) {
+                Redirector.$visit(self);
+            }
+        }
+    )*};
+}
+functions! {
+    ItemFn: visit_item_fn_mut;
+    ItemImpl: visit_item_impl_mut;
+    ItemTrait: visit_item_trait_mut;
 }
 
 struct Redirector;
 
 impl VisitMut for Redirector {
     fn visit_block_mut(&mut self, body: &mut Block) {
-        if mentions_printing(body.to_token_stream()) {
-            Unqualifier.visit_block_mut(body);
-            let import = parse_quote!(
-                #[allow(unused_imports)]
-                use ::trilby::__private::printing::{print, println, eprint, eprintln, dbg};
-            );
-            body.stmts.insert(0, import);
+        let mut names = Vec::new();
+        Unqualifier.visit_block_mut(body);
+        printing_macros(body.to_token_stream(), &mut names);
+        if !names.is_empty() {
+            let confirmations =
+                names.iter().map(|name| shadowing::confirm_macro(&name.clone().into()));
+            let (quiet, statements) = (crate::describe::quiet(), &body.stmts);
+            body.stmts = vec![
+                parse_quote!(#quiet const _: () = { #(#confirmations)* };),
+                Stmt::Expr(
+                    Expr::Verbatim(quote!({
+                        #[allow(unused_imports)]
+                        use ::trilby::__private::printing::{#(#names),*};
+                        #(#statements)*
+                    })),
+                    None,
+                ),
+            ];
         }
     }
 }
@@ -42,17 +75,34 @@ impl VisitMut for Unqualifier {
     }
 }
 
-fn mentions_printing(tokens: TokenStream) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(name) => PRINTING.iter().any(|printing| name == printing),
-        TokenTree::Group(group) => mentions_printing(group.stream()),
-        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
-    })
+/// Adds each printing macro that `tokens` call by its bare name to `names`.
+fn printing_macros(tokens: TokenStream, names: &mut Vec<Ident>) {
+    let tokens = Vec::from_iter(tokens);
+    let has = |position: Option<usize>, wanted: char| {
+        let token = position.and_then(|position| tokens.get(position));
+        matches!(token, Some(TokenTree::Punct(mark)) if mark.as_char() == wanted)
+    };
+    for (position, token) in tokens.iter().enumerate() {
+        let is_qualified = [1, 2].iter().all(|&back| has(position.checked_sub(back), ':'));
+        match token {
+            TokenTree::Ident(name)
+                if PRINTING.iter().any(|printing| name == printing)
+                    && has(Some(position + 1), '!')
+                    && !is_qualified
+                    && !names.contains(name) =>
+            {
+                names.push(name.clone());
+            }
+            TokenTree::Group(group) => printing_macros(group.stream(), names),
+            _ => {}
+        }
+    }
 }
 
 /// What `dbg!` at `span` stands for, in terms of `eprintln!`.
 pub fn dbg(arguments: TokenStream, span: Span, eprintln: &TokenStream) -> Result<Expr> {
-    let arguments = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(arguments)?;
+    let list = |input: parse::ParseStream<'_>| input.parse_terminated(grouping::expr, Token![,]);
+    let arguments = list.parse2(arguments)?;
     let place = quote_spanned!(span=> ::core::file!(), ::core::line!(), ::core::column!());
     let value = Ident::new("value", Span::mixed_site().located_at(span));
     let each = arguments.iter().map(|argument| {

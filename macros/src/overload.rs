@@ -1,87 +1,140 @@
 //! `#[device]` on an `impl` of one of the standard library's traits. Those cannot hold siblings,
 //! so the description goes into an `impl` of a companion trait.
 
-use proc_macro2::TokenStream;
-use quote::quote;
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{visit_mut::VisitMut, *};
 
 use crate::{
-    describe::{Shape, quiet},
-    device,
+    describe::{Origin, Shape, quiet},
+    hiding::Subject,
+    names::is_one_of,
 };
 
-/// The traits of operators, apart from those that end in `Assign`.
-const OPERATORS: &[&str] = &[
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Rem",
-    "BitAnd",
-    "BitOr",
-    "BitXor",
-    "Shl",
-    "Shr",
-    "Neg",
-    "Not",
-    "PartialEq",
-    "PartialOrd",
-    "Index",
-    "IndexMut",
+/// The traits of operators that have a twin which ends in `Assign`, each with its method.
+#[rustfmt::skip]
+const ARITHMETIC: &[(&str, &str)] = &[
+    ("Add", "add"), ("Sub", "sub"), ("Mul", "mul"), ("Div", "div"), ("Rem", "rem"),
+    ("BitAnd", "bitand"), ("BitOr", "bitor"), ("BitXor", "bitxor"), ("Shl", "shl"), ("Shr", "shr"),
+];
+/// The other traits, each with its module and its required method.
+#[rustfmt::skip]
+const OTHERS: &[(&str, &str, &str)] = &[
+    ("Neg", "ops", "neg"), ("Not", "ops", "not"), ("Index", "ops", "index"), ("IndexMut", "ops", "index_mut"),
+    ("PartialEq", "cmp", "eq"), ("PartialOrd", "cmp", "partial_cmp"), ("Ord", "cmp", "cmp"),
+    ("Clone", "clone", "clone"), ("Default", "default", "default"), ("From", "convert", "from"),
+];
+/// Those that device code cannot use, each with its required method.
+#[rustfmt::skip]
+const UNSUPPORTED: &[(&str, &str)] = &[
+    ("Deref", "deref"), ("DerefMut", "deref_mut"), ("Iterator", "next"), ("IntoIterator", "into_iter"),
+    ("Drop", "drop"),
 ];
 
+/// The module and the required method of the standard trait `name`.
+fn standard(name: &Ident) -> Option<(&'static str, String)> {
+    let name = name.to_string();
+    let (operator, suffix) = name.strip_suffix("Assign").map_or((&*name, ""), |it| (it, "_assign"));
+    let arithmetic = ARITHMETIC.iter().find(|(known, _)| *known == operator);
+    arithmetic.map(|(_, method)| ("ops", format!("{method}{suffix}"))).or_else(|| {
+        let other = OTHERS.iter().find(|(known, ..)| *known == name);
+        other.map(|&(_, module, method)| (module, method.into()))
+    })
+}
+
+/// The methods of the standard trait `name` that device code can call with a dot.
+pub fn methods_of(name: &Ident) -> Vec<Ident> {
+    let names: &[&str] = match &*name.to_string() {
+        "PartialOrd" => &["partial_cmp"],
+        "Ord" => &["cmp", "min", "max", "clamp"],
+        "Clone" => &["clone"],
+        _ => &[],
+    };
+    names.iter().map(|method| Ident::new(method, name.span())).collect()
+}
+
 /// The companion `impl`, if `block` implements a standard trait. `kind` is a `FunctionKind`.
+///
+/// That is guessed from the names of the trait and its method, and the companion compiles only if the guess
+/// is right. A path from `crate`, `self` or `super` is taken for a trait of the user's.
 pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     let Some((_, path, _)) = &block.trait_ else { return Ok(None) };
     let PathSegment { ident, arguments } = path.segments.last().expect("a path has a segment");
-    let name = ident.to_string();
-    let is_operator = OPERATORS.contains(&name.strip_suffix("Assign").unwrap_or(&name));
-    match &*name {
-        // The host evaluates `default`, and `clone` is a copy.
-        "Default" | "Clone" => return Ok(Some(TokenStream::new())),
-        "Deref" | "DerefMut" | "Iterator" | "IntoIterator" | "Drop" => {
-            return Err(Error::new_spanned(
-                path,
-                "device code cannot use this trait of your own type; write a method",
-            ));
-        }
-        _ => {}
-    }
-    if !is_operator && name != "From" {
+    let methods = Vec::from_iter(block.items.iter().filter_map(|item| match item {
+        ImplItem::Fn(method) => Some(method),
+        _ => None,
+    }));
+    let has = |name: &str| kind == "Builtin" || methods.iter().any(|it| it.sig.ident == name);
+    if is_one_of(&path.segments[0].ident, &["crate", "self", "super"]) {
         return Ok(None);
     }
-
-    let mut resolver = Resolver(block);
-    let mut methods = block.items.iter().filter_map(|item| match item {
-        ImplItem::Fn(method) => Some(method.clone()),
-        _ => None,
-    });
-    let (Some(mut method), None) = (methods.next(), methods.next()) else {
-        return Err(Error::new_spanned(
-            path,
-            "on a device, this trait's `impl` has only its required method",
-        ));
+    if UNSUPPORTED.iter().any(|(name, method)| ident == name && has(method)) {
+        let message = "device code cannot use this trait of your own type; write a method";
+        return Err(Error::new_spanned(path, message));
+    }
+    let Some((module, required)) = standard(ident).filter(|(_, required)| has(required)) else {
+        return Ok(None);
     };
-    resolver.visit_impl_item_fn_mut(&mut method);
+    let [method] = methods[..] else {
+        let message = "on a device, this trait's `impl` has only its required method";
+        return Err(Error::new_spanned(path, message));
+    };
+    let mut method = method.clone();
+    Resolver(block).visit_impl_item_fn_mut(&mut method);
 
     let (generics, _, bounds) = block.generics.split_for_impl();
-    let (ty, quiet) = (&block.self_ty, quiet());
-    if !is_operator {
-        let sibling = device::method(&method.sig, Some(&method.block), kind, false)?;
-        let companion = quote!(::trilby::__private::methods::__From #arguments);
-        return Ok(Some(quote!(#quiet impl #generics #companion for #ty #bounds { #sibling })));
+    let (ty, quiet, private) = (&block.self_ty, quiet(), quote!(::trilby::__private));
+    let (shape, is_users) = (Shape::new(&method.sig)?, kind != "Builtin");
+    let (module, required) = (format_ident!("{module}"), format_ident!("{required}"));
+    let confirmation = is_users.then(|| {
+        quote_spanned! {Span::call_site().located_at(ident.span())=>
+            #private::standard_trait_or_path_from_crate(
+                <Self as ::core::#module::#ident #arguments>::#required,
+                <Self as #path>::#required,
+            );
+        }
+    });
+    let mut origin = Origin::new(kind);
+    origin.self_type = Some(ty);
+    if ident == "From" {
+        origin.owner = is_users.then(|| quote!(<Self as #path>));
+        let (sibling, body) = (shape.sibling(), shape.sibling_body(&method.block, &origin)?);
+        let hidden = match Subject::of(&block.generics, &shape.types[0]) {
+            from @ Subject::Plain(_) if is_users => {
+                from.hidden(None, &[format_ident!("into")], &[])
+            }
+            _ => quote!(::std::vec::Vec::new()),
+        };
+        return Ok(Some(quote! {
+            #quiet
+            impl #generics #private::methods::__From #arguments for #ty #bounds {
+                #sibling #body
+
+                fn __hidden_into() -> ::std::vec::Vec<#private::Hidden> {
+                    #confirmation
+                    #hidden
+                }
+            }
+        }));
     }
     let right = match arguments {
-        PathArguments::AngleBracketed(list) => quote::ToTokens::to_token_stream(&list.args),
-        _ if ident == "Neg" || ident == "Not" => quote!(()),
+        PathArguments::AngleBracketed(list) => list.args.to_token_stream(),
+        _ if is_one_of(ident, &["Neg", "Not", "Clone", "Default"]) => quote!(()),
         _ => quote!(Self),
     };
-    let describe = Shape::new(&method.sig)?.describe(&method.block, kind, false)?;
+    let describe = shape.describe(&method.block, &origin, false)?;
+    let callable = if is_users { methods_of(ident) } else { Vec::new() };
+    let hidden = Subject::of(&block.generics, ty).hidden(Some(path), &callable, &callable);
     Ok(Some(quote! {
         #quiet
-        impl #generics ::trilby::__private::Overload<::trilby::__private::operators::#ident, #right> for #ty #bounds {
-            fn callee() -> ::trilby::__private::Callee {
-                ::trilby::__private::Callee::of(#describe)
+        impl #generics #private::Overload<#private::operators::#ident, #right> for #ty #bounds {
+            fn callee() -> #private::Callee {
+                #confirmation
+                #private::Callee::of(#describe)
+            }
+
+            fn hidden() -> ::std::vec::Vec<#private::Hidden> {
+                #hidden
             }
         }
     }))

@@ -23,7 +23,7 @@ impl Printf {
         let (arguments, classes, pieces, tail) = Default::default();
         let mut printf = Self { template: literal.value(), arguments, classes, pieces, tail };
         while input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty() {
-            printf.arguments.push(input.parse()?);
+            printf.arguments.push(crate::grouping::expr(input)?);
         }
         printf.cut().map_err(|problem| Error::new(literal.span(), problem))?;
         let (wanted, given) = (printf.classes.len(), printf.arguments.len());

@@ -1,33 +1,47 @@
 //! `#[standard]`: only the siblings of an item's methods are kept, since the originals belong to the
 //! standard library. A method has a body in kernel Rust, or `#[intrinsic(…)]` to emit its ops. With
-//! `#[on_host(…)]` it has such ops in place of its body, in compute functions only.
+//! `#[on_host(…)]` it has such ops in place of its body, in compute functions only. `#[hidden_by(…)]` gives the
+//! inherent methods that rustc may prefer. A trait's method with `#[verbatim]` is kept as it is.
+//!
+//! On a trait, `#[standard(inherent)]` says that the originals are inherent methods, which rustc prefers
+//! to a trait's. They are then listed in the table `Inherent`, and get siblings on the stand-in `Standard`.
+//! `#[only(…)]` on one is a bound that tells which types have it. `#[standard(numbers)]` is the same for
+//! the methods of numbers.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 use syn::*;
 
 use crate::{
-    describe::{Shape, quiet},
-    device, overload,
+    describe::{Origin, Shape, arguments, quiet, substituted, tag, takes},
+    names,
+    numbers::Class,
+    overload,
 };
 
-pub fn expand(mut item: Item) -> Result<TokenStream> {
+pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
     if let Item::Impl(block) = &item
         && let Some(companion) = overload::expand(block, "Builtin")?
     {
         return Ok(companion);
     }
+    let mut beside = TokenStream::new();
     match &mut item {
         Item::Trait(definition) => {
+            let mut second_names = Vec::new();
+            if let Some(option) = parse2::<Option<Ident>>(options)? {
+                beside = inherent(definition, option == "numbers", &mut second_names)?;
+            }
             for item in &mut definition.items {
                 if let TraitItem::Fn(method) = item {
-                    *item = TraitItem::Verbatim(sibling(
-                        &method.attrs,
-                        &method.sig,
-                        method.default.as_ref(),
-                    )?);
+                    let is_verbatim =
+                        |attribute: &mut Attribute| attribute.path().is_ident("verbatim");
+                    if method.attrs.extract_if(.., is_verbatim).count() == 0 {
+                        *item = TraitItem::Verbatim(sibling(method)?);
+                    }
                 }
             }
+            definition.items.extend(second_names.into_iter().map(TraitItem::Verbatim));
         }
         Item::Impl(block) => {
             for item in &mut block.items {
@@ -38,14 +52,84 @@ pub fn expand(mut item: Item) -> Result<TokenStream> {
                     }
                     _ => continue,
                 };
-                let sibling = sibling(&method.attrs, &method.sig, method.default.as_ref())?;
+                let sibling = sibling(&method)?;
                 *item = ImplItem::Verbatim(quote!(#visibility #sibling));
             }
         }
         other => return Err(Error::new_spanned(other, "expected a trait or an `impl`")),
     }
     let quiet = quiet();
-    Ok(quote!(#[doc(hidden)] #quiet #item))
+    Ok(quote!(#[doc(hidden)] #quiet #item #beside))
+}
+
+/// The rows of the table and the siblings on the stand-in, for the methods of `definition`.
+fn inherent(
+    definition: &ItemTrait,
+    of_numbers: bool,
+    second_names: &mut Vec<TokenStream>,
+) -> Result<TokenStream> {
+    let (lookup, quiet) = (quote!(::trilby::__private::lookup), quiet());
+    let (name, (_, given, _)) = (&definition.ident, definition.generics.split_for_impl());
+    let family = tag(&format_ident!("Family"), &definition.generics);
+    let (declaration, family) = (&family.declaration, &family.ty);
+    let params = Vec::from_iter(&definition.generics.params);
+    let params = quote!(#(#params,)* __Self: ?Sized + #name #given);
+    let (mut rows, mut siblings) = (Vec::new(), Vec::new());
+    for item in &definition.items {
+        let TraitItem::Fn(TraitItemFn { attrs, sig, .. }) = item else { continue };
+        if sig.ident.to_string().starts_with("__") {
+            continue;
+        }
+        let shape = Shape::new(sig)?;
+        let (original, generics) =
+            (names::sibling(&sig.ident), arguments(&shape.signature.generics));
+        let nothing = std::iter::repeat_n(quote!(::trilby::__private::never()), shape.types.len());
+        let unsafety = &sig.unsafety;
+        let forward = quote!(::trilby::__private::Sibling::new(|| ::trilby::__private::Source::called_by(
+            || #unsafety { <Self as #name #given>::#original::<#(#generics),*>(#(#nothing),*) }
+        )));
+        let mut bound = attrs
+            .iter()
+            .find(|it| it.path().is_ident("only"))
+            .map(Attribute::parse_args)
+            .transpose()?;
+        let mut known = (quote!(__Known), quote!(__Known));
+        if of_numbers {
+            let [float, signed, unsigned] = Class::ALL.map(|class| class.has(&sig.ident));
+            if !(float || signed || unsigned) {
+                return Err(Error::new_spanned(&sig.ident, "list this in `macros/src/numbers.rs`"));
+            }
+            if signed != unsigned && name == "__Int" {
+                bound = Some(quote!(Self: #lookup::Integer<#signed>));
+            }
+            known = (quote!(const __SIZE: usize), quote!([u8; __SIZE]));
+            let second = Signature { ident: names::number_sibling(&sig.ident), ..shape.sibling() };
+            second_names.push(quote!(#second { #forward }));
+        }
+        let Some(receiver) = sig.receiver() else { continue };
+        let (key, takes, bound) = (names::key(&sig.ident), takes(receiver), substituted(bound));
+        let (known_param, known) = known;
+        rows.push(quote! {
+            impl<#params, #known_param> #lookup::Inherent<#key, #family, #known> for __Self where #bound {
+                type Takes = #takes;
+                type Evidence = #lookup::Evident;
+            }
+        });
+        let (signature, forward) = (shape.sibling_on_stand_in(), substituted(forward));
+        siblings.push(quote!(pub #signature { #forward }));
+    }
+    Ok(quote! {
+        #quiet
+        const _: () = {
+            pub #declaration
+
+            #(#rows)*
+
+            impl<#params> #lookup::Standard<__Self, #family> {
+                #(#siblings)*
+            }
+        };
+    })
 }
 
 pub fn builtin(block: ItemImpl) -> Result<TokenStream> {
@@ -58,7 +142,7 @@ pub fn builtin(block: ItemImpl) -> Result<TokenStream> {
         method.block = parse_quote!({ crate::context::device_only(#name) });
         true
     });
-    let siblings = expand(Item::Impl(block))?;
+    let siblings = expand(TokenStream::new(), Item::Impl(block))?;
     Ok(quote!(#[allow(unused_variables)] #on_host #siblings))
 }
 
@@ -67,24 +151,22 @@ fn method(input: parse::ParseStream<'_>) -> Result<(Visibility, TraitItemFn)> {
     Ok((visibility, TraitItemFn { attrs, ..input.parse()? }))
 }
 
-fn sibling(
-    attributes: &[Attribute],
-    signature: &Signature,
-    body: Option<&Block>,
-) -> Result<TokenStream> {
-    let find = |name| attributes.iter().find(|attribute| attribute.path().is_ident(name));
-    if let (Some(on_host), Some(body)) = (find("on_host"), body) {
-        let (emit, shape) = (on_host.parse_args::<Expr>()?, Shape::new(signature)?);
-        let (sibling, describe) = (shape.sibling(), shape.describe(body, "Builtin", false)?);
-        return Ok(
-            quote!(#sibling { (|| (#describe)().on_host(#emit), ::trilby::__private::never()) }),
-        );
-    }
-    let Some(intrinsic) = find("intrinsic") else {
-        return device::method(signature, body, "Builtin", false);
+fn sibling(TraitItemFn { attrs, sig, default, .. }: &TraitItemFn) -> Result<TokenStream> {
+    let argument = |name| {
+        let attribute = attrs.iter().find(|attribute| attribute.path().is_ident(name));
+        attribute.map(Attribute::parse_args::<Expr>).transpose()
     };
-    let (emit, shape) = (intrinsic.parse_args::<Expr>()?, Shape::new(signature)?);
+    let (shape, private) = (Shape::new(sig)?, quote!(::trilby::__private));
     let (sibling, shapes) = (shape.sibling(), shape.shapes());
-    let source = quote!(::trilby::__private::Source::intrinsic(#shapes, #emit));
-    Ok(quote!(#sibling { (|| #source, ::trilby::__private::never()) }))
+    let mut source = match (argument("intrinsic")?, default) {
+        (Some(emit), _) => quote!(#private::Source::intrinsic(#shapes, #emit)),
+        (None, Some(body)) => {
+            let describe = shape.describe(body, &Origin::new("Builtin"), false)?;
+            quote!((#describe)())
+        }
+        (None, None) => return Ok(quote!(#sibling;)),
+    };
+    source.extend(argument("on_host")?.map(|emit| quote!(.on_host(#emit))));
+    source.extend(argument("hidden_by")?.map(|hidden| quote!(.hidden_by(#hidden))));
+    Ok(quote!(#sibling { #private::Sibling::new(|| #source) }))
 }

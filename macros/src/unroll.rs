@@ -23,7 +23,7 @@ impl VisitMut for Expander {
         for attribute in attrs.extract_if(.., |attribute| attribute.path().is_ident("unroll")) {
             let times = match attribute.meta {
                 Meta::Path(_) => Ok(parse_quote!(0)),
-                _ => attribute.parse_args::<Expr>(),
+                _ => attribute.parse_args_with(crate::grouping::expr),
             };
             match times {
                 Ok(times) => body.stmts.insert(

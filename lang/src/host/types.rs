@@ -6,7 +6,11 @@ use trilby_macros::standard;
 use super::Handle;
 use crate::{
     __host_function as function, DeviceType,
-    types::{device_type::Constant, ty::Ty, words::Words},
+    types::{
+        device_type::Constant,
+        ty::{Discriminants, Ty},
+        words::Words,
+    },
 };
 
 impl DeviceType for NDRange {
@@ -27,7 +31,7 @@ impl DeviceType for NDRange {
     }
 }
 
-#[standard]
+#[standard(inherent)]
 pub trait __NDRange: Sized {
     #[intrinsic(function!(range: |size: S| -> NDRange { NDRange::new(size) }).call())]
     fn new<S: Size + DeviceType>(size: S) -> NDRange;
@@ -50,7 +54,8 @@ impl DeviceType for Error {
     fn ty() -> Ty {
         Ty::of_enum::<Self>(
             Self::VARIANTS.map(|name| (name, vec![("0", Handle::ty())])).into(),
-            None,
+            Discriminants::counting(Self::VARIANTS.len()),
+            false,
         )
     }
 

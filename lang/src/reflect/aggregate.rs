@@ -7,7 +7,10 @@ use trilby_ir::{Axis, Bits, Bounds, CompareOp, Query, Value};
 use super::{Emitter, Flow, Operand, Place, control::common_type, expr::Use};
 use crate::{
     DeviceType, Dim3,
-    source::syntax::{Expr, Slot},
+    source::{
+        Seen,
+        syntax::{Constructor, Expr, Slot},
+    },
     types::ty::{Kind, Ty},
 };
 
@@ -117,11 +120,11 @@ impl Emitter<'_> {
     pub(super) fn construct(
         &mut self,
         ty: &Ty,
-        variant: &str,
+        path: Constructor,
         fields: &'static [(&'static str, Expr)],
         rest: Option<&'static Expr>,
     ) -> Flow<Operand> {
-        let (tag, positions) = self.variant(ty, variant)?;
+        let (tag, positions) = self.variant(ty, path, fields.iter().map(|(name, _)| *name))?;
         let mut parts = Vec::new();
         for (name, value) in fields {
             parts.push((self.field_position(ty, &positions, name)?, self.expr(value)?));
@@ -139,14 +142,36 @@ impl Emitter<'_> {
         self.assemble(ty, parts)
     }
 
-    /// The tag, if `ty` is an enum, and the positions of the fields that go with the path `name`.
-    pub(super) fn variant(&self, ty: &Ty, name: &str) -> Flow<(Option<Bits>, Range<usize>)> {
+    /// The tag, if `ty` is an enum, and the positions of the fields that go with `path`, which is written
+    /// with the fields `named`.
+    pub(super) fn variant<'n>(
+        &self,
+        ty: &Ty,
+        path: Constructor,
+        named: impl Iterator<Item = &'n str> + Clone,
+    ) -> Flow<(Option<Bits>, Range<usize>)> {
         let Some(Kind::Enum(all)) = ty.kind() else { return Ok((None, 0..ty.fields().len())) };
-        match all.variants.iter().position(|(variant, _)| *variant == name) {
-            Some(tag) => Ok((Some(tag as Bits), all.variants[tag].1.clone())),
-            None => self.fail(format!(
-                "`{name}` is not the name of a variant of `{ty}`; use the variant's own name"
+        let name = self.variant_name(path).or(path.has_type.then_some(path.name));
+        // Without a name, the fields may still fit only one.
+        let fits = |(variant, own): &(&str, Range<usize>)| match name {
+            Some(name) => *variant == name,
+            None => named.clone().all(|name| self.field_position(ty, own, name).is_ok()),
+        };
+        match Vec::from_iter((0..).zip(&all.variants).filter(|(_, variant)| fits(variant)))[..] {
+            [(tag, (_, own))] => Ok((Some(tag), own.clone())),
+            _ => self.fail(format!(
+                "device code cannot tell which variant `{}` is here; write its enum's name before it",
+                path.name
             )),
+        }
+    }
+
+    /// The name of the variant at `path`, if that is known without its type.
+    pub(super) fn variant_name(&self, path: Constructor) -> Option<&'static str> {
+        match path.slot.map(|slot| self.seen(slot)) {
+            None => Some(path.name),
+            Some(&Seen::Variant(name)) => name,
+            Some(_) => unreachable!("the macro witnesses a variant here"),
         }
     }
 

@@ -151,17 +151,36 @@ impl Emitter<'_> {
     /// The function that a call in `slot` names.
     pub(super) fn source(&self, slot: Slot) -> Flow<(Callee, Source)> {
         let (callee, item) = match *self.seen(slot) {
-            Seen::Callee(callee) => (callee, None),
+            Seen::Callee(callee) | Seen::Method { callee, .. } => (callee, None),
             Seen::Function(callee, item, name) => (callee, Some((item, name))),
             _ => unreachable!("the macro witnesses a callee here"),
         };
         let source = (callee.describe)();
         match item {
-            Some((item, name)) if source.item != Some(item) => self.fail(format!(
-                "`{name}` needs `#[device]`; the device function of that name is another one"
-            )),
+            Some((item, name)) if source.item.map_or(!is_standard(name), |own| own != item) => self
+                .fail(format!(
+                    "`{name}` needs `#[device]`; the device function of that name is another one"
+                )),
             _ => Ok((callee, source)),
         }
+    }
+
+    /// Refuses the call in `slot` if rustc prefers an inherent method that has no sibling.
+    fn check_hidden(&self, slot: Slot, name: &str, source: &Source, receiver: &Ty) -> Flow<()> {
+        let Seen::Method { is_on_named_type: true, .. } = self.seen(slot) else { return Ok(()) };
+        let (shape, (base, _)) = (source.params[0], receiver.peeled());
+        let mut hidden = source.hidden.clone();
+        // A standard trait's sibling serves all types, so the type knows what hides it.
+        if source.item.is_none() && base.is_users() {
+            hidden.extend(base.hidden());
+        }
+        if hidden.iter().any(|hidden| hidden.hides(name, shape)) {
+            return self.fail(format!(
+                "here `{name}` may mean an inherent method of `{base}` that device code does not have, rather than \
+                 the trait's; put `#[device]` on its `impl`, or call the trait's as `Trait::{name}(…)`"
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn function_value(&mut self, slot: Slot) -> Flow<Operand> {
@@ -172,14 +191,15 @@ impl Emitter<'_> {
     pub(super) fn call_of(
         &mut self,
         slot: Slot,
-        receiver: Option<&'static Expr>,
+        method: Option<(&str, &'static Expr)>,
         arguments: &'static [Expr],
     ) -> Flow<Operand> {
         let (callee, source) = self.source(slot)?;
         let mut operands = Vec::new();
-        if let Some(receiver) = receiver {
+        if let Some((name, receiver)) = method {
             let shape = source.params[0];
             let mut place = self.place(receiver, Use::of(shape.unique))?;
+            self.check_hidden(slot, name, &source, &place.ty)?;
             operands.push(if shape.depth == 0 {
                 place = self.peel(place)?;
                 self.read(&place)
@@ -258,7 +278,7 @@ impl Emitter<'_> {
         base: &'static Expr,
         field: &str,
     ) -> Flow<Option<Operand>> {
-        if let syntax::Kind::Method(slot, receiver, []) = base.1
+        if let syntax::Kind::Method(slot, _, receiver, []) = base.1
             && let Some(axis) = Axis::from_keyword(field)
             && let Body::Intrinsic(Inline::Query(query)) = self.source(slot)?.1.body
         {
@@ -309,5 +329,43 @@ impl Emitter<'_> {
             .program
             .instance(&definition, operands.iter().map(|operand| operand.ty.clone()).collect())?;
         self.emit_call(instance, &operands)
+    }
+}
+
+/// Whether the function with this `type_name` is one whose sibling Trilby's library could have.
+fn is_standard(name: &str) -> bool {
+    const CRATES: [&str; 8] = [
+        "core",
+        "std",
+        "alloc",
+        "half",
+        "num_complex",
+        "trilby",
+        "trilby_lang",
+        "trilby_backend_api",
+    ];
+    // A trait's method is named `<Type as Trait>::method`.
+    let mut depth = 0;
+    let outermost = name.match_indices(['<', '>', ' ']).find(|&(position, mark)| {
+        depth +=
+            i32::from(mark == "<") - i32::from(mark == ">" && !name[..position].ends_with('-'));
+        name.starts_with('<') && depth == 1 && name[position..].starts_with(" as ")
+    });
+    let path = outermost.map_or(name, |(position, _)| &name[position + " as ".len()..]);
+    path.split_once("::").is_some_and(|(root, _)| CRATES.contains(&root))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::any::type_name_of_val;
+
+    use super::is_standard;
+
+    #[test]
+    fn a_function_tells_its_crate() {
+        assert!(is_standard(type_name_of_val(&f32::abs)));
+        assert!(is_standard(type_name_of_val(&<Option<rustc_hash::FxHasher>>::default)));
+        assert!(!is_standard(type_name_of_val(&rustc_hash::FxHasher::with_seed)));
+        assert!(!is_standard("<core::option::Option<u8> as user::Trait<core::X>>::method"));
     }
 }

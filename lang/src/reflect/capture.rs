@@ -1,9 +1,9 @@
 //! Makes closures, and decides what each captures.
 //!
-//! Rust's closures borrow only the fields that they use, borrow what a reference refers to rather than
-//! the reference, and move what they consume. So the rest of the function may change a variable while
-//! a closure that uses it lives. Where it might, the closure gets a copy of each part that it does not
-//! change itself. Any other variable is borrowed whole.
+//! Rust's closures capture only the fields that they use, borrow what a reference refers to rather than the
+//! reference, and move what they consume. The rest of the function may assign to whatever is left free while
+//! the closure lives. So the closure gets a copy of each part that it may move, and of each reference that it
+//! does not change, and borrows the others.
 
 use super::{
     Binding, ClosureCode, Emitter, Flow, Operand, Place,
@@ -11,48 +11,77 @@ use super::{
     place::Home,
 };
 use crate::{
-    source::syntax::{self, Local},
+    source::{
+        Seen,
+        syntax::{self, Local, Mode, Pattern},
+    },
     types::ty::{Kind, Ty},
 };
+
+/// The fields that lead to a part of a variable.
+type Path = Vec<usize>;
 
 /// What one field of a closure holds.
 #[derive(Clone, PartialEq)]
 pub(super) struct Capture {
     local: Local,
-    /// The fields that lead to this part of the variable.
-    path: Vec<&'static str>,
+    /// The variable's type.
+    whole: Ty,
+    path: Path,
     by_reference: bool,
 }
 
-/// Disjoint parts of a variable, each with its path.
-pub(super) type Parts = Vec<(Vec<&'static str>, Place)>;
+/// A variable of which a closure has captured only some disjoint parts.
+#[derive(Clone)]
+pub(super) struct Parts {
+    whole: Ty,
+    parts: Vec<(Path, Place)>,
+}
+
+/// What a closure does to a part of a variable.
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    /// It is matched, so reflection needs it as one place. Rust captures only what the pattern uses.
+    Outline,
+    Look,
+    Change,
+    Move,
+    /// It is moved unless it is `Copy` or reborrowed, which rustc has not told.
+    Unsure,
+}
+
+type Effects = Vec<(Path, Effect)>;
 
 impl Emitter<'_> {
     pub(super) fn closure(&mut self, syntax: &'static syntax::Closure) -> Flow<Operand> {
-        let (inside, everywhere) = (syntax.body.mentions(), self.code.syntax.body.mentions());
+        let inside = syntax.body.mentions();
         let mut locals: Vec<Local> = inside.iter().map(|mention| mention.local).collect();
         locals.sort_unstable();
         locals.dedup();
         let (mut captures, mut fields) = (Vec::new(), Vec::new());
         for local in locals {
-            let mut parts = match self.locals.get(&local) {
-                Some(Binding::Place(whole)) => vec![(Vec::new(), whole.clone())],
+            let Parts { whole, parts } = match self.locals.get(&local) {
+                Some(Binding::Place(place)) => {
+                    Parts { whole: place.ty.clone(), parts: vec![(Path::new(), place.clone())] }
+                }
                 Some(Binding::Parts(parts)) => parts.clone(),
                 Some(Binding::Deferred(..)) | None => continue,
             };
-            let own: Vec<&Mention> =
-                inside.iter().filter(|mention| mention.local == local).collect();
-            let all = everywhere.iter().filter(|mention| mention.local == local);
-            let is_shared = !syntax.moved
-                && self.changes(all, &parts)? > self.changes(own.iter().copied(), &parts)?;
-            if is_shared {
-                parts = self.narrowed(&parts, &own);
-            }
-            for (path, place) in parts {
+            let effects = self.effects(syntax, &inside, local, &whole)?;
+            for path in outermost(effects.iter()) {
+                let found = parts.iter().find(|(known, _)| path.starts_with(known));
+                let (known, start) = found.expect("a closure captures what those in it use");
+                let place =
+                    path[known.len()..].iter().fold(start.clone(), |it, &at| self.field(&it, at));
                 let by_reference = !syntax.moved
                     && matches!(place.home, Home::Memory(_))
-                    && !(is_shared && self.needs_copy(&own, &path, &place.ty)?);
-                captures.push(Capture { local, path, by_reference });
+                    && self.borrows(syntax, local, &whole, &effects, path)?;
+                captures.push(Capture {
+                    local,
+                    whole: whole.clone(),
+                    path: path.clone(),
+                    by_reference,
+                });
                 fields.push(if by_reference { self.borrow(&place) } else { self.take(&place) });
             }
         }
@@ -62,103 +91,182 @@ impl Emitter<'_> {
 
     /// Brings into scope what `closure` has captured.
     pub(super) fn unpack(&mut self, closure: &Place, captures: &[Capture]) -> Flow<()> {
-        for (position, Capture { local, path, by_reference }) in captures.iter().enumerate() {
+        for (position, Capture { local, whole, path, by_reference }) in captures.iter().enumerate()
+        {
             let field = self.field(closure, position);
             let place = if *by_reference { self.deref(&field)? } else { field };
+            let none = || Binding::Parts(Parts { whole: whole.clone(), parts: Vec::new() });
             if path.is_empty() {
                 self.locals.insert(*local, Binding::Place(place));
-            } else if let Binding::Parts(parts) =
-                self.locals.entry(*local).or_insert(Binding::Parts(Vec::new()))
-            {
-                parts.push((path.clone(), place));
+            } else if let Binding::Parts(known) = self.locals.entry(*local).or_insert_with(none) {
+                known.parts.push((path.clone(), place));
             }
         }
         Ok(())
     }
 
-    /// The least parts of `parts` that hold all that `mentions` use.
-    fn narrowed(&mut self, parts: &Parts, mentions: &[&Mention]) -> Parts {
-        let mut reached: Vec<_> =
-            mentions.iter().filter_map(|mention| reach(mention, parts)).collect();
-        reached.sort_by_key(|reach| reach.path);
-        reached.dedup_by(|later, earlier| later.path.starts_with(earlier.path));
-        let narrow = |Reach { path, start, positions, .. }| {
-            let place = positions.iter().fold(start.clone(), |place, &at| self.field(&place, at));
-            (path.to_vec(), place)
-        };
-        reached.into_iter().map(narrow).collect()
+    /// The place of `expr`, if it names just a part that this closure has captured.
+    pub(super) fn captured_part(&self, expr: &syntax::Expr) -> Option<Place> {
+        let (local, names) = expr.field_path()?;
+        let Binding::Parts(Parts { whole, parts }) = self.locals.get(&local)? else { return None };
+        let (wanted, _) = self.reach(whole, &names);
+        let found = parts.iter().find(|(path, _)| *path == wanted && wanted.len() == names.len());
+        found.map(|(_, place)| place.clone())
     }
 
-    /// How many of `mentions` may change the variable that has these parts.
-    fn changes<'m>(
+    /// Whether the closure is to borrow the part at `path`, which holds one or more of Rust's captures.
+    fn borrows(
         &self,
-        mentions: impl Iterator<Item = &'m Mention>,
-        parts: &Parts,
-    ) -> Flow<usize> {
-        let mut count = 0;
-        for mention in mentions {
-            // The closure around this one may not have captured that part.
-            if let Some(Reach { path, ty, .. }) = reach(mention, parts) {
-                count += usize::from(self.action_on(mention, path.len(), ty)? == Action::Change);
+        syntax: &syntax::Closure,
+        local: Local,
+        whole: &Ty,
+        effects: &Effects,
+        path: &Path,
+    ) -> Flow<bool> {
+        let precise = effects.iter().filter(|it| it.0.starts_with(path) && it.1 != Effect::Outline);
+        let (mut needs_copy, mut needs_borrow) = (false, false);
+        for capture in outermost(precise.clone()) {
+            let has =
+                |effect| precise.clone().any(|it| it.0.starts_with(capture) && it.1 == effect);
+            let ty = capture.iter().fold(whole, |ty, &position| &ty.fields()[position].1);
+            let is_changed = has(Effect::Change);
+            needs_copy |=
+                has(Effect::Move) || has(Effect::Unsure) || matches!(ty, Ty::Ref(_)) && !is_changed;
+            needs_borrow |= is_changed && !has(Effect::Move);
+        }
+        // A borrow is as good as a copy if nothing else changes the variable.
+        if needs_copy && needs_borrow {
+            let changes = |body: &syntax::Expr| {
+                let effects = self.effects(syntax, &body.mentions(), local, whole)?;
+                Flow::Ok(effects.iter().filter(|(_, effect)| *effect == Effect::Change).count())
+            };
+            if changes(&self.code.syntax.body)? > changes(&syntax.body)? {
+                return self.fail(
+                    "device code cannot tell what this closure moves of a variable that it changes; make it a \
+                     `move` closure, or give the variable's other values another name",
+                );
             }
         }
-        Ok(count)
+        Ok(needs_borrow || !needs_copy)
     }
 
-    /// Whether Rust's closure would leave the part at `path` free to be assigned to.
-    fn needs_copy(&self, mentions: &[&Mention], path: &[&str], ty: &Ty) -> Flow<bool> {
-        let (mut is_taken, mut is_changed) = (false, false);
-        for mention in mentions.iter().filter(|mention| mention.path.starts_with(path)) {
-            match self.action_on(mention, path.len(), ty)? {
-                Action::Take => is_taken = true,
-                Action::Change => is_changed = true,
-                Action::Look | Action::Call | Action::Receive(_) => {}
-            }
+    /// What those of `mentions` that are of `local` do to its parts.
+    fn effects(
+        &self,
+        syntax: &syntax::Closure,
+        mentions: &[Mention],
+        local: Local,
+        whole: &Ty,
+    ) -> Flow<Effects> {
+        let mut effects = Effects::new();
+        for mention in mentions.iter().filter(|mention| mention.local == local) {
+            let (path, ty) = self.reach(whole, &mention.path);
+            let is_whole = path.len() == mention.path.len() && !mention.goes_on;
+            let taking = self.taking(syntax, local, &mention.path[..path.len()], ty);
+            let references = ty.peeled().1;
+            let effect = match mention.action {
+                Action::Match(_) | Action::TakeFields
+                    if mention.is_in_move_closure && taking != Effect::Look =>
+                {
+                    Effect::Unsure
+                }
+                _ if mention.is_in_move_closure => taking,
+                _ if references > 0 && !is_whole => Effect::Look,
+                Action::Match(pattern) if is_whole => {
+                    self.pattern_effects(syntax, pattern, &path, Some(ty), &mut effects)?;
+                    Effect::Outline
+                }
+                Action::Match(pattern) if pattern.borrows() => Effect::Change,
+                Action::Receive(slot) => match self.source(slot)?.1.params[0] {
+                    shape if shape.unique && shape.depth > references => Effect::Change,
+                    shape if shape.depth == 0 && references == 0 && is_whole => taking,
+                    _ => Effect::Look,
+                },
+                Action::Call if references == 0 => Effect::Change,
+                Action::Change => Effect::Change,
+                Action::Take if is_whole => taking,
+                Action::TakeFields if is_whole && taking != Effect::Look => Effect::Unsure,
+                Action::Take
+                | Action::TakeFields
+                | Action::Match(_)
+                | Action::Call
+                | Action::Look => Effect::Look,
+            };
+            effects.push((path, effect));
         }
-        Ok(match ty.kind() {
-            // These are never `Copy`, so to take one is to move it.
-            Some(Kind::Range { .. } | Kind::Iterator(_)) => is_taken,
-            _ if is_changed => false,
-            _ => ty.holds_references() || is_taken && ty.contains(&|ty| ty.kind().is_some()),
-        })
+        Ok(effects)
     }
 
-    /// What `mention` does to the `ty` that the first `depth` fields of its path lead to.
-    fn action_on(&self, mention: &Mention, depth: usize, ty: &Ty) -> Flow<Action> {
-        let (is_whole, references) =
-            (mention.path.len() == depth && !mention.goes_on, ty.peeled().1);
-        Ok(match mention.action {
-            _ if references > 0 && !is_whole => Action::Look,
-            Action::Receive(slot) => match self.source(slot)?.1.params[0] {
-                shape if shape.unique && shape.depth > references => Action::Change,
-                shape if shape.depth == 0 && is_whole => Action::Take,
-                _ => Action::Look,
+    /// Adds what `pattern` does to the part at `path`. Its type is `ty`, or `None` if the pattern is for
+    /// something inside that part that Rust does not capture alone.
+    fn pattern_effects(
+        &self,
+        syntax: &syntax::Closure,
+        pattern: &'static Pattern,
+        path: &Path,
+        ty: Option<&Ty>,
+        effects: &mut Effects,
+    ) -> Flow<()> {
+        let is_plain =
+            |ty: &&Ty| matches!(ty.kind(), Some(Kind::Struct | Kind::Tuple | Kind::Range { .. }));
+        let effect = match *pattern {
+            Pattern::Any | Pattern::Rest => return Ok(()),
+            Pattern::Bind(_, _, Mode::Reference, _) => Effect::Change,
+            Pattern::Bind(local, ..) => match ty {
+                Some(ty) => self.taking(syntax, local, &[], ty),
+                // It may be a borrow, if the pattern has passed through a reference.
+                None if self.is_copy(syntax, local, &[]) == Some(true) => Effect::Look,
+                None => Effect::Unsure,
             },
-            Action::Call if references == 0 => Action::Change,
-            Action::Take if !is_whole => Action::Look,
-            action => action,
-        })
-    }
-}
-
-/// How far the path of a mention leads without following a reference.
-struct Reach<'a> {
-    path: &'a [&'static str],
-    ty: &'a Ty,
-    /// The part that it is in, and the positions of the fields from there.
-    start: &'a Place,
-    positions: Vec<usize>,
-}
-
-fn reach<'a>(mention: &'a Mention, parts: &'a Parts) -> Option<Reach<'a>> {
-    let (known, start) = parts.iter().find(|(path, _)| mention.path.starts_with(path))?;
-    let (mut ty, mut positions) = (&start.ty, Vec::new());
-    for name in &mention.path[known.len()..] {
-        let Some(position) = ty.fields().iter().position(|(field, _)| **field == **name) else {
-            break;
+            Pattern::Positional(..) | Pattern::Named(..) if let Some(ty) = ty.filter(is_plain) => {
+                for (pattern, position) in self.field_patterns(pattern, ty)? {
+                    let (path, ty) = ([path, &[position][..]].concat(), &ty.fields()[position].1);
+                    self.pattern_effects(syntax, pattern, &path, Some(ty), effects)?;
+                }
+                return Ok(());
+            }
+            _ => Effect::Look,
         };
-        positions.push(position);
-        ty = &ty.fields()[position].1;
+        effects.push((path.clone(), effect));
+        let is_same_part = matches!(pattern, Pattern::Bind(..) | Pattern::Either(_));
+        if is_same_part || !matches!(ty, Some(Ty::Ref(_))) {
+            for child in pattern.children() {
+                self.pattern_effects(syntax, child, path, ty.filter(|_| is_same_part), effects)?;
+            }
+        }
+        Ok(())
     }
-    Some(Reach { path: &mention.path[..known.len() + positions.len()], ty, start, positions })
+
+    /// What using the value of the fields `names` of `local` does.
+    fn taking(&self, syntax: &syntax::Closure, local: Local, names: &[&str], ty: &Ty) -> Effect {
+        match self.is_copy(syntax, local, names) {
+            Some(true) => Effect::Look,
+            Some(false) if !matches!(ty, Ty::Ref(_)) => Effect::Move,
+            _ => Effect::Unsure,
+        }
+    }
+
+    fn is_copy(&self, syntax: &syntax::Closure, local: Local, names: &[&str]) -> Option<bool> {
+        let (.., slot) = syntax.copies.iter().find(|it| it.0 == local && it.1 == names)?;
+        Some(matches!(self.seen(*slot), Seen::IsCopy(true)))
+    }
+
+    /// How far the fields `names` lead from a `whole` without following a reference, and the type there.
+    fn reach<'t>(&self, whole: &'t Ty, names: &[&str]) -> (Path, &'t Ty) {
+        let (mut path, mut ty) = (Path::new(), whole);
+        for name in names {
+            let Some(position) = ty.visible_field(name, self.code.syntax.module) else { break };
+            path.push(position);
+            ty = &ty.fields()[position].1;
+        }
+        (path, ty)
+    }
+}
+
+/// The paths of `effects` that lie within no other.
+fn outermost<'e>(effects: impl Iterator<Item = &'e (Path, Effect)>) -> Vec<&'e Path> {
+    let mut paths = Vec::from_iter(effects.map(|(path, _)| path));
+    paths.sort_unstable();
+    paths.dedup_by(|later, earlier| later.starts_with(earlier));
+    paths
 }

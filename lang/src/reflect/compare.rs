@@ -23,7 +23,20 @@ const UNORDERED: Bits = 2;
 pub(crate) enum Question {
     /// The answer is 0 if they are equal, and anything else if not.
     Equality,
+    /// That of `PartialOrd`.
     Order,
+    /// That of `Ord`.
+    TotalOrder,
+}
+
+impl Question {
+    fn name_of_trait(self) -> &'static str {
+        match self {
+            Self::Equality => "PartialEq",
+            Self::Order => "PartialOrd",
+            Self::TotalOrder => "Ord",
+        }
+    }
 }
 
 impl Emitter<'_> {
@@ -43,51 +56,89 @@ impl Emitter<'_> {
         } else {
             Question::Order
         };
-        let answer = if let Seen::Callee(callee) = self.seen(slot) {
-            self.ask(*callee, question, &left, &right)?
-        } else {
-            let (left, right) = (self.peel(left)?, self.peel(right)?);
-            if left.ty.as_scalar().is_some() && right.ty.as_scalar().is_some() {
-                let (a, b) = (self.load(&left), self.load(&right));
-                let result = self.b.compare(op, a, b);
-                return Ok(self.scalar(result));
-            }
-            self.answer(question, left, right)?
+        let Seen::Callee(callee) = self.seen(slot) else {
+            return self.compared(op, question, left, right);
         };
+        let answer = self.ask(*callee, question, &left, &right)?;
+        Ok(self.holds(op, question, answer))
+    }
+
+    /// Whether `op` holds between two arguments.
+    pub fn ordered(
+        &mut self,
+        op: CompareOp,
+        question: Question,
+        arguments: &[Operand],
+    ) -> Flow<Operand> {
+        self.compared(op, question, arguments[0].clone().into(), arguments[1].clone().into())
+    }
+
+    fn compared(
+        &mut self,
+        op: CompareOp,
+        question: Question,
+        left: Place,
+        right: Place,
+    ) -> Flow<Operand> {
+        let (left, right) = self.referents(left, right)?;
+        if left.ty.as_scalar().is_some() && right.ty.as_scalar().is_some() {
+            let (a, b) = (self.load(&left), self.load(&right));
+            let result = self.b.compare(op, a, b);
+            return Ok(self.scalar(result));
+        }
+        let answer = self.answer(question, left, right)?;
+        Ok(self.holds(op, question, answer))
+    }
+
+    fn holds(&mut self, op: CompareOp, question: Question, answer: Value) -> Operand {
         let mut holds = self.b.compare_with(op, answer, 0);
         if question == Question::Order {
             let ordered = self.b.compare_with(CompareOp::Ne, answer, UNORDERED);
             holds = self.b.binary(BinaryOp::And, holds, ordered);
         }
-        Ok(self.scalar(holds))
+        self.scalar(holds)
     }
 
-    pub(super) fn equal(&mut self, left: Place, right: Place) -> Flow<Value> {
-        let (left, right) = (self.peel(left)?, self.peel(right)?);
-        if left.ty.as_scalar().is_some() {
-            let (a, b) = (self.load(&left), self.load(&right));
-            return Ok(self.b.compare(CompareOp::Eq, a, b));
+    /// What the standard library's `impl`s for references compare. Only arrays and slices have one for a
+    /// reference on one side alone; any other is the user's.
+    fn referents(&mut self, left: Place, right: Place) -> Flow<(Place, Place)> {
+        let ((a, depth_a), (b, depth_b)) = (left.ty.peeled(), right.ty.peeled());
+        if depth_a != depth_b && (a.element().is_none() || b.element().is_none()) {
+            return self.no_overload(&left.ty);
         }
-        let answer = self.answer(Question::Equality, left, right)?;
-        Ok(self.b.compare_with(CompareOp::Eq, answer, 0))
+        Ok((self.peel(left)?, self.peel(right)?))
     }
 
-    /// The derived `eq` or `partial_cmp`, given its arguments.
+    /// `partial_cmp` or `cmp`, given its arguments.
+    pub fn order(&mut self, question: Question, arguments: &[Operand]) -> Flow<Operand> {
+        let answer =
+            self.answer(question, arguments[0].clone().into(), arguments[1].clone().into())?;
+        self.result(question, answer)
+    }
+
+    /// The derived `eq`, `partial_cmp` or `cmp`, given its arguments.
     pub fn derived(&mut self, question: Question, arguments: &[Operand]) -> Flow<Operand> {
         let (left, right) = (self.peel(arguments[0].clone())?, self.peel(arguments[1].clone())?);
         let answer = self.by_parts(question, &left, &right)?;
+        self.result(question, answer)
+    }
+
+    /// An answer as the trait's method gives it.
+    fn result(&mut self, question: Question, answer: Value) -> Flow<Operand> {
         if question == Question::Equality {
-            let equal = self.b.compare_with(CompareOp::Eq, answer, 0);
-            return Ok(self.scalar(equal));
+            return Ok(self.holds(CompareOp::Eq, question, answer));
         }
-        let ordered = self.b.compare_with(CompareOp::Ne, answer, UNORDERED);
         let position = self.b.binary_with(BinaryOp::Add, answer, 1);
         let tag = self.b.cast(position, Ty::TAG);
         let order = self.assemble(&std::cmp::Ordering::ty(), [(0, self.scalar(tag))])?;
+        if question == Question::TotalOrder {
+            return Ok(order);
+        }
+        let ordered = self.b.compare_with(CompareOp::Ne, answer, UNORDERED);
         self.option(ordered, order)
     }
 
-    /// Calls an `eq` or a `partial_cmp`.
+    /// Calls an `eq`, a `partial_cmp` or a `cmp`.
     fn ask(
         &mut self,
         callee: Callee,
@@ -101,6 +152,9 @@ impl Emitter<'_> {
             let differs = self.b.unary(UnaryOp::Not, result.get());
             return Ok(self.b.cast(differs, Scalar::I8));
         }
+        if question == Question::TotalOrder {
+            return self.cast(result, &Ty::Scalar(Scalar::I8)).map(|sign| sign.get());
+        }
         let order = Place::from(result);
         let (ordered, payload) = (self.has_tag(&order, 1), self.field(&order, 1));
         let payload = self.take(&payload);
@@ -110,9 +164,8 @@ impl Emitter<'_> {
     }
 
     fn answer(&mut self, question: Question, left: Place, right: Place) -> Flow<Value> {
-        let (left, right) = (self.peel(left)?, self.peel(right)?);
-        let name = if question == Question::Equality { "PartialEq" } else { "PartialOrd" };
-        if let Some(callee) = left.ty.overload(name, &right.ty) {
+        let (left, right) = self.referents(left, right)?;
+        if let Some(callee) = left.ty.overload(question.name_of_trait(), &right.ty) {
             return self.ask(callee, question, &left, &right);
         }
         let is_standard = match &left.ty {
@@ -122,11 +175,11 @@ impl Emitter<'_> {
             }
             Ty::Array(..) | Ty::Slice(_) => right.ty.element().is_some(),
             Ty::Record(record) => match record.kind {
-                Kind::Tuple | Kind::Text | Kind::Pointer => true,
+                Kind::Tuple | Kind::Text | Kind::Pointer => right.ty.kind() == Some(&record.kind),
                 Kind::Enum(Enum { plain_equality, .. }) => {
                     left.ty == right.ty
                         && plain_equality
-                        && (question == Question::Equality || record.path.is_none())
+                        && (question == Question::Equality || !record.is_users)
                 }
                 _ => false,
             },
@@ -142,7 +195,7 @@ impl Emitter<'_> {
     fn of_scalars(&mut self, question: Question, a: Value, b: Value) -> Value {
         let cases: &[(CompareOp, Bits)] = match question {
             Question::Equality => &[(CompareOp::Eq, 0)],
-            Question::Order => {
+            Question::Order | Question::TotalOrder => {
                 &[(CompareOp::Eq, 0), (CompareOp::Lt, Bits::MAX), (CompareOp::Gt, 1)]
             }
         };
@@ -188,15 +241,8 @@ impl Emitter<'_> {
                 Ok(())
             }
             (_, Some(Kind::Enum(all))) => {
-                // The derived order is that of the discriminants.
-                let mut rank = |side: &Place| match all.discriminants {
-                    Some(_) => {
-                        let value = e.take(side);
-                        e.cast(value, &Ty::Scalar(Scalar::I128)).map(|rank| rank.get())
-                    }
-                    None => e.part(side, 0).map(|tag| e.load(&tag)),
-                };
-                let (a, b) = (rank(left)?, rank(right)?);
+                let [a, b] =
+                    [left, right].map(|side| e.by_variant(side, &all.discriminants.ranks, Ty::TAG));
                 let by_variant = e.of_scalars(question, a, b);
                 settle(e, by_variant);
                 for (tag, (_, own)) in

@@ -1,6 +1,6 @@
 //! Literals, and the constants that the host evaluates.
 
-use trilby_ir::{Bits, OpKind, Scalar};
+use trilby_ir::{BinaryOp, Bits, CompareOp, OpKind, Scalar, Value};
 
 use super::{Emitter, Flow, Operand, Place, place::Home};
 use crate::{
@@ -39,6 +39,41 @@ impl Emitter<'_> {
             unreachable!("the macro witnesses a constant")
         };
         self.constant(ty, &evaluate())
+    }
+
+    /// Whether `place` matches the pattern `value`. A pattern goes by the parts, and never calls `==`.
+    pub(super) fn is_constant(&mut self, place: &Place, value: &Constant) -> Flow<Value> {
+        let place = self.peel(place.clone())?;
+        let (outline, parts) = match (value, &place.ty) {
+            (&Constant::Scalar(bits), _) => {
+                let actual = self.load(&place);
+                return Ok(self.b.compare_with(CompareOp::Eq, actual, bits));
+            }
+            (Constant::Variant(position, _), ty) => {
+                (Some(self.has_tag(&place, *position as Bits)), value.fields(ty).split_off(1))
+            }
+            (Constant::Parts(parts), Ty::Slice(_)) => {
+                let len = self.length(&place)?;
+                (
+                    Some(self.b.compare_with(CompareOp::Eq, len, parts.len() as Bits)),
+                    value.fields(&place.ty),
+                )
+            }
+            (Constant::Parts(_), ty) => (None, value.fields(ty)),
+        };
+        let all = |e: &mut Self| {
+            parts.iter().try_fold(e.b.constant(Scalar::Bool, 1), |all, (position, value)| {
+                let this =
+                    e.part(&place, *position).and_then(|part| e.is_constant(&part, value))?;
+                Ok(e.b.binary(BinaryOp::And, all, this))
+            })
+        };
+        match outline {
+            Some(fits) if parts.is_empty() => Ok(fits),
+            // The parts may be looked at only if they are there.
+            Some(fits) => self.short_circuit(fits, false, all),
+            None => all(self),
+        }
     }
 
     /// A place that holds `value`, and that must not be written. Arrays go into tables.

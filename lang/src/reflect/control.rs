@@ -204,10 +204,10 @@ impl Emitter<'_> {
         let last = self.inside(whole, |e| {
             for (position, Arm(pattern, guard, body)) in arms.iter().enumerate() {
                 let earlier = arms[..position].iter().map(|arm| &arm.0);
-                if position + 1 == arms.len() && guard.is_none() && pattern.needs_no_test(earlier) {
+                if position + 1 == arms.len() && guard.is_none() && e.needs_no_test(pattern, earlier) {
                     return e.bind(pattern, &place).and_then(|()| e.expr(body));
                 }
-                if guard.is_some() && pattern.binds_in_several_ways() {
+                if guard.is_some() && e.binds_in_several_ways(pattern) {
                     return e.fail("device code cannot guard a pattern whose alternatives bind; give each its own arm");
                 }
                 let guarded = |e: &mut Self, attempt| {
@@ -215,7 +215,7 @@ impl Emitter<'_> {
                     guard.map_or(Ok(()), |guard| e.require(guard, attempt))?;
                     e.expr(body)
                 };
-                if guard.is_some() && pattern.overlaps() {
+                if guard.is_some() && e.overlaps(pattern) {
                     let (matches, zero) = (e.test(pattern, &place)?, e.b.u64(0));
                     let [then, _] = e.b.nest(OpKind::If, &[matches]);
                     e.inside(then, |e| {

@@ -6,7 +6,8 @@ use super::{Binding, Emitter, Flow, Operand, Place, Stop};
 use crate::{
     DeviceType,
     source::{
-        Seen,
+        Seen, Shape,
+        overload::Found,
         syntax::{Expr, Kind},
     },
     types::ty::{self, Ty},
@@ -91,14 +92,14 @@ impl Emitter<'_> {
                 let element = Place::from(self.expr(element)?);
                 self.array_from(len, |e, _| Ok(e.take(&element)))
             }
-            Kind::Construct(slot, variant, fields, rest) => {
-                self.construct(self.seen_type(slot), variant, fields, rest)
+            Kind::Construct(slot, path, fields, rest) => {
+                self.construct(self.seen_type(slot), path, fields, rest)
             }
             Kind::Closure(closure) => self.closure(closure),
 
             Kind::Call(slot, arguments) => self.call_of(slot, None, arguments),
-            Kind::Method(slot, receiver, arguments) => {
-                self.call_of(slot, Some(receiver), arguments)
+            Kind::Method(slot, name, receiver, arguments) => {
+                self.call_of(slot, Some((name, receiver)), arguments)
             }
             Kind::Invoke(closure, arguments) => {
                 let (closure, arguments) =
@@ -151,13 +152,19 @@ impl Emitter<'_> {
         &mut self,
         base: &Place,
         index: Operand,
+        shape: Option<Shape>,
         wanted: Use,
     ) -> Flow<Place> {
-        let unique = base.ty.overload("IndexMut", &index.ty).filter(|_| wanted == Use::Unique);
-        let Some(callee) = unique.or_else(|| base.ty.overload("Index", &index.ty)) else {
+        let name = if wanted == Use::Unique { "IndexMut" } else { "Index" };
+        let found = base.ty.found(name, &index.ty);
+        let Some(Found { callee, .. }) =
+            found.filter(|it| shape.is_none_or(|shape| shape.core == it.right_name))
+        else {
             return self.fail(format!(
-"device code cannot index a `{}` with this: it needs a `#[device] impl` of `Index` by `usize`, or by a \
-                 tuple or array of two or three, that asks no more than the type does", base.ty));
+                "device code cannot index a `{}` with this: it needs a `#[device] impl` of `{name}` by `usize`, or \
+                 by a tuple or array of two or three, that asks no more than the type does",
+                base.ty
+            ));
         };
         let operands = vec![self.borrow(base), index];
         self.call(callee, operands).and_then(|element| self.deref(&element.into()))

@@ -3,10 +3,14 @@
 use crate::source::syntax::{Arm, Expr, Kind, Local, Pattern, Slot, Statement};
 
 /// What is done with a place.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) enum Action {
-    /// It is copied or moved, whole or by a pattern.
+    /// It is copied or moved.
     Take,
+    /// Some of its fields are, as the rest of a struct.
+    TakeFields,
+    /// It is matched against this pattern.
+    Match(&'static Pattern),
     Look,
     Change,
     Call,
@@ -22,6 +26,8 @@ pub(super) struct Mention {
     /// Whether an index or a `*` follows them.
     pub goes_on: bool,
     pub action: Action,
+    /// Whether it is in a `move` closure, inside the expression that was searched.
+    pub is_in_move_closure: bool,
 }
 
 impl Expr {
@@ -50,7 +56,7 @@ impl Expr {
         match self.1 {
             Kind::Literal(..) | Kind::Constant(_) | Kind::Local(_) => true,
             Kind::Field(inner, _) | Kind::Deref(inner) | Kind::Cast(inner, _) => inner.is_passive(),
-            Kind::Binary(_, a, b, _) | Kind::Index(a, b) => a.is_passive() && b.is_passive(),
+            Kind::Binary(_, a, b, _) | Kind::Index(a, b, _) => a.is_passive() && b.is_passive(),
             _ => false,
         }
     }
@@ -69,11 +75,17 @@ impl Finder {
 
     fn place(&mut self, expr: &Expr, action: Action, goes_on: bool) {
         if let Some((local, path)) = expr.field_path() {
-            return self.0.push(Mention { local, path, goes_on, action });
+            return self.0.push(Mention {
+                local,
+                path,
+                goes_on,
+                action,
+                is_in_move_closure: false,
+            });
         }
         match expr.1 {
             Kind::Field(base, _) | Kind::Deref(base) => self.place(base, action, true),
-            Kind::Index(base, index) => {
+            Kind::Index(base, index, _) => {
                 self.place(base, action, true);
                 self.visit(index, Action::Take);
             }
@@ -111,10 +123,15 @@ impl Finder {
             Kind::Range(start, end, ..) => self.all(start.into_iter().chain(end), Take),
             Kind::Tuple(all) | Kind::Array(all) | Kind::Call(_, all) => self.all(all, Take),
             Kind::Construct(_, _, fields, rest) => {
-                self.all(fields.iter().map(|(_, value)| value).chain(rest), Take)
+                self.all(fields.iter().map(|(_, value)| value), Take);
+                self.all(rest, TakeFields);
             }
-            Kind::Closure(closure) => self.visit(&closure.body, Take),
-            Kind::Method(slot, receiver, arguments) => {
+            Kind::Closure(closure) => {
+                let earlier = self.0.len();
+                self.visit(&closure.body, Take);
+                self.0[earlier..].iter_mut().for_each(|it| it.is_in_move_closure |= closure.moved);
+            }
+            Kind::Method(slot, _, receiver, arguments) => {
                 self.visit(receiver, Receive(slot));
                 self.all(arguments, Take);
             }
@@ -154,8 +171,17 @@ impl Finder {
     }
 
     fn scrutinee(&mut self, value: &Expr, patterns: impl IntoIterator<Item = &'static Pattern>) {
-        let borrows = patterns.into_iter().any(Pattern::borrows);
-        self.visit(value, if borrows { Action::Change } else { Action::Take });
+        if !matches!(value.1, Kind::Local(_) | Kind::Field(..) | Kind::Deref(_) | Kind::Index(..)) {
+            return self.value(value);
+        }
+        // A `match` without arms still looks.
+        self.visit(value, Action::Match(&Pattern::Any));
+        for pattern in patterns {
+            self.visit(
+                value,
+                if pattern.is_simple() { Action::Take } else { Action::Match(pattern) },
+            );
+        }
     }
 
     fn assignee(&mut self, target: &Expr) {

@@ -8,6 +8,7 @@ mod call;
 mod capture;
 mod compare;
 mod constant;
+mod constructors;
 mod control;
 mod expr;
 mod iterator;

@@ -105,7 +105,7 @@ impl Emitter<'_> {
         Ok(self.load(&place))
     }
 
-    pub(super) fn no_overload<T>(&self, ty: &Ty) -> Flow<T> {
+    pub fn no_overload<T>(&self, ty: &Ty) -> Flow<T> {
         self.fail(format!(
             "device code has no such operator for `{ty}`: it needs a `#[device] impl` of the operator's trait, or \
              `#[device]` above its `#[derive]`; through a type parameter, that `impl` may ask no more than the type does"
@@ -115,23 +115,30 @@ impl Emitter<'_> {
     pub fn cast(&mut self, operand: Operand, ty: &Ty) -> Flow<Operand> {
         let Ty::Scalar(to) = *ty else { return self.convert(operand, ty) };
         let result = match operand.ty.kind() {
-            Some(Kind::Enum(Enum { discriminants: Some(discriminants), .. })) => {
-                let tag = self.valid_tag(&operand.clone().into());
-                let position = self.b.cast(tag, to);
-                let unusual =
-                    (0..).zip(discriminants).filter(|&(tag, &discriminant)| tag != discriminant);
-                unusual.fold(position, |other, (number, &discriminant)| {
-                    let (here, value) = (
-                        self.b.compare_with(CompareOp::Eq, tag, number as Bits),
-                        self.b.constant(to, discriminant as Bits),
-                    );
-                    self.b.select(here, value, other)
-                })
+            Some(Kind::Enum(Enum { discriminants, .. })) => {
+                self.by_variant(&operand.clone().into(), &discriminants.values, to)
             }
             Some(Kind::Pointer) => self.address(&operand.into()).map(|x| self.b.cast(x, to))?,
             _ => self.primitive(operand).map(|x| self.b.cast(x, to))?,
         };
         Ok(self.scalar(result))
+    }
+
+    /// The one of `numbers` that goes with an enum's variant.
+    pub(super) fn by_variant(
+        &mut self,
+        enumeration: &Place,
+        numbers: &[Bits],
+        ty: Scalar,
+    ) -> Value {
+        let tag = self.valid_tag(enumeration);
+        let position = self.b.cast(tag, ty);
+        let unusual = (0..).zip(numbers).filter(|&(position, &number)| position != number);
+        unusual.fold(position, |other, (position, &number)| {
+            let here = self.b.compare_with(CompareOp::Eq, tag, position);
+            let number = self.b.constant(ty, number);
+            self.b.select(here, number, other)
+        })
     }
 
     /// The position of an enum's variant. Group memory can hold any tag, and one that is too large counts

@@ -1,23 +1,25 @@
 //! Patterns, in two steps: a test of whether one matches, and the bindings that it then makes.
 
-use trilby_ir::{BinaryOp, Bounds, CompareOp, OpKind, Scalar, Value};
+use std::ops::Range;
+
+use trilby_ir::{BinaryOp, Bits, Bounds, CompareOp, OpKind, Scalar, Value};
 
 use super::{Binding, Emitter, Flow, Operand, Place, place::Home};
 use crate::{
     source::{
-        Shape,
+        Seen, Shape,
         syntax::{Bound, Literal, Local, Mode, Pattern},
     },
-    types::ty::Ty,
+    types::{
+        device_type::Constant,
+        ty::{Kind, Ty},
+    },
 };
 
-const MISSPELLED_CONSTANT: &str =
-    "device code takes this name for a variant; spell a constant in capitals";
-
 impl Pattern {
-    fn children(&'static self) -> Vec<&'static Pattern> {
+    pub(super) fn children(&'static self) -> Vec<&'static Pattern> {
         match self {
-            Self::Any | Self::Rest | Self::Equal(_) | Self::Range(..) => Vec::new(),
+            Self::Any | Self::Rest | Self::Equal(_) | Self::Range(..) | Self::Path(_) => Vec::new(),
             Self::Bind(.., inner) => Vec::from_iter(*inner),
             Self::Deref(inner) => vec![inner],
             Self::Either(all) | Self::Positional(_, all) | Self::Elements(all) => {
@@ -27,7 +29,7 @@ impl Pattern {
         }
     }
 
-    fn any(&'static self, test: fn(&'static Pattern) -> bool) -> bool {
+    fn any(&'static self, test: &impl Fn(&'static Pattern) -> bool) -> bool {
         test(self) || self.children().into_iter().any(|child| child.any(test))
     }
 
@@ -38,60 +40,14 @@ impl Pattern {
 
     /// Whether it has a `ref`.
     pub(super) fn borrows(&'static self) -> bool {
-        self.any(|pattern| matches!(pattern, Self::Bind(_, _, Mode::Reference, _)))
+        self.any(&|pattern| matches!(pattern, Self::Bind(_, _, Mode::Reference, _)))
     }
 
     fn binds(&'static self) -> bool {
-        self.any(|pattern| matches!(pattern, Self::Bind(..)))
+        self.any(&|pattern| matches!(pattern, Self::Bind(..)))
     }
 
-    /// Whether it has alternatives of which one value may match several. A guard is tried for each.
-    pub(super) fn overlaps(&'static self) -> bool {
-        self.any(Self::has_overlap)
-    }
-
-    /// The same, for alternatives with bindings.
-    pub(super) fn binds_in_several_ways(&'static self) -> bool {
-        self.any(|pattern| pattern.binds() && pattern.has_overlap())
-    }
-
-    fn has_overlap(&'static self) -> bool {
-        use Pattern::{Equal, Named, Positional};
-        let are_apart = |a: &Self, b: &Self| match (a, b) {
-            (Positional(a, _) | Named(a, _), Positional(b, _) | Named(b, _)) => a != b,
-            (
-                Equal(Bound::Literal(Literal::Integer(a, _))),
-                Equal(Bound::Literal(Literal::Integer(b, _))),
-            ) => a != b,
-            _ => false,
-        };
-        let Self::Either(all) = self else { return false };
-        (0..all.len()).any(|n| all[..n].iter().any(|earlier| !are_apart(earlier, &all[n])))
-    }
-
-    /// Whether it may be bound untested once the `earlier` patterns have failed, where rustc has checked
-    /// that one of them all matches. An invalid or racing value in group memory can fail them all, so this
-    /// asks that no test of one part could stand for the length or the variant of another.
-    pub(super) fn needs_no_test(
-        &'static self,
-        mut earlier: impl Iterator<Item = &'static Pattern>,
-    ) -> bool {
-        fn tests(pattern: &Pattern) -> bool {
-            !matches!(pattern, Pattern::Any | Pattern::Rest | Pattern::Bind(..) | Pattern::Deref(_))
-        }
-        !self.binds()
-            || earlier.all(|pattern| {
-                !pattern.any(|pattern| match pattern {
-                    Self::Equal(Bound::Constant(_)) => true,
-                    Self::Positional(..) | Self::Named(..) | Self::Elements(_) => {
-                        pattern.children().into_iter().any(|part| part.any(tests))
-                    }
-                    _ => false,
-                })
-            })
-    }
-
-    fn is_rest(&self) -> bool {
+    pub(super) fn is_rest(&self) -> bool {
         matches!(self, Self::Rest | Self::Bind(.., Some(Self::Rest)))
     }
 }
@@ -106,6 +62,72 @@ struct Binder {
 }
 
 impl Emitter<'_> {
+    /// Whether `pattern` has alternatives of which one value may match several. A guard is tried for each.
+    pub(super) fn overlaps(&self, pattern: &'static Pattern) -> bool {
+        pattern.any(&|pattern| self.has_overlap(pattern))
+    }
+
+    /// The same, for alternatives with bindings.
+    pub(super) fn binds_in_several_ways(&self, pattern: &'static Pattern) -> bool {
+        pattern.any(&|pattern| pattern.binds() && self.has_overlap(pattern))
+    }
+
+    fn has_overlap(&self, pattern: &'static Pattern) -> bool {
+        use Pattern::Equal;
+        let are_apart = |a: &Pattern, b: &Pattern| match (a, b) {
+            (
+                Equal(Bound::Literal(Literal::Integer(a, _))),
+                Equal(Bound::Literal(Literal::Integer(b, _))),
+            ) => a != b,
+            _ => self.name_of(a).zip(self.name_of(b)).is_some_and(|(a, b)| a != b),
+        };
+        let Pattern::Either(all) = pattern else { return false };
+        (0..all.len()).any(|n| all[..n].iter().any(|earlier| !are_apart(earlier, &all[n])))
+    }
+
+    /// The name of the variant or the struct that `pattern` asks for, and of nothing more at its top.
+    fn name_of(&self, pattern: &Pattern) -> Option<&'static str> {
+        match *pattern {
+            Pattern::Positional(path, _) | Pattern::Named(path, _) => self.variant_name(path),
+            Pattern::Path(slot) => match self.seen(slot) {
+                Seen::Variant(name) => *name,
+                Seen::Constant(ty, evaluate) => match (ty.kind(), evaluate()) {
+                    (Some(Kind::Enum(all)), Constant::Variant(position, parts))
+                        if parts.is_empty() =>
+                    {
+                        Some(all.variants[position].0)
+                    }
+                    _ => None,
+                },
+                _ => unreachable!("the macro witnesses a constant or a variant here"),
+            },
+            _ => None,
+        }
+    }
+
+    /// Whether `pattern` may be bound untested once the `earlier` ones have failed, where rustc has checked
+    /// that one of them all matches. An invalid or racing value in group memory can fail them all, so this
+    /// asks that no test of one part could stand for the length or the variant of another.
+    pub(super) fn needs_no_test(
+        &self,
+        pattern: &'static Pattern,
+        mut earlier: impl Iterator<Item = &'static Pattern>,
+    ) -> bool {
+        use Pattern::*;
+        let tests = |pattern: &Pattern| !matches!(pattern, Any | Rest | Bind(..) | Deref(_));
+        !pattern.binds()
+            || earlier.all(|pattern| {
+                !pattern.any(&|pattern| match pattern {
+                    Equal(Bound::Constant(_)) => true,
+                    Path(_) => self.name_of(pattern).is_none(),
+                    Positional(..) | Named(..) | Elements(_) => {
+                        pattern.children().into_iter().any(|part| part.any(&tests))
+                    }
+                    _ => false,
+                })
+            })
+    }
+
     pub(super) fn test(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<Value> {
         let yes = |e: &mut Self| e.b.constant(Scalar::Bool, 1);
         match pattern {
@@ -119,10 +141,26 @@ impl Emitter<'_> {
                     self.test(next, place).map(|this| self.b.binary(BinaryOp::Or, any, this))
                 })
             }
-            Pattern::Equal(bound) => {
+            &Pattern::Equal(Bound::Literal(literal)) => {
                 let place = self.peel(place.clone())?;
-                let expected = self.bound(bound, &place.ty)?;
-                self.equal(place, expected)
+                let (value, expected) = (self.load(&place), self.literal(literal, &place.ty)?);
+                Ok(self.b.compare(CompareOp::Eq, value, expected.get()))
+            }
+            &(Pattern::Equal(Bound::Constant(slot)) | Pattern::Path(slot)) => {
+                let place = self.peel(place.clone())?;
+                match (self.seen(slot), place.ty.kind()) {
+                    (Seen::Constant(_, evaluate), _) => self.is_constant(&place, &evaluate()),
+                    (&Seen::Variant(Some(name)), Some(Kind::Enum(all)))
+                        if let Some(tag) =
+                            all.variants.iter().position(|it| it.0 == name && it.1.is_empty()) =>
+                    {
+                        Ok(self.has_tag(&place, tag as Bits))
+                    }
+                    _ if place.ty.is_empty() => Ok(yes(self)),
+                    _ => self.fail(
+                        "device code can match a constant only if its type is a `DeviceType`",
+                    ),
+                }
             }
             Pattern::Range(start, end, inclusive) => {
                 let (place, below) = (
@@ -164,7 +202,7 @@ impl Emitter<'_> {
     /// In how many ways a pattern that matches `place` does so, as a `u64`.
     pub(super) fn ways(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<Value> {
         match *pattern {
-            _ if !pattern.overlaps() => Ok(self.b.u64(1)),
+            _ if !self.overlaps(pattern) => Ok(self.b.u64(1)),
             Pattern::Bind(.., Some(inner)) => self.ways(inner, place),
             Pattern::Deref(inner) => {
                 self.deref(place).and_then(|pointee| self.ways(inner, &pointee))
@@ -189,12 +227,8 @@ impl Emitter<'_> {
     /// Tests an enum's variant, or a slice's length.
     fn test_outline(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<Option<Value>> {
         Ok(match (pattern, &place.ty) {
-            (Pattern::Positional(name, _) | Pattern::Named(name, _), Ty::Record(_)) => {
-                let (tag, fields) = self.variant(&place.ty, name)?;
-                if matches!(pattern, Pattern::Positional(_, [])) && !fields.is_empty() {
-                    return self.fail(MISSPELLED_CONSTANT);
-                }
-                tag.map(|tag| self.has_tag(place, tag))
+            (Pattern::Positional(..) | Pattern::Named(..), _) => {
+                self.variant_of(pattern, &place.ty)?.0.map(|tag| self.has_tag(place, tag))
             }
             (Pattern::Elements(all), Ty::Slice(_)) => {
                 let (len, fixed) =
@@ -202,11 +236,46 @@ impl Emitter<'_> {
                 let op = if fixed < all.len() { CompareOp::Ge } else { CompareOp::Eq };
                 Some(self.b.compare_with(op, len, fixed as u128))
             }
-            (Pattern::Elements(_), _) => None,
-            _ => {
-                return self.fail(MISSPELLED_CONSTANT);
-            }
+            _ => None,
         })
+    }
+
+    /// As [`Self::variant`], for a pattern that has a constructor.
+    pub(super) fn variant_of(
+        &self,
+        pattern: &Pattern,
+        ty: &Ty,
+    ) -> Flow<(Option<Bits>, Range<usize>)> {
+        match *pattern {
+            Pattern::Named(path, fields) => {
+                self.variant(ty, path, fields.iter().map(|(name, _)| *name))
+            }
+            Pattern::Positional(path, _) => self.variant(ty, path, [].into_iter()),
+            _ => unreachable!("only these patterns have constructors"),
+        }
+    }
+
+    /// The patterns inside one that has a constructor, each with the position of its field in `ty`.
+    pub(super) fn field_patterns(
+        &self,
+        pattern: &'static Pattern,
+        ty: &Ty,
+    ) -> Flow<Vec<(&'static Pattern, usize)>> {
+        let (_, positions) = self.variant_of(pattern, ty)?;
+        match *pattern {
+            Pattern::Named(_, fields) => fields
+                .iter()
+                .map(|(name, pattern)| Ok((pattern, self.field_position(ty, &positions, name)?)))
+                .collect(),
+            _ => {
+                let all = pattern.children();
+                let rest = all.iter().position(|pattern| pattern.is_rest()).unwrap_or(all.len());
+                let position = |n| {
+                    if n < rest { positions.start + n } else { positions.end - (all.len() - n) }
+                };
+                Ok((0..all.len()).filter(|&n| n != rest).map(|n| (all[n], position(n))).collect())
+            }
+        }
     }
 
     fn bound(&mut self, bound: &Bound, ty: &Ty) -> Flow<Place> {
@@ -224,22 +293,8 @@ impl Emitter<'_> {
     ) -> Flow<Vec<(&'static Pattern, Place)>> {
         let mut parts = Vec::new();
         match pattern {
-            Pattern::Named(name, fields) => {
-                let (_, positions) = self.variant(&place.ty, name)?;
-                for (name, pattern) in *fields {
-                    let position = self.field_position(&place.ty, &positions, name)?;
-                    parts.push((pattern, self.field(place, position)));
-                }
-            }
-            Pattern::Positional(name, all) => {
-                let (_, positions) = self.variant(&place.ty, name)?;
-                let rest = all.iter().position(Pattern::is_rest).unwrap_or(all.len());
-                for (n, pattern) in all.iter().enumerate().filter(|(n, _)| *n != rest) {
-                    let position = if n < rest {
-                        positions.start + n
-                    } else {
-                        positions.end - (all.len() - n)
-                    };
+            Pattern::Named(..) | Pattern::Positional(..) => {
+                for (pattern, position) in self.field_patterns(pattern, &place.ty)? {
                     parts.push((pattern, self.field(place, position)));
                 }
             }
@@ -339,7 +394,7 @@ impl Emitter<'_> {
         binder: Binder,
     ) -> Flow<()> {
         let Some(first) = all.get(failed) else { return self.unreachable() };
-        if failed + 1 == all.len() && first.needs_no_test(all[..failed].iter()) {
+        if failed + 1 == all.len() && self.needs_no_test(first, all[..failed].iter()) {
             return self.bind_with(first, place, binder);
         }
         let matches = self.test(first, place)?;

@@ -8,7 +8,7 @@ use trilby_ir::{Bounds, Value};
 use super::{Binding, Emitter, Flow, Operand, Place, expr::Use, place::Home};
 use crate::{
     source::syntax::{Expr, Kind},
-    types::ty::{self, Ty},
+    types::ty::Ty,
 };
 
 /// A place, and the way to it from the first reference that lives in a variable.
@@ -58,18 +58,20 @@ impl Emitter<'_> {
                 }
                 let route = e.peeled_route(base, wanted)?;
                 let record = &route.end.ty;
-                let visible = !matches!(record.kind(), Some(ty::Kind::Enum(_)));
-                match record.fields().iter().position(|(field, _)| visible && **field == *name) {
+                match record.visible_field(name, e.code.syntax.module) {
                     Some(position) => e.extend(route, Step::Field(position)),
                     None => e.fail(format!(
                         "device code cannot reach `{name}` through the `Deref` of `{record}`"
                     )),
                 }
             }
-            Kind::Index(base, index) => {
+            Kind::Index(base, index, shape) => {
                 let (mut route, position) = (e.peeled_route(base, wanted)?, e.expr(index)?);
                 if route.end.ty.element().is_none() {
-                    return e.overloaded_index(&route.end, position, wanted).map(Route::from);
+                    let shape = shape.map(|slot| e.seen_shape(slot));
+                    return e
+                        .overloaded_index(&route.end, position, shape, wanted)
+                        .map(Route::from);
                 }
                 if position.ty != Ty::USIZE {
                     return e.indexed(&route.end, position, Bounds::Checked).map(Route::from);
@@ -110,12 +112,6 @@ impl Emitter<'_> {
             Step::Field(position) => Ok(self.field(from, position)),
             Step::Element(index) => self.element(from, index, bounds),
         }
-    }
-
-    fn captured_part(&self, expr: &Expr) -> Option<Place> {
-        let (local, wanted) = expr.field_path()?;
-        let Binding::Parts(parts) = self.locals.get(&local)? else { return None };
-        parts.iter().find(|(path, _)| *path == wanted).map(|(_, place)| place.clone())
     }
 
     fn hold(&mut self, value: Operand, wanted: Use) -> Place {

@@ -10,7 +10,10 @@ use trilby_ir::{Staged, stage::OpTree};
 use crate::{
     DeviceType,
     reflect::{ReflectError, reflect_entry},
-    source::{Callee, Describe, witness::Witness},
+    source::{
+        Callee, Describe,
+        witness::{Sibling, Witness},
+    },
     types::ty::Ty,
 };
 
@@ -19,7 +22,7 @@ pub type Parameter = Result<Ty, &'static str>;
 
 /// The op tree of the function whose sibling `call` calls. `call` is not run.
 pub fn reflect_function<D: Describe, R>(
-    call: impl FnOnce() -> (D, R),
+    call: impl FnOnce() -> Sibling<D, R>,
     params: Vec<Parameter>,
 ) -> Result<Staged<OpTree>, ReflectError> {
     let params = params.into_iter().collect::<Result<_, _>>().map_err(|name| {

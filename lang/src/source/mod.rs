@@ -3,8 +3,12 @@
 #![allow(missing_docs)]
 
 pub mod function;
+pub mod hiding;
+pub mod lookup;
 pub mod overload;
+pub mod slices;
 pub mod syntax;
+pub mod variant;
 pub mod witness;
 
 use std::{
@@ -16,7 +20,11 @@ use trilby_ir::Query;
 
 use crate::{
     reflect::{Emitter, Flow, Operand},
-    source::witness::{Witness, conjure},
+    source::{
+        hiding::Hidden,
+        overload::Derived,
+        witness::{Sibling, Witness, conjure},
+    },
     types::{device_type::Constant, ty::Ty, words::Words},
 };
 
@@ -29,8 +37,12 @@ pub struct Source {
     pub(crate) params: Vec<Shape>,
     pub(crate) returns: Shape,
     pub(crate) body: Body,
-    /// For a free function: the type of the function item that this describes.
+    /// The type of the function item that this describes. A method of Trilby's library has none.
     pub(crate) item: Option<TypeId>,
+    /// For a trait's method, the inherent methods that rustc may prefer.
+    pub(crate) hidden: Vec<Hidden>,
+    /// For a derived `clone`, what it does.
+    pub(crate) derived: Option<Derived>,
     /// What a compute function calls instead, so that its model agrees with the Rust.
     pub(crate) on_host: Option<Inline>,
 }
@@ -60,21 +72,29 @@ pub(crate) enum Inline {
 
 impl Source {
     pub fn new(
-        (params, returns): (Vec<Shape>, Shape),
+        shapes: (Vec<Shape>, Shape),
         syntax: &'static syntax::Function,
         seen: Vec<Seen>,
     ) -> Self {
-        Self {
-            params,
-            returns,
-            body: Body::Syntax(Code { syntax, seen: seen.into() }),
-            item: None,
-            on_host: None,
-        }
+        Self::with_body(shapes, Body::Syntax(Code { syntax, seen: seen.into() }))
     }
 
-    pub fn intrinsic((params, returns): (Vec<Shape>, Shape), intrinsic: Intrinsic) -> Self {
-        Self { params, returns, body: Body::Intrinsic(intrinsic.0), item: None, on_host: None }
+    pub fn intrinsic(shapes: (Vec<Shape>, Shape), intrinsic: Intrinsic) -> Self {
+        Self::with_body(shapes, Body::Intrinsic(intrinsic.0))
+    }
+
+    /// That of the sibling which `call` calls. It is not run.
+    pub fn called_by<D: Describe, R, S>(_call: impl FnOnce() -> Sibling<D, R, S>) -> Self {
+        conjure::<D>()()
+    }
+
+    fn with_body((params, returns): (Vec<Shape>, Shape), body: Body) -> Self {
+        Self { params, returns, body, item: None, hidden: Vec::new(), derived: None, on_host: None }
+    }
+
+    #[must_use]
+    pub fn hidden_by(self, hidden: Vec<Hidden>) -> Self {
+        Self { hidden, ..self }
     }
 
     #[must_use]
@@ -111,7 +131,7 @@ impl Callee {
     }
 
     /// The callee of the one call of a sibling that `call` makes. It is not run.
-    pub(crate) fn called_by<D: Describe, R>(_call: impl FnOnce() -> (D, R)) -> Self {
+    pub(crate) fn called_by<D: Describe, R, S>(_call: impl FnOnce() -> Sibling<D, R, S>) -> Self {
         Self::new::<D>()
     }
 }
@@ -130,7 +150,7 @@ impl KernelSource {
 
     /// The function whose sibling `call` calls. That is not run.
     pub fn of_function<D: Describe, R>(
-        call: impl FnOnce() -> (D, R),
+        call: impl FnOnce() -> Sibling<D, R>,
         params: fn() -> Vec<Ty>,
     ) -> Self {
         Self::new(Callee::called_by(call), params)
@@ -153,7 +173,16 @@ pub enum Seen {
     Constant(Ty, fn() -> Constant),
     /// A function or method, or the `#[device] impl` of an operator.
     Callee(Callee),
-    /// A free function: the sibling that was found, and the type and name of the item that was called.
+    /// A method that the user calls with a dot.
+    Method {
+        callee: Callee,
+        /// Whether rustc could see inherent methods there, as it cannot on a type parameter.
+        is_on_named_type: bool,
+    },
+    /// The name of the variant that a path means, if rustc could tell.
+    Variant(Option<&'static str>),
+    IsCopy(bool),
+    /// A function that a path names: the sibling that was found, and the type and name of the item that was called.
     Function(Callee, TypeId, &'static str),
     /// An operator on numbers.
     Primitive,

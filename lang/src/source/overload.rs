@@ -3,12 +3,12 @@
 //! there, and in `#[derive(DeviceType)]`, for code that knows the type only as a parameter.
 #![allow(missing_docs)]
 
-use std::marker::PhantomData;
+use std::{any::type_name, marker::PhantomData};
 
 use crate::{
     DeviceType,
     reflect::Question,
-    source::{Callee, Seen, Shape, Source},
+    source::{Callee, Seen, Shape, Source, hiding::Hidden},
     standard::emit,
     types::ty::Ty,
 };
@@ -16,6 +16,7 @@ use crate::{
 /// What a `#[device] impl` of an operator's trait adds.
 pub trait Overload<Operator, Right: ?Sized> {
     fn callee() -> Callee;
+    fn hidden() -> Vec<Hidden>;
 }
 
 pub trait Operator {
@@ -36,6 +37,7 @@ pub mod operators {
     operators! {
         Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
         MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut
+        Ord Clone Default
     }
 }
 
@@ -56,6 +58,46 @@ macro_rules! derived {
 derived! {
     PartialEq: Equality -> bool;
     PartialOrd: Order -> Option<std::cmp::Ordering>;
+    Ord: TotalOrder -> std::cmp::Ordering;
+}
+
+/// What a derived `clone` does.
+#[derive(Clone, Copy)]
+pub(crate) enum Derived {
+    Copy,
+    /// It clones each field.
+    Fields,
+}
+
+impl operators::Clone {
+    pub fn copying<T>() -> Callee {
+        Callee::of(|| Self::source((vec![Shape::of::<&T>()], Shape::of::<T>()), Derived::Copy))
+    }
+
+    pub fn derived<T>() -> Callee {
+        Callee::of(|| Self::source((vec![Shape::of::<&T>()], Shape::of::<T>()), Derived::Fields))
+    }
+
+    fn source(shapes: (Vec<Shape>, Shape), derived: Derived) -> Source {
+        let clone = emit(move |e, arguments| {
+            let original = e.deref(&arguments[0].clone().into())?;
+            match derived {
+                Derived::Copy => Ok(e.read(&original)),
+                Derived::Fields => e.clone_of_parts(&original),
+            }
+        });
+        Source { derived: Some(derived), ..Source::intrinsic(shapes, clone) }
+    }
+}
+
+impl operators::Default {
+    /// `POSITION` is that of an enum's default variant.
+    pub fn derived<T: DeviceType, const POSITION: usize>() -> Callee {
+        Callee::of(|| {
+            let default = emit(|e, _| e.default_of_parts(&T::ty(), POSITION));
+            Source::intrinsic((Vec::new(), Shape::of::<T>()), default)
+        })
+    }
 }
 
 /// An operator with the types of its operands.
@@ -65,8 +107,29 @@ impl<O, L: ?Sized, R: ?Sized> Probe<O, L, R> {
     pub const NEW: Self = Self(PhantomData);
 }
 
-/// An overload that a type carries: the trait's name, the right operand's type, and the method.
-pub type Found = (&'static str, fn() -> Ty, Callee);
+/// An overload that a type carries.
+pub struct Found {
+    /// The name of its trait.
+    pub(crate) name: &'static str,
+    pub(crate) right: fn() -> Ty,
+    /// Rust's name for the right operand's type, which tells `usize` from `u64`.
+    pub(crate) right_name: &'static str,
+    pub(crate) callee: Callee,
+    pub(crate) hidden: fn() -> Vec<Hidden>,
+}
+
+impl Found {
+    pub fn new<O: Operator, Right: DeviceType>(
+        callee: Callee,
+        hidden: fn() -> Vec<Hidden>,
+    ) -> Self {
+        Self { name: O::NAME, right: Right::ty, right_name: type_name::<Right>(), callee, hidden }
+    }
+
+    pub(crate) fn of<L: Overload<O, Right>, O: Operator, Right: DeviceType>() -> Self {
+        Self::new::<O, Right>(L::callee(), L::hidden)
+    }
+}
 
 pub trait __Overloaded {
     fn __overload(self) -> Seen;
@@ -84,7 +147,7 @@ pub trait __Found {
 
 impl<O: Operator, L: Overload<O, R>, R: DeviceType> __Found for &&Probe<O, L, R> {
     fn __find(self) -> Option<Found> {
-        Some((O::NAME, R::ty, L::callee()))
+        Some(Found::of::<L, O, R>())
     }
 }
 

@@ -18,6 +18,7 @@ pub type Child = &'static Expr;
 pub struct Function {
     pub name: &'static str,
     pub file: &'static str,
+    pub module: &'static str,
     pub at: Position,
     pub kind: FunctionKind,
     pub fast_math: bool,
@@ -51,21 +52,22 @@ pub enum Kind {
     /// Whether it is `&mut`.
     Borrow(Child, bool),
     Field(Child, &'static str),
-    Index(Child, Child),
+    /// The shape of the index, unless its spelling tells that it is no other type than it seems.
+    Index(Child, Child, Option<Slot>),
 
     /// Whether it includes its end.
     Range(Option<Child>, Option<Child>, bool, Slot),
     Tuple(&'static [Expr]),
     Array(&'static [Expr]),
     Repeat(Child, Slot),
-    /// The type, the last name of the path, the fields, and what follows `..`.
-    Construct(Slot, &'static str, &'static [(&'static str, Expr)], Option<Child>),
+    /// The type, the path, the fields, and what follows `..`.
+    Construct(Slot, Constructor, &'static [(&'static str, Expr)], Option<Child>),
     Closure(&'static Closure),
 
     /// A function as a value.
     Function(Slot),
     Call(Slot, &'static [Expr]),
-    Method(Slot, Child, &'static [Expr]),
+    Method(Slot, &'static str, Child, &'static [Expr]),
     /// A call of a closure.
     Invoke(Child, &'static [Expr]),
 
@@ -84,6 +86,21 @@ pub enum Kind {
     Message(&'static Message),
     /// A panic whose text has no arguments.
     Panic(&'static str),
+}
+
+/// The path of a struct or a variant.
+#[derive(Clone, Copy)]
+pub struct Constructor {
+    /// Its last name.
+    pub name: &'static str,
+    /// Whether the name before that is spelled as a type.
+    pub has_type: bool,
+    /// What rustc says that it means. Without this, the name is right.
+    pub slot: Option<Slot>,
+}
+
+impl Constructor {
+    pub const TUPLE: Self = Self { name: "", has_type: false, slot: None };
 }
 
 /// What is printed, or panicked with.
@@ -127,6 +144,8 @@ pub struct Closure {
     pub shapes: &'static [Slot],
     pub returns: Slot,
     pub moved: bool,
+    /// Whether some variables, or these fields of them, are `Copy`.
+    pub copies: &'static [(Local, &'static [&'static str], Slot)],
     pub body: Expr,
 }
 
@@ -140,9 +159,11 @@ pub enum Pattern {
     Range(Option<Bound>, Option<Bound>, bool),
     Deref(&'static Pattern),
     Either(&'static [Pattern]),
-    /// A tuple, or a tuple struct or variant with this name.
-    Positional(&'static str, &'static [Pattern]),
-    Named(&'static str, &'static [(&'static str, Pattern)]),
+    /// A constant, or a variant without fields.
+    Path(Slot),
+    /// A tuple, or a tuple struct or variant.
+    Positional(Constructor, &'static [Pattern]),
+    Named(Constructor, &'static [(&'static str, Pattern)]),
     Elements(&'static [Pattern]),
 }
 

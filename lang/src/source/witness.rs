@@ -7,7 +7,7 @@ use std::{any::type_name, marker::PhantomData};
 
 use crate::{
     DeviceType,
-    source::{Callee, Describe, Seen, Shape, overload::Probe},
+    source::{Callee, Describe, Seen, Shape, lookup::Naming, overload::Probe},
     types::words::Words,
 };
 
@@ -38,6 +38,34 @@ pub(crate) fn conjure<F: Copy>() -> F {
     unsafe { std::mem::zeroed() }
 }
 
+/// What a sibling gives: the type `D` of its description, the original's result, and the type of its `self`.
+pub struct Sibling<D, R, S = ()> {
+    pub result: R,
+    types: PhantomData<(D, S)>,
+}
+
+impl<D, R, S> Sibling<D, R, S> {
+    pub fn new(_describe: D) -> Self {
+        diverge()
+    }
+
+    /// Takes what the original gives.
+    #[must_use]
+    pub fn beside(self, _: R) -> Self {
+        self
+    }
+}
+
+/// Has rustc infer the generic arguments of `_value` from the part of a value that a pattern meets.
+pub fn same_type<T>(_value: T, _part: &T) {}
+
+pub fn result_of<A, R>(_: impl Signature<A, R>) -> R {
+    diverge()
+}
+
+/// Compiles only if both paths name one function.
+pub fn standard_trait_or_path_from_crate<F>(_: F, _: F) {}
+
 pub struct Witness<T: ?Sized>(PhantomData<fn(&T) -> &T>);
 
 impl<T: ?Sized> Clone for Witness<T> {
@@ -52,6 +80,10 @@ impl<T: ?Sized> Witness<T> {
     #[allow(clippy::new_without_default)]
     pub const fn new() -> Self {
         Self(PhantomData)
+    }
+
+    pub fn of(_: &T) -> Self {
+        Self::new()
     }
 
     pub fn see_ref(self, value: &T) -> &T {
@@ -90,8 +122,8 @@ impl<T> Witness<T> {
         diverge()
     }
 
-    /// The copy takes the result out of the pair itself, so that rustc can still coerce it.
-    pub fn call<R>(self, described: (T, R)) -> (T, R) {
+    /// The copy takes the result out of the [`Sibling`] itself, so that rustc can still coerce it.
+    pub fn call<R, S>(self, described: Sibling<T, R, S>) -> Sibling<T, R, S> {
         described
     }
 
@@ -103,10 +135,10 @@ impl<T> Witness<T> {
     }
 
     /// An associated function as a value, beside its sibling.
-    pub fn associated<F: Signature<A, R>, A, R>(
+    pub fn associated<F: Signature<A, R>, A, R, S>(
         self,
         function: F,
-        _: impl Signature<A, (T, R)>,
+        _: impl Signature<A, Sibling<T, R, S>>,
     ) -> F {
         function
     }
@@ -115,7 +147,7 @@ impl<T> Witness<T> {
     pub fn free<F: Signature<A, R>, A, R, G, O>(
         self,
         function: F,
-        _: impl FreeSignature<G, O, A, (T, R)>,
+        _: impl FreeSignature<G, O, A, Sibling<T, R>>,
         _: G,
     ) -> F {
         function
@@ -139,6 +171,13 @@ impl<T> Witness<T> {
         Seen::Callee(Callee::new::<T>())
     }
 
+    pub fn method<const IS_NAMED: bool>(self, _: Witness<Naming<IS_NAMED>>) -> Seen
+    where
+        T: Describe,
+    {
+        Seen::Method { callee: Callee::new::<T>(), is_on_named_type: IS_NAMED }
+    }
+
     pub fn function<Item>(self, _: Witness<Item>) -> Seen
     where
         T: Describe,
@@ -158,19 +197,46 @@ impl<const N: usize> Witness<[(); N]> {
 }
 
 /// A function that takes `Arguments`, which are a tuple, and gives `R`.
-pub trait Signature<Arguments, R> {}
+pub trait Signature<Arguments, R> {
+    /// That of its first parameter.
+    fn first() -> Option<Shape>;
+}
 
 /// As [`Signature`], after the two arguments that begin those of a free function's sibling.
 pub trait FreeSignature<Generics, Original, Arguments, R> {}
 
 macro_rules! signatures {
-    ($(($($argument:ident)*))*) => {$(
-        impl<T: FnOnce($($argument),*) -> R, $($argument,)* R> Signature<($($argument,)*), R> for T {}
+    ($($argument:ident)*) => {
+        impl<T: FnOnce($($argument),*) -> R, $($argument,)* R> Signature<($($argument,)*), R> for T {
+            fn first() -> Option<Shape> {
+                None$(.or(Some(Shape::of::<$argument>())))*
+            }
+        }
 
         impl<T: FnOnce(G, O, $($argument),*) -> R, G, O, $($argument,)* R> FreeSignature<G, O, ($($argument,)*), R> for T {}
-    )*};
+        signatures!(@fewer $($argument)*);
+    };
+    (@fewer) => {};
+    (@fewer $first:ident $($rest:ident)*) => { signatures!($($rest)*); };
 }
-signatures!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
+signatures!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 A11 A12 A13 A14 A15);
+
+/// A probe, as in [`super::lookup`].
+pub trait __Copy {
+    fn __is_copy(&self) -> Seen;
+}
+
+impl<T: Copy> __Copy for &Witness<T> {
+    fn __is_copy(&self) -> Seen {
+        Seen::IsCopy(true)
+    }
+}
+
+impl<T: ?Sized> __Copy for Witness<T> {
+    fn __is_copy(&self) -> Seen {
+        Seen::IsCopy(false)
+    }
+}
 
 impl Seen {
     /// `format` captures only witnesses.

@@ -15,12 +15,12 @@ use crate::{
     source::Intrinsic,
     types::{
         device_type::{Atomic, Constant},
-        ty::Ty,
+        ty::{Discriminants, Ty},
         words::Words,
     },
 };
 
-#[standard]
+#[standard(inherent)]
 pub trait __Atomic: Atomic {
     #[intrinsic(access(AtomicOp::Load, None))]
     fn load(&self, ordering: Ordering) -> Self::Plain;
@@ -32,14 +32,19 @@ pub trait __Atomic: Atomic {
     fn fetch_add(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
     #[intrinsic(access(AtomicOp::Add, Some(UnaryOp::Neg)))]
     fn fetch_sub(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[only(Self::Plain: Int)]
     #[intrinsic(access(AtomicOp::And, None))]
     fn fetch_and(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[only(Self::Plain: Int)]
     #[intrinsic(access(AtomicOp::Or, None))]
     fn fetch_or(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[only(Self::Plain: Int)]
     #[intrinsic(access(AtomicOp::Xor, None))]
     fn fetch_xor(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[only(Self::Plain: Int)]
     #[intrinsic(access(AtomicOp::Min, None))]
     fn fetch_min(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
+    #[only(Self::Plain: Int)]
     #[intrinsic(access(AtomicOp::Max, None))]
     fn fetch_max(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
     #[intrinsic(exchange())]
@@ -51,6 +56,7 @@ pub trait __Atomic: Atomic {
         failure: Ordering,
     ) -> Self::Plain;
 
+    #[only(Self::Plain: Int)]
     fn compare_exchange(
         &self,
         expected: Self::Plain,
@@ -65,6 +71,7 @@ pub trait __Atomic: Atomic {
         if old == expected { Ok(old) } else { Err(old) }
     }
 
+    #[only(Self::Plain: Int)]
     fn compare_exchange_weak(
         &self,
         expected: Self::Plain,
@@ -78,6 +85,7 @@ pub trait __Atomic: Atomic {
         self.compare_exchange(expected, new, success, failure)
     }
 
+    #[only(Self::Plain: Int)]
     fn fetch_update<F>(
         &self,
         set: Ordering,
@@ -141,7 +149,8 @@ impl DeviceType for Ordering {
     fn ty() -> Ty {
         Ty::of_enum::<Self>(
             ORDERINGS.map(|(_, name)| (name, Vec::new())).into(),
-            Some(((0..5).collect(), true)),
+            Discriminants::counting(ORDERINGS.len()),
+            true,
         )
     }
 

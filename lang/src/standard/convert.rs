@@ -1,59 +1,67 @@
-//! The methods of the standard traits that many types have: `Ord`, `From`, `Into`, `Default`, `Clone`.
+//! The methods of the standard traits that many types have: `PartialOrd`, `Ord`, `From`, `Into`, `Default`
+//! and `Clone`. Each is there for the types that have the original, so that rustc finds it at the same level.
 
 use std::cmp::Ordering;
 
-use trilby_ir::BinaryOp;
+use trilby_ir::{BinaryOp, CompareOp, Scalar};
 use trilby_macros::standard;
 
-use super::{binary, cast, emit};
+use super::{cast, emit};
 use crate::{
-    DeviceType, Number,
-    source::{Inline, Intrinsic, overload::Concrete},
+    DeviceType,
+    reflect::{Place, Question},
+    source::{Intrinsic, hiding::Hidden, overload::Concrete},
 };
 
 #[standard]
-pub trait __Number: Number {
-    #[intrinsic(cast::<T>())]
-    fn cast<T: Number>(self) -> T;
-
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        let order = if *self < *other {
-            Ordering::Less
-        } else if *self > *other {
-            Ordering::Greater
-        } else {
-            Ordering::Equal
-        };
-        (*self <= *other || *self > *other).then_some(order)
-    }
+pub trait __PartialOrd<Right: ?Sized = Self>: PartialOrd<Right> {
+    #[intrinsic(emit(|e, arguments| e.order(Question::Order, arguments)))]
+    fn partial_cmp(&self, other: &Right) -> Option<Ordering>;
 }
 
-impl<T: Number> __Number for T {}
+impl<T: PartialOrd<Right> + ?Sized, Right: ?Sized> __PartialOrd<Right> for T {}
 
-/// Reflection refuses any type but a scalar, since it cannot see a user's `Ord`.
 #[standard]
-pub trait __Ord: Ord + Sized {
+pub trait __Ord: Ord {
+    #[intrinsic(emit(|e, arguments| e.order(Question::TotalOrder, arguments)))]
+    fn cmp(&self, other: &Self) -> Ordering;
     #[intrinsic(extreme(BinaryOp::Min))]
-    fn min(self, other: Self) -> Self;
+    fn min(self, other: Self) -> Self
+    where
+        Self: Sized;
     #[intrinsic(extreme(BinaryOp::Max))]
-    fn max(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self
+    where
+        Self: Sized;
 
-    fn clamp(self, min: Self, max: Self) -> Self {
+    fn clamp(self, min: Self, max: Self) -> Self
+    where
+        Self: Sized,
+    {
         assert!(min <= max, "min > max");
-        self.max(min).min(max)
+        // Of equal values, this gives `self`.
+        min.max(self).min(max)
     }
 }
 
-impl<T: Ord> __Ord for T {}
+impl<T: Ord + ?Sized> __Ord for T {}
 
-pub(super) fn extreme(op: BinaryOp) -> Intrinsic {
-    let Inline::Emit(on_integers) = binary(op).0 else { unreachable!("it is one op") };
-    emit(move |e, arguments| match arguments[0].ty.as_scalar() {
-        Some(scalar) if scalar.is_integer() => on_integers(e, arguments),
-        _ => e.fail(format!(
-            "device code has `{op}` for numbers and in `#[device]` impls, not for `{}`",
-            arguments[0].ty
-        )),
+/// Of equal values, the least is the first and the greatest the second.
+fn extreme(op: BinaryOp) -> Intrinsic {
+    emit(move |e, arguments| {
+        let [first, second] = [0, 1].map(|position| arguments[position].clone());
+        if first.ty.as_scalar().is_some_and(Scalar::is_integer) {
+            return e.arithmetic(op, first, second);
+        }
+        // An `impl Ord` that is not marked may have a `min` or a `max` of its own.
+        let core = first.ty.peeled().0;
+        if core.is_users() && core.overload("Ord", core).is_none() {
+            return e.no_overload(core);
+        }
+        let swapped =
+            e.ordered(CompareOp::Lt, Question::Order, &[second.clone(), first.clone()])?;
+        let (then, otherwise) = if op == BinaryOp::Min { (second, first) } else { (first, second) };
+        e.choose(swapped.get(), |_| Ok(then), |_| Ok(otherwise))
     })
 }
 
@@ -65,6 +73,11 @@ pub(super) fn extreme(op: BinaryOp) -> Intrinsic {
 )]
 pub trait __From<T>: Sized {
     fn from(value: T) -> Self;
+
+    #[verbatim]
+    fn __hidden_into() -> Vec<Hidden> {
+        Vec::new()
+    }
 }
 
 #[standard]
@@ -80,6 +93,7 @@ pub trait __Into<U>: Sized {
 
 #[standard]
 impl<T, U: __From<T>> __Into<U> for T {
+    #[hidden_by(U::__hidden_into())]
     fn into(self) -> U {
         U::from(self)
     }
@@ -87,8 +101,7 @@ impl<T, U: __From<T>> __Into<U> for T {
 
 #[standard]
 pub trait __Default: Default + DeviceType {
-    // It takes no argument, so it is a constant.
-    #[intrinsic(emit(|e, _| e.constant(&Self::ty(), &Self::default().to_constant()).map(|place| e.read(&place))))]
+    #[intrinsic(emit(|e, _| e.default_of(&Self::ty())))]
     fn default() -> Self;
 }
 
@@ -96,12 +109,13 @@ impl<T: Default + DeviceType> __Default for T {}
 
 #[standard]
 pub trait __Clone: Clone {
-    fn clone(&self) -> Self
-    where
-        Self: Copy,
-    {
-        *self
-    }
+    #[intrinsic(emit(|e, arguments| e.deref(&Place::from(arguments[0].clone())).and_then(|it| e.clone_of(&it))))]
+    fn clone(&self) -> Self;
+    #[intrinsic(emit(|e, arguments| {
+        let value = e.deref(&Place::from(arguments[0].clone()))?;
+        Ok(e.number(Scalar::Bool, value.ty.clones_by_copying().into()))
+    }))]
+    fn __clones_by_copying(value: &Self) -> bool;
 }
 
 impl<T: Clone> __Clone for T {}

@@ -6,7 +6,7 @@ use trilby_macros::standard;
 use super::{binary, op, unary};
 use crate::{__private::never, Float, source::Callee};
 
-#[standard]
+#[standard(numbers)]
 pub trait __Float: Float {
     #[intrinsic(unary::<Self>(UnaryOp::Abs))]
     fn abs(self) -> Self;

@@ -5,14 +5,14 @@
 
 use std::{marker::PhantomData, sync::atomic::Ordering};
 
-use trilby_ir::{BinaryOp, OpKind, Scalar};
+use trilby_ir::{OpKind, Scalar};
 
-use super::{atomic, convert::extreme, emit};
+use super::{atomic, convert::__Ord, emit};
 use crate::{
     reflect::{Operand, Place},
     source::{
-        Describe, Intrinsic, Shape, Source,
-        witness::{Witness, never},
+        Callee, Describe, Intrinsic, Shape, Source,
+        witness::{Sibling, Witness, never},
     },
     types::device_type::Element,
 };
@@ -37,14 +37,14 @@ macro_rules! functions {
                     _: Generics<$($argument),*>,
                     _: unsafe fn($($param),*) -> $result,
                     $(_: $param),*
-                ) -> (impl Describe, $result) where $($bounds)* {
+                ) -> Sibling<impl Describe, $result> where $($bounds)* {
                     let describe = || {
                         let item = Witness::new();
                         item.see(module::$name::<$($argument),*>);
                         let shapes = (vec![$(Shape::of::<$param>()),*], Shape::of::<$result>());
                         Source::intrinsic(shapes, $intrinsic).of(item)
                     };
-                    (describe, never())
+                    Sibling::new(describe)
                 }
             }
         };
@@ -54,8 +54,8 @@ macro_rules! functions {
 }
 
 functions! {
-    std::cmp: fn min[T][T][T: Ord](T, T) -> T = extreme(BinaryOp::Min);
-    std::cmp: fn max[T][T][T: Ord](T, T) -> T = extreme(BinaryOp::Max);
+    std::cmp: fn min[T][T][T: Ord](T, T) -> T = method(Callee::called_by(|| T::min_needs_device_attribute(never(), never())));
+    std::cmp: fn max[T][T][T: Ord](T, T) -> T = method(Callee::called_by(|| T::max_needs_device_attribute(never(), never())));
     std::mem: fn size_of[T][T][]() -> usize = number(std::mem::size_of::<T>());
     std::mem: fn swap[T][T][](&mut T, &mut T) -> () = emit(|e, arguments| {
         let (a, b) = (e.deref(&arguments[0].clone().into())?, e.deref(&arguments[1].clone().into())?);
@@ -78,6 +78,10 @@ functions! {
         e.b.effect(OpKind::Poll, &[]);
         Ok(Operand::unit())
     });
+}
+
+fn method(callee: Callee) -> Intrinsic {
+    emit(move |e, arguments| e.call(callee, arguments.to_vec()))
 }
 
 fn number(value: usize) -> Intrinsic {

@@ -7,7 +7,7 @@ use trilby_macros::standard;
 use super::{binary, unary};
 use crate::Int;
 
-#[standard]
+#[standard(numbers)]
 pub trait __Int: Int {
     const __SIGNED: bool = Self::SCALAR.is_signed();
 

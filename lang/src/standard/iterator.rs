@@ -5,13 +5,13 @@ use std::{
     ops::{Range, RangeInclusive},
 };
 
-use trilby_ir::{BinaryOp, Check, CompareOp, OpKind, Scalar};
+use trilby_ir::{BinaryOp, Check, CompareOp, OpKind, Scalar, UnaryOp};
 use trilby_macros::standard;
 
 use super::emit;
 use crate::{
     DeviceType, Number,
-    reflect::{Adaptor, End, Place},
+    reflect::{Adaptor, End, Place, Question},
     source::Intrinsic,
 };
 
@@ -19,10 +19,10 @@ use crate::{
 pub trait __Iterator: Iterator + Sized {
     #[intrinsic(adapt(Adaptor::Rev))]
     fn rev(self) -> Rev<Self>;
-    #[intrinsic(adapt(Adaptor::Copied))]
+    #[intrinsic(adapt(Adaptor::Copied { clones: false }))]
     fn copied(self) -> Copied<Self>;
-    #[intrinsic(adapt(Adaptor::Copied))]
-    fn cloned<'a, T: Copy + 'a>(self) -> Cloned<Self>
+    #[intrinsic(adapt(Adaptor::Copied { clones: true }))]
+    fn cloned<'a, T: Clone + 'a>(self) -> Cloned<Self>
     where
         Self: Iterator<Item = &'a T>;
     #[intrinsic(adapt(Adaptor::Map))]
@@ -44,19 +44,24 @@ pub trait __Iterator: Iterator + Sized {
     #[intrinsic(next(End::Back))]
     fn next_back(&mut self) -> Option<Self::Item>;
 
+    #[intrinsic(emit(|e, arguments| e.folded(arguments[0].clone())))]
+    fn __folded(items: Self) -> Self;
+    #[intrinsic(emit(|e, arguments| e.ordered(CompareOp::Gt, Question::TotalOrder, arguments)))]
+    fn __exceeds(a: &Self::Item, b: &Self::Item) -> bool;
+
     fn by_ref(&mut self) -> &mut Self {
         self
     }
 
     fn fold<B, F: FnMut(B, Self::Item) -> B>(self, mut state: B, mut f: F) -> B {
-        for item in self {
+        for item in Self::__folded(self) {
             state = f(state, item);
         }
         state
     }
 
     fn for_each<F: FnMut(Self::Item)>(self, mut f: F) {
-        for item in self {
+        for item in Self::__folded(self) {
             f(item);
         }
     }
@@ -105,7 +110,7 @@ pub trait __Iterator: Iterator + Sized {
         Self::Item: Ord + DeviceType,
     {
         let first = self.next()?;
-        Some(self.fold(first, |best, item| if item >= best { item } else { best }))
+        Some(self.fold(first, |best, item| if Self::__exceeds(&best, &item) { best } else { item }))
     }
 
     fn min(mut self) -> Option<Self::Item>
@@ -113,7 +118,7 @@ pub trait __Iterator: Iterator + Sized {
         Self::Item: Ord + DeviceType,
     {
         let first = self.next()?;
-        Some(self.fold(first, |best, item| if item < best { item } else { best }))
+        Some(self.fold(first, |best, item| if Self::__exceeds(&best, &item) { item } else { best }))
     }
 }
 
@@ -138,7 +143,7 @@ pub trait __IntoIterator: IntoIterator + Sized {
 
 impl<I: IntoIterator> __IntoIterator for I {}
 
-#[standard]
+#[standard(inherent)]
 pub trait __Range<T> {
     #[intrinsic(contains())]
     fn contains(&self, item: &T) -> bool;
@@ -155,7 +160,12 @@ fn contains() -> Intrinsic {
         let below = if range.ty.fields().len() == 2 { CompareOp::Lt } else { CompareOp::Le };
         let (after, before) =
             (e.b.compare(CompareOp::Le, start, item), e.b.compare(below, item, end));
-        let within = e.b.binary(BinaryOp::And, after, before);
+        let mut within = e.b.binary(BinaryOp::And, after, before);
+        if below == CompareOp::Le {
+            let exhausted = e.part(&range, 2).map(|exhausted| e.load(&exhausted))?;
+            let fresh = e.b.unary(UnaryOp::Not, exhausted);
+            within = e.b.binary(BinaryOp::And, within, fresh);
+        }
         Ok(e.scalar(within))
     })
 }
@@ -174,7 +184,7 @@ fn enumerate() -> Intrinsic {
 fn zip() -> Intrinsic {
     emit(|e, arguments| {
         let other = e.iterator(arguments[1].clone())?;
-        e.adapt(Adaptor::Zip, vec![arguments[0].clone(), other])
+        e.zip(arguments[0].clone(), other)
     })
 }
 

@@ -6,9 +6,11 @@ mod convert;
 mod elementary;
 mod float;
 pub mod functions;
+mod heap;
 mod integer;
 mod iterator;
 mod option;
+mod ordering;
 mod slice;
 
 pub(crate) use float::remainder;
@@ -20,10 +22,26 @@ use crate::{
     source::{Inline, Intrinsic},
 };
 
-/// The traits that hold the siblings. Their names cannot hide any of the user's.
+/// The traits that hold the siblings of the standard traits' methods. Their names cannot hide any of the
+/// user's.
 pub mod methods {
     pub use super::{
-        atomic::__Atomic, convert::*, elementary::*, float::*, integer::*, iterator::*, option::*,
+        convert::*,
+        iterator::{__IntoIterator, __Iterator},
+    };
+}
+
+/// Those that hold the siblings of inherent methods.
+pub mod inherent {
+    pub use super::{
+        atomic::__Atomic,
+        elementary::*,
+        float::*,
+        heap::*,
+        integer::*,
+        iterator::{__Accumulator, __Range},
+        option::*,
+        ordering::*,
         slice::*,
     };
 }
@@ -65,6 +83,6 @@ fn binary(op: BinaryOp) -> Intrinsic {
     emit(move |e, arguments| e.arithmetic(op, arguments[0].clone(), arguments[1].clone()))
 }
 
-fn cast<R: DeviceType>() -> Intrinsic {
+pub(crate) fn cast<R: DeviceType>() -> Intrinsic {
     emit(|e, arguments| e.cast(arguments[0].clone(), &R::ty()))
 }

@@ -7,7 +7,7 @@ use trilby_macros::standard;
 use super::emit;
 use crate::DeviceType;
 
-#[standard]
+#[standard(inherent)]
 pub trait __Bool: Sized {
     #[intrinsic(emit(|e, arguments| e.option(arguments[0].get(), arguments[1].clone())))]
     fn then_some<T>(self, value: T) -> Option<T>;
@@ -25,7 +25,7 @@ impl __Bool for bool {
 /// Declares a trait with the same methods as its one `impl`.
 macro_rules! extension {
     (impl<$($t:ident $(: $bound:ident)?),*> $name:ident for $ty:ty { $(fn $method:ident[$($generics:tt)*]$params:tt -> $result:ty $body:block)* }) => {
-        #[standard]
+        #[standard(inherent)]
         pub trait $name<$($t),*>: Sized {
             $(fn $method<$($generics)*>$params -> $result;)*
         }
@@ -69,7 +69,7 @@ extension! {
     }
 }
 
-#[standard]
+#[standard(inherent)]
 pub trait __OptionOfReference<T>: Sized {
     fn copied(self) -> Option<T>;
 }
@@ -81,7 +81,7 @@ impl<T: Copy + DeviceType> __OptionOfReference<T> for Option<&T> {
     }
 }
 
-#[standard]
+#[standard(inherent)]
 pub trait __Unwrap<T>: Sized {
     fn unwrap(self) -> T;
     fn expect(self, message: &str) -> T;

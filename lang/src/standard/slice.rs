@@ -12,7 +12,7 @@ use crate::{
     types::ty::Ty,
 };
 
-#[standard]
+#[standard(inherent)]
 pub trait __Slice<T>:
     std::ops::IndexMut<usize, Output = T> + std::ops::IndexMut<std::ops::RangeFull, Output = [T]>
 {
@@ -75,10 +75,16 @@ pub trait __Slice<T>:
 
     fn fill(&mut self, value: T)
     where
-        T: Copy,
+        T: Clone,
     {
-        for element in self.iter_mut() {
-            *element = value;
+        if T::__clones_by_copying(&value) {
+            for element in self.iter_mut() {
+                *element = value;
+            }
+        } else if let [others @ .., last] = &mut self[..] {
+            // The last element gets the value itself.
+            others.iter_mut().for_each(|element| *element = T::clone(&value));
+            *last = value;
         }
     }
 
@@ -98,7 +104,7 @@ pub trait __Slice<T>:
 
 impl<T> __Slice<T> for [T] {}
 
-#[standard]
+#[standard(inherent)]
 pub trait __Array<T, const N: usize>: std::ops::Index<usize, Output = T> + Sized {
     #[intrinsic(emit(|e, arguments| e.convert(arguments[0].clone(), &slice_of(&arguments[0]))))]
     fn as_slice(&self) -> &[T];

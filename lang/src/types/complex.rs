@@ -8,7 +8,7 @@ use trilby_macros::standard;
 
 use crate::{
     DeviceType, Float,
-    source::overload::{Found, Operator, Overload, operators::*},
+    source::overload::{Found, operators},
     types::{device_type::Constant, ty::Ty, words::Words},
 };
 
@@ -16,7 +16,7 @@ impl<T: Float> DeviceType for Complex<T> {
     fn ty() -> Ty {
         macro_rules! carried {
             ($($operator:ident)*) => {
-                [$(found::<T, $operator, Self>(), found::<T, $operator, T>()),*]
+                [$(Found::of::<Self, operators::$operator, Self>(), Found::of::<Self, operators::$operator, T>()),*]
             };
         }
         let (fields, offsets) =
@@ -24,7 +24,10 @@ impl<T: Float> DeviceType for Complex<T> {
         Ty::of_struct::<Self>(fields, &offsets).with_overloads(|| {
             let mut all =
                 Vec::from(carried!(Add Sub Mul Div AddAssign SubAssign MulAssign DivAssign));
-            all.extend([found::<T, Neg, ()>(), found::<T, PartialEq, Self>()]);
+            all.extend([
+                Found::of::<Self, operators::Neg, ()>(),
+                Found::of::<Self, operators::PartialEq, Self>(),
+            ]);
             all
         })
     }
@@ -39,17 +42,10 @@ impl<T: Float> DeviceType for Complex<T> {
     }
 }
 
-fn found<T, O: Operator, Right: DeviceType>() -> Found
-where
-    Complex<T>: Overload<O, Right>,
-{
-    (O::NAME, Right::ty, Complex::<T>::callee())
-}
-
 /// Declares the methods, and gives them to `Complex`.
 macro_rules! methods {
     ($(fn $name:ident $params:tt -> $result:ty $body:block)*) => {
-        #[standard]
+        #[standard(inherent)]
         pub trait __Complex<T>: Sized {
             $(fn $name $params -> $result;)*
         }

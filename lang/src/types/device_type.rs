@@ -6,7 +6,7 @@ use trilby_ir::{Bits, Scalar};
 
 pub use super::constant::Constant;
 use crate::types::{
-    ty::{Kind, Ty},
+    ty::{Discriminants, Kind, Ty},
     words::Words,
 };
 
@@ -143,7 +143,7 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
 }
 
 macro_rules! references {
-    ($($reference:ty),*) => {$(
+    ($($reference:ty: $restore:ident),*) => {$(
         impl<T: DeviceType + ?Sized> DeviceType for $reference {
             fn ty() -> Ty {
                 T::ty().reference()
@@ -154,13 +154,12 @@ macro_rules! references {
             }
 
             fn restore(words: &mut Words<'_>) -> Box<Self> {
-                let value = T::restore(words);
-                Box::new(words.keep(value))
+                Box::new(words.$restore())
             }
         }
     )*};
 }
-references!(&T, &mut T);
+references!(&T: shared, &mut T: unique);
 
 macro_rules! pointers {
     ($($pointer:ty),*) => {$(
@@ -213,7 +212,7 @@ impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
 impl DeviceType for std::cmp::Ordering {
     fn ty() -> Ty {
         let variants = ["Less", "Equal", "Greater"].map(|name| (name, Vec::new()));
-        Ty::of_enum::<Self>(variants.into(), Some((vec![-1, 0, 1], true)))
+        Ty::of_enum::<Self>(variants.into(), Discriminants::of(&[Some(-1i8), None, None]), true)
     }
 
     fn to_constant(&self) -> Constant {

@@ -8,12 +8,12 @@ use trilby_macros::standard;
 
 use crate::{
     DeviceType,
-    source::overload::{Overload, operators},
+    source::overload::{Found, operators},
     standard::emit,
     types::{device_type::Constant, ty::Ty, words::Words},
 };
 
-#[standard]
+#[standard(inherent)]
 pub trait __Half: DeviceType + Copy {
     #[intrinsic(emit(|e, arguments| e.assemble(&Self::ty(), [(0, arguments[0].clone())])))]
     fn from_bits(bits: u16) -> Self;
@@ -78,10 +78,9 @@ macro_rules! halves {
         impl DeviceType for $ty {
             fn ty() -> Ty {
                 Ty::of_struct::<Self>(vec![("bits", Ty::Scalar(Scalar::U16))], &[0]).with_overloads(|| {
-                    let right = Self::ty as fn() -> Ty;
-                    let mut all = halves!(@found right, Self: Add Sub Mul Div Rem PartialEq PartialOrd);
-                    all.extend(halves!(@found right, Self: AddAssign SubAssign MulAssign DivAssign RemAssign));
-                    all.extend(halves!(@found <()>::ty as fn() -> Ty, (): Neg));
+                    let mut all = halves!(@found Self: Add Sub Mul Div Rem PartialEq PartialOrd);
+                    all.extend(halves!(@found Self: AddAssign SubAssign MulAssign DivAssign RemAssign));
+                    all.extend(halves!(@found (): Neg));
                     all
                 })
             }
@@ -117,8 +116,8 @@ macro_rules! halves {
             fn from(value: $ty) -> f32 { value.to_f32() }
         }
     )*};
-    (@found $right:expr, $ty:ty: $($name:ident)*) => {
-        vec![$((stringify!($name), $right, <Self as Overload<operators::$name, $ty>>::callee())),*]
+    (@found $ty:ty: $($name:ident)*) => {
+        vec![$(Found::of::<Self, operators::$name, $ty>()),*]
     };
     (@operators $ty:ident: $($name:ident $update:ident $op:tt),*) => {$(
         #[standard]

@@ -9,7 +9,12 @@ use trilby_ir::{Bits, Scalar, eval};
 
 use crate::{
     DeviceType,
-    standard::{Sealed, methods::__Elementary},
+    source::{
+        Describe, Shape, Source,
+        lookup::{Inherent, Owned, Unsettled},
+        witness::Sibling,
+    },
+    standard::{Sealed, cast, inherent::__Elementary},
     types::device_type::Constant,
 };
 
@@ -55,6 +60,13 @@ pub trait Number:
         let bits: Bits = eval::cast(Self::SCALAR, T::SCALAR, bits);
         bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
     }
+
+    #[doc(hidden)]
+    fn cast_needs_device_attribute<T: Number>(self) -> Sibling<impl Describe, T, Self> {
+        Sibling::new(|| {
+            Source::intrinsic((vec![Shape::of::<Self>()], Shape::of::<T>()), cast::<T>())
+        })
+    }
 }
 
 /// Declares a trait's methods, and a macro that implements them with the type's own.
@@ -70,7 +82,11 @@ macro_rules! forwarding {
         pub trait $name: $($bounds)* {
             $(#[doc = concat!("The type's own `", stringify!($constant), "`.")] const $constant: $constant_ty;)*
             forwarding!(@declare $methods);
+
+            #[doc(hidden)]
+            fn number_needs_a_known_type(self) {}
         }
+        forwarding!(@rows $name $methods);
         forwarding!(@each $name [$($ty)*] {$($constant: $constant_ty,)*} $methods);
     };
     (@declare {$(fn $method:ident($($param:ident: $param_ty:ty),*) -> $result:ty;)*}) => {$(
@@ -78,6 +94,17 @@ macro_rules! forwarding {
         #[must_use]
         fn $method(self, $($param: $param_ty),*) -> $result;
     )*};
+    // On a type parameter, or a literal whose type is open, rustc finds these methods if it sees the trait.
+    (@rows $name:ident {$(fn $method:ident $params:tt -> $result:ty;)*}) => {
+        const _: () = {
+            pub enum Family {}
+
+            $(impl<T: $name> Inherent<{ trilby_macros::method_key!($method) }, Family, Unsettled> for T {
+                type Takes = Owned;
+                type Evidence = T;
+            })*
+        };
+    };
     (@each $name:ident [$($ty:ty)*] $constants:tt $methods:tt) => {
         $(forwarding!(@implement $name $ty, $constants $methods);)*
     };

@@ -11,7 +11,7 @@ use crate::{
     DeviceType,
     machine::Machine,
     reflect::Operand,
-    source::overload::{Found, Overload, operators},
+    source::overload::{Found, operators},
     standard::emit,
     types::{device_type::Constant, ty::Ty, words::Words},
 };
@@ -193,11 +193,7 @@ macro_rules! slices {
 
         impl<T: DeviceType> Viewed for &$($mutable)? [T] {
             fn indexers<const N: usize>() -> Vec<Found> {
-                vec![$((
-                    stringify!($indexer),
-                    <[usize; N]>::ty,
-                    <View<Self, N> as Overload<operators::$indexer, [usize; N]>>::callee(),
-                )),*]
+                vec![$(Found::of::<View<Self, N>, operators::$indexer, [usize; N]>()),*]
             }
         }
 

@@ -3,9 +3,11 @@
 //! A scalar is one word, or two for 128 bits. A reference is what it refers to. A slice begins with
 //! its length, and an enum with its variant's position.
 
-use std::{fmt, ptr, vec};
+use std::{any::TypeId, collections::BTreeMap, fmt, ptr, sync::Mutex, vec};
 
 use trilby_ir::{Bits, Scalar};
+
+use crate::DeviceType;
 
 /// What is left to read. Past the end every word is zero.
 #[derive(Default)]
@@ -13,8 +15,8 @@ pub struct Words<'w> {
     rest: vec::IntoIter<u64>,
     /// What restored references refer to.
     kept: Vec<Box<dyn Referent + 'w>>,
-    /// Whether a type of the user's is being restored. Its `fmt` could hold on to a reference.
-    in_user_type: bool,
+    /// Whether a field is being restored whose references are `'static`, so that a `fmt` could hold on to them.
+    is_lasting: bool,
 }
 
 trait Referent {}
@@ -58,18 +60,36 @@ impl<'w> Words<'w> {
         Box::new(Address { address: address as usize, len: is_slice.then_some(len) })
     }
 
-    pub fn for_user<T>(&mut self, restore: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::replace(&mut self.in_user_type, true);
+    /// Restores a field whose references are `'static`.
+    pub fn lasting<T>(&mut self, restore: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.is_lasting, true);
         let value = restore(self);
-        self.in_user_type = outer;
+        self.is_lasting = outer;
         value
     }
 
-    /// A reference to `value`, which lives until the message has been formatted, or for ever if the
-    /// user's code will see the reference.
-    pub(crate) fn keep<'r, T: ?Sized + 'r>(&mut self, value: Box<T>) -> &'r mut T {
-        let pointer = Box::into_raw(value);
-        if !self.in_user_type {
+    /// Restores a `T`, and gives a reference to it. In a kernel only constants are `'static`, so there are few
+    /// such values, and each is made once and kept.
+    pub(crate) fn shared<'r, T: DeviceType + ?Sized + 'r>(&mut self) -> &'r T {
+        /// For each type and its words, the address of a boxed reference.
+        static LASTING: Mutex<BTreeMap<(TypeId, Vec<u64>), usize>> = Mutex::new(BTreeMap::new());
+        if !self.is_lasting {
+            return self.unique();
+        }
+        let mut words = self.rest.as_slice().to_vec();
+        let value = T::restore(self);
+        words.truncate(words.len() - self.rest.len());
+        let leak = || Box::into_raw(Box::new(&*Box::leak(value))).expose_provenance();
+        let mut known = LASTING.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let address = *known.entry((typeid::of::<T>(), words)).or_insert_with(leak);
+        // SAFETY: the key says that `leak` made this of a `T`, and neither box is ever freed.
+        unsafe { *ptr::with_exposed_provenance::<&T>(address) }
+    }
+
+    /// Restores a `T`, and gives a reference to it that lasts until the message has been formatted.
+    pub(crate) fn unique<'r, T: DeviceType + ?Sized + 'r>(&mut self) -> &'r mut T {
+        let pointer = Box::into_raw(T::restore(self));
+        if !self.is_lasting {
             let kept: Box<dyn Referent + 'r> = Box::new(Kept(pointer));
             // SAFETY: only the lifetime changes. Device types have no `Drop` that could follow a
             // reference, so freeing one is sound whatever it refers to.
@@ -77,8 +97,8 @@ impl<'w> Words<'w> {
                 std::mem::transmute::<Box<dyn Referent + 'r>, Box<dyn Referent + 'w>>(kept)
             });
         }
-        // SAFETY: the allocation outlives the formatter, and only the standard library's `fmt` sees
-        // a reference that it does not outlive for ever.
+        // SAFETY: the allocation outlives the formatter. Unless it is never freed, the reference has a
+        // lifetime that is a parameter of the printed type, and a `fmt` for any lifetime cannot hold on to it.
         unsafe { &mut *pointer }
     }
 }

@@ -1,41 +1,34 @@
-//! Calls and closures. A call goes to the callee's sibling, so that rustc picks the method, the
-//! `impl` and the generic arguments.
+//! Calls by a path. A call goes to the callee's sibling, so that rustc picks the `impl` and the generic
+//! arguments.
 //!
-//! What a path names is guessed from its spelling, and the copy compiles only if the guess is right.
+//! What a path names is guessed from its spelling. The copy also witnesses the function that the path does
+//! name, and reflection refuses a sibling that describes another.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, spanned::Spanned, *};
 
-use super::{Both, Translator, is_capitalised, sugar, unsupported, unzip};
-use crate::describe::sibling_name;
+use super::{Both, Translator, sugar, unzip};
+use crate::{
+    describe::bare_type,
+    names::{self, is_capitalised, is_one_of},
+    numbers::{Class, is_primitive},
+};
 
-const PRIMITIVES: &[&str] = &[
-    "bool", "char", "f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8",
-    "u16", "u32", "u64", "u128", "usize",
-];
 /// The modules of the standard library whose functions have siblings.
 const STANDARD_MODULES: &[&str] = &["array", "atomic", "cmp", "hint", "mem"];
 /// The traits whose methods have siblings in traits of other names.
-const STANDARD_TRAITS: &[&str] = &["Clone", "Default", "From", "Into", "Ord"];
-const HEAP_TYPES: &[&str] =
-    &["Vec", "String", "Box", "Rc", "Arc", "HashMap", "BTreeMap", "VecDeque"];
+const STANDARD_TRAITS: &[&str] = &["Clone", "Default", "From", "Into", "Ord", "PartialOrd"];
 
 pub(super) fn last_name(path: &Path) -> String {
     path.segments.last().expect("a path has a segment").ident.unraw().to_string()
 }
 
-pub(super) fn is_primitive(name: &Ident) -> bool {
-    is_one_of(name, PRIMITIVES)
-}
-
-fn is_one_of(name: &Ident, names: &[&str]) -> bool {
-    names.iter().any(|other| name == other)
-}
-
 /// How the copy names the sibling of a function.
 enum Sibling {
     Associated(TokenStream),
+    /// An associated one that needs no confirmation, and may have no original.
+    Trusted(TokenStream),
     /// Its first two arguments are `generics` and the original.
     Free {
         function: TokenStream,
@@ -43,49 +36,70 @@ enum Sibling {
     },
 }
 
-fn sibling(path: &ExprPath, is_compute: bool) -> Sibling {
-    let segments = &path.path.segments;
-    let (last, owner) = (&segments[segments.len() - 1], segments.iter().nth_back(1));
-    let (name, generics) = (&last.ident, &last.arguments);
-    let mut sibling = path.clone();
-    let renamed = sibling.path.segments.last_mut().expect("a path has a segment");
-    if path.qself.is_some()
-        || is_compute && owner.is_some() && name == "with"
-        || owner.is_some_and(|o| is_capitalised(&o.ident) || is_primitive(&o.ident))
-    {
-        let name = sibling_name(name);
-        renamed.ident = name.clone();
+impl Translator {
+    fn sibling(&self, path: &ExprPath) -> Sibling {
+        let segments = &path.path.segments;
+        let (last, owner) = (&segments[segments.len() - 1], segments.iter().nth_back(1));
+        let is_with = self.is_compute && owner.is_some() && last.ident == "with";
+        if path.qself.is_none()
+            && !is_with
+            && !owner.is_some_and(|it| is_capitalised(&it.ident) || is_primitive(&it.ident))
+        {
+            return free_sibling(&path.path);
+        }
+        let class = self.number_class(path);
+        let is_of_number = class.is_some_and(|class| class.has(&last.ident));
+        let (name, generics) = (names::sibling(&last.ident), &last.arguments);
         let standard = owner.filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS));
         let companion = standard.map(|PathSegment { ident, arguments }| {
             let companion = format_ident!("__{ident}");
             quote!(__t::methods::#companion #arguments)
         });
-        return Sibling::Associated(match (&path.qself, companion) {
+        let sibling = match (&path.qself, companion) {
             (Some(QSelf { ty, .. }), Some(companion)) => {
                 quote!(<#ty as #companion>::#name #generics)
             }
             (None, Some(companion)) => quote!(#companion::#name #generics),
-            (_, None) => quote!(#sibling),
-        });
+            (_, None) => {
+                let mut sibling = path.clone();
+                sibling.path.segments[segments.len() - 1].ident = if is_of_number && self.is_users {
+                    names::number_sibling(&last.ident)
+                } else {
+                    name
+                };
+                quote!(#sibling)
+            }
+        };
+        let is_lower_case = owner.is_some_and(|owner| !is_capitalised(&owner.ident));
+        if !self.is_users
+            || is_with && is_lower_case
+            || segments.iter().any(|it| it.ident == "__private")
+        {
+            Sibling::Trusted(sibling)
+        } else if class.is_some() && !is_of_number {
+            Sibling::Associated(sibling)
+        } else {
+            Sibling::Associated(quote!(({ use __t::inherent::*; #sibling })))
+        }
     }
-    renamed.arguments = PathArguments::None;
-    let is_standard = owner.is_some_and(|owner| is_one_of(&owner.ident, STANDARD_MODULES))
-        && (segments.len() == 2 || is_one_of(&segments[0].ident, &["std", "core"]));
-    let holder = match is_standard {
-        true => quote!(__t::functions::#name),
-        false => quote!(__t::called_function_needs_device_attribute!(#sibling)),
-    };
-    Sibling::Free {
-        function: quote_spanned!(name.span()=> <#holder>::needs_device_attribute),
-        generics: quote_spanned!(name.span()=> <#holder>::generics #generics()),
-    }
-}
 
-impl Translator {
+    /// The class of the number whose function `path` is spelled as.
+    fn number_class(&self, path: &ExprPath) -> Option<Class> {
+        let owner = match &path.qself {
+            Some(QSelf { ty, position: 0, .. }) => match bare_type(ty) {
+                Type::Path(ty) => ty.path.get_ident()?,
+                _ => return None,
+            },
+            Some(_) => return None,
+            None => &path.path.segments.iter().nth_back(1)?.ident,
+        };
+        if owner == "Self" { self.self_class } else { Class::of(owner) }
+    }
+
     pub(super) fn call(&mut self, call: &ExprCall) -> Result<(TokenStream, TokenStream)> {
         let path = match sugar::bare(&call.func) {
             Expr::Path(path)
-                if path.path.get_ident().is_none_or(|name| self.local(name).is_none()) =>
+                if !path.path.get_ident().is_some_and(|it| self.is_surely_local(it)) =>
             {
                 path
             }
@@ -99,32 +113,36 @@ impl Translator {
             }
         };
         let (copies, data) = unzip(self.arguments(&call.args)?);
-        let mut backwards = path.path.segments.iter().rev();
-        let (last, owner) =
-            (backwards.next().expect("a path has a segment"), backwards.next().map(|s| &s.ident));
-        let span = last.ident.span();
-        if owner.is_some_and(|owner| is_one_of(owner, HEAP_TYPES)) {
-            return unsupported(path, "the heap; use an array, or a buffer that the host made");
-        }
-        if is_capitalised(&last.ident) {
-            let ((witness, slot), variant) = (self.ask(span, "ty"), last_name(&path.path));
+        let last = &path.path.segments.last().expect("a path has a segment").ident;
+        let span = last.span();
+        if is_capitalised(last) {
+            let ((witness, slot), (function, constructor)) =
+                (self.ask(span, "ty"), self.tuple_constructor(&path.path));
             let names = (0..data.len()).map(|position| position.to_string());
             return Ok((
-                quote!(({ if let #path(..) = #witness.never() {} #witness.see(#path(#(#copies),*)) })),
-                quote!(Construct(#slot, #variant, &[#((#names, #data)),*], __s::None)),
+                quote!(({ if let #path(..) = #witness.never() {} #witness.see(#function(#(#copies),*)) })),
+                quote!(Construct(#slot, #constructor, &[#((#names, #data)),*], __s::None)),
             ));
         }
 
-        let witness = self.witness(span);
-        let (copy, seen) = match sibling(path, self.is_compute) {
+        let (witness, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
+        let (copy, seen) = match self.sibling(path) {
+            Sibling::Trusted(callee) => {
+                (quote!(#witness.call(#callee(#(#copies),*)).result), quote!(#witness.callee()))
+            }
             Sibling::Associated(callee) => {
-                (quote!(#witness.call(#callee(#(#copies),*)).1), quote!(#witness.callee()))
+                let original = self.witness(span);
+                let arguments = Vec::from_iter(call.args.iter().map(|it| self.witness(it.span())));
+                let copy = quote!((match #witness.call(#callee(#(#arguments.see(#copies)),*)) {
+                    #item => #item.beside(#original.see(#path)(#(#arguments.never()),*)).result
+                }));
+                (copy, quote!(#witness.function(#original)))
             }
             Sibling::Free { function, generics } => {
-                let (original, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
+                let original = self.witness(span);
                 let call = quote_spanned!(span=> #function(#generics, #item, #(#copies),*));
                 (
-                    quote!((match #original.see(#path) { #item => #witness.call(#call).1 })),
+                    quote!((match #original.see(#path) { #item => #witness.call(#call).result })),
                     quote!(#witness.function(#original)),
                 )
             }
@@ -134,7 +152,10 @@ impl Translator {
     }
 
     /// A call's arguments, where a path that is spelled like a function is one.
-    fn arguments<'e>(&mut self, all: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Both>> {
+    pub(super) fn arguments<'e>(
+        &mut self,
+        all: impl IntoIterator<Item = &'e Expr>,
+    ) -> Result<Vec<Both>> {
         let argument = |argument| match sugar::bare(argument) {
             Expr::Path(path) if self.names_function(path) => Ok(self.function_value(path)),
             _ => self.expr(argument),
@@ -149,77 +170,45 @@ impl Translator {
     }
 
     fn function_value(&mut self, path: &ExprPath) -> Both {
-        let (span, witness) = (path.span(), self.witness(path.span()));
-        let (copy, seen) = match sibling(path, self.is_compute) {
-            Sibling::Associated(callee) => {
-                (quote!(#witness.associated(#path, #callee)), quote!(#witness.callee()))
+        let span = path.span();
+        let [witness, original] = [(); 2].map(|()| self.witness(span));
+        let copy = match self.sibling(path) {
+            Sibling::Associated(callee) | Sibling::Trusted(callee) => {
+                quote!(#witness.associated(#original.see(#path), #callee))
             }
             Sibling::Free { function, generics } => {
-                let original = self.witness(span);
-                (
-                    quote!(#witness.free(#original.see(#path), #function, #generics)),
-                    quote!(#witness.function(#original)),
-                )
+                quote!(#witness.free(#original.see(#path), #function, #generics))
             }
         };
-        let slot = self.record(seen);
+        let slot = self.record(quote!(#witness.function(#original)));
         self.node(span, copy, quote!(Function(#slot)))
     }
+}
 
-    pub(super) fn method_call(
-        &mut self,
-        call: &ExprMethodCall,
-    ) -> Result<(TokenStream, TokenStream)> {
-        let Both { copy, data: receiver } = self.expr(&call.receiver)?;
-        let (copies, data) = unzip(self.arguments(&call.args)?);
-        let (name, generics) = (sibling_name(&call.method), &call.turbofish);
-        let (witness, slot) = self.ask(call.method.span(), "callee");
-        Ok((
-            quote!(#witness.call((#copy).#name #generics(#(#copies),*)).1),
-            quote!(Method(#slot, &#receiver, &[#(#data),*])),
-        ))
-    }
-
-    pub(super) fn closure(&mut self, closure: &ExprClosure) -> Result<(TokenStream, TokenStream)> {
-        if closure.asyncness.is_some() || closure.lifetimes.is_some() {
-            return unsupported(closure, "this kind of closure");
+fn free_sibling(path: &Path) -> Sibling {
+    let mut module = path.clone();
+    let PathSegment { ident: name, arguments } =
+        module.segments.pop().expect("a path has a segment").into_value();
+    module.segments.pop_punct();
+    let span = name.span();
+    let is_standard =
+        module.segments.last().is_some_and(|it| is_one_of(&it.ident, STANDARD_MODULES));
+    let member = |member: TokenStream| {
+        if is_standard {
+            // A module of the user's may have such a name, and then its functions hide the standard ones.
+            return quote_spanned!(span=> ({
+                use {#module as __module, __t::functions::*};
+                { use __module::*; <#name>::#member }
+            }));
         }
-        let (mut patterns, mut inputs, mut moves, mut slots) = (vec![], vec![], vec![], vec![]);
-        for (position, input) in closure.inputs.iter().enumerate() {
-            let name = format_ident!("input{position}", span = Span::mixed_site());
-            let (pattern, ty) = match input {
-                Pat::Type(PatType { pat, ty, .. }) => (&**pat, Some(quote!(: #ty))),
-                other => (other, None),
-            };
-            let (witness, slot) = self.ask(input.span(), "shape");
-            patterns.push(pattern.clone());
-            inputs.push(quote!(#name #ty));
-            moves.push(quote!(#witness.see(#name)));
-            slots.push(slot);
-        }
-        let outer_labels = std::mem::take(&mut self.labels);
-        let (params, body) =
-            self.scoped(|this| Ok((this.parameters(&patterns)?, this.expr(&closure.body)?)))?;
-        self.labels = outer_labels;
-
-        let ((copies, params), Both { copy, data }) = (unzip(params), body);
-        let (capture, output, moved) =
-            (&closure.capture, &closure.output, closure.capture.is_some());
-        let (result, returns) = self.ask(closure.body.span(), "shape");
-        Ok((
-            quote!((#capture |#(#inputs),*| #output {
-                __t::diverge();
-                #(let #copies = #moves;)*
-                if __t::never() { return #result.never(); }
-                #copy
-            })),
-            quote!(Closure(&__s::Closure {
-                params: &[#(#params),*],
-                shapes: &[#(#slots),*],
-                returns: #returns,
-                moved: #moved,
-                body: #data,
-            })),
-        ))
+        let mut holder = path.clone();
+        holder.segments[path.segments.len() - 1].arguments = PathArguments::None;
+        let holder = quote!(__t::called_function_needs_device_attribute!(#holder));
+        quote_spanned!(span=> <#holder>::#member)
+    };
+    let generics = member(quote_spanned!(span=> generics #arguments));
+    Sibling::Free {
+        function: member(quote_spanned!(span=> needs_device_attribute)),
+        generics: quote_spanned!(span=> #generics()),
     }
 }

@@ -5,13 +5,15 @@ use quote::quote;
 use syn::{spanned::Spanned, *};
 
 use super::{
-    Both, Translator, call::is_primitive, check_attributes, optional, pattern::Context, sugar,
-    unsupported, unzip,
+    Both, Translator, check_attributes, optional,
+    pattern::{Checks, Context},
+    sugar, unsupported, unzip,
 };
 
 impl Translator {
     /// The copy has its braces.
     pub(super) fn block(&mut self, block: &Block) -> Result<Both> {
+        let (outer_bindings, earlier_uses) = (self.scope.len(), self.uses.len());
         self.scoped(|this| {
             let (mut copies, mut statements, mut tail) = (Vec::new(), Vec::new(), None);
             for (position, statement) in block.stmts.iter().enumerate() {
@@ -45,6 +47,13 @@ impl Translator {
                     statements.push(quote!(__s::Statement::Expr(#data)));
                 }
             }
+            if block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(Item::Use(_)))) {
+                // An import may hide a variable, and an item cannot be assigned to.
+                let mut outer = this.uses[earlier_uses..].to_vec();
+                this.scope.truncate(outer_bindings);
+                outer.retain(|name| this.is_surely_local(name));
+                copies.insert(0, quote!(#(#outer = __t::never();)*));
+            }
             let (last, tail) = optional(tail);
             let last = last.map(|last| quote!((#last)));
             let kind = quote!(Block(&[#(#statements),*], #tail));
@@ -57,6 +66,7 @@ impl Translator {
         let name = match item {
             Item::Const(ItemConst { ident, .. }) | Item::Static(ItemStatic { ident, .. }) => ident,
             Item::Fn(function) => &function.sig.ident,
+            Item::Struct(definition) => &definition.ident,
             _ => return Ok(()),
         };
         self.local(name)
@@ -71,10 +81,13 @@ impl Translator {
         };
         let annotation = ty.map(|ty| quote!(: #ty));
         let Some(init) = &local.init else {
-            let ((witness, slot), Both { copy, data }) =
-                (self.ask(pattern.span(), "shape"), self.pattern(pattern, Context::Irrefutable)?);
+            let ((witness, slot), (Both { copy, data }, checks)) = (
+                self.ask(pattern.span(), "shape"),
+                self.pattern(pattern, Context::Irrefutable, None)?,
+            );
+            let value = checks.on(&quote!(#witness.never()));
             return Ok(Both {
-                copy: quote!(let #copy #annotation = #witness.never();),
+                copy: quote!(let #copy #annotation = #value;),
                 data: quote!(__s::Statement::Declare(#data, #slot)),
             });
         };
@@ -82,7 +95,7 @@ impl Translator {
         let (fallback, otherwise) =
             optional(init.diverge.as_ref().map(|(_, expr)| self.expr(expr)).transpose()?);
         let mut shape = quote!(__s::None);
-        let is_number = |ty: &Type| matches!(ty, Type::Path(path) if path.path.get_ident().is_some_and(is_primitive));
+        let is_number = |ty: &Type| matches!(ty, Type::Path(path) if path.path.get_ident().is_some_and(crate::numbers::is_primitive));
         if ty.is_some_and(|ty| !is_number(ty)) {
             let ((witness, slot), coerced) =
                 (self.ask(pattern.span(), "shape"), Ident::new("coerced", Span::mixed_site()));
@@ -90,10 +103,11 @@ impl Translator {
             shape = quote!(__s::Some(#slot));
         }
         let context = if fallback.is_some() { Context::Refutable } else { Context::Irrefutable };
-        let (Both { copy, data }, checks) = self.checked_pattern(pattern, context)?;
+        let (Both { copy, data }, checks) = self.pattern(pattern, context, Some(&init.expr))?;
+        let value = checks.on(&value);
         let fallback = fallback.map(|fallback| quote!(else { #fallback }));
         Ok(Both {
-            copy: quote!(#checks let #copy #annotation = (#value) #fallback;),
+            copy: quote!(let #copy #annotation = #value #fallback;),
             data: quote!(__s::Statement::Let(#data, #init_data, #shape, #otherwise)),
         })
     }
@@ -110,9 +124,12 @@ impl Translator {
             }
             Expr::Match(ExprMatch { expr, arms, .. }) => {
                 let Both { copy, data } = self.expr(expr)?;
-                let arms = arms.iter().map(|arm| self.scoped(|this| this.arm(arm)));
+                let mut checks = Checks::default();
+                let arms =
+                    arms.iter().map(|arm| self.scoped(|this| this.arm(arm, expr, &mut checks)));
                 let (copies, arms) = unzip(arms.collect::<Result<_>>()?);
-                (quote!((match (#copy) { #(#copies)* })), quote!(Match(&#data, &[#(#arms),*])))
+                let copy = checks.on(&copy);
+                (quote!((match #copy { #(#copies)* })), quote!(Match(&#data, &[#(#arms),*])))
             }
             Expr::Block(ExprBlock { label, block, .. }) => {
                 let (number, Both { copy, data }) =
@@ -134,12 +151,14 @@ impl Translator {
             }
             Expr::ForLoop(ExprForLoop { label, pat, expr, body, .. }) => {
                 let Both { copy: i, data: items } = self.expr(expr)?;
-                let (number, (Both { copy: p, data: pattern }, Both { copy, data })) = self
-                    .labelled(label, true, |this| {
-                        Ok((this.pattern(pat, Context::Irrefutable)?, this.block(body)?))
+                let item = Ident::new("item", Span::mixed_site());
+                let (number, (mut patterns, Both { copy, data })) =
+                    self.labelled(label, true, |this| {
+                        Ok((this.parameters([(&**pat, quote!(#item))])?, this.block(body)?))
                     })?;
+                let Both { copy: binding, data: pattern } = patterns.remove(0);
                 (
-                    quote!((#label for #p in (#i) #copy)),
+                    quote!((#label for #item in (#i) { #binding #copy })),
                     quote!(For(#number, &#pattern, &#items, &#data)),
                 )
             }
@@ -168,9 +187,9 @@ impl Translator {
             Expr::Let(ExprLet { pat, expr, .. }) => {
                 let Both { copy: value, data: scrutinee } = self.expr(expr)?;
                 let (Both { copy, data }, checks) =
-                    self.checked_pattern(pat, Context::Refutable)?;
-                let value = if checks.is_empty() { value } else { quote!({ #checks #value }) };
-                (quote!(let #copy = (#value)), quote!(Let(&#data, &#scrutinee)))
+                    self.pattern(pat, Context::Refutable, Some(expr))?;
+                let value = checks.on(&value);
+                (quote!(let #copy = #value), quote!(Let(&#data, &#scrutinee)))
             }
             Expr::Binary(ExprBinary { left, op: BinOp::And(and), right, .. })
                 if sugar::binds(condition) =>
@@ -187,15 +206,16 @@ impl Translator {
         Ok(self.node(condition.span(), copy, kind))
     }
 
-    fn arm(&mut self, arm: &Arm) -> Result<Both> {
+    fn arm(&mut self, arm: &Arm, value: &Expr, checks: &mut Checks) -> Result<Both> {
         check_attributes(&arm.attrs)?;
-        let (Both { copy: p, data: pattern }, checks) =
-            self.checked_pattern(&arm.pat, Context::Refutable)?;
+        let (Both { copy: p, data: pattern }, Checks(own)) =
+            self.pattern(&arm.pat, Context::Refutable, Some(value))?;
+        checks.0.extend(own);
         let (g, guard) =
             optional(arm.guard.as_ref().map(|(_, guard)| self.condition(guard)).transpose()?);
         let (g, Both { copy, data }) = (g.map(|g| quote!(if #g)), self.expr(&arm.body)?);
         Ok(Both {
-            copy: quote!(#p #g => { #checks (#copy) }),
+            copy: quote!(#p #g => { (#copy) }),
             data: quote!(__s::Arm(#pattern, #guard, #data)),
         })
     }

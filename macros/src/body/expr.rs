@@ -5,7 +5,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{spanned::Spanned, *};
 
 use super::{
-    Both, Translator, check_attributes, member_name, optional, receiver, sugar, unsupported, unzip,
+    Both, Translator, check_attributes, closure::variable, member_name, optional, sugar,
+    unsupported, unzip,
 };
 
 impl Translator {
@@ -29,7 +30,7 @@ impl Translator {
                 return self.expr(expr);
             }
             Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => (quote!(#text), quote!(Text(#text))),
-            Expr::Path(path) => self.path(path),
+            Expr::Path(_) => self.path(expr),
             Expr::Const(block) => self.constant(block),
             Expr::Infer(_) => (quote!(_), quote!(Discard)),
             Expr::Unary(unary) => self.unary(unary)?,
@@ -46,12 +47,21 @@ impl Translator {
             }
             Expr::Field(ExprField { base, member, .. }) => {
                 let (Both { copy, data }, name) = (self.expr(base)?, member_name(member));
-                (quote!((#copy).#member), quote!(Field(&#data, #name)))
+                (self.watch(expr, quote!((#copy).#member)), quote!(Field(&#data, #name)))
             }
             Expr::Index(ExprIndex { expr, index, .. }) => {
+                let is_evident = match sugar::bare(index) {
+                    Expr::Lit(literal) => literal.lit.suffix().is_empty(),
+                    other => matches!(other, Expr::Range(_)),
+                };
                 let (Both { copy: b, data: base }, Both { copy: i, data: index }) =
                     (self.expr(expr)?, self.expr(index)?);
-                (quote!(#b[#i]), quote!(Index(&#base, &#index)))
+                if !self.is_users || is_evident {
+                    (quote!(#b[#i]), quote!(Index(&#base, &#index, __s::None)))
+                } else {
+                    let (witness, slot) = self.ask(span, "shape");
+                    (quote!(#b[#witness.see(#i)]), quote!(Index(&#base, &#index, __s::Some(#slot))))
+                }
             }
             Expr::Range(ExprRange { start, limits, end, .. }) => {
                 let (s, start) =
@@ -91,7 +101,9 @@ impl Translator {
                 return Ok(Both { copy: quote!((#copy)), data });
             }
             Expr::Unsafe(ExprUnsafe { block, .. }) => {
+                let outer = std::mem::replace(&mut self.in_unsafe, true);
                 let Both { copy, data } = self.block(block)?;
+                self.in_unsafe = outer;
                 return Ok(Both { copy: quote!((unsafe { #copy })), data });
             }
             Expr::Async(_) | Expr::Await(_) => return unsupported(expr, "`async`"),
@@ -138,11 +150,11 @@ impl Translator {
         }
     }
 
-    fn path(&mut self, path: &ExprPath) -> (TokenStream, TokenStream) {
-        let name = path.path.get_ident().filter(|_| path.qself.is_none());
-        let name = name.map(|name| if name == "self" { receiver() } else { name.clone() });
-        match name.and_then(|name| Some((self.local(&name)?, name))) {
-            Some((number, name)) => (quote!(#name), quote!(Local(#number))),
+    fn path(&mut self, path: &Expr) -> (TokenStream, TokenStream) {
+        match variable(path).and_then(|name| Some((self.local(&name)?, name))) {
+            Some((number, name)) => (self.watch(path, quote!(#name)), quote!(Local(#number))),
+            // A constant cannot read a `static mut`, whose value the device would not see change.
+            None if self.in_unsafe => self.constant(&quote_spanned!(path.span()=> const { #path })),
             None => self.constant(path),
         }
     }
@@ -238,12 +250,24 @@ impl Translator {
         let (r, rest) = optional(literal.rest.as_deref().map(|rest| self.expr(rest)).transpose()?);
         let (path, dots, (witness, slot)) =
             (&literal.path, &literal.dot2_token, self.ask(literal.path.span(), "ty"));
-        let variant = super::call::last_name(path);
+        let (test, constructor) = self.braced_constructor(path, &witness);
+        let value =
+            quote_spanned!(path.span()=> #witness.see(#path { #(#members: #copies,)* #dots #r }));
+        let built = Ident::new("built", Span::mixed_site());
         Ok((
-            quote_spanned!(path.span()=> #witness.see(#path { #(#members: #copies,)* #dots #r })),
-            quote!(Construct(#slot, #variant, &[#((#names, #data)),*], #rest)),
+            if test.is_empty() {
+                value
+            } else {
+                quote!((match #value { #built => { #test #built } }))
+            },
+            quote!(Construct(#slot, #constructor, &[#((#names, #data)),*], #rest)),
         ))
     }
+}
+
+/// Whether it is `+=` or one of its like.
+pub(super) fn is_update(op: BinOp) -> bool {
+    matches!(classify(op), Ok((Class::Update, ..)))
 }
 
 enum Class {

@@ -10,7 +10,7 @@ use syn::{parse::ParseStream, spanned::Spanned, *};
 use super::{Both, Translator, bare, call::last_name, sugar::is_constant};
 use crate::{
     format::{Field, Format},
-    on_host,
+    grouping, on_host,
     printf::Printf,
 };
 
@@ -39,7 +39,7 @@ impl Translator {
             }
             "printf" => return self.printf(&call.parse_body_with(Printf::parse)?, span).map(Some),
             "dbg" => {
-                let eprintln = quote_spanned!(span=> eprintln);
+                let eprintln = quote_spanned!(span=> ::std::eprintln);
                 return self.expr(&on_host::dbg(call.tokens.clone(), span, &eprintln)?).map(Some);
             }
             _ => return self.assertion(call, &name, span),
@@ -71,7 +71,7 @@ impl Translator {
         };
         let (operands, rest) = call.parse_body_with(|input: ParseStream<'_>| {
             let operand =
-                |_| input.parse::<Expr>().inspect(|_| _ = input.parse::<Option<Token![,]>>());
+                |_| grouping::expr(input).inspect(|_| _ = input.parse::<Option<Token![,]>>());
             Ok((
                 (0..count).map(operand).collect::<Result<Vec<_>>>()?,
                 input.parse::<TokenStream>()?,
@@ -81,9 +81,9 @@ impl Translator {
             [condition] if rest.is_empty() => {
                 let text = format!("assertion failed: {}", on_host::spelling(condition));
                 let text = text.replace('{', "{{").replace('}', "}}");
-                quote_spanned!(span=> if (#condition) {} else { panic!(#text) })
+                quote_spanned!(span=> if (#condition) {} else { ::core::panic!(#text) })
             }
-            [condition] => quote_spanned!(span=> if (#condition) {} else { panic!(#rest) }),
+            [condition] => quote_spanned!(span=> if (#condition) {} else { ::core::panic!(#rest) }),
             _ => {
                 let [left, right] = ["left", "right"]
                     .map(|name| Ident::new(name, Span::mixed_site().located_at(span)));
@@ -102,14 +102,16 @@ impl Translator {
                 quote_spanned!(span=> match (#(&(#operands)),*) {
                     (#left, #right) => if *#left #op *#right {} else {
                         #(let #names = &(#arguments);)*
-                        panic!(#text, #(*#shown,)* *#left, *#right)
+                        ::core::panic!(#text, #(*#shown,)* *#left, *#right)
                     }
                 })
             }
         };
         let checked = match plain == name {
             true => checked,
-            false => quote_spanned!(span=> if const { cfg!(debug_assertions) } { #checked }),
+            false => {
+                quote_spanned!(span=> if const { ::core::cfg!(debug_assertions) } { #checked })
+            }
         };
         self.expr(&parse2(checked)?).map(Some)
     }
@@ -127,6 +129,9 @@ impl Translator {
         let (mut copies, mut data, mut witnesses) = (Vec::new(), Vec::new(), Vec::new());
         for argument in arguments {
             witnesses.push(if is_known_to_host(argument) {
+                if let Expr::Macro(call) = bare(argument) {
+                    copies.push(self.confirm_macro(&call.mac));
+                }
                 None
             } else {
                 let (both, witness) = (self.expr(argument)?, self.witness(argument.span()));
@@ -178,7 +183,8 @@ impl Translator {
 fn is_known_to_host(argument: &Expr) -> bool {
     match bare(argument) {
         Expr::Lit(_) => true,
-        Expr::Macro(call) => is_constant(&call.mac),
+        // A macro inside it may mean another outside the function.
+        Expr::Macro(call) => is_constant(&call.mac) && !call.mac.tokens.to_string().contains('!'),
         _ => false,
     }
 }

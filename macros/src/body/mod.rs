@@ -5,9 +5,12 @@
 //! Whatever is not known here is an error at its place.
 
 mod call;
+mod closure;
+mod constructor;
 mod control;
 mod expr;
 mod message;
+mod method;
 mod pattern;
 mod sugar;
 
@@ -15,6 +18,12 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 pub use sugar::bare;
 use syn::{ext::IdentExt, *};
+
+use crate::{
+    describe::{Origin, bare_type},
+    names::is_capitalised,
+    numbers::Class,
+};
 
 /// A piece of the copy, and the same piece as data.
 pub struct Both {
@@ -43,12 +52,57 @@ pub struct Translator {
     function: Span,
     /// Whether it is a compute function, in which `?` is for results and `name::with` makes a call.
     is_compute: bool,
-    /// The bindings in scope with their numbers, innermost last.
-    scope: Vec<(Ident, usize)>,
+    /// Whether rustc must confirm what names mean. In Trilby's own library they mean what they seem to.
+    is_users: bool,
+    /// The class of `Self`, if the `impl` spells it as a number.
+    self_class: Option<Class>,
+    in_unsafe: bool,
+    /// The bindings in scope, innermost last.
+    scope: Vec<Binding>,
+    /// Each use of a variable so far.
+    uses: Vec<Ident>,
+    /// The variables that a closure around here may change.
+    watched: Vec<Ident>,
+    /// The data of each question whether a part of one is `Copy`.
+    copy_questions: Vec<TokenStream>,
+    /// The methods that are called with a dot.
+    methods: Vec<Ident>,
     /// The loops and labelled blocks around here: label, number, and whether it is a loop.
     labels: Vec<(Option<Lifetime>, usize, bool)>,
     /// How many bindings and labels have been numbered.
     numbered: usize,
+}
+
+struct Binding {
+    name: Ident,
+    number: usize,
+    may_change: bool,
+}
+
+impl Binding {
+    /// The number of the one of `all` that `name` means, as an expression, if any is spelled alike.
+    ///
+    /// Only rustc can tell apart two names that differ in macro hygiene. So in any doubt the expression
+    /// declares them all again and lets it pick. It does not compile if the name means none of them.
+    fn number_among(all: &[Self], name: &Ident) -> Option<TokenStream> {
+        let alike = Vec::from_iter(all.iter().filter(|it| it.name.unraw() == name.unraw()));
+        match alike[..] {
+            [] => None,
+            [Self { name: only, number, .. }] if are_from_one_macro(only, name) => {
+                Some(quote!(#number))
+            }
+            _ => {
+                let (names, numbers) =
+                    (alike.iter().map(|it| &it.name), alike.iter().map(|it| it.number));
+                Some(quote!(const { #(let #names = #numbers;)* #name }))
+            }
+        }
+    }
+}
+
+/// Whether two names have the same hygiene. Spans cannot be compared, but they can be printed.
+fn are_from_one_macro(a: &Ident, b: &Ident) -> bool {
+    format!("{:?}", a.span().resolved_at(b.span())) == format!("{:?}", a.span())
 }
 
 /// What `self` is called in the copy.
@@ -83,21 +137,29 @@ fn unsupported<T>(code: impl quote::ToTokens, what: &str) -> Result<T> {
     Err(Error::new_spanned(code, format!("device code cannot use {what}")))
 }
 
-/// Whether a name is spelled as types, variants and constants are.
-fn is_capitalised(name: &Ident) -> bool {
-    name.unraw().to_string().trim_start_matches('_').starts_with(char::is_uppercase)
-}
-
 impl Translator {
-    pub fn new(function: Span, is_compute: bool) -> Self {
+    pub fn new(signature: &Signature, origin: &Origin<'_>) -> Self {
         let (witnesses, seen, scope, labels, numbered) = Default::default();
+        let (uses, watched, copy_questions, methods) = Default::default();
+        let self_class = match origin.self_type.map(bare_type) {
+            Some(Type::Path(ty)) => ty.path.get_ident().and_then(Class::of),
+            _ => None,
+        };
+        let function = signature.ident.span();
         Self {
             file: function.unwrap().file(),
             function,
-            is_compute,
+            is_compute: origin.kind == "Compute",
+            is_users: origin.kind != "Builtin",
+            self_class,
+            in_unsafe: signature.unsafety.is_some(),
             witnesses,
             seen,
             scope,
+            uses,
+            watched,
+            copy_questions,
+            methods,
             labels,
             numbered,
         }
@@ -154,18 +216,17 @@ impl Translator {
         result
     }
 
-    /// The number of the binding that `name` means, as an expression.
-    ///
-    /// Only rustc can tell apart two names that differ in macro hygiene. So where several bindings
-    /// are spelled alike, the expression declares them all again and lets it pick.
+    /// The number of the variable that `name` is taken for, as an expression.
     fn local(&mut self, name: &Ident) -> Option<TokenStream> {
-        let alike = self.scope.iter().filter(|(bound, _)| bound.unraw() == name.unraw());
-        let (names, numbers): (Vec<&Ident>, Vec<usize>) =
-            alike.map(|(name, number)| (name, number)).unzip();
-        match numbers[..] {
-            [] => None,
-            [only] => Some(quote!(#only)),
-            _ => Some(quote!(const { #(let #names = #numbers;)* #name })),
+        if is_capitalised(name) && !self.is_surely_local(name) {
+            return None;
         }
+        Binding::number_among(&self.scope, name).inspect(|_| self.uses.push(name.clone()))
+    }
+
+    /// Whether `name` is a variable, and not an item that a macro's variable is spelled like.
+    fn is_surely_local(&self, name: &Ident) -> bool {
+        let mut names = self.scope.iter().map(|binding| &binding.name);
+        names.any(|bound| bound.unraw() == name.unraw() && are_from_one_macro(bound, name))
     }
 }

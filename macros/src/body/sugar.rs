@@ -1,13 +1,26 @@
 //! The standard macros, and `?`, which is rewritten as simpler Rust; and small questions about syntax.
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::{parse::ParseStream, spanned::Spanned, *};
 
 use super::{Both, Translator, call::last_name, unsupported};
+use crate::{grouping, shadowing};
 
 impl Translator {
     pub(super) fn macro_call(&mut self, call: &Macro) -> Result<Both> {
+        let Both { copy, data } = self.standard_macro(call)?;
+        let confirmation = self.confirm_macro(call);
+        let copy = if confirmation.is_empty() { copy } else { quote!(({ #confirmation #copy })) };
+        Ok(Both { copy, data })
+    }
+
+    /// A statement that compiles only if `call` is of the standard macro that it is spelled as.
+    pub(super) fn confirm_macro(&self, call: &Macro) -> TokenStream {
+        if self.is_users { shadowing::confirm_macro(&call.path) } else { TokenStream::new() }
+    }
+
+    fn standard_macro(&mut self, call: &Macro) -> Result<Both> {
         let (name, span) = (last_name(&call.path), call.path.span());
         if is_constant(call) {
             let (copy, slot) = self.evaluated(call);
@@ -17,7 +30,7 @@ impl Translator {
             let (value, pattern, guard) = call.parse_body_with(matches_arguments)?;
             let guard = guard.map(|guard| quote!(if #guard));
             return self.expr(
-                &parse_quote_spanned!(span=> match #value { #pattern #guard => true, _ => false }),
+                &parse_quote_spanned!(span=> match (#value) { #pattern #guard => true, _ => false }),
             );
         }
         self.message_macro(call)?.map(Ok).unwrap_or_else(|| match &*name {
@@ -39,9 +52,9 @@ pub(super) fn is_constant(call: &Macro) -> bool {
 }
 
 fn matches_arguments(input: ParseStream<'_>) -> Result<(Expr, Pat, Option<Expr>)> {
-    let (value, _) = (input.parse()?, input.parse::<Token![,]>()?);
+    let (value, _) = (grouping::expr(input)?, input.parse::<Token![,]>()?);
     let pattern = Pat::parse_multi_with_leading_vert(input)?;
-    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+    let guard = input.parse::<Option<Token![if]>>()?.map(|_| grouping::expr(input)).transpose()?;
     input.parse::<Option<Token![,]>>()?;
     Ok((value, pattern, guard))
 }

@@ -2,7 +2,7 @@
 
 use trilby_ir::{BinaryOp, CompareOp, Scalar, Value};
 
-use super::{Adaptor, End};
+use super::{Adaptor, End, Exit};
 use crate::reflect::{Emitter, Flow, Place};
 
 impl Emitter<'_> {
@@ -13,14 +13,14 @@ impl Emitter<'_> {
         let inner = self.remaining(&fields[0])?;
         Ok(match adaptor {
             Adaptor::Filter => unreachable!("rustc gives a filter no length"),
-            Adaptor::Zip => self
+            Adaptor::Zip { .. } => self
                 .remaining(&fields[1])
                 .map(|other| self.b.binary(BinaryOp::Min, inner, other))?,
             Adaptor::Take => {
                 let limit = self.load(&fields[1]);
                 self.b.binary(BinaryOp::Min, inner, limit)
             }
-            Adaptor::Stride => {
+            Adaptor::Stride { .. } => {
                 let (first, between) = (self.load(&fields[1]), self.load(&fields[2]));
                 let (reach, step) =
                     (self.difference(inner, first), self.b.binary_with(BinaryOp::Add, between, 1));
@@ -31,7 +31,8 @@ impl Emitter<'_> {
             | Adaptor::Chunks { .. }
             | Adaptor::Steps
             | Adaptor::Rev
-            | Adaptor::Copied
+            | Adaptor::Skipped
+            | Adaptor::Copied { .. }
             | Adaptor::Map
             | Adaptor::Enumerate => inner,
         })
@@ -55,8 +56,15 @@ impl Emitter<'_> {
         self.b.select(any, count, zero)
     }
 
-    /// Drops `count` items from one end, or as many as there are.
-    pub(crate) fn drop_items(&mut self, iterator: &Place, end: End, count: Value) -> Flow<()> {
+    /// Drops `count` items from one end, or as many as there are. If a closure may see that there are
+    /// fewer, it leaves by `exit`.
+    pub(crate) fn drop_items(
+        &mut self,
+        iterator: &Place,
+        end: End,
+        count: Value,
+        exit: Exit,
+    ) -> Flow<()> {
         let (adaptor, fields) = self.open(iterator)?;
         match adaptor {
             None => self.drop_from_range(&fields, end, count),
@@ -64,24 +72,29 @@ impl Emitter<'_> {
                 Adaptor::References
                 | Adaptor::Values
                 | Adaptor::Chunks { .. }
-                | Adaptor::Copied
+                | Adaptor::Copied { .. }
+                | Adaptor::Skipped
                 | Adaptor::Steps,
-            ) => self.drop_items(&fields[0], end, count),
-            Some(Adaptor::Rev) => self.drop_items(&fields[0], end.opposite(), count),
+            ) => self.drop_items(&fields[0], end, count, exit),
+            Some(Adaptor::Rev) => self.drop_items(&fields[0], end.opposite(), count, exit),
             Some(Adaptor::Enumerate) => {
                 if end == End::Front {
                     let number = self.load(&fields[1]);
                     let number = self.b.binary(BinaryOp::Add, number, count);
                     self.write(&fields[1], self.scalar(number))?;
                 }
-                self.drop_items(&fields[0], end, count)
+                self.drop_items(&fields[0], end, count, exit)
             }
             Some(
-                Adaptor::Map | Adaptor::Filter | Adaptor::Zip | Adaptor::Take | Adaptor::Stride,
+                Adaptor::Map
+                | Adaptor::Filter
+                | Adaptor::Zip { .. }
+                | Adaptor::Take
+                | Adaptor::Stride { .. },
             ) => {
                 let zero = self.b.u64(0);
                 let (body, _) = self.b.for_range(zero, count);
-                Ok(self.inside(body, |e| e.next(iterator, end, Some(body))).map(drop)?)
+                Ok(self.inside(body, |e| e.next(iterator, end, exit.or(Some(body)))).map(drop)?)
             }
         }
     }
@@ -105,7 +118,7 @@ impl Emitter<'_> {
     /// Drops items from the back until at most `len` are left.
     pub(super) fn shorten(&mut self, iterator: &Place, len: Value) -> Flow<()> {
         let excess = self.remaining(iterator).map(|left| self.difference(left, len))?;
-        self.drop_items(iterator, End::Back, excess)
+        self.drop_items(iterator, End::Back, excess, None)
     }
 
     /// `a.saturating_sub(b)`.

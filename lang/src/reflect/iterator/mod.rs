@@ -5,6 +5,7 @@
 
 mod length;
 mod next;
+mod zip;
 
 use trilby_ir::{BinaryOp, Block, Check, CompareOp, OpKind, Scalar, Value};
 
@@ -23,19 +24,22 @@ pub(crate) enum Adaptor {
     /// The inner iterator.
     Rev,
     /// The inner iterator.
-    Copied,
+    Copied { clones: bool },
     /// The inner iterator, and a closure.
     Map,
     /// The inner iterator, and a closure.
     Filter,
     /// The inner iterator, and the next number.
     Enumerate,
-    /// Two iterators.
-    Zip,
+    /// Two iterators. If it is `exact`, it takes no item from the first once the second has none.
+    Zip { exact: bool },
+    /// The inner iterator, whose first items have been dropped.
+    Skipped,
     /// The inner iterator, and how many items are left to take.
     Take,
-    /// The inner iterator, how many items to drop before the next, and how many after each.
-    Stride,
+    /// The inner iterator, how many items to drop before the next, and how many after each. Unless it
+    /// `steps`, that is none.
+    Stride { steps: bool },
     /// A range of step numbers, an iterator that is never advanced but copied, and the step.
     Steps,
 }
@@ -60,7 +64,7 @@ type Exit = Option<Block>;
 fn involves(ty: &Ty, test: fn(&Ty) -> bool) -> bool {
     let ty = ty.peeled().0;
     let inner = match ty.kind() {
-        Some(Kind::Iterator(Adaptor::Zip)) => 2,
+        Some(Kind::Iterator(Adaptor::Zip { .. })) => 2,
         Some(Kind::Iterator(_)) => 1,
         _ => 0,
     };
@@ -80,7 +84,9 @@ fn is_random_access(ty: &Ty) -> bool {
             limit.as_scalar().is_some_and(|scalar| scalar.bits() <= 64)
         }
         (
-            Some(Kind::Iterator(References | Chunks { .. } | Steps | Rev | Copied | Enumerate)),
+            Some(Kind::Iterator(
+                References | Chunks { .. } | Steps | Rev | Copied { .. } | Enumerate | Skipped,
+            )),
             [(_, inner), ..],
         ) => is_random_access(inner),
         _ => false,
@@ -90,9 +96,10 @@ fn is_random_access(ty: &Ty) -> bool {
 /// Whether counting the items first is cheap, and changes nothing that the user can see.
 fn is_counted(ty: &Ty) -> bool {
     !involves(ty, |ty| match ty.kind() {
-        Some(Kind::Iterator(Adaptor::Filter | Adaptor::Stride)) => true,
+        Some(Kind::Iterator(Adaptor::Filter | Adaptor::Stride { .. })) => true,
+        _ if zip::stops_exactly(ty) == Some(false) => true,
         // It takes one item too many from its first side, which shows if that is only borrowed.
-        Some(Kind::Iterator(Adaptor::Zip)) => involves(ty, |ty| {
+        Some(Kind::Iterator(Adaptor::Zip { .. })) => involves(ty, |ty| {
             matches!((ty.kind(), ty.fields()), (Some(Kind::Iterator(_)), [(_, Ty::Ref(_)), ..]))
         }),
         _ => false,
@@ -146,8 +153,11 @@ impl Emitter<'_> {
     ) -> Flow<Operand> {
         let inner = self.iterator(inner)?;
         if between.is_none() && inner.ty.peeled().1 == 0 && !calls_closures(&inner.ty) {
-            self.drop_items(&inner.clone().into(), End::Front, first)?;
-            return Ok(inner);
+            self.drop_items(&inner.clone().into(), End::Front, first, None)?;
+            return match zip::survives_skip(&inner.ty) {
+                true => Ok(inner),
+                false => self.adapt(Adaptor::Skipped, vec![inner]),
+            };
         }
         if let Some(between) = between
             && is_random_access(&inner.ty)
@@ -160,8 +170,9 @@ impl Emitter<'_> {
             let numbers = self.indices(count)?;
             return self.adapt(Adaptor::Steps, vec![numbers, inner, self.scalar(step)]);
         }
+        let steps = between.is_some();
         let between = between.unwrap_or_else(|| self.b.u64(0));
-        self.adapt(Adaptor::Stride, vec![inner, self.scalar(first), self.scalar(between)])
+        self.adapt(Adaptor::Stride { steps }, vec![inner, self.scalar(first), self.scalar(between)])
     }
 
     /// A loop that gives `round` each item, and its own body for `break` and `continue`.

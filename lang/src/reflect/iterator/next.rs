@@ -2,7 +2,7 @@
 
 use trilby_ir::{BinaryOp, Bounds, CompareOp, OpKind, UnaryOp, Value};
 
-use super::{Adaptor, End, Exit};
+use super::{Adaptor, End, Exit, zip};
 use crate::reflect::{Emitter, Flow, Operand, Place};
 
 impl Emitter<'_> {
@@ -43,9 +43,10 @@ impl Emitter<'_> {
                 self.next(&copy, End::Front, None)
             }
             Adaptor::Rev => self.next(inner, end.opposite(), exit),
-            Adaptor::Copied => {
+            Adaptor::Copied { clones } => {
                 let item = self.next(inner, end, exit)?;
-                self.deref(&item.into()).map(|pointee| self.read(&pointee))
+                let pointee = self.deref(&item.into())?;
+                if clones { self.clone_of(&pointee) } else { Ok(self.read(&pointee)) }
             }
             Adaptor::Map => {
                 self.next(inner, end, exit).and_then(|item| self.invoke(&fields[1], vec![item]))
@@ -73,7 +74,14 @@ impl Emitter<'_> {
                 }
                 self.tuple(vec![self.scalar(number), item])
             }
-            Adaptor::Zip => {
+            Adaptor::Skipped => self.next(inner, end, exit),
+            Adaptor::Zip { .. } => {
+                if let (Some(exit), Some(true)) = (exit, zip::stops_exactly(iterator.ty.peeled().0))
+                {
+                    let left = self.remaining(iterator)?;
+                    let any = self.b.compare_with(CompareOp::Ne, left, 0);
+                    self.leave_unless(any, exit);
+                }
                 if end == End::Back {
                     let common = self.remaining(iterator)?;
                     fields.iter().try_for_each(|side| self.shorten(side, common))?;
@@ -91,13 +99,13 @@ impl Emitter<'_> {
                 self.change(&fields[1], BinaryOp::Sub, 1)?;
                 self.next(inner, end, exit)
             }
-            Adaptor::Stride if end == End::Front => {
+            Adaptor::Stride { .. } if end == End::Front => {
                 let (dropped, between) = (self.load(&fields[1]), self.take(&fields[2]));
                 self.write(&fields[1], between)?;
-                self.drop_items(inner, end, dropped)?;
+                self.drop_items(inner, end, dropped, exit)?;
                 self.next(inner, end, exit)
             }
-            Adaptor::Stride => {
+            Adaptor::Stride { .. } => {
                 let count = self.remaining(iterator)?;
                 let any = self.b.compare_with(CompareOp::Ne, count, 0);
                 exit.inspect(|&exit| self.leave_unless(any, exit));

@@ -1,0 +1,162 @@
+//! Which variant a path in a pattern or a literal names. Its last name does not tell: an import can rename a
+//! variant, and a constant can be spelled like one. The traits here are probes, as in [`super::lookup`].
+
+#![allow(missing_docs)]
+
+use std::{any::type_name, marker::PhantomData};
+
+use super::{
+    Seen,
+    witness::{Witness, conjure},
+};
+use crate::{
+    DeviceType,
+    types::{
+        ty::{Kind, Ty},
+        words::Words,
+    },
+};
+
+/// An enum, whatever its parameters are.
+pub trait Enumeration {
+    fn __variant_name(&self) -> &'static str;
+}
+
+impl<T> Enumeration for Option<T> {
+    fn __variant_name(&self) -> &'static str {
+        if self.is_some() { "Some" } else { "None" }
+    }
+}
+
+impl<T, E> Enumeration for Result<T, E> {
+    fn __variant_name(&self) -> &'static str {
+        if self.is_ok() { "Ok" } else { "Err" }
+    }
+}
+
+/// For the witness of a closure that gives the value of a path.
+pub trait __Pattern {
+    fn __pattern(&self) -> Seen;
+}
+
+impl<F: FnOnce() -> T + Copy, T: DeviceType> __Pattern for &&Witness<F> {
+    fn __pattern(&self) -> Seen {
+        self.constant()
+    }
+}
+
+impl<F: FnOnce() -> T + Copy, T: Enumeration> __Pattern for &Witness<F> {
+    fn __pattern(&self) -> Seen {
+        Seen::Variant(Some(conjure::<F>()().__variant_name()))
+    }
+}
+
+impl<F> __Pattern for Witness<F> {
+    fn __pattern(&self) -> Seen {
+        Seen::Variant(None)
+    }
+}
+
+impl<T> Witness<T> {
+    /// For the witness of the function that makes a tuple struct or a variant.
+    pub fn constructor(self) -> Seen {
+        Seen::Variant(Some(last_name(type_name::<T>())))
+    }
+
+    /// Gives `test` the type of a closure that tells whether a `T` is the variant.
+    pub fn test<F: Fn(&T) -> bool>(self, _test: Witness<F>, _: F) {}
+
+    pub fn with_test<F>(self, _: Witness<F>) -> Tested<T, F> {
+        Tested(PhantomData)
+    }
+}
+
+/// The last name of a path that may have generic arguments.
+fn last_name(path: &str) -> &str {
+    let (path, mut depth) = (path.trim_end_matches("::{{constructor}}"), 0);
+    let mut outside = path.match_indices(['<', '>', ':']).filter(|&(position, mark)| {
+        depth +=
+            i32::from(mark == "<") - i32::from(mark == ">" && !path[..position].ends_with('-'));
+        depth == 0 && mark == ":"
+    });
+    let start = outside.by_ref().last().map_or(0, |(position, _)| position + 1);
+    path[start..].split('<').next().unwrap_or(path)
+}
+
+pub struct Tested<T, F>(PhantomData<(T, F)>);
+
+pub trait __Variant {
+    fn __variant(&self) -> Seen;
+}
+
+impl<T, F: Fn(&Option<T>) -> bool + Copy> __Variant for &&Tested<Option<T>, F> {
+    fn __variant(&self) -> Seen {
+        Seen::Variant(Some(if conjure::<F>()(&None) { "None" } else { "Some" }))
+    }
+}
+
+impl<T: Enumeration + DeviceType, F: Fn(&T) -> bool + Copy> __Variant for &Tested<T, F> {
+    fn __variant(&self) -> Seen {
+        Seen::Variant(passing(&T::ty(), &|words| conjure::<F>()(&T::restore(words))))
+    }
+}
+
+impl<T, F> __Variant for Tested<T, F> {
+    fn __variant(&self) -> Seen {
+        Seen::Variant(None)
+    }
+}
+
+/// The variant of the enum `ty` that has a value which passes `test`.
+fn passing(ty: &Ty, test: &dyn Fn(&mut Words<'_>) -> bool) -> Option<&'static str> {
+    let Some(Kind::Enum(all)) = ty.kind() else { return None };
+    let passes = |&position: &usize| {
+        variant_words(ty, position).is_some_and(|words| test(Words::default().refill(words)))
+    };
+    (0..all.variants.len()).find(passes).map(|position| all.variants[position].0)
+}
+
+/// The words of some value of `ty`, if one can be made up.
+pub(crate) fn sample_words(ty: &Ty) -> Option<Vec<u64>> {
+    match ty {
+        Ty::Scalar(scalar) | Ty::Atomic(scalar) => {
+            Some(vec![0; scalar.bits().div_ceil(64) as usize])
+        }
+        Ty::Slice(_) => Some(vec![0]),
+        // This may be a context, which only the host can give.
+        Ty::Ref(pointee) if pointee.is_empty() => None,
+        Ty::Ref(pointee) => sample_words(pointee),
+        Ty::Array(_, 0) => Some(Vec::new()),
+        Ty::Array(element, len) => sample_words(element).map(|words| words.repeat(*len as usize)),
+        Ty::Record(record) => match &record.kind {
+            Kind::Enum(all) => {
+                (0..all.variants.len()).find_map(|position| variant_words(ty, position))
+            }
+            Kind::Handle => None,
+            _ => concatenated(record.fields.iter().map(|(_, ty)| ty)),
+        },
+    }
+}
+
+fn variant_words(ty: &Ty, position: usize) -> Option<Vec<u64>> {
+    let Some(Kind::Enum(all)) = ty.kind() else { return None };
+    let own = ty.fields()[all.variants[position].1.clone()].iter().map(|(_, ty)| ty);
+    Some([vec![position as u64], concatenated(own)?].concat())
+}
+
+fn concatenated<'t>(types: impl Iterator<Item = &'t Ty>) -> Option<Vec<u64>> {
+    types.map(sample_words).collect::<Option<Vec<_>>>().map(|all| all.concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::any::type_name_of_val;
+
+    use super::last_name;
+
+    #[test]
+    fn a_constructor_tells_its_name() {
+        assert_eq!(last_name(type_name_of_val(&Some::<Result<u8, fn() -> u8>>)), "Some");
+        assert_eq!(last_name(type_name_of_val(&Err::<Option<u8>, u8>)), "Err");
+    }
+}

@@ -1,0 +1,87 @@
+//! Calls with a dot. The copy calls the method's sibling, which rustc looks up as it does the method, and
+//! probes beside it confirm that the two look-ups agree. `trilby_lang::source::lookup` explains them.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{ext::IdentExt, *};
+
+use super::{Both, Translator, unzip};
+use crate::names;
+
+impl Translator {
+    pub(super) fn method_call(
+        &mut self,
+        call: &ExprMethodCall,
+    ) -> Result<(TokenStream, TokenStream)> {
+        let Both { copy, data: receiver } = self.expr(&call.receiver)?;
+        let (copies, data) = unzip(self.arguments(&call.args)?);
+        let (name, generics) = (&call.method, &call.turbofish);
+        let (sibling, text, span) = (names::sibling(name), name.unraw().to_string(), name.span());
+        let kind = |slot: usize| quote!(Method(#slot, #text, &#receiver, &[#(#data),*]));
+        if !self.is_users {
+            let (witness, slot) = self.ask(span, "callee");
+            let copy = quote!(#witness.call((#copy).#sibling #generics(#(#copies),*)).result);
+            return Ok((copy, kind(slot)));
+        }
+        if !self.methods.contains(name) {
+            self.methods.push(name.clone());
+        }
+        let [callee, naming] = [(); 2].map(|()| self.witness(span));
+        let slot = self.record(quote!(#callee.method(#naming)));
+        let hidden = Span::mixed_site().located_at(span);
+        let [ty, found] = ["ty", "found"].map(|name| Ident::new(name, hidden));
+        let (key, mark) = (names::key(name), names::trait_mark(name));
+        let owner = quote_spanned!(span=> __t::receiver!(#ty, #naming, #key, #mark, __probes));
+        let copy = quote!((match __t::Witness::of(&#copy) {
+            #ty => match #callee.call((*#owner).#sibling #generics(#(#copies),*)) {
+                #found => {
+                    __t::confirm_method!(#ty, #found, #name, __probes);
+                    #found.result
+                }
+            }
+        }));
+        Ok((copy, kind(slot)))
+    }
+
+    /// The items that the copy needs in scope.
+    pub fn scope_items(&self) -> TokenStream {
+        if !self.is_users {
+            return quote!(
+                use __t::{inherent::*, Number as _};
+            );
+        }
+        if self.methods.is_empty() {
+            return TokenStream::new();
+        }
+        let names = Vec::from_iter(self.methods.iter().map(|name| {
+            let mut name = name.clone();
+            name.set_span(Span::call_site());
+            name
+        }));
+        let marks = Vec::from_iter(names.iter().map(names::trait_mark));
+        let lookup = quote!(::trilby::__private::lookup);
+        quote! {
+            mod __probes {
+                pub struct Nothing;
+
+                impl Nothing {
+                    #(pub fn #names(self) -> #lookup::MethodWithDeviceAttribute { loop {} })*
+                    #(pub fn #marks(self) -> #lookup::Unmarked { loop {} })*
+                }
+
+                pub trait TheOtherMethodNeedsDeviceAttribute: ::core::marker::Sized {
+                    #(fn #names(self) -> #lookup::MethodWithDeviceAttribute { loop {} })*
+                }
+
+                impl<T> TheOtherMethodNeedsDeviceAttribute for T {}
+
+                pub trait NoMark {
+                    #(fn #marks(&self) -> #lookup::Unmarked { loop {} })*
+                }
+
+                impl<T: ?::core::marker::Sized> NoMark for ::std::rc::Rc<T> {}
+            }
+            use {__probes::NoMark as _, __t::lookup::probes::*};
+        }
+    }
+}
