@@ -5,7 +5,11 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, spanned::Spanned, *};
 
-use crate::{derived, describe::quiet};
+use crate::{
+    derived,
+    describe::quiet,
+    source_file::{Method, SourceFile},
+};
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let (ty, constant, restored) = match &item.data {
@@ -23,7 +27,11 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     }
     let (generics, arguments, bounds) = generics.split_for_impl();
     let (name, quiet, probes) = (&item.ident, quiet(), probes());
-    let (derived, unbounded) = (derived::beside_device_type(item), unbounded_impls(item));
+    let file = SourceFile::read();
+    let (derived, unbounded) = (derived::beside_device_type(item, &file), unbounded_impls(item));
+    let unmarked = file.unmarked_methods(name).into_iter().map(|Method { name, takes: (is_reference, is_unique) }| {
+        quote!(::trilby::__private::Hidden::written(#name, #is_reference, #is_unique))
+    });
     Ok(quote! {
         #unbounded
 
@@ -32,7 +40,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             fn ty() -> ::trilby::__private::Ty {
                 use ::trilby::__private::{__NotDropped, methods::*};
                 const { assert!(!::trilby::__private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
-                #ty.of_user(|| [#(#probes),*].into_iter().flatten().chain([#(#derived),*]).collect())
+                #ty.of_user(|| [#(#probes),*].into_iter().flatten().chain([#(#derived),*]).collect(), const { &[#(#unmarked),*] })
             }
 
             fn to_constant(&self) -> ::trilby::__private::Constant {

@@ -1,18 +1,22 @@
 //! Finds out which standard traits a struct or an enum derives, so that device code can do what the
 //! derive does. Nothing in a program tells a derived `impl` from one that was written by hand.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{parse::Parser, punctuated::Punctuated, *};
+use syn::*;
 
-use crate::{describe::quiet, hiding, names::is_one_of, overload, shadowing};
+use crate::{
+    describe::quiet,
+    hiding,
+    names::is_one_of,
+    overload, shadowing,
+    source_file::{Derives, SourceFile},
+};
 
 /// The traits that `#[device]` above a `#[derive]` gives to device code.
 const COMPARISONS: &[&str] = &["PartialEq", "PartialOrd", "Ord"];
 /// Those that it gives too, and that need no mark beside `DeviceType` in one `#[derive]`.
 const CONSTRUCTORS: &[&str] = &["Clone", "Default"];
-
-type Derives = Punctuated<Path, Token![,]>;
 
 /// `#[device]` on a struct or an enum.
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
@@ -56,8 +60,8 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
 }
 
 /// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`.
-pub fn beside_device_type(item: &DeriveInput) -> Vec<TokenStream> {
-    let derives = own_attribute().unwrap_or_default();
+pub fn beside_device_type(item: &DeriveInput, file: &SourceFile) -> Vec<TokenStream> {
+    let derives = file.own_attribute().unwrap_or_default();
     let known = derives.iter().filter(|path| is_one_of(last(path), CONSTRUCTORS));
     let found = |path| {
         let (name, private) = (last(path), quote!(::trilby::__private));
@@ -65,22 +69,6 @@ pub fn beside_device_type(item: &DeriveInput) -> Vec<TokenStream> {
         quote!(#private::Found::new::<#private::operators::#name, ()>(#callee, || #hidden))
     };
     known.map(found).collect()
-}
-
-/// The `#[derive]` that is being expanded. rustc does not hand it over, so it is read from the source.
-/// `None` if a macro put it together, or there is no file.
-fn own_attribute() -> Option<Derives> {
-    let site = Span::call_site().unwrap();
-    let text = std::fs::read_to_string(site.local_file()?).ok()?;
-    let line_start: usize = text.split_inclusive('\n').take(site.line() - 1).map(str::len).sum();
-    let (column, _) = text.get(line_start..)?.char_indices().nth(site.column() - 1)?;
-    let (before, after) = text.split_at(line_start + column);
-    let ((_, earlier), (later, _)) = (before.rsplit_once("derive(")?, after.split_once(')')?);
-    let list = format!("{earlier}{later}");
-    let is_plain =
-        list.chars().all(|c| c.is_alphanumeric() || c.is_whitespace() || "_:,".contains(c));
-    let is_current = later.starts_with(&site.source_text()?);
-    (is_plain && is_current).then(|| Derives::parse_terminated.parse_str(&list).ok())?
 }
 
 /// A block that gives the method which the derive at `path` writes.

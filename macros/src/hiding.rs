@@ -91,14 +91,15 @@ impl Subject {
                 let names = names.map(|name| format_ident!("{name}"));
                 let types: Vec<Type> =
                     names.map(|it| parse_quote!(::core::primitive::#it)).collect();
-                isolated(&types, methods, true)
+                let found = isolated(&types, methods, true);
+                quote!(::trilby::__private::hiding::incomplete(#found))
             }
-            Self::Generic => match path {
-                Some(path) if path.segments.iter().all(|segment| segment.arguments.is_none()) => {
-                    in_place(path, simple)
-                }
-                _ => quote!(::std::vec::Vec::new()),
-            },
+            Self::Generic => {
+                let is_plain = |path: &&Path| path.segments.iter().all(|it| it.arguments.is_none());
+                let found = path.filter(is_plain).map(|path| in_place(path, simple));
+                let found = found.unwrap_or_else(|| quote!(::std::vec::Vec::new()));
+                quote!(::trilby::__private::hiding::incomplete(#found))
+            }
         }
     }
 }

@@ -23,6 +23,7 @@ mod overrides;
 mod passing;
 mod printf;
 mod shadowing;
+mod source_file;
 mod standard;
 mod traits;
 mod unroll;

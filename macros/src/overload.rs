@@ -103,7 +103,7 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
             from @ Subject::Plain(_) if is_users => {
                 from.hidden(None, &[format_ident!("into")], &[])
             }
-            _ => quote!(::std::vec::Vec::new()),
+            _ => Subject::Generic.hidden(None, &[], &[]),
         };
         return Ok(Some(quote! {
             #quiet
@@ -124,7 +124,10 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     };
     let describe = shape.describe(&method.block, &origin, false)?;
     let callable = if is_users { methods_of(ident) } else { Vec::new() };
-    let hidden = Subject::of(&block.generics, ty).hidden(Some(path), &callable, &callable);
+    let hidden = match callable.is_empty() {
+        true => quote!(::std::vec::Vec::new()),
+        false => Subject::of(&block.generics, ty).hidden(Some(path), &callable, &callable),
+    };
     Ok(Some(quote! {
         #quiet
         impl #generics #private::Overload<#private::operators::#ident, #right> for #ty #bounds {

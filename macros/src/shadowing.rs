@@ -25,11 +25,12 @@ pub fn is_standard(path: &Path) -> bool {
 /// For a function-like macro.
 pub fn confirm_macro(path: &Path) -> TokenStream {
     let name = &path.segments.last().expect("a path has a segment").ident;
-    let usage = match name == "cfg" {
-        // An import of this name would also find the attribute.
-        true => quote!(let _ = #name!(all());),
+    let usage = match &*name.to_string() {
+        // An import of one of these would also find an attribute or a module.
+        "cfg" => quote!(let _ = #name!(all());),
+        "panic" => quote!(let _ = || #name!();),
         // The items keep the import from a variable or a module of that name.
-        false => quote!(fn #name() {} mod #name {} { use #name as _; }),
+        _ => quote!(fn #name() {} mod #name {} { use #name as _; }),
     };
     confirmed(path, usage)
 }

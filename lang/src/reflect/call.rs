@@ -14,6 +14,7 @@ use super::{
 use crate::{
     source::{
         Body, Callee, Code, Inline, Seen, Shape, Source,
+        hiding::Hidden,
         syntax::{self, Expr, Pattern, Position, Slot},
     },
     types::ty::{Kind, Ty},
@@ -173,6 +174,9 @@ impl Emitter<'_> {
         // A standard trait's sibling serves all types, so the type knows what hides it.
         if source.item.is_none() && base.is_users() {
             hidden.extend(base.hidden());
+        }
+        if hidden.iter().any(Hidden::is_gap) {
+            hidden.extend(base.unmarked_methods());
         }
         if hidden.iter().any(|hidden| hidden.hides(name, shape)) {
             return self.fail(format!(

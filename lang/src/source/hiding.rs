@@ -22,6 +22,17 @@ impl Hidden {
         Self { name, receiver: None, is_exact: false }
     }
 
+    /// One that the source file of a type shows.
+    pub const fn written(name: &'static str, is_reference: bool, unique: bool) -> Self {
+        let receiver = Shape { depth: is_reference as usize, unique, wide: false, core: "" };
+        Self { name, receiver: Some(receiver), is_exact: false }
+    }
+
+    /// Whether it only marks a list as [`incomplete`].
+    pub(crate) fn is_gap(&self) -> bool {
+        self.name.is_empty()
+    }
+
     /// Whether rustc prefers it to a trait's method `name` that takes `self` as `receiver`.
     pub(crate) fn hides(&self, name: &str, receiver: Shape) -> bool {
         self.name == name
@@ -34,6 +45,13 @@ impl Hidden {
 
 pub fn found(all: &[Option<Hidden>]) -> Vec<Hidden> {
     all.iter().flatten().copied().collect()
+}
+
+/// `found`, marked as a list to which the methods that a type's source file shows must be added. rustc cannot
+/// be asked about all the types that a generic `impl` is for.
+pub fn incomplete(mut found: Vec<Hidden>) -> Vec<Hidden> {
+    found.push(Hidden::presumed(""));
+    found
 }
 
 pub fn are_same<A, B>(_: A, _: B) -> bool {

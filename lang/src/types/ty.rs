@@ -42,7 +42,8 @@ pub struct Record {
 }
 
 /// The overloaded operators that a type carries. They follow from its path, so all are equal.
-struct Overloads(fn() -> Vec<Found>);
+/// Beside them are the unmarked methods that its source file shows.
+struct Overloads(fn() -> Vec<Found>, &'static [Hidden]);
 
 impl PartialEq for Overloads {
     fn eq(&self, _: &Self) -> bool {
@@ -165,13 +166,15 @@ impl Ty {
     /// This struct or enum, which has just been made, with the operators that `find` gives.
     #[must_use]
     pub fn with_overloads(self, find: fn() -> Vec<Found>) -> Self {
-        self.changed(|record| record.overloads = Overloads(find))
+        self.changed(|record| record.overloads = Overloads(find, &[]))
     }
 
     /// As `with_overloads`, for a type of the user's.
     #[must_use]
-    pub fn of_user(self, find: fn() -> Vec<Found>) -> Self {
-        self.with_overloads(find).changed(|record| record.is_users = true)
+    pub fn of_user(self, find: fn() -> Vec<Found>, unmarked: &'static [Hidden]) -> Self {
+        self.changed(|record| {
+            (record.overloads, record.is_users) = (Overloads(find, unmarked), true)
+        })
     }
 
     #[must_use]
@@ -227,6 +230,11 @@ impl Ty {
     /// The inherent methods without siblings that hide those of the standard traits which it carries.
     pub(crate) fn hidden(&self) -> Vec<Hidden> {
         self.overloads().into_iter().flat_map(|found| (found.hidden)()).collect()
+    }
+
+    /// The inherent methods without `#[device]` that its source file shows.
+    pub(crate) fn unmarked_methods(&self) -> &'static [Hidden] {
+        if let Self::Record(record) = self { record.overloads.1 } else { &[] }
     }
 
     pub(crate) fn is_users(&self) -> bool {
@@ -429,7 +437,7 @@ impl Record {
             fields,
             layout,
             as_on_host: false,
-            overloads: Overloads(Vec::new),
+            overloads: Overloads(Vec::new, &[]),
             privacy: ("", &[]),
             is_users: false,
         }
