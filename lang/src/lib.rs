@@ -69,7 +69,8 @@ pub mod __private {
         standard::functions,
         types::{
             device_type::{__NotDropped, Atomic, Constant, Dropped, Element, Value, Variants},
-            ty::{Discriminants, Ty},
+            discriminants::Discriminants,
+            ty::Ty,
             view::{Elements, Viewed},
             words::Words,
         },
@@ -114,7 +115,7 @@ pub mod __private {
     pub mod methods {
         pub use crate::{
             source::{
-                overload::{__Found, __Opaque, __Overloaded, __Primitive},
+                overload::{__Found, __Opaque, __Overloaded, __Primitive, __Served},
                 variant::{__Pattern, __Variant},
                 witness::__Copy,
             },

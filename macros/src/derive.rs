@@ -40,7 +40,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             fn ty() -> ::trilby::__private::Ty {
                 use ::trilby::__private::{__NotDropped, methods::*};
                 const { assert!(!::trilby::__private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
-                #ty.of_user(|| [#(#probes),*].into_iter().flatten().chain([#(#derived),*]).collect(), const { &[#(#unmarked),*] })
+                #ty.of_user::<Self>(|| [#(#probes),*].into_iter().flatten().chain([#(#derived),*]).collect(), const { &[#(#unmarked),*] })
             }
 
             fn to_constant(&self) -> ::trilby::__private::Constant {

@@ -50,6 +50,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
                     #callee
                 }
 
+                #[inline]
                 fn hidden() -> ::std::vec::Vec<#private::Hidden> {
                     #hidden
                 }

@@ -147,6 +147,7 @@ fn isolated(types: &[Type], methods: &[Ident], is_exact: bool) -> TokenStream {
 
             // Outside an `impl` of its own, the trait of the one around this module would be in scope.
             impl Key<0> {
+                #[inline]
                 pub(super) fn hidden() -> ::std::vec::Vec<::trilby::__private::Hidden> {
                     #hiding::found(&[#(#probes),*])
                 }

@@ -136,6 +136,7 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
                 #private::Callee::of(#describe)
             }
 
+            #[inline]
             fn hidden() -> ::std::vec::Vec<#private::Hidden> {
                 #hidden
             }

@@ -6,7 +6,7 @@
 //! On a trait, `#[standard(inherent)]` says that the originals are inherent methods, which rustc prefers
 //! to a trait's. They are then listed in the table `Inherent`, and get siblings on the stand-in `Standard`.
 //! `#[only(…)]` on one is a bound that tells which types have it. `#[standard(numbers)]` is the same for
-//! the methods of numbers.
+//! the methods of numbers. `#[standard(overloaded)]` says that a user's type may have its own `impl`.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -28,8 +28,9 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
     let mut beside = TokenStream::new();
     match &mut item {
         Item::Trait(definition) => {
-            let mut second_names = Vec::new();
-            if let Some(option) = parse2::<Option<Ident>>(options)? {
+            let (mut second_names, option) = (Vec::new(), parse2::<Option<Ident>>(options)?);
+            let is_overloaded = option.as_ref().is_some_and(|option| option == "overloaded");
+            if let Some(option) = option.filter(|_| !is_overloaded) {
                 beside = inherent(definition, option == "numbers", &mut second_names)?;
             }
             for item in &mut definition.items {
@@ -37,7 +38,7 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
                     let is_verbatim =
                         |attribute: &mut Attribute| attribute.path().is_ident("verbatim");
                     if method.attrs.extract_if(.., is_verbatim).count() == 0 {
-                        *item = TraitItem::Verbatim(sibling(method)?);
+                        *item = TraitItem::Verbatim(sibling(method, is_overloaded)?);
                     }
                 }
             }
@@ -52,7 +53,7 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
                     }
                     _ => continue,
                 };
-                let sibling = sibling(&method)?;
+                let sibling = sibling(&method, false)?;
                 *item = ImplItem::Verbatim(quote!(#visibility #sibling));
             }
         }
@@ -151,7 +152,10 @@ fn method(input: parse::ParseStream<'_>) -> Result<(Visibility, TraitItemFn)> {
     Ok((visibility, TraitItemFn { attrs, ..input.parse()? }))
 }
 
-fn sibling(TraitItemFn { attrs, sig, default, .. }: &TraitItemFn) -> Result<TokenStream> {
+fn sibling(
+    TraitItemFn { attrs, sig, default, .. }: &TraitItemFn,
+    is_overloaded: bool,
+) -> Result<TokenStream> {
     let argument = |name| {
         let attribute = attrs.iter().find(|attribute| attribute.path().is_ident(name));
         attribute.map(Attribute::parse_args::<Expr>).transpose()
@@ -167,6 +171,7 @@ fn sibling(TraitItemFn { attrs, sig, default, .. }: &TraitItemFn) -> Result<Toke
         (None, None) => return Ok(quote!(#sibling;)),
     };
     source.extend(argument("on_host")?.map(|emit| quote!(.on_host(#emit))));
+    source.extend(is_overloaded.then(|| quote!(.overloaded())));
     source.extend(argument("hidden_by")?.map(|hidden| quote!(.hidden_by(#hidden))));
     Ok(quote!(#sibling { #private::Sibling::new(|| #source) }))
 }

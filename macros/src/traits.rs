@@ -33,7 +33,7 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
     // Without this, an unmarked impl could override a default, and kernels would run the default.
     let mut added = vec![quote! {
         #[doc(hidden)]
-        fn this_impl_needs_device_attribute(&self) -> ::core::option::Option<::std::vec::Vec<#private::Hidden>>;
+        fn this_impl_needs_device_attribute(&self) -> ::std::vec::Vec<#private::Hidden>;
     }];
     let gate = may_be_dyn.then(|| quote!(where Self: ::core::marker::Sized));
     added.push(quote! {
@@ -61,25 +61,16 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
         added.push(quote!(#attributes #sibling #body));
         let Some(receiver) = sig.receiver().filter(|_| is_users) else { continue };
 
-        let mut way = quote!(());
-        if suits_slices(&shape) {
-            let source_name = names::slice_source(&sig.ident);
-            let source = match default.as_ref().filter(|body| !passes_self_to_a_path(body)) {
-                Some(body) => {
-                    let describe = shape.describe(body, &Origin::new(kind), false)?;
-                    quote!(::core::option::Option::Some((#describe)()))
-                }
-                None => quote!(::core::option::Option::None),
-            };
-            added.push(quote! {
-                #attributes
-                fn #source_name(&self) -> ::core::option::Option<#private::Source> { #source }
-            });
-            if is_gated {
-                let method = lens_method(&shape, &path, &source_name);
-                lens_methods.push(quote!(#(#conditions)* #method));
-                way = lens.ty.clone();
-            }
+        let (source_name, mut way) = (names::slice_source(&sig.ident), quote!(()));
+        let is_general = |body: &&Block| suits_slices(&shape) && !passes_self_to_a_path(body);
+        let general = default.as_ref().filter(is_general);
+        let describe = general.map(|body| shape.describe(body, &Origin::new(kind), false));
+        let source = slice_source(&source_name, describe.transpose()?.map(|it| quote!((#it)())));
+        added.push(quote!(#attributes #source));
+        if is_gated && suits_slices(&shape) {
+            let method = lens_method(&shape, &path, &source_name);
+            lens_methods.push(quote!(#(#conditions)* #method));
+            way = lens.ty.clone();
         }
         let (mark, takes) = (names::trait_mark(&sig.ident), crate::describe::takes(receiver));
         added.push(quote! {
@@ -132,6 +123,14 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
     Ok(quote!(#definition #beside))
 }
 
+/// The method `name`, which gives `source` to a lens.
+fn slice_source(name: &Ident, source: Option<TokenStream>) -> TokenStream {
+    let option = quote!(::core::option::Option);
+    let source =
+        source.map_or_else(|| quote!(#option::None), |source| quote!(#option::Some(#source)));
+    quote!(#[inline] fn #name(&self) -> #option<::trilby::__private::Source> { #source })
+}
+
 /// The lens's sibling of a method of the trait at `path`.
 fn lens_method(shape: &Shape, path: &Path, source_name: &Ident) -> TokenStream {
     let private = quote!(::trilby::__private);
@@ -139,9 +138,9 @@ fn lens_method(shape: &Shape, path: &Path, source_name: &Ident) -> TokenStream {
     let text = shape.signature.ident.unraw().to_string();
     quote! {
         pub #signature {
-            #private::Sibling::new(|| #private::on_slice::<__Self>(#text, #shapes, |empty| {
-                let hidden = <__Self as #path>::this_impl_needs_device_attribute(empty)?;
-                ::core::option::Option::Some(<__Self as #path>::#source_name(empty)?.hidden_by(hidden))
+            #private::Sibling::new(|| #private::on_slice::<__Self, _>(#text, #shapes, |value| {
+                let hidden = <__Self as #path>::this_impl_needs_device_attribute(value);
+                ::core::option::Option::Some(<__Self as #path>::#source_name(value)?.hidden_by(hidden))
             }))
         }
     }
@@ -195,32 +194,31 @@ pub fn additions(block: &ItemImpl, path: &Path, kind: &str) -> Result<Vec<TokenS
         let attributes = quote!(#(#conditions)* #[doc(hidden)] #quiet);
         let (sibling, sibling_body) = (shape.sibling(), shape.sibling_body(body, &origin)?);
         added.push(quote!(#attributes #sibling #sibling_body));
-        if is_unsized && is_users && suits_slices(&shape) {
-            let name = names::slice_source(&sig.ident);
-            let describe = shape.describe(body, &origin, false)?;
-            added.push(quote! {
-                #attributes
-                fn #name(&self) -> ::core::option::Option<#private::Source> {
-                    ::core::option::Option::Some((#describe)())
+        if is_users && sig.receiver().is_some() {
+            let (name, unsafety) = (&sibling.ident, &sig.unsafety);
+            let nothing = shape.types.iter().map(|_| quote!(#private::never()));
+            let source = match (suits_slices(&shape), is_unsized) {
+                (false, _) => None,
+                (true, true) => {
+                    Some(shape.describe(body, &origin, false).map(|it| quote!((#it)()))?)
                 }
-            });
+                (true, false) => Some(quote! {
+                    #private::Source::called_by(|| #unsafety { <Self as #path>::#name(#(#nothing),*) })
+                }),
+            };
+            let source = slice_source(&names::slice_source(&sig.ident), source);
+            added.push(quote!(#attributes #source));
         }
         own.add(attrs, &shape);
     }
     let hidden = is_users.then(|| hidden(block, path, &own));
-    let for_slices = match hidden.as_ref().filter(|_| is_unsized) {
-        Some(hidden) => quote!(::core::option::Option::Some(#hidden)),
-        None => quote!(::core::option::Option::None),
-    };
-    added.push(quote! {
-        #quiet
-        fn this_impl_needs_device_attribute(&self) -> ::core::option::Option<::std::vec::Vec<#private::Hidden>> {
-            #for_slices
-        }
-    });
-    added.extend(hidden.map(|hidden| {
-        quote!(#quiet fn __hidden_methods() -> ::std::vec::Vec<#private::Hidden> { #hidden })
-    }));
+    let list = quote!(::std::vec::Vec<#private::Hidden>);
+    let for_slices = hidden.clone().filter(|_| is_unsized);
+    let for_slices = for_slices.unwrap_or_else(|| quote!(::std::vec::Vec::new()));
+    added.push(quote!(#[inline] #quiet fn this_impl_needs_device_attribute(&self) -> #list { #for_slices }));
+    added.extend(
+        hidden.map(|hidden| quote!(#[inline] #quiet fn __hidden_methods() -> #list { #hidden })),
+    );
     Ok(added)
 }
 

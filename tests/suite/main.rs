@@ -50,6 +50,7 @@ mod queues;
 mod random;
 mod refusals;
 mod remote;
+mod spelling;
 mod tensors;
 mod time_limit;
 mod variants;

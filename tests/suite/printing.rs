@@ -369,3 +369,38 @@ fn methods_traits_and_closures_print_and_assert() {
         a.dispatch_kernel(NDRange::new(1), all::with(&mut a.buffer(&[4, 5])?))
     });
 }
+
+#[test]
+fn a_reference_in_a_struct_is_freed_unless_it_is_static() {
+    use std::sync::Mutex;
+
+    static NAMES: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+    static ROWS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+    #[derive(DeviceType)]
+    struct Row<'a> {
+        name: &'static str,
+        values: &'a [u32],
+    }
+    impl fmt::Display for Row<'_> {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            ROWS.lock().unwrap().push(self.values.as_ptr().addr());
+            NAMES.lock().unwrap().push(self.name);
+            write!(f, "{}", self.values[0])
+        }
+    }
+    #[kernel]
+    fn show(kc: &KernelContext, values: &[u32]) {
+        print!("{}", Row { name: "row", values: &values[kc.global_id().x..][..100] });
+    }
+    on(compiled(), |a| {
+        let values = a.buffer_from_vec((0..1100).collect())?;
+        a.dispatch_kernel(NDRange::new(1000), show::with(&values))
+    });
+    let (names, mut rows) = (NAMES.lock().unwrap(), ROWS.lock().unwrap());
+    assert!(names.iter().all(|name| *name == "row" && name.as_ptr() == names[0].as_ptr()));
+    // Memory that was kept would be at a new address each time.
+    rows.sort_unstable();
+    rows.dedup();
+    assert!(rows.len() < names.len() / 2, "{} addresses in {} messages", rows.len(), names.len());
+}

@@ -1,6 +1,8 @@
 //! What compiles but cannot be translated is an error at its line, and never runs as something else.
 
-#![allow(non_upper_case_globals)] // One case is about such a constant.
+#![allow(clippy::derive_ord_xor_partial_ord, clippy::op_ref)] // The cases are about these.
+
+use std::ops::{Index, IndexMut};
 
 use trilby::prelude::*;
 
@@ -47,6 +49,135 @@ fn tile(kc: &KernelContext) -> u32 {
     *kc.shared::<u32>()
 }
 
+#[device]
+#[derive(PartialEq, Eq, PartialOrd, DeviceType)]
+struct Ticket(u32);
+
+impl Default for Ticket {
+    fn default() -> Self {
+        Self(std::process::id())
+    }
+}
+
+impl Clone for Ticket {
+    fn clone(&self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+impl Ord for Ticket {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        other.0.cmp(&self.0)
+    }
+}
+
+impl PartialEq<&Ticket> for Ticket {
+    fn eq(&self, _: &&Ticket) -> bool {
+        false
+    }
+}
+
+#[device]
+impl Index<usize> for Ticket {
+    type Output = u32;
+    fn index(&self, _: usize) -> &u32 {
+        &self.0
+    }
+}
+
+impl Index<u64> for Ticket {
+    type Output = u32;
+    fn index(&self, _: u64) -> &u32 {
+        &7
+    }
+}
+
+impl IndexMut<usize> for Ticket {
+    fn index_mut(&mut self, _: usize) -> &mut u32 {
+        &mut self.0
+    }
+}
+
+#[derive(Clone, Copy, Default, DeviceType)]
+struct Square(u32);
+
+impl Square {
+    const fn default() -> Self {
+        Self(3)
+    }
+
+    fn area(&self) -> u32 {
+        self.0 * self.0
+    }
+
+    fn weight(self) -> u32 {
+        self.0
+    }
+}
+
+#[derive(DeviceType)]
+struct Boxed<T>(T);
+
+impl Boxed<u32> {
+    fn area(&self) -> u32 {
+        self.0
+    }
+}
+
+#[device]
+trait Shape {
+    fn area(&self) -> u32 {
+        0
+    }
+}
+
+#[device]
+impl Shape for Square {}
+
+#[device]
+impl<T> Shape for Boxed<T> {}
+
+#[device]
+trait Polyfill: Copy {
+    fn weight(self) -> u32 {
+        0
+    }
+
+    fn midpoint(self, _: Self) -> Self {
+        self
+    }
+}
+
+#[device]
+impl<T: Copy> Polyfill for T {}
+
+mod hidden {
+    use trilby::prelude::*;
+
+    #[derive(DeviceType)]
+    pub struct Inner {
+        pub len: u32,
+    }
+
+    #[derive(DeviceType)]
+    pub struct Outer {
+        len: u32,
+        inner: Inner,
+    }
+
+    impl std::ops::Deref for Outer {
+        type Target = Inner;
+        fn deref(&self) -> &Inner {
+            &self.inner
+        }
+    }
+
+    #[device]
+    pub fn outer() -> Outer {
+        Outer { len: 1, inner: Inner { len: 2 } }
+    }
+}
+
 macro_rules! refused {
     ($($name:ident: |$kc:ident| $body:expr => $message:literal;)*) => {$(
         #[test]
@@ -59,14 +190,24 @@ macro_rules! refused {
         }
     )*};
 }
-const Mile: Metres = Metres(1609);
 
 refused! {
-    a_constant_that_is_spelled_like_a_variant: |kc| matches!(Metres(1), Mile) as u32 => "in capitals";
     a_local_function_that_hides_a_device_one: |kc| scale(1) => "needs `#[device]`";
-    an_unmarked_method_with_a_standard_name: |kc| Metres(2).min(Metres(1)).0 => "not for `Metres`";
+    an_unmarked_method_with_a_standard_name: |kc| Metres(2).min(Metres(1)).0 => "no such operator for `Metres`";
     a_derived_operator: |kc| (Metres(2) == Metres(1)) as u32 => "`#[device] impl`";
     a_coercion_through_deref: |kc| { let wrapper = Wrapper(1, Metres(2)); length(&wrapper) } => "`Deref`";
+    an_unmarked_default: |kc| Ticket::default().0 => "no `Default` for `Ticket`";
+    an_unmarked_clone: |kc| Ticket(1).clone().0 => "no `Clone` for `Ticket`";
+    an_unmarked_ord: |kc| [Ticket(1), Ticket(2)].into_iter().max().unwrap().0 => "no such operator";
+    an_unmarked_index_mut: |kc| { let mut ticket = Ticket(1); ticket[0] = 2; ticket.0 } => "`IndexMut`";
+    an_unmarked_index_by_another_integer: |kc| Ticket(1)[0u64] => "cannot index";
+    an_unmarked_comparison_with_a_reference: |kc| (Ticket(1) == &Ticket(1)) as u32 => "no such operator";
+    an_unmarked_function_that_hides_a_derived_one: |kc| Square::default().0 => "Square::default` needs";
+    an_unmarked_method_that_hides_a_default: |kc| Square(2).area() => "inherent method of `Square`";
+    an_unmarked_method_that_hides_a_blanket_one: |kc| Square(2).weight() => "inherent method of `Square`";
+    an_unmarked_method_of_one_instance: |kc| Boxed(2u32).area() => "inherent method of `Boxed`";
+    a_standard_method_that_device_code_lacks: |kc| 1u32.midpoint(5) => "inherent method of `u32`";
+    a_private_field_before_a_deref: |kc| hidden::outer().len => "through the `Deref`";
     group_memory_in_a_helper: |kc| tile(kc) => "kernel's own body";
     group_memory_in_a_loop: |kc| loop { if *kc.shared::<bool>() { break 1; } } => "outside loops";
 }

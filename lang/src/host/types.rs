@@ -6,11 +6,7 @@ use trilby_macros::standard;
 use super::Handle;
 use crate::{
     __host_function as function, DeviceType,
-    types::{
-        device_type::Constant,
-        ty::{Discriminants, Ty},
-        words::Words,
-    },
+    types::{device_type::Constant, discriminants::Discriminants, ty::Ty, words::Words},
 };
 
 impl DeviceType for NDRange {

@@ -151,9 +151,18 @@ impl Emitter<'_> {
 
     /// The function that a call in `slot` names.
     pub(super) fn source(&self, slot: Slot) -> Flow<(Callee, Source)> {
-        let (callee, item) = match *self.seen(slot) {
+        self.source_of(self.seen(slot))
+    }
+
+    fn source_of(&self, call: &Seen) -> Flow<(Callee, Source)> {
+        let (callee, item) = match *call {
             Seen::Callee(callee) | Seen::Method { callee, .. } => (callee, None),
             Seen::Function(callee, item, name) => (callee, Some((item, name))),
+            Seen::Overloaded(ref call, own, hidden) => {
+                let (callee, source) = self.source_of(call)?;
+                let overload = || (own, (own.describe)().hidden_by(hidden()));
+                return Ok(if source.is_overloaded { overload() } else { (callee, source) });
+            }
             _ => unreachable!("the macro witnesses a callee here"),
         };
         let source = (callee.describe)();
@@ -168,11 +177,14 @@ impl Emitter<'_> {
 
     /// Refuses the call in `slot` if rustc prefers an inherent method that has no sibling.
     fn check_hidden(&self, slot: Slot, name: &str, source: &Source, receiver: &Ty) -> Flow<()> {
-        let Seen::Method { is_on_named_type: true, .. } = self.seen(slot) else { return Ok(()) };
+        let call = match self.seen(slot) {
+            Seen::Overloaded(call, ..) => call,
+            call => call,
+        };
+        let Seen::Method { is_on_named_type: true, .. } = call else { return Ok(()) };
         let (shape, (base, _)) = (source.params[0], receiver.peeled());
         let mut hidden = source.hidden.clone();
-        // A standard trait's sibling serves all types, so the type knows what hides it.
-        if source.item.is_none() && base.is_users() {
+        if source.is_overloaded {
             hidden.extend(base.hidden());
         }
         if hidden.iter().any(Hidden::is_gap) {
@@ -219,14 +231,15 @@ impl Emitter<'_> {
             let operand = self.expr(argument)?;
             operands.push(self.coerce(operand, *shape)?);
         }
-        self.enter(callee, &source, operands)
+        self.enter(callee.id, &source, operands)
     }
 
     pub fn call(&mut self, callee: Callee, operands: Vec<Operand>) -> Flow<Operand> {
-        self.enter(callee, &(callee.describe)(), operands)
+        self.enter(callee.id, &(callee.describe)(), operands)
     }
 
-    fn enter(&mut self, callee: Callee, source: &Source, operands: Vec<Operand>) -> Flow<Operand> {
+    /// Calls `source`, which `id` tells from every other.
+    pub fn enter(&mut self, id: TypeId, source: &Source, operands: Vec<Operand>) -> Flow<Operand> {
         let coerced = operands
             .into_iter()
             .zip(&source.params)
@@ -243,14 +256,14 @@ impl Emitter<'_> {
             }
             (None, Body::Syntax(code)) => code,
         };
-        if self.program.active.contains(&callee.id) {
+        if self.program.active.contains(&id) {
             let name = code.syntax.name;
             return self.fail(format!(
                 "`{name}` is recursive, which device code cannot be; write it as a loop"
             ));
         }
         let types = operands.iter().map(|operand| operand.ty.clone()).collect();
-        match self.program.function(callee.id, code, source.returns, types) {
+        match self.program.function(id, code, source.returns, types) {
             Ok(instance) => self.emit_call(instance, &operands),
             Err(error)
                 if code.syntax.kind == FunctionKind::Builtin

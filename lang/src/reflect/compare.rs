@@ -179,7 +179,7 @@ impl Emitter<'_> {
                 Kind::Enum(Enum { plain_equality, .. }) => {
                     left.ty == right.ty
                         && plain_equality
-                        && (question == Question::Equality || !record.is_users)
+                        && (question == Question::Equality || !left.ty.is_users())
                 }
                 _ => false,
             },

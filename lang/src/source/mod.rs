@@ -41,6 +41,8 @@ pub struct Source {
     pub(crate) item: Option<TypeId>,
     /// For a trait's method, the inherent methods that rustc may prefer.
     pub(crate) hidden: Vec<Hidden>,
+    /// Whether it is a standard trait's method that serves all types, by what each carries.
+    pub(crate) is_overloaded: bool,
     /// For a derived `clone`, what it does.
     pub(crate) derived: Option<Derived>,
     /// What a compute function calls instead, so that its model agrees with the Rust.
@@ -89,12 +91,26 @@ impl Source {
     }
 
     fn with_body((params, returns): (Vec<Shape>, Shape), body: Body) -> Self {
-        Self { params, returns, body, item: None, hidden: Vec::new(), derived: None, on_host: None }
+        Self {
+            params,
+            returns,
+            body,
+            item: None,
+            hidden: Vec::new(),
+            is_overloaded: false,
+            derived: None,
+            on_host: None,
+        }
     }
 
     #[must_use]
     pub fn hidden_by(self, hidden: Vec<Hidden>) -> Self {
         Self { hidden, ..self }
+    }
+
+    #[must_use]
+    pub fn overloaded(self) -> Self {
+        Self { is_overloaded: true, ..self }
     }
 
     #[must_use]
@@ -179,6 +195,8 @@ pub enum Seen {
         /// Whether rustc could see inherent methods there, as it cannot on a type parameter.
         is_on_named_type: bool,
     },
+    /// A call of a standard trait's method, with the marked `impl` that rustc finds at that place.
+    Overloaded(Box<Seen>, Callee, fn() -> Vec<Hidden>),
     /// The name of the variant that a path means, if rustc could tell.
     Variant(Option<&'static str>),
     IsCopy(bool),

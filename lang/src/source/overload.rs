@@ -151,6 +151,45 @@ impl<O: Operator, L: Overload<O, R>, R: DeviceType> __Found for &&Probe<O, L, R>
     }
 }
 
+/// A trait whose required method takes `S` as `self` and gives `R`, for a type that has a marked `impl` of it.
+pub trait Serves<S, R> {
+    fn overloaded(call: Seen) -> Seen;
+}
+
+macro_rules! serves {
+    ($($name:ident: $receiver:ty => $result:ty, $right:ty;)*) => {$(
+        impl<T: Overload<Self, $right>> Serves<$receiver, $result> for operators::$name {
+            fn overloaded(call: Seen) -> Seen {
+                Seen::Overloaded(call.into(), T::callee(), T::hidden)
+            }
+        }
+    )*};
+}
+serves! {
+    Clone: &T => T, ();
+    Default: () => T, ();
+    Ord: &T => std::cmp::Ordering, T;
+    PartialOrd: &T => Option<std::cmp::Ordering>, T;
+}
+
+/// A probe, as in [`super::lookup`]. A type does not carry an `impl` that has more bounds than it has itself,
+/// so a call that is spelled as the trait's method asks again.
+pub trait __Served<O> {
+    fn __or_overload(&self, call: Seen) -> Seen;
+}
+
+impl<O: Serves<S, R>, S, R> __Served<O> for &Probe<O, S, R> {
+    fn __or_overload(&self, call: Seen) -> Seen {
+        O::overloaded(call)
+    }
+}
+
+impl<O, S, R> __Served<O> for Probe<O, S, R> {
+    fn __or_overload(&self, call: Seen) -> Seen {
+        call
+    }
+}
+
 /// A type that is known to be a primitive where it is written, which no type parameter is.
 pub trait Concrete {}
 

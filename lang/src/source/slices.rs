@@ -1,31 +1,47 @@
-//! Describes a marked trait's method for a slice. That needs a receiver, since the trait may be `dyn`.
+//! Describes a marked trait's method for a type that may have no size. That needs some value as the receiver,
+//! since the trait may be `dyn`.
 
 use std::{any::type_name, mem, ptr};
 
-use super::{Shape, Source};
+use super::{Shape, Source, witness::conjure};
 use crate::standard::emit;
 
-/// What `describe` gives for an empty `T`. If `T` is no slice or it gives nothing, the method `name` is refused.
-pub fn on_slice<T: ?Sized>(
+/// The method `name` of `T`, which `F` describes if it can.
+pub fn on_slice<T: ?Sized, F: Fn(&T) -> Option<Source> + Copy>(
     name: &'static str,
     shapes: (Vec<Shape>, Shape),
-    describe: fn(&T) -> Option<Source>,
+    _describe: F,
 ) -> Source {
     /// Greater than any alignment.
     const ADDRESS: usize = 1 << 30;
     let ty = type_name::<T>();
-    let is_slice = (ty == "str" || ty.starts_with('[')) && size_of::<&T>() == size_of::<&[u8]>();
-    let empty = ptr::slice_from_raw_parts(ptr::without_provenance::<u8>(ADDRESS), 0);
-    // SAFETY: `T` is a slice or `str`, so a reference to it is an address and a length, as `empty` is. With a
-    // length of 0, any aligned address is valid.
-    let source =
-        is_slice.then(|| describe(unsafe { mem::transmute_copy::<*const [u8], &T>(&empty) }));
-    source.flatten().unwrap_or_else(|| {
-        let advice = match is_slice {
-            true => "write the method out in an `impl` that spells the type as a slice",
-            false => "remove `?Sized` from the type parameter",
+    let message = format!(
+        "device code cannot call `{name}` on a `{ty}` here; spell a slice as one in its `impl` and write the \
+         method out there, or remove `?Sized` from the type parameter"
+    );
+    if size_of::<&T>() == size_of::<*const ()>() {
+        let describe: fn(*const ()) -> Option<Source> = |value| {
+            // SAFETY: a reference to a `T` is an address, and below, the receiver's type gives that of one.
+            conjure::<F>()(unsafe { mem::transmute_copy::<*const (), &T>(&value) })
         };
-        let message = format!("device code cannot call `{name}` on a `{ty}` here; {advice}");
-        Source::intrinsic(shapes, emit(move |e, _| e.fail(&message)))
-    })
+        let id = typeid::of::<F>();
+        return Source::intrinsic(
+            shapes,
+            emit(move |e, arguments| {
+                match arguments[0].ty.pointee().and_then(|it| it.with_value(describe)) {
+                    Some(source) => e.enter(id, &source, arguments.to_vec()),
+                    None => e.fail(&message),
+                }
+            }),
+        );
+    }
+    let empty = ptr::slice_from_raw_parts(ptr::without_provenance::<u8>(ADDRESS), 0);
+    let source = (ty == "str" || ty.starts_with('[')).then(|| {
+        // SAFETY: `T` is a slice or `str`, so a reference to it is an address and a length, as `empty` is.
+        // With a length of 0, any aligned address is valid.
+        conjure::<F>()(unsafe { mem::transmute_copy::<*const [u8], &T>(&empty) })
+    });
+    source
+        .flatten()
+        .unwrap_or_else(|| Source::intrinsic(shapes, emit(move |e, _| e.fail(&message))))
 }

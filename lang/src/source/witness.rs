@@ -49,6 +49,12 @@ impl<D, R, S> Sibling<D, R, S> {
         diverge()
     }
 
+    /// Gives the witnesses its types.
+    #[must_use]
+    pub fn with_types(self, _: Witness<S>, _: Witness<R>) -> Self {
+        self
+    }
+
     /// Takes what the original gives.
     #[must_use]
     pub fn beside(self, _: R) -> Self {

@@ -15,7 +15,8 @@ use crate::{
     source::Intrinsic,
     types::{
         device_type::{Atomic, Constant},
-        ty::{Discriminants, Ty},
+        discriminants::Discriminants,
+        ty::Ty,
         words::Words,
     },
 };

@@ -13,7 +13,7 @@ use crate::{
     source::{Intrinsic, hiding::Hidden, overload::Concrete},
 };
 
-#[standard]
+#[standard(overloaded)]
 pub trait __PartialOrd<Right: ?Sized = Self>: PartialOrd<Right> {
     #[intrinsic(emit(|e, arguments| e.order(Question::Order, arguments)))]
     fn partial_cmp(&self, other: &Right) -> Option<Ordering>;
@@ -21,7 +21,7 @@ pub trait __PartialOrd<Right: ?Sized = Self>: PartialOrd<Right> {
 
 impl<T: PartialOrd<Right> + ?Sized, Right: ?Sized> __PartialOrd<Right> for T {}
 
-#[standard]
+#[standard(overloaded)]
 pub trait __Ord: Ord {
     #[intrinsic(emit(|e, arguments| e.order(Question::TotalOrder, arguments)))]
     fn cmp(&self, other: &Self) -> Ordering;
@@ -99,7 +99,7 @@ impl<T, U: __From<T>> __Into<U> for T {
     }
 }
 
-#[standard]
+#[standard(overloaded)]
 pub trait __Default: Default + DeviceType {
     #[intrinsic(emit(|e, _| e.default_of(&Self::ty())))]
     fn default() -> Self;
@@ -107,7 +107,7 @@ pub trait __Default: Default + DeviceType {
 
 impl<T: Default + DeviceType> __Default for T {}
 
-#[standard]
+#[standard(overloaded)]
 pub trait __Clone: Clone {
     #[intrinsic(emit(|e, arguments| e.deref(&Place::from(arguments[0].clone())).and_then(|it| e.clone_of(&it))))]
     fn clone(&self) -> Self;

@@ -6,7 +6,8 @@ use trilby_ir::{Bits, Scalar};
 
 pub use super::constant::Constant;
 use crate::types::{
-    ty::{Discriminants, Kind, Ty},
+    discriminants::Discriminants,
+    ty::{Kind, Ty},
     words::Words,
 };
 

@@ -4,12 +4,12 @@
 
 use std::{any::type_name, fmt, ops::Range, rc::Rc};
 
-use trilby_ir::{Bits, Name, Scalar, StructType, Type};
+use trilby_ir::{Name, Scalar, StructType, Type};
 
 use crate::{
-    Int, Number,
     reflect::{Adaptor, ClosureCode},
-    source::{Callee, hiding::Hidden, overload::Found},
+    source::Callee,
+    types::{discriminants::Discriminants, items::Items},
 };
 
 /// A type. Mutability and lifetimes are rustc's business, and are left out.
@@ -34,21 +34,7 @@ pub struct Record {
     layout: Type,
     /// Whether the layout is the host's too.
     as_on_host: bool,
-    overloads: Overloads,
-    /// The module that defines it, and for each field that is not `pub`, the path to where it can be seen.
-    privacy: (&'static str, &'static [Option<&'static [&'static str]>]),
-    /// Whether it has `#[derive(DeviceType)]`, and is not one of the types that Trilby knows.
-    pub(crate) is_users: bool,
-}
-
-/// The overloaded operators that a type carries. They follow from its path, so all are equal.
-/// Beside them are the unmarked methods that its source file shows.
-struct Overloads(fn() -> Vec<Found>, &'static [Hidden]);
-
-impl PartialEq for Overloads {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
+    pub(super) items: Items,
 }
 
 #[derive(Clone, PartialEq)]
@@ -90,40 +76,6 @@ pub(crate) struct Enum {
     pub plain_equality: bool,
 }
 
-/// The numbers of an enum's variants.
-#[derive(Clone, PartialEq)]
-pub struct Discriminants {
-    /// What `as` gives for each variant, with the sign extended.
-    pub(crate) values: Vec<Bits>,
-    /// Each variant's place in the derived order, which is that of the values.
-    pub(crate) ranks: Vec<Bits>,
-}
-
-impl Discriminants {
-    /// A variant that is `given` none has that of the one before, plus one.
-    pub fn of<T: Int>(given: &[Option<T>]) -> Self {
-        let mut next = T::ZERO;
-        let values = Vec::from_iter(given.iter().map(|given| {
-            let value = given.unwrap_or(next);
-            next = value.wrapping_add(T::ONE);
-            value
-        }));
-        let mut sorted = values.clone();
-        sorted.sort_unstable();
-        Self {
-            ranks: values
-                .iter()
-                .map(|it| sorted.partition_point(|other| other < it) as Bits)
-                .collect(),
-            values: values.into_iter().map(Number::cast).collect(),
-        }
-    }
-
-    pub(crate) fn counting(len: usize) -> Self {
-        Self::of::<usize>(&vec![None; len])
-    }
-}
-
 type Fields = Vec<(&'static str, Ty)>;
 
 impl Ty {
@@ -161,84 +113,6 @@ impl Ty {
         plain_equality: bool,
     ) -> Self {
         Self::enumeration(Some(type_name::<T>()), variants, discriminants, plain_equality)
-    }
-
-    /// This struct or enum, which has just been made, with the operators that `find` gives.
-    #[must_use]
-    pub fn with_overloads(self, find: fn() -> Vec<Found>) -> Self {
-        self.changed(|record| record.overloads = Overloads(find, &[]))
-    }
-
-    /// As `with_overloads`, for a type of the user's.
-    #[must_use]
-    pub fn of_user(self, find: fn() -> Vec<Found>, unmarked: &'static [Hidden]) -> Self {
-        self.changed(|record| {
-            (record.overloads, record.is_users) = (Overloads(find, unmarked), true)
-        })
-    }
-
-    #[must_use]
-    pub fn with_privacy(
-        self,
-        module: &'static str,
-        scopes: &'static [Option<&'static [&'static str]>],
-    ) -> Self {
-        self.changed(|record| record.privacy = (module, scopes))
-    }
-
-    fn changed(mut self, change: impl FnOnce(&mut Record)) -> Self {
-        if let Self::Record(record) = &mut self {
-            change(Rc::get_mut(record).expect("the type has just been made"));
-        }
-        self
-    }
-
-    /// The position of the struct's field `name`, if code in `module` can see it.
-    pub(crate) fn visible_field(&self, name: &str, module: &str) -> Option<usize> {
-        let Self::Record(record) = self else { return None };
-        let position = record.fields.iter().position(|(field, _)| **field == *name)?;
-        let (home, scopes) = record.privacy;
-        let Some(Some(steps)) = scopes.get(position) else {
-            return (!matches!(record.kind, Kind::Enum(_))).then_some(position);
-        };
-        let mut scope = Vec::from_iter(home.split("::"));
-        for &step in *steps {
-            match step {
-                "self" => {}
-                "super" => _ = scope.pop(),
-                "crate" | "$crate" => scope.truncate(1),
-                name => scope.push(name),
-            }
-        }
-        Vec::from_iter(module.split("::")).starts_with(&scope).then_some(position)
-    }
-
-    fn overloads(&self) -> Vec<Found> {
-        if let Self::Record(record) = self { record.overloads.0() } else { Vec::new() }
-    }
-
-    /// The overload of the operator's trait with this name and right operand, if the type carries it.
-    pub(crate) fn found(&self, name: &str, right: &Ty) -> Option<Found> {
-        self.overloads().into_iter().find(|found| found.name == name && (found.right)() == *right)
-    }
-
-    /// The method of [`Self::found`].
-    pub(crate) fn overload(&self, name: &str, right: &Ty) -> Option<Callee> {
-        self.found(name, right).map(|found| found.callee)
-    }
-
-    /// The inherent methods without siblings that hide those of the standard traits which it carries.
-    pub(crate) fn hidden(&self) -> Vec<Hidden> {
-        self.overloads().into_iter().flat_map(|found| (found.hidden)()).collect()
-    }
-
-    /// The inherent methods without `#[device]` that its source file shows.
-    pub(crate) fn unmarked_methods(&self) -> &'static [Hidden] {
-        if let Self::Record(record) = self { record.overloads.1 } else { &[] }
-    }
-
-    pub(crate) fn is_users(&self) -> bool {
-        matches!(self, Self::Record(record) if record.is_users)
     }
 
     pub(crate) fn is_option(&self) -> bool {
@@ -362,6 +236,10 @@ impl Ty {
         if let Self::Record(record) = self { &record.fields } else { &[] }
     }
 
+    pub(crate) fn pointee(&self) -> Option<&Ty> {
+        if let Self::Ref(pointee) = self { Some(pointee) } else { None }
+    }
+
     pub(crate) fn element(&self) -> Option<&Ty> {
         if let Self::Slice(element) | Self::Array(element, _) = self { Some(element) } else { None }
     }
@@ -431,16 +309,7 @@ impl Record {
         };
         let stored = fields.iter().map(|(name, ty)| (Name::from(&**name), ty.memory()));
         let layout = StructType::in_order(name.into(), stored, align as u64).into();
-        Self {
-            kind,
-            path,
-            fields,
-            layout,
-            as_on_host: false,
-            overloads: Overloads(Vec::new, &[]),
-            privacy: ("", &[]),
-            is_users: false,
-        }
+        Self { kind, path, fields, layout, as_on_host: false, items: Items::default() }
     }
 }
 

@@ -133,10 +133,11 @@ impl Translator {
             Sibling::Associated(callee) => {
                 let original = self.witness(span);
                 let arguments = Vec::from_iter(call.args.iter().map(|it| self.witness(it.span())));
+                let (types, seen) = self.or_overload(last, quote!(#witness.function(#original)));
                 let copy = quote!((match #witness.call(#callee(#(#arguments.see(#copies)),*)) {
-                    #item => #item.beside(#original.see(#path)(#(#arguments.never()),*)).result
+                    #item => #item #types.beside(#original.see(#path)(#(#arguments.never()),*)).result
                 }));
-                (copy, quote!(#witness.function(#original)))
+                (copy, seen)
             }
             Sibling::Free { function, generics } => {
                 let original = self.witness(span);

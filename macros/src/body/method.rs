@@ -27,7 +27,8 @@ impl Translator {
             self.methods.push(name.clone());
         }
         let [callee, naming] = [(); 2].map(|()| self.witness(span));
-        let slot = self.record(quote!(#callee.method(#naming)));
+        let (types, seen) = self.or_overload(name, quote!(#callee.method(#naming)));
+        let slot = self.record(seen);
         let hidden = Span::mixed_site().located_at(span);
         let [ty, found] = ["ty", "found"].map(|name| Ident::new(name, hidden));
         let (key, mark) = (names::key(name), names::trait_mark(name));
@@ -36,11 +37,30 @@ impl Translator {
             #ty => match #callee.call((*#owner).#sibling #generics(#(#copies),*)) {
                 #found => {
                     __t::confirm_method!(#ty, #found, #name, __probes);
-                    #found.result
+                    #found #types.result
                 }
             }
         }));
         Ok((copy, kind(slot)))
+    }
+
+    /// If `name` is the required method of a standard trait, a call that witnesses the sibling's types, and
+    /// `seen` with the marked `impl` for them.
+    pub(super) fn or_overload(
+        &mut self,
+        name: &Ident,
+        seen: TokenStream,
+    ) -> (TokenStream, TokenStream) {
+        let operator = match &*name.to_string() {
+            "clone" => quote!(Clone),
+            "default" => quote!(Default),
+            "cmp" => quote!(Ord),
+            "partial_cmp" => quote!(PartialOrd),
+            _ => return (TokenStream::new(), seen),
+        };
+        let [receiver, result] = [(); 2].map(|()| self.witness(name.span()));
+        let probe = quote!(#receiver.operands::<__t::operators::#operator, _>(#result));
+        (quote!(.with_types(#receiver, #result)), quote!((&&#probe).__or_overload(#seen)))
     }
 
     /// The items that the copy needs in scope.

@@ -1,15 +1,5 @@
 use trilby::prelude::*;
 
-#[kernel]
-fn heap(out: &mut [u32]) {
-    out[0] = Vec::<u32>::new().len() as u32;
-}
-
-#[device]
-fn text() -> usize {
-    String::from("hat").len()
-}
-
 #[device]
 fn dynamic(f: &dyn Fn() -> u32) -> u32 {
     f()
@@ -53,7 +43,7 @@ fn c_formats(x: f32) {
 }
 
 #[device]
-#[derive(Clone)]
+#[derive(Debug)]
 struct NotCompared;
 
 macro_rules! long_sum {

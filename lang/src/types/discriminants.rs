@@ -1,0 +1,40 @@
+//! The numbers of an enum's variants, for casts and for the derived order.
+
+#![allow(missing_docs)]
+
+use trilby_ir::Bits;
+
+use crate::{Int, Number};
+
+#[derive(Clone, PartialEq)]
+pub struct Discriminants {
+    /// What `as` gives for each variant, with the sign extended.
+    pub(crate) values: Vec<Bits>,
+    /// Each variant's place in the derived order, which is that of the values.
+    pub(crate) ranks: Vec<Bits>,
+}
+
+impl Discriminants {
+    /// A variant that is `given` none has that of the one before, plus one.
+    pub fn of<T: Int>(given: &[Option<T>]) -> Self {
+        let mut next = T::ZERO;
+        let values = Vec::from_iter(given.iter().map(|given| {
+            let value = given.unwrap_or(next);
+            next = value.wrapping_add(T::ONE);
+            value
+        }));
+        let mut sorted = values.clone();
+        sorted.sort_unstable();
+        Self {
+            ranks: values
+                .iter()
+                .map(|it| sorted.partition_point(|other| other < it) as Bits)
+                .collect(),
+            values: values.into_iter().map(Number::cast).collect(),
+        }
+    }
+
+    pub(crate) fn counting(len: usize) -> Self {
+        Self::of::<usize>(&vec![None; len])
+    }
+}

@@ -1,0 +1,141 @@
+//! What goes with a struct or an enum apart from its fields: its marked `impl`s of standard traits, and what
+//! rustc needs to find a field or a method.
+
+#![allow(missing_docs)]
+
+use std::{ptr, rc::Rc};
+
+use super::{
+    ty::{Kind, Ty},
+    words::Words,
+};
+use crate::{
+    DeviceType,
+    source::{Callee, Source, hiding::Hidden, overload::Found, variant::sample_words},
+};
+
+/// Takes the address of a value.
+type Describe = fn(*const ()) -> Option<Source>;
+/// For each field that is not `pub`, the path from the type's module to where it can be seen.
+type Scopes = &'static [Option<&'static [&'static str]>];
+
+/// They follow from the type's path, so all are equal.
+#[derive(Default)]
+pub(super) struct Items {
+    overloads: Option<fn() -> Vec<Found>>,
+    /// The module that defines it.
+    module: &'static str,
+    scopes: Scopes,
+    /// What a type with `#[derive(DeviceType)]` has.
+    derived: Option<Derived>,
+}
+
+struct Derived {
+    /// The inherent methods without `#[device]` that its source file shows.
+    unmarked: &'static [Hidden],
+    /// Restores a value, and describes that.
+    with_value: fn(&mut Words<'_>, Describe) -> Option<Source>,
+}
+
+impl PartialEq for Items {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Ty {
+    /// This struct or enum, which has just been made, with the operators that `find` gives.
+    #[must_use]
+    pub fn with_overloads(self, find: fn() -> Vec<Found>) -> Self {
+        self.changed(|items| items.overloads = Some(find))
+    }
+
+    /// As `with_overloads`, for the user's type `T`.
+    #[must_use]
+    pub fn of_user<T: DeviceType>(
+        self,
+        find: fn() -> Vec<Found>,
+        unmarked: &'static [Hidden],
+    ) -> Self {
+        let with_value = |words: &mut Words<'_>, describe: Describe| {
+            describe(ptr::from_ref(&*T::restore(words)).cast())
+        };
+        self.with_overloads(find)
+            .changed(|items| items.derived = Some(Derived { unmarked, with_value }))
+    }
+
+    #[must_use]
+    pub fn with_privacy(self, module: &'static str, scopes: Scopes) -> Self {
+        self.changed(|items| (items.module, items.scopes) = (module, scopes))
+    }
+
+    fn changed(mut self, change: impl FnOnce(&mut Items)) -> Self {
+        if let Self::Record(record) = &mut self {
+            change(&mut Rc::get_mut(record).expect("the type has just been made").items);
+        }
+        self
+    }
+
+    fn items(&self) -> Option<&Items> {
+        if let Self::Record(record) = self { Some(&record.items) } else { None }
+    }
+
+    fn derived(&self) -> Option<&Derived> {
+        self.items()?.derived.as_ref()
+    }
+
+    /// Whether it has `#[derive(DeviceType)]`, so that its traits may be written by hand.
+    pub(crate) fn is_users(&self) -> bool {
+        self.derived().is_some()
+    }
+
+    /// The position of the struct's field `name`, if code in `module` can see it.
+    pub(crate) fn visible_field(&self, name: &str, module: &str) -> Option<usize> {
+        let position = self.fields().iter().position(|(field, _)| **field == *name)?;
+        let items = self.items().filter(|_| !matches!(self.kind(), Some(Kind::Enum(_))))?;
+        let Some(Some(steps)) = items.scopes.get(position) else { return Some(position) };
+        let mut scope = Vec::from_iter(items.module.split("::"));
+        for &step in *steps {
+            match step {
+                "self" => {}
+                "super" => _ = scope.pop(),
+                "crate" | "$crate" => scope.truncate(1),
+                name => scope.push(name),
+            }
+        }
+        Vec::from_iter(module.split("::")).starts_with(&scope).then_some(position)
+    }
+
+    fn overloads(&self) -> Vec<Found> {
+        self.items().and_then(|items| items.overloads).map_or_else(Vec::new, |find| find())
+    }
+
+    /// The overload of the operator's trait with this name and right operand, if the type carries it.
+    pub(crate) fn found(&self, name: &str, right: &Ty) -> Option<Found> {
+        self.overloads().into_iter().find(|found| found.name == name && (found.right)() == *right)
+    }
+
+    /// The method of [`Self::found`].
+    pub(crate) fn overload(&self, name: &str, right: &Ty) -> Option<Callee> {
+        self.found(name, right).map(|found| found.callee)
+    }
+
+    /// The inherent methods without siblings that hide those of the standard traits which it carries.
+    pub(crate) fn hidden(&self) -> Vec<Hidden> {
+        self.overloads().into_iter().flat_map(|found| (found.hidden)()).collect()
+    }
+
+    /// The inherent methods without `#[device]` that its source file shows.
+    pub(crate) fn unmarked_methods(&self) -> &'static [Hidden] {
+        self.derived().map_or(&[], |derived| derived.unmarked)
+    }
+
+    /// What `describe` gives for the address of some value of this type, if the host can make one up.
+    pub(crate) fn with_value(&self, describe: Describe) -> Option<Source> {
+        if !self.contains(&|ty| !matches!(ty, Self::Scalar(_) | Self::Array(..))) {
+            let zeros = vec![0u128; self.layout().0.div_ceil(16) as usize];
+            return describe(zeros.as_ptr().cast());
+        }
+        (self.derived()?.with_value)(Words::default().refill(sample_words(self)?), describe)
+    }
+}

@@ -1,0 +1,60 @@
+use std::ops::Sub as Add;
+
+use trilby::prelude::*;
+
+trait Glsl {
+    fn fract(&self) -> f32;
+}
+
+impl Glsl for f32 {
+    fn fract(&self) -> f32 {
+        *self - self.floor()
+    }
+}
+
+#[device]
+fn unmarked_trait(x: &f32) -> f32 {
+    x.fract()
+}
+
+mod other {
+    #[trilby::device]
+    pub fn scale(x: u32) -> u32 {
+        x
+    }
+}
+
+#[device]
+fn hidden_variable() -> u32 {
+    let scale = |x: u32| x * 2;
+    {
+        use other::*;
+        scale(1)
+    }
+}
+
+#[derive(DeviceType)]
+struct Metres(u32);
+
+mod own {
+    pub trait Mul {
+        fn mul(self, other: Self) -> Self;
+    }
+}
+
+#[device]
+impl own::Mul for Metres {
+    fn mul(self, _: Self) -> Self {
+        self
+    }
+}
+
+#[device]
+impl Add for Metres {
+    type Output = Self;
+    fn sub(self, _: Self) -> Self {
+        self
+    }
+}
+
+fn main() {}

@@ -1,0 +1,12 @@
+//! A name means what rustc says, however it is spelled. `refusals` has the programs that lack a mark.
+
+// The cases are spelled as they are to test that spelling.
+#![allow(non_upper_case_globals, unused_assignments, clippy::all)]
+
+mod captures;
+mod iterators;
+mod macros;
+mod methods;
+mod slices;
+mod traits;
+mod variants;
