@@ -7,7 +7,7 @@ fn vector(out: &mut [u32]) {
 
 #[device]
 fn text() -> usize {
-    String::from("hat").len()
+    String::with_capacity(3).len()
 }
 
 #[device]

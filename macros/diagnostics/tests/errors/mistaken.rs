@@ -1,5 +1,3 @@
-use std::ops::Sub as Add;
-
 use trilby::prelude::*;
 
 trait Glsl {
@@ -27,33 +25,9 @@ mod other {
 #[device]
 fn hidden_variable() -> u32 {
     let scale = |x: u32| x * 2;
-    {
+    scale(1) + {
         use other::*;
         scale(1)
-    }
-}
-
-#[derive(DeviceType)]
-struct Metres(u32);
-
-mod own {
-    pub trait Mul {
-        fn mul(self, other: Self) -> Self;
-    }
-}
-
-#[device]
-impl own::Mul for Metres {
-    fn mul(self, _: Self) -> Self {
-        self
-    }
-}
-
-#[device]
-impl Add for Metres {
-    type Output = Self;
-    fn sub(self, _: Self) -> Self {
-        self
     }
 }
 
