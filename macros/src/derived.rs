@@ -103,11 +103,8 @@ fn callee(item: &DeriveInput, path: &Path, has_copy: bool) -> TokenStream {
 /// An expression for the methods of the trait `name` that an inherent one of the type may hide.
 fn hidden(item: &DeriveInput, name: &Ident) -> TokenStream {
     let (ty, (_, arguments, _)) = (&item.ident, item.generics.split_for_impl());
-    let methods = overload::methods_of(name);
-    match hiding::Subject::of(&item.generics, &parse_quote!(#ty #arguments)) {
-        hiding::Subject::Generic if name == "Ord" => hiding::presumed(&methods),
-        subject => subject.hidden(None, &methods, &[]),
-    }
+    let subject = hiding::Subject::of(&item.generics, &parse_quote!(#ty #arguments));
+    subject.hidden(None, &overload::methods_of(name), &[])
 }
 
 fn last(path: &Path) -> &Ident {

@@ -112,7 +112,7 @@ pub fn free_function(function: &ItemFn, kind: &str) -> Result<TokenStream> {
 fn aliases(shape: &Shape, visibility: &Visibility) -> TokenStream {
     let Signature { ident: name, unsafety, generics, .. } = &shape.signature;
     let is_of_number = Class::ALL.iter().any(|class| class.has(name));
-    let all = [Some(names::sibling(name)), is_of_number.then(|| names::number_sibling(name))];
+    let all = [Some(names::sibling(name)), is_of_number.then(|| names::inherent_sibling(name))];
     let signatures = all.into_iter().flatten().map(|ident| Signature { ident, ..shape.sibling() });
     let nothing = std::iter::repeat_n(quote!(::trilby::__private::never()), 2 + shape.types.len());
     let (given, quiet) = (arguments(generics), quiet());

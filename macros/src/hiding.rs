@@ -14,34 +14,18 @@ use syn::{
 };
 
 use crate::{
+    containers::{self, Container},
     describe::bare_type,
     names::{self, is_one_of},
     numbers::Class,
 };
 
-/// The standard containers' generic methods that have siblings. A path to one does not compile without
-/// its arguments, and a call finds its sibling before a trait's.
-const GENERIC_METHODS: &[&str] = &[
-    "get",
-    "get_mut",
-    "get_unchecked",
-    "get_unchecked_mut",
-    "map",
-    "map_or",
-    "and_then",
-    "is_some_and",
-    "is_none_or",
-    "unwrap_or_else",
-    "then",
-    "then_some",
-];
-
 /// What an `impl` is for.
 pub enum Subject {
     /// A type without parameters.
     Plain(Type),
-    /// A standard container. This one has the inherent methods of them all.
-    Container(Type),
+    /// A type that is spelled as a container, and an instance of it.
+    Container(&'static Container, Type),
     /// Any type.
     Blanket,
     /// Another type with parameters.
@@ -51,26 +35,15 @@ pub enum Subject {
 impl Subject {
     pub fn of(generics: &Generics, ty: &Type) -> Self {
         let is_generic = generics.params.len() > generics.lifetimes().count();
-        let container = match bare_type(ty) {
-            Type::Path(path) if generics.type_params().any(|it| path.path.is_ident(&it.ident)) => {
-                return Self::Blanket;
-            }
-            Type::Slice(_) => Some(parse_quote!([u8])),
-            Type::Array(_) => Some(parse_quote!([u8; 1])),
-            Type::Path(path) => {
-                match &*path.path.segments[path.path.segments.len() - 1].ident.to_string() {
-                    "Option" => Some(parse_quote!(::core::option::Option<u8>)),
-                    "Result" => Some(parse_quote!(::core::result::Result<u8, u8>)),
-                    "bool" => Some(ty.clone()),
-                    _ => None,
-                }
-            }
-            _ => None,
-        };
+        if let Type::Path(path) = bare_type(ty)
+            && generics.type_params().any(|param| path.path.is_ident(&param.ident))
+        {
+            return Self::Blanket;
+        }
         let mut lasting = ty.clone();
         Lasting.visit_type_mut(&mut lasting);
-        match container {
-            Some(model) => Self::Container(if is_generic { model } else { lasting }),
+        match Container::of(ty) {
+            Some(it) => Self::Container(it, if is_generic { it.model() } else { lasting }),
             None if is_generic => Self::Generic,
             None => Self::Plain(lasting),
         }
@@ -79,55 +52,49 @@ impl Subject {
     /// An expression for the `Hidden` among `methods` of the trait at `path`, inside the `impl`. A generic
     /// type can be asked only about those that are `simple`: a path to them needs no arguments or bounds.
     pub fn hidden(&self, path: Option<&Path>, methods: &[Ident], simple: &[Ident]) -> TokenStream {
-        match self {
-            Self::Plain(ty) => isolated(std::slice::from_ref(ty), methods, false),
-            Self::Container(ty) => {
-                let mut methods = methods.to_vec();
-                methods.retain(|name| !is_one_of(name, GENERIC_METHODS));
-                isolated(std::slice::from_ref(ty), &methods, false)
-            }
+        let found = match self {
+            Self::Plain(ty) => return isolated(&[(ty.clone(), None)], methods),
+            Self::Container(container, ty) => isolated(&[(ty.clone(), Some(container))], methods),
             Self::Blanket => {
                 let names = Class::ALL.iter().flat_map(|class| class.types()).chain(&["char"]);
                 let names = names.map(|name| format_ident!("{name}"));
-                let types: Vec<Type> =
-                    names.map(|it| parse_quote!(::core::primitive::#it)).collect();
-                let found = isolated(&types, methods, true);
-                quote!(::trilby::__private::hiding::incomplete(#found))
+                let numbers = names.map(|name| (parse_quote!(::core::primitive::#name), None));
+                let containers = containers::ALL.iter().map(|it| (it.model(), Some(it)));
+                isolated(&Vec::from_iter(numbers.chain(containers)), methods)
             }
             Self::Generic => {
                 let is_plain = |path: &&Path| path.segments.iter().all(|it| it.arguments.is_none());
                 let found = path.filter(is_plain).map(|path| in_place(path, simple));
-                let found = found.unwrap_or_else(|| quote!(::std::vec::Vec::new()));
-                quote!(::trilby::__private::hiding::incomplete(#found))
+                found.unwrap_or_else(|| quote!(::std::vec::Vec::new()))
             }
-        }
+        };
+        quote!(::trilby::__private::hiding::incomplete(#found))
     }
 }
 
-/// An expression that takes all of `methods` for hidden, where rustc cannot be asked.
-pub fn presumed(methods: &[Ident]) -> TokenStream {
-    let texts = methods.iter().map(|name| name.unraw().to_string());
-    quote!(::std::vec![#(::trilby::__private::Hidden::presumed(#texts)),*])
-}
-
-/// If `is_exact`, what is found holds only for the type that it was found on.
-fn isolated(types: &[Type], methods: &[Ident], is_exact: bool) -> TokenStream {
+fn isolated(types: &[(Type, Option<&Container>)], methods: &[Ident]) -> TokenStream {
     if methods.is_empty() {
         return quote!(::std::vec::Vec::new());
     }
     let (hiding, marks) = (quote!(::trilby::__private::hiding), marks(methods));
-    let numbers: Vec<usize> = (0..types.len()).collect();
-    let probes = numbers.iter().flat_map(|number| {
-        let (ty, hiding) = (quote!(<Key<#number> as Named>::Is), &hiding);
-        methods.iter().zip(&marks).map(move |(name, mark)| {
+    let mut probes = Vec::new();
+    for (number, (_, container)) in types.iter().enumerate() {
+        let ty = quote!(<Key<#number> as Named>::Is);
+        for (name, mark) in methods.iter().zip(&marks) {
             let (text, span) =
                 (name.unraw().to_string(), Span::call_site().located_at(name.span()));
-            quote_spanned! {span=>
-                (&&&#hiding::Item::of(<<#ty as #hiding::Unless<{ <#ty>::#mark }>>::Is>::#name))
-                    .__hides(#text, #is_exact)
-            }
-        })
-    });
+            let item = match container.filter(|container| container.is_generic(name)) {
+                // A call finds its sibling before the trait's.
+                Some(container) if container.has_sibling(name) => continue,
+                Some(_) => quote!(()),
+                None => {
+                    quote_spanned!(span=> <<#ty as #hiding::Unless<{ <#ty>::#mark }>>::Is>::#name)
+                }
+            };
+            probes.push(quote!((&&&#hiding::Item::of(#item)).__hides::<#ty>(#text)));
+        }
+    }
+    let (numbers, types) = (0..types.len(), types.iter().map(|(ty, _)| ty));
     quote!({
         #[no_implicit_prelude]
         mod __isolated {
@@ -177,7 +144,7 @@ fn in_place(path: &Path, methods: &[Ident]) -> TokenStream {
             if Self::#marks || #hiding::are_same(Self::#methods, <Self as #path>::#methods) {
                 ::core::option::Option::None
             } else {
-                (&&&#hiding::Item::of(Self::#methods)).__hides(#texts, false)
+                (&&&#hiding::Item::of(Self::#methods)).__hides::<Self>(#texts)
             }
         ),*])
     })

@@ -6,6 +6,7 @@
 
 mod body;
 mod compute;
+mod containers;
 mod derive;
 mod derived;
 mod describe;

@@ -11,9 +11,9 @@ pub fn sibling(name: &Ident) -> Ident {
     format_ident!("{}_needs_device_attribute", name, span = name.span())
 }
 
-/// A second name of the sibling of a number's own function, which no trait of the user's has.
-pub fn number_sibling(name: &Ident) -> Ident {
-    format_ident!("{}_of_number_needs_device_attribute", name, span = name.span())
+/// A second name of the sibling of a library type's inherent function, which no trait of the user's has.
+pub fn inherent_sibling(name: &Ident) -> Ident {
+    format_ident!("{}_inherent_needs_device_attribute", name, span = name.span())
 }
 
 /// The method of a marked trait that tells how its method `name` takes `self`.

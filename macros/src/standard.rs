@@ -104,9 +104,9 @@ fn inherent(
                 bound = Some(quote!(Self: #lookup::Integer<#signed>));
             }
             known = (quote!(const __SIZE: usize), quote!([u8; __SIZE]));
-            let second = Signature { ident: names::number_sibling(&sig.ident), ..shape.sibling() };
-            second_names.push(quote!(#second { #forward }));
         }
+        let second = Signature { ident: names::inherent_sibling(&sig.ident), ..shape.sibling() };
+        second_names.push(quote!(#second { #forward }));
         let Some(receiver) = sig.receiver() else { continue };
         let (key, takes, bound) = (names::key(&sig.ident), takes(receiver), substituted(bound));
         let (known_param, known) = known;

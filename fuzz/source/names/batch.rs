@@ -35,7 +35,12 @@ pub fn run(programs: &[Program]) -> Result<Vec<(Verdict, String)>> {
     }
     let mut verdicts = HashMap::<u64, _>::new();
     // rustc stops at the first phase that has errors, so it takes several builds to find them all.
-    for (form, verdict) in [("plain", Verdict::Illegal), ("marked", Verdict::RefusedByRustc)] {
+    let refused = Verdict::RefusedByRustc;
+    for (form, command, verdict) in [
+        ("plain", "check", Verdict::Illegal),
+        ("marked", "check", refused),
+        ("marked", "build", refused),
+    ] {
         loop {
             let left =
                 programs.iter().map(|it| it.seed).filter(|seed| !verdicts.contains_key(seed));
@@ -48,7 +53,7 @@ pub fn run(programs: &[Program]) -> Result<Vec<(Verdict, String)>> {
                 (_, list) => format!("{RUNNER}programs! {{\n{list}}}\n"),
             };
             fs::write(folder.join("src/main.rs"), main)?;
-            let build = cargo(&folder, if form == "plain" { "check" } else { "build" }).output()?;
+            let build = cargo(&folder, command).output()?;
             if build.status.success() {
                 break;
             }
@@ -86,7 +91,7 @@ fn scratch_crate() -> Result<PathBuf> {
     fs::copy(root.join("Cargo.lock"), folder.join("Cargo.lock"))?;
     let manifest = format!(
         "[package]\nname = \"names\"\nedition = \"2024\"\n[dependencies]\ntrilby = {{ path = {root:?} }}\n\
-         [profile.dev]\ndebug = false\noverflow-checks = false\nincremental = false\n[workspace]\n"
+         [profile.dev]\ndebug = false\noverflow-checks = false\nincremental = false\n[profile.dev.build-override]\nopt-level = 1\n[workspace]\n"
     );
     fs::write(folder.join("Cargo.toml"), manifest)?;
     Ok(folder)

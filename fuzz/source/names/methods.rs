@@ -68,8 +68,8 @@ pub fn scene(w: &mut Writer) -> String {
     w.may_be_refused |= !is_supported;
     let mut text = TYPES.to_string();
     let traits = w.rng.usize(1..3);
-    // Of two traits with one standard name, the second may go unseen.
-    w.may_be_refused |= traits > 1 && !matches!(*ty, "Own" | "Pair<u32>");
+    // Two traits with one method are ambiguous where the macros ask about a library type or a generic one.
+    w.may_be_refused |= traits > 1 && *ty != "Own";
     let mut receiver = "";
     for number in (0..traits).rev() {
         receiver = w.pick(&RECEIVERS);
@@ -87,6 +87,8 @@ pub fn scene(w: &mut Writer) -> String {
     let passed = format!("{}v, {argument}", receiver.trim_end_matches("self"));
     let call = match w.rng.u8(..10) {
         0 => format!("First::{name}({passed})"),
+        // A type of the user's may be spelled `Range`, so its path gets no priority over a trait's.
+        1 if ty.contains("Range") => w.refusable(format!("<{ty}>::{name}({passed})")),
         1 => format!("<{ty}>::{name}({passed})"),
         2 => {
             text += &format!(
@@ -128,7 +130,7 @@ fn one_trait(
     let header = match w.rng.u8(..8) {
         0 => format!("impl<T> {name} for T"),
         1 => format!("impl<T: Copy> {name} for T"),
-        // Beside a standard inherent method, an `impl` for a reference goes unseen.
+        // Behind a second reference this goes unseen, if the standard library has the method.
         2 => format!("impl {name} for &{}", w.refusable(ty)),
         3..6 if ty.starts_with('[') && sized.is_empty() => format!("impl {name} for [u32]"),
         3..6 if ty.starts_with("Pair") => format!("impl<T> {name} for Pair<T>"),

@@ -3,7 +3,10 @@
 
 #![allow(missing_docs)]
 
-use std::{any::TypeId, marker::PhantomData};
+use std::{
+    any::{TypeId, type_name},
+    marker::PhantomData,
+};
 
 use super::Shape;
 
@@ -11,37 +14,56 @@ use super::Shape;
 #[derive(Clone, Copy)]
 pub struct Hidden {
     name: &'static str,
-    /// How it takes `self`, if that is known.
-    receiver: Option<Shape>,
-    /// Whether it is known only of that very type.
-    is_exact: bool,
+    /// How many references its `self` has and whether the first is unique, if that is known.
+    takes: Option<(usize, bool)>,
+    /// The name of a type that has it. Without one, it is of the type in question.
+    owner: Option<&'static str>,
 }
 
 impl Hidden {
-    pub fn presumed(name: &'static str) -> Self {
-        Self { name, receiver: None, is_exact: false }
-    }
+    /// Marks a list as [`incomplete`].
+    const GAP: Self = Self { name: "", takes: None, owner: None };
 
     /// One that the source file of a type shows.
     pub const fn written(name: &'static str, is_reference: bool, unique: bool) -> Self {
-        let receiver = Shape { depth: is_reference as usize, unique, wide: false, core: "" };
-        Self { name, receiver: Some(receiver), is_exact: false }
+        Self { name, takes: Some((is_reference as usize, unique)), owner: None }
     }
 
-    /// Whether it only marks a list as [`incomplete`].
     pub(crate) fn is_gap(&self) -> bool {
-        self.name.is_empty()
+        self.name == Self::GAP.name
     }
 
     /// Whether rustc prefers it to a trait's method `name` that takes `self` as `receiver`.
     pub(crate) fn hides(&self, name: &str, receiver: Shape) -> bool {
         self.name == name
-            && self.receiver.is_none_or(|own| {
-                (own.depth, own.unique) == (receiver.depth, receiver.unique)
-                    && (!self.is_exact || own.core == receiver.core)
-            })
+            && self.takes.is_none_or(|takes| takes == (receiver.depth, receiver.unique))
+            && self.owner.is_none_or(|owner| family(owner) == family(receiver.core))
     }
 }
+
+/// What the name of a type has in common with those of the types that have the same inherent methods.
+fn family(name: &str) -> &str {
+    let is_array = || {
+        name.rsplit_once("; ").is_some_and(|(_, len)| len[..len.len() - 1].parse::<usize>().is_ok())
+    };
+    match name {
+        _ if name.starts_with('[') => {
+            if is_array() {
+                "array"
+            } else {
+                "slice"
+            }
+        }
+        _ if name.starts_with("core::sync::atomic::") => "atomic",
+        _ => name.split('<').next().unwrap_or(name),
+    }
+}
+
+/// The type that stands for complex numbers, if there are any.
+#[cfg(feature = "num-complex")]
+pub type Complex = num_complex::Complex<f32>;
+#[cfg(not(feature = "num-complex"))]
+pub type Complex = Absent;
 
 pub fn found(all: &[Option<Hidden>]) -> Vec<Hidden> {
     all.iter().flatten().copied().collect()
@@ -50,7 +72,7 @@ pub fn found(all: &[Option<Hidden>]) -> Vec<Hidden> {
 /// `found`, marked as a list to which the methods that a type's source file shows must be added. rustc cannot
 /// be asked about all the types that a generic `impl` is for.
 pub fn incomplete(mut found: Vec<Hidden>) -> Vec<Hidden> {
-    found.push(Hidden::presumed(""));
+    found.push(Hidden::GAP);
     found
 }
 
@@ -86,24 +108,25 @@ impl<F> Item<F> {
 
 /// A probe, as in [`super::lookup`].
 pub trait __Hides<Arguments> {
-    fn __hides(&self, name: &'static str, is_exact: bool) -> Option<Hidden>;
+    fn __hides<Owner: ?Sized>(&self, name: &'static str) -> Option<Hidden>;
 }
 
 impl __Hides<()> for &&Item<Absent> {
-    fn __hides(&self, _: &'static str, _: bool) -> Option<Hidden> {
+    fn __hides<Owner: ?Sized>(&self, _: &'static str) -> Option<Hidden> {
         None
     }
 }
 
 impl<F: super::witness::Signature<A, R>, A, R> __Hides<(A, R)> for &Item<F> {
-    fn __hides(&self, name: &'static str, is_exact: bool) -> Option<Hidden> {
-        F::first().map(|receiver| Hidden { name, receiver: Some(receiver), is_exact })
+    fn __hides<Owner: ?Sized>(&self, name: &'static str) -> Option<Hidden> {
+        let Shape { depth, unique, .. } = F::first()?;
+        Some(Hidden { name, takes: Some((depth, unique)), owner: Some(type_name::<Owner>()) })
     }
 }
 
-/// An `unsafe` function does not tell its parameters.
+/// An `unsafe` or a generic function does not tell its parameters.
 impl<F> __Hides<()> for Item<F> {
-    fn __hides(&self, name: &'static str, _: bool) -> Option<Hidden> {
-        Some(Hidden::presumed(name))
+    fn __hides<Owner: ?Sized>(&self, name: &'static str) -> Option<Hidden> {
+        Some(Hidden { name, takes: None, owner: Some(type_name::<Owner>()) })
     }
 }

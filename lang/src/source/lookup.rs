@@ -31,8 +31,9 @@ macro_rules! __receiver {
         let (naming, number) = (&&&base).__naming();
         $naming.see(naming);
         let call = base.call::<$key, _, $probes::Nothing>((*number).to_ne_bytes());
-        let (own, slice) = (&&&&call).__candidates();
-        let (receiver, evidence) = (&&&&&&call.among(own.$mark(), slice.$mark())).__receiver();
+        let (outer, own, slice) = (&&&&call).__candidates();
+        let (receiver, evidence) =
+            (&&&&&&call.among(outer.$mark(), own.$mark(), slice.$mark())).__receiver();
         evidence.number_needs_a_known_type();
         receiver
     }};
@@ -45,9 +46,18 @@ macro_rules! __confirm_method {
     ($ty:ident, $found:ident, $name:ident, $probes:ident) => {{
         use $probes::TheOtherMethodNeedsDeviceAttribute;
         let way = $crate::__private::lookup::Way::<_, _, $probes::Nothing>::new($ty, &$found);
-        let (a, b, c, d, e, f) = (&&&&&way).__earlier();
-        let _: [$crate::__private::lookup::MethodWithDeviceAttribute; 6] =
-            [a.$name(), b.$name(), c.$name(), d.$name(), e.$name(), f.$name()];
+        let ((a, b, c), (d, e, f, g, h, i)) = (&&&&&way).__earlier();
+        let _: [$crate::__private::lookup::MethodWithDeviceAttribute; 9] = [
+            a.$name(),
+            b.$name(),
+            c.$name(),
+            d.$name(),
+            e.$name(),
+            f.$name(),
+            g.$name(),
+            h.$name(),
+            i.$name(),
+        ];
     }};
 }
 
@@ -132,6 +142,12 @@ impl<T> Named for std::ops::Range<T> {}
 impl<T> Named for std::ops::RangeInclusive<T> {}
 impl<D, const N: usize> Named for crate::View<D, N> {}
 impl Named for str {}
+impl Named for std::sync::atomic::AtomicU32 {}
+impl Named for std::sync::atomic::AtomicI32 {}
+impl Named for std::sync::atomic::AtomicU64 {}
+impl Named for std::sync::atomic::AtomicI64 {}
+impl Named for std::sync::atomic::AtomicUsize {}
+impl Named for std::sync::atomic::AtomicIsize {}
 impl Named for std::cmp::Ordering {}
 impl Named for half::f16 {}
 impl Named for half::bf16 {}
@@ -214,38 +230,65 @@ pub struct Call<const KEY: u64, R: ?Sized, B: ?Sized, Holds, Known, Nothing>(
 );
 
 impl<const KEY: u64, R: ?Sized, B: ?Sized, H, K, N> Call<KEY, R, B, H, K, N> {
-    pub fn among<Own, Slice>(&self, _: Own, _: Slice) -> Choice<Self, Own, Slice> {
+    pub fn among<Outer, Own, Slice>(
+        &self,
+        _: Outer,
+        _: Own,
+        _: Slice,
+    ) -> Choice<Self, Outer, Own, Slice> {
         never()
     }
 }
 
-/// Gives what to ask for the method of a marked trait: on the base, and on the slice that an array becomes.
+/// Gives what to ask for the method of a marked trait: on the receiver if it is a reference, on the base, and
+/// on the slice that an array becomes.
 pub trait __Candidates<Family> {
-    type Pair;
+    type Three;
 
-    fn __candidates(&self) -> Self::Pair {
+    fn __candidates(&self) -> Self::Three {
         never()
     }
 }
 
-impl<const KEY: u64, R: ?Sized, E, const LEN: usize, H, K, N> __Candidates<()>
+impl<const KEY: u64, R: ?Sized, E, const LEN: usize, H: Reference<R, N>, K, N> __Candidates<()>
     for &&&Call<KEY, R, [E; LEN], H, K, N>
 {
-    type Pair = (Rc<[E; LEN]>, Rc<[E]>);
+    type Three = (H::Is, Rc<[E; LEN]>, Rc<[E]>);
 }
 
-impl<const KEY: u64, R: ?Sized, B: Inherent<KEY, F, K> + ?Sized, F, H, K, N> __Candidates<F>
-    for &&Call<KEY, R, B, H, K, N>
+impl<const KEY: u64, R: ?Sized, B: Inherent<KEY, F, K> + ?Sized, F, H: Reference<R, N>, K, N>
+    __Candidates<F> for &&Call<KEY, R, B, H, K, N>
 {
-    type Pair = (Rc<B>, N);
+    type Three = (H::Is, Rc<B>, N);
 }
 
-impl<const KEY: u64, R: ?Sized, B, H, K, N> __Candidates<()> for &Call<KEY, R, B, H, K, N> {
-    type Pair = (N, N);
+impl<const KEY: u64, R: ?Sized, B, H: Reference<R, N>, K, N> __Candidates<()>
+    for &Call<KEY, R, B, H, K, N>
+{
+    type Three = (N, N, N);
 }
 
-impl<const KEY: u64, R: ?Sized, B: ?Sized, H, K, N> __Candidates<()> for Call<KEY, R, B, H, K, N> {
-    type Pair = (Rc<B>, N);
+impl<const KEY: u64, R: ?Sized, B: ?Sized, H: Reference<R, N>, K, N> __Candidates<()>
+    for Call<KEY, R, B, H, K, N>
+{
+    type Three = (H::Is, Rc<B>, N);
+}
+
+/// How a receiver `R` holds its base. This is what to ask about `R` itself, or `N` if it is the base.
+pub trait Reference<R: ?Sized, N> {
+    type Is;
+}
+
+impl<R: ?Sized, N> Reference<R, N> for Owned {
+    type Is = N;
+}
+
+impl<R: ?Sized, N> Reference<R, N> for Shared {
+    type Is = Rc<R>;
+}
+
+impl<R: ?Sized, N> Reference<R, N> for Unique {
+    type Is = Rc<R>;
 }
 
 /// A marked trait in scope has the method for this type. `Way` is its [`Lens`], or `()`.
@@ -277,7 +320,14 @@ levels! {
     Unique: Unique, Owned, Shared;
 }
 
-pub struct Choice<Call, Own, Slice>(PhantomData<(Call, Own, Slice)>);
+/// A trait's method for the reference `R` that does not come before one of `B` which `Takes` its `self` so.
+pub trait Defers<R: ?Sized, B: ?Sized, Takes> {}
+
+impl<R: ?Sized, B: ?Sized, T> Defers<R, B, T> for Unmarked {}
+impl<B: ?Sized, T, W> Defers<&B, B, Shared> for Marked<T, W> {}
+impl<B: ?Sized, T, W> Defers<&mut B, B, Unique> for Marked<T, W> {}
+
+pub struct Choice<Call, Outer, Own, Slice>(PhantomData<(Call, Outer, Own, Slice)>);
 
 /// Gives what the sibling is called on, and the evidence of an [`Inherent`].
 pub trait __Receiver<Free> {
@@ -289,10 +339,11 @@ pub trait __Receiver<Free> {
     }
 }
 
-impl<const KEY: u64, R: ?Sized, B: ?Sized, H, K, N, Own, Slice, F, G> __Receiver<(F, G)>
-    for &&&&&Choice<Call<KEY, R, B, H, K, N>, Own, Slice>
+impl<const KEY: u64, R: ?Sized, B: ?Sized, H, K, N, Outer, Own, Slice, F, G> __Receiver<(F, G)>
+    for &&&&&Choice<Call<KEY, R, B, H, K, N>, Outer, Own, Slice>
 where
     B: Inherent<KEY, F, K>,
+    Outer: Defers<R, B, B::Takes>,
     Own: Yields<H, B::Takes>,
 {
     type Receiver = Standard<B, G>;
@@ -300,7 +351,7 @@ where
 }
 
 impl<const KEY: u64, R: ?Sized, E, const LEN: usize, H, K, N, Slice, F> __Receiver<F>
-    for &&&&Choice<Call<KEY, R, [E; LEN], H, K, N>, Unmarked, Slice>
+    for &&&&Choice<Call<KEY, R, [E; LEN], H, K, N>, Unmarked, Unmarked, Slice>
 where
     [E]: Inherent<KEY, F, K>,
     Slice: Yields<Owned, <[E] as Inherent<KEY, F, K>>::Takes>,
@@ -310,28 +361,30 @@ where
 }
 
 impl<const KEY: u64, R: ?Sized, E, const LEN: usize, H, K, N, T, L: Lens<[E]>> __Receiver<()>
-    for &&&Choice<Call<KEY, R, [E; LEN], H, K, N>, Unmarked, Marked<T, L>>
+    for &&&Choice<Call<KEY, R, [E; LEN], H, K, N>, Unmarked, Unmarked, Marked<T, L>>
 {
     type Receiver = L::Siblings;
     type Evidence = Evident;
 }
 
-impl<const KEY: u64, R: ?Sized, B, H, K, N, Own, Slice> __Receiver<()>
-    for &&Choice<Call<KEY, R, B, H, K, N>, Own, Slice>
+impl<const KEY: u64, R: ?Sized, B, H, K, N, Outer, Own, Slice> __Receiver<()>
+    for &&Choice<Call<KEY, R, B, H, K, N>, Outer, Own, Slice>
 {
     type Receiver = R;
     type Evidence = Evident;
 }
 
-impl<const KEY: u64, R: ?Sized, B: ?Sized, H, K, N, T, L: Lens<B>, Slice> __Receiver<()>
-    for &Choice<Call<KEY, R, B, H, K, N>, Marked<T, L>, Slice>
+impl<const KEY: u64, R: ?Sized, B: ?Sized, H, K, N, Outer, T, L: Lens<B>, Slice> __Receiver<()>
+    for &Choice<Call<KEY, R, B, H, K, N>, Outer, Marked<T, L>, Slice>
+where
+    Outer: Defers<R, B, T>,
 {
     type Receiver = L::Siblings;
     type Evidence = Evident;
 }
 
-impl<const KEY: u64, R: ?Sized, B: ?Sized, H, K, N, Own, Slice> __Receiver<()>
-    for Choice<Call<KEY, R, B, H, K, N>, Own, Slice>
+impl<const KEY: u64, R: ?Sized, B: ?Sized, H, K, N, Outer, Own, Slice> __Receiver<()>
+    for Choice<Call<KEY, R, B, H, K, N>, Outer, Own, Slice>
 {
     type Receiver = R;
     type Evidence = Evident;
@@ -383,6 +436,9 @@ before! {
     [T: 'a] &T => T: (&'a T, &'a &'a T, &'a mut &'a T, N, N, N);
     [T: 'a] &mut T => T: (&'a mut T, &'a &'a mut T, &'a mut &'a mut T, N, N, N);
     [T: Level<N> + ?Sized + 'a] &mut T => &T: (&'a mut T, &'a &'a mut T, &'a mut &'a mut T, T::Is, N, N);
+    [T: Level<N> + ?Sized + 'a] &T => &mut T: (&'a T, &'a &'a T, &'a mut &'a T, T::Is, N, N);
+    [T: 'a, const L: usize] &[T; L] => &mut [T]:
+        (&'a [T; L], &'a &'a [T; L], &'a mut &'a [T; L], [T; L], &'a mut [T; L], &'a [T]);
     [T: 'a, const L: usize] [T; L] => &[T]: ([T; L], &'a [T; L], &'a mut [T; L], N, N, N);
     [T: 'a, const L: usize] [T; L] => &mut [T]: ([T; L], &'a [T; L], &'a mut [T; L], &'a [T], N, N);
     [T: 'a, const L: usize] &[T; L] => &[T]:
@@ -393,9 +449,8 @@ before! {
         (&'a mut [T; L], &'a &'a mut [T; L], &'a mut &'a mut [T; L], [T; L], &'a [T; L], &'a [T]);
 }
 
-/// Gives a value of each level before the sibling's. Of a receiver with more references than [`Before`]
-/// knows, the outer ones are left out: a trait reaches those only by an `impl` for any type or for a
-/// reference to a reference, and the first kind shows at the inner levels too.
+/// Gives a value of each level before the sibling's: those of the receiver itself, if [`Before`] knows only
+/// what it refers to, and then those from there on.
 pub trait __Earlier<'a> {
     type Levels;
 
@@ -404,19 +459,22 @@ pub trait __Earlier<'a> {
     }
 }
 
+impl<'a, R: Before<'a, S, N> + ?Sized, S, N> __Earlier<'a> for &&&&Way<R, S, N> {
+    type Levels = ((N, N, N), R::Levels);
+}
+
 macro_rules! earlier {
     ($($probe:ty: $($outer:ident > $inner:ident),*; $last:ident;)*) => {$(
-        impl<'a, R: ?Sized, S, N, $($inner: ?Sized),*> __Earlier<'a> for $probe
+        impl<'a, R: 'a, S, N, $($inner: ?Sized),*> __Earlier<'a> for $probe
         where
             $($outer: Deref<Target = $inner>,)*
             $last: Before<'a, S, N>,
         {
-            type Levels = $last::Levels;
+            type Levels = ((R, &'a R, &'a mut R), $last::Levels);
         }
     )*};
 }
 earlier! {
-    &&&&Way<R, S, N>: ; R;
     &&&Way<R, S, N>: R > X; X;
     &&Way<R, S, N>: R > X, X > Y; Y;
     &Way<R, S, N>: R > X, X > Y, Y > Z; Z;
@@ -424,5 +482,5 @@ earlier! {
 
 /// The sibling is behind a `Deref`, which reflection follows only for a buffer.
 impl<R: ?Sized, S, N> __Earlier<'_> for Way<R, S, N> {
-    type Levels = (N, N, N, N, N, N);
+    type Levels = ((N, N, N), (N, N, N, N, N, N));
 }

@@ -10,6 +10,7 @@ use syn::{ext::IdentExt, spanned::Spanned, *};
 
 use super::{Both, Translator, sugar, unzip};
 use crate::{
+    containers::Container,
     describe::bare_type,
     names::{self, is_capitalised, is_one_of},
     numbers::{Class, is_primitive},
@@ -48,7 +49,8 @@ impl Translator {
             return free_sibling(&path.path);
         }
         let class = self.number_class(path);
-        let is_of_number = class.is_some_and(|class| class.has(&last.ident));
+        let is_inherent = class.is_some_and(|class| class.has(&last.ident))
+            || container(path).is_some_and(|container| container.has_sibling(&last.ident));
         let (name, generics) = (names::sibling(&last.ident), &last.arguments);
         let standard = owner.filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS));
         let companion = standard.map(|PathSegment { ident, arguments }| {
@@ -62,8 +64,8 @@ impl Translator {
             (None, Some(companion)) => quote!(#companion::#name #generics),
             (_, None) => {
                 let mut sibling = path.clone();
-                sibling.path.segments[segments.len() - 1].ident = if is_of_number && self.is_users {
-                    names::number_sibling(&last.ident)
+                sibling.path.segments[segments.len() - 1].ident = if is_inherent && self.is_users {
+                    names::inherent_sibling(&last.ident)
                 } else {
                     name
                 };
@@ -76,7 +78,7 @@ impl Translator {
             || segments.iter().any(|it| it.ident == "__private")
         {
             Sibling::Trusted(sibling)
-        } else if class.is_some() && !is_of_number {
+        } else if class.is_some() && !is_inherent {
             Sibling::Associated(sibling)
         } else {
             Sibling::Associated(quote!(({ use __t::inherent::*; #sibling })))
@@ -184,6 +186,19 @@ impl Translator {
         let slot = self.record(quote!(#witness.function(#original)));
         self.node(span, copy, quote!(Function(#slot)))
     }
+}
+
+/// The container whose function `path` is spelled as, if no type of the user's is likely to be spelled so.
+fn container(path: &ExprPath) -> Option<&'static Container> {
+    let owner = match &path.qself {
+        Some(QSelf { ty, position: 0, .. }) => match bare_type(ty) {
+            Type::Path(ty) => &ty.path.segments.last()?.ident,
+            other => return Container::of(other),
+        },
+        Some(_) => return None,
+        None => &path.path.segments.iter().nth_back(1)?.ident,
+    };
+    Container::named(owner).filter(|_| is_one_of(owner, &["Option", "Result", "bool"]))
 }
 
 fn free_sibling(path: &Path) -> Sibling {

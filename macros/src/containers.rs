@@ -1,0 +1,130 @@
+//! The inherent methods of the library types that are not numbers, as far as the macros must know them.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::*;
+
+use crate::describe::bare_type;
+
+pub struct Container {
+    /// The last name of its path.
+    name: &'static str,
+    /// One instance, which has the inherent methods of them all.
+    model: fn() -> TokenStream,
+    /// The methods with siblings that a path may name beside a marked trait's.
+    known: &'static str,
+    /// Its generic methods. A path to one does not compile without its arguments.
+    generic: &'static str,
+}
+
+const SLICE: Container = Container {
+    name: "[T]",
+    model: || quote!([u8]),
+    known: "len is_empty first last get get_mut get_unchecked get_unchecked_mut iter iter_mut chunks chunks_mut \
+        chunks_exact chunks_exact_mut split_at split_at_mut swap reverse fill copy_from_slice contains as_ptr",
+    generic: "get get_mut get_unchecked get_unchecked_mut first_chunk first_chunk_mut split_first_chunk \
+        split_first_chunk_mut split_last_chunk split_last_chunk_mut last_chunk last_chunk_mut as_array \
+        as_mut_array as_chunks as_chunks_mut as_chunks_unchecked as_chunks_unchecked_mut as_rchunks \
+        as_rchunks_mut array_windows chunk_by chunk_by_mut split split_mut split_inclusive split_inclusive_mut \
+        rsplit rsplit_mut splitn splitn_mut rsplitn rsplitn_mut strip_prefix strip_suffix binary_search_by \
+        binary_search_by_key sort_by sort_by_key sort_by_cached_key sort_unstable_by sort_unstable_by_key \
+        select_nth_unstable_by select_nth_unstable_by_key fill_with copy_within align_to align_to_mut \
+        is_sorted_by is_sorted_by_key partition_point split_off split_off_mut get_disjoint_mut \
+        get_disjoint_unchecked_mut into_vec concat join connect",
+};
+const ARRAY: Container = Container {
+    name: "[T; N]",
+    model: || quote!([u8; 1]),
+    known: "map as_slice as_mut_slice",
+    generic: "map",
+};
+
+pub const ALL: &[Container] = &[
+    SLICE,
+    ARRAY,
+    Container {
+        name: "Option",
+        model: || quote!(::core::option::Option<u8>),
+        known: "is_some is_none is_some_and is_none_or unwrap expect unwrap_or unwrap_or_else map map_or \
+            and_then or copied",
+        generic: "is_some_and is_none_or unwrap_or_else map map_or and_then inspect map_or_else ok_or \
+            ok_or_else and filter or_else get_or_insert_with take_if zip",
+    },
+    Container {
+        name: "Result",
+        model: || quote!(::core::result::Result<u8, u8>),
+        known: "is_ok is_err unwrap expect unwrap_or map and_then",
+        generic: "map and_then is_ok_and is_err_and map_or map_or_else map_err inspect inspect_err and or \
+            or_else unwrap_or_else",
+    },
+    Container { name: "Range", model: || quote!(::core::ops::Range<u8>), known: "", generic: "" },
+    Container {
+        name: "RangeInclusive",
+        model: || quote!(::core::ops::RangeInclusive<u8>),
+        known: "",
+        generic: "",
+    },
+    Container {
+        name: "Ordering",
+        model: || quote!(::core::cmp::Ordering),
+        known: "then_with",
+        generic: "then_with",
+    },
+    Container {
+        name: "bool",
+        model: || quote!(::core::primitive::bool),
+        known: "then then_some",
+        generic: "then then_some",
+    },
+    Container {
+        name: "str",
+        model: || quote!(::core::primitive::str),
+        known: "",
+        generic: "get get_mut get_unchecked get_unchecked_mut contains starts_with ends_with find rfind split \
+            split_inclusive rsplit split_terminator rsplit_terminator splitn rsplitn split_once rsplit_once \
+            matches rmatches match_indices rmatch_indices trim_matches trim_start_matches trim_end_matches \
+            trim_left_matches trim_right_matches strip_prefix strip_suffix parse replace replacen",
+    },
+    Container {
+        name: "AtomicU32",
+        model: || quote!(::core::sync::atomic::AtomicU32),
+        known: "fetch_update",
+        generic: "fetch_update try_update update",
+    },
+    Container { name: "f16", model: || quote!(::trilby::f16), known: "", generic: "" },
+    Container { name: "bf16", model: || quote!(::trilby::bf16), known: "", generic: "" },
+    Container {
+        name: "Complex",
+        model: || quote!(::trilby::__private::hiding::Complex),
+        known: "",
+        generic: "",
+    },
+];
+
+impl Container {
+    /// The one that `ty` is spelled as.
+    pub fn of(ty: &Type) -> Option<&'static Self> {
+        match bare_type(ty) {
+            Type::Slice(_) => Some(&SLICE),
+            Type::Array(_) => Some(&ARRAY),
+            Type::Path(ty) => Self::named(&ty.path.segments.last()?.ident),
+            _ => None,
+        }
+    }
+
+    pub fn named(name: &Ident) -> Option<&'static Self> {
+        ALL.iter().find(|container| name == container.name)
+    }
+
+    pub fn model(&self) -> Type {
+        Type::Verbatim((self.model)())
+    }
+
+    pub fn has_sibling(&self, method: &Ident) -> bool {
+        self.known.split(' ').any(|name| method == name)
+    }
+
+    pub fn is_generic(&self, method: &Ident) -> bool {
+        self.generic.split(' ').any(|name| method == name)
+    }
+}
