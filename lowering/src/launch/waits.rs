@@ -1,6 +1,8 @@
-//! Polls in the counted loops that a fault of another work-item could keep going for years. The other
-//! loops have had their polls since the op tree. Needs SSA with explicit checks.
+//! Polls in the counted loops that a fault of another work-item could keep going for years, and in
+//! whatever a waiter does between looks. The other loops have had their polls since the op tree.
+//! Needs SSA with explicit checks.
 
+use cranelift_entity::EntitySet;
 use trilby_ir::*;
 
 use super::{faults::cold_block, steering::Derived};
@@ -12,6 +14,9 @@ use crate::{
 /// Beside this many rounds, a poll before the loop costs nothing.
 const LONG: Bits = 1 << 16;
 
+/// So many rounds can pass for one round of the wait around them.
+const SHORT: Bits = 64;
+
 pub(super) fn run(function: &mut Function, machine: Machine) {
     let ops = function.all_ops();
     let has = |is_wanted: fn(&OpKind) -> bool| ops.iter().any(|&op| is_wanted(&function[op].kind));
@@ -22,23 +27,43 @@ pub(super) fn run(function: &mut Function, machine: Machine) {
     let meets_garbage = machine == Machine::Cuda && has(OpKind::is_rendezvous);
     let flow = ControlFlow::new(function);
     let (all, garbage) = (loops::find(function, &flow), Derived::from_memory(function));
-    let (mut waits, mut entries) = (Vec::new(), Vec::new());
+    let looks = Looks::new(function, &flow);
+    let (mut counts, mut entries) = (Vec::<Vec<Block>>::new(), Vec::new());
     for (position, found) in all.iter().enumerate() {
-        let blocks = flow.order().iter().copied().filter(|block| found.blocks.contains(block));
-        let blocks = Vec::from_iter(blocks);
-        let is_own =
-            |block: &&Block| !all[position + 1..].iter().any(|it| it.blocks.contains(*block));
-        let mut own_ops = blocks.iter().filter(is_own).flat_map(|&block| &function[block].ops);
-        if own_ops.any(|&op| function[op].kind == OpKind::Poll) {
+        if counts.iter().any(|headers| headers.contains(&found.header)) {
             continue;
         }
-        if may_wait(function, found, &blocks) {
-            waits.push(found.header);
-        } else if meets_garbage {
-            for from in flow.predecessors(found.header).filter(|from| !found.blocks.contains(from))
-            {
-                let ends = ends(function, found, &blocks, from);
-                let ends = ends.filter(|ends| ends.iter().any(|&end| garbage.contains(end)));
+        let blocks = in_order(&flow, found);
+        let inner = all[position + 1..].iter().filter(|it| found.blocks.contains(&it.header));
+        let inner = Vec::from_iter(inner);
+        let is_own = |block: &&Block| !inner.iter().any(|it| it.blocks.contains(*block));
+        let own = Vec::from_iter(blocks.iter().filter(is_own).copied());
+        let (has_poll, may_wait) = (has_poll(function, &own), may_wait(function, found, &blocks));
+
+        // A waiter may spend any time between two looks, so the loops inside a wait count too.
+        let watched = if may_wait {
+            &blocks[..]
+        } else if has_poll {
+            &own[..]
+        } else {
+            &[]
+        };
+        let mut headers = Vec::new();
+        if watched.iter().any(|&block| looks.watching.contains(block)) {
+            let delays = inner.iter().filter(|it| !is_short(function, &flow, it, &all));
+            headers.extend(delays.map(|it| it.header));
+        }
+        if !headers.is_empty() || may_wait && !has_poll {
+            headers.push(found.header);
+            counts.push(headers);
+        } else if !has_poll {
+            // A wait that was unrolled is no loop, and only its delays are left.
+            let is_delay = looks.surround(found.header);
+            for from in entrances(&flow, found) {
+                let ends = ends(function, found, &blocks, from).filter(|&ends| {
+                    is_delay && !are_within(function, ends, LONG)
+                        || meets_garbage && ends.iter().any(|&end| garbage.contains(end))
+                });
                 entries.extend(ends.map(|ends| (from, found.header, ends)));
             }
         }
@@ -46,8 +71,80 @@ pub(super) fn run(function: &mut Function, machine: Machine) {
     for (from, header, ends) in entries {
         poll_if_long(function, from, header, ends);
     }
-    // Each count goes on from one run of its loop to the next, since short loops inside each other take long too.
-    waits.into_iter().for_each(|header| polls::in_loops(function, &[header]));
+    // Each count goes on from one run of its loops to the next, since short loops inside each other take long too.
+    counts.iter().for_each(|headers| polls::in_loops(function, headers));
+}
+
+/// Where a work-item learns from an atomic what others have done.
+struct Looks {
+    /// The blocks with a look that does more than take a ticket.
+    watching: EntitySet<Block>,
+    after: EntitySet<Block>,
+    before: EntitySet<Block>,
+}
+
+impl Looks {
+    fn new(function: &Function, flow: &ControlFlow) -> Self {
+        let mut used = EntitySet::new();
+        for op in function.all_ops() {
+            used.extend(function[op].uses());
+        }
+        let (mut watching, mut looking) = (EntitySet::new(), Vec::new());
+        for &block in flow.order() {
+            for op in function[block].ops.iter().map(|&op| &function[op]) {
+                let OpKind::Atomic(kind, _) = op.kind else { continue };
+                if op.results.iter().any(|&result| used.contains(result)) {
+                    looking.push(block);
+                    if kind != AtomicOp::Add || function.constant(op.operands[1]) == Some(0) {
+                        watching.insert(block);
+                    }
+                }
+            }
+        }
+        let reached = |next: &dyn Fn(Block) -> Vec<Block>| {
+            let (mut seen, mut pending) = (EntitySet::new(), looking.clone());
+            while let Some(block) = pending.pop() {
+                pending.extend(next(block).into_iter().filter(|&it| seen.insert(it)));
+            }
+            seen
+        };
+        let after = reached(&|block| function.targets(block).iter().map(|it| it.block).collect());
+        let before = reached(&|block| flow.predecessors(block).collect());
+        Self { watching, after, before }
+    }
+
+    /// Whether `block` is on a path from one look to another.
+    fn surround(&self, block: Block) -> bool {
+        self.after.contains(block) && self.before.contains(block)
+    }
+}
+
+fn in_order(flow: &ControlFlow, found: &Loop) -> Vec<Block> {
+    flow.order().iter().copied().filter(|block| found.blocks.contains(block)).collect()
+}
+
+fn entrances(flow: &ControlFlow, found: &Loop) -> impl Iterator<Item = Block> {
+    flow.predecessors(found.header).filter(|from| !found.blocks.contains(from))
+}
+
+fn has_poll(function: &Function, blocks: &[Block]) -> bool {
+    let mut ops = blocks.iter().flat_map(|&block| &function[block].ops);
+    ops.any(|&op| function[op].kind == OpKind::Poll)
+}
+
+/// Whether the loop has few rounds, and none of `all` the loops inside it.
+fn is_short(function: &Function, flow: &ControlFlow, found: &Loop, all: &[Loop]) -> bool {
+    let blocks = in_order(flow, found);
+    let is_few = |ends| are_within(function, ends, SHORT);
+    all.iter().filter(|it| found.blocks.contains(&it.header)).count() == 1
+        && !has_poll(function, &blocks)
+        && entrances(flow, found)
+            .all(|from| ends(function, found, &blocks, from).is_some_and(is_few))
+}
+
+fn are_within(function: &Function, [start, end]: [Value; 2], distance: Bits) -> bool {
+    let known = function.constant(start).zip(function.constant(end));
+    known.is_some_and(|(start, end)| start.abs_diff(end) <= distance)
 }
 
 /// Whether what other work-items do during the loop can decide when it ends.

@@ -199,3 +199,72 @@ fn recorded_work_behind_a_fault_ends_also_when_it_is_fused_or_replayed() {
         Ok(())
     });
 }
+
+/// The first ticket faults after some work. The others wait for it, with delays that grow from `first`.
+#[kernel]
+fn back_off<const WAY: u32>(kc: &KernelContext, state: &[AtomicU32], table: &[u32], first: u64) {
+    let (mut x, mut delay) = (kc.group_id().x as u32, first);
+    let mut work = |rounds: u64| (0..rounds).for_each(|i| x = x.wrapping_mul(x) ^ i as u32);
+    let is_due = || state[1].load(Acquire) != 0;
+    if state[0].fetch_add(1, Relaxed) == 0 {
+        work(table[0].into());
+        state[1].store(table[x as usize | 8], Release);
+        return;
+    }
+    match WAY {
+        0 => {
+            for doublings in 0..60 {
+                if is_due() {
+                    break;
+                }
+                (0..first << doublings).for_each(|_| std::hint::spin_loop());
+            }
+        }
+        1 => {
+            while !is_due() {
+                (0..delay).for_each(|_| _ = state[2].fetch_add(1, Relaxed));
+                delay = delay.saturating_mul(2);
+            }
+        }
+        2 => {
+            while !is_due() {
+                work(first << 8);
+            }
+        }
+        3 => {
+            while !is_due() {
+                for _ in 0..first {
+                    (0..first).for_each(|_| work(first.min(1000)));
+                }
+            }
+        }
+        _ =>
+        {
+            #[unroll]
+            for doublings in 0..60 {
+                if is_due() {
+                    break;
+                }
+                work(1 << doublings);
+            }
+        }
+    }
+    state[2].store(x, Relaxed);
+}
+
+#[test]
+fn a_fault_ends_a_wait_whatever_it_does_between_looks() {
+    fn check<const WAY: u32>(a: &Accelerator, first: u64) -> Result<()> {
+        let (mut state, table) = (a.zeros(3)?, a.buffer(&[20_000_000])?);
+        let call = back_off::with::<WAY>(&mut state, &table, first);
+        let dispatched = a.dispatch_kernel(NDRange::groups(8, 1), call);
+        assert_eq!(fault(a, dispatched).kind(), FaultKind::OutOfBounds);
+        Ok(())
+    }
+    let all = |a: &Accelerator| {
+        let ways = [check::<0>, check::<1>, check::<2>, check::<3>, check::<4>];
+        ways.iter().try_for_each(|it| it(a, 1).and_then(|()| it(a, 1 << 40)))
+    };
+    on(compiled(), all);
+    in_narrow_lanes(all);
+}
