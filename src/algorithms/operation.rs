@@ -14,6 +14,7 @@ pub trait Operation<T>: DeviceType + Copy {
     fn combine(self, earlier: T, later: T) -> T;
 
     /// What partial results start from. The sum of no floats is +0, but only -0 changes none.
+    /// The least of none is infinity, but only NaN leaves a NaN as it is.
     #[doc(hidden)]
     fn neutral(self) -> T {
         self.identity()
@@ -24,13 +25,13 @@ pub trait Operation<T>: DeviceType + Copy {
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Sum;
 
-/// Takes the least number, and the first of equal ones. It skips NaN, and its identity is infinity
-/// or the greatest integer.
+/// Takes the least number, and the first of equal ones. It skips NaN unless there is nothing else, as
+/// `f32::min` does. Its identity is infinity or the greatest integer.
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Min;
 
-/// Takes the greatest number, and the first of equal ones. It skips NaN, and its identity is minus
-/// infinity or the least integer.
+/// Takes the greatest number, and the first of equal ones. It skips NaN unless there is nothing else,
+/// as `f32::max` does. Its identity is minus infinity or the least integer.
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Max;
 
@@ -58,6 +59,10 @@ impl<T: Number> Operation<T> for Min {
     fn combine(self, earlier: T, later: T) -> T {
         if (later < earlier) | is_nan(earlier) { later } else { earlier }
     }
+
+    fn neutral(self) -> T {
+        nan_or(f64::INFINITY.cast())
+    }
 }
 
 #[device]
@@ -69,10 +74,21 @@ impl<T: Number> Operation<T> for Max {
     fn combine(self, earlier: T, later: T) -> T {
         if (later > earlier) | is_nan(earlier) { later } else { earlier }
     }
+
+    fn neutral(self) -> T {
+        nan_or(f64::NEG_INFINITY.cast())
+    }
 }
 
 #[device]
 #[allow(clippy::eq_op)]
 fn is_nan<T: Number>(x: T) -> bool {
     x != x
+}
+
+/// NaN, if the type has one.
+#[device]
+fn nan_or<T: Number>(integer: T) -> T {
+    let nan: T = f64::NAN.cast();
+    if is_nan(nan) { nan } else { integer }
 }

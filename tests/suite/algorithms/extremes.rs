@@ -51,25 +51,27 @@ fn check_loop<T: Number>(
     Ok(())
 }
 
-fn check_extremes<T: Number>(a: &Accelerator, len: usize, [least, most]: [T; 2]) -> Result<()> {
+fn check_extremes<T: Number>(a: &Accelerator, len: usize) -> Result<()> {
     let mixed = awkward::<T>(len, len as u64);
     // Nothing here settles the result early, and the first zero must win.
     let zeros = random::<u8>(len).into_iter().map(|n| [f64::NAN, 0.0, -0.0][n as usize % 3].cast());
     let mut rising = mixed.clone();
     rising.sort_by(|x, y| x.cast::<f64>().abs().total_cmp(&y.cast::<f64>().abs()));
-    [mixed, zeros.collect(), rising].iter().try_for_each(|data| {
-        check_loop(a, data, Min, most, |best, x| if x < best { x } else { best })?;
-        check_loop(a, data, Max, least, |best, x| if x > best { x } else { best })
+    let (nan, is_nan) = (f64::NAN.cast::<T>(), |x: T| x.partial_cmp(&x).is_none());
+    let mut late = vec![nan; len];
+    late.iter_mut().skip(len.max(2) - 1).for_each(|last| *last = T::ONE);
+    let [least, most] = if is_nan(nan) { [nan; 2] } else { [T::MIN, T::MAX] };
+    [mixed, zeros.collect(), rising, late, vec![nan; len]].iter().try_for_each(|data| {
+        check_loop(a, data, Min, most, |best, x| if x < best || is_nan(best) { x } else { best })?;
+        check_loop(a, data, Max, least, |best, x| if x > best || is_nan(best) { x } else { best })
     })
 }
 
 #[test]
 fn least_and_greatest() {
-    sized(&[0, 37], &around(&[2, 256, 9216, 16384]), |a, len| {
-        check_extremes(a, len, [f32::NEG_INFINITY, f32::INFINITY])
-    });
-    sized(&[], &[4609, 8193], |a, len| check_extremes(a, len, [f64::NEG_INFINITY, f64::INFINITY]));
-    sized(&[], &[4607], |a, len| check_extremes(a, len, [i64::MIN, i64::MAX]));
+    sized(&[0, 37], &around(&[2, 256, 9216, 16384]), check_extremes::<f32>);
+    sized(&[], &[4609, 8193], check_extremes::<f64>);
+    sized(&[], &[4607], check_extremes::<i64>);
 }
 
 /// Small multiples of one `unit` have exact sums in any order, and so do infinities and NaN among them.
