@@ -1,6 +1,9 @@
 //! Where an accelerator prints, and what one dispatch has printed.
 
-use std::io::Write;
+use std::{
+    borrow::Cow,
+    io::{BufWriter, Write},
+};
 
 use trilby_ir::{Message, Stream};
 use trilby_lowering::launch::{HEADER_WORDS, Log, MIN_LOG_WORDS, Site};
@@ -8,6 +11,9 @@ use trilby_lowering::launch::{HEADER_WORDS, Log, MIN_LOG_WORDS, Site};
 use crate::{Error, Mutex, Result, fork::Section};
 
 const WORD_BYTES: usize = size_of::<u64>();
+
+/// How much text is made before any is written.
+const AHEAD_BYTES: usize = 1 << 20;
 
 /// An accelerator's writer, and the limit on its log.
 pub struct Output {
@@ -26,19 +32,22 @@ impl Output {
     }
 
     /// Writes the texts in order, with nothing from another thread between them.
-    pub fn write<'t>(&self, texts: impl IntoIterator<Item = (Stream, &'t str)>) -> Result<()> {
+    pub fn write(&self, texts: impl IntoIterator<Item = (Stream, impl AsRef<str>)>) -> Result<()> {
         let Some(writer) = &self.writer else {
             static PRINTING: Section = Section::new();
             let lost = "cannot print: the process was forked while another thread printed";
             let _inside = PRINTING.enter().ok_or_else(|| Error::Backend(lost.into()))?;
             let _together = std::io::stdout().lock();
             for (stream, text) in texts {
+                let text = text.as_ref();
                 if stream == Stream::Out { print!("{text}") } else { eprint!("{text}") }
             }
             return Ok(());
         };
-        let (mut writer, all) = (writer.lock(), texts.into_iter().map(|(_, text)| text));
-        (writer.write_all(all.collect::<String>().as_bytes()).and_then(|()| writer.flush()))
+        let mut writer = writer.lock();
+        let mut writer = BufWriter::new(&mut **writer);
+        (texts.into_iter().try_for_each(|(_, text)| writer.write_all(text.as_ref().as_bytes())))
+            .and_then(|()| writer.flush())
             .map_err(|error| Error::Backend(format!("cannot write the output: {error}")))
     }
 
@@ -63,23 +72,38 @@ impl Output {
 /// The messages of one dispatch. Each work-item's must be added in the order of its program.
 pub struct Transcript<'o> {
     output: &'o Output,
-    messages: Vec<([u64; 3], Stream, String)>,
+    messages: Vec<([u64; 3], Stream, Text)>,
     used: usize,
     dropped: u64,
+}
+
+/// A message's text can be far longer than its words, so it is made only when it is written.
+enum Text {
+    Made(String),
+    Words(Message, Box<[u64]>),
+}
+
+impl Text {
+    fn get(&self) -> Cow<'_, str> {
+        match self {
+            Self::Made(text) => text.into(),
+            Self::Words(message, words) => message.text(words).into(),
+        }
+    }
 }
 
 impl Transcript<'_> {
     /// Adds the message of the work-item with this global id, if there is room.
     pub fn add(&mut self, id: [u64; 3], message: &Message, words: &[u64]) {
         if self.admit(words.len()) {
-            self.messages.push((id, message.stream, message.text(words)));
+            self.messages.push((id, message.stream, Text::Words(message.clone(), words.into())));
         }
     }
 
     /// As [`Self::add`], for text that the host has made.
     pub fn add_text(&mut self, id: [u64; 3], stream: Stream, text: String) {
         if self.admit(text.len().div_ceil(WORD_BYTES)) {
-            self.messages.push((id, stream, text));
+            self.messages.push((id, stream, Text::Made(text)));
         }
     }
 
@@ -94,19 +118,27 @@ impl Transcript<'_> {
     pub fn print(mut self) -> Result<()> {
         self.messages.sort_by_key(|&([x, y, z], ..)| [z, y, x]);
         if self.dropped > 0 {
-            let last = self.messages.iter().rfind(|(.., text)| !text.is_empty());
-            let start =
-                if last.is_some_and(|(.., text)| !text.ends_with('\n')) { "\n" } else { "" };
+            let last = self.messages.iter().map(|(.., text)| text.get()).rfind(|it| !it.is_empty());
+            let start = if last.is_some_and(|text| !text.ends_with('\n')) { "\n" } else { "" };
             let (dropped, limit) = (self.dropped, self.output.limit);
             let plural = if dropped == 1 { "" } else { "s" };
             let notice = format!(
                 "{start}trilby: dropped {dropped} message{plural} past the log's limit of {limit} bytes\n"
             );
-            self.messages.push(([0; 3], Stream::Err, notice));
+            self.messages.push(([0; 3], Stream::Err, Text::Made(notice)));
         }
         if self.messages.is_empty() {
             return Ok(());
         }
-        self.output.write(self.messages.iter().map(|(_, stream, text)| (*stream, &**text)))
+        let mut texts = self.messages.iter().map(|(_, stream, text)| (*stream, text.get()));
+        // The user's formatters run outside the writer's lock, unless there is much text.
+        let (mut first, mut bytes) = (Vec::new(), 0);
+        while bytes < AHEAD_BYTES
+            && let Some((stream, text)) = texts.next()
+        {
+            bytes += text.len();
+            first.push((stream, text));
+        }
+        self.output.write(first.into_iter().chain(texts))
     }
 }
