@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_backend_api::Mutex;
+use trilby_backend_api::{Mutex, with_compiler_stack};
 
 use crate::{
     Runner,
@@ -55,7 +55,7 @@ impl Planner {
         if let Some(plan) = self.plans.lock().get(&shape[..]) {
             return (plan.clone(), false);
         }
-        let plan = Arc::new(self.make(record, runner));
+        let plan = Arc::new(with_compiler_stack(|| self.make(record, runner)));
         plan.trace(record);
         let mut plans = self.plans.lock();
         if plans.len() == MAX_PLANS {

@@ -3,7 +3,7 @@
 use std::sync::Weak;
 
 use rustc_hash::FxHashSet;
-use trilby_backend_api::KernelCall;
+use trilby_backend_api::{KernelCall, with_compiler_stack};
 
 use crate::{Runner, plan::Plan, record::Record};
 
@@ -67,7 +67,7 @@ impl Rehearsal {
 
     fn plan(&mut self, mut record: Record, runner: &dyn Runner) {
         record.find_temporaries();
-        let plan = runner.planner().make(&record, runner);
+        let plan = with_compiler_stack(|| runner.planner().make(&record, runner));
         self.planned.push((record, plan));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, io::Write, sync::Arc, time::Duration};
 
-use trilby_backend_api::{Options, Output};
+use trilby_backend_api::{Options, Output, with_compiler_stack};
 use trilby_graph::Planner;
 use trilby_mlir::DiskCache;
 
@@ -116,10 +116,10 @@ impl AcceleratorBuilder {
             )));
         }
         DiskCache::try_from_env()?;
-        let backend = match chosen {
+        let backend = with_compiler_stack(|| match chosen {
             Some(chosen) => chosen.open_in(self.compute_mode),
             None => Backend::Cuda(0).open().or_else(|_| Backend::Cpu.open()),
-        };
+        });
         Ok(self.over(backend?))
     }
 

@@ -10,7 +10,7 @@ use std::{fmt, sync::Arc};
 pub(crate) use dump::Dump;
 pub use level::Level;
 pub use report::{CheckedLine, Report, Resources};
-use trilby_backend_api::{Given, Kernel, KernelCall, Variant};
+use trilby_backend_api::{Given, Kernel, KernelCall, Variant, with_compiler_stack};
 use trilby_cpu::Compiler;
 use trilby_ir::Machine;
 use trilby_mlir::{Cubin, Listing, Request, Target};
@@ -127,6 +127,10 @@ impl Inspection {
 
     /// The code at `level`.
     pub fn code(&self, level: Level) -> Result<String> {
+        with_compiler_stack(|| self.make_code(level))
+    }
+
+    fn make_code(&self, level: Level) -> Result<String> {
         let stage = |stage| Ok(self.model.lower_to(stage)?.to_string());
         let listing = |listing| self.for_gpu(|request| trilby_mlir::list(request, listing));
         let llvm = |optimised| listing(Listing::Llvm { optimised, entry_only: self.entry_only });
@@ -162,7 +166,7 @@ impl Inspection {
 
     /// What the code for the GPU uses, and the bounds checks that are left in it.
     pub fn report(&self) -> Result<Report> {
-        self.for_gpu(Report::new)
+        with_compiler_stack(|| self.for_gpu(Report::new))
     }
 
     fn target(self, target: Target) -> Self {

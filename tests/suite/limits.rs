@@ -176,3 +176,38 @@ fn deep_source_is_reflected_on_a_small_stack() {
         Ok(())
     });
 }
+
+#[test]
+fn a_small_stack_compiles_and_runs_kernels_with_large_arrays() {
+    #[kernel]
+    fn large(out: &mut [u32]) {
+        let mut array = [1u32; 1 << 18];
+        array[out[0] as usize] = 4;
+        out[0] = array[out[1] as usize];
+    }
+    #[kernel]
+    fn step(kc: &KernelContext, data: &mut [u32]) {
+        data[kc.global_id().x] += 1;
+    }
+    let run = || {
+        on([Backend::Cpu, crate::harness::NATIVE], |a| {
+            let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), large::with(out));
+            assert_eq!(output(a, 2, |out| run(out))?, [4, 0]);
+            Ok(())
+        });
+        for backend in crate::harness::backends() {
+            let a = Accelerator::builder().backend(backend).writer(std::io::sink()).build()?;
+            let (mut data, range) = (a.buffer(&[3u32, 1])?, NDRange::new(2));
+            a.compute(|cc| {
+                (0..2).try_for_each(|_| cc.dispatch_kernel(range, step::with(&mut data)))
+            })?;
+            assert_eq!(data.to_vec()?, [5, 3]);
+            if !matches!(backend, Backend::Debug(_)) {
+                trilby::algorithms::sort(&a, &mut data)?;
+                assert_eq!(data.to_vec()?, [3, 5]);
+            }
+        }
+        trilby::Result::Ok(())
+    };
+    std::thread::Builder::new().stack_size(64 << 10).spawn(run).unwrap().join().unwrap().unwrap();
+}

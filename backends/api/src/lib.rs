@@ -35,7 +35,7 @@ pub use error::{Error, Result};
 pub use fault::{Fault, FaultKind};
 pub use host::HostSide;
 pub use kernel::{Kernel, Options, PORTABLE_GROUP_BYTES};
-pub use locals::{COMPILER_STACK_BYTES, Canary, beside_locals};
+pub use locals::{COMPILER_STACK_BYTES, Canary, beside_locals, with_compiler_stack};
 pub use model::{Model, Stage};
 pub use mutex::Mutex;
 pub use output::{Output, Transcript};

@@ -1,5 +1,5 @@
-//! Lets a thread-local's destructor compile. Cranelift and MLIR have thread-locals of their own,
-//! which may be gone by then, so the work moves to a new thread.
+//! Lets any thread compile. One with a small stack borrows a larger one. In a thread-local's destructor
+//! the thread-locals of Cranelift and MLIR may be gone, so the work moves to a new thread.
 
 use std::{
     panic,
@@ -10,6 +10,11 @@ use crate::{Error, Result};
 
 /// The stack of a thread that compiles: as much as a program's main thread usually has.
 pub const COMPILER_STACK_BYTES: usize = 8 << 20;
+
+/// Runs `work` on this thread, and on a new stack if too little of its own is left to compile on.
+pub fn with_compiler_stack<R>(work: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(COMPILER_STACK_BYTES / 8, COMPILER_STACK_BYTES, work)
+}
 
 /// A thread-local that is first used just before a compiler's own. Thread-locals are destroyed in the
 /// reverse of that order, so a destructor of the user's finds this one alive only if those are too.
@@ -25,7 +30,7 @@ pub fn beside_locals<R: Send>(
     work: impl FnOnce() -> Result<R> + Send,
 ) -> Result<R> {
     if canary.try_with(|_| ()).is_ok() {
-        return work();
+        return with_compiler_stack(work);
     }
     thread::scope(|scope| {
         let started =

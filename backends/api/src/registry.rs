@@ -8,7 +8,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use crate::Mutex;
+use crate::{Mutex, with_compiler_stack};
 
 /// Values that are each made once. Failures are not kept.
 pub struct Registry<K, V>(Mutex<FxHashMap<K, Arc<Slot<V>>>>);
@@ -35,7 +35,7 @@ impl<K: Eq + Hash, V> Registry<K, V> {
         let _making = slot.making.lock();
         match slot.value.get() {
             Some(value) => Ok(value),
-            None => make().map(|value| slot.value.get_or_init(|| value)),
+            None => with_compiler_stack(make).map(|value| slot.value.get_or_init(|| value)),
         }
     }
 
@@ -43,7 +43,9 @@ impl<K: Eq + Hash, V> Registry<K, V> {
     /// `make`, and all get the first value.
     pub fn race<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<&V, E> {
         let known = &self.slot(key).value;
-        known.get().map_or_else(|| make().map(|value| known.get_or_init(|| value)), Ok)
+        known
+            .get()
+            .map_or_else(|| with_compiler_stack(make).map(|value| known.get_or_init(|| value)), Ok)
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use trilby_ir::Machine;
 use trilby_lowering::{Facts, Given, Specialiser, VECTOR_BYTES, Variant};
 
-use crate::{Argument, KernelCall, Mutex, Result};
+use crate::{Argument, KernelCall, Mutex, Result, with_compiler_stack};
 
 /// How many variants are compiled before a dispatch makes do with the best that suits it.
 const MAX_VARIANTS: usize = 8;
@@ -57,7 +57,7 @@ impl<T> Variants<T> {
         if let Some(code) = state.remembered.get(&key[..]) {
             return Ok(code.clone());
         }
-        let code = self.choose(&mut state, call, compile)?;
+        let code = with_compiler_stack(|| self.choose(&mut state, call, compile))?;
         if state.remembered.len() == MAX_REMEMBERED {
             state.remembered.clear();
         }

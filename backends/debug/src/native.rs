@@ -9,17 +9,18 @@ use std::{
 };
 
 use trilby_backend_api::{
-    Backend, CodeCache, Error, Fault, FaultKind, KernelCall, NDRange, Result, WorkItem,
+    Backend, CodeCache, Error, Fault, FaultKind, Kernel, KernelCall, NDRange, Result, WorkItem,
 };
-use trilby_ir::{Check, Location};
+use trilby_ir::{Check, Location, OpKind, Stage};
 
 #[derive(Default)]
 pub(crate) struct Native {
-    seen: CodeCache<()>,
+    seen: CodeCache<usize>,
 }
 
 impl Native {
-    fn admit(&self, call: &KernelCall<'_>) -> Result<()> {
+    /// The bytes of stack that the kernel needs, unless this mode cannot run it.
+    fn admit(&self, call: &KernelCall<'_>) -> Result<usize> {
         if let Some(feature) = call.kernel().features().cooperation() {
             let reason =
                 format!("it uses {feature}, which `Native` mode cannot run; use `Interpret`");
@@ -34,44 +35,59 @@ impl Native {
                 "`Native` mode calls the Rust function, which no pass changes; use `Interpret`";
             return Err(Error::refused(call.kernel(), reason));
         }
-        self.seen.get(call, || Ok(())).map(drop)
+        self.seen.get(call, || Ok(stack_bytes(call.kernel()))).copied()
     }
+}
+
+/// Without optimisation, rustc gives each move of an array a place of its own. Stack that is not used
+/// takes no memory.
+fn stack_bytes(kernel: &Kernel) -> usize {
+    const COPIES: u64 = 16;
+    const BASE: u64 = 1 << 20;
+    let entry = kernel.at(Stage::Lowered).entry();
+    let sizes = entry.all_ops().into_iter().map(|op| match &entry[op].kind {
+        OpKind::Variable(ty) | OpKind::Table(ty, _) => ty.size(),
+        _ => 0,
+    });
+    (BASE + COPIES * (kernel.argument_bytes() + sizes.sum::<u64>())) as usize
 }
 
 impl Backend for Native {
     fn prepare(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
-        self.admit(&call)
+        self.admit(&call).map(drop)
     }
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        self.admit(&call)?;
+        let stack = self.admit(&call)?;
         let kernel = call.kernel();
         let global_size @ [width, height, depth] = range.global_size();
         let group_size = range.local_size().unwrap_or([1; 3]);
         let mut transcript = call.output().transcript();
-        let ran = call.on_host(|arguments| {
-            for n in 0..width * height * depth {
-                let global_id = [n % width, n / width % height, n / width / height];
-                let item = WorkItem { global_id, global_size, group_size };
-                let id = global_id.map(|id| id as u64);
-                let print = &mut |stream, text| transcript.add_text(id, stream, text);
-                // SAFETY: these are the arguments that `on_host` lends for this call.
-                let run = || unsafe { call.native().run(item, arguments, print) };
-                if let Err((message, place)) = catch(run) {
-                    let place = place.unwrap_or_else(|| kernel.ssa().entry().location.clone());
-                    let kind = kind_of(&message);
-                    let message = if kind == FaultKind::Panic {
-                        Check::Panic(message.into()).message(&[])
-                    } else {
-                        message
-                    };
-                    return Err(Fault::new(kernel, kind, message, place, id));
+        let each_item = || {
+            call.on_host(|arguments| {
+                for n in 0..width * height * depth {
+                    let global_id = [n % width, n / width % height, n / width / height];
+                    let item = WorkItem { global_id, global_size, group_size };
+                    let id = global_id.map(|id| id as u64);
+                    let print = &mut |stream, text| transcript.add_text(id, stream, text);
+                    // SAFETY: these are the arguments that `on_host` lends for this call.
+                    let run = || unsafe { call.native().run(item, arguments, print) };
+                    if let Err((message, place)) = catch(run) {
+                        let place = place.unwrap_or_else(|| kernel.ssa().entry().location.clone());
+                        let kind = kind_of(&message);
+                        let message = if kind == FaultKind::Panic {
+                            Check::Panic(message.into()).message(&[])
+                        } else {
+                            message
+                        };
+                        return Err(Fault::new(kernel, kind, message, place, id));
+                    }
                 }
-            }
-            Ok(())
-        });
-        ran.and(transcript.print())
+                Ok(())
+            })
+        };
+        stacker::maybe_grow(stack, stack, each_item).and(transcript.print())
     }
 }
 
