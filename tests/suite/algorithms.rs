@@ -116,7 +116,8 @@ fn extremes_skip_nan() {
     in_groups(|a| {
         let floats = a.buffer(&[f32::NAN, 2.0, -3.0, f32::NAN, 1.0])?;
         assert_eq!((reduce(a, &floats, Min)?, reduce(a, &floats, Max)?), (-3.0, 2.0));
-        assert_eq!(reduce(a, floats.slice(..1), Min)?, f32::INFINITY);
+        assert!(reduce(a, floats.slice(..1), Min)?.is_nan());
+        assert_eq!(reduce(a, floats.slice(..0), Min)?, f32::INFINITY);
         assert_eq!(reduce(a, &a.zeros::<i16>(0)?, Max)?, i16::MIN);
         Ok(())
     });
