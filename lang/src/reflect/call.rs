@@ -193,7 +193,7 @@ impl Emitter<'_> {
         if hidden.iter().any(|hidden| hidden.hides(name, shape)) {
             return self.fail(format!(
                 "here `{name}` may mean an inherent method of `{base}` that device code does not have, rather than \
-                 the trait's; put `#[device]` on its `impl`, or call the trait's as `Trait::{name}(…)`"
+                 the trait's; mark that `impl` with `#[device]` if it is yours, or give the trait's method another name"
             ));
         }
         Ok(())

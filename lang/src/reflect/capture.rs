@@ -176,7 +176,7 @@ impl Emitter<'_> {
                     self.pattern_effects(syntax, pattern, &path, Some(ty), &mut effects)?;
                     Effect::Outline
                 }
-                Action::Match(pattern) if pattern.borrows() => Effect::Change,
+                Action::Match(pattern) if pattern.changes() => Effect::Change,
                 Action::Receive(slot) => match self.source(slot)?.1.params[0] {
                     shape if shape.unique && shape.depth > references => Effect::Change,
                     shape if shape.depth == 0 && references == 0 && is_whole => taking,
@@ -211,7 +211,8 @@ impl Emitter<'_> {
             |ty: &&Ty| matches!(ty.kind(), Some(Kind::Struct | Kind::Tuple | Kind::Range { .. }));
         let effect = match *pattern {
             Pattern::Any | Pattern::Rest => return Ok(()),
-            Pattern::Bind(_, _, Mode::Reference, _) => Effect::Change,
+            Pattern::Bind(_, _, Mode::Unique, _) => Effect::Change,
+            Pattern::Bind(_, _, Mode::Shared, _) => Effect::Look,
             Pattern::Bind(local, ..) => match ty {
                 Some(ty) => self.taking(syntax, local, &[], ty),
                 // It may be a borrow, if the pattern has passed through a reference.

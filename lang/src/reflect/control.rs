@@ -99,7 +99,7 @@ impl Emitter<'_> {
         expr: &'static Expr,
         patterns: impl IntoIterator<Item = &'static Pattern>,
     ) -> Flow<Place> {
-        self.place(expr, Use::of(patterns.into_iter().any(Pattern::borrows)))
+        self.place(expr, Use::of(patterns.into_iter().any(Pattern::changes)))
     }
 
     /// `first`, unless it differs from `settled_by`; then what `second` gives.

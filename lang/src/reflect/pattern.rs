@@ -40,7 +40,12 @@ impl Pattern {
 
     /// Whether it has a `ref`.
     pub(super) fn borrows(&'static self) -> bool {
-        self.any(&|pattern| matches!(pattern, Self::Bind(_, _, Mode::Reference, _)))
+        self.any(&|pattern| matches!(pattern, Self::Bind(_, _, Mode::Shared | Mode::Unique, _)))
+    }
+
+    /// Whether it has a `ref mut`.
+    pub(super) fn changes(&'static self) -> bool {
+        self.any(&|pattern| matches!(pattern, Self::Bind(_, _, Mode::Unique, _)))
     }
 
     fn binds(&'static self) -> bool {
@@ -351,8 +356,8 @@ impl Emitter<'_> {
         match *pattern {
             _ if !pattern.binds() => Ok(()),
             Pattern::Bind(local, name, mode, inner) => {
-                let borrows =
-                    mode == Mode::Reference || (mode == Mode::Plain && binder.by_reference);
+                let borrows = matches!(mode, Mode::Shared | Mode::Unique)
+                    || (mode == Mode::Plain && binder.by_reference);
                 let value = if borrows { self.borrow(place) } else { self.read(place) };
                 match self.locals[&local].clone() {
                     Binding::Place(variable) => self.write(&variable, value)?,

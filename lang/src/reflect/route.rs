@@ -49,7 +49,10 @@ impl Emitter<'_> {
                 Ok(if wanted == Use::Unique { e.temporary(&place) } else { place }.into())
             }
             Kind::Deref(reference) => {
-                e.route(reference, Use::Shared).and_then(|route| e.extend(route, Step::Deref))
+                // To write through a reference that an overloaded index gives takes its `IndexMut`.
+                let is_part = matches!(reference.1, Kind::Index(..) | Kind::Field(..));
+                e.route(reference, if is_part { wanted } else { Use::Shared })
+                    .and_then(|route| e.extend(route, Step::Deref))
             }
             Kind::Field(..) if let Some(part) = e.captured_part(expr) => Ok(part.into()),
             Kind::Field(base, name) => {

@@ -171,7 +171,10 @@ pub enum Pattern {
 pub enum Mode {
     Plain,
     Mutable,
-    Reference,
+    /// `ref`.
+    Shared,
+    /// `ref mut`.
+    Unique,
 }
 
 pub enum Bound {

@@ -270,7 +270,8 @@ impl Walk<'_> {
         let (inner, data) =
             optional(subpat.as_ref().map(|(_, inner)| self.pattern(inner)).transpose()?);
         let mode = match (by_ref, mutability) {
-            (Some(_), _) => quote!(Reference),
+            (Some(_), None) => quote!(Shared),
+            (Some(_), Some(_)) => quote!(Unique),
             (None, Some(_)) => quote!(Mutable),
             (None, None) => quote!(Plain),
         };
