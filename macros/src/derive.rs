@@ -28,7 +28,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let (generics, arguments, bounds) = generics.split_for_impl();
     let (name, quiet, probes) = (&item.ident, quiet(), probes());
     let file = SourceFile::read();
-    let (derived, unbounded) = (derived::beside_device_type(item, &file), unbounded_impls(item));
+    let (derived, unbounded) = (derived::beside_device_type(item, &file)?, unbounded_impls(item));
     let unmarked = file.unmarked_methods(name).into_iter().map(|Method { name, takes: (is_reference, is_unique) }| {
         quote!(::trilby::__private::Hidden::written(#name, #is_reference, #is_unique))
     });

@@ -15,20 +15,12 @@ use crate::{
 
 /// The traits that `#[device]` above a `#[derive]` gives to device code.
 const COMPARISONS: &[&str] = &["PartialEq", "PartialOrd", "Ord"];
-/// Those that it gives too, and that need no mark beside `DeviceType` in one `#[derive]`.
+/// Those that it gives too, and that need no mark if they are derived beside `DeviceType`.
 const CONSTRUCTORS: &[&str] = &["Clone", "Default"];
 
 /// `#[device]` on a struct or an enum.
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
-    let (mut found, mut has_copy) = (Vec::new(), false);
-    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive")) {
-        let derives = attribute.parse_args_with(Derives::parse_terminated)?;
-        has_copy |= has(&derives, "Copy");
-        let known = derives.into_iter().filter(|path| {
-            is_one_of(last(path), COMPARISONS) || is_one_of(last(path), CONSTRUCTORS)
-        });
-        found.extend(known.map(|path| (path, has_copy)));
-    }
+    let found = known(derives(item)?, &[COMPARISONS, CONSTRUCTORS].concat());
     if found.is_empty() {
         let message = "on a type, `#[device]` goes above a `#[derive]` of `PartialEq`, `PartialOrd`, \
                        `Ord`, `Clone` or `Default`";
@@ -61,15 +53,30 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
 }
 
 /// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`.
-pub fn beside_device_type(item: &DeriveInput, file: &SourceFile) -> Vec<TokenStream> {
-    let derives = file.own_attribute().unwrap_or_default();
-    let known = derives.iter().filter(|path| is_one_of(last(path), CONSTRUCTORS));
-    let found = |path| {
+pub fn beside_device_type(item: &DeriveInput, file: &SourceFile) -> Result<Vec<TokenStream>> {
+    let all = [file.derives_so_far().unwrap_or_default(), derives(item)?].concat();
+    let found = |(path, has_copy): &(Path, bool)| {
         let (name, private) = (last(path), quote!(::trilby::__private));
-        let (callee, hidden) = (callee(item, path, has(&derives, "Copy")), hidden(item, name));
+        let (callee, hidden) = (callee(item, path, *has_copy), hidden(item, name));
         quote!(#private::Found::new::<#private::operators::#name, ()>(#callee, || #hidden))
     };
-    known.map(found).collect()
+    Ok(known(all, CONSTRUCTORS).iter().map(found).collect())
+}
+
+fn derives(item: &DeriveInput) -> Result<Vec<Derives>> {
+    let attributes = item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
+    attributes.map(|attribute| attribute.parse_args_with(Derives::parse_terminated)).collect()
+}
+
+/// Those of `all` that have one of the `names`, each with whether `Copy` is derived beside it or above.
+fn known(all: Vec<Derives>, names: &[&str]) -> Vec<(Path, bool)> {
+    let (mut found, mut has_copy) = (Vec::new(), false);
+    for derives in all {
+        has_copy |= derives.iter().any(|path| last(path) == "Copy");
+        let known = derives.into_iter().filter(|path| is_one_of(last(path), names));
+        found.extend(known.map(|path| (path, has_copy)));
+    }
+    found
 }
 
 /// A block that gives the method which the derive at `path` writes.
@@ -109,8 +116,4 @@ fn hidden(item: &DeriveInput, name: &Ident) -> TokenStream {
 
 fn last(path: &Path) -> &Ident {
     &path.segments.last().expect("a path has a segment").ident
-}
-
-fn has(derives: &Derives, name: &str) -> bool {
-    derives.iter().any(|path| last(path) == name)
 }

@@ -214,7 +214,7 @@ impl Shape {
         let mut named = arguments(generics);
         named.retain(|name| !name.to_string().starts_with(Namer::PREFIX));
         let hidden = origin.hidden.as_ref().map(|hidden| quote!(.hidden_by(#hidden)));
-        let original = Ident::new("original", Span::mixed_site());
+        let original = Ident::new("__original", Span::mixed_site());
         Ok(quote!({
             #private::Sibling::new(|| {
                 let #original = #private::Witness::new();

@@ -22,18 +22,29 @@ impl SourceFile {
         Self(path.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default())
     }
 
-    /// The `#[derive]` that is being expanded, unless a macro put it together.
-    pub fn own_attribute(&self) -> Option<Derives> {
+    /// The `#[derive]` that is being expanded and those just above it, unless a macro put them together.
+    pub fn derives_so_far(&self) -> Option<Vec<Derives>> {
         let (Self(text), site) = (self, Span::call_site().unwrap());
         let lines = text.split_inclusive('\n').take(site.line() - 1);
         let line_start: usize = lines.map(str::len).sum();
         let (column, _) = text.get(line_start..)?.char_indices().nth(site.column() - 1)?;
         let (before, after) = text.split_at(line_start + column);
-        let ((_, earlier), (later, _)) = (before.rsplit_once("derive(")?, after.split_once(')')?);
-        let list = format!("{earlier}{later}");
-        let is_plain = list.chars().all(|c| is_in_word(c) || c.is_whitespace() || ":,".contains(c));
-        let is_current = later.starts_with(&site.source_text()?);
-        (is_plain && is_current).then(|| Derives::parse_terminated.parse_str(&list).ok())?
+        let ((mut above, earlier), (later, _)) =
+            (before.rsplit_once("derive(")?, after.split_once(')')?);
+        if !later.starts_with(&site.source_text()?) {
+            return None;
+        }
+        let mut all = vec![derives(&format!("{earlier}{later}"))?];
+        // Each line above that is one attribute and nothing else belongs to the same item.
+        while let Some((rest, line)) = above.strip_suffix("#[").and_then(last_line)
+            && let Some(attribute) = line.strip_prefix("#[").and_then(|it| it.strip_suffix(']'))
+            && !attribute.contains(['[', ']'])
+        {
+            let list = attribute.strip_prefix("derive(").and_then(|it| it.strip_suffix(')'));
+            all.splice(..0, list.and_then(derives));
+            above = &above[..rest.len() + "#[".len()];
+        }
+        Some(all)
     }
 
     /// The methods in the file's inherent `impl`s of `ty` that have no `#[device]`. This only ever leads to a
@@ -57,6 +68,19 @@ impl SourceFile {
         });
         methods.collect()
     }
+}
+
+/// The paths in `list`, if it has nothing else.
+fn derives(list: &str) -> Option<Derives> {
+    let is_plain = list.chars().all(|c| is_in_word(c) || c.is_whitespace() || ":,".contains(c));
+    is_plain.then(|| Derives::parse_terminated.parse_str(list).ok())?
+}
+
+/// The last line of `text` that is not blank, without its indentation, and what is before that.
+fn last_line(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_end();
+    let line = text.lines().next_back()?.trim_start();
+    Some((&text[..text.len() - line.len()], line))
 }
 
 fn is_in_word(c: char) -> bool {

@@ -91,7 +91,7 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
         generics.params.push(parse_quote!(__Self: ?::core::marker::Sized + #path));
         let (generics, _, bounds) = generics.split_for_impl();
         let (generics, bounds) = (substituted(generics), substituted(bounds));
-        let siblings = tag(&format_ident!("Siblings"), &{
+        let siblings = tag(&format_ident!("__Siblings"), &{
             let mut generics = definition.generics.clone();
             generics.params.push(parse_quote!(__Self));
             generics
@@ -138,9 +138,9 @@ fn lens_method(shape: &Shape, path: &Path, source_name: &Ident) -> TokenStream {
     let text = shape.signature.ident.unraw().to_string();
     quote! {
         pub #signature {
-            #private::Sibling::new(|| #private::on_slice::<__Self, _>(#text, #shapes, |value| {
-                let hidden = <__Self as #path>::this_impl_needs_device_attribute(value);
-                ::core::option::Option::Some(<__Self as #path>::#source_name(value)?.hidden_by(hidden))
+            #private::Sibling::new(|| #private::on_slice::<__Self, _>(#text, #shapes, |__value| {
+                let hidden = <__Self as #path>::this_impl_needs_device_attribute(__value);
+                ::core::option::Option::Some(<__Self as #path>::#source_name(__value)?.hidden_by(hidden))
             }))
         }
     }

@@ -41,7 +41,7 @@ impl Translator {
         if self.trusts(path) {
             return (TokenStream::new(), constructor(path, None));
         }
-        let (test, value) = (self.witness(path.span()), Ident::new("value", Span::mixed_site()));
+        let (test, value) = (self.witness(path.span()), Ident::new("__value", Span::mixed_site()));
         let slot = self.record(quote!((&&&#ty.with_test(#test)).__variant()));
         (
             quote!(#ty.test(#test, |#value| match *#value { #path { .. } => true, _ => false });),

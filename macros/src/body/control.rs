@@ -151,7 +151,7 @@ impl Translator {
             }
             Expr::ForLoop(ExprForLoop { label, pat, expr, body, .. }) => {
                 let Both { copy: i, data: items } = self.expr(expr)?;
-                let item = Ident::new("item", Span::mixed_site());
+                let item = Ident::new("__item", Span::mixed_site());
                 let (number, (mut patterns, Both { copy, data })) =
                     self.labelled(label, true, |this| {
                         Ok((this.parameters([(&**pat, quote!(#item))])?, this.block(body)?))

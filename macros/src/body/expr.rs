@@ -253,7 +253,7 @@ impl Translator {
         let (test, constructor) = self.braced_constructor(path, &witness);
         let value =
             quote_spanned!(path.span()=> #witness.see(#path { #(#members: #copies,)* #dots #r }));
-        let built = Ident::new("built", Span::mixed_site());
+        let built = Ident::new("__built", Span::mixed_site());
         Ok((
             if test.is_empty() {
                 value

@@ -30,7 +30,7 @@ impl Translator {
         let (types, seen) = self.or_overload(name, quote!(#callee.method(#naming)));
         let slot = self.record(seen);
         let hidden = Span::mixed_site().located_at(span);
-        let [ty, found] = ["ty", "found"].map(|name| Ident::new(name, hidden));
+        let [ty, found] = ["__ty", "__found"].map(|name| Ident::new(name, hidden));
         let (key, mark) = (names::key(name), names::trait_mark(name));
         let owner = quote_spanned!(span=> __t::receiver!(#ty, #naming, #key, #mark, __probes));
         let copy = quote!((match __t::Witness::of(&#copy) {

@@ -40,12 +40,12 @@ impl Checks {
 
 /// In checks, a reference to the value that is matched.
 fn whole() -> Ident {
-    Ident::new("whole", Span::mixed_site())
+    Ident::new("__whole", Span::mixed_site())
 }
 
 /// What a probe binds.
 fn part() -> Ident {
-    Ident::new("part", Span::mixed_site())
+    Ident::new("__part", Span::mixed_site())
 }
 
 /// A pattern that binds one part, and the statements for that part.

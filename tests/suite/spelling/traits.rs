@@ -47,7 +47,11 @@ struct Cloned {
     spare: Option<Stream>,
 }
 
-#[derive(Clone, Copy, Default, DeviceType)]
+#[rustfmt::skip]
+#[derive(Clone, Copy)]
+#[repr(u8)]
+#[derive(DeviceType)]
+#[derive(Default)]
 enum Mode {
     _Off,
     #[default]

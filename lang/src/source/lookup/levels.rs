@@ -10,18 +10,18 @@ use crate::source::witness::{Sibling, Witness, never};
 macro_rules! __confirm_method {
     ($ty:ident, $found:ident, $name:ident, $probes:ident) => {{
         use $probes::TheOtherMethodNeedsDeviceAttribute;
-        let way = $crate::__private::lookup::Way::<_, _, $probes::Nothing>::new($ty, &$found);
-        let ((a, b, c), (d, e, f, g, h, i)) = (&&&&&way).__earlier();
+        let __way = $crate::__private::lookup::Way::<_, _, $probes::Nothing>::new($ty, &$found);
+        let __levels = (&&&&&__way).__earlier();
         let _: [$crate::__private::lookup::MethodWithDeviceAttribute; 9] = [
-            a.$name(),
-            b.$name(),
-            c.$name(),
-            d.$name(),
-            e.$name(),
-            f.$name(),
-            g.$name(),
-            h.$name(),
-            i.$name(),
+            __levels.0.0.$name(),
+            __levels.0.1.$name(),
+            __levels.0.2.$name(),
+            __levels.1.0.$name(),
+            __levels.1.1.$name(),
+            __levels.1.2.$name(),
+            __levels.1.3.$name(),
+            __levels.1.4.$name(),
+            __levels.1.5.$name(),
         ];
     }};
 }

@@ -11,15 +11,15 @@ use crate::source::witness::never;
 #[macro_export]
 macro_rules! __receiver {
     ($ty:ident, $naming:ident, $key:literal, $mark:ident, $probes:ident) => {{
-        let base = (&&&&$ty).__base();
-        let (naming, number) = (&&&base).__naming();
-        $naming.see(naming);
-        let call = base.call::<$key, _, $probes::Nothing>((*number).to_ne_bytes());
-        let (outer, own, slice) = (&&&&call).__candidates();
-        let (receiver, evidence) =
-            (&&&&&&call.among(outer.$mark(), own.$mark(), slice.$mark())).__receiver();
-        evidence.number_needs_a_known_type();
-        receiver
+        let __base = (&&&&$ty).__base();
+        let (__naming, __number) = (&&&__base).__naming();
+        $naming.see(__naming);
+        let __call = __base.call::<$key, _, $probes::Nothing>((*__number).to_ne_bytes());
+        let (__outer, __own, __slice) = (&&&&__call).__candidates();
+        let (__receiver, __evidence) =
+            (&&&&&&__call.among(__outer.$mark(), __own.$mark(), __slice.$mark())).__receiver();
+        __evidence.number_needs_a_known_type();
+        __receiver
     }};
 }
 
