@@ -4,14 +4,14 @@ use std::{fmt, marker::PhantomData, slice, sync::Arc};
 
 use smallbox::{SmallBox, smallbox, space::S16};
 use smallvec::SmallVec;
-use trilby_backend_api::{
-    Argument, Counters, HostArgument, Kernel, KernelCall, KernelOfCall, Native, Output, WorkItem,
-};
-use trilby_graph::Recorder;
 use trilby_ir::{Bits, Stream};
 use trilby_lang::__private::{
     Atomic, Constant, Describe, Element, Elements, KernelSource, Machine, Parameter, Sibling,
     Value, capture, context, reflect_function,
+};
+use trilby_runtime::graph::Recorder;
+use trilby_runtime::{
+    Argument, Counters, HostArgument, Kernel, KernelCall, KernelOfCall, Native, Output, WorkItem,
 };
 
 use crate::{BufferSlice, DeviceType, Error, KernelContext, Model, NDRange, Result, View};

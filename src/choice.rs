@@ -2,8 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use trilby_backend_api::environment;
 use trilby_ir::Stage;
+use trilby_runtime::environment;
 
 use crate::{ComputeMode, DebugMode, Error, Result, backend, switches};
 

@@ -48,9 +48,6 @@ pub use ndarray;
 #[cfg(feature = "num-complex")]
 pub use num_complex;
 pub use profile::Profile;
-pub use trilby_backend_api::{
-    CodeGenerator, Error, Fault, FaultKind, Model, NDRange, Op, Size, Stage, Stats,
-};
 #[cfg(feature = "cuda")]
 pub use trilby_cuda::cudarc;
 pub use trilby_debug::{ComputeMode, DebugMode};
@@ -58,6 +55,9 @@ pub use trilby_interpreter::{ProfileOperation, ProfileRow};
 pub use trilby_lang::{
     Aligned, AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, View, bf16,
     compute, device, erf, f16, kernel, matrix, printf, ptx, random, reinterpret,
+};
+pub use trilby_runtime::{
+    CodeGenerator, Error, Fault, FaultKind, Model, NDRange, Op, Size, Stage, Stats,
 };
 
 /// The result of anything in Trilby that can fail.
@@ -77,7 +77,7 @@ pub mod prelude {
 
 /// For writing a backend of your own, which can hand calls on to [`crate::Backend::open`].
 pub mod backend {
-    pub use trilby_backend_api::{Backend, ComputeCall, KernelCall};
+    pub use trilby_runtime::{Backend, ComputeCall, KernelCall};
 }
 
 /// What the macros' output uses. None of it is promised.

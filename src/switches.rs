@@ -1,6 +1,6 @@
 //! The variables of the environment that stand in for an accelerator's options.
 
-use trilby_backend_api::environment;
+use trilby_runtime::environment;
 
 use crate::{ComputeMode, Error, Result};
 

@@ -4,7 +4,7 @@ use std::{fs, io, io::Write};
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use trilby_mlir::DiskCache;
+use trilby_runtime::DiskCache;
 
 #[derive(Args)]
 pub struct Options {

@@ -6,7 +6,7 @@ use std::{env, io::Write, path::Path, process::Command};
 use anyhow::{Context, Result, bail, ensure};
 use cudarc::driver::sys;
 use trilby::prelude::*;
-use trilby_mlir::DiskCache;
+use trilby_runtime::DiskCache;
 
 use crate::devices::describe;
 

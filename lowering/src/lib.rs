@@ -33,16 +33,13 @@ macro_rules! pass {
 }
 
 mod analysis;
-mod fuse;
-mod lanes;
-pub mod launch;
-mod machine;
+mod cpu;
+pub mod entry;
+mod gpu;
+mod legalize;
+mod opt;
 mod rewrite;
-mod simplify;
-mod specialise;
 mod stages;
-mod standalone;
-mod tensor_maps;
 mod watch;
 
 pub use analysis::call_graph::{Access, CallGraph, Features};
@@ -50,13 +47,13 @@ use analysis::limits;
 pub use analysis::limits::{MAX_OPS, MAX_PRIVATE_BYTES, Refusal};
 pub use analysis::ranges::{Given, Reach};
 pub use analysis::rounds::may_meet_in_different_rounds;
-pub use fuse::{Member, fuse, member_at};
-pub use lanes::{Masks, VectorUnit};
-use simplify::{common, control, dead_code, fold};
-pub use specialise::{Facts, Specialiser, VECTOR_BYTES, Variant};
-use stages::{checks, copies, dead_ends, flatten, inline, pointers, polls, promote, split};
-pub use standalone::standalone;
-pub use tensor_maps::TensorMap;
+pub use cpu::spmd::{Masks, VectorUnit};
+pub use gpu::tensor_maps::TensorMap;
+pub use opt::fuse::{Member, fuse, member_at};
+pub use opt::specialise::{Facts, Specialiser, VECTOR_BYTES, Variant};
+use opt::{cse, dce, fold, mem2reg, simplify_cfg, sroa};
+pub use stages::standalone::standalone;
+use stages::{checks, copies, dead_ends, flatten, inline, pointers, polls};
 use trilby_ir::{
     Function, Staged,
     stage::{Lowered, MappedPointers, OpTree, Ssa},
@@ -91,13 +88,13 @@ pub fn map_pointers(ssa: &Staged<Ssa>) -> Staged<MappedPointers> {
 
 /// Runs the passes that need basic blocks until none of them changes anything.
 fn optimised(mut function: Function) -> Function {
-    while pass!(?control(&mut function))
-        | pass!(?promote(&mut function))
-        | pass!(?split(&mut function))
+    while pass!(?simplify_cfg(&mut function))
+        | pass!(?mem2reg(&mut function))
+        | pass!(?sroa(&mut function))
         | pass!(?fold(&mut function))
-        | pass!(?control(&mut function))
-        | pass!(?common(&mut function))
-        | pass!(?dead_code(&mut function))
+        | pass!(?simplify_cfg(&mut function))
+        | pass!(?cse(&mut function))
+        | pass!(?dce(&mut function))
     {}
     function.compacted()
 }

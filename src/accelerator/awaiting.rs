@@ -6,7 +6,7 @@
 use std::{future, pin::Pin, task::Poll};
 
 use futures_channel::oneshot::{self, Receiver};
-use trilby_graph::Recorder;
+use trilby_runtime::graph::Recorder;
 
 use super::background;
 use crate::{Accelerator, Call, Error, NDRange, Result};

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use trilby_backend_api::{COMPILER_STACK_BYTES, Mutex, fork::PerEpoch};
+use trilby_runtime::{COMPILER_STACK_BYTES, Mutex, fork::PerEpoch};
 
 /// Most of them only wait for a GPU, so there may be many more than cores.
 const MAX_THREADS: usize = 500;

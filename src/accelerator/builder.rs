@@ -2,9 +2,9 @@
 
 use std::{fmt, io::Write, sync::Arc, time::Duration};
 
-use trilby_backend_api::{Options, Output, with_compiler_stack};
-use trilby_graph::Planner;
-use trilby_mlir::DiskCache;
+use trilby_runtime::DiskCache;
+use trilby_runtime::graph::Planner;
+use trilby_runtime::{Options, Output, with_compiler_stack};
 
 use super::{Accelerator, Pass, Shared};
 use crate::{Backend, ComputeMode, Error, Model, Result, backend, inspect::Dump, switches};

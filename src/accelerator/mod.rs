@@ -9,8 +9,8 @@ use std::{any::TypeId, fmt, hash::Hash, sync::Arc, time::Duration};
 
 pub use builder::AcceleratorBuilder;
 use bytemuck::Pod;
-use trilby_backend_api::{Counters, Kernel, KernelOfCall, Options, Output, Registry, fork::Epoch};
-use trilby_graph::Planner;
+use trilby_runtime::graph::Planner;
+use trilby_runtime::{Counters, Kernel, KernelOfCall, Options, Output, Registry, fork::Epoch};
 
 use crate::{
     Backend, Buffer, Call, CodeGenerator, Model, NDRange, Result, Stats, backend,
@@ -203,7 +203,7 @@ impl Accelerator {
     /// Reflects `kernels`, side by side unless the user's passes could then wait for the caller's pool.
     pub(crate) fn reflect_all(&self, kernels: &[&dyn KernelOfCall]) -> Result<()> {
         if !(self.shared.options.has_passes && trilby_cpu::is_pool_thread()) {
-            trilby_graph::side_by_side(kernels, |kernel| _ = self.kernel(*kernel));
+            trilby_runtime::graph::side_by_side(kernels, |kernel| _ = self.kernel(*kernel));
         }
         kernels.iter().try_for_each(|kernel| self.kernel(*kernel).map(drop))
     }
@@ -245,7 +245,7 @@ impl fmt::Debug for Accelerator {
 #[derive(Clone)]
 pub(crate) struct Runner(Accelerator);
 
-impl trilby_graph::Runner for Runner {
+impl trilby_runtime::graph::Runner for Runner {
     fn backend(&self) -> &dyn backend::Backend {
         self.0.backend()
     }

@@ -2,8 +2,8 @@
 
 use std::{fmt::Debug, sync::OnceLock, time::Duration};
 
-use trilby_backend_api::{Hardware, Registry};
-use trilby_mlir::DiskCache;
+use trilby_runtime::DiskCache;
+use trilby_runtime::{Hardware, Registry};
 
 use super::Accelerator;
 use crate::{Error, Result};

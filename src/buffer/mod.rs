@@ -23,7 +23,7 @@ use bytemuck::Pod;
 pub use cuda::{CudaMut, CudaRef};
 pub use source::Source;
 use source::sealed::Place;
-use trilby_backend_api::{ALIGNMENT, Counters, MAX_BUFFER_BYTES, Storage, View};
+use trilby_runtime::{ALIGNMENT, Counters, MAX_BUFFER_BYTES, Storage, View};
 
 use crate::{Error, Result};
 

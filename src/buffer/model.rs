@@ -2,11 +2,11 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-use trilby_backend_api::Storage;
 use trilby_lang::__private::{
     Constant, Ty, Words,
     host::{Handle, Lend},
 };
+use trilby_runtime::Storage;
 
 use super::{Buffer, BufferSlice};
 use crate::DeviceType;

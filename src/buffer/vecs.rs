@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use trilby_backend_api::Storage;
+use trilby_runtime::Storage;
 
 use super::{Buffer, check_element};
 use crate::{Accelerator, Result};

@@ -10,12 +10,12 @@ use std::{
     },
 };
 
-use trilby_backend_api::{ComputeCall, Executor, Kernel};
 use trilby_lang::__private::{
     KernelSource,
     host::{Parameters, run_model},
     reflect_compute,
 };
+use trilby_runtime::{ComputeCall, Executor, Kernel};
 
 use super::{ComputeContext, model::Stage, not_run};
 use crate::{Accelerator, DeviceType, Error, Result};

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 pub(crate) use function::Function;
 pub use function::{Computation, Outcome, computation};
 pub use model::bind;
-use trilby_graph::Recorder;
+use trilby_runtime::graph::Recorder;
 
 use crate::{Accelerator, Buffer, Call, Error, NDRange, Result, backend};
 

@@ -4,12 +4,12 @@
 use std::{cell::RefCell, ptr, rc::Rc};
 
 use bytemuck::Pod;
-use trilby_graph::Rehearsal;
 use trilby_lang::__private::{
     Constant, Element, Intrinsic, KernelSource, Shape, Source, Ty, Words,
     host::{self, Frame, Function, Handle, function},
     standard,
 };
+use trilby_runtime::graph::Rehearsal;
 
 use super::{Computation, ComputeContext};
 use crate::{Buffer, BufferSlice, Call, DeviceType, Error, NDRange, Result, accelerator::Runner};

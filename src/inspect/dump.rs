@@ -10,11 +10,11 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
-use trilby_backend_api::{
+use trilby_ir::Machine;
+use trilby_runtime::{
     CodeKey, KernelCall, Mutex, Variants,
     environment::{self, Folder},
 };
-use trilby_ir::Machine;
 
 use super::{Inspect, Inspection, Level, present_target};
 use crate::{Backend, Error, Model, Result};

@@ -10,10 +10,10 @@ use std::{fmt, sync::Arc};
 pub(crate) use dump::Dump;
 pub use level::Level;
 pub use report::{CheckedLine, Report, Resources};
-use trilby_backend_api::{Given, Kernel, KernelCall, Variant, with_compiler_stack};
 use trilby_cpu::Compiler;
 use trilby_ir::Machine;
 use trilby_mlir::{Cubin, Listing, Request, Target};
+use trilby_runtime::{Given, Kernel, KernelCall, Variant, with_compiler_stack};
 
 use crate::{Accelerator, Backend, Call, Error, Model, NDRange, Result, Size, Stage};
 

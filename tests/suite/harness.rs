@@ -10,11 +10,11 @@ use std::{
 };
 
 use trilby::{Error, Fault, Model, Result, Stage, backend::KernelCall, bytemuck::Pod, prelude::*};
-use trilby_backend_api::{CodeCache, Variants};
 use trilby_cpu::{Compiler, Cpu};
 use trilby_fuzz::LaneInterpreter;
 use trilby_ir::{Machine, Module};
 use trilby_lowering::{Masks, VectorUnit};
+use trilby_runtime::{CodeCache, Variants};
 
 pub const NATIVE: Backend = Backend::Debug(DebugMode::Native);
 

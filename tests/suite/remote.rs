@@ -7,7 +7,7 @@ use std::{
 };
 
 use trilby::{Result, backend::KernelCall, prelude::*};
-use trilby_backend_api::{DeviceMemory, HostSide};
+use trilby_runtime::{DeviceMemory, HostSide};
 
 /// Brings the buffers of each kernel that it accepts to the device, and leaves them as they are.
 /// Other kernels run on the CPU.

@@ -1,11 +1,11 @@
 //! A kernel's machine code, from either generator.
 
-use trilby_backend_api::{Canary, CodeGenerator, Error, Kernel, Result, Variant, beside_locals};
 use trilby_ir::{Bits, OpKind, Type};
 use trilby_lowering::{
     VectorUnit,
-    launch::{self, Cause, Entry, Scratch},
+    entry::{self, Cause, Entry, Scratch},
 };
+use trilby_runtime::{Canary, CodeGenerator, Error, Kernel, Result, Variant, beside_locals};
 
 use crate::{
     cranelift::{self, Compiled},
@@ -33,7 +33,7 @@ impl Compiler {
 
     /// The function that is compiled for `variant`, after all of Trilby's own passes.
     pub fn entry(&self, variant: &Variant) -> Entry {
-        launch::for_host(variant, &self.unit)
+        entry::for_host(variant, &self.unit)
     }
 
     /// The machine code for `variant`, as text.

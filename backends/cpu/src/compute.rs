@@ -6,9 +6,9 @@ use std::{
     ptr, slice,
 };
 
-use trilby_backend_api::{Host, Kernel, ModelMemory, Result};
 use trilby_ir::{Bits, Check, Message, OpData, OpKind, Stream};
-use trilby_lowering::launch::{self, Entry};
+use trilby_lowering::entry::{self, Entry};
+use trilby_runtime::{Host, Kernel, ModelMemory, Result};
 
 use crate::{code::cranelift, cranelift::Compiled};
 
@@ -37,7 +37,7 @@ impl ComputeCode {
     /// Compiles the compute function whose stages `function` holds.
     pub fn new(function: &Kernel) -> Result<Self> {
         let _span = tracing::info_span!("compile", kernel = function.name()).entered();
-        let entry = launch::for_compute(function.ssa());
+        let entry = entry::for_compute(function.ssa());
         Ok(Self { compiled: cranelift(function, &entry, false)?, _entry: entry })
     }
 

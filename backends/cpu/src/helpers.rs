@@ -16,7 +16,7 @@ use std::{
 };
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use trilby_backend_api::{
+use trilby_runtime::{
     Mutex,
     fork::{self, Epoch, PerEpoch},
 };

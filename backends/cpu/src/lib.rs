@@ -15,10 +15,10 @@ use code::Code;
 pub use code::Compiler;
 pub use compute::ComputeCode;
 pub use helpers::is_pool_thread;
-use trilby_backend_api::{
+use trilby_ir::Machine;
+use trilby_runtime::{
     Backend, CodeCache, CodeGenerator, Hardware, KernelCall, NDRange, Result, Variants,
 };
-use trilby_ir::Machine;
 
 /// A backend that runs kernels on all the host's cores.
 #[derive(Default)]

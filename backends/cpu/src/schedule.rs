@@ -12,9 +12,9 @@ use std::{
 };
 
 use smallvec::SmallVec;
-use trilby_backend_api::{Error, Fault, HostArgument, KernelCall, Result};
 use trilby_ir::Bits;
-use trilby_lowering::launch::{EXPIRED_WORD, Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
+use trilby_lowering::entry::{EXPIRED_WORD, Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
+use trilby_runtime::{Error, Fault, HostArgument, KernelCall, Result};
 
 use crate::{
     code::Code,

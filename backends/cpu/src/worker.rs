@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use trilby_backend_api::{Error, Result};
 use trilby_ir::Bits;
+use trilby_runtime::{Error, Result};
 
 use crate::code::Code;
 

@@ -12,7 +12,7 @@ use std::{
 };
 
 use libloading::Library;
-use trilby_backend_api::environment;
+use trilby_runtime::environment;
 
 const LIBRARY: &str = "libnvidia-ptxjitcompiler.so.1";
 

@@ -6,12 +6,12 @@ use cudarc::driver::{
     CudaContext, result,
     sys::{self, CUdevice_attribute::*, CUfunction_attribute::*},
 };
-use trilby_backend_api::{Error, Kernel, KernelCall, Result, Variant};
 use trilby_lowering::{
     TensorMap,
-    launch::{self, Guard, Site},
+    entry::{self, Guard, Site},
 };
 use trilby_mlir::{DiskCache, Request, Target};
+use trilby_runtime::{Error, Kernel, KernelCall, Result, Variant};
 
 use crate::{driver, loader};
 
@@ -147,7 +147,7 @@ impl Code {
             call.range().local_size().map(|local| spanned(local.map(|extent| extent as u64)));
         let group = call
             .group_size()
-            .unwrap_or_else(|| launch::choose_group(spanned(size), hint, self.max_group_size));
+            .unwrap_or_else(|| entry::choose_group(spanned(size), hint, self.max_group_size));
         ([0, 1, 2].map(|axis| size[axis].div_ceil(group[axis])), group)
     }
 

@@ -4,8 +4,8 @@ use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys::CUresult};
 use parking_lot::{Mutex, MutexGuard};
-use trilby_backend_api::Result;
 use trilby_lowering::VECTOR_BYTES;
+use trilby_runtime::Result;
 
 use crate::{allocation_error, driver, pool::Pool, schedule::Schedule, staging::Staging};
 

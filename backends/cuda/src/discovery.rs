@@ -1,8 +1,8 @@
 //! Which GPUs there are. Nothing here opens a context.
 
 use cudarc::driver::{CudaContext, DriverError, result, sys};
-use trilby_backend_api::{Error, Result};
 use trilby_mlir::Target;
+use trilby_runtime::{Error, Result};
 
 use crate::{describe, driver};
 

@@ -1,6 +1,6 @@
 //! Fits a range to the GPU's limits on grids.
 
-use trilby_lowering::launch::MAX_GRID;
+use trilby_lowering::entry::MAX_GRID;
 
 /// Whether one launch covers `groups`.
 #[inline]

@@ -6,7 +6,7 @@
 use std::{any::Any, marker::PhantomData, mem::ManuallyDrop, ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaSlice, CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr};
-use trilby_backend_api::{ALIGNMENT, Result, Storage, View};
+use trilby_runtime::{ALIGNMENT, Result, Storage, View};
 
 use crate::{
     Cuda, allocation_error,

@@ -4,8 +4,8 @@ use std::{ffi::c_void, ptr};
 
 use cudarc::driver::{CudaStream, result, sys};
 use smallvec::SmallVec;
-use trilby_backend_api::{Argument, KernelCall, Result};
-use trilby_lowering::launch::{self, Guard, Upstream};
+use trilby_lowering::entry::{self, Guard, Upstream};
+use trilby_runtime::{Argument, KernelCall, Result};
 
 use crate::{allocation_error, code::Code, grid, tensor_map, uses::Use};
 
@@ -89,7 +89,7 @@ impl Launch {
         }
         let (groups, group) = code.grid(call);
         let (shape, memory) =
-            (launch::gpu_shape(group), code.dynamic_memory + call.group_bytes() as u32);
+            (entry::gpu_shape(group), code.dynamic_memory + call.group_bytes() as u32);
         Ok(Self {
             function: code.function,
             groups,

@@ -39,12 +39,12 @@ use device::Device;
 pub use discovery::{architecture, ordinals};
 pub use interop::{Loan, download, hand_over, upload};
 use queue::Queue;
-use trilby_backend_api::{
+use trilby_ir::Machine;
+use trilby_mlir::{DiskCache, Target};
+use trilby_runtime::{
     Backend, CodeCache, CodeGenerator, ComputeCall, Error, Hardware, KernelCall, NDRange, Replayer,
     Result, Sequence, Variants,
 };
-use trilby_ir::Machine;
-use trilby_mlir::{DiskCache, Target};
 
 /// A backend that runs kernels on one queue of a GPU.
 pub struct Cuda {

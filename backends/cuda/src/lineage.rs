@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
-use trilby_backend_api::Footprint;
-use trilby_lowering::launch::Upstream;
+use trilby_lowering::entry::Upstream;
+use trilby_runtime::Footprint;
 
 #[derive(Default)]
 pub(crate) struct Lineage {

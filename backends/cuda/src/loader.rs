@@ -9,8 +9,8 @@ use cudarc::driver::{
     CudaContext, DriverError,
     sys::{self, CUjit_option, CUjit_option::*},
 };
-use trilby_backend_api::{Error, Kernel, Result};
 use trilby_mlir::{DiskCache, InCompiler};
+use trilby_runtime::{Error, Kernel, Result};
 
 use crate::{
     allocation_error, architecture, assembler::Assembler, discovery::driver_version, driver,

@@ -10,7 +10,7 @@ use std::{
 
 use cudarc::driver::{CudaEvent, CudaStream, result};
 use parking_lot::Mutex;
-use trilby_backend_api::{DeviceMemory, HostSide, Result, View};
+use trilby_runtime::{DeviceMemory, HostSide, Result, View};
 
 use crate::{
     current::{Current, Tidy},

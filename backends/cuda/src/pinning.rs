@@ -7,7 +7,7 @@ use std::sync::{
 };
 
 use cudarc::driver::{CudaContext, sys};
-use trilby_backend_api::HostSide;
+use trilby_runtime::HostSide;
 
 /// A buffer is pinned once large copies have moved its size this many times: more than there and back.
 const CROSSINGS: usize = 2;

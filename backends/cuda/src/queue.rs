@@ -7,8 +7,8 @@ use std::{sync::Arc, time::Duration};
 use cudarc::driver::{CudaStream, sys::CUevent_flags};
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
-use trilby_backend_api::{ComputeCall, KernelCall, Result, Sequence};
-use trilby_lowering::launch::{Guard, Log, MIN_LOG_WORDS, Upstream};
+use trilby_lowering::entry::{Guard, Log, MIN_LOG_WORDS, Upstream};
+use trilby_runtime::{ComputeCall, KernelCall, Result, Sequence};
 
 use crate::{
     code::Code,

@@ -7,7 +7,7 @@ use std::{ptr, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys};
 use rustc_hash::FxHashMap;
-use trilby_backend_api::Sequence;
+use trilby_runtime::Sequence;
 
 use crate::{code::Code, launch::Launch};
 

@@ -9,8 +9,8 @@
 use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream};
-use trilby_backend_api::{Fault, Footprint, Result, Taint};
-use trilby_lowering::launch::{Guard, Log, MIN_LOG_WORDS, RECORD_WORDS, Record, Upstream};
+use trilby_lowering::entry::{Guard, Log, MIN_LOG_WORDS, RECORD_WORDS, Record, Upstream};
+use trilby_runtime::{Fault, Footprint, Result, Taint};
 
 use crate::{
     code::Code,

@@ -127,7 +127,7 @@ mod tests {
         for name in &CHECKED[2..] {
             let ptx = format!(".version 9.0\n.target {name}\n{CLEARS}");
             let sass = match trilby_mlir::Cubin::assemble(&ptx, name.parse().unwrap()) {
-                Err(trilby_backend_api::Error::Unavailable(why))
+                Err(trilby_runtime::Error::Unavailable(why))
                     if std::env::var_os("REQUIRE_PTXAS").is_none() =>
                 {
                     return eprintln!("skipped: {why}");

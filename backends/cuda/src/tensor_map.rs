@@ -3,9 +3,9 @@
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUtensorMapDataType::*};
-use trilby_backend_api::{Argument, KernelCall, Result};
 use trilby_ir::TILE_ROW_BYTES;
 use trilby_lowering::TensorMap;
+use trilby_runtime::{Argument, KernelCall, Result};
 
 use crate::{driver, uses::Use};
 

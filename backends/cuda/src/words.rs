@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
-use trilby_backend_api::Result;
+use trilby_runtime::Result;
 
 use crate::{allocation_error, driver};
 

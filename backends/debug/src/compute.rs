@@ -1,7 +1,7 @@
 //! The ways to run a compute function.
 
-use trilby_backend_api::{ComputeCall, Registry, Result};
 use trilby_cpu::ComputeCode;
+use trilby_runtime::{ComputeCall, Registry, Result};
 
 /// How the debug backend runs a `#[compute]` function, whatever it does with the kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

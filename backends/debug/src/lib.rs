@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 pub use compute::ComputeMode;
 use compute::Computer;
-use trilby_backend_api::{
-    Backend, CodeGenerator, ComputeCall, Kernel, KernelCall, Mutex, NDRange, Output, Result,
-};
 use trilby_cpu::{Compiler, Cpu};
 use trilby_interpreter::Interpreter;
 use trilby_ir::{Stage, Stream};
+use trilby_runtime::{
+    Backend, CodeGenerator, ComputeCall, Kernel, KernelCall, Mutex, NDRange, Output, Result,
+};
 
 /// How the debug backend runs a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,10 +8,10 @@ use std::{
     thread,
 };
 
-use trilby_backend_api::{
+use trilby_ir::{Check, Location, OpKind, Stage};
+use trilby_runtime::{
     Backend, CodeCache, Error, Fault, FaultKind, Kernel, KernelCall, NDRange, Result, WorkItem,
 };
-use trilby_ir::{Check, Location, OpKind, Stage};
 
 #[derive(Default)]
 pub(crate) struct Native {

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
-use trilby_backend_api::{Host, Kernel, ModelMemory};
 use trilby_ir::{Bits, Block, Check, OpKind, Stage, Type};
+use trilby_runtime::{Host, Kernel, ModelMemory};
 
 use crate::{
     Dispatch, Who,

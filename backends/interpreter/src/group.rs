@@ -1,8 +1,8 @@
 //! A work-group: takes its work-items to their next barrier or warp op, and lets them through.
 
 use rustc_hash::FxHashMap;
-use trilby_backend_api::{Fault, FaultKind};
 use trilby_ir::{Bits, Check, OpData, OpKind, PipeOp, TEAM_SIZE, WARP_SIZE, WarpOp};
+use trilby_runtime::{Fault, FaultKind};
 
 use crate::{
     Dispatch, Who,

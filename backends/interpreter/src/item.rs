@@ -1,7 +1,7 @@
 //! One work-item: the meaning of each op that is not plain arithmetic.
 
-use trilby_backend_api::Fault;
 use trilby_ir::*;
+use trilby_runtime::Fault;
 
 use crate::{
     Dispatch, Who,

@@ -27,10 +27,10 @@ use profile::Profiler;
 pub use profile::{ProfileOperation, ProfileRow};
 use program::Program;
 pub use schedule::Order;
-use trilby_backend_api::{
+use trilby_ir::{Bits, Message, Module, Stage, Staged, stage::MappedPointers};
+use trilby_runtime::{
     Backend, CodeCache, Error, Fault, HostArgument, Kernel, KernelCall, NDRange, Result,
 };
-use trilby_ir::{Bits, Message, Module, Stage, Staged, stage::MappedPointers};
 
 /// A backend that interprets kernels at one stage, and checks them as they run.
 pub struct Interpreter {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use trilby_backend_api::Fault;
+use trilby_runtime::Fault;
 
 use crate::{
     Dispatch, Who,

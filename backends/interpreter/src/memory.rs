@@ -5,8 +5,8 @@
 
 use std::{ops::Range, ptr, sync::Arc};
 
-use trilby_backend_api::{FaultKind, HostArgument};
 use trilby_ir::{Bits, Check, Module, Stage};
+use trilby_runtime::{FaultKind, HostArgument};
 
 const OFFSET_BITS: u32 = 44;
 const PRIVATE: u64 = 1;
@@ -49,7 +49,7 @@ impl Address {
         Self((FIRST_OUTER + position as u64) << OFFSET_BITS)
     }
 
-    /// As [`trilby_backend_api::ModelMemory::address_of`].
+    /// As [`trilby_runtime::ModelMemory::address_of`].
     pub fn on_host(pointer: *mut u8) -> Self {
         Self(if pointer.is_null() { VOID } else { HOST | pointer.expose_provenance() as u64 })
     }

@@ -1,8 +1,8 @@
 //! Turns addresses back into the source's words, such as `tile[3][7]` or `bodies[9].mass`.
 
 use rustc_hash::FxHashMap;
-use trilby_backend_api::{HostArgument, Kernel};
 use trilby_ir::*;
+use trilby_runtime::{HostArgument, Kernel};
 
 use crate::{memory::Address, program::Program};
 

@@ -6,9 +6,9 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_backend_api::{KernelCall, NDRange};
 use trilby_ir::*;
-use trilby_lowering::launch::choose_group;
+use trilby_lowering::entry::choose_group;
+use trilby_runtime::{KernelCall, NDRange};
 
 use crate::{
     item::{Access, Event, Item},

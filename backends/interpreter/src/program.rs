@@ -2,8 +2,8 @@
 //! work-items has been carried out once and for all.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use trilby_backend_api::Kernel;
 use trilby_ir::{stage::MappedPointers, *};
+use trilby_runtime::Kernel;
 
 use crate::memory::{Address, Memory};
 

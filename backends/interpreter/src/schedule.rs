@@ -5,7 +5,7 @@
 
 use std::{collections::VecDeque, time::Instant};
 
-use trilby_backend_api::Fault;
+use trilby_runtime::Fault;
 
 use crate::{
     Dispatch, check::Checker, group::Group, item::Event, memory::Memory, profile::Profiler,

@@ -6,7 +6,7 @@ mod specimen;
 use std::{fs, path::Path, process::Command};
 
 use trilby::{Level, Stage, prelude::*};
-use trilby_mlir::DiskCache;
+use trilby_runtime::DiskCache;
 
 /// The command, to run in `folder` with nothing of Trilby's from the environment.
 fn trilby(folder: &Path, arguments: &str) -> Command {

@@ -8,12 +8,12 @@ use std::{
 };
 
 use fastrand::Rng;
-use trilby_backend_api::{
+use trilby_ir::{Bits, Machine, Module, Staged, Stream, Type};
+use trilby_mlir::Request;
+use trilby_runtime::{
     Argument, Counters, Error, HostArgument, Kernel, KernelCall, NDRange, Native, Output, Result,
     Storage, WorkItem,
 };
-use trilby_ir::{Bits, Machine, Module, Staged, Stream, Type};
-use trilby_mlir::Request;
 
 use crate::data;
 
@@ -172,7 +172,7 @@ impl Trial {
             KernelCall::new(kernel, *range, *group_bytes, &arguments, &NoRust, &counters, &output)
         };
         call?.map_or(Ok(()), dispatch)?;
-        let contents = |(view, array): (trilby_backend_api::View<'_>, _)| {
+        let contents = |(view, array): (trilby_runtime::View<'_>, _)| {
             // SAFETY: the dispatch is over, so nothing writes the bytes.
             let mut bytes = unsafe { &*view.lend(false)? }.to_vec();
             data::level_nans(array, &mut bytes);

@@ -7,10 +7,10 @@ use std::{
 };
 
 use fastrand::Rng;
-use trilby_backend_api::{Backend, CodeGenerator, Error, FaultKind, Kernel, KernelCall, Result};
 use trilby_cpu::{Compiler, Cpu};
 use trilby_ir::{Function, Machine, Module, OpKind, Stage, Staged, Type};
 use trilby_lowering::{Masks, Specialiser, VectorUnit, watched};
+use trilby_runtime::{Backend, CodeGenerator, Error, FaultKind, Kernel, KernelCall, Result};
 
 use crate::{
     Case, LaneInterpreter,

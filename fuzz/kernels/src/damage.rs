@@ -1,9 +1,9 @@
 //! Damages IR text at random.
 
 use fastrand::Rng;
-use trilby_backend_api::Kernel;
 use trilby_cpu::Compiler;
 use trilby_ir::{Machine, SAMPLES, Stage, Staged};
+use trilby_runtime::Kernel;
 
 use crate::Case;
 

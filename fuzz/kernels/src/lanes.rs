@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use trilby_backend_api::{
-    Backend, CodeCache, Fault, HostArgument, KernelCall, NDRange, Result, Variants,
-};
 use trilby_ir::{Machine, Module};
 use trilby_lowering::{
     VectorUnit,
-    launch::{self, Entry, Log, MIN_LOG_WORDS, RECORD_WORDS, Record},
+    entry::{self, Entry, Log, MIN_LOG_WORDS, RECORD_WORDS, Record},
+};
+use trilby_runtime::{
+    Backend, CodeCache, Fault, HostArgument, KernelCall, NDRange, Result, Variants,
 };
 
 /// The backend.
@@ -38,7 +38,7 @@ impl Backend for LaneInterpreter {
     fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
         let variants = self.cache.get(&call, || Ok(Variants::new(&call, Machine::Cpu)))?;
         let entry = variants.get(&call, |variant| {
-            let entry = launch::for_host(variant, &self.unit);
+            let entry = entry::for_host(variant, &self.unit);
             self.has_spread.fetch_or(entry.width > 1, Ordering::Relaxed);
             entry.module.verify().unwrap();
             assert!(entry.module.to_string().parse::<Module>().unwrap() == *entry.module);

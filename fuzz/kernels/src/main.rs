@@ -3,8 +3,8 @@
 use std::{error::Error, fs, ops::Range, panic, path::PathBuf, process::ExitCode, time::Instant};
 
 use lexopt::prelude::*;
-use trilby_backend_api::Backend;
 use trilby_fuzz::{Case, Tally, Targets, check_kernel, check_text, damaged_text, scale};
+use trilby_runtime::Backend;
 
 const USAGE: &str = "\
 usage: trilby-fuzz kernels FIRST..END [--gpu]   compare random kernels on the host, or on the GPU

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use trilby_backend_api::{Backend, Error, Kernel, Result};
 use trilby_cpu::{Compiler, Cpu};
 use trilby_ir::{Module, Staged};
+use trilby_runtime::{Backend, Error, Kernel, Result};
 
 use crate::case::{Dispatch, Trial, ptx};
 
@@ -116,7 +116,7 @@ pub fn compile_time(pattern: &str, ops: usize, generator: &str) -> Result<Durati
         arguments: vec![64; 3],
     };
     let trial = Trial::new(kernel, &dispatch);
-    let compile = |call: trilby_backend_api::KernelCall<'_>| match generator {
+    let compile = |call: trilby_runtime::KernelCall<'_>| match generator {
         "cranelift" => Cpu::new(Compiler::CRANELIFT).prepare(trial.range, call),
         "llvm" => Cpu::default().prepare(trial.range, call),
         _ => ptx(&call).map(drop),

@@ -4,10 +4,10 @@
 
 use std::time::Duration;
 
-use trilby_backend_api::{Backend, Error, FaultKind, Kernel, KernelCall, Model, Options};
 use trilby_cpu::{Compiler, Cpu};
 use trilby_interpreter::Interpreter;
 use trilby_ir::*;
+use trilby_runtime::{Backend, Error, FaultKind, Kernel, KernelCall, Model, Options};
 
 use crate::{
     Mismatch, Tally,
@@ -38,7 +38,7 @@ pub fn check_text(text: &str, is_thorough: bool, tally: &mut Tally) -> Result<()
     let model = guarded("lowering", || {
         let model: Model = text.parse().map_err(|error| format!("{error}"))?;
         // A refusal is fine, but what comes out must be valid.
-        if let Ok(last) = model.lower_to(trilby_backend_api::Stage::MappedPointers) {
+        if let Ok(last) = model.lower_to(trilby_runtime::Stage::MappedPointers) {
             Module::read(&last.to_string())
                 .map_err(|error| format!("it lowers to invalid IR: {error}"))?;
         }
@@ -50,7 +50,7 @@ pub fn check_text(text: &str, is_thorough: bool, tally: &mut Tally) -> Result<()
     })?;
     let Some(trial) = kernel else { return Ok(()) };
     count("texts that run");
-    let attempt = |culprit, work: &dyn Fn(KernelCall<'_>) -> trilby_backend_api::Result<()>| {
+    let attempt = |culprit, work: &dyn Fn(KernelCall<'_>) -> trilby_runtime::Result<()>| {
         // SAFETY: the kernel is only interpreted, or compiled and not run.
         guarded(culprit, || Ok(unsafe { trial.run(work) }.is_ok()))
     };

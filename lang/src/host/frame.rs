@@ -1,7 +1,7 @@
 //! Moves values between the host and a model's memory, in which they have their device layout.
 
-use trilby_backend_api::ModelMemory;
 use trilby_ir::{Bits, Type};
+use trilby_runtime::ModelMemory;
 
 use super::{Handle, run};
 use crate::{
@@ -72,7 +72,7 @@ impl<'f> Frame<'f> {
     /// device layout, and stay valid while rustc lets the function use them. Null is as many zeros.
     pub fn lend<T: DeviceType>(
         &mut self,
-        elements: trilby_backend_api::Result<*mut [T]>,
+        elements: trilby_runtime::Result<*mut [T]>,
     ) -> Option<()> {
         let constant = match elements {
             Ok(elements) => Constant::Variant(
@@ -81,7 +81,7 @@ impl<'f> Frame<'f> {
             ),
             Err(error) => Constant::Variant(1, vec![error.to_constant()]),
         };
-        self.store_result(&<trilby_backend_api::Result<&[T]>>::ty(), &constant)
+        self.store_result(&<trilby_runtime::Result<&[T]>>::ty(), &constant)
     }
 
     /// Passes over the next argument, and gives its value as the IR has it.

@@ -14,10 +14,10 @@ use std::{any::TypeId, sync::Arc};
 pub use crate::__host_function as function;
 pub use frame::Frame;
 pub use run::{ByReference, ByUnique, ByValue, Handle, Lend, Parameters, context, run_model};
-use trilby_backend_api::{Error, HostCode, KernelOfCall, Result};
 use trilby_ir::{
     BinaryOp, Check, CompareOp, FunctionKind, HostCall, OpKind, Staged, stage::OpTree,
 };
+use trilby_runtime::{Error, HostCode, KernelOfCall, Result};
 pub use types::__NDRange;
 
 use crate::{

@@ -3,8 +3,8 @@
 use std::{any::Any, cell::RefCell, mem::ManuallyDrop, ptr, rc::Rc};
 
 use rustc_hash::FxHashMap;
-use trilby_backend_api::{Executor, Host, HostCode, ModelMemory};
 use trilby_ir::{Bits, HostCall, Location, Stream};
+use trilby_runtime::{Executor, Host, HostCode, ModelMemory};
 
 use super::Frame;
 use crate::{

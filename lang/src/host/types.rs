@@ -1,7 +1,7 @@
 //! Ranges and errors, as a compute function's model holds them.
 
-use trilby_backend_api::{Error, NDRange, Size};
 use trilby_macros::standard;
+use trilby_runtime::{Error, NDRange, Size};
 
 use super::Handle;
 use crate::{

@@ -351,16 +351,8 @@ impl Emitter<'_> {
 
 /// Whether the function with this `type_name` is one whose sibling Trilby's library could have.
 fn is_standard(name: &str) -> bool {
-    const CRATES: [&str; 8] = [
-        "core",
-        "std",
-        "alloc",
-        "half",
-        "num_complex",
-        "trilby",
-        "trilby_lang",
-        "trilby_backend_api",
-    ];
+    const CRATES: [&str; 8] =
+        ["core", "std", "alloc", "half", "num_complex", "trilby", "trilby_lang", "trilby_runtime"];
     // A trait's method is named `<Type as Trait>::method`.
     let mut depth = 0;
     let outermost = name.match_indices(['<', '>', ' ']).find(|&(position, mark)| {

@@ -1,9 +1,11 @@
 //! What passes and backends ask about a function. Nothing here changes one.
 
 pub mod call_graph;
+pub mod length;
 pub mod limits;
 pub mod liveness;
 pub mod loops;
 pub mod origins;
 pub mod ranges;
 pub mod rounds;
+pub mod steering;

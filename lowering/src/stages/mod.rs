@@ -1,11 +1,10 @@
 //! The passes that take a function from one stage to the next.
 
-pub mod checks;
-pub mod copies;
-pub mod dead_ends;
-pub mod flatten;
-pub mod inline;
-pub mod pointers;
-pub mod polls;
-pub mod promote;
-pub mod split;
+pub(crate) mod checks;
+pub(crate) mod copies;
+pub(crate) mod dead_ends;
+pub(crate) mod flatten;
+pub(crate) mod inline;
+pub(crate) mod pointers;
+pub(crate) mod polls;
+pub(crate) mod standalone;

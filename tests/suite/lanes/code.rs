@@ -2,7 +2,7 @@
 
 use trilby::{Call, Level, Model, Result, backend::KernelCall, prelude::*};
 use trilby_ir::Machine;
-use trilby_lowering::{Masks, VectorUnit, launch};
+use trilby_lowering::{Masks, VectorUnit, entry};
 
 use crate::benchmark::kernels::{elementwise, grids, matmul, reductions, simulations};
 
@@ -17,7 +17,7 @@ fn gang(
     a: &(Accelerator, Seen),
 ) -> Result<(u64, String)> {
     a.0.dispatch_kernel(range, call)?;
-    let entry = launch::for_host(&a.1.recv().unwrap(), &unit);
+    let entry = entry::for_host(&a.1.recv().unwrap(), &unit);
     Ok((entry.width, format!("{:#}", *entry.module)))
 }
 

@@ -9,7 +9,7 @@ use trilby::{
     bf16, f16,
     prelude::{Accelerator, NDRange},
 };
-use trilby_backend_api::Hardware;
+use trilby_runtime::Hardware;
 
 /// A GPU that refuses more, and hands the rest to a backend if it has one.
 struct Small(Option<Box<dyn Backend>>);

@@ -10,7 +10,7 @@ use trilby::{
     backend::*,
     prelude::{Accelerator, NDRange},
 };
-use trilby_backend_api::Hardware;
+use trilby_runtime::Hardware;
 
 use crate::harness::assert_error;
 
@@ -103,7 +103,7 @@ fn the_quickest_variant_is_kept_for_the_device_and_the_class_of_shape() {
     assert_eq!(choose(&first, 1024, 30), (20, false));
     assert_eq!(choose(&first, 1025, 0), (10, true));
     assert_eq!(choose(&open("two"), 1000, 30), (30, true));
-    let has_disk = trilby_mlir::DiskCache::from_env().is_some();
+    let has_disk = trilby_runtime::DiskCache::from_env().is_some();
     assert_eq!(choose(&open("one"), 1000, 30), if has_disk { (20, false) } else { (30, true) });
 
     let fails = |error: Error| first.tune("failing", &[], &[1, 2], |_| Err(error.clone()));

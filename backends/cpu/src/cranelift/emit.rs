@@ -7,7 +7,7 @@ use cranelift_codegen::{
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use trilby_ir::{stage::MappedPointers, *};
-use trilby_lowering::launch::Scratch;
+use trilby_lowering::entry::Scratch;
 
 use super::{
     arithmetic::{self, scalar_type},

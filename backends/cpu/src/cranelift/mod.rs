@@ -11,11 +11,11 @@ use std::sync::Mutex;
 use cranelift_codegen::ir::{AbiParam, types::I64};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
-use trilby_backend_api::{Error, Kernel, Result};
 use trilby_lowering::{
     Masks, VectorUnit,
-    launch::{Entry, Scratch},
+    entry::{Entry, Scratch},
 };
+use trilby_runtime::{Error, Kernel, Result};
 
 /// Cranelift has no wider vectors, whatever the processor has.
 pub(crate) const UNIT: VectorUnit = VectorUnit {

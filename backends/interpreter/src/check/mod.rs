@@ -16,8 +16,8 @@ use clock::{Clock, Joiner};
 use rustc_hash::{FxHashMap, FxHashSet};
 use shadow::{Hazard, Kind, Shadow, Site, Stamp, Viewpoint};
 pub(crate) use spin::{Cycle, Spin};
-use trilby_backend_api::Kernel;
 use trilby_ir::{Location, Op, OpData, OpKind, Ordering, Value};
+use trilby_runtime::Kernel;
 
 use crate::{
     Who,

@@ -1,7 +1,7 @@
 //! The words for what the checker finds.
 
-use trilby_backend_api::{Fault, FaultKind};
 use trilby_ir::{Check, Location, OpKind};
+use trilby_runtime::{Fault, FaultKind};
 
 use super::{Cycle, Finding, Party, shadow::Kind, snippet::Explanation};
 use crate::{

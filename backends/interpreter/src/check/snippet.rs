@@ -3,8 +3,8 @@
 use std::{env, fs, ops::Range};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use trilby_backend_api::Fault;
 use trilby_ir::Location;
+use trilby_runtime::Fault;
 
 /// What follows the first line of a fault.
 pub(super) struct Explanation {

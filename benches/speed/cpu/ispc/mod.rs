@@ -18,7 +18,7 @@ use std::{
 
 use libloading::Library;
 use rayon::prelude::*;
-use trilby_backend_api::environment::{self, Folder};
+use trilby_runtime::environment::{self, Folder};
 
 use super::ISPC;
 use crate::Result;

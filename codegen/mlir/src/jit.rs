@@ -1,0 +1,129 @@
+//! Has LLVM compile a launch entry for this very processor, and holds the code.
+
+use melior::{StringRef, ir::Module};
+use mlir_sys::*;
+use trilby_ir::Machine;
+use trilby_lowering::{
+    Masks, VectorUnit,
+    entry::{Entry, Scratch},
+};
+use trilby_runtime::{Error, Kernel, Result};
+
+use crate::{
+    InCompiler, host,
+    lines::Frames,
+    session::{Session, with_locals},
+    toolkit, wide_masks,
+};
+
+const TO_LLVM: &str = "convert-arith-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts";
+const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=LineTablesOnly}";
+const OPTIMISATION: i32 = 2;
+
+/// Machine code for the host.
+pub struct HostCode {
+    /// A C function, valid while this lasts. It takes one 16-byte slot for each parameter of the
+    /// entry, the scratch memory, and the group memory that the dispatch adds.
+    pub function: *const u8,
+    /// What it needs for itself.
+    pub scratch: Scratch,
+    engine: MlirExecutionEngine,
+}
+
+// SAFETY: once it has compiled the code, the engine only owns it, and any thread may free that.
+unsafe impl Send for HostCode {}
+// SAFETY: nothing uses the engine through a shared reference.
+unsafe impl Sync for HostCode {}
+
+impl HostCode {
+    /// What LLVM can use of this processor.
+    pub fn unit() -> VectorUnit {
+        let unit = |register_bytes, registers, masks| VectorUnit {
+            register_bytes,
+            registers,
+            masks,
+            width: None,
+        };
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512bw") {
+            return unit(64, 32, Masks::Free);
+        } else if is_x86_feature_detected!("avx2") {
+            return unit(32, 16, Masks::Costly);
+        }
+        unit(16, if cfg!(target_arch = "x86_64") { 16 } else { 32 }, Masks::Absent)
+    }
+
+    /// Compiles an entry of `kernel` that was made for `unit`.
+    pub fn compile(kernel: &Kernel, entry: &Entry, unit: &VectorUnit) -> Result<Self> {
+        with_locals(|| Self::new(kernel, entry, unit, None))
+    }
+
+    /// The code of [`Self::compile`], as `objdump` prints it, with the lines of its source.
+    pub fn assembly(kernel: &Kernel, entry: &Entry, unit: &VectorUnit) -> Result<String> {
+        let failed = |error| Error::Inspection(format!("cannot keep the object file: {error}"));
+        let frames = Frames::new(entry.module.entry(), &kernel.functions());
+        let (code, folder) = (
+            with_locals(|| Self::new(kernel, entry, unit, Some(&frames)))?,
+            tempfile::tempdir().map_err(failed)?,
+        );
+        let (path, _inside) = (folder.path().join("kernel.o"), InCompiler::enter()?);
+        // SAFETY: the engine is alive, and the name outlives the call.
+        unsafe {
+            mlirExecutionEngineDumpToObjectFile(
+                code.engine,
+                StringRef::new(&path.to_string_lossy()).to_raw(),
+            );
+        }
+        Ok(toolkit::objdump(&folder, "kernel.o")? + &frames.legend("#"))
+    }
+
+    /// With `frames`, the engine keeps its object file, which has line tables.
+    fn new(
+        kernel: &Kernel,
+        entry: &Entry,
+        unit: &VectorUnit,
+        frames: Option<&Frames<'_>>,
+    ) -> Result<Self> {
+        let session = Session::new(kernel, Machine::Cpu)?;
+        let function = entry.module.entry();
+        let function = if unit.masks == Masks::Free {
+            function.clone()
+        } else {
+            wide_masks::widened(function)
+        };
+        let (mut module, scratch) = host::emit(&session.context, kernel, function, frames);
+        session.run("mlir_to_llvm", TO_LLVM, &mut module)?;
+        frames.map_or(Ok(()), |_| session.run("line_tables", ADD_LINES, &mut module))?;
+        let _span = tracing::debug_span!("pass", name = "llvm").entered();
+        let engine = engine(&module, frames.is_some()).ok_or_else(|| session.failure())?;
+        // SAFETY: the engine was just made.
+        let function =
+            unsafe { mlirExecutionEngineLookup(engine, StringRef::new(host::SYMBOL).to_raw()) };
+        let code = Self { function: function.cast_const().cast(), scratch, engine };
+        if function.is_null() { Err(session.failure()) } else { Ok(code) }
+    }
+}
+
+/// melior's own wrapper does not tell when this fails.
+fn engine(module: &Module<'_>, keeps_object: bool) -> Option<MlirExecutionEngine> {
+    // SAFETY: the module is alive, and the list of libraries is empty.
+    let engine = unsafe {
+        mlirExecutionEngineCreate(
+            module.to_raw(),
+            OPTIMISATION,
+            0,
+            std::ptr::null(),
+            keeps_object,
+            false,
+        )
+    };
+    (!engine.ptr.is_null()).then_some(engine)
+}
+
+impl Drop for HostCode {
+    fn drop(&mut self) {
+        let Ok(_inside) = InCompiler::enter() else { return };
+        // SAFETY: this owns the engine, and the function is valid only while this lasts.
+        unsafe { mlirExecutionEngineDestroy(self.engine) }
+    }
+}

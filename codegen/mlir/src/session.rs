@@ -1,0 +1,99 @@
+//! MLIR's context for one kernel, and what it has complained of.
+
+use std::{
+    cell::RefCell,
+    ffi::{CStr, c_char, c_int},
+    rc::Rc,
+    sync::Once,
+};
+
+use melior::{
+    Context,
+    dialect::DialectRegistry,
+    ir::{Module, operation::OperationLike},
+    pass::PassManager,
+    utility,
+};
+use trilby_ir::{Location, Machine};
+use trilby_runtime::{Canary, Error, Kernel, Result, beside_locals};
+
+use crate::InCompiler;
+
+/// Runs `work`, which opens a session, on a thread that has MLIR's thread-locals.
+pub(crate) fn with_locals<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+    thread_local!(static CANARY: Canary = const { Canary });
+    beside_locals(&CANARY, work)
+}
+
+pub(crate) struct Session<'a> {
+    pub context: Context,
+    diagnostics: Rc<RefCell<Vec<String>>>,
+    location: &'a Location,
+    /// Last, to outlive the context.
+    _inside: InCompiler,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(kernel: &'a Kernel, machine: Machine) -> Result<Self> {
+        let _inside = InCompiler::enter()?;
+        let _span = tracing::debug_span!("pass", name = "mlir_context").entered();
+        let (context, diagnostics) = (context(machine), Rc::new(RefCell::new(Vec::new())));
+        let sink = diagnostics.clone();
+        context.attach_diagnostic_handler(move |diagnostic| {
+            sink.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
+            true
+        });
+        Ok(Self { context, diagnostics, location: &kernel.ssa().entry().location, _inside })
+    }
+
+    /// Runs MLIR's passes, in a span of this `name`.
+    pub fn run(&self, name: &str, pipeline: &str, module: &mut Module<'_>) -> Result<()> {
+        let _span = tracing::debug_span!("pass", name).entered();
+        let (passes, pipeline) =
+            (PassManager::new(&self.context), format!("builtin.module({pipeline})"));
+        utility::parse_pass_pipeline(passes.as_operation_pass_manager(), &pipeline)
+            .expect("the pipeline is valid");
+        if module.as_operation().verify() && passes.run(module).is_ok() {
+            Ok(())
+        } else {
+            Err(self.failure())
+        }
+    }
+
+    pub fn failure(&self) -> Error {
+        let (location, diagnostics) = (self.location, self.diagnostics.borrow().join("\n"));
+        Error::Compile(format!("{location}: MLIR cannot compile the kernel: {diagnostics}"))
+    }
+}
+
+fn context(machine: Machine) -> Context {
+    static PASSES: Once = Once::new();
+    PASSES.call_once(|| {
+        utility::register_all_passes();
+        disable_crc_recognition();
+    });
+    let registry = DialectRegistry::new();
+    utility::register_all_dialects(&registry);
+    let context = Context::new_with_registry(&registry, false);
+    utility::register_all_llvm_translations(&context);
+    let own: &[&str] = if machine == Machine::Cuda { &["gpu", "nvvm"] } else { &[] };
+    for dialect in ["arith", "cf", "llvm"].iter().chain(own) {
+        context.get_or_load_dialect(dialect);
+    }
+    context
+}
+
+/// LLVM 22 looks for a CRC in each loop that carries a `select`, and follows every path through the loop's
+/// arithmetic to do so. A chain of `min` or `max` doubles the paths at each step.
+fn disable_crc_recognition() {
+    unsafe extern "C" {
+        fn LLVMParseCommandLineOptions(
+            count: c_int,
+            words: *const *const c_char,
+            about: *const c_char,
+        );
+    }
+    let words = [c"trilby", c"-disable-loop-idiom-hashrecognize"].map(CStr::as_ptr);
+    // SAFETY: the strings are static and end in zeros, and no compilation has begun to read the options.
+    unsafe { LLVMParseCommandLineOptions(words.len() as c_int, words.as_ptr(), c"".as_ptr()) }
+}

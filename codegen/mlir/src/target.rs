@@ -1,0 +1,69 @@
+//! The GPU architectures that code can be generated for.
+
+use std::{fmt, str::FromStr};
+
+use trilby_runtime::{Error, Result};
+
+/// The compute capabilities that LLVM knows, each with the PTX version to ask for.
+/// Before 7.0 a thread could not leave while others wait at a barrier, which faults rely on.
+#[rustfmt::skip]
+const KNOWN: [(u32, u32); 13] = [
+    (70, 80), (72, 80), (75, 80), (80, 80), (86, 80), (87, 80), (89, 80), (90, 80),
+    (100, 86), (103, 88), (110, 90), (120, 87), (121, 88),
+];
+
+/// An NVIDIA architecture. It displays as, and parses from, a name such as `sm_90`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    capability: u32,
+    /// The capability that the PTX is written for, and the PTX version.
+    ptx: (u32, u32),
+}
+
+impl Target {
+    /// The architecture of a device. Its PTX is for the nearest below it that is known: the driver
+    /// compiles PTX for any later one. There is none before compute capability 7.0.
+    pub fn for_capability(major: u32, minor: u32) -> Option<Self> {
+        let capability = major * 10 + minor;
+        let ptx = KNOWN.into_iter().rfind(|&(known, _)| known <= capability)?;
+        Some(Self { capability, ptx })
+    }
+
+    /// What to tell an assembler: `sm_90`, or `sm_90a` for `ptx` that runs on no later GPU.
+    pub fn name_for(self, ptx: &str) -> String {
+        let is_specific = ptx.lines().any(|line| line.starts_with(&format!(".target {self}a")));
+        format!("{self}{}", if is_specific { "a" } else { "" })
+    }
+
+    /// The compute capability that code is written for, such as 90.
+    pub(crate) fn capability(self) -> u32 {
+        self.ptx.0
+    }
+
+    /// `level` is how much LLVM optimises, from 0 to 3. Code that `is_specific` runs on no later GPU.
+    #[cfg(feature = "mlir")]
+    pub(crate) fn attribute(self, level: u8, is_specific: bool) -> String {
+        let ((chip, version), suffix) = (self.ptx, if is_specific { "a" } else { "" });
+        format!(
+            r#"#nvvm.target<O = {level}, chip = "sm_{chip}{suffix}", features = "+ptx{version}">"#
+        )
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}", self.capability)
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = KNOWN.map(|ptx| Self { capability: ptx.0, ptx });
+        known.into_iter().find(|target| target.to_string() == name).ok_or_else(|| {
+            let known = known.map(|target| target.to_string()).join(", ");
+            Error::Inspection(format!("there is no architecture {name:?}; choose from {known}"))
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! A gang's pointers, accesses and atomics. An access with steps becomes a gather or scatter with
+//! constant offsets, which `runs` improves on.
+
+use trilby_ir::*;
+
+use super::Emitter;
+use crate::cpu::spmd::{
+    Shape,
+    lane_loop::{Which, any, each_lane, either},
+};
+
+impl Emitter<'_> {
+    /// The lanes of a varying `result`, which lies `bytes` past `pointer`.
+    pub(super) fn offset(&mut self, result: Value, pointer: Value, bytes: Value) -> Value {
+        let Some(base) = self.base(pointer) else {
+            let [addresses, bytes] = [pointer, bytes].map(|value| self.vector(value));
+            return self.b.binary(BinaryOp::Add, addresses, bytes);
+        };
+        let (base, offsets) = if self.shape(bytes).is_uniform() {
+            (self.b.offset(base, self.values[&bytes]), self.offsets(pointer))
+        } else if self.shape(pointer).is_uniform() {
+            (base, self.vector(bytes))
+        } else {
+            let (offsets, bytes) = (self.offsets(pointer), self.vector(bytes));
+            (base, self.b.binary(BinaryOp::Add, offsets, bytes))
+        };
+        self.bases.insert(result, base);
+        offsets
+    }
+
+    pub(super) fn access(&mut self, op: &OpData) -> Option<Value> {
+        let (pointer, result) = (op.operands[0], op.results.first().copied());
+        if let OpKind::Atomic(kind, _) = op.kind {
+            // One thread runs the whole group.
+            let is_own = *self.source.ty(pointer) == Type::Ptr(Space::Group);
+            if !(is_own && matches!(kind, AtomicOp::Load | AtomicOp::Store)) {
+                return self.atomic(op);
+            }
+        } else if self.shape(pointer).is_uniform() {
+            let Some(&stored) = op.operands.get(1) else { return self.for_first_lane(op) };
+            let lane = self.first_lane(self.mask);
+            let stored = self.lane_of(stored, lane);
+            self.b.effect(op.kind.clone(), &[self.values[&pointer], stored]);
+            return None;
+        }
+        let (base, offsets) = self.address(pointer);
+        let stored = op.operands.get(1).map(|&stored| self.vector(stored));
+        let rest: Values = stored.into_iter().chain(self.mask).collect();
+        let types = Vec::from_iter(result.map(|result| self.type_for(result)));
+        let kind =
+            OpKind::from(if stored.is_some() { VectorOp::Scatter } else { VectorOp::Gather });
+        let access = |b: &mut Builder<'_>, base, offsets| {
+            b.push(kind.clone(), &[&[base, offsets], &rest[..]].concat(), &types).results.clone()
+        };
+        let size = Bits::from(self.lane_type(result.unwrap_or_else(|| op.operands[1])).size());
+        let results = match self.shape(pointer) {
+            Shape::Likely(steps)
+                if self.bases.contains_key(&pointer)
+                    && (0..).zip(&**steps).all(|(lane, &step)| step == lane * size) =>
+            {
+                let (zero, steps) =
+                    (self.b.u64(0), self.b.lanes(Scalar::U64, steps.iter().copied()));
+                let first = self.b.extract(offsets, zero);
+                let expected = self.b.splat(first, self.width);
+                let expected = self.b.binary(BinaryOp::Add, expected, steps);
+                let strays = self.b.compare(CompareOp::Ne, offsets, expected);
+                let strays = self.running(strays);
+                let has_strays = any(&mut self.b, strays);
+                either(&mut self.b, has_strays, |b, has_strays| {
+                    let start = if has_strays { base } else { b.offset(base, first) };
+                    access(b, start, if has_strays { offsets } else { steps })
+                })
+            }
+            _ => access(&mut self.b, base, offsets),
+        };
+        results.first().copied()
+    }
+
+    fn atomic(&mut self, op: &OpData) -> Option<Value> {
+        let (base, offsets) = self.address(op.operands[0]);
+        let is_scattered = !self.shape(op.operands[0]).is_uniform();
+        let mut inputs = vec![if is_scattered { offsets } else { self.b.u64(0) }];
+        for &value in &op.operands[1..] {
+            let is_uniform = self.shape(value).is_uniform();
+            inputs.push(if is_uniform { self.values[&value] } else { self.vector(value) });
+        }
+        let types: Vec<Type> = op.results.iter().map(|&old| self.source.ty(old).clone()).collect();
+        let is_used = op.results.iter().any(|&old| self.gang.used.contains(old));
+        let width = self.width;
+        let run = |b: &mut Builder<'_>, which| {
+            each_lane(b, (width, which), &inputs, |b, inputs| {
+                let place = b.offset(base, inputs[0]);
+                let atomic = b.push(op.kind.clone(), &[&[place], &inputs[1..]].concat(), &types);
+                atomic.results.first().copied().filter(|_| is_used)
+            })
+        };
+        let (b, is_own) = (&mut self.b, *self.source.ty(op.operands[0]) == Type::Ptr(Space::Group));
+        let Some(bits) = self.mask.map(|mask| b.mask_bits(mask)) else {
+            let all = b.u64(width.into());
+            return run(b, Which::First(all));
+        };
+        if !is_own {
+            return run(b, Which::Bits(bits));
+        }
+        // An update of group memory is so quick that finding the next lane would show.
+        let carried = b.binary_with(BinaryOp::Add, bits, 1);
+        let gaps = b.binary(BinaryOp::And, bits, carried);
+        let is_run = b.compare_with(CompareOp::Eq, gaps, 0);
+        let results = either(b, is_run, |b, is_run| {
+            let which = if is_run {
+                Which::First(b.unary(UnaryOp::CountOnes, bits))
+            } else {
+                Which::Bits(bits)
+            };
+            run(b, which).into_iter().collect()
+        });
+        results.first().copied()
+    }
+
+    /// A pointer, and each lane's offset from it.
+    fn address(&mut self, pointer: Value) -> (Value, Value) {
+        let base = self.base(pointer).unwrap_or_else(|| {
+            let zero = self.b.u64(0);
+            self.b.value(OpKind::Pointer, &[zero], self.source.ty(pointer).clone())
+        });
+        (base, self.offsets(pointer))
+    }
+
+    fn base(&self, pointer: Value) -> Option<Value> {
+        let known = if self.shape(pointer).is_varying() { &self.bases } else { &self.values };
+        known.get(&pointer).copied()
+    }
+
+    fn offsets(&mut self, pointer: Value) -> Value {
+        match self.shape(pointer) {
+            Shape::Likely(_) | Shape::Varying => self.values[&pointer],
+            Shape::Stepped(steps, _) => self.b.lanes(Scalar::U64, steps.iter().copied()),
+            _ => self.b.lanes(Scalar::U64, (0..self.width).map(|_| 0)),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Spreads work-items over SIMD lanes. Needs mapped pointers, and leaves them, with vectors.
+//!
+//! A *gang* is the work-items that share the lanes. The result is the kernel for one gang: its
+//! queries answer for the first lane, it has no warp ops, and a `check`, `poll` or `message` takes
+//! the lane at fault as one more operand, which the launch entry removes.
+//!
+//! `seats` and `private` make the kernel ready. `nest`, `shape` and `route` find what the lanes have
+//! in common and where they part, and `agreement` where they rarely do. `emit` writes vector code,
+//! and `runs` turns the gathers and scatters of neighbours into plain accesses.
+
+mod agreement;
+mod bundles;
+mod emit;
+mod hazards;
+mod lane_loop;
+pub(crate) mod lane_map;
+mod linearize;
+mod loop_simplify;
+mod prefetch;
+mod private;
+mod profit;
+mod runs;
+mod uniformity;
+mod width;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use lane_map::Seats;
+use linearize::Routes;
+use loop_simplify::Nest;
+use trilby_ir::{Function, PipeOp, Value};
+use uniformity::Shape;
+
+use crate::{Variant, opt::if_conversion};
+
+/// What the pass knows of a processor's vectors, as a code generator offers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VectorUnit {
+    /// The size of a register.
+    pub register_bytes: u32,
+    /// How many registers there are.
+    pub registers: u32,
+    /// What it can do with masks.
+    pub masks: Masks,
+    /// The lanes to use wherever a kernel allows it, for tests. Otherwise the pass chooses.
+    pub width: Option<u32>,
+}
+
+/// How a vector unit accesses memory under a mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Masks {
+    /// It cannot, and it has no gathers, so such accesses go lane by lane.
+    Absent,
+    /// A store is quicker without one.
+    Costly,
+    /// As quickly as without.
+    Free,
+}
+
+/// The kernel for one gang and where its work-items sit, unless they had better run one by one.
+pub(crate) fn run(
+    mut kernel: Function,
+    variant: &Variant,
+    unit: &VectorUnit,
+) -> Option<(Function, Seats)> {
+    // Only the loop over single work-items lets one warp wait for another.
+    if kernel.all_ops().into_iter().any(|op| kernel[op].kind == PipeOp::Yield.into()) {
+        return None;
+    }
+    while pass!(?if_conversion(&mut kernel)) {
+        kernel = crate::optimised(kernel);
+    }
+    let gang = width::choose(&kernel, variant, unit)?;
+    let mut function = crate::optimised(pass!(emit(&gang, gang.agreeing().as_ref())));
+    pass!(prefetch(&mut function, variant, &gang.seats));
+    pass!(runs(&mut function, unit));
+    Some((crate::optimised(function), gang.seats))
+}
+
+/// A kernel in the form that the pass needs, with all that is known of its lanes.
+#[derive(Clone)]
+struct Gang {
+    function: Function,
+    seats: Seats,
+    position: Value,
+    /// Whether a lane has a work-item, unless all do.
+    present: Option<Value>,
+    used: EntitySet<Value>,
+    nest: Nest,
+    shapes: SecondaryMap<Value, Shape>,
+    routes: Routes,
+    /// The comparisons on which the lanes are taken to agree.
+    agreed: Vec<Value>,
+}
+
+impl Gang {
+    /// Nothing, if the work-items cannot run in step.
+    fn new(kernel: &Function, seats: Seats) -> Option<Self> {
+        let mut function = kernel.clone();
+        let (position, present) = seats.apply(&mut function);
+        pass!(private(&mut function, position, seats.width));
+        let nest = pass!(loop_simplify(&mut function))?;
+        let mut used = EntitySet::new();
+        used.extend(function.all_ops().into_iter().flat_map(|op| function[op].uses()));
+        let (shapes, routes, agreed) =
+            (SecondaryMap::new(), Routes::new(&function, &nest), Vec::new());
+        let gang = Self { function, seats, position, present, used, nest, shapes, routes, agreed }
+            .analysed();
+        hazards::are_absent(&gang).then_some(gang)
+    }
+
+    /// The same for a gang that is at no edge, if that makes a difference.
+    fn agreeing(&self) -> Option<Self> {
+        let agreed = Some(agreement::find(self)).filter(|agreed| !agreed.is_empty())?;
+        let (shapes, routes) = (SecondaryMap::new(), Routes::new(&self.function, &self.nest));
+        Some(Self { shapes, routes, agreed, ..self.clone() }.analysed())
+    }
+
+    /// Shapes decide which branches part the lanes, and those decide the shapes where they meet.
+    fn analysed(mut self) -> Self {
+        let gang = &mut self;
+        while pass!(uniformity(gang)) | gang.routes.update(&gang.function, &gang.nest, &gang.shapes)
+        {
+        }
+        self
+    }
+}

@@ -1,0 +1,195 @@
+//! Turns each `check` into a branch to code that fills the fault record and returns, and each
+//! message into writes to the log.
+//!
+//! The record starts as zeros. The first work-item to fault claims its first word with an atomic,
+//! and then writes its global id and the check's details. A `poll` returns if the word is set.
+//! A panic's message claims the record itself, and its details say where in the log its words are.
+
+use trilby_ir::*;
+
+use super::{Frame, Log, log::Writer};
+use crate::gpu::guard;
+
+/// The length of a fault record, in `u64` words.
+pub const RECORD_WORDS: usize = 8;
+
+/// A check or a message in the code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// Which it is.
+    pub cause: Cause,
+    /// Where it came from.
+    pub location: Location,
+}
+
+/// What a [`Site`] reports.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A check that failed.
+    Check(Check),
+    /// A message.
+    Message(Message),
+}
+
+/// A fault record that a work-item filled.
+#[derive(Clone, Debug)]
+pub struct Record {
+    /// The check that failed.
+    pub check: Check,
+    /// Where that is.
+    pub location: Location,
+    /// The work-item's global id.
+    pub work_item: [u64; 3],
+    /// The check's details.
+    pub details: [u64; Check::MAX_DETAILS],
+}
+
+impl Record {
+    /// Reads `words`, after a launch of the entry that has these `sites`.
+    pub fn read(words: [u64; RECORD_WORDS], sites: &[Site], log: Log<'_>) -> Option<Self> {
+        let [number, x, y, z, details @ .., _] = words;
+        let Site { cause, location } = &sites[number.checked_sub(1)? as usize];
+        let check = match (cause, details.map(|detail| detail as usize)) {
+            (Cause::Check(check), _) => check.clone(),
+            (Cause::Message(message), [0, ..]) => Check::Panic(message.template.clone()),
+            (Cause::Message(message), [start, count, _]) => {
+                Check::Panic(message.text(&log.0[start..start + count]).into())
+            }
+        };
+        Some(Self { check, location: location.clone(), work_item: [x, y, z], details })
+    }
+}
+
+/// `global_id` is given the lane, which a gang's `check` or `message` has as one more operand.
+pub(crate) fn run(
+    function: &mut Function,
+    frame: &Frame,
+    machine: Machine,
+    global_id: impl Fn(&mut Builder<'_>, Value) -> [Value; 3],
+) -> Vec<Site> {
+    let (blocks, record) = (function.layout.clone(), frame.record);
+    let takes_a_team = |kind: &OpKind| {
+        matches!(kind, OpKind::Tensor(TensorOp::Pipe(PipeOp::Lend) | TensorOp::TeamProduct { .. }))
+    };
+    let has = |is_wanted: fn(&OpKind) -> bool| {
+        function.all_ops().into_iter().any(|op| is_wanted(&function[op].kind))
+    };
+    let (drains, has_messages) =
+        (has(takes_a_team), has(|kind| matches!(kind, OpKind::Message(_))));
+    // A team must know when it has lost a warp.
+    let end = |b: &mut Builder<'_>| {
+        if drains {
+            b.effect(PipeOp::Drain.into(), &[]);
+        }
+        b.ret(&[]);
+    };
+    let b = &mut Builder::new(function);
+    let writer = Writer::new(b, frame.log);
+    let [leave, report] = [(); 2].map(|()| cold_block(b));
+    end(b.switch_to(leave));
+
+    let [number, lane, details @ ..] =
+        [(); 2 + Check::MAX_DETAILS].map(|()| b.function.add_param(report, Type::INDEX));
+    claim(b.switch_to(report), record, number, leave);
+    let id = global_id(b, lane);
+    fill(b, record, machine, id, &details);
+    end(b);
+
+    let mut sites = Vec::new();
+    for block in blocks {
+        b.switch_to(block);
+        for op in std::mem::take(&mut b.function[block].ops) {
+            let OpData { kind, operands, location, .. } = b.function[op].clone();
+            b.at(&location);
+            let mut number = |cause| {
+                sites.push(Site { cause, location: location.clone() });
+                sites.len() as u64
+            };
+            let lane = |b: &mut Builder<'_>, position| {
+                operands.get(position).copied().unwrap_or_else(|| b.u64(0))
+            };
+            match kind {
+                OpKind::Poll => {
+                    let clear = is_clear(b, record);
+                    proceed_if(b, clear, leave);
+                }
+                OpKind::Check(check) => {
+                    let end = 1 + check.detail_count();
+                    let (number, failed) = (number(Cause::Check(check)), cold_block(b));
+                    b.within(failed, |b| {
+                        let mut arguments = vec![b.u64(number), lane(b, end)];
+                        arguments.extend(&operands[1..end]);
+                        arguments.resize(2 + Check::MAX_DETAILS, b.u64(0));
+                        b.jump(report, &arguments);
+                    });
+                    proceed_if(b, operands[0], failed);
+                }
+                OpKind::Message(message) if message.stream == Stream::Panic => {
+                    let number = b.u64(number(Cause::Message(message)));
+                    claim(b, record, number, leave);
+                    let lane = lane(b, 1);
+                    let (id, start) = (global_id(b, lane), writer.begin_panic(b, operands[0]));
+                    fill(b, record, machine, id, &[start, operands[0]]);
+                }
+                OpKind::Message(message) => {
+                    let lane = lane(b, 1);
+                    let id = global_id(b, lane);
+                    writer.begin_print(b, number(Cause::Message(message)), operands[0], id);
+                }
+                // Code without a message need not be given a log.
+                OpKind::Emit if !has_messages => {}
+                OpKind::Emit => writer.emit(b, operands[0]),
+                _ => b.place(op),
+            }
+        }
+    }
+    sites
+}
+
+/// Puts a site's `number` in the record and goes on, or goes to `leave` if another was first.
+fn claim(b: &mut Builder<'_>, record: Value, number: Value, leave: Block) {
+    // Looking first keeps a million faults from queueing for one atomic.
+    let clear = is_clear(b, record);
+    proceed_if(b, clear, leave);
+    b.function[b.block].cold = true;
+    let (flag, zero) = (word(b, record, 0), b.u64(0));
+    let exchange = OpKind::Atomic(AtomicOp::CompareExchange(Ordering::Relaxed), Ordering::Relaxed);
+    let before = b.value(exchange, &[flag, zero, number], Type::INDEX);
+    let won = b.compare(CompareOp::Eq, before, zero);
+    proceed_if(b, won, leave);
+}
+
+fn fill(b: &mut Builder<'_>, record: Value, machine: Machine, id: [Value; 3], details: &[Value]) {
+    if machine == Machine::Cuda {
+        let (alarm, one) = (guard::alarm(b, record), b.u64(1));
+        b.store(alarm, one);
+    }
+    for (position, &value) in (1..).zip(id.iter().chain(details)) {
+        let place = word(b, record, position);
+        b.store(place, value);
+    }
+}
+
+fn proceed_if(b: &mut Builder<'_>, condition: Value, otherwise: Block) {
+    let next = b.function.add_block();
+    b.function[next].cold = b.function[b.block].cold;
+    b.branch(condition, next, otherwise);
+    b.switch_to(next);
+}
+
+fn is_clear(b: &mut Builder<'_>, record: Value) -> Value {
+    let flag = word(b, record, 0);
+    let number = b.value(OpKind::Atomic(AtomicOp::Load, Ordering::Relaxed), &[flag], Type::INDEX);
+    b.compare_with(CompareOp::Eq, number, 0)
+}
+
+pub(crate) fn word(b: &mut Builder<'_>, words: Value, position: u64) -> Value {
+    let position = b.u64(position);
+    b.index(words, position, Bounds::Unchecked)
+}
+
+pub(crate) fn cold_block(b: &mut Builder<'_>) -> Block {
+    let block = b.function.add_block();
+    b.function[block].cold = true;
+    block
+}

@@ -1,0 +1,139 @@
+//! Keeps a kernel that is queued behind a fault from looping for ever on what that left in its inputs.
+//!
+//! A queue's fault records lie in a row, the earliest last, and after them comes an *alarm* that any fault
+//! sets. A GPU's entry is given its record as a slice that reaches to the alarm. A guarded one also takes
+//! [`Upstream`]. If the alarm is set it looks at those records, and does nothing if one holds a fault.
+
+use trilby_ir::*;
+
+use crate::{
+    analysis::{loops, steering::Derived},
+    entry::{
+        Frame, RECORD_WORDS,
+        faults::{cold_block, word},
+        param,
+    },
+};
+
+const WORDS: usize = 8;
+/// The most bytes of parameters that leave room for those of the guard, with plenty to spare.
+const MAX_ARGUMENT_BYTES: u64 = 2 << 10;
+
+/// What keeps a kernel from running on inputs that hold a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guard {
+    /// Nothing: it ends whatever its buffers hold.
+    Needless,
+    /// Its entry, which takes [`Upstream::words`] after the id of the first group.
+    OnEntry,
+    /// The host, since its arguments leave no room for more.
+    OnHost,
+}
+
+/// The records of the dispatches whose faults would spoil something, by their numbers in their queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Upstream {
+    bits: [u64; WORDS],
+    /// Whether it also has a record whose number is too high for a bit.
+    pub overflows: bool,
+}
+
+impl Upstream {
+    /// Only this record.
+    pub fn of(record: usize) -> Self {
+        let mut own = Self::default();
+        match own.bits.get_mut(record / 64) {
+            Some(word) => *word = 1 << (record % 64),
+            None => own.overflows = true,
+        }
+        own
+    }
+
+    /// The records of both.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        let bits = std::array::from_fn(|n| self.bits[n] | other.bits[n]);
+        Self { bits, overflows: self.overflows | other.overflows }
+    }
+
+    /// The parameters of an entry: how many records it need consider, and a bit for each.
+    pub fn words(&self) -> impl Iterator<Item = u64> {
+        let last = self.bits.iter().rposition(|&word| word != 0);
+        let count = last.map_or(0, |at| 64 * at as u64 + u64::from(self.bits[at].ilog2()) + 1);
+        [count].into_iter().chain(self.bits)
+    }
+}
+
+impl Guard {
+    /// Needs SSA. Unless memory steers some branch, each loop runs as it would have without the fault.
+    pub(crate) fn of(function: &Function) -> Self {
+        let may_be_endless = !loops::find(function, &ControlFlow::new(function)).is_empty() && {
+            let garbage = Derived::from_memory(function);
+            function.layout.iter().any(|&block| garbage.steers(block))
+        };
+        let size = |&param: &Value| match function.ty(param) {
+            Type::Ref(data) => data.size() + data.align(),
+            _ => 16,
+        };
+        match function.params().iter().map(size).sum() {
+            _ if !may_be_endless => Self::Needless,
+            0..=MAX_ARGUMENT_BYTES => Self::OnEntry,
+            _ => Self::OnHost,
+        }
+    }
+}
+
+/// The word that any fault of the queue sets.
+pub(crate) fn alarm(b: &mut Builder<'_>, record: Value) -> Value {
+    let len = b.len(record);
+    let last = b.binary_with(BinaryOp::Sub, len, 1);
+    b.index(record, last, Bounds::Unchecked)
+}
+
+/// The loads are plain ones, which a cache can serve: the records that count are of launches that have ended.
+pub(crate) fn run(function: &mut Function, frame: &mut Frame) {
+    let b = &mut Builder::new(function);
+    let count = param(b, "upstream", Type::INDEX);
+    let bits = [(); WORDS].map(|()| param(b, "upstream_bits", Type::INDEX));
+    let [first, listen] = [(); 2].map(|()| b.function.add_block());
+    let [search, look, next, leave] = [(); 4].map(|()| cold_block(b));
+    let start = std::mem::replace(&mut frame.start, first);
+    let again = |number: Value| Target { block: search, arguments: [number].into_iter().collect() };
+
+    let has_upstream = b.switch_to(first).compare_with(CompareOp::Ne, count, 0);
+    b.branch(has_upstream, listen, start);
+
+    let place = alarm(b.switch_to(listen), frame.record);
+    let (rings, zero) = (is_set(b, place), b.u64(0));
+    b.branch(rings, again(zero), start);
+
+    let number = b.function.add_param(search, Type::INDEX);
+    let position = b.switch_to(search).binary_with(BinaryOp::Shr, number, 6);
+    let chosen = (0..).zip(bits).fold(zero, |other, (own, word)| {
+        let is_own = b.compare_with(CompareOp::Eq, position, own);
+        b.select(is_own, word, other)
+    });
+    let shifted = b.binary(BinaryOp::Shr, chosen, number);
+    let bit = b.binary_with(BinaryOp::And, shifted, 1);
+    let counts = b.compare_with(CompareOp::Ne, bit, 0);
+    b.branch(counts, look, next);
+
+    let from_end = b.switch_to(look).binary_with(BinaryOp::Add, number, 2);
+    let from_end = b.binary_with(BinaryOp::Mul, from_end, RECORD_WORDS as Bits);
+    let len = b.len(frame.record);
+    let at = b.binary(BinaryOp::Sub, len, from_end);
+    let theirs = b.subslice(frame.record, at, len, Bounds::Unchecked);
+    let place = word(b, theirs, 0);
+    let has_faulted = is_set(b, place);
+    b.branch(has_faulted, leave, next);
+
+    let following = b.switch_to(next).binary_with(BinaryOp::Add, number, 1);
+    let has_more = b.compare(CompareOp::Lt, following, count);
+    b.branch(has_more, again(following), start);
+    b.switch_to(leave).ret(&[]);
+}
+
+fn is_set(b: &mut Builder<'_>, place: Value) -> Value {
+    let word = b.load(place);
+    b.compare_with(CompareOp::Ne, word, 0)
+}

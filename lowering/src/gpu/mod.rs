@@ -1,0 +1,9 @@
+//! The passes that turn a kernel into the code of one thread of a grid.
+
+pub(crate) mod coarsen;
+pub(crate) mod drain;
+pub(crate) mod grid;
+pub(crate) mod guard;
+pub(crate) mod neighbours;
+pub(crate) mod tensor_maps;
+pub(crate) mod whole_warps;

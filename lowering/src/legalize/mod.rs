@@ -1,0 +1,5 @@
+//! The passes that replace what a target lacks with what it has.
+
+pub(crate) mod atomic_subnormals;
+pub(crate) mod capabilities;
+pub(crate) mod wide_casts;

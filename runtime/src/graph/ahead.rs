@@ -1,0 +1,61 @@
+//! Compiles the kernels of plans side by side, before the first of them runs.
+
+use std::{
+    num::NonZero,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
+
+use crate::{COMPILER_STACK_BYTES, CodeKey, Mutex};
+use rustc_hash::FxHashSet;
+
+use crate::graph::{Runner, launch::Bound, plan::Plan, record::Record};
+
+/// The kernels that have been compiled ahead.
+#[derive(Default)]
+pub(crate) struct Ahead(Mutex<FxHashSet<CodeKey>>);
+
+impl Ahead {
+    /// An error is left for the launch to meet again.
+    pub fn compile<'r>(
+        &self,
+        plans: impl IntoIterator<Item = (&'r Record, &'r Plan)>,
+        runner: &dyn Runner,
+    ) {
+        if runner.backend().code_generator().is_none() {
+            return;
+        }
+        let is_new = |&(record, launch): &_| {
+            self.0.lock().insert(CodeKey::of(&Bound::new(record, launch).call(runner)))
+        };
+        let launches = |(record, plan): (_, &'r Plan)| {
+            plan.launches.iter().map(move |launch| (record, launch))
+        };
+        let new: Vec<_> = plans.into_iter().flat_map(launches).filter(is_new).collect();
+        side_by_side(&new, |(record, launch)| {
+            let bound = Bound::new(record, launch);
+            let call = bound.call(runner);
+            _ = runner.backend().prepare(call.range(), call);
+        });
+    }
+}
+
+/// Gives each of the `jobs` to `work`, on as many threads as there are cores. They are not rayon's,
+/// which would take on the user's jobs while the caller holds a lock.
+pub fn side_by_side<T: Sync>(jobs: &[T], work: impl Fn(&T) + Sync) {
+    let (next, subscriber) = (AtomicUsize::new(0), tracing::dispatcher::get_default(Clone::clone));
+    let run = || {
+        tracing::dispatcher::with_default(&subscriber, || {
+            std::iter::from_fn(|| jobs.get(next.fetch_add(1, Ordering::Relaxed))).for_each(&work)
+        })
+    };
+    let cores = || thread::available_parallelism().map_or(1, NonZero::get);
+    let count = if jobs.len() > 1 { jobs.len().min(cores()) } else { 1 };
+    thread::scope(|scope| {
+        // Any one of them would finish the work.
+        (1..count).for_each(|_| {
+            _ = thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, run)
+        });
+        run();
+    });
+}

@@ -1,0 +1,73 @@
+//! Dispatches that are only expected, so that what they would launch can be compiled ahead.
+
+use std::sync::Weak;
+
+use crate::{KernelCall, with_compiler_stack};
+use rustc_hash::FxHashSet;
+
+use crate::graph::{Runner, plan::Plan, record::Record};
+
+/// Takes what a [`crate::graph::Recorder`] would be given, and runs none of it.
+#[derive(Default)]
+pub struct Rehearsal {
+    current: Record,
+    planned: Vec<(Record, Plan)>,
+    /// Those that the function would end with. They are planned last, when its temporaries are gone.
+    endings: Vec<Record>,
+    /// The kernels in all of those.
+    known: FxHashSet<u64>,
+    has_ended: bool,
+}
+
+impl Rehearsal {
+    /// Expects `call`.
+    pub fn expect(&mut self, call: &KernelCall<'_>, runner: &dyn Runner) {
+        let prints = call.kernel().features().prints;
+        if prints || self.current.is_full_for(call) {
+            self.cut(runner);
+        }
+        // The claims of no recorder hold nothing up.
+        self.current.push(call, None, &Weak::new());
+        if prints {
+            self.cut(runner);
+        }
+    }
+
+    /// Expects the dispatches so far to be run, as when the host reads a result.
+    pub fn cut(&mut self, runner: &dyn Runner) {
+        if let Some(record) = self.take() {
+            self.plan(record, runner);
+        }
+    }
+
+    /// Expects the function to end. What comes next is another way through it.
+    pub fn end(&mut self) {
+        let record = self.take();
+        self.endings.extend(record);
+        self.has_ended = true;
+    }
+
+    /// The dispatches since the last cut, if they count. Later ways start in the middle of a record,
+    /// which would be fused otherwise, so they count only for kernels that the first has missed.
+    fn take(&mut self) -> Option<Record> {
+        let (record, before) = (self.current.take(), self.known.len());
+        self.known.extend(record.dispatches.iter().map(|dispatch| dispatch.kernel.id()));
+        (!record.dispatches.is_empty() && (!self.has_ended || self.known.len() > before))
+            .then_some(record)
+    }
+
+    /// Compiles all that is expected.
+    pub fn compile(mut self, runner: &dyn Runner) {
+        std::mem::take(&mut self.endings).into_iter().for_each(|record| self.plan(record, runner));
+        runner
+            .planner()
+            .ahead
+            .compile(self.planned.iter().map(|(record, plan)| (record, plan)), runner);
+    }
+
+    fn plan(&mut self, mut record: Record, runner: &dyn Runner) {
+        record.find_temporaries();
+        let plan = with_compiler_stack(|| runner.planner().make(&record, runner));
+        self.planned.push((record, plan));
+    }
+}

@@ -1,0 +1,187 @@
+//! The rules for running neighbouring dispatches as one.
+
+use std::ops::Range;
+
+use crate::{NDRange, PORTABLE_GROUP_BYTES};
+use trilby_ir::Type;
+use trilby_lowering::{Features, Reach};
+
+use super::Subject;
+use crate::graph::record::{Dispatch, Part, Record};
+
+/// Past these a kernel takes long to compile, and a launch more or less no longer matters.
+const MAX_MEMBERS: usize = 16;
+const MAX_OPS: usize = 4096;
+/// What every GPU has room for.
+const MAX_ARGUMENT_BYTES: u64 = 2048;
+/// The most of a temporary that one work-item keeps in a variable.
+const MAX_PRIVATE_BYTES: u64 = 256;
+
+/// Neighbouring dispatches of a record.
+pub(super) struct Group<'a> {
+    pub record: &'a Record,
+    /// One for each dispatch of the record.
+    pub subjects: &'a [&'a Subject],
+    pub members: Range<usize>,
+}
+
+/// One buffer of one dispatch.
+#[derive(Clone, Copy)]
+pub(super) struct Use<'a> {
+    pub number: usize,
+    pub position: usize,
+    pub part: &'a Part,
+    ty: &'a Type,
+}
+
+impl Use<'_> {
+    /// Whether one parameter can stand for both.
+    pub fn is_same_view(&self, other: &Self) -> bool {
+        (self.part.slot, &self.part.bytes, self.ty)
+            == (other.part.slot, &other.part.bytes, other.ty)
+    }
+}
+
+impl<'a> Group<'a> {
+    pub fn dispatches(&self) -> &'a [Dispatch] {
+        &self.record.dispatches[self.members.clone()]
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = Use<'a>> + use<'a> {
+        uses(self.record, self.members.clone())
+    }
+
+    /// The range of a member that sees its groups, if one does.
+    pub fn range(&self) -> NDRange {
+        self.dispatches().iter().find(|it| sees_groups(it)).unwrap_or(&self.dispatches()[0]).range
+    }
+
+    /// Why the last member could give other results in one kernel with the others, which can be fused.
+    pub fn objection_to_last(&self) -> Option<String> {
+        let (all, number) = (self.dispatches(), self.members.end - 1);
+        let (last, range) = (&self.record.dispatches[number], self.range());
+        for other in [number - 1, number] {
+            if let Some(objection) = self.subjects[other].objection {
+                return Some(format!("`{}` {objection}", self.name(other)));
+            }
+        }
+        if last.range.global_size() != all[0].range.global_size() {
+            return Some("their global sizes differ".into());
+        }
+        if sees_groups(last) && last.range != range {
+            return Some("their local sizes differ".into());
+        }
+        let features =
+            all.iter().map(|it| *it.kernel.features()).fold(Features::default(), Features::and);
+        let ops: usize = self.subjects[self.members.clone()].iter().map(|it| it.op_count).sum();
+        if all.len() > MAX_MEMBERS
+            || ops > MAX_OPS
+            || features.group_memory > Some(PORTABLE_GROUP_BYTES)
+            || all.iter().map(|it| it.kernel.argument_bytes()).sum::<u64>() > MAX_ARGUMENT_BYTES
+        {
+            return Some("one kernel would be too large".into());
+        }
+        uses(self.record, number..number + 1).find_map(|own| self.objection_to(own))
+    }
+
+    fn objection_to(&self, own: Use<'a>) -> Option<String> {
+        let is_rival =
+            |other: &Use<'_>| other.number != own.number && own.part.conflicts_with(other.part);
+        let rivals: Vec<_> = self.uses().filter(is_rival).collect();
+        let describe = |it: Use<'_>| {
+            format!(
+                "`{}` of `{}`",
+                self.record.dispatches[it.number].name_of(it.position),
+                self.name(it.number)
+            )
+        };
+        if let Some(&other) = rivals.iter().find(|other| !own.is_same_view(other)) {
+            return Some(format!(
+                "{} and {} are different views of the same bytes",
+                describe(other),
+                describe(own)
+            ));
+        }
+        let &other = rivals.last()?;
+        self.own_run(&own).is_none().then(|| {
+            format!(
+                "different work-items may reach one element through {} and {}",
+                describe(other),
+                describe(own)
+            )
+        })
+    }
+
+    /// As [`Reach::own_run`], over all the members that have this view.
+    fn own_run(&self, view: &Use<'_>) -> Option<u64> {
+        let reach = |it: Use<'_>| {
+            self.subjects[it.number].reaches(&self.record.dispatches[it.number])[it.position]
+        };
+        let reaches = self.uses().filter(|other| view.is_same_view(other)).map(reach);
+        reaches.fold(Reach::NOTHING, Reach::union).own_run()
+    }
+
+    /// If `view` need not exist outside the work-items: how many of its elements each has.
+    pub fn private_run(&self, view: &Use<'_>) -> Option<u64> {
+        let is_inside = |other: Use<'_>| {
+            self.members.contains(&other.number)
+                && view.is_same_view(&other)
+                && !other.part.access.atomically
+        };
+        let all = uses(self.record, 0..self.record.dispatches.len());
+        let is_private = self.record.is_temporary(view.part.slot)
+            && all.filter(|other| view.part.overlaps(other.part)).all(is_inside);
+        let element = view.ty.element().map_or(0, Type::size);
+        is_private
+            .then(|| self.own_run(view))?
+            .filter(|run| run.saturating_mul(element) <= MAX_PRIVATE_BYTES)
+    }
+
+    /// A fault stops all the members. So one that can fault must be one whose fault would spoil
+    /// every result of theirs anyway.
+    pub fn objection_to_faults(&self) -> Option<String> {
+        self.members.clone().find_map(|faulty| {
+            let mut spoiled: Vec<Use<'_>> = Vec::new();
+            for number in faulty..self.members.end {
+                let own = || uses(self.record, number..number + 1);
+                let inherits = |it: Use<'_>| {
+                    it.part.access.reads && spoiled.iter().any(|bad| bad.part.overlaps(it.part))
+                };
+                if number == faulty || own().any(inherits) {
+                    spoiled.extend(own().filter(|it| it.part.access.writes));
+                }
+            }
+            let intact = self.uses().find(|it| {
+                it.part.access.writes
+                    && !spoiled.iter().any(|bad| bad.is_same_view(it))
+                    && self.private_run(it).is_none()
+            })?;
+            self.subjects[faulty].may_fault(&self.record.dispatches[faulty]).then(|| {
+                let buffer = self.record.dispatches[intact.number].name_of(intact.position);
+                let (faulty, other) = (self.name(faulty), self.name(intact.number));
+                format!("`{faulty}` may fault, which must not spoil `{buffer}` of `{other}`")
+            })
+        })
+    }
+
+    fn name(&self, number: usize) -> &'a str {
+        self.record.dispatches[number].kernel.name()
+    }
+}
+
+fn uses(record: &Record, numbers: Range<usize>) -> impl Iterator<Item = Use<'_>> {
+    numbers.flat_map(move |number| {
+        let (dispatch, entry) =
+            (&record.dispatches[number], record.dispatches[number].kernel.ssa().entry());
+        dispatch.parts().map(move |(position, part)| Use {
+            number,
+            position,
+            part,
+            ty: entry.ty(entry.params()[position]),
+        })
+    })
+}
+
+pub(super) fn sees_groups(dispatch: &Dispatch) -> bool {
+    dispatch.kernel.features().sees_groups().is_some()
+}

@@ -1,0 +1,155 @@
+//! Cuts a record into runs of dispatches that can be one kernel, and makes those kernels.
+
+mod convergence;
+mod group;
+mod subject;
+
+use std::{convert::Infallible, sync::Arc};
+
+use crate::{Kernel, Mutex, NDRange, Registry};
+use group::Group;
+use rustc_hash::FxHashMap;
+use subject::Subject;
+use trilby_ir::Machine;
+use trilby_lowering::Member;
+
+use crate::graph::{
+    plan::Launch,
+    record::{Dispatch, Operand, Record},
+};
+
+/// The most fused kernels that one accelerator makes. Their code is never freed.
+const MAX_KERNELS: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Fuser {
+    subjects: Registry<(u64, Option<[u64; 3]>), Subject>,
+    kernels: Mutex<FxHashMap<Recipe, Arc<Kernel>>>,
+}
+
+/// All that a fused kernel depends on, as [`trilby_lowering::fuse`] takes it.
+#[derive(PartialEq, Eq, Hash)]
+struct Recipe {
+    members: Vec<(u64, Vec<usize>)>,
+    temporaries: Vec<(usize, u64)>,
+}
+
+/// A fused kernel, and how its members' dispatches make its call.
+pub(crate) struct Fused {
+    pub kernel: Arc<Kernel>,
+    pub range: NDRange,
+    pub sources: Vec<Source>,
+}
+
+/// The argument at `position` of the dispatch that has this `number`.
+pub(crate) struct Source {
+    pub number: usize,
+    pub position: usize,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    AsGiven,
+    /// A buffer that a later member may write.
+    Exclusive,
+    /// A temporary, of which only the length is left.
+    Length,
+}
+
+impl Fuser {
+    #[inline]
+    pub fn subject(&self, dispatch: &Dispatch, machine: Machine) -> &Subject {
+        let local = dispatch.range.local_size().filter(|_| group::sees_groups(dispatch));
+        let local = local.map(|local| local.map(|extent| extent as u64));
+        let make = || Ok::<_, Infallible>(Subject::new(&dispatch.kernel, machine, local));
+        let Ok(subject) = self.subjects.get((dispatch.kernel.id(), local), make);
+        subject
+    }
+
+    pub fn launches(&self, record: &Record, machine: Machine) -> Vec<Launch> {
+        let subjects: Vec<_> =
+            record.dispatches.iter().map(|it| self.subject(it, machine)).collect();
+        let (mut launches, mut start) = (Vec::new(), 0);
+        while start < subjects.len() {
+            let group = |end| Group { record, subjects: &subjects, members: start..end };
+            // The longest run that gives the right results, and of that the most that may share a fault.
+            let (mut end, mut reason) = (start + 1, None);
+            while end < subjects.len() && reason.is_none() {
+                reason = group(end + 1).objection_to_last();
+                end += usize::from(reason.is_none());
+            }
+            while end > start + 1
+                && let Some(objection) = group(end).objection_to_faults()
+            {
+                (end, reason) = (end - 1, Some(objection));
+            }
+            let fused = (end > start + 1).then(|| self.fuse(&group(end))).flatten();
+            if fused.is_none() && end > start + 1 {
+                (end, reason) = (start + 1, Some("there are too many fused kernels".into()));
+            }
+            launches.push(Launch { members: start..end, fused, reason });
+            start = end;
+        }
+        launches
+    }
+
+    fn fuse(&self, group: &Group<'_>) -> Option<Fused> {
+        let (mut sources, mut views) = (Vec::new(), Vec::new());
+        let mut recipe = Recipe { members: Vec::new(), temporaries: Vec::new() };
+        let mut uses = group.uses();
+        for (number, dispatch) in group.members.clone().zip(group.dispatches()) {
+            let param = |(position, operand): (usize, &Operand)| {
+                let (mut source, next) =
+                    (Source { number, position, role: Role::AsGiven }, sources.len());
+                if let Operand::Buffer(part) = operand {
+                    let own = uses.next().expect("each buffer is a use");
+                    if let Some(&(_, earlier)) =
+                        views.iter().find(|(view, _)| own.is_same_view(view))
+                    {
+                        let Source { role, .. } = &mut sources[earlier];
+                        if part.exclusive && *role == Role::AsGiven {
+                            *role = Role::Exclusive;
+                        }
+                        return earlier;
+                    }
+                    views.push((own, next));
+                    if let Some(run) = group.private_run(&own) {
+                        recipe.temporaries.push((next, run));
+                        source.role = Role::Length;
+                    }
+                }
+                sources.push(source);
+                next
+            };
+            let params = dispatch.operands.iter().enumerate().map(param).collect();
+            recipe.members.push((dispatch.kernel.id(), params));
+        }
+        let mut kernels = self.kernels.lock();
+        if kernels.len() == MAX_KERNELS && !kernels.contains_key(&recipe) {
+            return None;
+        }
+        let kernel = kernels.entry(recipe).or_insert_with_key(|recipe| recipe.make(group)).clone();
+        Some(Fused { kernel, range: group.range(), sources })
+    }
+}
+
+impl Recipe {
+    fn make(&self, group: &Group<'_>) -> Arc<Kernel> {
+        let kernels: Vec<_> = group.dispatches().iter().map(|it| it.kernel.clone()).collect();
+        let mut names: Vec<_> = kernels.iter().map(|kernel| kernel.name()).collect();
+        names.dedup();
+        let subjects = group.subjects[group.members.clone()].iter().zip(&self.members);
+        let members: Vec<_> = subjects
+            .map(|(subject, (_, params))| Member { kernel: &subject.specialiser, params })
+            .collect();
+        let name = format!("fused_{}", names.join("_")).as_str().into();
+        Kernel::fused(kernels, trilby_lowering::fuse(name, &members, &self.temporaries))
+    }
+}
+
+/// Says whether two neighbours were fused, and why.
+pub(crate) fn trace(first: &str, second: &str, objection: Option<&str>) {
+    let reason = objection.unwrap_or("each work-item keeps to its own elements of what they share");
+    tracing::debug!(name: "fusion", target: "trilby::fusion", first, second, fused = objection.is_none(), reason);
+}

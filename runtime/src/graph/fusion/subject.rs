@@ -1,0 +1,85 @@
+//! What fusion needs to know of one kernel, and of its dispatches.
+
+use std::sync::Arc;
+
+use crate::{Kernel, Mutex};
+use rustc_hash::FxHashMap;
+use trilby_ir::{Machine, OpKind};
+use trilby_lowering::{Facts, Given, Reach, Specialiser};
+
+use super::convergence::may_diverge;
+use crate::graph::record::{Dispatch, Operand};
+
+/// How many answers of each kind are remembered.
+const MAX_REMEMBERED: usize = 256;
+
+/// A kernel for one machine and local size.
+pub(crate) struct Subject {
+    pub specialiser: Specialiser,
+    /// Why it is never fused.
+    pub objection: Option<&'static str>,
+    pub op_count: usize,
+    reaches: Mutex<FxHashMap<Vec<u64>, Arc<[Reach]>>>,
+    faults: Mutex<Vec<(Facts, bool)>>,
+}
+
+impl Subject {
+    pub fn new(kernel: &Kernel, machine: Machine, local: Option<[u64; 3]>) -> Self {
+        let specialiser = Specialiser::new(kernel.ssa(), machine, local);
+        let (function, ops) = (specialiser.function(), specialiser.function().all_ops());
+        let unfit = ops.iter().find_map(|&op| match function[op].kind {
+            OpKind::Ptx(_) | OpKind::Address => Some("uses inline PTX or addresses"),
+            OpKind::Tensor(_) => Some("uses tensor cores or a pipeline"),
+            OpKind::SharedSlice => Some("has group memory that the dispatch sizes"),
+            _ => None,
+        });
+        let objection =
+            unfit.or(function.fast_math.then_some("has `fast_math`, so its bits could change"));
+        let (reaches, faults) = Default::default();
+        Self { objection, op_count: ops.len(), specialiser, reaches, faults }
+    }
+
+    /// Whether its answers can depend on the value or length of the argument at `position`.
+    #[inline]
+    pub fn depends_on(&self, position: usize) -> bool {
+        self.specialiser.depends_on(position)
+    }
+
+    /// What the work-items of `dispatch` can reach of each argument.
+    pub fn reaches(&self, dispatch: &Dispatch) -> Arc<[Reach]> {
+        let given = self.given(dispatch);
+        let (key, mut known) =
+            ([&given.global_size, &given.numbers[..]].concat(), self.reaches.lock());
+        if known.len() == MAX_REMEMBERED {
+            known.clear();
+        }
+        known.entry(key).or_insert_with(|| self.specialiser.reaches(&given).into()).clone()
+    }
+
+    /// Whether `dispatch` has a check that could fail, or a barrier or warp operation that could diverge.
+    pub fn may_fault(&self, dispatch: &Dispatch) -> bool {
+        let (facts, mut known) =
+            (self.specialiser.facts(Some(&self.given(dispatch))), self.faults.lock());
+        if let Some(&(_, answer)) = known.iter().find(|(other, _)| *other == facts) {
+            return answer;
+        }
+        let variant = self.specialiser.variant(&facts);
+        let answer = variant.may_fault() || may_diverge(variant.ssa.entry());
+        known.truncate(MAX_REMEMBERED - 1);
+        known.insert(0, (facts, answer));
+        answer
+    }
+
+    fn given(&self, dispatch: &Dispatch) -> Given {
+        let number = |(position, operand): (usize, &Operand)| match operand {
+            Operand::Scalar(bits) if self.depends_on(position) => *bits as u64,
+            Operand::Buffer(part) if self.depends_on(position) => part.len,
+            _ => 0,
+        };
+        Given {
+            global_size: dispatch.range.global_size().map(|extent| extent as u64),
+            numbers: dispatch.operands.iter().enumerate().map(number).collect(),
+            aligned: vec![false; dispatch.operands.len()],
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Gives a record to the backend: as one sequence if it can replay that, and else launch by launch.
+
+use std::panic::{self, AssertUnwindSafe};
+
+use crate::{
+    Argument, Error, HostArgument, KernelCall, MemberUse, Native, Sequence, Taint, WorkItem,
+};
+use smallvec::SmallVec;
+use trilby_ir::Stream;
+
+use crate::graph::{
+    Runner,
+    fusion::Role,
+    plan::{Launch, Plan},
+    record::{Operand, Record},
+};
+
+/// Runs all of `record`. A launch that fails leaves its error in its outputs and in `failures`.
+pub(crate) fn all(mut record: Record, runner: &dyn Runner, failures: &mut Vec<Taint>) {
+    record.find_temporaries();
+    let mut done = 0;
+    let run = AssertUnwindSafe(|| in_order(&mut record, runner, failures, &mut done));
+    let Err(payload) = panic::catch_unwind(run) else { return };
+    // What never ran must not pass for a result.
+    for number in done..record.dispatches.len() {
+        let error = Error::Backend("the backend panicked during a dispatch".into());
+        failures.push(Bound::new(&record, &Launch::alone(number)).call(runner).fail(error));
+    }
+    panic::resume_unwind(payload);
+}
+
+/// Counts in `done` the dispatches that it has seen to.
+fn in_order(record: &mut Record, runner: &dyn Runner, failures: &mut Vec<Taint>, done: &mut usize) {
+    let (plan, is_new) = runner.planner().plan(record, runner);
+    if is_new {
+        failures.extend(runner.show_graph(&|| plan.to_dot(record)).err().map(Taint::new));
+        runner.planner().ahead.compile([(&*record, &*plan)], runner);
+    }
+    if replay(record, &plan, runner) {
+        return;
+    }
+    for (launch, last_uses) in plan.launches.iter().zip(&plan.last_uses) {
+        one(record, launch, runner, failures);
+        *done = launch.members.end;
+        last_uses.iter().for_each(|&slot| record.let_go(slot));
+    }
+}
+
+fn replay(record: &Record, plan: &Plan, runner: &dyn Runner) -> bool {
+    let Some(replayer) = runner.backend().replayer() else { return false };
+    // A sequence needs all its temporaries at once.
+    if !runner.planner().replays || plan.launches.len() < 2 || record.holds_much(|_| true) {
+        return false;
+    }
+    let bound: Vec<_> = plan.launches.iter().map(|launch| Bound::new(record, launch)).collect();
+    let calls: Vec<_> = bound.iter().map(|bound| bound.call(runner)).collect();
+    calls.iter().all(|call| runner.show_call(call).is_ok())
+        && replayer.replay(&Sequence { calls: &calls, after: &plan.after })
+}
+
+fn one(record: &Record, launch: &Launch, runner: &dyn Runner, failures: &mut Vec<Taint>) {
+    let bound = Bound::new(record, launch);
+    let call = bound.call(runner);
+    let dispatch = |()| runner.backend().dispatch_kernel(call.range(), call.copy());
+    // The members may well run where one kernel of them all has not begun to.
+    let has_not_begun = |error: &Error| match error {
+        Error::Fault(_) => false,
+        Error::Refused { .. } | Error::Compile(_) | Error::OutOfMemory { .. } => true,
+        _ => runner.backend().prepare(call.range(), call.copy()).is_err(),
+    };
+    match runner.show_call(&call).and_then(dispatch) {
+        Ok(()) => {}
+        Err(error) if launch.fused.is_some() && has_not_begun(&error) => {
+            for number in launch.members.clone() {
+                one(record, &Launch::alone(number), runner, failures);
+            }
+        }
+        Err(error) => {
+            let taint = call.fail(error);
+            if failures.last() != Some(&taint) {
+                failures.push(taint);
+            }
+        }
+    }
+}
+
+/// A launch with the arguments that it has in one record.
+pub(crate) struct Bound<'r> {
+    record: &'r Record,
+    launch: &'r Launch,
+    arguments: SmallVec<[Argument<'r>; 4]>,
+    uses: Vec<MemberUse<'r>>,
+}
+
+impl<'r> Bound<'r> {
+    #[inline]
+    pub fn new(record: &'r Record, launch: &'r Launch) -> Self {
+        let argument = |operand: &Operand, role| match operand {
+            Operand::Scalar(bits) => Argument::Scalar(*bits),
+            Operand::Bytes(bytes) => Argument::Bytes(bytes.clone()),
+            Operand::Buffer(part) if role == Role::Length => Argument::Scalar(part.len.into()),
+            Operand::Buffer(part) => {
+                let exclusive = part.exclusive || role == Role::Exclusive;
+                Argument::Buffer { view: record.view(part), len: part.len, exclusive }
+            }
+        };
+        let members = &record.dispatches[launch.members.clone()];
+        let Some(fused) = &launch.fused else {
+            let arguments =
+                members[0].operands.iter().map(|it| argument(it, Role::AsGiven)).collect();
+            return Self { record, launch, arguments, uses: Vec::new() };
+        };
+        let sources = fused.sources.iter();
+        let arguments = sources
+            .map(|it| argument(&record.dispatches[it.number].operands[it.position], it.role))
+            .collect();
+        let uses = (0..).zip(members).flat_map(|(member, dispatch)| {
+            dispatch.parts().map(move |(_, part)| (member, record.view(part), part.access))
+        });
+        Self { record, launch, arguments, uses: uses.collect() }
+    }
+
+    #[inline]
+    pub fn call<'c>(&'c self, runner: &'c dyn Runner) -> KernelCall<'c> {
+        let (first, fused) =
+            (&self.record.dispatches[self.launch.members.start], &self.launch.fused);
+        let (kernel, range) =
+            fused.as_ref().map_or((&first.kernel, first.range), |it| (&it.kernel, it.range));
+        // No member of a fused kernel uses the group memory that its dispatch adds.
+        let group_bytes = if fused.is_some() { 0 } else { first.group_bytes };
+        let native = first.native.as_ref().map_or(&NoNative as _, |native| &*native.0);
+        let (counters, output) = (runner.counters(), runner.output());
+        // SAFETY: each dispatch was a sound call when it was recorded, and its claims have kept all
+        // other users from its buffers since. A fused kernel does what its members do.
+        let call = unsafe {
+            KernelCall::new(kernel, range, group_bytes, &self.arguments, native, counters, output)
+        };
+        let call = call.ok().flatten().expect("the call was checked when it was recorded");
+        if fused.is_some() { call.fused(&self.uses) } else { call }
+    }
+}
+
+struct NoNative;
+
+impl Native for NoNative {
+    unsafe fn run(&self, _: WorkItem, _: &[HostArgument<'_>], _: &mut dyn FnMut(Stream, String)) {
+        unreachable!("a backend that fuses calls no Rust function")
+    }
+}

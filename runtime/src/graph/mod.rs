@@ -1,0 +1,135 @@
+//! What stands between a compute function and its backend: dispatches are recorded, and run
+//! together when something needs their results.
+//!
+//! `record` holds them, `plan` turns them into launches with the help of `fusion` and `dependencies`,
+//! and `launch` gives those to the backend. Whatever is done to them, each buffer ends with the bits
+//! and the faults that it would have had from one dispatch after another.
+
+mod ahead;
+mod dependencies;
+mod dry_run;
+mod fusion;
+mod launch;
+mod plan;
+mod record;
+
+use std::sync::{Arc, Weak};
+
+use crate::{Backend, Counters, KernelCall, Mutex, Native, Output, Recording, Result, Taint};
+pub use ahead::side_by_side;
+pub use dry_run::Rehearsal;
+pub use plan::Planner;
+use record::Record;
+
+/// The accelerator that recorded dispatches belong to.
+pub trait Runner: Send + Sync {
+    /// What runs them.
+    fn backend(&self) -> &dyn Backend;
+    /// Its counters.
+    fn counters(&self) -> &Counters;
+    /// Its writer.
+    fn output(&self) -> &Output;
+    /// Its plans, which are all for one kind of backend.
+    fn planner(&self) -> &Planner;
+    /// Is told of each call before it is launched, and can stop it.
+    fn show_call(&self, call: &KernelCall<'_>) -> Result<()>;
+    /// Is told of each graph that is new, with a way to get it as DOT.
+    fn show_graph(&self, dot: &dyn Fn() -> String) -> Result<()>;
+}
+
+/// The dispatches of one computation that have not run yet.
+pub struct Recorder {
+    runner: Box<dyn Runner>,
+    state: Mutex<State>,
+    this: Weak<Self>,
+}
+
+#[derive(Default)]
+struct State {
+    record: Record,
+    /// What went wrong in those that have run.
+    failures: Vec<Taint>,
+}
+
+impl Recorder {
+    /// One that has recorded nothing.
+    pub fn new(runner: Box<dyn Runner>) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self { runner, state: Mutex::default(), this: this.clone() })
+    }
+
+    /// Whether [`Self::record`] needs the kernel's Rust function.
+    #[inline]
+    pub fn needs_native(&self) -> bool {
+        self.runner.backend().fuses_for().is_none()
+    }
+
+    /// Records `call`, or refuses it. If it prints, that will be out of order with the host's own
+    /// printing.
+    ///
+    /// # Safety
+    /// `native` must be the call's own, if it is needed, and must be sound to use on any thread.
+    pub unsafe fn record(
+        &self,
+        call: &KernelCall<'_>,
+        native: Option<Box<dyn Native>>,
+    ) -> Result<()> {
+        // A refusal has to come now, while the buffers can stay untouched.
+        let (kernel, options) = (call.kernel(), call.kernel().options());
+        let native_mode_refuses = native.is_some()
+            && (kernel.features().cooperation().is_some()
+                || options.time_limit.is_some()
+                || options.has_passes);
+        if native_mode_refuses || !kernel.is_modest() || call.group_bytes() > 0 {
+            self.runner.backend().prepare(call.range(), call.copy())?;
+        }
+        call.catch_up(Some(self));
+        let mut state = self.state.lock();
+        if state.record.is_full_for(call) {
+            self.run_locked(&mut state);
+        }
+        state.record.push(call, native, &self.this);
+        Ok(())
+    }
+
+    /// Runs what is recorded, ahead of a call that prints.
+    pub fn run_before_printing(&self, call: &KernelCall<'_>) {
+        let mut state = self.state.lock();
+        let last = state.record.dispatches.last().map(|last| last.kernel.clone());
+        self.run_locked(&mut state);
+        if let Some(last) = last {
+            fusion::trace(last.name(), call.name(), Some("a kernel that prints runs at once"));
+        }
+    }
+
+    /// Runs what is recorded, and gives the first failure that nothing has reported yet.
+    pub fn finish(&self) -> Result<()> {
+        self.runner.counters().epoch.check()?;
+        let mut state = self.state.lock();
+        self.run_locked(&mut state);
+        let first = state.failures.drain(..).find(|taint| !taint.is_delivered());
+        first.map_or(Ok(()), |taint| Err(taint.deliver()))
+    }
+
+    /// The launches that what is recorded would take now, in Graphviz's language.
+    pub fn to_dot(&self) -> String {
+        if let Err(error) = self.runner.counters().epoch.check() {
+            return format!("digraph {{\n    // {error}\n}}\n");
+        }
+        let record = &mut self.state.lock().record;
+        record.find_temporaries();
+        self.runner.planner().make(record, &*self.runner).to_dot(record)
+    }
+
+    fn run_locked(&self, State { record, failures }: &mut State) {
+        if !record.dispatches.is_empty() {
+            failures.retain(|taint| !taint.is_delivered());
+            launch::all(record.take(), &*self.runner, failures);
+        }
+    }
+}
+
+impl Recording for Recorder {
+    fn run(&self) {
+        self.run_locked(&mut self.state.lock());
+    }
+}

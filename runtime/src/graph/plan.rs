@@ -1,0 +1,135 @@
+//! How a record is run, which is worked out once for all records of its shape.
+
+use std::{ops::Range, sync::Arc};
+
+use crate::{Mutex, with_compiler_stack};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::graph::{
+    Runner,
+    ahead::Ahead,
+    dependencies::{self, Dependencies},
+    fusion::{self, Fused, Fuser},
+    record::{Operand, Record},
+};
+
+/// How many plans are remembered.
+const MAX_PLANS: usize = 256;
+
+/// Makes and remembers the plans of one accelerator.
+pub struct Planner {
+    fuser: Option<Fuser>,
+    pub(crate) replays: bool,
+    pub(crate) ahead: Ahead,
+    plans: Mutex<FxHashMap<Box<[u64]>, Arc<Plan>>>,
+}
+
+pub(crate) struct Plan {
+    pub launches: Vec<Launch>,
+    pub dependencies: Dependencies,
+    /// For each launch, those that it waits for.
+    pub after: Vec<SmallVec<[usize; 2]>>,
+    /// For each launch, the slots of the buffers that no later one uses.
+    pub last_uses: Vec<Vec<usize>>,
+}
+
+/// One dispatch, or neighbours that are fused.
+pub(crate) struct Launch {
+    pub members: Range<usize>,
+    pub fused: Option<Fused>,
+    /// Why the next dispatch is not among them.
+    pub reason: Option<String>,
+}
+
+impl Planner {
+    /// One that `fuses` and `replays` where the backend can.
+    pub fn new(fuses: bool, replays: bool) -> Self {
+        let (ahead, plans) = Default::default();
+        Self { fuser: fuses.then(Fuser::default), replays, ahead, plans }
+    }
+
+    /// The plan for `record`, and whether it is new.
+    pub(crate) fn plan(&self, record: &Record, runner: &dyn Runner) -> (Arc<Plan>, bool) {
+        let shape = self.shape(record, runner);
+        if let Some(plan) = self.plans.lock().get(&shape[..]) {
+            return (plan.clone(), false);
+        }
+        let plan = Arc::new(with_compiler_stack(|| self.make(record, runner)));
+        plan.trace(record);
+        let mut plans = self.plans.lock();
+        if plans.len() == MAX_PLANS {
+            plans.clear();
+        }
+        plans.insert(shape.into(), plan.clone());
+        (plan, true)
+    }
+
+    /// All that a plan depends on.
+    fn shape(&self, record: &Record, runner: &dyn Runner) -> Vec<u64> {
+        let fuser = self.fuser.as_ref().zip(runner.backend().fuses_for());
+        let mut shape = Vec::with_capacity(16 * record.dispatches.len());
+        shape.push(record.dispatches.len() as u64);
+        for dispatch in &record.dispatches {
+            let sizes =
+                [dispatch.range.global_size(), dispatch.range.local_size().unwrap_or_default()];
+            shape.push(dispatch.kernel.id());
+            shape.extend(sizes.as_flattened().iter().map(|&extent| extent as u64));
+            let subject = fuser.map(|(fuser, machine)| fuser.subject(dispatch, machine));
+            for (position, operand) in dispatch.operands.iter().enumerate() {
+                match operand {
+                    Operand::Buffer(part) => shape
+                        .extend([part.slot, part.bytes.start, part.bytes.end].map(|n| n as u64)),
+                    Operand::Scalar(bits) if subject.is_some_and(|it| it.depends_on(position)) => {
+                        shape.push(*bits as u64)
+                    }
+                    Operand::Scalar(_) | Operand::Bytes(_) => {}
+                }
+            }
+        }
+        shape.extend((0..record.slot_count()).map(|slot| u64::from(record.is_temporary(slot))));
+        shape
+    }
+
+    pub(crate) fn make(&self, record: &Record, runner: &dyn Runner) -> Plan {
+        let count = record.dispatches.len();
+        let _span = tracing::debug_span!("plan", dispatches = count).entered();
+        let launches = match (&self.fuser, runner.backend().fuses_for()) {
+            (Some(fuser), Some(machine)) => fuser.launches(record, machine),
+            (fuser, _) => {
+                let reason =
+                    fuser.as_ref().map_or("fusion is off", |_| "the backend does not fuse");
+                (0..count)
+                    .map(|number| Launch { reason: Some(reason.into()), ..Launch::alone(number) })
+                    .collect()
+            }
+        };
+        let mut last_users = vec![0; record.slot_count()];
+        for (number, launch) in launches.iter().enumerate() {
+            let parts = record.dispatches[launch.members.clone()].iter().flat_map(|it| it.parts());
+            parts.for_each(|(_, part)| last_users[part.slot] = number);
+        }
+        let mut last_uses = vec![Vec::new(); launches.len()];
+        (0..).zip(last_users).for_each(|(slot, number)| last_uses[number].push(slot));
+        let dependencies = dependencies::find(record, &launches);
+        Plan { after: dependencies::predecessors(&dependencies), launches, dependencies, last_uses }
+    }
+}
+
+impl Plan {
+    fn trace(&self, record: &Record) {
+        for Launch { members, reason, .. } in &self.launches {
+            for (number, pair) in members.clone().zip(record.dispatches[members.start..].windows(2))
+            {
+                let objection = reason.as_deref().filter(|_| number + 1 == members.end);
+                fusion::trace(pair[0].kernel.name(), pair[1].kernel.name(), objection);
+            }
+        }
+    }
+}
+
+impl Launch {
+    pub fn alone(number: usize) -> Self {
+        Self { members: number..number + 1, fused: None, reason: None }
+    }
+}

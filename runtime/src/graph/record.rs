@@ -1,0 +1,210 @@
+//! Dispatches that own their arguments, so that they can outlast the borrows that they were made with.
+
+use std::{
+    ops::Range,
+    ptr,
+    sync::{
+        Arc, Weak,
+        atomic::{self, Ordering},
+    },
+};
+
+use crate::{Argument, Kernel, KernelCall, NDRange, Native, Storage, View, overlap};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use trilby_ir::Bits;
+use trilby_lowering::Access;
+
+use crate::graph::Recorder;
+
+/// The most dispatches in a record. A GPU works on one while the host makes the next.
+const MAX_DISPATCHES: usize = 128;
+/// The most memory that a record may keep from being freed.
+const MAX_HELD_BYTES: usize = 256 << 20;
+/// Smaller buffers cannot add up to much more than that.
+const LARGE_BYTES: usize = MAX_HELD_BYTES / MAX_DISPATCHES;
+
+#[derive(Default)]
+pub(crate) struct Record {
+    pub dispatches: Vec<Dispatch>,
+    /// In the order of their first use. Each is let go after its last.
+    slots: Vec<Option<Slot>>,
+    /// The position of each buffer's slot, by its address.
+    positions: FxHashMap<usize, usize>,
+}
+
+pub(crate) struct Dispatch {
+    pub kernel: Arc<Kernel>,
+    pub range: NDRange,
+    pub group_bytes: u64,
+    pub operands: SmallVec<[Operand; 4]>,
+    pub native: Option<OwnNative>,
+}
+
+pub(crate) struct OwnNative(pub Box<dyn Native>);
+
+// SAFETY: whoever records a dispatch vouches that its function can be used on any thread.
+unsafe impl Send for OwnNative {}
+// SAFETY: as above.
+unsafe impl Sync for OwnNative {}
+
+pub(crate) enum Operand {
+    Scalar(Bits),
+    Bytes(Vec<u8>),
+    Buffer(Part),
+}
+
+/// Part of a buffer, and what one dispatch may do to it.
+pub(crate) struct Part {
+    pub slot: usize,
+    pub bytes: Range<usize>,
+    pub len: u64,
+    pub exclusive: bool,
+    pub access: Access,
+}
+
+/// A buffer, and what the record has claimed of it.
+struct Slot {
+    storage: Arc<Storage>,
+    claims: SmallVec<[(Range<usize>, bool); 2]>,
+    recorder: Weak<Recorder>,
+    is_temporary: bool,
+}
+
+impl Record {
+    /// Whether it has to run before `call` is added.
+    #[inline]
+    pub fn is_full_for(&self, call: &KernelCall<'_>) -> bool {
+        let is_new_and_large = |(view, _): (&View<'_>, _)| {
+            view.storage().size() > LARGE_BYTES && !self.positions.contains_key(&address(view))
+        };
+        self.dispatches.len() == MAX_DISPATCHES
+            || call.views().any(is_new_and_large) && self.holds_much(|storage| !storage.is_blank())
+    }
+
+    /// Whether the buffers that only it keeps alive are large, counting those that `counts` accepts.
+    pub fn holds_much(&self, counts: impl Fn(&Storage) -> bool) -> bool {
+        let held =
+            self.slots.iter().flatten().filter(|slot| slot.is_dropped() && counts(&slot.storage));
+        held.map(|slot| slot.storage.size()).sum::<usize>() > MAX_HELD_BYTES
+    }
+
+    pub fn push(
+        &mut self,
+        call: &KernelCall<'_>,
+        native: Option<Box<dyn Native>>,
+        recorder: &Weak<Recorder>,
+    ) {
+        let operand = |(argument, access): (&Argument<'_>, Access)| match *argument {
+            Argument::Scalar(bits) => Operand::Scalar(bits),
+            Argument::Bytes(ref bytes) => Operand::Bytes(bytes.clone()),
+            Argument::Buffer { view, len, exclusive } => {
+                let slot = self.claim(&view, access.writes, recorder);
+                Operand::Buffer(Part { slot, bytes: view.bytes(), len, exclusive, access })
+            }
+        };
+        let operands = call.accesses().map(operand).collect();
+        self.dispatches.push(Dispatch {
+            kernel: call.kernel().clone(),
+            range: call.range(),
+            group_bytes: call.group_bytes(),
+            operands,
+            native: native.map(OwnNative),
+        });
+    }
+
+    fn claim(&mut self, view: &View<'_>, writes: bool, recorder: &Weak<Recorder>) -> usize {
+        let position = *self.positions.entry(address(view)).or_insert(self.slots.len());
+        if position == self.slots.len() {
+            let (storage, recorder) = (view.storage().share(), recorder.clone());
+            let claims = SmallVec::new();
+            self.slots.push(Some(Slot { storage, claims, recorder, is_temporary: false }));
+        }
+        let claims = &mut self.slots[position].as_mut().expect("nothing has run yet").claims;
+        if !claims.iter().any(|(bytes, written)| *bytes == view.bytes() && *written >= writes) {
+            claims.push((view.bytes(), writes));
+            view.claim(recorder.clone(), writes);
+        }
+        position
+    }
+
+    /// All of it, leaving room for as much again.
+    pub fn take(&mut self) -> Self {
+        let dispatches = Vec::with_capacity(self.dispatches.len());
+        std::mem::replace(self, Self { dispatches, ..Self::default() })
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Notes which buffers hold zeros that nothing but the record's dispatches can ever see. Another
+    /// thread may drop a buffer at any time, so a plan and its key must both come from this one look.
+    pub fn find_temporaries(&mut self) {
+        for slot in self.slots.iter_mut().flatten() {
+            slot.is_temporary = slot.is_dropped() && slot.storage.is_blank();
+        }
+    }
+
+    /// What [`Self::find_temporaries`] last found.
+    pub fn is_temporary(&self, slot: usize) -> bool {
+        self.slots[slot].as_ref().is_some_and(|slot| slot.is_temporary)
+    }
+
+    #[inline]
+    pub fn view(&self, part: &Part) -> View<'_> {
+        let slot = self.slots[part.slot].as_ref().expect("a buffer is kept until its last use");
+        slot.storage.view(part.bytes.clone())
+    }
+
+    pub fn let_go(&mut self, slot: usize) {
+        self.slots[slot] = None;
+    }
+}
+
+impl Dispatch {
+    /// Each buffer, with the position of its parameter.
+    pub fn parts(&self) -> impl Iterator<Item = (usize, &Part)> {
+        self.operands.iter().enumerate().filter_map(|(position, operand)| match operand {
+            Operand::Buffer(part) => Some((position, part)),
+            Operand::Scalar(_) | Operand::Bytes(_) => None,
+        })
+    }
+
+    /// The name of the parameter at `position`.
+    pub fn name_of(&self, position: usize) -> &str {
+        let entry = self.kernel.ssa().entry();
+        entry.name_of(entry.params()[position]).map_or("_", |name| name.as_str())
+    }
+}
+
+impl Part {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.slot == other.slot && overlap(&self.bytes, &other.bytes)
+    }
+
+    /// Whether the order of the two uses matters.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        let follows = |a: &Self, b: &Self| a.access.writes && (b.access.reads || b.access.writes);
+        self.overlaps(other) && (follows(self, other) || follows(other, self))
+    }
+}
+
+impl Slot {
+    fn is_dropped(&self) -> bool {
+        let is_last = Arc::strong_count(&self.storage) == 1;
+        // What the other owners did to the buffer before they dropped it must show.
+        atomic::fence(Ordering::Acquire);
+        is_last
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.storage.release(self.recorder.as_ptr());
+    }
+}
+
+fn address(view: &View<'_>) -> usize {
+    ptr::from_ref(view.storage()).addr()
+}

@@ -1,0 +1,8 @@
+//! Living in somebody else's process: its threads, stacks, destructors, forks and exit.
+
+#[cfg(feature = "exit-guard")]
+pub(crate) mod exit;
+pub mod fork;
+pub(crate) mod locals;
+pub(crate) mod mutex;
+pub(crate) mod registry;
