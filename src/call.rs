@@ -152,7 +152,7 @@ impl<'a> CallBuilder<'a> {
 
     fn buffer<T: Element>(&mut self, buffer: &'a BufferSlice<T>, exclusive: bool) -> usize {
         self.arguments.push(Argument::Buffer {
-            view: buffer.untyped(),
+            region: buffer.untyped(),
             len: buffer.len() as u64,
             exclusive,
         });

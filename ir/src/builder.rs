@@ -233,12 +233,12 @@ impl<'f> Builder<'f> {
 
     /// Ends the block by going to `block`.
     pub fn jump(&mut self, block: Block, arguments: &[Value]) {
-        let target = Target { block, arguments: arguments.into() };
+        let target = Edge { block, arguments: arguments.into() };
         self.push(OpKind::Jump, &[], &[]).targets.push(target);
     }
 
     /// Ends the block by going to `then` if `condition` holds, else to `otherwise`.
-    pub fn branch(&mut self, condition: Value, then: impl Into<Target>, other: impl Into<Target>) {
+    pub fn branch(&mut self, condition: Value, then: impl Into<Edge>, other: impl Into<Edge>) {
         self.push(OpKind::Branch, &[condition], &[]).targets = vec![then.into(), other.into()];
     }
 

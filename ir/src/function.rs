@@ -83,14 +83,14 @@ pub struct OpData {
     /// Its nested bodies.
     pub bodies: SmallVec<[Block; 2]>,
     /// The blocks that it can go to.
-    pub targets: Vec<Target>,
+    pub targets: Vec<Edge>,
     /// The source that it came from.
     pub location: Location,
 }
 
 /// A block to go to, with the values of its parameters.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Target {
+pub struct Edge {
     /// The block.
     pub block: Block,
     /// One value for each of its parameters.
@@ -246,7 +246,7 @@ impl Function {
     }
 
     /// The blocks that `block` can go to.
-    pub fn targets(&self, block: Block) -> &[Target] {
+    pub fn targets(&self, block: Block) -> &[Edge] {
         self.terminator(block).map_or(&[], |op| &self[op].targets)
     }
 
@@ -357,7 +357,7 @@ impl OpData {
     }
 }
 
-impl From<Block> for Target {
+impl From<Block> for Edge {
     fn from(block: Block) -> Self {
         Self { block, arguments: Values::new() }
     }

@@ -51,7 +51,7 @@ pub use arithmetic::{BinaryOp, CompareOp, Domain, UnaryOp};
 pub use builder::Builder;
 pub use check::Check;
 pub use flow::ControlFlow;
-pub use function::{Block, BlockData, Function, FunctionKind, Op, OpData, Target, Value, Values};
+pub use function::{Block, BlockData, Edge, Function, FunctionKind, Op, OpData, Value, Values};
 pub use host::HostCall;
 pub use limits::{MAX_DEPTH, MAX_TYPE_PARTS};
 pub use location::Location;
@@ -61,7 +61,7 @@ pub use name::Name;
 pub use op::{AtomicOp, Axis, Bounds, Effect, Machine, OpKind, Ordering, Query, WarpOp};
 pub use scalar::{Bits, Scalar};
 pub use tensor::{
-    Factor, Hardware, Layout, PipeOp, TEAM_SIZE, TILE_ALIGN, TILE_ROW_BYTES, TensorOp,
+    Factor, Layout, MatrixUnit, PipeOp, TILE_ALIGN, TILE_ROW_BYTES, TensorOp, WARPGROUP_SIZE,
 };
 pub use text::{FORMAT_VERSION, ParseError, mnemonic};
 pub use types::{Field, Space, StructType, Type};

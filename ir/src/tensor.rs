@@ -7,8 +7,8 @@ use std::fmt;
 
 use crate::{Effect, OpKind, Scalar};
 
-/// How many work-items make a team: four warps that multiply together.
-pub const TEAM_SIZE: u64 = 128;
+/// How many work-items make a warpgroup: four warps that multiply together.
+pub const WARPGROUP_SIZE: u64 = 128;
 /// The length of the rows in which a tile is swizzled, and the alignment of a tile.
 pub const TILE_ROW_BYTES: u64 = 128;
 /// See [`TILE_ROW_BYTES`].
@@ -39,23 +39,23 @@ impl Factor {
 
 keywords! {
     /// What some GPUs have.
-    Hardware {
-        /// From `sm_80` on: a warp's products, small asynchronous copies, and signals.
+    MatrixUnit {
+        /// From `sm_80` on: a warp's products, small asynchronous copies, and mbarriers.
         Fragments = "fragments";
         /// From `sm_90` on: copies of whole tiles.
-        BulkCopies = "bulk_copies";
-        /// Only `sm_90`: a team's products, and passing registers between teams.
-        Teams = "teams";
+        Tma = "bulk_copies";
+        /// Only `sm_90`: a warpgroup's products, and passing registers between warpgroups.
+        Warpgroups = "teams";
     }
 }
 
-impl Hardware {
+impl MatrixUnit {
     /// Whether a GPU of this compute capability, such as 90, has it.
     pub fn is_in(self, capability: u32) -> bool {
         match self {
             Self::Fragments => capability >= 80,
-            Self::BulkCopies => capability >= 90,
-            Self::Teams => capability == 90,
+            Self::Tma => capability >= 90,
+            Self::Warpgroups => capability == 90,
         }
     }
 }
@@ -73,33 +73,33 @@ keywords! {
 }
 
 keywords! {
-    /// A tensor op that has no settings. A *signal* is a `u64` in group memory that counts arrivals.
+    /// A tensor op that has no settings. An *mbarrier* is a `u64` in group memory that counts arrivals.
     PipeOp {
         /// `(to, from, bytes)`: starts to copy 16 bytes to group memory, of which only so many are
         /// read and the rest are zeros.
         Copy = "copy";
-        /// `(buffer, rows, columns)`: whether bulk copies can read that matrix in this dispatch.
+        /// `(buffer, rows, columns)`: whether TMA copies can read that matrix in this dispatch.
         IsMappable = "is_mappable";
-        /// `(signal, warps)`: sets it to pass each time that so many warps have arrived. Other work-items
+        /// `(mbarrier, warps)`: sets it to pass each time that so many warps have arrived. Other work-items
         /// pass a barrier and a `poll` before they use it, since this one may have left because of a fault.
         Init = "init";
-        /// `(signal)`: the warp arrives once its small copies are done.
+        /// `(mbarrier)`: the warp arrives once its small copies are done.
         Track = "track";
-        /// `(signal, signal?)`: the warp arrives at each. Twice at one is as quick as once.
+        /// `(mbarrier, mbarrier?)`: the warp arrives at each. Twice at one is as quick as once.
         Arrive = "arrive";
-        /// `(signal, lap)`: whether it has passed for that time, counting from 0.
+        /// `(mbarrier, lap)`: whether it has passed for that time, counting from 0.
         Test = "test";
-        /// A producing team gives up registers.
-        Lend = "lend";
-        /// A consuming team takes them.
-        Borrow = "borrow";
-        /// Before a work-item leaves because of a fault: tells its team.
+        /// A producing warpgroup gives up registers.
+        ReleaseRegisters = "lend";
+        /// A consuming warpgroup takes them.
+        AcquireRegisters = "borrow";
+        /// Before a work-item leaves because of a fault: tells its warpgroup.
         Drain = "drain";
 
-        /// `(to, value, signal)`, on any machine: a store, which to the checker is a copy that ends
-        /// only when a wait for `signal` does.
+        /// `(to, value, mbarrier)`, on any machine: a store, which to the checker is a copy that ends
+        /// only when a wait for `mbarrier` does.
         StoreInFlight = "store_in_flight";
-        /// On any machine: a whole team reaches this together. The interpreter checks that.
+        /// On any machine: a whole warpgroup reaches this together. The interpreter checks that.
         Meet = "meet";
         /// On any machine: the warp is waiting for another of its group.
         Yield = "yield";
@@ -110,7 +110,7 @@ keywords! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TensorOp {
     /// Whether the kernel was compiled for a GPU that has this.
-    Has(Hardware),
+    Has(MatrixUnit),
     /// `(low, high)`: two `f32`, rounded to halves, in a `u32`.
     Pack(Factor),
     /// `(row)`: four words from four blocks of 8 rows of 16 bytes, of which each lane names one.
@@ -119,9 +119,9 @@ pub enum TensorOp {
     /// `(a0, a1, a2, a3, b0, b1, c0, c1, c2, c3)`: a lane's part of `a × b + c`, which has 16 rows and
     /// 8 columns, and in which each sum takes 32 bytes of factors.
     WarpProduct(Factor),
-    /// `(a…, b, c…)`: the same for a team, with 64 rows, two columns for each `c`, and sums of `depth`
+    /// `(a…, b, c…)`: the same for a warpgroup, with 64 rows, two columns for each `c`, and sums of `depth`
     /// products. `b` is a tile, and `a` a tile or the words of a warp's 16 rows.
-    TeamProduct {
+    WarpgroupProduct {
         /// The type of `a` and `b`.
         factor: Factor,
         /// A multiple of 16.
@@ -129,9 +129,9 @@ pub enum TensorOp {
         /// Those of `a` and `b`.
         layouts: [Layout; 2],
     },
-    /// `(to, signal, plane, row, column, buffer, rows, columns)`: starts to copy this many rows of
+    /// `(to, mbarrier, plane, row, column, buffer, rows, columns)`: starts to copy this many rows of
     /// [`TILE_ROW_BYTES`] into a tile. In a launch entry a tensor map stands for the last three.
-    BulkCopy(u32),
+    TmaCopy(u32),
     /// Any other.
     Pipe(PipeOp),
 }
@@ -146,14 +146,16 @@ impl TensorOp {
     }
 
     /// The least that a GPU needs for it. Without any, every machine runs it.
-    pub fn needs(self) -> Option<Hardware> {
+    pub fn needs(self) -> Option<MatrixUnit> {
         use PipeOp::*;
         match self {
             Self::Has(_) | Self::Pipe(IsMappable | StoreInFlight | Meet | Yield) => None,
-            Self::Pack(_) | Self::Load(_) | Self::WarpProduct(_) => Some(Hardware::Fragments),
-            Self::Pipe(Copy | Init | Track | Arrive | Test | Drain) => Some(Hardware::Fragments),
-            Self::BulkCopy(_) => Some(Hardware::BulkCopies),
-            Self::TeamProduct { .. } | Self::Pipe(Lend | Borrow) => Some(Hardware::Teams),
+            Self::Pack(_) | Self::Load(_) | Self::WarpProduct(_) => Some(MatrixUnit::Fragments),
+            Self::Pipe(Copy | Init | Track | Arrive | Test | Drain) => Some(MatrixUnit::Fragments),
+            Self::TmaCopy(_) => Some(MatrixUnit::Tma),
+            Self::WarpgroupProduct { .. } | Self::Pipe(ReleaseRegisters | AcquireRegisters) => {
+                Some(MatrixUnit::Warpgroups)
+            }
         }
     }
 }
@@ -165,10 +167,10 @@ impl fmt::Display for TensorOp {
             Self::Pack(factor) => write!(f, "pack {factor}"),
             Self::Load(layout) => write!(f, "load {layout}"),
             Self::WarpProduct(factor) => write!(f, "warp_product {factor}"),
-            Self::TeamProduct { factor, depth, layouts: [a, b] } => {
+            Self::WarpgroupProduct { factor, depth, layouts: [a, b] } => {
                 write!(f, "team_product {factor} {depth} {a} {b}")
             }
-            Self::BulkCopy(rows) => write!(f, "bulk_copy {rows}"),
+            Self::TmaCopy(rows) => write!(f, "bulk_copy {rows}"),
             Self::Pipe(op) => write!(f, "{op}"),
         }
     }

@@ -7,7 +7,7 @@ use trilby_ir::{Bits, Stream, Type};
 use trilby_lowering::Access;
 
 use crate::{
-    Counters, Error, Footprint, Kernel, Model, NDRange, Output, Recording, Result, Taint, View,
+    Counters, Error, Footprint, Kernel, Model, NDRange, Output, Poison, Recording, Region, Result,
 };
 
 const MAX_GROUP_BYTES: u64 = 1 << 30;
@@ -21,7 +21,7 @@ pub enum Argument<'a> {
     /// Part of a buffer.
     Buffer {
         /// Its bytes.
-        view: View<'a>,
+        region: Region<'a>,
         /// The number of elements.
         len: u64,
         /// Whether the caller lent it for writing.
@@ -73,7 +73,7 @@ pub trait Native {
 }
 
 /// What one member of a fused kernel, by its position, may do to part of a buffer.
-pub type MemberUse<'a> = (u8, View<'a>, Access);
+pub type MemberUse<'a> = (u8, Region<'a>, Access);
 
 /// A kernel with its arguments, checked against its range.
 pub struct KernelCall<'a> {
@@ -107,7 +107,7 @@ impl<'a> KernelCall<'a> {
     ///
     /// # Safety
     /// The kernel's unchecked ops must be sound, `arguments` must have the types of its parameters,
-    /// and it must write only the exclusive ones. Nothing else may write a view while `'a` lasts, or read an exclusive one.
+    /// and it must write only the exclusive ones. Nothing else may write a region while `'a` lasts, or read an exclusive one.
     #[inline]
     pub unsafe fn new(
         kernel: &'a Arc<Kernel>,
@@ -120,9 +120,9 @@ impl<'a> KernelCall<'a> {
     ) -> Result<Option<Self>> {
         let entry = kernel.ssa().entry();
         for (argument, &param) in arguments.iter().zip(entry.params()) {
-            let Argument::Buffer { view, .. } = argument else { continue };
+            let Argument::Buffer { region, .. } = argument else { continue };
             assert!(matches!(entry.ty(param), Type::Slice(_)), "a buffer is passed as a slice");
-            if !view.belongs_to(counters) {
+            if !region.belongs_to(counters) {
                 let name = entry.name_of(param).map_or("_", |name| name.as_str());
                 return Err(Error::refused(
                     kernel,
@@ -242,19 +242,19 @@ impl<'a> KernelCall<'a> {
     pub fn footprint(&self) -> Footprint {
         let mut footprint = Footprint::default();
         match self.members {
-            Some(uses) => {
-                uses.iter().for_each(|(member, view, access)| footprint.add(view, *access, *member))
-            }
-            None => self.views().for_each(|(view, access)| footprint.add(view, access, 0)),
+            Some(uses) => uses
+                .iter()
+                .for_each(|(member, region, access)| footprint.add(region, *access, *member)),
+            None => self.regions().for_each(|(region, access)| footprint.add(region, access, 0)),
         }
         footprint
     }
 
     /// Each buffer among the arguments, with what the kernel may do to it.
     #[inline]
-    pub fn views(&self) -> impl Iterator<Item = (&'a View<'a>, Access)> {
+    pub fn regions(&self) -> impl Iterator<Item = (&'a Region<'a>, Access)> {
         self.accesses().filter_map(|(argument, access)| match argument {
-            Argument::Buffer { view, .. } => Some((view, access)),
+            Argument::Buffer { region, .. } => Some((region, access)),
             Argument::Scalar(_) | Argument::Bytes(_) => None,
         })
     }
@@ -262,29 +262,29 @@ impl<'a> KernelCall<'a> {
     /// Runs the recorded dispatches that must come before it, apart from `own`.
     #[inline]
     pub fn catch_up(&self, own: Option<&dyn Recording>) {
-        self.views().for_each(|(view, access)| view.catch_up(access.writes, own));
+        self.regions().for_each(|(region, access)| region.catch_up(access.writes, own));
     }
 
-    /// The error for a call that does not run because an input holds `taint`, which its outputs then
+    /// The error for a call that does not run because an input holds `poison`, which its outputs then
     /// hold too. A fused one is only refused, since some of its members may be able to run.
-    pub fn skip(&self, taint: &Taint) -> Error {
+    pub fn skip(&self, poison: &Poison) -> Error {
         if self.members.is_some() {
             return Error::refused(self.kernel, "one of its inputs holds a fault");
         }
-        self.footprint().spoil(taint);
-        taint.deliver()
+        self.footprint().poison(poison);
+        poison.deliver()
     }
 
     /// Leaves `error` in the outputs of a call that was recorded, since its caller has moved on.
-    pub fn fail(&self, error: Error) -> Taint {
+    pub fn fail(&self, error: Error) -> Poison {
         let footprint = self.footprint();
         footprint.withheld(&error).unwrap_or_else(|| {
-            // Earlier dispatches must not find the outputs spoiled. A device that fails here gives
+            // Earlier dispatches must not find the outputs poisoned. A device that fails here gives
             // that error on each read too.
-            self.views().for_each(|(view, _)| _ = view.settle(true));
-            let taint = Taint::new(error);
-            footprint.spoil(&taint);
-            taint
+            self.regions().for_each(|(region, _)| _ = region.settle(true));
+            let poison = Poison::new(error);
+            footprint.poison(&poison);
+            poison
         })
     }
 
@@ -308,23 +308,23 @@ impl<'a> KernelCall<'a> {
             arguments.push(match argument {
                 Argument::Scalar(bits) => HostArgument::Scalar(*bits),
                 Argument::Bytes(bytes) => HostArgument::Bytes(bytes),
-                Argument::Buffer { view, len, exclusive } => HostArgument::Buffer {
-                    data: view.on_host(access.writes)?,
+                Argument::Buffer { region, len, exclusive } => HostArgument::Buffer {
+                    data: region.on_host(access.writes)?,
                     len: *len,
                     writable: *exclusive,
                 },
             });
         }
         let footprint = self.footprint();
-        if let Some(taint) = footprint.inherited() {
-            return Err(self.skip(&taint));
+        if let Some(poison) = footprint.inherited() {
+            return Err(self.skip(&poison));
         }
         let _span = tracing::trace_span!("launch", kernel = self.name()).entered();
         self.count_launch();
         run(&arguments).map_err(|fault| {
-            let taint = Taint::new(fault);
-            footprint.spoil(&taint);
-            taint.deliver()
+            let poison = Poison::new(fault);
+            footprint.poison(&poison);
+            poison.deliver()
         })
     }
 }

@@ -64,7 +64,7 @@ impl<'a> ComputeCall<'a> {
 pub unsafe trait Host {
     /// The values of the model's parameters.
     fn arguments(&mut self, memory: &mut dyn ModelMemory) -> Vec<Bits>;
-    /// Carries out a `host` op. It gives nothing if the operands make no sense, as in a rehearsal.
+    /// Carries out a `host` op. It gives nothing if the operands make no sense, as in a dry run.
     fn call(
         &mut self,
         call: &HostCall,
@@ -91,7 +91,7 @@ pub trait ModelMemory {
     /// # Safety
     /// As for [`Self::load`].
     unsafe fn store(&mut self, address: u64, size: u64, bits: Bits) -> Option<()>;
-    /// The model's address for the host's `pointer`. In a rehearsal, null stands for as many zeros
+    /// The model's address for the host's `pointer`. In a dry run, null stands for as many zeros
     /// as the model wants, which nothing can change.
     fn address_of(&self, pointer: *mut u8) -> u64;
 }

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use trilby_ir::{Check, Location};
-use trilby_lowering::entry::Record;
+use trilby_lowering::entry::FaultRecord;
 
 use crate::Kernel;
 
@@ -86,8 +86,8 @@ impl Fault {
     }
 
     #[doc(hidden)]
-    pub fn recorded(kernel: &Kernel, record: Record) -> Self {
-        let Record { check, location, work_item, details } = record;
+    pub fn recorded(kernel: &Kernel, record: FaultRecord) -> Self {
+        let FaultRecord { check, location, work_item, details } = record;
         Self::new(kernel, (&check).into(), check.message(&details), location, work_item)
     }
 

@@ -144,7 +144,7 @@ impl AcceleratorBuilder {
         let (counters, kernels, functions, tuning) = Default::default();
         let (options, dump) = (self.options, Dump::from_env().transpose());
         let planner = (self.fusion.map_or_else(switches::fusion, Ok)).and_then(|fuses| {
-            // Each dispatch has its own time, and its own outputs to spoil.
+            // Each dispatch has its own time, and its own outputs to poison.
             let fuses = fuses && options.time_limit.is_none();
             Ok(Planner::new(fuses, self.replay.map_or_else(switches::replay, Ok)?))
         });

@@ -1,4 +1,4 @@
-//! Chooses among variants of some work by timing them.
+//! Chooses among candidates of some work by timing them.
 
 use std::{fmt::Debug, sync::OnceLock, time::Duration};
 
@@ -8,7 +8,7 @@ use trilby_runtime::{Hardware, Registry};
 use super::Accelerator;
 use crate::{Error, Result};
 
-/// Each variant is timed this often, in turns, and its least time counts.
+/// Each candidate is timed this often, in turns, and its least time counts.
 const ROUNDS: usize = 3;
 /// A sample is as many runs as fill this time, up to [`LONGEST_BATCH`].
 const SAMPLE: Duration = Duration::from_millis(2);
@@ -18,7 +18,7 @@ const LONGEST_BATCH: u32 = 50;
 #[derive(Default)]
 pub(super) struct Tuning {
     hardware: OnceLock<Option<Hardware>>,
-    /// The position of the best variant, by the description of the choice.
+    /// The position of the best candidate, by the description of the choice.
     choices: Registry<String, usize>,
 }
 
@@ -30,34 +30,34 @@ impl Accelerator {
         self.backend.threads().or_else(|| Some(self.hardware()?.cores)).unwrap_or(1)
     }
 
-    /// The quickest of `variants` for the work called `name`, at sizes like those of `shape`.
+    /// The quickest of `candidates` for the work called `name`, at sizes like those of `shape`.
     ///
-    /// If that is not known yet, `run` is timed several times with each variant, so running it again
+    /// If that is not known yet, `run` is timed several times with each candidate, so running it again
     /// must do no harm. The choice is kept in the disk cache, for this device and for shapes whose sizes
-    /// round up to the same powers of two. A variant that the device refuses is passed over. A backend
+    /// round up to the same powers of two. A candidate that the device refuses is passed over. A backend
     /// for debugging times nothing and takes the first.
     pub fn tune<'v, V: Debug>(
         &self,
         name: &str,
         shape: &[usize],
-        variants: &'v [V],
+        candidates: &'v [V],
         mut run: impl FnMut(&V) -> Result<()>,
     ) -> Result<&'v V> {
-        let (Some(hardware), [_, _, ..]) = (self.hardware(), variants) else {
-            let none = || Error::Unavailable(format!("`{name}` has no variants to choose from"));
-            return variants.first().ok_or_else(none);
+        let (Some(hardware), [_, _, ..]) = (self.hardware(), candidates) else {
+            let none = || Error::Unavailable(format!("`{name}` has no candidates to choose from"));
+            return candidates.first().ok_or_else(none);
         };
         let class = shape.iter().map(|size| usize::BITS - size.saturating_sub(1).leading_zeros());
         let (class, cores) = (Vec::from_iter(class), self.cores());
-        let choice = format!("{name} at {class:?} on {cores} cores among {variants:?}");
+        let choice = format!("{name} at {class:?} on {cores} cores among {candidates:?}");
         let best = self.once(&self.shared.tuning.choices, choice.clone(), true, || {
-            let mut measure = || self.quickest(variants, &mut run);
+            let mut measure = || self.quickest(candidates, &mut run);
             let Some(disk) = DiskCache::from_env() else { return measure() };
             let key = ["tuning", env!("CARGO_PKG_VERSION"), &hardware.name, &choice];
             let kept = disk.get(&key, || measure().map(|best| best.to_string()))?;
-            kept.parse().ok().filter(|best| *best < variants.len()).map_or_else(measure, Ok)
+            kept.parse().ok().filter(|best| *best < candidates.len()).map_or_else(measure, Ok)
         })?;
-        Ok(&variants[*best])
+        Ok(&candidates[*best])
     }
 
     fn hardware(&self) -> Option<&Hardware> {
@@ -67,17 +67,17 @@ impl Accelerator {
 
     fn quickest<V: Debug>(
         &self,
-        variants: &[V],
+        candidates: &[V],
         run: &mut impl FnMut(&V) -> Result<()>,
     ) -> Result<usize> {
-        let mut time = |variant, batch| {
-            self.time(|| (0..batch).try_for_each(|_| run(variant))).map(|all| all / batch)
+        let mut time = |candidate, batch| {
+            self.time(|| (0..batch).try_for_each(|_| run(candidate))).map(|all| all / batch)
         };
         let (mut field, mut refusal) = (Vec::new(), None);
-        for (position, variant) in variants.iter().enumerate() {
+        for (position, candidate) in candidates.iter().enumerate() {
             // The first run compiles.
-            match time(variant, 1) {
-                Ok(_) => field.push((time(variant, 1)?, position)),
+            match time(candidate, 1) {
+                Ok(_) => field.push((time(candidate, 1)?, position)),
                 Err(error @ Error::Refused { .. }) => refusal = refusal.or(Some(error)),
                 Err(error) => return Err(error),
             }
@@ -85,13 +85,13 @@ impl Accelerator {
         for _ in 0..ROUNDS {
             for (least, position) in &mut field {
                 let batch = (SAMPLE.div_duration_f64(*least) as u32).clamp(1, LONGEST_BATCH);
-                *least = time(&variants[*position], batch)?.min(*least);
+                *least = time(&candidates[*position], batch)?.min(*least);
             }
         }
         for (time, position) in &field {
-            tracing::debug!(variant = ?variants[*position], ?time, "tuning");
+            tracing::debug!(candidate = ?candidates[*position], ?time, "tuning");
         }
         let best = field.into_iter().min().map(|(_, position)| position);
-        best.ok_or_else(|| refusal.expect("each variant ran or was refused"))
+        best.ok_or_else(|| refusal.expect("each candidate ran or was refused"))
     }
 }

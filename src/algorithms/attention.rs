@@ -6,7 +6,7 @@
 //! team does that arithmetic, the tensor cores work for another.
 //!
 //! Where that gives a warp anything but finite numbers, it works its rows out again, slowly and in `f64`. So
-//! neither an overflow on the way nor a value that is masked can spoil a result.
+//! neither an overflow on the way nor a value that is masked can poison a result.
 
 use std::{any::type_name, f32::consts::LOG2_E};
 

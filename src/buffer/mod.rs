@@ -23,7 +23,7 @@ use bytemuck::Pod;
 pub use cuda::{CudaMut, CudaRef};
 pub use source::Source;
 use source::sealed::Place;
-use trilby_runtime::{ALIGNMENT, Counters, MAX_BUFFER_BYTES, Storage, View};
+use trilby_runtime::{ALIGNMENT, Counters, MAX_BUFFER_BYTES, Region, Storage};
 
 use crate::{Error, Result};
 
@@ -161,8 +161,8 @@ impl<T> BufferSlice<T> {
         offset..offset + len * size_of::<T>()
     }
 
-    pub(crate) fn untyped(&self) -> View<'_> {
-        self.unpack().0.view(self.bytes())
+    pub(crate) fn untyped(&self) -> Region<'_> {
+        self.unpack().0.region(self.bytes())
     }
 }
 

@@ -71,15 +71,15 @@ impl<P: Parameters, R: DeviceType> Body<R> for Bound<P, R> {
     }
 
     fn run_model(&mut self, stage: Rc<Stage>, executor: &Executor<'_>) -> Option<Result<R>> {
-        let is_rehearsal = stage.rehearsal.is_some();
-        run_model(executor, &mut self.parameters, stage, is_rehearsal)
+        let is_dry_run = stage.dry_run.is_some();
+        run_model(executor, &mut self.parameters, stage, is_dry_run)
     }
 }
 
 /// A compute function as an accelerator keeps it.
 pub(crate) struct Function {
     stages: Arc<Kernel>,
-    is_rehearsed: AtomicBool,
+    has_had_dry_run: AtomicBool,
 }
 
 impl<R> Computation<'_, R> {
@@ -90,7 +90,7 @@ impl<R> Computation<'_, R> {
         outer: Option<&ComputeContext>,
     ) -> Result<R> {
         let function = self.function(accelerator)?;
-        if outer.is_none() && !function.is_rehearsed.swap(true, Ordering::Relaxed) {
+        if outer.is_none() && !function.has_had_dry_run.swap(true, Ordering::Relaxed) {
             self.prepare(accelerator)?;
         }
         let (mut body, mut result) = (self.body, None);
@@ -98,7 +98,7 @@ impl<R> Computation<'_, R> {
             let run = |context: &ComputeContext| match executor {
                 None => body.run_native(context),
                 Some(executor) => {
-                    let stage = Rc::new(Stage { context: context.share(), rehearsal: None });
+                    let stage = Rc::new(Stage { context: context.share(), dry_run: None });
                     body.run_model(stage, executor).unwrap_or_else(|| Err(not_run(accelerator)))
                 }
             };
@@ -116,21 +116,20 @@ impl<R> Computation<'_, R> {
         result.ok_or_else(|| not_run(accelerator))
     }
 
-    /// Compiles the launches that a rehearsal of the model leads one to expect.
+    /// Compiles the launches that a dry run of the model leads one to expect.
     pub(super) fn prepare(&mut self, accelerator: &Accelerator) -> Result<()> {
         let function = self.function(accelerator)?;
         if accelerator.code_generator().is_none() {
             return Ok(());
         }
         let (runner, context) = (accelerator.runner()?, ComputeContext::new(accelerator)?);
-        let stage =
-            Rc::new(Stage { context, rehearsal: Some((runner.clone(), RefCell::default())) });
-        let (_, rehearsal) = stage.rehearsal.as_ref().expect("it was just made");
-        let path_ends = || rehearsal.borrow_mut().end();
+        let stage = Rc::new(Stage { context, dry_run: Some((runner.clone(), RefCell::default())) });
+        let (_, dry_run) = stage.dry_run.as_ref().expect("it was just made");
+        let path_ends = || dry_run.borrow_mut().end();
         self.body.run_model(stage.clone(), &|host| {
-            trilby_interpreter::rehearse(&function.stages, host, path_ends)
+            trilby_interpreter::dry_run(&function.stages, host, path_ends)
         });
-        rehearsal.take().compile(&runner);
+        dry_run.take().compile(&runner);
         Ok(())
     }
 
@@ -141,7 +140,7 @@ impl<R> Computation<'_, R> {
             let stages = Kernel::new(tree.map_err(|error| Error::Compile(error.to_string()))?)?;
             accelerator.reflect_all(&stages.callees())?;
             accelerator.dump(|dump| dump.show_function(&stages.model()))?;
-            Ok(Function { stages, is_rehearsed: AtomicBool::new(false) })
+            Ok(Function { stages, has_had_dry_run: AtomicBool::new(false) })
         })
     }
 }

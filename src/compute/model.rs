@@ -1,5 +1,5 @@
 //! What a compute function's model does with its context and with buffers: each method has the host
-//! call the real one. In a rehearsal a buffer reads as zeros, and nothing changes it.
+//! call the real one. In a dry run a buffer reads as zeros, and nothing changes it.
 
 use std::{cell::RefCell, ptr, rc::Rc};
 
@@ -9,7 +9,7 @@ use trilby_lang::__private::{
     host::{self, Frame, Function, Handle, function},
     standard,
 };
-use trilby_runtime::graph::Rehearsal;
+use trilby_runtime::graph::DryRun;
 
 use super::{Computation, ComputeContext};
 use crate::{Buffer, BufferSlice, Call, DeviceType, Error, NDRange, Result, accelerator::Runner};
@@ -17,25 +17,25 @@ use crate::{Buffer, BufferSlice, Call, DeviceType, Error, NDRange, Result, accel
 /// Where a model's dispatches go.
 pub(super) struct Stage {
     pub context: ComputeContext,
-    pub rehearsal: Option<(Runner, RefCell<Rehearsal>)>,
+    pub dry_run: Option<(Runner, RefCell<DryRun>)>,
 }
 
 fn stage() -> Rc<Stage> {
     host::context().expect("only a running model has the host call this")
 }
 
-/// Gives `result` for a rehearsed access of the host, before which the recorded dispatches would run.
-fn rehearsed<R>(result: R) -> Result<R> {
-    stage().rehearsal.iter().for_each(|(runner, rehearsal)| rehearsal.borrow_mut().cut(runner));
+/// Gives `result` for a pretended access of the host, before which the recorded dispatches would run.
+fn pretended<R>(result: R) -> Result<R> {
+    stage().dry_run.iter().for_each(|(runner, dry_run)| dry_run.borrow_mut().cut(runner));
     Ok(result)
 }
 
 fn dispatch(range: NDRange, call: Call<'_>) -> Result<()> {
-    let Stage { context, rehearsal } = &*stage();
-    let Some((runner, rehearsal)) = rehearsal else { return context.dispatch_kernel(range, call) };
-    // A refusal may be due to what the rehearsal made up.
+    let Stage { context, dry_run } = &*stage();
+    let Some((runner, dry_run)) = dry_run else { return context.dispatch_kernel(range, call) };
+    // A refusal may be due to what the dry run made up.
     if let Ok(Some(call)) = context.accelerator.checked(range, &call) {
-        rehearsal.borrow_mut().expect(&call, runner);
+        dry_run.borrow_mut().expect(&call, runner);
     }
     Ok(())
 }
@@ -85,7 +85,7 @@ impl ComputeContext {
 fn buffer<T: Element>() -> Intrinsic {
     let run = |frame: &mut Frame<'_>| {
         let context: &ComputeContext = frame.argument()?;
-        let buffer = match frame.is_rehearsal() {
+        let buffer = match frame.is_dry_run() {
             // Ones keep it from passing for a temporary.
             true => context
                 .zeros(frame.slice_len()?)
@@ -126,13 +126,13 @@ impl<T: Pod> BufferSlice<T> {
 
 #[standard]
 impl<T: Element> BufferSlice<T> {
-    #[intrinsic(function!(get: |view: &Self, index: usize| -> Result<T> { view.get(index) } unless rehearsed(T::zeroed())).call())]
+    #[intrinsic(function!(get: |view: &Self, index: usize| -> Result<T> { view.get(index) } unless pretended(T::zeroed())).call())]
     pub fn get(&self, index: usize) -> Result<T>;
-    #[intrinsic(function!(set: |view: &mut Self, index: usize, value: T| -> Result<()> { view.set(index, value) } unless rehearsed(())).call())]
+    #[intrinsic(function!(set: |view: &mut Self, index: usize, value: T| -> Result<()> { view.set(index, value) } unless pretended(())).call())]
     pub fn set(&mut self, index: usize, value: T) -> Result<()>;
     #[intrinsic(function!(fill: |view: &mut Self, value: T| -> Result<()> { view.fill(value) } unless Ok(())).call())]
     pub fn fill(&mut self, value: T) -> Result<()>;
-    #[intrinsic(function!(copy_from: |view: &mut Self, source: &S| -> Result<()> { view.copy_from(source) } unless rehearsed(())).call())]
+    #[intrinsic(function!(copy_from: |view: &mut Self, source: &S| -> Result<()> { view.copy_from(source) } unless pretended(())).call())]
     pub fn copy_from<S: crate::Source<T> + DeviceType + ?Sized>(
         &mut self,
         source: &S,
@@ -146,8 +146,8 @@ impl<T: Element> BufferSlice<T> {
 fn lend<T: Element, const WRITING: bool>(name: &'static str) -> Intrinsic {
     let run = |frame: &mut Frame<'_>| {
         let view: &BufferSlice<T> = frame.argument()?;
-        let start = match frame.is_rehearsal() {
-            true => rehearsed(ptr::null_mut()),
+        let start = match frame.is_dry_run() {
+            true => pretended(ptr::null_mut()),
             false if T::ty().is_as_on_host() => {
                 view.untyped().lend(WRITING).map(|bytes| bytes.cast())
             }

@@ -12,7 +12,7 @@ pub use level::Level;
 pub use report::{CheckedLine, Report, Resources};
 use trilby_cpu::Compiler;
 use trilby_ir::Machine;
-use trilby_mlir::{Cubin, Listing, Request, Target};
+use trilby_mlir::{Architecture, Cubin, Listing, Request};
 use trilby_runtime::{Given, Kernel, KernelCall, Variant, with_compiler_stack};
 
 use crate::{Accelerator, Backend, Call, Error, Model, NDRange, Result, Size, Stage};
@@ -96,7 +96,7 @@ pub struct Inspection {
     /// What is known of that dispatch.
     given: Option<Given>,
     /// A name that is not known is an error only once it is needed.
-    target: Option<Result<Target>>,
+    target: Option<Result<Architecture>>,
     local: Option<[usize; 3]>,
     entry_only: bool,
 }
@@ -169,7 +169,7 @@ impl Inspection {
         with_compiler_stack(|| self.for_gpu(Report::new))
     }
 
-    fn target(self, target: Target) -> Self {
+    fn target(self, target: Architecture) -> Self {
         Self { target: Some(Ok(target)), ..self }
     }
 
@@ -198,17 +198,17 @@ impl fmt::Debug for Inspection {
 }
 
 /// The architecture of `backend` if it is a GPU, or else of the first GPU, or else the default.
-fn present_target(backend: Option<Backend>) -> Target {
+fn present_target(backend: Option<Backend>) -> Architecture {
     let ordinal = if let Some(Backend::Cuda(ordinal)) = backend { ordinal } else { 0 };
     architecture_of(ordinal).unwrap_or_else(|| DEFAULT_ARCHITECTURE.parse().expect("it is known"))
 }
 
 #[cfg(feature = "cuda")]
-fn architecture_of(ordinal: usize) -> Option<Target> {
+fn architecture_of(ordinal: usize) -> Option<Architecture> {
     trilby_cuda::architecture(ordinal).ok()
 }
 
 #[cfg(not(feature = "cuda"))]
-fn architecture_of(_: usize) -> Option<Target> {
+fn architecture_of(_: usize) -> Option<Architecture> {
     None
 }

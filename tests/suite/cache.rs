@@ -10,7 +10,7 @@ use std::{
 
 use trilby::{Call, backend::KernelCall, prelude::*};
 use trilby_ir::Machine;
-use trilby_mlir::{DiskCache, Request, Target};
+use trilby_mlir::{Architecture, DiskCache, Request};
 
 use crate::child::{is_child, rerun};
 
@@ -20,7 +20,7 @@ fn ptx(
     major: u32,
     call: impl FnOnce(&mut Buffer<u32>) -> Call<'_>,
 ) -> String {
-    struct Compiler(Option<DiskCache>, Target, mpsc::Sender<String>);
+    struct Compiler(Option<DiskCache>, Architecture, mpsc::Sender<String>);
     impl backend::Backend for Compiler {
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> trilby::Result<()> {
             let kernel = call.kernel();
@@ -32,7 +32,7 @@ fn ptx(
     }
     let (sender, receiver) = mpsc::channel();
     let (cache, target) =
-        (cache.map(|at| DiskCache::new(at.into())), Target::for_capability(major, 0));
+        (cache.map(|at| DiskCache::new(at.into())), Architecture::for_capability(major, 0));
     let accelerator = Accelerator::with_backend(Compiler(cache, target.unwrap(), sender));
     let mut data = accelerator.zeros(64).unwrap();
     accelerator.dispatch_kernel(NDRange::new(32), call(&mut data)).unwrap();

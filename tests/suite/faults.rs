@@ -98,18 +98,18 @@ fn no_garbage_passes_for_a_result() {
     everywhere(|a| {
         let four = NDRange::new(4);
         let (bad, good) = (a.buffer(&[0, 9, 0, 0])?, a.buffer(&[1, 2, 3, 4])?);
-        let (mut spoiled, mut derived, mut apart) = (a.buffer(&[8; 6])?, a.zeros(4)?, a.zeros(4)?);
-        let first = a.dispatch_kernel(four, gather::with(&bad, &good, spoiled.slice_mut(..4)));
-        _ = a.dispatch_kernel(four, copy::with(&spoiled, &mut derived));
+        let (mut poisoned, mut derived, mut apart) = (a.buffer(&[8; 6])?, a.zeros(4)?, a.zeros(4)?);
+        let first = a.dispatch_kernel(four, gather::with(&bad, &good, poisoned.slice_mut(..4)));
+        _ = a.dispatch_kernel(four, copy::with(&poisoned, &mut derived));
         a.dispatch_kernel(four, copy::with(&good, &mut apart))?;
         assert_eq!(apart.to_vec()?, [1, 2, 3, 4]);
 
         let fault = fault(a, first);
         for _ in 0..2 {
             for read in [
-                spoiled.to_vec().err(),
-                spoiled.get(0).err(),
-                spoiled.set(0, 1).err(),
+                poisoned.to_vec().err(),
+                poisoned.get(0).err(),
+                poisoned.set(0, 1).err(),
                 derived.write().err(),
                 apart.copy_from(&derived).err(),
             ] {
@@ -117,12 +117,12 @@ fn no_garbage_passes_for_a_result() {
             }
         }
         assert_eq!(
-            (spoiled.slice(4..).to_vec()?, good.to_vec()?, apart.to_vec()?),
+            (poisoned.slice(4..).to_vec()?, good.to_vec()?, apart.to_vec()?),
             (vec![8, 8], vec![1, 2, 3, 4], vec![1, 2, 3, 4])
         );
-        spoiled.fill(3)?;
+        poisoned.fill(3)?;
         derived.copy_from(&[4, 3, 2, 1])?;
-        assert_eq!((spoiled.to_vec()?, derived.to_vec()?), (vec![3; 6], vec![4, 3, 2, 1]));
+        assert_eq!((poisoned.to_vec()?, derived.to_vec()?), (vec![3; 6], vec![4, 3, 2, 1]));
         Ok(())
     });
 }

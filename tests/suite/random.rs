@@ -7,7 +7,7 @@ use trilby_ir::{AtomicOp, BinaryOp, CompareOp, Query, UnaryOp, WarpOp};
 
 use crate::harness::{gpu, is_only_gpu};
 
-fn with_targets(test: impl FnOnce(Targets<'_>)) {
+fn with_architectures(test: impl FnOnce(Targets<'_>)) {
     let gpu = gpu().map(|gpu| gpu.open().unwrap());
     test(Targets { host: !is_only_gpu(), gpu: gpu.as_deref() });
 }
@@ -15,7 +15,7 @@ fn with_targets(test: impl FnOnce(Targets<'_>)) {
 #[test]
 fn random_kernels_do_the_same_after_every_pass_and_on_every_backend() {
     let (count, mut tally) = (100, Tally::new());
-    with_targets(|targets| {
+    with_architectures(|targets| {
         for seed in 0..count {
             if let Err(failure) = check_kernel(seed, targets, &mut tally) {
                 panic!("seed {seed}, {}\n{}", failure.0, failure.1);
@@ -66,7 +66,7 @@ fn a_failure_shrinks_to_a_small_file_that_reads_back() {
 fn check_saved(text: &str) -> Case {
     let case: Case = text.parse().unwrap();
     // SAFETY: its unchecked ops are the generator's, with their operands.
-    with_targets(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
+    with_architectures(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
     case
 }
 

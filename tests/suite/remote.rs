@@ -24,7 +24,7 @@ impl backend::Backend for Remote {
         if !self.1(call.name()) {
             return self.0.dispatch_kernel(range, call);
         }
-        call.views()
+        call.regions()
             .try_for_each(|(view, access)| view.on_device(0, 0, access.writes, mirror).map(drop))
     }
 }

@@ -41,7 +41,7 @@ impl Compiler {
         let entry = self.entry(variant);
         #[cfg(feature = "mlir")]
         if self.generator == CodeGenerator::Llvm && !entry.is_long {
-            return trilby_mlir::HostCode::assembly(kernel, &entry, &self.unit);
+            return trilby_mlir::JitCode::assembly(kernel, &entry, &self.unit);
         }
         Ok(cranelift(kernel, &entry, true)?.assembly.expect("it was asked for"))
     }
@@ -53,7 +53,7 @@ impl Compiler {
     ) -> Result<(*const u8, Scratch, Box<dyn Send + Sync>)> {
         #[cfg(feature = "mlir")]
         if self.generator == CodeGenerator::Llvm && !entry.is_long {
-            let code = trilby_mlir::HostCode::compile(kernel, entry, &self.unit)?;
+            let code = trilby_mlir::JitCode::compile(kernel, entry, &self.unit)?;
             return Ok((code.function, code.scratch, Box::new(code)));
         }
         let code = cranelift(kernel, entry, false)?;
@@ -74,7 +74,7 @@ unsafe impl Send for Compiled {}
 impl Default for Compiler {
     fn default() -> Self {
         #[cfg(feature = "mlir")]
-        return Self { generator: CodeGenerator::Llvm, unit: trilby_mlir::HostCode::unit() };
+        return Self { generator: CodeGenerator::Llvm, unit: trilby_mlir::JitCode::unit() };
         #[cfg(not(feature = "mlir"))]
         Self::CRANELIFT
     }

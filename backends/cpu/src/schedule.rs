@@ -13,7 +13,7 @@ use std::{
 
 use smallvec::SmallVec;
 use trilby_ir::Bits;
-use trilby_lowering::entry::{EXPIRED_WORD, Log, MIN_LOG_WORDS, RECORD_WORDS, Record};
+use trilby_lowering::entry::{EXPIRED_WORD, FaultRecord, Log, MIN_LOG_WORDS, RECORD_WORDS};
 use trilby_runtime::{Error, Fault, HostArgument, KernelCall, Result};
 
 use crate::{
@@ -104,7 +104,7 @@ fn run(
     }
     let failure = failure.into_inner();
 
-    let record = Record::read(record.map(AtomicU64::into_inner), &code.entry.sites, Log(log));
+    let record = FaultRecord::read(record.map(AtomicU64::into_inner), &code.entry.sites, Log(log));
     record.map(|record| Fault::recorded(kernel, record).into()).or(failure).map_or(Ok(()), Err)
 }
 

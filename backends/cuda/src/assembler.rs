@@ -1,4 +1,4 @@
-//! The driver's assembler, called directly, so that its machine code can be mended before it is loaded.
+//! The driver's assembler, called directly, so that its machine code can be patched before it is loaded.
 //!
 //! On Linux the library that the driver itself assembles with exports the toolkit's `nvPTXCompiler` API. The first
 //! of that name need not be the driver's own: under WSL2 it is often left over from a package.

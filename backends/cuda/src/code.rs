@@ -10,7 +10,7 @@ use trilby_lowering::{
     TensorMap,
     entry::{self, Guard, Site},
 };
-use trilby_mlir::{DiskCache, Request, Target};
+use trilby_mlir::{Architecture, DiskCache, Request};
 use trilby_runtime::{Error, Kernel, KernelCall, Result, Variant};
 
 use crate::{driver, loader};
@@ -49,7 +49,7 @@ impl Code {
         context: &Arc<CudaContext>,
         call: &KernelCall<'_>,
         variant: &Variant,
-        target: Target,
+        target: Architecture,
         disk: Option<&DiskCache>,
     ) -> Result<Self> {
         let kernel = call.kernel().clone();

@@ -33,7 +33,7 @@ impl Device {
         Self::new(stream.map_err(driver)?)
     }
 
-    /// The GPU whose first lane has `stream`.
+    /// The GPU whose first stream has `stream`.
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         let context = stream.context().clone();
         Ok(Self {
@@ -51,42 +51,42 @@ impl Device {
         self.context.bind_to_thread().map_err(driver)
     }
 
-    /// The schedule, once `lane` is settled. Other queues can dispatch while this waits.
-    pub fn settled(&self, lane: usize) -> Result<MutexGuard<'_, Schedule>> {
+    /// The schedule, once `stream_id` is settled. Other queues can dispatch while this waits.
+    pub fn settled(&self, stream_id: usize) -> Result<MutexGuard<'_, Schedule>> {
         let mut schedule = self.schedule.lock();
-        if schedule.lanes.len() > 1 {
-            let stream = schedule.lanes[lane].stream.clone();
+        if schedule.streams.len() > 1 {
+            let stream = schedule.streams[stream_id].stream.clone();
             MutexGuard::unlocked(&mut schedule, || stream.synchronize()).map_err(driver)?;
         }
-        schedule.settle(lane, None).map(|()| schedule)
+        schedule.settle(stream_id, None).map(|()| schedule)
     }
 
-    /// Settles the lanes whose work conflicts with a use of `addresses`.
+    /// Settles the streams whose work conflicts with a use of `addresses`.
     pub fn settle_users(&self, addresses: &Range<u64>, writes: bool) -> Result<()> {
-        let count = self.schedule.lock().lanes.len();
-        for lane in 0..count {
-            let conflict = self.schedule.lock().lanes[lane].uses.conflict(addresses, writes);
+        let count = self.schedule.lock().streams.len();
+        for stream_id in 0..count {
+            let conflict = self.schedule.lock().streams[stream_id].uses.conflict(addresses, writes);
             if conflict.is_some() {
-                drop(self.settled(lane)?);
+                drop(self.settled(stream_id)?);
             }
         }
         Ok(())
     }
 
-    /// Has `queue` write `addresses` on the lane's stream, in order with their other users.
+    /// Has `queue` write `addresses` on the stream, in order with their other users.
     /// The caller keeps all new users away until this returns.
     pub fn write(
         &self,
-        lane: usize,
+        stream_id: usize,
         addresses: Range<u64>,
         queue: impl FnOnce(&CudaStream) -> Result<()>,
     ) -> Result<()> {
         self.bind()?;
         let mut schedule = self.schedule.lock();
-        schedule.order(lane, &addresses, true, false)?;
-        let stream = schedule.lanes[lane].stream.clone();
+        schedule.order(stream_id, &addresses, true, false)?;
+        let stream = schedule.streams[stream_id].stream.clone();
         let queued = MutexGuard::unlocked(&mut schedule, || queue(&stream));
-        schedule.note_write(lane, addresses);
+        schedule.note_write(stream_id, addresses);
         queued
     }
 
@@ -94,72 +94,78 @@ impl Device {
     /// promise that it has done with pageable memory when it returns.
     pub fn write_from(
         &self,
-        lane: usize,
+        stream_id: usize,
         addresses: Range<u64>,
         bytes: &[u8],
         queue: impl FnOnce(&CudaStream, &[u8]) -> Result<(), DriverError>,
     ) -> Result<()> {
         let copy = bytes.to_vec();
-        let written = self.write(lane, addresses, |stream| queue(stream, &copy).map_err(driver));
-        written.and(self.schedule.lock().hold(lane, copy))
+        let written =
+            self.write(stream_id, addresses, |stream| queue(stream, &copy).map_err(driver));
+        written.and(self.schedule.lock().hold(stream_id, copy))
     }
 
-    /// The addresses of at least `len` new bytes, in the order of `lane`.
-    pub fn allocate(&self, lane: usize, len: usize) -> Result<Range<u64>> {
+    /// The addresses of at least `len` new bytes, in the order of `stream_id`.
+    pub fn allocate(&self, stream_id: usize, len: usize) -> Result<Range<u64>> {
         self.bind()?;
         let (len, mut schedule) = (len.max(1), self.schedule.lock());
         // LLVM widens an aligned load of three elements to four, and ignores the last.
         let padded = len.next_multiple_of(VECTOR_BYTES as usize);
-        let allocate = || self.pool.allocate(padded, &schedule.lanes[lane].stream);
+        let allocate = || self.pool.allocate(padded, &schedule.streams[stream_id].stream);
         let start = allocate().or_else(|error| {
             if error.0 != CUresult::CUDA_ERROR_OUT_OF_MEMORY {
                 return Err(error);
             }
             // Memory whose release is still queued, or that the pool keeps, may be enough.
-            schedule.lanes.iter().try_for_each(|lane| lane.stream.synchronize())?;
+            schedule.streams.iter().try_for_each(|stream_id| stream_id.stream.synchronize())?;
             self.pool.trim().and_then(|()| allocate())
         });
         let start = start.map_err(|error| allocation_error(error, len))?;
-        schedule.note_write(lane, start..start + len as u64);
+        schedule.note_write(stream_id, start..start + len as u64);
         Ok(start..start + len as u64)
     }
 
-    /// Frees what was allocated on `lane`, once all queued work is done with it.
+    /// Frees what was allocated on `stream_id`, once all queued work is done with it.
     ///
     /// # Safety
     /// The addresses must be one whole allocation, which nothing new will use.
-    pub unsafe fn free(&self, lane: usize, addresses: &Range<u64>) -> Result<()> {
+    pub unsafe fn free(&self, stream_id: usize, addresses: &Range<u64>) -> Result<()> {
         // SAFETY: the stream follows every queued use, and the caller vouches for the rest.
-        self.release(lane, addresses, |stream| unsafe { self.pool.free(addresses.start, stream) })
+        self.release(stream_id, addresses, |stream| unsafe {
+            self.pool.free(addresses.start, stream)
+        })
     }
 
-    /// Forgets what was allocated on `lane`, and calls `then` with a stream that follows all its uses.
+    /// Forgets what was allocated on `stream_id`, and calls `then` with a stream that follows all its uses.
     pub fn release(
         &self,
-        mut lane: usize,
+        mut stream_id: usize,
         addresses: &Range<u64>,
         then: impl FnOnce(&CudaStream) -> Result<(), DriverError>,
     ) -> Result<()> {
         self.bind()?;
         let mut schedule = self.schedule.lock();
-        if schedule.lanes.len() > 1 {
-            let mut lanes = schedule.lanes.iter_mut();
-            lane = lanes
-                .position(|lane| lane.uses.conflict(addresses, true).is_some())
-                .unwrap_or(lane);
-            schedule.order(lane, addresses, true, false)?;
-            schedule.lanes.iter_mut().for_each(|lane| lane.uses.forget(addresses.clone()));
+        if schedule.streams.len() > 1 {
+            let mut streams = schedule.streams.iter_mut();
+            stream_id = streams
+                .position(|stream_id| stream_id.uses.conflict(addresses, true).is_some())
+                .unwrap_or(stream_id);
+            schedule.order(stream_id, addresses, true, false)?;
+            schedule
+                .streams
+                .iter_mut()
+                .for_each(|stream_id| stream_id.uses.forget(addresses.clone()));
         }
         // The pool gives back what is beyond its share only when something waits.
-        schedule.lanes[lane].is_busy = true;
-        then(&schedule.lanes[lane].stream).map_err(driver)
+        schedule.streams[stream_id].is_busy = true;
+        then(&schedule.streams[stream_id].stream).map_err(driver)
     }
 }
 
 impl Drop for Device {
     /// Waits for all work. The pool belongs to the GPU, and would keep its memory until the process ends.
     fn drop(&mut self) {
-        self.schedule.get_mut().lanes.clear();
+        self.schedule.get_mut().streams.clear();
         _ = self.bind().map(|()| self.pool.trim());
     }
 }

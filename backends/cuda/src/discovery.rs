@@ -1,7 +1,7 @@
 //! Which GPUs there are. Nothing here opens a context.
 
 use cudarc::driver::{CudaContext, DriverError, result, sys};
-use trilby_mlir::Target;
+use trilby_mlir::Architecture;
 use trilby_runtime::{Error, Result};
 
 use crate::{describe, driver};
@@ -15,7 +15,7 @@ pub fn ordinals() -> impl Iterator<Item = usize> {
 }
 
 /// The architecture of the GPU that the driver gives this number.
-pub fn architecture(ordinal: usize) -> Result<Target> {
+pub fn architecture(ordinal: usize) -> Result<Architecture> {
     use sys::CUdevice_attribute::*;
     let unavailable = |why: String| {
         Error::Unavailable(format!(
@@ -32,7 +32,7 @@ pub fn architecture(ordinal: usize) -> Result<Target> {
         |attribute| unsafe { result::device::get_attribute(device, attribute) }.map_err(driver);
     let major = ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    Target::for_capability(major as u32, minor as u32).ok_or_else(|| {
+    Architecture::for_capability(major as u32, minor as u32).ok_or_else(|| {
         unavailable(format!(
             "its compute capability is {major}.{minor}; use a GPU with 7.0 or more"
         ))

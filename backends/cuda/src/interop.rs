@@ -6,7 +6,7 @@
 use std::{any::Any, marker::PhantomData, mem::ManuallyDrop, ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaSlice, CudaStream, CudaViewMut, DevicePtr, DevicePtrMut, DeviceRepr};
-use trilby_runtime::{ALIGNMENT, Result, Storage, View};
+use trilby_runtime::{ALIGNMENT, Region, Result, Storage};
 
 use crate::{
     Cuda, allocation_error,
@@ -20,12 +20,12 @@ use crate::{
 pub struct Loan<'a, T> {
     slice: ManuallyDrop<CudaSlice<T>>,
     device: Tidy<Arc<Device>>,
-    lane: usize,
+    stream_id: usize,
     addresses: Range<u64>,
     writes: bool,
     /// If the loan is forgotten, the memory leaks rather than go to another buffer while in use.
     _storage: Arc<Storage>,
-    borrow: PhantomData<View<'a>>,
+    borrow: PhantomData<Region<'a>>,
 }
 
 impl Cuda {
@@ -34,20 +34,20 @@ impl Cuda {
         &self.queue.stream
     }
 
-    /// Lends the bytes of `view` as elements, or gives the fault that they hold.
+    /// Lends the bytes of `region` as elements, or gives the fault that they hold.
     ///
     /// # Safety
     /// The bytes must be whole and aligned elements. Nothing else may write them during the loan, or
     /// read them if it `writes`.
-    pub unsafe fn lend<'a, T>(&self, view: View<'a>, writes: bool) -> Result<Loan<'a, T>> {
+    pub unsafe fn lend<'a, T>(&self, region: Region<'a>, writes: bool) -> Result<Loan<'a, T>> {
         let _current = Current::keep();
-        let (device, lane) = (Tidy::new(self.queue.device.clone()), self.queue.lane);
-        let addresses = prepare(&view, &device, lane, writes)?;
-        device.schedule.lock().order(lane, &addresses, writes, true)?;
+        let (device, stream_id) = (Tidy::new(self.queue.device.clone()), self.queue.stream_id);
+        let addresses = prepare(&region, &device, stream_id, writes)?;
+        device.schedule.lock().order(stream_id, &addresses, writes, true)?;
         // SAFETY: the loan keeps the memory alive, and never drops the slice.
         let slice = ManuallyDrop::new(unsafe { slice_at(self.stream(), &addresses) });
-        let (_storage, borrow) = (view.storage().share(), PhantomData);
-        Ok(Loan { slice, device, lane, addresses, writes, _storage, borrow })
+        let (_storage, borrow) = (region.storage().share(), PhantomData);
+        Ok(Loan { slice, device, stream_id, addresses, writes, _storage, borrow })
     }
 
     /// Whether a buffer can have the memory of `slice` as its own.
@@ -65,15 +65,16 @@ impl Cuda {
     pub fn adopt<T>(&self, slice: CudaSlice<T>, storage: &Storage) -> Result<()> {
         let _current = Current::keep();
         assert!(self.can_adopt(&slice) && slice.num_bytes() == storage.size());
-        let (device, lane, theirs) = (&self.queue.device, self.queue.lane, slice.stream().clone());
+        let (device, stream_id, theirs) =
+            (&self.queue.device, self.queue.stream_id, slice.stream().clone());
         storage.adopt(|host| {
             // From here on its own stream follows all its uses.
             let start = slice.leak();
             let addresses = start..start + storage.size() as u64;
             // SAFETY: `adopt` gives the buffer's own memory. A slice owns one whole allocation, and
             // frees it as the pool does.
-            let mirror = unsafe { Mirror::owning(device, lane, host, addresses.clone()) };
-            device.write(lane, addresses, |own| own.join(&theirs).map_err(driver))?;
+            let mirror = unsafe { Mirror::owning(device, stream_id, host, addresses.clone()) };
+            device.write(stream_id, addresses, |own| own.join(&theirs).map_err(driver))?;
             Ok(Arc::new(mirror))
         })
     }
@@ -88,15 +89,15 @@ pub unsafe fn hand_over<T>(
     stream: &Arc<CudaStream>,
 ) -> Result<Option<CudaSlice<T>>> {
     let _current = Current::keep();
-    let view = storage.view(0..storage.size());
+    let region = storage.region(0..storage.size());
     // Recorded dispatches may yet give it memory.
-    view.catch_up(true, None);
+    region.catch_up(true, None);
     let memory = storage.device_memory();
     let mirror = memory.as_deref().and_then(|memory| (memory as &dyn Any).downcast_ref::<Mirror>());
     let Some(mirror) = mirror.filter(|mirror| mirror.device.context == *stream.context()) else {
         return Ok(None);
     };
-    let addresses = prepare(&view, &mirror.device, mirror.lane, true)?;
+    let addresses = prepare(&region, &mirror.device, mirror.stream_id, true)?;
     mirror.hand_over(stream)?;
     // SAFETY: the allocation has no other owner now, and a slice frees it as the pool does.
     Ok(Some(unsafe { slice_at(stream, &addresses) }))
@@ -120,11 +121,16 @@ pub fn download<T: DeviceRepr>(slice: &CudaSlice<T>, elements: &mut [T]) -> Resu
 
 /// Brings the bytes to the device unless they hold a fault, which another library would pass on as a
 /// result. That takes waiting only if some queued kernel can fault.
-fn prepare(view: &View<'_>, device: &Arc<Device>, lane: usize, writes: bool) -> Result<Range<u64>> {
-    view.catch_up(writes, None);
+fn prepare(
+    region: &Region<'_>,
+    device: &Arc<Device>,
+    stream_id: usize,
+    writes: bool,
+) -> Result<Range<u64>> {
+    region.catch_up(writes, None);
     let may_fault = device.schedule.lock().may_fault();
-    if may_fault { view.check() } else { view.check_settled() }?;
-    memory::bring(view, device, lane, writes)
+    if may_fault { region.check() } else { region.check_settled() }?;
+    memory::bring(region, device, stream_id, writes)
 }
 
 /// A slice whose uses, on any stream, follow what `stream` has queued.
@@ -158,8 +164,8 @@ impl<T> Loan<'_, T> {
 impl<T> Drop for Loan<'_, T> {
     fn drop(&mut self) {
         let _current = Current::keep();
-        // SAFETY: the slice is not used again. Leaking it makes the lane follow all its uses.
+        // SAFETY: the slice is not used again. Leaking it makes the stream follow all its uses.
         unsafe { ManuallyDrop::take(&mut self.slice) }.leak();
-        self.device.schedule.lock().note_loan(self.lane, self.addresses.clone(), self.writes);
+        self.device.schedule.lock().note_loan(self.stream_id, self.addresses.clone(), self.writes);
     }
 }

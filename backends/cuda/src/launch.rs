@@ -12,7 +12,7 @@ use crate::{allocation_error, code::Code, grid, tensor_map, uses::Use};
 /// Where a launch reports.
 #[derive(Clone, Copy)]
 pub(crate) struct Reports {
-    /// The address of a fault record that holds zeros, and the words from there to the end of its lane's.
+    /// The address of a fault record that holds zeros, and the words from there to the end of its stream's.
     pub record: u64,
     pub record_words: u64,
     pub log: u64,

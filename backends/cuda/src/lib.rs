@@ -40,7 +40,7 @@ pub use discovery::{architecture, ordinals};
 pub use interop::{Loan, download, hand_over, upload};
 use queue::Queue;
 use trilby_ir::Machine;
-use trilby_mlir::{DiskCache, Target};
+use trilby_mlir::{Architecture, DiskCache};
 use trilby_runtime::{
     Backend, CodeCache, CodeGenerator, ComputeCall, Error, Hardware, KernelCall, NDRange, Replayer,
     Result, Sequence, Variants,
@@ -54,7 +54,7 @@ pub struct Cuda {
 
 /// What all queues compile with.
 struct Compiler {
-    target: Target,
+    target: Architecture,
     memory: CodeCache<Variants<Code>>,
     disk: Option<DiskCache>,
 }
@@ -62,11 +62,11 @@ struct Compiler {
 impl Cuda {
     /// Opens the GPU that the driver gives this number.
     pub fn new(ordinal: usize) -> Result<Self> {
-        Self::with_target(ordinal, architecture(ordinal)?)
+        Self::with_architecture(ordinal, architecture(ordinal)?)
     }
 
     /// As [`Self::new`], with code for an earlier architecture, to test that on a later GPU.
-    pub fn with_target(ordinal: usize, target: Target) -> Result<Self> {
+    pub fn with_architecture(ordinal: usize, target: Architecture) -> Result<Self> {
         let _current = Current::keep();
         Self::on(Device::open(ordinal)?, target)
     }
@@ -84,7 +84,7 @@ impl Cuda {
         Self::on(Device::new(stream)?, target)
     }
 
-    fn on(device: Device, target: Target) -> Result<Self> {
+    fn on(device: Device, target: Architecture) -> Result<Self> {
         let disk = DiskCache::from_env();
         let compiler = Arc::new(Compiler { target, memory: CodeCache::default(), disk });
         Ok(Self { queue: Tidy::new(Queue::new(Arc::new(device))?), compiler: Tidy::new(compiler) })

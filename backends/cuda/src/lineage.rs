@@ -1,6 +1,6 @@
-//! Which faults would reach which bytes, among the dispatches of a lane whose outcome is not known yet.
-//! It foresees what `Footprint::follow` will do when the lane is settled, so that a kernel that could loop for ever
-//! on spoiled inputs can be told which records to look at.
+//! Which faults would reach which bytes, among the dispatches of a stream whose outcome is not known yet.
+//! It foresees what `Footprint::follow` will do when the stream_id is settled, so that a kernel that could loop for ever
+//! on poisoned inputs can be told which records to look at.
 
 use std::ops::Range;
 
@@ -12,14 +12,14 @@ use trilby_runtime::Footprint;
 #[derive(Default)]
 pub(crate) struct Lineage {
     /// By buffer.
-    spoilers: FxHashMap<usize, RangeMap<usize, Upstream>>,
+    poisoners: FxHashMap<usize, RangeMap<usize, Upstream>>,
     /// How many dispatches it has followed, and how many of those have a record.
     pub dispatches: usize,
     records: usize,
 }
 
 impl Lineage {
-    /// Follows the lane's next dispatch, and gives the faults that would spoil it. There is no answer for a
+    /// Follows the stream's next dispatch, and gives the faults that would poison it. There is no answer for a
     /// fused kernel whose members differ in that.
     pub fn follow(&mut self, footprint: &Footprint, may_fault: bool) -> Option<Upstream> {
         let (mut common, mut agree) = (None, true);
@@ -29,7 +29,7 @@ impl Lineage {
                 parts.clone().filter(|(_, bytes, it)| it.reads && !bytes.is_empty())
             {
                 let found =
-                    self.spoilers.get(&buffer).into_iter().flat_map(|map| map.overlapping(bytes));
+                    self.poisoners.get(&buffer).into_iter().flat_map(|map| map.overlapping(bytes));
                 upstream = found.fold(upstream, |all, (_, more)| all.and(*more));
             }
             agree &= *common.get_or_insert(upstream) == upstream;
@@ -49,12 +49,12 @@ impl Lineage {
         agree.then(|| common.unwrap_or_default())
     }
 
-    /// A kernel need not write all that it may, so the bytes keep the spoilers that they had.
+    /// A kernel need not write all that it may, so the bytes keep the poisoners that they had.
     fn add(&mut self, buffer: usize, bytes: &Range<usize>, upstream: Upstream) {
         if bytes.is_empty() || upstream == Upstream::default() {
             return;
         }
-        let (map, mut start) = (self.spoilers.entry(buffer).or_default(), bytes.start);
+        let (map, mut start) = (self.poisoners.entry(buffer).or_default(), bytes.start);
         while start < bytes.end {
             let (end, before) = match map.overlapping(start..bytes.end).next() {
                 Some((part, before)) if part.start <= start => (part.end.min(bytes.end), *before),
@@ -68,7 +68,7 @@ impl Lineage {
     }
 
     pub fn clear(&mut self) {
-        self.spoilers.clear();
+        self.poisoners.clear();
         (self.dispatches, self.records) = (0, 0);
     }
 }

@@ -20,7 +20,7 @@ use crate::{
 /// The room for what the driver's assembler has to say.
 const LOG_BYTES: usize = 4096;
 
-/// Leaves the PTX to the driver, unless its machine code needs mending.
+/// Leaves the PTX to the driver, unless its machine code needs patching.
 pub(crate) fn load(
     context: &CudaContext,
     kernel: &Kernel,
@@ -30,7 +30,7 @@ pub(crate) fn load(
     let _span = tracing::debug_span!("pass", name = "driver").entered();
     let _inside = InCompiler::enter()?;
     let (version, target) = (driver_version().map_err(driver)?, architecture(context.ordinal())?);
-    if !stalls::need_mending(version, target) {
+    if !stalls::need_patching(version, target) {
         return load_image(kernel, ptx.to_bytes_with_nul());
     }
     let text = ptx.to_string_lossy();
@@ -40,7 +40,7 @@ pub(crate) fn load(
             Some(disk) => disk.get_bytes(&[&text, &gpu, &version.to_string(), tool], make),
             None => make(),
         }?;
-        stalls::mend(&mut cubin).map_err(|error| {
+        stalls::patch(&mut cubin).map_err(|error| {
             Error::Backend(format!("cannot read the driver's machine code: {error}"))
         })?;
         load_image(kernel, &cubin)

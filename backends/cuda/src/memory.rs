@@ -10,7 +10,7 @@ use std::{
 
 use cudarc::driver::{CudaEvent, CudaStream, result};
 use parking_lot::Mutex;
-use trilby_runtime::{DeviceMemory, HostSide, Result, View};
+use trilby_runtime::{DeviceMemory, HostSide, Region, Result};
 
 use crate::{
     current::{Current, Tidy},
@@ -23,27 +23,27 @@ use crate::{
 /// Up to this size an upload reads a copy of the bytes, so that dropping their buffer need not wait for it.
 const MAX_COPIED_BYTES: usize = 64 << 10;
 
-/// Brings the bytes to `device` on one of its lanes, and gives their addresses there.
+/// Brings the bytes to `device` on one of its streams, and gives their addresses there.
 #[inline]
 pub(crate) fn bring(
-    view: &View<'_>,
+    region: &Region<'_>,
     device: &Arc<Device>,
-    lane: usize,
+    stream_id: usize,
     writes: bool,
 ) -> Result<Range<u64>> {
-    view.on_device(Arc::as_ptr(device).addr(), lane, writes, |host| {
+    region.on_device(Arc::as_ptr(device).addr(), stream_id, writes, |host| {
         // SAFETY: `on_device` gives the buffer's own memory.
-        Ok(Arc::new(unsafe { Mirror::new(device, lane, host) }?))
+        Ok(Arc::new(unsafe { Mirror::new(device, stream_id, host) }?))
     })
 }
 
 pub(crate) struct Mirror {
     pub device: Tidy<Arc<Device>>,
-    /// The lane that allocated it.
-    pub lane: usize,
+    /// The stream that allocated it.
+    pub stream_id: usize,
     addresses: Range<u64>,
     pinning: Tidy<Mutex<Pinning>>,
-    /// By lane: the end of the last upload that may still be reading the buffer's own memory.
+    /// By stream: the end of the last upload that may still be reading the buffer's own memory.
     uploads: Mutex<Vec<(usize, CudaEvent)>>,
     is_handed_over: AtomicBool,
 }
@@ -57,30 +57,30 @@ enum Route {
 
 impl Mirror {
     /// # Safety
-    /// `host` must be the buffer's memory, as [`View::on_device`] gives it.
-    unsafe fn new(device: &Arc<Device>, lane: usize, host: HostSide) -> Result<Self> {
-        let addresses = device.allocate(lane, host.bytes.len())?;
+    /// `host` must be the buffer's memory, as [`Region::on_device`] gives it.
+    unsafe fn new(device: &Arc<Device>, stream_id: usize, host: HostSide) -> Result<Self> {
+        let addresses = device.allocate(stream_id, host.bytes.len())?;
         // SAFETY: the allocation is new, and the caller vouches for the rest.
-        Ok(unsafe { Self::owning(device, lane, host, addresses) })
+        Ok(unsafe { Self::owning(device, stream_id, host, addresses) })
     }
 
     /// # Safety
     /// As for [`Self::new`]. `addresses` must be one whole allocation of that size, with no other owner.
     pub unsafe fn owning(
         device: &Arc<Device>,
-        lane: usize,
+        stream_id: usize,
         host: HostSide,
         addresses: Range<u64>,
     ) -> Self {
         // SAFETY: a buffer's memory outlives its mirror.
         let pinning = Tidy::new(Mutex::new(unsafe { Pinning::new(host) }));
         let (device, uploads) = (Tidy::new(device.clone()), Mutex::default());
-        Self { device, lane, addresses, pinning, uploads, is_handed_over: false.into() }
+        Self { device, stream_id, addresses, pinning, uploads, is_handed_over: false.into() }
     }
 
     /// Leaves the allocation to the caller, whose `stream` follows all its uses from now on.
     pub fn hand_over(&self, stream: &CudaStream) -> Result<()> {
-        self.device.release(self.lane, &self.addresses, |last| stream.join(last))?;
+        self.device.release(self.stream_id, &self.addresses, |last| stream.join(last))?;
         self.is_handed_over.store(true, Relaxed);
         Ok(())
     }
@@ -113,16 +113,16 @@ impl DeviceMemory for Mirror {
         self.addresses.start
     }
 
-    fn upload(&self, lane: usize, offset: usize, bytes: &[u8]) -> Result<()> {
+    fn upload(&self, stream_id: usize, offset: usize, bytes: &[u8]) -> Result<()> {
         let (to, _current) = (self.part(offset, bytes.len()), Current::keep());
         // SAFETY: `part` checked the range, and `write` orders the stream after its other users. The bytes are
-        // a copy that the lane holds, or are waited for, or else are the buffer's own: the host settles the upload
+        // a copy that the stream holds, or are waited for, or else are the buffer's own: the host settles the upload
         // before it changes those, and `drop` waits for it.
         let direct = |stream: &CudaStream, bytes: &[u8]| unsafe {
             result::memcpy_htod_async(to.start, bytes, stream.cu_stream())
         };
         if bytes.len() <= MAX_COPIED_BYTES {
-            return self.device.write_from(lane, to.clone(), bytes, direct);
+            return self.device.write_from(stream_id, to.clone(), bytes, direct);
         }
         // SAFETY: as above, and it waits for the copy.
         let staged =
@@ -132,15 +132,15 @@ impl DeviceMemory for Mirror {
                 direct(stream, bytes)?;
                 let end = stream.record_event(None).inspect_err(|_| _ = stream.synchronize())?;
                 let mut uploads = self.uploads.lock();
-                uploads.retain(|(other, _)| *other != lane);
-                uploads.push((lane, end));
+                uploads.retain(|(other, _)| *other != stream_id);
+                uploads.push((stream_id, end));
                 Ok(())
             }
             // The host may have no memory to pin for the staging.
             Route::Staged if staged(stream).is_ok() => Ok(()),
             _ => direct(stream, bytes).and_then(|()| stream.synchronize()),
         };
-        self.device.write(lane, to.clone(), |stream| copy(stream).map_err(driver))
+        self.device.write(stream_id, to.clone(), |stream| copy(stream).map_err(driver))
     }
 
     fn download(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
@@ -170,17 +170,17 @@ impl DeviceMemory for Mirror {
             result::memcpy_dtod_async(to.start, from.start, len, stream.cu_stream())?;
             stream.synchronize()
         };
-        self.device.write(self.lane, to.clone(), |stream| copy(stream).map_err(driver))
+        self.device.write(self.stream_id, to.clone(), |stream| copy(stream).map_err(driver))
     }
 
     unsafe fn another(&self, host: HostSide) -> Result<Arc<dyn DeviceMemory>> {
         let _current = Current::keep();
         // SAFETY: the caller vouches for the memory.
-        Ok(Arc::new(unsafe { Self::new(&self.device, self.lane, host) }?))
+        Ok(Arc::new(unsafe { Self::new(&self.device, self.stream_id, host) }?))
     }
 
     /// Writes the pattern once, and then doubles what is written.
-    fn fill(&self, lane: usize, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
+    fn fill(&self, stream_id: usize, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
         let (to, len) = (self.part(bytes.start, bytes.len()), bytes.len());
         let _current = Current::keep();
         if let &[byte] = pattern {
@@ -188,9 +188,9 @@ impl DeviceMemory for Mirror {
             let set = |stream| unsafe { result::memset_d8_async(to.start, byte, len, stream) };
             return self
                 .device
-                .write(lane, to.clone(), |stream| set(stream.cu_stream()).map_err(driver));
+                .write(stream_id, to.clone(), |stream| set(stream.cu_stream()).map_err(driver));
         }
-        // SAFETY: as above. The lane holds the pattern, and the two pieces of a doubling do not overlap.
+        // SAFETY: as above. The stream holds the pattern, and the two pieces of a doubling do not overlap.
         let fill = |stream: &CudaStream, pattern: &[u8]| unsafe {
             let (mut filled, stream) = (pattern.len(), stream.cu_stream());
             result::memcpy_htod_async(to.start, pattern, stream)?;
@@ -201,7 +201,7 @@ impl DeviceMemory for Mirror {
             }
             Ok(())
         };
-        self.device.write_from(lane, to.clone(), &pattern[..pattern.len().min(len)], fill)
+        self.device.write_from(stream_id, to.clone(), &pattern[..pattern.len().min(len)], fill)
     }
 
     fn settle(&self, bytes: Range<usize>, readers_too: bool) -> Result<()> {
@@ -217,7 +217,7 @@ impl Drop for Mirror {
         self.uploads.get_mut().drain(..).for_each(|(_, end)| _ = end.synchronize());
         if !*self.is_handed_over.get_mut() {
             // SAFETY: it is the whole allocation, and its buffer is gone. If this fails, it leaks.
-            _ = unsafe { self.device.free(self.lane, &self.addresses) };
+            _ = unsafe { self.device.free(self.stream_id, &self.addresses) };
         }
     }
 }

@@ -2,15 +2,15 @@
 //!
 //! Each dispatch that can fault has a record of its own, so work that is queued behind a fault still runs,
 //! unless it has a guard.
-//! Settling a lane waits for it, reads the records, and follows each fault through the dispatches
-//! that read what it spoiled. Work that conflicts with another lane's follows it by an event. If
-//! both are dispatches, a fault could pass between them, so their lanes are settled together.
+//! Settling a stream waits for it, reads the records, and follows each fault through the dispatches
+//! that read what it poisoned. Work that conflicts with another stream's follows it by an event. If
+//! both are dispatches, a fault could pass between them, so their streams are settled together.
 
 use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream};
-use trilby_lowering::entry::{Guard, Log, MIN_LOG_WORDS, RECORD_WORDS, Record, Upstream};
-use trilby_runtime::{Fault, Footprint, Result, Taint};
+use trilby_lowering::entry::{FaultRecord, Guard, Log, MIN_LOG_WORDS, RECORD_WORDS, Upstream};
+use trilby_runtime::{Fault, Footprint, Poison, Result};
 
 use crate::{
     code::Code,
@@ -21,26 +21,26 @@ use crate::{
     words::Words,
 };
 
-/// How many dispatches a lane can have unsettled before one has to wait.
+/// How many dispatches a stream can have unsettled before one has to wait.
 const CAPACITY: usize = 4096;
-/// How many bytes a lane holds for its uploads before it is settled.
+/// How many bytes a stream holds for its uploads before it is settled.
 const MAX_HELD_BYTES: usize = 16 << 20;
 
-/// The lanes of one GPU. The first is the accelerator's own, and is never closed.
+/// The streams of one GPU. The first is the accelerator's own, and is never closed.
 pub(crate) struct Schedule {
-    pub lanes: Vec<Lane>,
+    pub streams: Vec<StreamState>,
     /// The last ticket. All work up to it is on its stream.
     ticket: u64,
 }
 
 /// What stands behind one queue. It outlives the queue, and serves the next.
-pub(crate) struct Lane {
+pub(crate) struct StreamState {
     pub stream: Arc<CudaStream>,
     /// Where its dispatches put their panics.
     log: Words,
     pub uses: Uses,
     /// The faults since the last `synchronize`.
-    pub faults: Vec<Taint>,
+    pub faults: Vec<Poison>,
     /// The first stays zeros, the last has the alarm, and the others are numbered from there back.
     records: Words,
     /// How many of the unsettled dispatches can fault. They have the records in their order.
@@ -51,7 +51,7 @@ pub(crate) struct Lane {
     /// What its uploads may not have read yet, and the sum of their sizes.
     held: Vec<Vec<u8>>,
     held_bytes: usize,
-    /// For each lane, the ticket up to which this one follows its work.
+    /// For each stream, the ticket up to which this one follows its work.
     follows: Vec<u64>,
     is_open: bool,
     /// Whether its stream has had work since it was last waited for.
@@ -66,24 +66,24 @@ struct Dispatch {
 }
 
 impl Schedule {
-    /// One whose first lane has `stream`.
+    /// One whose first stream has `stream`.
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
-        let mut schedule = Self { lanes: Vec::new(), ticket: 0 };
+        let mut schedule = Self { streams: Vec::new(), ticket: 0 };
         schedule.add(stream).map(|_| schedule)
     }
 
-    /// A lane that no queue has.
+    /// A stream that no queue has.
     pub fn open(&mut self, context: &Arc<CudaContext>) -> Result<usize> {
-        let lane = match self.lanes.iter().position(|lane| !lane.is_open) {
-            Some(lane) => lane,
+        let stream_id = match self.streams.iter().position(|stream_id| !stream_id.is_open) {
+            Some(stream_id) => stream_id,
             None => self.add(context.new_stream().map_err(driver)?)?,
         };
-        self.lanes[lane].is_open = true;
-        Ok(lane)
+        self.streams[stream_id].is_open = true;
+        Ok(stream_id)
     }
 
     fn add(&mut self, stream: Arc<CudaStream>) -> Result<usize> {
-        self.lanes.push(Lane {
+        self.streams.push(StreamState {
             records: Words::new(&stream, (CAPACITY + 2) * RECORD_WORDS)?,
             records_in_use: 0,
             lineage: Lineage::default(),
@@ -99,30 +99,31 @@ impl Schedule {
             is_busy: false,
             is_entangled: false,
         });
-        let count = self.lanes.len();
-        self.lanes.iter_mut().for_each(|lane| lane.follows.resize(count, 0));
+        let count = self.streams.len();
+        self.streams.iter_mut().for_each(|stream_id| stream_id.follows.resize(count, 0));
         Ok(count - 1)
     }
 
-    /// Gives up a settled lane other than the first, which takes over its faults.
-    pub fn close(&mut self, lane: usize) {
-        self.lanes[lane].is_open = false;
-        let faults = std::mem::take(&mut self.lanes[lane].faults);
-        self.lanes[0].faults.extend(faults);
-        self.lanes[0].prune();
+    /// Gives up a settled stream other than the first, which takes over its faults.
+    pub fn close(&mut self, stream_id: usize) {
+        self.streams[stream_id].is_open = false;
+        let faults = std::mem::take(&mut self.streams[stream_id].faults);
+        self.streams[0].faults.extend(faults);
+        self.streams[0].prune();
     }
 
-    /// Makes the lane's next work follow all that conflicts with its use of `addresses`.
+    /// Makes the stream's next work follow all that conflicts with its use of `addresses`.
     #[inline]
     pub fn order(
         &mut self,
-        lane: usize,
+        stream_id: usize,
         addresses: &Range<u64>,
         writes: bool,
         is_dispatch: bool,
     ) -> Result<()> {
-        for other in (0..self.lanes.len()).filter(|&other| other != lane) {
-            let [own, theirs] = self.lanes.get_disjoint_mut([lane, other]).expect("they differ");
+        for other in (0..self.streams.len()).filter(|&other| other != stream_id) {
+            let [own, theirs] =
+                self.streams.get_disjoint_mut([stream_id, other]).expect("they differ");
             let Some(user) = theirs.uses.conflict(addresses, writes) else { continue };
             if is_dispatch && user.is_dispatch {
                 (own.is_entangled, theirs.is_entangled) = (true, true);
@@ -135,17 +136,17 @@ impl Schedule {
         Ok(())
     }
 
-    /// Notes an allocation, a copy or a fill that is on the lane's stream.
-    pub fn note_write(&mut self, lane: usize, addresses: Range<u64>) {
-        let user = self.next_user(lane, false);
-        self.lanes[lane].uses.note(addresses, true, user);
+    /// Notes an allocation, a copy or a fill that is on the stream.
+    pub fn note_write(&mut self, stream_id: usize, addresses: Range<u64>) {
+        let user = self.next_user(stream_id, false);
+        self.streams[stream_id].uses.note(addresses, true, user);
     }
 
-    /// Notes another library's work that the lane's stream follows. It may hide a dispatch's use of
+    /// Notes another library's work that the stream follows. It may hide a dispatch's use of
     /// the same addresses, and so counts as one.
-    pub fn note_loan(&mut self, lane: usize, addresses: Range<u64>, writes: bool) {
-        let user = self.next_user(lane, true);
-        let uses = &mut self.lanes[lane].uses;
+    pub fn note_loan(&mut self, stream_id: usize, addresses: Range<u64>, writes: bool) {
+        let user = self.next_user(stream_id, true);
+        let uses = &mut self.streams[stream_id].uses;
         uses.note(addresses, writes, user);
         // Nothing else bounds the list in a program that only lends.
         uses.index();
@@ -153,30 +154,36 @@ impl Schedule {
 
     /// Whether waiting could bring a fault to light.
     pub fn may_fault(&self) -> bool {
-        self.lanes.iter().any(|lane| lane.records_in_use > 0)
+        self.streams.iter().any(|stream_id| stream_id.records_in_use > 0)
     }
 
-    /// Keeps what an upload on the lane's stream reads, until the lane is settled.
-    pub fn hold(&mut self, lane: usize, bytes: Vec<u8>) -> Result<()> {
-        let own = &mut self.lanes[lane];
+    /// Keeps what an upload on the stream reads, until the stream is settled.
+    pub fn hold(&mut self, stream_id: usize, bytes: Vec<u8>) -> Result<()> {
+        let own = &mut self.streams[stream_id];
         own.held_bytes += bytes.len();
         own.held.push(bytes);
-        if own.held_bytes > MAX_HELD_BYTES { self.settle(lane, None) } else { Ok(()) }
+        if own.held_bytes > MAX_HELD_BYTES { self.settle(stream_id, None) } else { Ok(()) }
     }
 
-    /// What a guard of the lane's `next` dispatch has to look at. If that is more than it can, there is no
-    /// answer, and the lane must be settled first.
+    /// What a guard of the stream's `next` dispatch has to look at. If that is more than it can, there is no
+    /// answer, and the stream must be settled first.
     ///
     /// This is asked for each guarded dispatch, and for all of a sequence that has one. Unless they are then
-    /// noted, the lane's lineage must be cleared.
-    pub fn upstream(&mut self, lane: usize, code: &Code, next: &Footprint) -> Option<Upstream> {
-        let is_at_risk = |other: &Lane| other.is_entangled && other.records_in_use > 0;
-        let crosses_lanes = self.lanes[lane].is_entangled && self.lanes.iter().any(is_at_risk);
-        let Lane { lineage, unsettled, .. } = &mut self.lanes[lane];
+    /// noted, the stream's lineage must be cleared.
+    pub fn upstream(
+        &mut self,
+        stream_id: usize,
+        code: &Code,
+        next: &Footprint,
+    ) -> Option<Upstream> {
+        let is_at_risk = |other: &StreamState| other.is_entangled && other.records_in_use > 0;
+        let crosses_streams =
+            self.streams[stream_id].is_entangled && self.streams.iter().any(is_at_risk);
+        let StreamState { lineage, unsettled, .. } = &mut self.streams[stream_id];
         for Dispatch { code, footprint, .. } in unsettled.iter().skip(lineage.dispatches) {
             lineage.follow(footprint, code.may_fault());
         }
-        let upstream = lineage.follow(next, code.may_fault()).filter(|_| !crosses_lanes);
+        let upstream = lineage.follow(next, code.may_fault()).filter(|_| !crosses_streams);
         match code.guard {
             Guard::Needless => Some(Upstream::default()),
             Guard::OnEntry => upstream.filter(|upstream| !upstream.overflows),
@@ -184,81 +191,84 @@ impl Schedule {
         }
     }
 
-    /// Notes a dispatch that is on the lane's stream, with the record that was next.
+    /// Notes a dispatch that is on the stream, with the record that was next.
     #[inline]
     pub fn note_dispatch(
         &mut self,
-        lane: usize,
+        stream_id: usize,
         code: Arc<Code>,
         footprint: Footprint,
         uses: &[Use],
     ) {
-        let user = self.next_user(lane, true);
-        let lane = &mut self.lanes[lane];
+        let user = self.next_user(stream_id, true);
+        let stream_id = &mut self.streams[stream_id];
         uses.iter()
-            .for_each(|(addresses, writes)| lane.uses.note(addresses.clone(), *writes, user));
-        lane.records_in_use += usize::from(code.may_fault());
-        lane.unsettled.push(Dispatch { ticket: user.ticket, code, footprint });
+            .for_each(|(addresses, writes)| stream_id.uses.note(addresses.clone(), *writes, user));
+        stream_id.records_in_use += usize::from(code.may_fault());
+        stream_id.unsettled.push(Dispatch { ticket: user.ticket, code, footprint });
     }
 
-    fn next_user(&mut self, lane: usize, is_dispatch: bool) -> User {
+    fn next_user(&mut self, stream_id: usize, is_dispatch: bool) -> User {
         self.ticket += 1;
-        self.lanes[lane].is_busy = true;
+        self.streams[stream_id].is_busy = true;
         User { ticket: self.ticket, is_dispatch }
     }
 
-    /// Waits for the lane and those entangled with it, and spoils what their faults reach.
-    /// `own_log` is that of the lane's only dispatch, if it prints.
-    pub fn settle(&mut self, lane: usize, own_log: Option<&Words>) -> Result<()> {
-        let is_entangled = self.lanes[lane].is_entangled;
-        let together =
-            |other: &usize| *other == lane || is_entangled && self.lanes[*other].is_entangled;
-        let together: Vec<_> = (0..self.lanes.len()).filter(together).collect();
+    /// Waits for the stream and those entangled with it, and poisons what their faults reach.
+    /// `own_log` is that of the stream_id's only dispatch, if it prints.
+    pub fn settle(&mut self, stream_id: usize, own_log: Option<&Words>) -> Result<()> {
+        let is_entangled = self.streams[stream_id].is_entangled;
+        let together = |other: &usize| {
+            *other == stream_id || is_entangled && self.streams[*other].is_entangled
+        };
+        let together: Vec<_> = (0..self.streams.len()).filter(together).collect();
         let mut faults = Vec::new();
         for &other in &together {
-            faults.extend(self.lanes[other].finish(own_log.filter(|_| other == lane))?);
+            faults.extend(self.streams[other].finish(own_log.filter(|_| other == stream_id))?);
         }
         if !faults.is_empty() {
             self.spread(&together, faults);
         }
         for &other in &together {
-            let lane = &mut self.lanes[other];
-            lane.unsettled.clear();
-            lane.uses.clear();
-            lane.lineage.clear();
-            lane.held.clear();
-            (lane.records_in_use, lane.held_bytes) = (0, 0);
-            (lane.is_busy, lane.is_entangled) = (false, false);
+            let stream_id = &mut self.streams[other];
+            stream_id.unsettled.clear();
+            stream_id.uses.clear();
+            stream_id.lineage.clear();
+            stream_id.held.clear();
+            (stream_id.records_in_use, stream_id.held_bytes) = (0, 0);
+            (stream_id.is_busy, stream_id.is_entangled) = (false, false);
         }
         Ok(())
     }
 
-    /// Goes through the lanes' dispatches in the order of their tickets.
-    fn spread(&mut self, lanes: &[usize], mut faults: Vec<(u64, Fault)>) {
+    /// Goes through the streams' dispatches in the order of their tickets.
+    fn spread(&mut self, streams: &[usize], mut faults: Vec<(u64, Fault)>) {
         let mut all = Vec::new();
-        for &lane in lanes {
-            self.lanes[lane].prune();
-            all.extend(self.lanes[lane].unsettled.drain(..).map(|dispatch| (lane, dispatch)));
+        for &stream_id in streams {
+            self.streams[stream_id].prune();
+            all.extend(
+                self.streams[stream_id].unsettled.drain(..).map(|dispatch| (stream_id, dispatch)),
+            );
         }
         all.sort_by_key(|(_, dispatch)| dispatch.ticket);
         faults.sort_by_key(|(ticket, _)| *ticket);
         let mut faults = faults.into_iter().peekable();
-        for (lane, Dispatch { ticket, footprint, .. }) in all {
+        for (stream_id, Dispatch { ticket, footprint, .. }) in all {
             let own = faults.next_if(|(faulted, _)| *faulted == ticket);
-            let Some(taint) = footprint.follow(own.map(|(_, fault)| fault)) else { continue };
-            if self.lanes[lane].faults.last() != Some(&taint) {
-                self.lanes[lane].faults.push(taint);
+            let Some(poison) = footprint.follow(own.map(|(_, fault)| fault)) else { continue };
+            if self.streams[stream_id].faults.last() != Some(&poison) {
+                self.streams[stream_id].faults.push(poison);
             }
         }
     }
 }
 
-impl Lane {
+impl StreamState {
     /// Forgets the faults that `synchronize` can never give: those that the user has seen, and those
     /// after one that only it can show.
     fn prune(&mut self) {
-        self.faults.retain(|taint| !taint.is_delivered());
-        if let Some(first) = self.faults.iter().position(|taint| !taint.is_shared()) {
+        self.faults.retain(|poison| !poison.is_delivered());
+        if let Some(first) = self.faults.iter().position(|poison| !poison.is_shared()) {
             self.faults.truncate(first + 1);
         }
     }
@@ -303,14 +313,14 @@ impl Lane {
         self.log.clear(0..MIN_LOG_WORDS)?;
         let owners = self.unsettled.iter().filter(|dispatch| dispatch.code.may_fault());
         let faults = owners.zip(records).filter_map(|(dispatch, words)| {
-            let record = Record::read(*words, &dispatch.code.sites, Log(&panics))?;
+            let record = FaultRecord::read(*words, &dispatch.code.sites, Log(&panics))?;
             Some((dispatch.ticket, Fault::recorded(&dispatch.code.kernel, record)))
         });
         Ok(faults.collect())
     }
 }
 
-impl Drop for Lane {
+impl Drop for StreamState {
     /// The code of its dispatches must stay loaded until they end.
     fn drop(&mut self) {
         _ = self.stream.synchronize();

@@ -6,10 +6,10 @@
 //! off, the reader gets what the pair held before it was cleared.
 
 use object::{LittleEndian, Object, ObjectSection, SectionKind, read::elf::ElfFile64};
-use trilby_mlir::Target;
+use trilby_mlir::Architecture;
 
 /// The first driver whose assembler waits long enough.
-const MENDED_IN: i32 = 13_050;
+const FIXED_IN: i32 = 13_050;
 /// The architectures whose encoding has been compared with NVIDIA's disassembly. A test does so for all but
 /// Volta's two, which its tools no longer know.
 const CHECKED: [&str; 13] = [
@@ -43,21 +43,21 @@ impl Instruction {
 }
 
 /// Whether the driver of this CUDA `version` has the fault, and the GPU's machine code is understood.
-pub(crate) fn need_mending(version: i32, gpu: Target) -> bool {
-    version < MENDED_IN && CHECKED.contains(&&*gpu.to_string())
+pub(crate) fn need_patching(version: i32, gpu: Architecture) -> bool {
+    version < FIXED_IN && CHECKED.contains(&&*gpu.to_string())
 }
 
 /// Makes each `CS2R` in the cubin finish before anything overwrites its registers.
-pub(crate) fn mend(cubin: &mut [u8]) -> object::Result<()> {
+pub(crate) fn patch(cubin: &mut [u8]) -> object::Result<()> {
     let file = ElfFile64::<LittleEndian>::parse(&*cubin)?;
     let texts = file.sections().filter(|section| section.kind() == SectionKind::Text);
     for (start, len) in Vec::from_iter(texts.filter_map(|section| section.file_range())) {
-        mend_code(cubin[start as usize..][..len as usize].as_chunks_mut().0);
+        patch_code(cubin[start as usize..][..len as usize].as_chunks_mut().0);
     }
     Ok(())
 }
 
-fn mend_code(code: &mut [[u8; 16]]) {
+fn patch_code(code: &mut [[u8; 16]]) {
     let read = |bytes: &[u8; 16]| Instruction(u128::from_le_bytes(*bytes));
     for at in 0..code.len() {
         let clear = read(&code[at]);
@@ -96,11 +96,11 @@ mod tests {
     #[track_caller]
     fn check(code: &[(u128, u128)], first_stall: u128) {
         let encode = |&(bits, stall): &(u128, u128)| (bits | stall << 105).to_le_bytes();
-        let mut mended = Vec::from_iter(code.iter().map(encode));
-        let mut expected = mended.clone();
+        let mut patched = Vec::from_iter(code.iter().map(encode));
+        let mut expected = patched.clone();
         expected[0] = encode(&(code[0].0, first_stall));
-        mend_code(&mut mended);
-        assert_eq!(mended, expected);
+        patch_code(&mut patched);
+        assert_eq!(patched, expected);
     }
 
     #[test]
@@ -159,10 +159,10 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_architecture_and_a_mended_driver_are_left_alone() {
-        let gpu = |major, minor| Target::for_capability(major, minor).unwrap();
-        assert!(need_mending(13_000, gpu(9, 0)) && need_mending(12_080, gpu(12, 0)));
-        assert!(!need_mending(13_050, gpu(9, 0)) && !need_mending(13_000, gpu(13, 0)));
+    fn an_unknown_architecture_and_a_fixed_driver_are_left_alone() {
+        let gpu = |major, minor| Architecture::for_capability(major, minor).unwrap();
+        assert!(need_patching(13_000, gpu(9, 0)) && need_patching(12_080, gpu(12, 0)));
+        assert!(!need_patching(13_050, gpu(9, 0)) && !need_patching(13_000, gpu(13, 0)));
     }
 
     #[test]

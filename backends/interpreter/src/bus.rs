@@ -22,7 +22,7 @@ impl Bus<'_> {
             reads: true,
             changed: None,
             atomic: None,
-            signal: None,
+            mbarrier: None,
         });
         self.reach.load(address, size)
     }
@@ -37,7 +37,7 @@ impl Bus<'_> {
                 reads: false,
                 changed,
                 atomic: None,
-                signal: None,
+                mbarrier: None,
             });
         }
         self.reach.store(address, size, bits)

@@ -1,4 +1,4 @@
-//! Interprets the lowered model of a compute function, in earnest or as a rehearsal.
+//! Interprets the lowered model of a compute function, in earnest or as a dry run.
 
 use std::cell::RefCell;
 
@@ -14,9 +14,9 @@ use crate::{
     program::Program,
 };
 
-/// How often a rehearsal follows one edge. It is enough to fill two records of dispatches.
+/// How often a dry run follows one edge. It is enough to fill two batches of dispatches.
 const MAX_VISITS: u32 = 256;
-/// How many blocks one path of a rehearsal runs, since a loop may have no way out.
+/// How many blocks one path of a dry run runs, since a loop may have no way out.
 const MAX_BLOCKS: u32 = 1 << 16;
 
 type SharedHost<'h> = RefCell<&'h mut dyn Host>;
@@ -39,7 +39,7 @@ pub fn compute(function: &Kernel, host: &mut dyn Host) {
 ///
 /// The first path goes where the conditions lead, but leaves long loops early. Another starts at each
 /// edge that none has taken.
-pub fn rehearse(function: &Kernel, host: &mut dyn Host, mut path_ends: impl FnMut()) {
+pub fn dry_run(function: &Kernel, host: &mut dyn Host, mut path_ends: impl FnMut()) {
     begin(function, host, false, |first, memory, host| {
         // An edge is there once a path is to start at it.
         let mut visits = FxHashMap::<(Block, usize), u32>::default();

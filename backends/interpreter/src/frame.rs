@@ -54,7 +54,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Goes to another basic block.
-    pub fn jump(&mut self, Target { block, arguments }: &Target) {
+    pub fn jump(&mut self, Edge { block, arguments }: &Edge) {
         if !self.vectors.is_empty() {
             let lanes: Vec<_> =
                 arguments.iter().map(|value| self.vectors.get(value).cloned()).collect();

@@ -1,7 +1,7 @@
 //! A work-group: takes its work-items to their next barrier or warp op, and lets them through.
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Bits, Check, OpData, OpKind, PipeOp, TEAM_SIZE, WARP_SIZE, WarpOp};
+use trilby_ir::{Bits, Check, OpData, OpKind, PipeOp, WARP_SIZE, WARPGROUP_SIZE, WarpOp};
 use trilby_runtime::{Fault, FaultKind};
 
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
 };
 
 const LANES: usize = WARP_SIZE as usize;
-const TEAM: usize = TEAM_SIZE as usize;
+const TEAM: usize = WARPGROUP_SIZE as usize;
 
 pub(crate) struct Group<'a> {
     dispatch: &'a Dispatch<'a>,
@@ -63,10 +63,10 @@ impl<'a> Group<'a> {
         }
         if self.dispatch.kernel.features().warps {
             (0..self.members.len() / LANES).try_for_each(|warp| self.exchange(warp, world))?;
-            for team in self.members.chunks_mut(TEAM) {
-                if let Some(waiter) = waiter(team, |kind| *kind == PipeOp::Meet.into()) {
-                    converged(team, waiter, Check::DivergentWarp)?;
-                    team.iter_mut().for_each(|member| member.item.resume(None));
+            for warpgroup in self.members.chunks_mut(TEAM) {
+                if let Some(waiter) = waiter(warpgroup, |kind| *kind == PipeOp::Meet.into()) {
+                    converged(warpgroup, waiter, Check::DivergentWarp)?;
+                    warpgroup.iter_mut().for_each(|member| member.item.resume(None));
                 }
             }
         }
@@ -133,7 +133,7 @@ impl<'a> Group<'a> {
         let never = |members: &[Member<'_>], arrives: fn(&Cycle) -> bool| {
             members.iter().any(|member| member.spin.cycle(changes).is_some_and(|c| !arrives(c)))
         };
-        let is_stuck = |member: &Member<'_>, warp, team| match member.item.state {
+        let is_stuck = |member: &Member<'_>, warp, warpgroup| match member.item.state {
             State::Finished | State::Failed => true,
             _ if member.spin.cycle(changes).is_some() => true,
             State::Running => false,
@@ -141,12 +141,14 @@ impl<'a> Group<'a> {
                 never(&self.members, |cycle| cycle.has_barrier)
             }
             State::Waiting if member.item.frame.current.kind == PipeOp::Meet.into() => {
-                never(team, |cycle| cycle.has_barrier)
+                never(warpgroup, |cycle| cycle.has_barrier)
             }
             State::Waiting => never(warp, |cycle| cycle.has_warp_op),
         };
-        self.members.chunks(TEAM).all(|team| {
-            team.chunks(LANES).all(|warp| warp.iter().all(|member| is_stuck(member, warp, team)))
+        self.members.chunks(TEAM).all(|warpgroup| {
+            warpgroup
+                .chunks(LANES)
+                .all(|warp| warp.iter().all(|member| is_stuck(member, warp, warpgroup)))
         })
     }
 

@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum State {
     Running,
-    /// At a barrier, a warp op, a meeting of its team or a `host` op.
+    /// At a barrier, a warp op, a meeting of its warpgroup or a `host` op.
     Waiting,
     Finished,
     /// It faulted, but its group has something more telling to report.
@@ -43,8 +43,8 @@ pub(crate) struct Access {
     pub changed: Option<Bits>,
     /// Its ordering, if it is atomic.
     pub atomic: Option<Ordering>,
-    /// If it is an asynchronous copy, the signal that tells of its end.
-    pub signal: Option<Address>,
+    /// If it is an asynchronous copy, the mbarrier that tells of its end.
+    pub mbarrier: Option<Address>,
 }
 
 #[derive(Clone)]
@@ -149,7 +149,7 @@ impl<'a> Item<'a> {
             OpKind::Tensor(TensorOp::Pipe(PipeOp::StoreInFlight)) => {
                 memory.store(address(0), step.bytes, operand(1))?;
                 if let Some(Event::Access(access)) = events.last_mut() {
-                    access.signal = Some(address(2));
+                    access.mbarrier = Some(address(2));
                 }
                 return Ok(());
             }
@@ -209,7 +209,7 @@ impl<'a> Item<'a> {
                         (AtomicOp::CompareExchange(failure), None) => *failure,
                         _ => *ordering,
                     }),
-                    signal: None,
+                    mbarrier: None,
                 });
                 if result.is_none() {
                     return Ok(());

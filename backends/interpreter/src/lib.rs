@@ -19,7 +19,7 @@ mod vector;
 
 use std::cell::RefCell;
 
-pub use compute::{compute, rehearse};
+pub use compute::{compute, dry_run};
 use item::{Item, State};
 use memory::Memory;
 use names::Names;
@@ -197,7 +197,7 @@ impl Dispatch<'_> {
 }
 
 /// A work-item, by the number of its group and its position in that; or a group as a whole; or the
-/// copies of a group that one signal tells of.
+/// copies of a group that one mbarrier tells of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Who(u64);
 
@@ -218,9 +218,9 @@ impl Who {
         self.0 - self.whole_group().0 - 1
     }
 
-    /// Its group's copies for the signal with this number. Past 2048 signals, some share.
-    fn copies(self, signal: usize) -> Self {
-        Self(self.whole_group().0 | Self::COPIES | (signal as u64 % Self::COPIES))
+    /// Its group's copies for the mbarrier with this number. Past 2048 mbarriers, some share.
+    fn copies(self, mbarrier: usize) -> Self {
+        Self(self.whole_group().0 | Self::COPIES | (mbarrier as u64 % Self::COPIES))
     }
 
     fn is_copy(self) -> bool {

@@ -193,8 +193,8 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
         &self,
         b: Builder<'c, 'b>,
         operands: &[mlir::Value<'c, 'b>],
-        then: &Target,
-        other: &Target,
+        then: &Edge,
+        other: &Edge,
     ) {
         let sizes = format!("array<i32: 1, {}, {}>", then.arguments.len(), other.arguments.len());
         let mut settings = vec![("operandSegmentSizes", &*sizes)];

@@ -21,7 +21,7 @@ const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=Line
 const OPTIMISATION: i32 = 2;
 
 /// Machine code for the host.
-pub struct HostCode {
+pub struct JitCode {
     /// A C function, valid while this lasts. It takes one 16-byte slot for each parameter of the
     /// entry, the scratch memory, and the group memory that the dispatch adds.
     pub function: *const u8,
@@ -31,11 +31,11 @@ pub struct HostCode {
 }
 
 // SAFETY: once it has compiled the code, the engine only owns it, and any thread may free that.
-unsafe impl Send for HostCode {}
+unsafe impl Send for JitCode {}
 // SAFETY: nothing uses the engine through a shared reference.
-unsafe impl Sync for HostCode {}
+unsafe impl Sync for JitCode {}
 
-impl HostCode {
+impl JitCode {
     /// What LLVM can use of this processor.
     pub fn unit() -> VectorUnit {
         let unit = |register_bytes, registers, masks| VectorUnit {
@@ -120,7 +120,7 @@ fn engine(module: &Module<'_>, keeps_object: bool) -> Option<MlirExecutionEngine
     (!engine.ptr.is_null()).then_some(engine)
 }
 
-impl Drop for HostCode {
+impl Drop for JitCode {
     fn drop(&mut self) {
         let Ok(_inside) = InCompiler::enter() else { return };
         // SAFETY: this owns the engine, and the function is valid only while this lasts.

@@ -4,6 +4,7 @@
 
 #[cfg(not(feature = "mlir"))]
 mod absent;
+mod architecture;
 #[cfg(feature = "mlir")]
 mod arithmetic;
 #[cfg(feature = "mlir")]
@@ -14,8 +15,6 @@ mod bitcode;
 mod blocks;
 #[cfg(feature = "mlir")]
 mod build;
-#[cfg(feature = "mlir")]
-mod errata;
 #[cfg(feature = "mlir")]
 mod host;
 #[cfg(feature = "mlir")]
@@ -31,25 +30,26 @@ mod pipeline;
 mod request;
 #[cfg(feature = "mlir")]
 mod session;
-mod target;
-#[cfg(feature = "mlir")]
-mod teams;
 #[cfg(feature = "mlir")]
 mod tensor;
 mod toolkit;
 #[cfg(feature = "mlir")]
 mod vector;
 #[cfg(feature = "mlir")]
+mod warpgroups;
+#[cfg(feature = "mlir")]
 mod wide_masks;
+#[cfg(feature = "mlir")]
+mod workarounds;
 
 #[cfg(not(feature = "mlir"))]
 pub use absent::{compile, list};
+pub use architecture::Architecture;
 #[cfg(feature = "mlir")]
-pub use jit::HostCode;
+pub use jit::JitCode;
 #[cfg(feature = "mlir")]
 pub use pipeline::{compile, compile_cached, list};
 pub use request::{Listing, Ptx, Request};
-pub use target::Target;
 pub use toolkit::Cubin;
 pub use trilby_runtime::DiskCache;
 #[cfg(feature = "mlir")]

@@ -12,10 +12,11 @@ use trilby_lowering::entry::Entry;
 use trilby_runtime::Result;
 
 use crate::{
-    DiskCache, Listing, Ptx, Request, bitcode, errata,
+    DiskCache, Listing, Ptx, Request, bitcode,
     kernel::{self, Emitted},
     lines::Frames,
     session::{Session, with_locals},
+    workarounds,
 };
 
 const TO_LLVM: &str =
@@ -25,7 +26,7 @@ const TO_BITCODE: &str = "gpu-module-to-binary{format=llvm}";
 const TO_PTX: &str = "gpu-module-to-binary{format=isa}";
 /// The source of what follows emission, which can change while the version stays the same.
 const LATER_STEPS: &str =
-    concat!(include_str!("pipeline.rs"), include_str!("lines.rs"), include_str!("errata.rs"));
+    concat!(include_str!("pipeline.rs"), include_str!("lines.rs"), include_str!("workarounds.rs"));
 
 /// Compiles a kernel.
 pub fn compile(request: &Request<'_>) -> Result<Ptx> {
@@ -49,7 +50,7 @@ fn ptx(request: &Request<'_>, cache: Option<&DiskCache>) -> Result<Ptx> {
     let cache = cache.map(|cache| (cache, description(&emitted, &frames)));
     let mut make = || -> Result<String> {
         let ptx = serialise(&session, &mut emitted, TO_PTX)?;
-        Ok(errata::avoid(&frames.restore(&String::from_utf8_lossy(&ptx))))
+        Ok(workarounds::avoid(&frames.restore(&String::from_utf8_lossy(&ptx))))
     };
     let text = match cache {
         Some((cache, module)) => cache.get(&[&module, &version(), LATER_STEPS], make),

@@ -6,7 +6,7 @@ use trilby_lowering::{
 };
 use trilby_runtime::{Kernel, Variant};
 
-use crate::Target;
+use crate::Architecture;
 
 /// Everything that a kernel's code for the GPU depends on.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub struct Request<'a> {
     /// What is made of it for some dispatches.
     pub variant: &'a Variant,
     /// The architecture.
-    pub target: Target,
+    pub target: Architecture,
 }
 
 impl Request<'_> {

@@ -3,9 +3,9 @@
 use melior::ir::{self as mlir, ValueLike};
 use trilby_ir::*;
 
-use crate::{Request, build::Builder, teams};
+use crate::{Request, build::Builder, warpgroups};
 
-/// How many registers a producing team keeps and a consuming one gets, by the number of teams. Other
+/// How many registers a producing warpgroup keeps and a consuming one gets, by the number of warpgroups. Other
 /// groups have no need to pass any.
 const REGISTERS: [(u64, [u32; 2]); 2] = [(3, [40, 232]), (4, [32, 160])];
 
@@ -13,12 +13,12 @@ const REGISTERS: [(u64, [u32; 2]); 2] = [(3, [40, 232]), (4, [32, 160])];
 pub(crate) struct Tensors {
     capability: u32,
     registers: Option<[u32; 2]>,
-    /// Whether anything but bulk copies writes group memory. Tensor cores and bulk copies see such
+    /// Whether anything but TMA copies writes group memory. Tensor cores and TMA copies see such
     /// writes only after a fence.
     needs_fences: bool,
-    /// Whether it has an op that takes a whole team.
+    /// Whether it has an op that takes a whole warpgroup.
     musters: bool,
-    /// Whether one lane arrives at a signal for its warp. That is quicker, but racecheck follows it only if
+    /// Whether one lane arrives at an mbarrier for its warp. That is quicker, but racecheck follows it only if
     /// no lane copies or reads a tile by itself.
     arrives_as_one: bool,
     /// Whether the code is for this very architecture.
@@ -40,16 +40,18 @@ impl Tensors {
         let has = |is_wanted: fn(TensorOp) -> bool| {
             ops.iter().any(|&op| matches!(function[op].kind, OpKind::Tensor(op) if is_wanted(op)))
         };
-        let passes = has(|op| op == PipeOp::Lend.into());
-        let registers =
-            REGISTERS.into_iter().find(|(teams, _)| passes && teams * TEAM_SIZE == size);
+        let passes = has(|op| op == PipeOp::ReleaseRegisters.into());
+        let registers = REGISTERS
+            .into_iter()
+            .find(|(warpgroups, _)| passes && warpgroups * WARPGROUP_SIZE == size);
         Self {
             capability: request.target.capability(),
             registers: registers.map(|(_, counts)| counts),
-            is_specific: has(|op| op.needs() == Some(Hardware::Teams)),
-            musters: registers.is_some() || has(|op| matches!(op, TensorOp::TeamProduct { .. })),
-            arrives_as_one: has(|op| matches!(op, TensorOp::TeamProduct { .. }))
-                && has(|op| matches!(op, TensorOp::BulkCopy(_)))
+            is_specific: has(|op| op.needs() == Some(MatrixUnit::Warpgroups)),
+            musters: registers.is_some()
+                || has(|op| matches!(op, TensorOp::WarpgroupProduct { .. })),
+            arrives_as_one: has(|op| matches!(op, TensorOp::WarpgroupProduct { .. }))
+                && has(|op| matches!(op, TensorOp::TmaCopy(_)))
                 && !has(|op| op == PipeOp::Copy.into()),
             needs_fences: ops.iter().any(writes),
         }
@@ -63,7 +65,7 @@ impl Tensors {
     /// What goes before the kernel's first op.
     pub fn begin(&self, b: Builder<'_, '_>) {
         if self.musters {
-            b.assembly(&teams::begin(), &[], "~{memory}", &[]);
+            b.assembly(&warpgroups::begin(), &[], "~{memory}", &[]);
         }
     }
 
@@ -119,7 +121,7 @@ impl Tensors {
                     &results,
                 )
             }
-            TeamProduct { factor, depth, layouts } => {
+            WarpgroupProduct { factor, depth, layouts } => {
                 let (factors, sums) = (x.len() - results.len(), results.len());
                 let is_zero =
                     op.operands[factors..].iter().all(|&sum| function.constant(sum) == Some(0));
@@ -133,15 +135,16 @@ impl Tensors {
                     registers.extend((0..sums).map(|tied| format!("{tied},")));
                 }
                 converge();
-                let product = team_product(factor, depth.into(), layouts, [sums, factors], is_zero);
+                let product =
+                    warpgroup_product(factor, depth.into(), layouts, [sums, factors], is_zero);
                 b.assembly(
-                    &format!("{}{fence}{product}", teams::muster()),
+                    &format!("{}{fence}{product}", warpgroups::muster()),
                     &inputs,
                     &format!("{registers}~{{memory}}"),
                     &results,
                 )
             }
-            BulkCopy(rows) => {
+            TmaCopy(rows) => {
                 let (bytes, map) =
                     (u64::from(rows) * TILE_ROW_BYTES, in_space(b, x[5], Space::Generic));
                 // Where a GPU has no clusters, their form is a call into the driver. The other needs PTX 8.6.
@@ -158,12 +161,12 @@ impl Tensors {
                 "r,l,r,",
             ),
             Pipe(Init) => {
-                let fence = if Hardware::BulkCopies.is_in(self.capability) {
+                let fence = if MatrixUnit::Tma.is_in(self.capability) {
                     " fence.proxy.async.shared::cta;"
                 } else {
                     ""
                 };
-                // A signal counts work-items.
+                // An mbarrier counts work-items.
                 let lanes = b.constant(Scalar::U32, WARP_SIZE.into());
                 effect(
                     &format!("mbarrier.init.shared.b64 [$0], $1;{fence}"),
@@ -176,7 +179,7 @@ impl Tensors {
                 effect("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", &[shared(0)], "r,")
             }
             Pipe(Arrive) if self.arrives_as_one => {
-                let (signals, lanes) = match op.operands[..] {
+                let (mbarriers, lanes) = match op.operands[..] {
                     [first, second] if first == second => (1, 2 * WARP_SIZE),
                     _ => (x.len(), WARP_SIZE),
                 };
@@ -186,7 +189,7 @@ impl Tensors {
                      @leads mbarrier.arrive.shared.b64 _, [$0], {lanes}; bar.warp.sync -1; }}"
                 );
                 converge();
-                (0..signals).flat_map(|n| effect(&code, &[shared(n)], "r,")).collect()
+                (0..mbarriers).flat_map(|n| effect(&code, &[shared(n)], "r,")).collect()
             }
             Pipe(Arrive) => {
                 converge();
@@ -194,26 +197,24 @@ impl Tensors {
                 (0..x.len()).flat_map(arrive).collect()
             }
             Pipe(Test) => {
-                let how = if Hardware::BulkCopies.is_in(self.capability) {
-                    "try_wait"
-                } else {
-                    "test_wait"
-                };
+                let how =
+                    if MatrixUnit::Tma.is_in(self.capability) { "try_wait" } else { "test_wait" };
                 let parity = b.value("arith.andi", &[x[1], b.constant(Scalar::U32, 1)], &[], word);
                 let code = format!("mbarrier.{how}.parity.shared.b64 $0, [$1], $2;");
                 b.assembly(&code, &[shared(0), parity], "=b,r,r,~{memory}", &results)
             }
-            Pipe(way @ (Lend | Borrow)) => {
+            Pipe(way @ (ReleaseRegisters | AcquireRegisters)) => {
                 let Some([kept, taken]) = self.registers else { return Vec::new() };
-                let (how, count) = if way == Lend { ("dec", kept) } else { ("inc", taken) };
+                let (how, count) =
+                    if way == ReleaseRegisters { ("dec", kept) } else { ("inc", taken) };
                 converge();
                 effect(
-                    &format!("{}setmaxnreg.{how}.sync.aligned.u32 {count};", teams::muster()),
+                    &format!("{}setmaxnreg.{how}.sync.aligned.u32 {count};", warpgroups::muster()),
                     &[],
                     "",
                 )
             }
-            Pipe(Drain) if self.musters => effect(&teams::leave(), &[], ""),
+            Pipe(Drain) if self.musters => effect(&warpgroups::leave(), &[], ""),
             Pipe(Drain) => Vec::new(),
             Has(_) | Pipe(IsMappable | StoreInFlight | Meet | Yield) => {
                 unreachable!("a launch entry for the GPU has no `{kind}`")
@@ -235,9 +236,9 @@ fn in_space<'c: 'b, 'b>(
     }
 }
 
-/// The code that starts a team's product, 16 deep at a time, and waits for it. Its registers are the
+/// The code that starts a warpgroup's product, 16 deep at a time, and waits for it. Its registers are the
 /// `sums` and then the `factors`, of which the last is the address of the right tile.
-fn team_product(
+fn warpgroup_product(
     factor: Factor,
     depth: u64,
     [left, right]: [Layout; 2],

@@ -5,7 +5,7 @@ use std::{fs, io, process::Command};
 use tempfile::TempDir;
 use trilby_runtime::{Error, Result};
 
-use crate::Target;
+use crate::Architecture;
 
 const SOURCE: &str = "kernel.ptx";
 const OBJECT: &str = "kernel.cubin";
@@ -19,7 +19,7 @@ pub struct Cubin {
 
 impl Cubin {
     /// Assembles `ptx` as the driver does. The error is [`Error::Unavailable`] if there is no `ptxas`.
-    pub fn assemble(ptx: &str, target: Target) -> Result<Self> {
+    pub fn assemble(ptx: &str, target: Architecture) -> Result<Self> {
         let unwritable =
             |error| Error::Inspection(format!("cannot write a file for `ptxas`: {error}"));
         let folder = tempfile::tempdir().map_err(unwritable)?;

@@ -156,12 +156,12 @@ impl Trial {
                 Input::Scalar(bits) => Argument::Scalar(*bits),
                 Input::Record(bytes) => Argument::Bytes(bytes.clone()),
                 Input::Buffer { array, len, bytes, start } => {
-                    let view =
-                        unused.next().expect("each has one").view(*start..start + bytes.len());
+                    let region =
+                        unused.next().expect("each has one").region(*start..start + bytes.len());
                     // SAFETY: nothing else uses the new storage.
-                    unsafe { (*view.overwrite()?).copy_from_slice(bytes) };
-                    buffers.push((view, array));
-                    Argument::Buffer { view, len: *len, exclusive: true }
+                    unsafe { (*region.overwrite()?).copy_from_slice(bytes) };
+                    buffers.push((region, array));
+                    Argument::Buffer { region, len: *len, exclusive: true }
                 }
             });
         }
@@ -172,9 +172,9 @@ impl Trial {
             KernelCall::new(kernel, *range, *group_bytes, &arguments, &NoRust, &counters, &output)
         };
         call?.map_or(Ok(()), dispatch)?;
-        let contents = |(view, array): (trilby_runtime::View<'_>, _)| {
+        let contents = |(region, array): (trilby_runtime::Region<'_>, _)| {
             // SAFETY: the dispatch is over, so nothing writes the bytes.
-            let mut bytes = unsafe { &*view.lend(false)? }.to_vec();
+            let mut bytes = unsafe { &*region.lend(false)? }.to_vec();
             data::level_nans(array, &mut bytes);
             Ok::<_, Error>(bytes)
         };

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use trilby_ir::{Machine, Module};
 use trilby_lowering::{
     VectorUnit,
-    entry::{self, Entry, Log, MIN_LOG_WORDS, RECORD_WORDS, Record},
+    entry::{self, Entry, FaultRecord, Log, MIN_LOG_WORDS, RECORD_WORDS},
 };
 use trilby_runtime::{
     Backend, CodeCache, Fault, HostArgument, KernelCall, NDRange, Result, Variants,
@@ -71,7 +71,7 @@ fn run(
         arguments.extend(numbers.map(|number| HostArgument::Scalar(number.into())));
         // SAFETY: the call lends its own buffers, and the other two are borrowed here.
         unsafe { trilby_interpreter::run_once(call, &entry.module, &arguments) }?;
-        if let Some(record) = Record::read(record, &entry.sites, Log(log)) {
+        if let Some(record) = FaultRecord::read(record, &entry.sites, Log(log)) {
             return Err(Fault::recorded(call.kernel(), record));
         }
     }

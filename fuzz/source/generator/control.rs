@@ -9,7 +9,7 @@ use crate::{
 
 /// A loop or a labelled block.
 #[derive(Clone)]
-pub struct Target {
+pub struct Edge {
     label: String,
     is_loop: bool,
     /// What `break` takes.
@@ -117,7 +117,7 @@ impl Generator {
         write: impl FnOnce(&mut Self) -> String,
     ) -> (String, String) {
         let label = self.name("'l");
-        self.targets.push(Target { label: label.clone(), is_loop, value });
+        self.targets.push(Edge { label: label.clone(), is_loop, value });
         let written = write(self);
         self.targets.pop();
         (label, written)
@@ -199,7 +199,7 @@ impl Generator {
             });
         }
         let position = self.rng.usize(..self.targets.len());
-        let Target { label, is_loop, value } = self.targets[position].clone();
+        let Edge { label, is_loop, value } = self.targets[position].clone();
         let is_implied = is_loop && position + 1 == self.targets.len() && self.rng.bool();
         let label = if is_implied { String::new() } else { format!(" {label}") };
         Some(match value {

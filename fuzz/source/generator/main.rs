@@ -24,7 +24,7 @@ use std::{env, fs, io, path::PathBuf};
 
 use fastrand::Rng;
 
-use crate::{call::Signature, control::Target, scope::Variable, types::Type};
+use crate::{call::Signature, control::Edge, scope::Variable, types::Type};
 
 /// Few enough for every run of the tests.
 const DEFAULT_KERNELS: u64 = 24;
@@ -62,7 +62,7 @@ struct Generator {
     /// Each use of a variable so far: its position, and whether it may have been changed.
     uses: Vec<(usize, bool)>,
     /// The loops and labelled blocks around here, innermost last.
-    targets: Vec<Target>,
+    targets: Vec<Edge>,
     /// What `return` takes here, if it may be used.
     returns: Option<Type>,
     /// How many more levels may nest.

@@ -255,7 +255,7 @@ impl<'p, 't> Body<'p, 't> {
         let mut more = matches!(self.parser.cursor.peek().kind, Kind::Value | Kind::Block);
         while more {
             if self.parser.cursor.peek().kind == Kind::Block {
-                let mut target = Target::from(self.block()?);
+                let mut target = Edge::from(self.block()?);
                 if self.parser.cursor.eat("(") {
                     let tokens = self.parser.list_until(")", value_token)?;
                     target.arguments.extend(tokens.into_iter().map(|token| self.value(token)));
@@ -298,17 +298,17 @@ fn tensor_op(cursor: &mut Cursor<'_>) -> Parsed<TensorOp> {
     let word = cursor.take(Kind::Word, "a tensor op")?;
     Ok(match word.text {
         "has" => {
-            TensorOp::Has(cursor.read("hardware", |token| Hardware::from_keyword(token.text))?)
+            TensorOp::Has(cursor.read("hardware", |token| MatrixUnit::from_keyword(token.text))?)
         }
         "pack" => TensorOp::Pack(factor(cursor)?),
         "load" => TensorOp::Load(layout(cursor)?),
         "warp_product" => TensorOp::WarpProduct(factor(cursor)?),
-        "team_product" => TensorOp::TeamProduct {
+        "team_product" => TensorOp::WarpgroupProduct {
             factor: factor(cursor)?,
             depth: cursor.number()?,
             layouts: [layout(cursor)?, layout(cursor)?],
         },
-        "bulk_copy" => TensorOp::BulkCopy(cursor.number()?),
+        "bulk_copy" => TensorOp::TmaCopy(cursor.number()?),
         other => PipeOp::from_keyword(other).ok_or_else(|| word.unexpected("a tensor op"))?.into(),
     })
 }

@@ -17,7 +17,7 @@ pub(super) fn fit(op: TensorOp, operands: &[&Type], results: &[&Type]) -> bool {
     let all = |types: &[&Type], wanted: Type| types.iter().all(|ty| **ty == wanted);
     match (op, operands, results) {
         (Has(_), [], [Type::Scalar(Bool)])
-        | (Pipe(Lend | Borrow | Drain | Meet | Yield), [], []) => true,
+        | (Pipe(ReleaseRegisters | AcquireRegisters | Drain | Meet | Yield), [], []) => true,
         (Pack(factor), [_, _], [Type::Scalar(U32)]) => {
             factor.is_half() && all(operands, Scalar::F32.into())
         }
@@ -29,7 +29,7 @@ pub(super) fn fit(op: TensorOp, operands: &[&Type], results: &[&Type]) -> bool {
         {
             all(words, WORD) && sums == results && all(sums, factor.sum().into())
         }
-        (TeamProduct { factor, depth, layouts: [left, right] }, _, _) => {
+        (WarpgroupProduct { factor, depth, layouts: [left, right] }, _, _) => {
             let Some([a @ .., b]) = operands.strip_suffix(results) else { return false };
             let has_left = match (left, a) {
                 (Layout::Registers, _) => a.len() == depth as usize / 4 && all(a, WORD),
@@ -48,21 +48,21 @@ pub(super) fn fit(op: TensorOp, operands: &[&Type], results: &[&Type]) -> bool {
                 && all(results, Scalar::F32.into())
         }
         (
-            BulkCopy(rows),
-            [to, signal, Type::Scalar(U32), Type::Scalar(U32), Type::Scalar(U32), source @ ..],
+            TmaCopy(rows),
+            [to, mbarrier, Type::Scalar(U32), Type::Scalar(U32), Type::Scalar(U32), source @ ..],
             [],
         ) => {
             let has_source = matches!(source, [map] if is_place(map)) || is_matrix(source);
-            (1..=256).contains(&rows) && is_place(to) && is_place(signal) && has_source
+            (1..=256).contains(&rows) && is_place(to) && is_place(mbarrier) && has_source
         }
         (Pipe(IsMappable), _, [Type::Scalar(Bool)]) => is_matrix(operands),
         (Pipe(Copy), [to, from, Type::Scalar(U32)], []) => is_place(to) && is_place(from),
-        (Pipe(Init), [signal, Type::Scalar(U32)], [])
-        | (Pipe(Track | Arrive), [signal], [])
-        | (Pipe(Test), [signal, Type::Scalar(U32)], [Type::Scalar(Bool)]) => is_place(signal),
+        (Pipe(Init), [mbarrier, Type::Scalar(U32)], [])
+        | (Pipe(Track | Arrive), [mbarrier], [])
+        | (Pipe(Test), [mbarrier, Type::Scalar(U32)], [Type::Scalar(Bool)]) => is_place(mbarrier),
         (Pipe(Arrive), [first, second], []) => is_place(first) && is_place(second),
-        (Pipe(StoreInFlight), [to, value @ Type::Scalar(_), signal], []) => {
-            (matches!(to, Type::Ptr(_)) || to.pointee() == Some(value)) && is_place(signal)
+        (Pipe(StoreInFlight), [to, value @ Type::Scalar(_), mbarrier], []) => {
+            (matches!(to, Type::Ptr(_)) || to.pointee() == Some(value)) && is_place(mbarrier)
         }
         _ => false,
     }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The operands of one `host` op, or the values of a model's parameters. What a method cannot make
-/// sense of, it gives nothing for; that happens only in a rehearsal.
+/// sense of, it gives nothing for; that happens only in a dry run.
 pub struct Frame<'f> {
     operands: &'f [Bits],
     /// Where the result goes.
@@ -35,8 +35,8 @@ impl<'f> Frame<'f> {
         Self { operands, result, memory, words: Words::default() }
     }
 
-    pub fn is_rehearsal(&self) -> bool {
-        run::is_rehearsal()
+    pub fn is_dry_run(&self) -> bool {
+        run::is_dry_run()
     }
 
     /// The next argument. A reference in it must not outlive the frame.

@@ -40,17 +40,17 @@ pub struct Function {
 type Run = Arc<dyn Fn(&mut Frame<'_>) -> Option<()> + Send + Sync>;
 
 /// Declares a [`Function`] as `name: |parameters| -> result { body }`. What follows `unless` is the
-/// result in a rehearsal, for which the parameters are not restored.
+/// result in a dry run, for which the parameters are not restored.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __host_function {
-    ($name:ident: |$($param:ident: $ty:ty),*| -> $result:ty $body:block $(unless $rehearsed:expr)?) => {
+    ($name:ident: |$($param:ident: $ty:ty),*| -> $result:ty $body:block $(unless $pretended:expr)?) => {
         $crate::__private::host::Function::new::<$result>(
             stringify!($name),
             vec![$(<$ty as $crate::DeviceType>::ty()),*],
             |frame| {
-                $(if frame.is_rehearsal() {
-                    return frame.give::<$result>($rehearsed);
+                $(if frame.is_dry_run() {
+                    return frame.give::<$result>($pretended);
                 })?
                 $(let $param: $ty = frame.argument()?;)*
                 frame.give::<$result>($body)

@@ -17,8 +17,8 @@ use crate::{
     },
 };
 
-/// A rehearsal does not copy a longer slice, but has zeros in its place.
-const MAX_REHEARSED_LEN: usize = 1024;
+/// A dry run does not copy a longer slice, but has zeros in its place.
+const MAX_DRY_RUN_LEN: usize = 1024;
 
 thread_local! {
     /// Those of the models that this thread is running, innermost last. It has no destructor, so that it
@@ -28,7 +28,7 @@ thread_local! {
 
 /// What lives until a model has ended.
 struct Shelf {
-    is_rehearsal: bool,
+    is_dry_run: bool,
     context: Rc<dyn Any>,
     held: FxHashMap<u64, Rc<dyn Any>>,
     /// The last key that is no address. Those are odd.
@@ -42,8 +42,8 @@ fn shelf<R>(access: impl FnOnce(&mut Shelf) -> R) -> Option<R> {
     SHELVES.with_borrow_mut(|shelves| shelves.last_mut().map(access))
 }
 
-pub(super) fn is_rehearsal() -> bool {
-    shelf(|shelf| shelf.is_rehearsal) == Some(true)
+pub(super) fn is_dry_run() -> bool {
+    shelf(|shelf| shelf.is_dry_run) == Some(true)
 }
 
 /// What [`run_model`] was given for the host's functions.
@@ -230,7 +230,7 @@ fn pass_reference<T: Lend + ?Sized>(referent: &T, frame: &Frame<'_>, values: &mu
     let ty = <&T>::ty();
     let bits = match referent.count() {
         _ if ty.is_empty() => return,
-        Some(len) if len > MAX_REHEARSED_LEN && is_rehearsal() => frame.slice(ptr::null_mut(), len),
+        Some(len) if len > MAX_DRY_RUN_LEN && is_dry_run() => frame.slice(ptr::null_mut(), len),
         _ => match frame.placed(&ty, &referent.to_constant(), allocate) {
             Constant::Scalar(bits) => bits,
             _ => unreachable!("a reference is placed as its bits"),
@@ -240,7 +240,7 @@ fn pass_reference<T: Lend + ?Sized>(referent: &T, frame: &Frame<'_>, values: &mu
     values.extend(matches!(T::ty(), Ty::Slice(_)).then_some(bits >> 64));
 }
 
-/// Has `executor` run a model that returns an `R`. A rehearsal gives nothing.
+/// Has `executor` run a model that returns an `R`. A dry run gives nothing.
 ///
 /// # Panics
 /// If the model faults, as the function itself would.
@@ -248,7 +248,7 @@ pub fn run_model<R: DeviceType>(
     executor: &Executor<'_>,
     parameters: &mut dyn Parameters,
     context: Rc<dyn Any>,
-    is_rehearsal: bool,
+    is_dry_run: bool,
 ) -> Option<R> {
     struct Clear;
     impl Drop for Clear {
@@ -257,7 +257,7 @@ pub fn run_model<R: DeviceType>(
         }
     }
     let (held, memory, interned) = Default::default();
-    let shelf = Shelf { is_rehearsal, context, held, last_key: 1, memory, interned };
+    let shelf = Shelf { is_dry_run, context, held, last_key: 1, memory, interned };
     let _clear = SHELVES.with_borrow_mut(|shelves| (shelves.push(shelf), Clear));
     let mut run = Run { parameters, values: Vec::new(), outcome: Ok(None) };
     executor(&mut run);

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use trilby_ir::{Bounds, Hardware, Layout, OpKind, PipeOp, Scalar, TensorOp, Type, Value};
+use trilby_ir::{Bounds, Layout, MatrixUnit, OpKind, PipeOp, Scalar, TensorOp, Type, Value};
 use trilby_macros::standard;
 
 use super::{Accumulator, Factor, Half};
@@ -20,9 +20,9 @@ pub(super) enum Gpu {}
 
 #[standard]
 impl Gpu {
-    #[intrinsic(op::<bool>(TensorOp::Has(Hardware::Fragments)))]
+    #[intrinsic(op::<bool>(TensorOp::Has(MatrixUnit::Fragments)))]
     pub(super) fn has_fragments() -> bool;
-    #[intrinsic(op::<bool>(TensorOp::Has(Hardware::Teams)))]
+    #[intrinsic(op::<bool>(TensorOp::Has(MatrixUnit::Warpgroups)))]
     pub(super) fn has_teams() -> bool;
     #[intrinsic(op::<bool>(PipeOp::IsMappable.into()))]
     pub(super) fn is_mappable<T>(data: &[T], rows: usize, columns: usize) -> bool;
@@ -57,7 +57,7 @@ impl Gpu {
         c: &mut Accumulator<T::Sum, N>,
     );
 
-    #[intrinsic(op::<()>(TensorOp::BulkCopy(if ROWS > 256 { 256 } else { ROWS as u32 })))]
+    #[intrinsic(op::<()>(TensorOp::TmaCopy(if ROWS > 256 { 256 } else { ROWS as u32 })))]
     pub(super) fn bulk_copy<T, const ROWS: usize>(
         to: &mut T,
         signal: &AtomicU64,
@@ -78,9 +78,9 @@ impl Gpu {
     pub(super) fn arrive_at_both(first: &AtomicU64, second: &AtomicU64);
     #[intrinsic(op::<bool>(PipeOp::Test.into()))]
     pub(super) fn test(signal: &AtomicU64, lap: u32) -> bool;
-    #[intrinsic(op::<()>(PipeOp::Lend.into()))]
+    #[intrinsic(op::<()>(PipeOp::ReleaseRegisters.into()))]
     pub(super) fn lend();
-    #[intrinsic(op::<()>(PipeOp::Borrow.into()))]
+    #[intrinsic(op::<()>(PipeOp::AcquireRegisters.into()))]
     pub(super) fn borrow();
 
     #[intrinsic(store_in_flight())]
@@ -144,7 +144,8 @@ fn team_product(factor: trilby_ir::Factor, depth: usize, layouts: [Layout; 2]) -
         let sums = array_of(e, &arguments[2])?;
         let before = load_all(e, sums);
         operands.extend(&before);
-        let kind = OpKind::Tensor(TensorOp::TeamProduct { factor, depth: depth as u32, layouts });
+        let kind =
+            OpKind::Tensor(TensorOp::WarpgroupProduct { factor, depth: depth as u32, layouts });
         let after =
             e.b.push(kind, &operands, &vec![Type::from(Scalar::F32); before.len()]).results.clone();
         places(e, sums).into_iter().zip(after).for_each(|(place, sum)| e.b.store(place, sum));

@@ -17,5 +17,5 @@ pub use pipeline::{Pipeline, Signals};
 pub use tile::{Matrix, Tile};
 
 /// How many work-items make a team: four neighbouring warps, the first at a multiple of this.
-pub const TEAM: usize = trilby_ir::TEAM_SIZE as usize;
+pub const TEAM: usize = trilby_ir::WARPGROUP_SIZE as usize;
 const LANES: usize = trilby_ir::WARP_SIZE as usize;

@@ -10,7 +10,7 @@ use trilby_ir::*;
 
 use super::resume::{self, Stop};
 use crate::{
-    cpu::spmd::lane_map::Seats,
+    cpu::spmd::lane_map::LaneMap,
     entry::{self, Frame, faults::cold_block, param},
     rewrite::{self, Outcome},
 };
@@ -25,17 +25,17 @@ pub(crate) struct Items {
     item: Value,
     first: [Value; 3],
     global_size: [Value; 3],
-    seats: Seats,
+    lane_map: LaneMap,
 }
 
-pub(crate) fn run(function: &mut Function, frame: &Frame, seats: Seats) -> Items {
+pub(crate) fn run(function: &mut Function, frame: &Frame, lane_map: LaneMap) -> Items {
     let declarations = function[function.entry()].ops.iter().copied();
     let variables: Vec<Op> =
         declarations.filter(|&op| matches!(function[op].kind, OpKind::Variable(_))).collect();
     let mut b = Builder::new(function);
     let count = param(&mut b, "count", Type::INDEX);
     let item = counter(&mut b, "item");
-    let items = Items { item, first: frame.first, global_size: frame.global_size, seats };
+    let items = Items { item, first: frame.first, global_size: frame.global_size, lane_map };
     let finished = function.add_block();
     let mut has_stops = false;
     rewrite::each_op(function, |b, op| match b.function[op].kind {
@@ -51,14 +51,14 @@ pub(crate) fn run(function: &mut Function, frame: &Frame, seats: Seats) -> Items
     });
 
     let b = &mut Builder::new(function);
-    let (start, count, step) = match seats.gangs() {
+    let (start, count, step) = match lane_map.gangs() {
         Some(gangs) if has_stops => {
             resume::spread(b, &variables, frame.start, item, gangs);
             passes(b, frame.start, finished, item, gangs);
             return items;
         }
         Some(gangs) => (b.u64(0), b.u64(gangs), 1),
-        None => (frame.first[0], count, seats.width.into()),
+        None => (frame.first[0], count, lane_map.width.into()),
     };
     let (end, leave) = (b.binary(BinaryOp::Add, start, count), b.function.add_block());
     b.store(item, start);
@@ -72,7 +72,7 @@ impl Items {
     pub fn global_id(&self, b: &mut Builder<'_>, lane: Value) -> [Value; 3] {
         let first = self.position(b);
         let position = b.binary(BinaryOp::Add, first, lane);
-        let Some((_, padded)) = self.seats.group else {
+        let Some((_, padded)) = self.lane_map.group else {
             return [position, self.first[1], self.first[2]];
         };
         [0, 1, 2].map(|axis| {
@@ -83,18 +83,22 @@ impl Items {
 
     fn position(&self, b: &mut Builder<'_>) -> Value {
         let item = b.load(self.item);
-        b.binary_with(BinaryOp::Mul, item, self.seats.group.map_or(1, |_| self.seats.width.into()))
+        b.binary_with(
+            BinaryOp::Mul,
+            item,
+            self.lane_map.group.map_or(1, |_| self.lane_map.width.into()),
+        )
     }
 
     fn answer(&self, b: &mut Builder<'_>, query: Query, axis: usize) -> Value {
         let mut divided = |value, by: u64| b.binary_with(BinaryOp::DivUnchecked, value, by.into());
-        match (query, self.seats.group) {
+        match (query, self.lane_map.group) {
             (Query::GlobalSize, _) => self.global_size[axis],
             (Query::GlobalId, None) | (Query::LocalId, Some(_)) if axis == 0 => self.position(b),
             (Query::GlobalId, None) => self.first[axis],
             (Query::GroupId, Some((local, _))) => divided(self.first[axis], local[axis]),
             (Query::GroupCount, Some((local, _))) => divided(self.global_size[axis], local[axis]),
-            _ => unreachable!("the seats have answered `{query}`"),
+            _ => unreachable!("the lane_map have answered `{query}`"),
         }
     }
 }

@@ -33,7 +33,7 @@ pub enum Cause {
 
 /// A fault record that a work-item filled.
 #[derive(Clone, Debug)]
-pub struct Record {
+pub struct FaultRecord {
     /// The check that failed.
     pub check: Check,
     /// Where that is.
@@ -44,7 +44,7 @@ pub struct Record {
     pub details: [u64; Check::MAX_DETAILS],
 }
 
-impl Record {
+impl FaultRecord {
     /// Reads `words`, after a launch of the entry that has these `sites`.
     pub fn read(words: [u64; RECORD_WORDS], sites: &[Site], log: Log<'_>) -> Option<Self> {
         let [number, x, y, z, details @ .., _] = words;
@@ -68,15 +68,20 @@ pub(crate) fn run(
     global_id: impl Fn(&mut Builder<'_>, Value) -> [Value; 3],
 ) -> Vec<Site> {
     let (blocks, record) = (function.layout.clone(), frame.record);
-    let takes_a_team = |kind: &OpKind| {
-        matches!(kind, OpKind::Tensor(TensorOp::Pipe(PipeOp::Lend) | TensorOp::TeamProduct { .. }))
+    let takes_a_warpgroup = |kind: &OpKind| {
+        matches!(
+            kind,
+            OpKind::Tensor(
+                TensorOp::Pipe(PipeOp::ReleaseRegisters) | TensorOp::WarpgroupProduct { .. }
+            )
+        )
     };
     let has = |is_wanted: fn(&OpKind) -> bool| {
         function.all_ops().into_iter().any(|op| is_wanted(&function[op].kind))
     };
     let (drains, has_messages) =
-        (has(takes_a_team), has(|kind| matches!(kind, OpKind::Message(_))));
-    // A team must know when it has lost a warp.
+        (has(takes_a_warpgroup), has(|kind| matches!(kind, OpKind::Message(_))));
+    // A warpgroup must know when it has lost a warp.
     let end = |b: &mut Builder<'_>| {
         if drains {
             b.effect(PipeOp::Drain.into(), &[]);

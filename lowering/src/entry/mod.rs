@@ -10,7 +10,7 @@ mod survivors;
 mod time_limit;
 mod waits;
 
-pub use faults::{Cause, RECORD_WORDS, Record, Site};
+pub use faults::{Cause, FaultRecord, RECORD_WORDS, Site};
 pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
 pub use time_limit::EXPIRED_WORD;
 use trilby_ir::{
@@ -23,7 +23,7 @@ use crate::{
     analysis::length,
     cpu::{
         item_loop, own_atomics,
-        spmd::{self, lane_map::Seats},
+        spmd::{self, lane_map::LaneMap},
     },
     gpu::{drain, grid, guard, tensor_maps, whole_warps},
     legalize::{atomic_subnormals, capabilities, wide_casts},
@@ -73,15 +73,15 @@ pub fn for_host(variant: &Variant, unit: &VectorUnit) -> Entry {
     let for_lanes = unrolled(Goal::Lanes);
     let is_long = length::is_long(&for_lanes, Machine::Cpu);
     let gang = if is_long { None } else { pass!(spmd(mapped(for_lanes), variant, unit)) };
-    let (mut function, seats) = gang.unwrap_or_else(|| {
-        let (mut function, seats) = (mapped(unrolled(Goal::Scalars)), Seats::new(variant, 1));
-        seats.apply(&mut function);
-        (crate::optimised(function), seats)
+    let (mut function, lane_map) = gang.unwrap_or_else(|| {
+        let (mut function, lane_map) = (mapped(unrolled(Goal::Scalars)), LaneMap::new(variant, 1));
+        lane_map.apply(&mut function);
+        (crate::optimised(function), lane_map)
     });
     pass!(own_atomics(&mut function));
     // The entry's own code has references and variables again, until it is mapped in its turn.
     let frame = Frame::open(&mut function);
-    let items = pass!(item_loop(&mut function, &frame, seats));
+    let items = pass!(item_loop(&mut function, &frame, lane_map));
     if let Some(limit) = variant.time_limit {
         pass!(time_limit(&mut function, &frame, Machine::Cpu, limit));
     }
@@ -91,7 +91,7 @@ pub fn for_host(variant: &Variant, unit: &VectorUnit) -> Entry {
     Entry {
         module: Staged::from_pass(function),
         sites,
-        width: seats.width.into(),
+        width: lane_map.width.into(),
         maps: Vec::new(),
         guard: Guard::Needless,
         is_long,

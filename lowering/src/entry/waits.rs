@@ -159,7 +159,7 @@ fn may_wait(function: &Function, found: &Loop, blocks: &[Block]) -> bool {
         OpKind::Load => is_ordered,
         kind => polls::communicates(kind) || *kind == PipeOp::Test.into(),
     });
-    let goes_on = |edge: &Target| {
+    let goes_on = |edge: &Edge| {
         function
             .terminator(edge.block)
             .is_some_and(|last| function[last].kind != OpKind::Unreachable)

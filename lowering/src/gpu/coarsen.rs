@@ -196,11 +196,11 @@ impl Candidate {
             let copies = |value: Value, count| {
                 lanes[..count].iter().map(move |lane| lane.get(&value).copied().unwrap_or(value))
             };
-            let target = |edge: &Target| {
+            let target = |edge: &Edge| {
                 let pairs = edge.arguments.iter().zip(&source[edge.block].params);
                 let arguments =
                     pairs.flat_map(|(&argument, &param)| copies(argument, count(param))).collect();
-                Target { block: blocks[&edge.block], arguments }
+                Edge { block: blocks[&edge.block], arguments }
             };
             b.at(&source[last].location);
             match &source[last].targets[..] {

@@ -1,8 +1,8 @@
 //! Has a GPU's work-item wait for its copies into group memory before it ends, for whatever reason. A copy
 //! that outlived its group would write into another's memory.
 //!
-//! One instruction waits for all small copies. A bulk copy shows its end only by letting its signal pass, so a
-//! work-item keeps two bits for each signal that it has put one on: 1 once it has, and 2 or 3, for the lap,
+//! One instruction waits for all small copies. A TMA copy shows its end only by letting its mbarrier pass, so a
+//! work-item keeps two bits for each mbarrier that it has put one on: 1 once it has, and 2 or 3, for the lap,
 //! once it has also arrived there.
 
 use rustc_hash::FxHashMap;
@@ -13,15 +13,15 @@ use crate::{
     rewrite::{self, Outcome},
 };
 
-/// How long a work-item waits for a signal that cannot pass: it has not arrived there itself, or a lane of its
+/// How long a work-item waits for an mbarrier that cannot pass: it has not arrived there itself, or a lane of its
 /// warp has left before that. This is a thousand times as long as a copy takes.
 const PATIENCE_NANOSECONDS: u64 = 2_000_000;
-const SIGNAL_BYTES: u64 = 8;
+const MBARRIER_BYTES: u64 = 8;
 
-/// What tells an array of signals from all others: the fields that lead to it from some reference.
+/// What tells an array of mbarriers from all others: the fields that lead to it from some reference.
 type Path = (Value, Vec<u32>);
 
-/// An array of signals, which has two registers of PTX: for its address, and for their states. As variables those
+/// An array of mbarriers, which has two registers of PTX: for its address, and for their states. As variables those
 /// would give each way out of a producer's loop a block of its own, and the assembler would then no longer
 /// take the loop for uniform, which costs small products 8%.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ struct Ring {
 pub(crate) fn run(function: &mut Function) -> bool {
     let ops = function.all_ops();
     let has_small_copies = ops.iter().any(|&op| function[op].kind == PipeOp::Copy.into());
-    let is_bulk = |op: &&OpData| matches!(op.kind, OpKind::Tensor(TensorOp::BulkCopy(_)));
+    let is_bulk = |op: &&OpData| matches!(op.kind, OpKind::Tensor(TensorOp::TmaCopy(_)));
     let bulk = ops.iter().map(|&op| &function[op]).filter(is_bulk);
     let arrays = Vec::from_iter(bulk.map(|op| array_of(function, op.operands[1])));
     if arrays.is_empty() && !has_small_copies {
@@ -52,8 +52,8 @@ pub(crate) fn run(function: &mut Function) -> bool {
     let mut drained = None;
     rewrite::each_op(function, |b, op| {
         let OpData { kind, operands, .. } = b.function[op].clone();
-        let (signals, step) = match kind {
-            OpKind::Tensor(TensorOp::BulkCopy(_)) => (&operands[1..2], Step::Copy),
+        let (mbarriers, step) = match kind {
+            OpKind::Tensor(TensorOp::TmaCopy(_)) => (&operands[1..2], Step::Copy),
             OpKind::Tensor(TensorOp::Pipe(PipeOp::Init)) => (&operands[..1], Step::Init),
             OpKind::Tensor(TensorOp::Pipe(PipeOp::Arrive)) => (&operands[..], Step::Arrive),
             OpKind::Return | OpKind::Tensor(TensorOp::Pipe(PipeOp::Drain)) => {
@@ -67,11 +67,11 @@ pub(crate) fn run(function: &mut Function) -> bool {
             }
             _ => return Outcome::Keep,
         };
-        for &signal in signals.chunk_by(Value::eq).map(|same| &same[0]) {
-            let array = array_of(b.function, signal);
+        for &mbarrier in mbarriers.chunk_by(Value::eq).map(|same| &same[0]) {
+            let array = array_of(b.function, mbarrier);
             if let Some(ring) = rings.get(&path_to(b.function, array)) {
                 let addresses =
-                    [array, signal].map(|place| address(b, place, origins.space(place)));
+                    [array, mbarrier].map(|place| address(b, place, origins.space(place)));
                 ring.note(b, addresses, step);
             }
         }
@@ -91,8 +91,8 @@ impl Ring {
     fn new(function: &mut Function, number: usize, (root, fields): &Path, array: Value) -> Self {
         let is_declared =
             function.definition(*root).is_some_and(|op| matches!(op.kind, OpKind::Shared(_)));
-        let bytes = function.ty(array).pointee().map_or(SIGNAL_BYTES, Type::size);
-        let bits = if bytes <= 16 * SIGNAL_BYTES { 32 } else { 64 };
+        let bytes = function.ty(array).pointee().map_or(MBARRIER_BYTES, Type::size);
+        let bits = if bytes <= 16 * MBARRIER_BYTES { 32 } else { 64 };
         let b = &mut Builder::new(function);
         let last = b.function[b.block].ops.pop().expect("the entry block has a terminator");
         // Where the address never changes, the assembler then keeps none.
@@ -111,7 +111,7 @@ impl Ring {
         Self { number, bits }
     }
 
-    /// `addresses` are those of the array and the signal.
+    /// `addresses` are those of the array and the mbarrier.
     fn note(self, b: &mut Builder<'_>, addresses: [Value; 2], step: Step) {
         let Self { number, bits } = self;
         let (ring, states) = (format!("trilby_ring{number}"), format!("trilby_states{number}"));
@@ -122,7 +122,7 @@ impl Ring {
                 not.b{bits} own, own; and.b{bits} {states}, {states}, own;
                 shl.b{bits} own, 1, shift; or.b{bits} {states}, {states}, own;"
             ),
-            // The signal cannot pass before this arrival, so the lap that it is in is the one to wait for.
+            // The mbarrier cannot pass before this arrival, so the lap that it is in is the one to wait for.
             Step::Arrive => format!(
                 "mbarrier.test_wait.parity.shared.b64 is_odd, [$1], 0;
                 and.b{bits} own, own, {states}; setp.ne.and.b{bits} is_same, own, 0, is_same;
@@ -150,23 +150,23 @@ impl Ring {
             and.pred holds, holds, is_due; @holds bra passed;
             mov.u64 now, %globaltimer; setp.eq.u64 holds, end, 0; @holds add.u64 end, now, {PATIENCE_NANOSECONDS};
             setp.lt.u64 holds, now, end; @holds bra again;
-            passed: shr.u64 left, left, 2; add.u32 at, at, {SIGNAL_BYTES}; bra next;
+            passed: shr.u64 left, left, 2; add.u32 at, at, {MBARRIER_BYTES}; bra next;
             done: }}"
         );
         b.effect(OpKind::Ptx(code.into()), &[]);
     }
 }
 
-/// The array that `signal` is an element of, if a word has two bits for each, or else the signal itself.
-fn array_of(function: &Function, signal: Value) -> Value {
-    let index = function.definition(signal).filter(|op| matches!(op.kind, OpKind::Index(_)));
+/// The array that `mbarrier` is an element of, if a word has two bits for each, or else the mbarrier itself.
+fn array_of(function: &Function, mbarrier: Value) -> Value {
+    let index = function.definition(mbarrier).filter(|op| matches!(op.kind, OpKind::Index(_)));
     let array = index.map(|op| match function.definition(op.operands[0]) {
         Some(slice) if slice.kind == OpKind::AsSlice => slice.operands[0],
         _ => op.operands[0],
     });
     let fits =
         |array: &Value| function.ty(*array).referenced_array().is_some_and(|(_, len)| len <= 32);
-    array.filter(fits).unwrap_or(signal)
+    array.filter(fits).unwrap_or(mbarrier)
 }
 
 /// The fields come innermost first.

@@ -30,7 +30,7 @@ pub enum Guard {
     OnHost,
 }
 
-/// The records of the dispatches whose faults would spoil something, by their numbers in their queue.
+/// The records of the dispatches whose faults would poison something, by their numbers in their queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Upstream {
     bits: [u64; WORDS],
@@ -98,7 +98,7 @@ pub(crate) fn run(function: &mut Function, frame: &mut Frame) {
     let [first, listen] = [(); 2].map(|()| b.function.add_block());
     let [search, look, next, leave] = [(); 4].map(|()| cold_block(b));
     let start = std::mem::replace(&mut frame.start, first);
-    let again = |number: Value| Target { block: search, arguments: [number].into_iter().collect() };
+    let again = |number: Value| Edge { block: search, arguments: [number].into_iter().collect() };
 
     let has_upstream = b.switch_to(first).compare_with(CompareOp::Ne, count, 0);
     b.branch(has_upstream, listen, start);

@@ -1,4 +1,4 @@
-//! The matrices that a GPU's bulk copies read. The host describes each to the GPU at the launch, so its
+//! The matrices that a GPU's TMA copies read. The host describes each to the GPU at the launch, so its
 //! buffer must be an argument of the kernel, and its sizes arguments or constants.
 
 use trilby_ir::*;
@@ -73,11 +73,11 @@ impl TensorMap {
     }
 }
 
-/// Leaves each bulk copy with the number of its map in place of its matrix, and gives the maps.
+/// Leaves each TMA copy with the number of its map in place of its matrix, and gives the maps.
 pub(crate) fn number(function: &mut Function) -> Vec<TensorMap> {
     let mut maps = Vec::new();
     rewrite::each_op(function, |b, op| {
-        if let OpKind::Tensor(TensorOp::BulkCopy(rows)) = b.function[op].kind
+        if let OpKind::Tensor(TensorOp::TmaCopy(rows)) = b.function[op].kind
             && let Some(map) = TensorMap::of(b.function, &b.function[op].operands[5..], rows)
         {
             let known = maps.iter().position(|other| *other == map);
@@ -90,13 +90,13 @@ pub(crate) fn number(function: &mut Function) -> Vec<TensorMap> {
     maps
 }
 
-/// Gives a launch entry a parameter for each of `maps` that its bulk copies still use, and lists those.
+/// Gives a launch entry a parameter for each of `maps` that its TMA copies still use, and lists those.
 pub(crate) fn pass(function: &mut Function, maps: &[TensorMap]) -> Vec<TensorMap> {
     let words = (Name::from("words"), Type::array(Scalar::U64, TensorMap::WORDS as u64));
     let ty = Type::reference(StructType::in_order("tensor_map".into(), [words], TensorMap::ALIGN));
     let (mut used, mut params) = (Vec::new(), vec![None; maps.len()]);
     for op in function.all_ops() {
-        if let OpKind::Tensor(TensorOp::BulkCopy(_)) = function[op].kind {
+        if let OpKind::Tensor(TensorOp::TmaCopy(_)) = function[op].kind {
             let number = function
                 .constant(function[op].operands[6])
                 .expect("a copy that is left has a map") as usize;

@@ -38,7 +38,7 @@ fn split(function: &mut Function, block: Block, position: usize) -> Block {
     let OpData { kind, operands, results, location, .. } = b.function[op].clone();
     let OpKind::Atomic(_, ordering) = kind else { unreachable!("the sum is atomic") };
     let (place, addend) = (operands[0], operands[1]);
-    let to = |block, value: Value| Target { block, arguments: [value].into_iter().collect() };
+    let to = |block, value: Value| Edge { block, arguments: [value].into_iter().collect() };
 
     let size = b.switch_to(block).at(&location).unary(UnaryOp::Abs, addend);
     let is_small = b.compare_with(CompareOp::Lt, size, LEAST_SAFE.to_bits().into());

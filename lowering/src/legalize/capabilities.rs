@@ -36,7 +36,7 @@ enum Fate {
     Nothing,
 }
 
-fn with_hardware(op: TensorOp, has: impl Fn(Hardware) -> bool) -> Fate {
+fn with_hardware(op: TensorOp, has: impl Fn(MatrixUnit) -> bool) -> Fate {
     match op {
         TensorOp::Has(hardware) => Fate::Answer(has(hardware)),
         TensorOp::Pipe(PipeOp::IsMappable) => Fate::Answer(false),

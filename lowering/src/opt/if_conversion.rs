@@ -45,8 +45,8 @@ pub(crate) fn run(function: &mut Function) -> bool {
 fn side(
     function: &Function,
     edges: &SecondaryMap<Block, u32>,
-    edge: &Target,
-) -> (Option<Block>, Target) {
+    edge: &Edge,
+) -> (Option<Block>, Edge) {
     let is_harmless = |&op: &Op| {
         use BinaryOp::*;
         match function[op].kind {

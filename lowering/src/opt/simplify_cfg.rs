@@ -44,7 +44,7 @@ fn thread_jumps(function: &mut Function) -> bool {
         .into_iter()
         .flat_map(|op| function[op].uses())
         .for_each(|value| uses[value] += 1);
-    let onward = |function: &Function, edge: &Target| {
+    let onward = |function: &Function, edge: &Edge| {
         let (&[param], &[only]) = (&function[edge.block].params[..], &function[edge.block].ops[..])
         else {
             return None;
@@ -61,8 +61,7 @@ fn thread_jumps(function: &mut Function) -> bool {
 
 /// An edge to a block that only jumps goes straight to where that leads.
 fn skip_empty_blocks(function: &mut Function) -> bool {
-    let onward = |function: &Function, &Target { block, .. }: &Target| match &function[block].ops[..]
-    {
+    let onward = |function: &Function, &Edge { block, .. }: &Edge| match &function[block].ops[..] {
         &[only] if function[block].params.is_empty() && function[only].kind == OpKind::Jump => {
             Some(function[only].targets[0].clone()).filter(|target| target.block != block)
         }
@@ -72,10 +71,7 @@ fn skip_empty_blocks(function: &mut Function) -> bool {
 }
 
 /// Changes each edge into the one that `onward` gives for it.
-fn redirect(
-    function: &mut Function,
-    onward: impl Fn(&Function, &Target) -> Option<Target>,
-) -> bool {
+fn redirect(function: &mut Function, onward: impl Fn(&Function, &Edge) -> Option<Edge>) -> bool {
     let mut changed = false;
     for op in terminators(function).into_iter().rev() {
         for position in 0..function[op].targets.len() {
@@ -131,7 +127,7 @@ fn merge_blocks(function: &mut Function) -> bool {
     }
     let mut layout = std::mem::take(&mut function.layout);
     for &block in &layout {
-        while let [Target { block: next, arguments }] = function.targets(block)
+        while let [Edge { block: next, arguments }] = function.targets(block)
             && edges[*next] == 1
             && arguments.is_empty()
         {

@@ -58,7 +58,7 @@ enum Fact {
     RowLimit(u32),
     /// This buffer would not fit a cache.
     Large(Value),
-    /// Bulk copies can read the matrix that this op asks about.
+    /// TMA copies can read the matrix that this op asks about.
     Mappable(Op),
 }
 
@@ -102,7 +102,7 @@ pub struct Variant {
     pub(crate) row_limit: u32,
     /// For each buffer: whether it would not fit a cache.
     pub(crate) large: Vec<bool>,
-    /// Those that its bulk copies name.
+    /// Those that its TMA copies name.
     pub(crate) maps: Vec<TensorMap>,
 }
 
@@ -227,7 +227,7 @@ impl Specialiser {
                 return Outcome::Drop;
             }
             if facts.has(Fact::Mappable(op)) {
-                let has = OpKind::Tensor(TensorOp::Has(Hardware::BulkCopies));
+                let has = OpKind::Tensor(TensorOp::Has(MatrixUnit::Tma));
                 return Outcome::Replace(b.value(has, &[], Type::BOOL));
             }
             let result = b.function[op].results.first().copied();

@@ -136,10 +136,10 @@ impl Mapper<'_> {
         }
     }
 
-    fn target(&mut self, target: &Target) -> Target {
+    fn target(&mut self, target: &Edge) -> Edge {
         let pairs = target.arguments.iter().zip(&self.source[target.block].params);
         let arguments = pairs.flat_map(|(&value, &param)| self.converted(value, param)).collect();
-        Target { block: self.blocks[&target.block], arguments }
+        Edge { block: self.blocks[&target.block], arguments }
     }
 
     fn types(&self, value: Value) -> Vec<Type> {

@@ -14,44 +14,44 @@ use crate::Mutex;
 
 /// Dispatches that wait to be run.
 pub trait Recording: Send + Sync {
-    /// Runs them, and gives up their claims.
+    /// Runs them, and forgets their pending accesses.
     fn run(&self);
 }
 
 /// The recorded uses of one buffer.
 #[derive(Default)]
-pub(crate) struct Claims {
-    all: Mutex<Vec<Claim>>,
+pub(crate) struct PendingAccesses {
+    all: Mutex<Vec<PendingAccess>>,
     /// Spares the lock to a buffer that has none.
     any: AtomicBool,
 }
 
-struct Claim {
+struct PendingAccess {
     recording: Weak<dyn Recording>,
     bytes: Range<usize>,
     writes: bool,
 }
 
-impl Claims {
+impl PendingAccesses {
     pub fn add(&self, recording: Weak<dyn Recording>, bytes: Range<usize>, writes: bool) {
         let mut all = self.all.lock();
-        all.push(Claim { recording, bytes, writes });
+        all.push(PendingAccess { recording, bytes, writes });
         self.any.store(true, Ordering::Release);
     }
 
     pub fn remove(&self, recording: *const dyn Recording) {
         let mut all = self.all.lock();
-        all.retain(|claim| !claim.is_of(recording));
+        all.retain(|access| !access.is_of(recording));
         self.any.store(!all.is_empty(), Ordering::Release);
     }
 
     /// Runs each recording other than `own` that must come before a use of `bytes`.
     #[inline]
     pub fn catch_up(&self, bytes: &Range<usize>, writes: bool, own: Option<&dyn Recording>) {
-        let conflicting = |claim: &Claim| {
-            let conflicts = (writes || claim.writes) && overlap(bytes, &claim.bytes);
-            let is_own = own.is_some_and(|own| claim.is_of(own));
-            (conflicts && !is_own).then(|| claim.recording.upgrade())?
+        let conflicting = |access: &PendingAccess| {
+            let conflicts = (writes || access.writes) && overlap(bytes, &access.bytes);
+            let is_own = own.is_some_and(|own| access.is_of(own));
+            (conflicts && !is_own).then(|| access.recording.upgrade())?
         };
         while self.any.load(Ordering::Acquire) {
             let Some(recording) = self.all.lock().iter().find_map(conflicting) else { return };
@@ -60,7 +60,7 @@ impl Claims {
     }
 }
 
-impl Claim {
+impl PendingAccess {
     fn is_of(&self, recording: *const (dyn Recording + '_)) -> bool {
         ptr::addr_eq(self.recording.as_ptr(), recording)
     }

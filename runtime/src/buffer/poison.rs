@@ -12,13 +12,13 @@ use rangemap::RangeMap;
 use smallvec::SmallVec;
 use trilby_lowering::Access;
 
-use crate::{Error, Fault, Mutex, View};
+use crate::{Error, Fault, Mutex, Region};
 
 /// A fault as buffers hold it, or the error that kept a recorded dispatch from running.
 #[derive(Clone, Debug)]
-pub struct Taint(Arc<(Error, AtomicBool)>);
+pub struct Poison(Arc<(Error, AtomicBool)>);
 
-impl Taint {
+impl Poison {
     /// One that the user has not seen yet.
     pub fn new(error: impl Into<Error>) -> Self {
         Self(Arc::new((error.into(), AtomicBool::new(false))))
@@ -41,41 +41,41 @@ impl Taint {
     }
 }
 
-impl PartialEq for Taint {
+impl PartialEq for Poison {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-impl Eq for Taint {}
+impl Eq for Poison {}
 
-/// The spoiled bytes of one buffer. Queued work shares it, so it can outlive the buffer.
+/// The poisoned bytes of one buffer. Queued work shares it, so it can outlive the buffer.
 #[derive(Default)]
-pub(crate) struct Taints {
-    spoiled: Mutex<RangeMap<usize, Taint>>,
+pub(crate) struct PoisonMap {
+    poisoned: Mutex<RangeMap<usize, Poison>>,
     /// Spares the lock to buffers that have never met a fault.
-    was_spoiled: AtomicBool,
+    was_poisoned: AtomicBool,
 }
 
-impl Taints {
+impl PoisonMap {
     #[inline]
-    pub fn find(&self, bytes: &Range<usize>) -> Option<Taint> {
-        if !self.was_spoiled.load(Ordering::Acquire) {
+    pub fn find(&self, bytes: &Range<usize>) -> Option<Poison> {
+        if !self.was_poisoned.load(Ordering::Acquire) {
             return None;
         }
-        let taints = self.spoiled.lock();
-        let first = taints.overlapping(bytes).next().filter(|_| !bytes.is_empty());
-        first.map(|(_, taint)| taint.clone())
+        let poison_map = self.poisoned.lock();
+        let first = poison_map.overlapping(bytes).next().filter(|_| !bytes.is_empty());
+        first.map(|(_, poison)| poison.clone())
     }
 
-    pub fn set(&self, bytes: Range<usize>, taint: Option<&Taint>) {
-        match taint {
+    pub fn set(&self, bytes: Range<usize>, poison: Option<&Poison>) {
+        match poison {
             _ if bytes.is_empty() => {}
-            Some(taint) => {
-                self.spoiled.lock().insert(bytes, taint.clone());
-                self.was_spoiled.store(true, Ordering::Release);
+            Some(poison) => {
+                self.poisoned.lock().insert(bytes, poison.clone());
+                self.was_poisoned.store(true, Ordering::Release);
             }
-            None => self.spoiled.lock().remove(bytes),
+            None => self.poisoned.lock().remove(bytes),
         }
     }
 }
@@ -85,7 +85,7 @@ impl Taints {
 pub struct Footprint(SmallVec<[Part; 6]>);
 
 struct Part {
-    taints: Arc<Taints>,
+    poison_map: Arc<PoisonMap>,
     bytes: Range<usize>,
     access: Access,
     /// Which of a fused kernel's members has it. They are in order.
@@ -94,8 +94,13 @@ struct Part {
 
 impl Footprint {
     #[inline]
-    pub(crate) fn add(&mut self, view: &View<'_>, access: Access, member: u8) {
-        self.0.push(Part { taints: view.taints().clone(), bytes: view.bytes(), access, member });
+    pub(crate) fn add(&mut self, region: &Region<'_>, access: Access, member: u8) {
+        self.0.push(Part {
+            poison_map: region.poison_map().clone(),
+            bytes: region.bytes(),
+            access,
+            member,
+        });
     }
 
     /// For each member of a fused kernel in turn, or else for the one kernel: its parts, each with what
@@ -104,52 +109,54 @@ impl Footprint {
         &self,
     ) -> impl Iterator<Item = impl Iterator<Item = (usize, &Range<usize>, Access)> + Clone> {
         self.0.chunk_by(|a, b| a.member == b.member).map(|parts| {
-            parts.iter().map(|part| (Arc::as_ptr(&part.taints).addr(), &part.bytes, part.access))
+            parts
+                .iter()
+                .map(|part| (Arc::as_ptr(&part.poison_map).addr(), &part.bytes, part.access))
         })
     }
 
     /// A fault that one of the inputs holds.
     #[inline]
-    pub fn inherited(&self) -> Option<Taint> {
+    pub fn inherited(&self) -> Option<Poison> {
         inherited(&self.0)
     }
 
-    /// Makes all the outputs give `taint`.
-    pub fn spoil(&self, taint: &Taint) {
-        spoil(&self.0, taint);
+    /// Makes all the outputs give `poison`.
+    pub fn poison(&self, poison: &Poison) {
+        poison_outputs(&self.0, poison);
     }
 
-    /// Spoils what a launch that has run computed from spoiled inputs, or all its outputs if it has
+    /// Poisons what a launch that has run computed from poisoned inputs, or all its outputs if it has
     /// its `own` fault. It may have faulted on those inputs, and then the cause is what counts.
-    pub fn follow(&self, own: Option<Fault>) -> Option<Taint> {
+    pub fn follow(&self, own: Option<Fault>) -> Option<Poison> {
         let mut first = None;
         for parts in self.0.chunk_by(|a, b| a.member == b.member) {
-            first = first.or(inherited(parts).inspect(|taint| spoil(parts, taint)));
+            first = first.or(inherited(parts).inspect(|poison| poison_outputs(parts, poison)));
         }
         let Some(own) = own else { return first };
-        Some(first.unwrap_or_else(|| Taint::new(own))).inspect(|taint| self.spoil(taint))
+        Some(first.unwrap_or_else(|| Poison::new(own))).inspect(|poison| self.poison(poison))
     }
 
     /// What the outputs hold if that is `error`, which the user has then not seen after all.
-    pub(crate) fn withheld(&self, error: &Error) -> Option<Taint> {
+    pub(crate) fn withheld(&self, error: &Error) -> Option<Poison> {
         let outputs = self.0.iter().filter(|part| part.access.writes);
-        let is_same = |taint: &Taint| match (&taint.0.0, error) {
+        let is_same = |poison: &Poison| match (&poison.0.0, error) {
             (Error::Fault(held), Error::Fault(given)) => held == given,
             _ => false,
         };
-        let taint = outputs.filter_map(|part| part.taints.find(&part.bytes)).find(is_same)?;
-        taint.0.1.store(false, Ordering::Relaxed);
-        Some(taint)
+        let poison = outputs.filter_map(|part| part.poison_map.find(&part.bytes)).find(is_same)?;
+        poison.0.1.store(false, Ordering::Relaxed);
+        Some(poison)
     }
 }
 
 #[inline]
-fn inherited(parts: &[Part]) -> Option<Taint> {
-    parts.iter().filter(|part| part.access.reads).find_map(|part| part.taints.find(&part.bytes))
+fn inherited(parts: &[Part]) -> Option<Poison> {
+    parts.iter().filter(|part| part.access.reads).find_map(|part| part.poison_map.find(&part.bytes))
 }
 
-fn spoil(parts: &[Part], taint: &Taint) {
+fn poison_outputs(parts: &[Part], poison: &Poison) {
     for part in parts.iter().filter(|part| part.access.writes) {
-        part.taints.set(part.bytes.clone(), Some(taint));
+        part.poison_map.set(part.bytes.clone(), Some(poison));
     }
 }

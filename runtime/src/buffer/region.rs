@@ -1,4 +1,4 @@
-//! Views of a buffer's bytes, and the moves between host and device that using one takes.
+//! Regions of a buffer's bytes, and the moves between host and device that using one takes.
 
 use std::{
     ops::Range,
@@ -8,19 +8,19 @@ use std::{
 
 use crate::{
     Counters, DeviceMemory, Error, HostSide, Recording, Result, Storage,
-    buffer::poison::Taints,
+    buffer::poison::PoisonMap,
     buffer::storage::{DEVICE_ONLY, HOST_ONLY, Residence, Sent, State, copy_span, rotated},
 };
 
 /// A range of a buffer's bytes. Whoever changes them must be their only user.
 #[derive(Clone, Copy)]
-pub struct View<'a> {
+pub struct Region<'a> {
     storage: &'a Storage,
     start: usize,
     end: usize,
 }
 
-impl<'a> View<'a> {
+impl<'a> Region<'a> {
     #[inline]
     pub(crate) fn new(storage: &'a Storage, Range { start, end }: Range<usize>) -> Self {
         Self { storage, start, end }
@@ -39,8 +39,8 @@ impl<'a> View<'a> {
     }
 
     /// Notes that `recording` uses the bytes, until it releases the buffer.
-    pub fn claim(&self, recording: Weak<dyn Recording>, writes: bool) {
-        self.storage.claims.add(recording, self.bytes(), writes);
+    pub fn add_pending(&self, recording: Weak<dyn Recording>, writes: bool) {
+        self.storage.pending.add(recording, self.bytes(), writes);
     }
 
     /// Runs the recorded dispatches that must come before a use of the bytes, apart from `own`.
@@ -48,7 +48,7 @@ impl<'a> View<'a> {
     pub fn catch_up(&self, writes: bool, own: Option<&dyn Recording>) {
         // The use itself then fails, where it settles the bytes.
         if !self.storage.epoch().is_past() {
-            self.storage.claims.catch_up(&self.bytes(), writes, own);
+            self.storage.pending.catch_up(&self.bytes(), writes, own);
         }
     }
 
@@ -72,7 +72,7 @@ impl<'a> View<'a> {
 
     /// Gives the fault that the bytes hold from the work that has been waited for, if any.
     pub fn check_settled(&self) -> Result<()> {
-        self.taints().find(&self.bytes()).map_or(Ok(()), |taint| Err(taint.deliver()))
+        self.poison_map().find(&self.bytes()).map_or(Ok(()), |poison| Err(poison.deliver()))
     }
 
     /// Gives host memory that the caller must overwrite whole. Nothing is downloaded, and any
@@ -94,7 +94,7 @@ impl<'a> View<'a> {
 
     /// Makes the bytes those of `source`, which has as many, and forgets any fault. What is on a
     /// device is copied there.
-    pub fn copy_from(&self, source: &View<'_>) -> Result<()> {
+    pub fn copy_from(&self, source: &Region<'_>) -> Result<()> {
         source.check()?;
         self.catch_up(true, None);
         let (parts, theirs) = {
@@ -114,7 +114,7 @@ impl<'a> View<'a> {
         }
         parts.into_iter().try_for_each(|(part, residence)| {
             let start = self.start + (part.start - source.start);
-            let to = self.storage.view(start..start + part.len());
+            let to = self.storage.region(start..start + part.len());
             if let Some(pattern) = &residence.pattern {
                 return to.fill(&rotated(pattern, part.start));
             }
@@ -122,7 +122,7 @@ impl<'a> View<'a> {
                 own.copy(start, base + part.start as u64..base + part.end as u64)?;
                 return to.replace(DEVICE_ONLY);
             }
-            let from = source.storage.view(part).lend(false)?;
+            let from = source.storage.region(part).lend(false)?;
             // SAFETY: the caller is the only user of these bytes, so they are not the source's.
             unsafe { (*to.overwrite()?).copy_from_slice(&*from) };
             Ok(())
@@ -186,7 +186,7 @@ impl<'a> View<'a> {
                 device.fill(queue, part.clone(), &rotated(pattern, part.start))?;
             } else {
                 let _span = copy_span("device", &part, kernel_reason(writing));
-                // SAFETY: the part is inside the allocation, and nothing writes a view that is in use.
+                // SAFETY: the part is inside the allocation, and nothing writes a region that is in use.
                 device.upload(queue, part.start, unsafe { &*storage.allocation.part(&part) })?;
                 storage.counters.uploads.count(part.len());
             }
@@ -232,12 +232,12 @@ impl<'a> View<'a> {
         self.catch_up(true, None);
         self.settle(false)?;
         self.storage.state.lock().set(self.bytes(), residence);
-        self.taints().set(self.bytes(), None);
+        self.poison_map().set(self.bytes(), None);
         Ok(())
     }
 
-    pub(crate) fn taints(&self) -> &Arc<Taints> {
-        &self.storage.taints
+    pub(crate) fn poison_map(&self) -> &Arc<PoisonMap> {
+        &self.storage.poison_map
     }
 
     /// Whether the buffer is that of the accelerator which has these counters.

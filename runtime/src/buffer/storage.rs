@@ -1,6 +1,6 @@
 //! The bytes of a buffer, and where the current copy of each is.
 //!
-//! Residence is kept by byte range, so disjoint views can be on different sides, and reading one
+//! Residence is kept by byte range, so disjoint regions can be on different sides, and reading one
 //! element moves one element. A fill only notes its pattern; each side writes it out when needed.
 
 use std::{
@@ -17,8 +17,9 @@ use bytemuck::Pod;
 use rangemap::RangeMap;
 
 use crate::{
-    Counters, Error, HostSide, Mutex, Recording, Result, View, buffer::host::HostMemory,
-    buffer::pending::Claims, buffer::poison::Taints, buffer::reserved::Reserved, fork::Epoch,
+    Counters, Error, HostSide, Mutex, Recording, Region, Result, buffer::host::HostMemory,
+    buffer::pending::PendingAccesses, buffer::poison::PoisonMap, buffer::reserved::Reserved,
+    fork::Epoch,
 };
 
 /// The alignment of a buffer's first byte on every side, unless it has a `Vec`'s memory.
@@ -43,12 +44,12 @@ pub trait DeviceMemory: Any + Send + Sync {
     /// Memory on the same device for another buffer.
     ///
     /// # Safety
-    /// `host` must be as [`View::on_device`] gives it.
+    /// `host` must be as [`Region::on_device`] gives it.
     unsafe fn another(&self, host: HostSide) -> Result<Arc<dyn DeviceMemory>>;
     /// Repeats `pattern` over `bytes`.
     fn fill(&self, queue: usize, bytes: Range<usize>, pattern: &[u8]) -> Result<()>;
     /// Waits for the queued work that writes `bytes`, and perhaps for that which reads them, and
-    /// spoils the outputs of the dispatches that faulted.
+    /// poisons the outputs of the dispatches that faulted.
     fn settle(&self, bytes: Range<usize>, readers_too: bool) -> Result<()>;
 }
 
@@ -60,9 +61,9 @@ pub struct Storage {
     pub(crate) state: Mutex<State>,
     pub(crate) allocation: HostMemory,
     pub(crate) len: usize,
-    pub(crate) taints: Arc<Taints>,
+    pub(crate) poison_map: Arc<PoisonMap>,
     pub(crate) counters: Arc<Counters>,
-    pub(crate) claims: Claims,
+    pub(crate) pending: PendingAccesses,
     /// Whether a kernel has needed its memory.
     is_counted: AtomicBool,
     this: Weak<Self>,
@@ -157,14 +158,14 @@ impl Storage {
         let mut state = State { residence: RangeMap::new(), device: None, sent: None, epoch };
         state.set(0..len, residence);
         let state = Mutex::new(state);
-        let (taints, claims, is_counted) = Default::default();
+        let (poison_map, pending, is_counted) = Default::default();
         Arc::new_cyclic(|this| Self {
             allocation,
             len,
             state,
-            taints,
+            poison_map,
             counters,
-            claims,
+            pending,
             is_counted,
             this: this.clone(),
         })
@@ -213,10 +214,10 @@ impl Storage {
         state.residence.iter().all(|(_, residence)| residence.pattern.as_deref() == Some(&[0]))
     }
 
-    /// Forgets the uses that `recording` has claimed.
+    /// Forgets the pending accesses of `recording`.
     pub fn release(&self, recording: *const dyn Recording) {
         if !self.epoch().is_past() {
-            self.claims.remove(recording);
+            self.pending.remove(recording);
         }
     }
 
@@ -240,9 +241,12 @@ impl Storage {
     /// # Panics
     /// If they are not all inside it.
     #[inline]
-    pub fn view(&self, bytes: Range<usize>) -> View<'_> {
-        assert!(bytes.start <= bytes.end && bytes.end <= self.len, "a view lies inside its buffer");
-        View::new(self, bytes)
+    pub fn region(&self, bytes: Range<usize>) -> Region<'_> {
+        assert!(
+            bytes.start <= bytes.end && bytes.end <= self.len,
+            "a region lies inside its buffer"
+        );
+        Region::new(self, bytes)
     }
 
     pub(crate) fn fetch_to_host(

@@ -9,7 +9,7 @@ use std::{
 use crate::{COMPILER_STACK_BYTES, CodeKey, Mutex};
 use rustc_hash::FxHashSet;
 
-use crate::graph::{Runner, launch::Bound, plan::Plan, record::Record};
+use crate::graph::{Runner, batch::Batch, launch::Bound, plan::Plan};
 
 /// The kernels that have been compiled ahead.
 #[derive(Default)]
@@ -19,21 +19,20 @@ impl Ahead {
     /// An error is left for the launch to meet again.
     pub fn compile<'r>(
         &self,
-        plans: impl IntoIterator<Item = (&'r Record, &'r Plan)>,
+        plans: impl IntoIterator<Item = (&'r Batch, &'r Plan)>,
         runner: &dyn Runner,
     ) {
         if runner.backend().code_generator().is_none() {
             return;
         }
-        let is_new = |&(record, launch): &_| {
-            self.0.lock().insert(CodeKey::of(&Bound::new(record, launch).call(runner)))
+        let is_new = |&(batch, launch): &_| {
+            self.0.lock().insert(CodeKey::of(&Bound::new(batch, launch).call(runner)))
         };
-        let launches = |(record, plan): (_, &'r Plan)| {
-            plan.launches.iter().map(move |launch| (record, launch))
-        };
+        let launches =
+            |(batch, plan): (_, &'r Plan)| plan.launches.iter().map(move |launch| (batch, launch));
         let new: Vec<_> = plans.into_iter().flat_map(launches).filter(is_new).collect();
-        side_by_side(&new, |(record, launch)| {
-            let bound = Bound::new(record, launch);
+        side_by_side(&new, |(batch, launch)| {
+            let bound = Bound::new(batch, launch);
             let call = bound.call(runner);
             _ = runner.backend().prepare(call.range(), call);
         });

@@ -9,21 +9,21 @@ use petgraph::{
 use smallvec::SmallVec;
 
 use crate::graph::{
+    batch::Batch,
     plan::{Launch, Plan},
-    record::Record,
 };
 
 /// An edge has the buffer that causes it: the position of the later dispatch, and of its parameter.
 /// None is there that a longer path implies.
 pub(crate) type Dependencies = DiGraph<(), (usize, usize), usize>;
 
-pub(crate) fn find(record: &Record, launches: &[Launch]) -> Dependencies {
+pub(crate) fn find(batch: &Batch, launches: &[Launch]) -> Dependencies {
     let mut graph = Dependencies::default();
-    let mut users = vec![Vec::new(); record.slot_count()];
+    let mut users = vec![Vec::new(); batch.slot_count()];
     for launch in launches {
         let node = graph.add_node(());
         for number in launch.members.clone() {
-            for (position, part) in record.dispatches[number].parts() {
+            for (position, part) in batch.dispatches[number].parts() {
                 for &(earlier, other) in users[part.slot].iter().rev() {
                     if earlier == node || !part.conflicts_with(other) {
                         continue;
@@ -56,17 +56,17 @@ pub(crate) fn predecessors(graph: &Dependencies) -> Vec<SmallVec<[usize; 2]>> {
 
 impl Plan {
     /// A node has its kernels and its range, and an edge the parameter that makes the later one wait.
-    pub(crate) fn to_dot(&self, record: &Record) -> String {
+    pub(crate) fn to_dot(&self, batch: &Batch) -> String {
         let node = |node: NodeIndex<usize>, (): &()| {
             let launch = &self.launches[node.index()];
-            let members = record.dispatches[launch.members.clone()].iter();
+            let members = batch.dispatches[launch.members.clone()].iter();
             let names: Vec<_> = members.map(|dispatch| dispatch.kernel.name()).collect();
-            let size = record.dispatches[launch.members.start].range.global_size();
+            let size = batch.dispatches[launch.members.start].range.global_size();
             let used = size.iter().rposition(|&extent| extent != 1).unwrap_or(0);
             format!("{} {:?}", names.join(" + "), &size[..=used])
         };
         let edge =
-            |_, &(number, position): &(usize, usize)| record.dispatches[number].name_of(position);
+            |_, &(number, position): &(usize, usize)| batch.dispatches[number].name_of(position);
         Dot::new(&self.dependencies.map(node, edge)).to_string()
     }
 }

@@ -1,25 +1,25 @@
 //! What stands between a compute function and its backend: dispatches are recorded, and run
 //! together when something needs their results.
 //!
-//! `record` holds them, `plan` turns them into launches with the help of `fusion` and `dependencies`,
+//! `batch` holds them, `plan` turns them into launches with the help of `fusion` and `dependencies`,
 //! and `launch` gives those to the backend. Whatever is done to them, each buffer ends with the bits
 //! and the faults that it would have had from one dispatch after another.
 
 mod ahead;
+mod batch;
 mod dependencies;
 mod dry_run;
 mod fusion;
 mod launch;
 mod plan;
-mod record;
 
 use std::sync::{Arc, Weak};
 
-use crate::{Backend, Counters, KernelCall, Mutex, Native, Output, Recording, Result, Taint};
+use crate::{Backend, Counters, KernelCall, Mutex, Native, Output, Poison, Recording, Result};
 pub use ahead::side_by_side;
-pub use dry_run::Rehearsal;
+use batch::Batch;
+pub use dry_run::DryRun;
 pub use plan::Planner;
-use record::Record;
 
 /// The accelerator that recorded dispatches belong to.
 pub trait Runner: Send + Sync {
@@ -46,9 +46,9 @@ pub struct Recorder {
 
 #[derive(Default)]
 struct State {
-    record: Record,
+    batch: Batch,
     /// What went wrong in those that have run.
-    failures: Vec<Taint>,
+    failures: Vec<Poison>,
 }
 
 impl Recorder {
@@ -84,17 +84,17 @@ impl Recorder {
         }
         call.catch_up(Some(self));
         let mut state = self.state.lock();
-        if state.record.is_full_for(call) {
+        if state.batch.is_full_for(call) {
             self.run_locked(&mut state);
         }
-        state.record.push(call, native, &self.this);
+        state.batch.push(call, native, &self.this);
         Ok(())
     }
 
     /// Runs what is recorded, ahead of a call that prints.
     pub fn run_before_printing(&self, call: &KernelCall<'_>) {
         let mut state = self.state.lock();
-        let last = state.record.dispatches.last().map(|last| last.kernel.clone());
+        let last = state.batch.dispatches.last().map(|last| last.kernel.clone());
         self.run_locked(&mut state);
         if let Some(last) = last {
             fusion::trace(last.name(), call.name(), Some("a kernel that prints runs at once"));
@@ -106,8 +106,8 @@ impl Recorder {
         self.runner.counters().epoch.check()?;
         let mut state = self.state.lock();
         self.run_locked(&mut state);
-        let first = state.failures.drain(..).find(|taint| !taint.is_delivered());
-        first.map_or(Ok(()), |taint| Err(taint.deliver()))
+        let first = state.failures.drain(..).find(|poison| !poison.is_delivered());
+        first.map_or(Ok(()), |poison| Err(poison.deliver()))
     }
 
     /// The launches that what is recorded would take now, in Graphviz's language.
@@ -115,15 +115,15 @@ impl Recorder {
         if let Err(error) = self.runner.counters().epoch.check() {
             return format!("digraph {{\n    // {error}\n}}\n");
         }
-        let record = &mut self.state.lock().record;
-        record.find_temporaries();
-        self.runner.planner().make(record, &*self.runner).to_dot(record)
+        let batch = &mut self.state.lock().batch;
+        batch.find_temporaries();
+        self.runner.planner().make(batch, &*self.runner).to_dot(batch)
     }
 
-    fn run_locked(&self, State { record, failures }: &mut State) {
-        if !record.dispatches.is_empty() {
-            failures.retain(|taint| !taint.is_delivered());
-            launch::all(record.take(), &*self.runner, failures);
+    fn run_locked(&self, State { batch, failures }: &mut State) {
+        if !batch.dispatches.is_empty() {
+            failures.retain(|poison| !poison.is_delivered());
+            launch::all(batch.take(), &*self.runner, failures);
         }
     }
 }

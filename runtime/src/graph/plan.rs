@@ -1,4 +1,4 @@
-//! How a record is run, which is worked out once for all records of its shape.
+//! How a batch is run, which is worked out once for all batches of its shape.
 
 use std::{ops::Range, sync::Arc};
 
@@ -9,9 +9,9 @@ use smallvec::SmallVec;
 use crate::graph::{
     Runner,
     ahead::Ahead,
+    batch::{Batch, Operand},
     dependencies::{self, Dependencies},
     fusion::{self, Fused, Fuser},
-    record::{Operand, Record},
 };
 
 /// How many plans are remembered.
@@ -49,14 +49,14 @@ impl Planner {
         Self { fuser: fuses.then(Fuser::default), replays, ahead, plans }
     }
 
-    /// The plan for `record`, and whether it is new.
-    pub(crate) fn plan(&self, record: &Record, runner: &dyn Runner) -> (Arc<Plan>, bool) {
-        let shape = self.shape(record, runner);
+    /// The plan for `batch`, and whether it is new.
+    pub(crate) fn plan(&self, batch: &Batch, runner: &dyn Runner) -> (Arc<Plan>, bool) {
+        let shape = self.shape(batch, runner);
         if let Some(plan) = self.plans.lock().get(&shape[..]) {
             return (plan.clone(), false);
         }
-        let plan = Arc::new(with_compiler_stack(|| self.make(record, runner)));
-        plan.trace(record);
+        let plan = Arc::new(with_compiler_stack(|| self.make(batch, runner)));
+        plan.trace(batch);
         let mut plans = self.plans.lock();
         if plans.len() == MAX_PLANS {
             plans.clear();
@@ -66,11 +66,11 @@ impl Planner {
     }
 
     /// All that a plan depends on.
-    fn shape(&self, record: &Record, runner: &dyn Runner) -> Vec<u64> {
+    fn shape(&self, batch: &Batch, runner: &dyn Runner) -> Vec<u64> {
         let fuser = self.fuser.as_ref().zip(runner.backend().fuses_for());
-        let mut shape = Vec::with_capacity(16 * record.dispatches.len());
-        shape.push(record.dispatches.len() as u64);
-        for dispatch in &record.dispatches {
+        let mut shape = Vec::with_capacity(16 * batch.dispatches.len());
+        shape.push(batch.dispatches.len() as u64);
+        for dispatch in &batch.dispatches {
             let sizes =
                 [dispatch.range.global_size(), dispatch.range.local_size().unwrap_or_default()];
             shape.push(dispatch.kernel.id());
@@ -87,15 +87,15 @@ impl Planner {
                 }
             }
         }
-        shape.extend((0..record.slot_count()).map(|slot| u64::from(record.is_temporary(slot))));
+        shape.extend((0..batch.slot_count()).map(|slot| u64::from(batch.is_temporary(slot))));
         shape
     }
 
-    pub(crate) fn make(&self, record: &Record, runner: &dyn Runner) -> Plan {
-        let count = record.dispatches.len();
+    pub(crate) fn make(&self, batch: &Batch, runner: &dyn Runner) -> Plan {
+        let count = batch.dispatches.len();
         let _span = tracing::debug_span!("plan", dispatches = count).entered();
         let launches = match (&self.fuser, runner.backend().fuses_for()) {
-            (Some(fuser), Some(machine)) => fuser.launches(record, machine),
+            (Some(fuser), Some(machine)) => fuser.launches(batch, machine),
             (fuser, _) => {
                 let reason =
                     fuser.as_ref().map_or("fusion is off", |_| "the backend does not fuse");
@@ -104,22 +104,22 @@ impl Planner {
                     .collect()
             }
         };
-        let mut last_users = vec![0; record.slot_count()];
+        let mut last_users = vec![0; batch.slot_count()];
         for (number, launch) in launches.iter().enumerate() {
-            let parts = record.dispatches[launch.members.clone()].iter().flat_map(|it| it.parts());
+            let parts = batch.dispatches[launch.members.clone()].iter().flat_map(|it| it.parts());
             parts.for_each(|(_, part)| last_users[part.slot] = number);
         }
         let mut last_uses = vec![Vec::new(); launches.len()];
         (0..).zip(last_users).for_each(|(slot, number)| last_uses[number].push(slot));
-        let dependencies = dependencies::find(record, &launches);
+        let dependencies = dependencies::find(batch, &launches);
         Plan { after: dependencies::predecessors(&dependencies), launches, dependencies, last_uses }
     }
 }
 
 impl Plan {
-    fn trace(&self, record: &Record) {
+    fn trace(&self, batch: &Batch) {
         for Launch { members, reason, .. } in &self.launches {
-            for (number, pair) in members.clone().zip(record.dispatches[members.start..].windows(2))
+            for (number, pair) in members.clone().zip(batch.dispatches[members.start..].windows(2))
             {
                 let objection = reason.as_deref().filter(|_| number + 1 == members.end);
                 fusion::trace(pair[0].kernel.name(), pair[1].kernel.name(), objection);

@@ -248,7 +248,7 @@ fn a_fault_is_the_one_that_the_kernel_would_have_had_alone() {
 }
 
 #[test]
-fn a_spoiled_input_spoils_only_the_members_that_read_it() {
+fn a_poisoned_input_poisons_only_the_members_that_read_it() {
     where_fused(|a| {
         let (range, table) = (NDRange::new(2), a.buffer(&[5])?);
         let (indices, mut wide) = (a.buffer(&[0, 0, 9])?, a.zeros(3)?);

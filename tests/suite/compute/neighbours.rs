@@ -96,7 +96,7 @@ fn misbehave<const HOW: u32>(kc: &KernelContext, data: &mut [u32]) {
 }
 
 #[test]
-fn no_kind_of_fault_spoils_a_neighbour_that_does_not_depend_on_it() {
+fn no_kind_of_fault_poisons_a_neighbour_that_does_not_depend_on_it() {
     use FaultKind::*;
     fn run<const HOW: u32>(a: &Accelerator) -> Result<u64> {
         let range = NDRange::groups(2, 32);

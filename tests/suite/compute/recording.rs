@@ -136,7 +136,7 @@ fn the_graph_prints_as_dot() -> Result<()> {
 }
 
 #[test]
-fn a_fault_comes_once_and_spoils_only_what_follows_from_it() {
+fn a_fault_comes_once_and_poisons_only_what_follows_from_it() {
     harness::on(harness::backends(), |a| {
         let (indices, table) = (a.buffer(&[0, 7])?, a.buffer(&[5])?);
         let [mut bad, mut worse, mut fine] = [(); 3].map(|()| a.zeros(2).unwrap());

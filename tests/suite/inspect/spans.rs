@@ -59,9 +59,9 @@ fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()>
         let step = |name| vec![format!("{name} kernel=\"products\"")];
         let own = match backend {
             Backend::Cpu if cfg!(feature = "mlir") => {
-                "lanes item_loop faults to_mlir mlir_to_llvm llvm"
+                "spmd item_loop faults to_mlir mlir_to_llvm llvm"
             }
-            Backend::Cpu => "lanes item_loop faults pointers cranelift",
+            Backend::Cpu => "spmd item_loop faults pointers cranelift",
             _ => "grid faults pointers to_mlir mlir_to_llvm llvm driver",
         };
         let common = passes("inline copies polls flatten control promote fold common dead_code");
@@ -144,7 +144,7 @@ fn the_trace_says_why_neighbours_did_or_did_not_fuse() -> Result<()> {
         event first=bump second=affine fused=true reason=each work-item keeps to its own elements of what they share
         event first=affine second=gather fused=false reason=different work-items may reach one element through `to` of `affine` and `table` of `gather`
         event first=gather second=bump fused=false reason=`to` of `gather` and `data` of `bump` are different views of the same bytes
-        event first=bump second=gather fused=false reason=`gather` may fault, which must not spoil `data` of `bump`
+        event first=bump second=gather fused=false reason=`gather` may fault, which must not poison `data` of `bump`
         event first=gather second=bump fused=false reason=their global sizes differ
         event first=bump second=loose fused=false reason=`loose` has `fast_math`, so its bits could change
         event first=loose second=talk fused=false reason=a kernel that prints runs at once"#]].assert_eq(&events.join("\n").replace('"', ""));

@@ -61,7 +61,7 @@ fn transposed<T: Copy>(matrix: &[T], [rows, columns]: [usize; 2]) -> Vec<T> {
 fn as_sm_80(test: impl Fn(&Accelerator) -> Result<()>) {
     #[cfg(feature = "cuda")]
     if let Some(Backend::Cuda(ordinal)) = harness::gpu() {
-        let cuda = trilby_cuda::Cuda::with_target(ordinal, "sm_80".parse().unwrap()).unwrap();
+        let cuda = trilby_cuda::Cuda::with_architecture(ordinal, "sm_80".parse().unwrap()).unwrap();
         harness::attempt(&Accelerator::with_backend(cuda), "the GPU as sm_80", &test);
     }
     _ = test;

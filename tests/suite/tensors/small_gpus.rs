@@ -44,7 +44,7 @@ impl Backend for Small {
 pub fn as_sm_75(test: impl Fn(&Accelerator) -> Result<()>) {
     #[cfg(feature = "cuda")]
     if let Some(trilby::Backend::Cuda(ordinal)) = crate::harness::gpu() {
-        let cuda = trilby_cuda::Cuda::with_target(ordinal, "sm_75".parse().unwrap()).unwrap();
+        let cuda = trilby_cuda::Cuda::with_architecture(ordinal, "sm_75".parse().unwrap()).unwrap();
         let accelerator = Accelerator::with_backend(Small(Some(Box::new(cuda))));
         crate::harness::attempt(&accelerator, "the GPU as sm_75", &test);
     }

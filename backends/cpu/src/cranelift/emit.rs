@@ -261,7 +261,7 @@ impl Emitter<'_> {
         Some(arithmetic::constant(&mut self.b, self.source.scalar(vector), bits))
     }
 
-    fn target(&self, target: &Target) -> (cl::Block, Vec<BlockArg>) {
+    fn target(&self, target: &Edge) -> (cl::Block, Vec<BlockArg>) {
         let arguments = target.arguments.iter().flat_map(|&value| &self.values[value]);
         let arguments = arguments.map(|&part| part.into()).collect();
         (self.blocks[target.block].expect("the verifier checks targets"), arguments)

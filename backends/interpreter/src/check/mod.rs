@@ -4,7 +4,7 @@
 //! Each group keeps its own time, which moves on at each barrier and each release. An access is
 //! stamped with who made it and when, and a work-item knows a time for each group and work-item
 //! that it has acquired from: whatever they did earlier happened before. An asynchronous copy is
-//! stamped as someone else's, of whom only a wait for its signal tells.
+//! stamped as someone else's, of whom only a wait for its mbarrier tells.
 
 mod clock;
 pub(crate) mod report;
@@ -42,13 +42,13 @@ pub(crate) struct GroupChecker {
     memory: Watched,
     now: u64,
     last_barrier: u64,
-    /// The latest copy for each signal that has had one.
+    /// The latest copy for each mbarrier that has had one.
     copies: Vec<Started>,
 }
 
 /// An asynchronous copy.
 struct Started {
-    signal: Address,
+    mbarrier: Address,
     to: Address,
     /// It names the work-item that started the copy.
     stamp: Stamp,
@@ -114,9 +114,9 @@ impl Checker {
         let Access { address, reads, changed, atomic, .. } = access;
         let ordering = atomic.filter(|_| self.synchronises);
         let site = self.sites.of(item, Kind::of(access));
-        let who = access.signal.map_or(item.who, |signal| {
+        let who = access.mbarrier.map_or(item.who, |mbarrier| {
             let stamp = Stamp { who: item.who, time: group.now, site };
-            group.start(Started { signal, to: address, stamp })
+            group.start(Started { mbarrier, to: address, stamp })
         });
         let memory = if address.is_group() { &mut group.memory } else { &mut self.buffers };
         if let Some(ordering) = ordering.filter(|_| reads)
@@ -225,17 +225,20 @@ impl Checker {
 impl GroupChecker {
     /// Notes a copy, and gives who stands for it.
     fn start(&mut self, copy: Started) -> Who {
-        let (who, signal) = (copy.stamp.who, copy.signal);
-        match self.copies.iter_mut().find(|known| known.signal == signal) {
+        let (who, mbarrier) = (copy.stamp.who, copy.mbarrier);
+        match self.copies.iter_mut().find(|known| known.mbarrier == mbarrier) {
             Some(earlier) => *earlier = copy,
             None => self.copies.push(copy),
         }
-        self.copies(who, signal).expect("it was just noted")
+        self.copies(who, mbarrier).expect("it was just noted")
     }
 
-    /// Who stands for the copies that `signal` tells of, if there have been any. `who` is of the group.
-    fn copies(&self, who: Who, signal: Address) -> Option<Who> {
-        self.copies.iter().position(|copy| copy.signal == signal).map(|number| who.copies(number))
+    /// Who stands for the copies that `mbarrier` tells of, if there have been any. `who` is of the group.
+    fn copies(&self, who: Who, mbarrier: Address) -> Option<Who> {
+        self.copies
+            .iter()
+            .position(|copy| copy.mbarrier == mbarrier)
+            .map(|number| who.copies(number))
     }
 }
 

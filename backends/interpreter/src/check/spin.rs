@@ -34,7 +34,7 @@ pub(crate) struct Spin<'a> {
 
 /// A path that a work-item takes again and again.
 pub(crate) struct Cycle {
-    /// Or a meeting of its team.
+    /// Or a meeting of its warpgroup.
     pub has_barrier: bool,
     pub has_warp_op: bool,
     /// The read that it most likely waits on: the last atomic one, or else the last.

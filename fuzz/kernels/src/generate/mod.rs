@@ -160,7 +160,7 @@ pub(crate) fn case(choices: &mut Choices) -> Case {
     };
     generator.begin();
     generator.block();
-    if together == Together::Teams && generator.group_size() == 3 * TEAM_SIZE {
+    if together == Together::Teams && generator.group_size() == 3 * WARPGROUP_SIZE {
         generator.roles();
     }
     generator.finish();

@@ -8,7 +8,7 @@ use super::{
     tensors::{affine, mix, wait_until},
 };
 
-const HAS_TEAMS: OpKind = OpKind::Tensor(TensorOp::Has(Hardware::Teams));
+const HAS_TEAMS: OpKind = OpKind::Tensor(TensorOp::Has(MatrixUnit::Warpgroups));
 
 /// The halves in a row of a tile, and the most rows and columns of a factor.
 const PANEL: u64 = TILE_ROW_BYTES / 2;
@@ -53,7 +53,7 @@ impl Generator<'_> {
             operands.extend((0..count).map(|_| start));
             let (depth, layouts) = (left.depth as u32, sides.map(|side| side.layout));
             let kind =
-                OpKind::Tensor(TensorOp::TeamProduct { factor: left.factor, depth, layouts });
+                OpKind::Tensor(TensorOp::WarpgroupProduct { factor: left.factor, depth, layouts });
             let types = vec![Scalar::F32.into(); count as usize];
             let sums = b.push(kind, &operands, &types).results.clone();
             // The next product fills the same tiles.
@@ -116,16 +116,18 @@ impl Generator<'_> {
     pub(super) fn roles(&mut self) {
         let (id, b) = (self.local_id(), &mut self.b());
         b.effect(OpKind::Barrier, &[]);
-        let is_first = b.compare_with(CompareOp::Lt, id, TEAM_SIZE.into());
+        let is_first = b.compare_with(CompareOp::Lt, id, WARPGROUP_SIZE.into());
         let bodies: [Block; 2] = b.nest(OpKind::If, &[is_first]);
-        for (body, op) in bodies.into_iter().zip([PipeOp::Lend, PipeOp::Borrow]) {
+        for (body, op) in
+            bodies.into_iter().zip([PipeOp::ReleaseRegisters, PipeOp::AcquireRegisters])
+        {
             self.inside(body, false, |g| {
                 let b = &mut g.b();
                 let has_teams = b.value(HAS_TEAMS, &[], Type::BOOL);
                 let [then, _] = b.nest(OpKind::If, &[has_teams]);
                 b.within(then, |b| {
                     // A team that has faulted lends nothing.
-                    if op == PipeOp::Borrow {
+                    if op == PipeOp::AcquireRegisters {
                         b.effect(OpKind::Poll, &[]);
                     }
                     b.effect(op.into(), &[]);
@@ -171,7 +173,7 @@ impl Generator<'_> {
             b.effect(OpKind::Poll, &[]);
             let [first, _] = b.nest(OpKind::If, &[is_first]);
             let operands = [&[tile, signal, plane, top, left][..], &matrix].concat();
-            let copy = OpKind::Tensor(TensorOp::BulkCopy(copied as u32));
+            let copy = OpKind::Tensor(TensorOp::TmaCopy(copied as u32));
             b.within(first, |b| b.effect(copy, &operands));
             b.effect(PipeOp::Arrive.into(), &[signal]);
             wait_until(b, |b| b.value(PipeOp::Test.into(), &[signal, lap], Type::BOOL));

@@ -4,7 +4,7 @@ use trilby_ir::{BinaryOp::*, *};
 
 use super::{Generator, Number};
 
-const HAS_FRAGMENTS: OpKind = OpKind::Tensor(TensorOp::Has(Hardware::Fragments));
+const HAS_FRAGMENTS: OpKind = OpKind::Tensor(TensorOp::Has(MatrixUnit::Fragments));
 
 impl Generator<'_> {
     pub(super) fn tensor_op(&mut self) {

@@ -16,7 +16,7 @@ pub(crate) struct Plan {
     pub(super) checked: EntitySet<Value>,
     pub(super) children: SecondaryMap<Block, Vec<Block>>,
     pub(super) loops: SecondaryMap<Block, Option<Loop>>,
-    /// For each block in a loop, the header of the innermost one, unless that sets up a signal: the
+    /// For each block in a loop, the header of the innermost one, unless that sets up an mbarrier: the
     /// poll after that is needed however few the rounds are.
     pub(super) innermost: SecondaryMap<Block, Option<Block>>,
     /// For each block, the edges that lead to it, apart from back edges: a block, and which target.

@@ -7,19 +7,19 @@
 use cranelift_entity::EntitySet;
 use trilby_ir::*;
 
-use super::{Gang, Shape};
+use super::{Gang, Uniformity};
 
 /// The most ops in a kernel that is worth compiling twice.
 const MAX_OPS: usize = 1 << 10;
 
 pub(super) fn find(gang: &Gang) -> Vec<Value> {
-    let Gang { function, nest, shapes, routes, .. } = gang;
+    let Gang { function, nest, uniformities, linearization, .. } = gang;
     let all = function.all_ops();
     // The gangs of a group must all stop at the same copy of a barrier.
     if all.len() > MAX_OPS || all.iter().any(|&op| function[op].kind == OpKind::Barrier) {
         return Vec::new();
     }
-    let partings = nest.order.iter().filter(|&&block| routes.0[block].parts);
+    let partings = nest.order.iter().filter(|&&block| linearization.0[block].parts);
     let mut pending: Vec<Value> = partings
         .filter_map(|&block| Some(function[function.terminator(block)?].operands[0]))
         .collect();
@@ -31,7 +31,7 @@ pub(super) fn find(gang: &Gang) -> Vec<Value> {
     }
     let is_on_ids = |op: &OpData| match (&op.kind, &op.operands[..]) {
         (OpKind::Compare(_), &[x, y]) => [(x, y), (y, x)].iter().any(|&(ids, bound)| {
-            matches!(shapes[ids], Shape::Stepped(..)) && shapes[bound].is_uniform()
+            matches!(uniformities[ids], Uniformity::Stepped(..)) && uniformities[bound].is_uniform()
         }),
         _ => false,
     };

@@ -42,7 +42,7 @@ fn may_meet_later(gang: &Gang) -> bool {
 /// Whether a lane could loop until it sees an atomic write that a lane of its own gang has yet to
 /// make, as with a lock. The other lane would never get its turn.
 fn may_wait_for_a_lane(gang: &Gang) -> bool {
-    let Gang { function, nest, routes, used, .. } = gang;
+    let Gang { function, nest, linearization, used, .. } = gang;
     let observes = |&op: &Op| {
         matches!(function[op].kind, OpKind::Atomic(..))
             && function[op].results.iter().any(|&result| used.contains(result))
@@ -50,7 +50,7 @@ fn may_wait_for_a_lane(gang: &Gang) -> bool {
     let writes =
         |&op: &Op| matches!(function[op].kind, OpKind::Atomic(kind, _) if kind != AtomicOp::Load);
     nest.loops.iter().any(|found| {
-        let waiting = &routes.0[found.header].pending;
+        let waiting = &linearization.0[found.header].pending;
         let mut edges = found.blocks.iter().flat_map(|&block| function.targets(block));
         edges.any(|edge| waiting.contains(&nest.position[edge.block]))
             && found.blocks.iter().flat_map(|&block| &function[block].ops).any(observes)
@@ -61,7 +61,7 @@ fn may_wait_for_a_lane(gang: &Gang) -> bool {
 }
 
 fn pending(gang: &Gang, block: Block) -> impl Iterator<Item = Block> {
-    gang.routes.0[block].pending.iter().map(|&position| gang.nest.order[position])
+    gang.linearization.0[block].pending.iter().map(|&position| gang.nest.order[position])
 }
 
 /// The ops that a work-item can reach from `starts`, up to and including the first rendezvous.

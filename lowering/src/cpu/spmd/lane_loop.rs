@@ -106,7 +106,7 @@ pub(super) fn each_lane(
         Which::First(_) => b.binary_with(BinaryOp::Add, state, 1),
     };
     let more = b.compare(CompareOp::Ne, next, end);
-    b.branch(more, Target { block: round, arguments: [next][..].into() }, after);
+    b.branch(more, Edge { block: round, arguments: [next][..].into() }, after);
     b.switch_to(after);
     results.map(|(all, ty)| b.value(OpKind::Read(ty.align()), &[all], ty))
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy)]
-pub(crate) struct Seats {
+pub(crate) struct LaneMap {
     /// The lanes of a gang.
     pub width: u32,
     /// The size of a group, and of its padded box.
@@ -20,7 +20,7 @@ pub(crate) struct Seats {
     is_ragged: bool,
 }
 
-impl Seats {
+impl LaneMap {
     pub fn new(variant: &Variant, width: u32) -> Self {
         let pad = |local: [u64; 3]| {
             let mut lanes = u64::from(width);

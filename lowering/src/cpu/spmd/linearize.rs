@@ -11,11 +11,11 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 use trilby_ir::{Block, Function, Value};
 
-use super::{Nest, Shape};
+use super::{LoopNest, Uniformity};
 
 /// What is known of each block. It only ever grows.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Route {
+pub(super) struct BlockMasking {
     /// The positions of the blocks that may be pending while it runs. With none, it has every lane.
     pub pending: BTreeSet<usize>,
     /// Whether the gang may come to it with no lane for it.
@@ -29,11 +29,11 @@ pub(super) struct Route {
 }
 
 #[derive(Clone)]
-pub(super) struct Routes(pub SecondaryMap<Block, Route>);
+pub(super) struct Linearization(pub SecondaryMap<Block, BlockMasking>);
 
-impl Routes {
-    pub fn new(function: &Function, nest: &Nest) -> Self {
-        let mut routes = SecondaryMap::<Block, Route>::new();
+impl Linearization {
+    pub fn new(function: &Function, nest: &LoopNest) -> Self {
+        let mut linearization = SecondaryMap::<Block, BlockMasking>::new();
         let onward = |block: &Block| {
             let edges = function.targets(*block).iter().map(|edge| edge.block);
             edges.filter(|&next| !nest.doomed.contains(next)).map(|next| nest.position[next]).max()
@@ -41,31 +41,31 @@ impl Routes {
         let farthest: Vec<Option<usize>> = nest.order.iter().map(onward).collect();
         for (own, &block) in nest.order.iter().enumerate() {
             let is_header = nest.loops.iter().any(|found| found.header == block);
-            routes[block].rejoins = !is_header
+            linearization[block].rejoins = !is_header
                 && !nest.doomed.contains(block)
                 && nest.home[block].is_some_and(|home| {
                     farthest[nest.position[home]..own].iter().all(|&to| to <= Some(own))
                 });
         }
-        Self(routes)
+        Self(linearization)
     }
 
     /// Follows each edge once more, and tells whether that found anything new.
     pub fn update(
         &mut self,
         function: &Function,
-        nest: &Nest,
-        shapes: &SecondaryMap<Value, Shape>,
+        nest: &LoopNest,
+        uniformities: &SecondaryMap<Value, Uniformity>,
     ) -> bool {
         let before = self.0.clone();
         for &block in &nest.order {
             let edges = function.targets(block).iter().map(|edge| edge.block);
             let targets: Vec<Block> = edges.filter(|&next| !nest.doomed.contains(next)).collect();
             if let ([first, second], Some(last)) = (&targets[..], function.terminator(block)) {
-                self.0[block].parts |= !shapes[function[last].operands[0]].is_uniform();
+                self.0[block].parts |= !uniformities[function[last].operands[0]].is_uniform();
                 self.0[*first].merges |= first == second && self.0[block].parts;
             }
-            let Route { pending, parts, may_be_empty, rejoins, .. } = self.0[block].clone();
+            let BlockMasking { pending, parts, may_be_empty, rejoins, .. } = self.0[block].clone();
             if may_be_empty && !rejoins {
                 self.go(nest, pending.clone(), None);
             }
@@ -81,7 +81,7 @@ impl Routes {
     }
 
     /// Goes to the first of `blocks`, of which `sure` is known to have lanes.
-    fn go(&mut self, nest: &Nest, mut blocks: BTreeSet<usize>, sure: Option<Block>) {
+    fn go(&mut self, nest: &LoopNest, mut blocks: BTreeSet<usize>, sure: Option<Block>) {
         let Some(next) = blocks.pop_first().map(|position| nest.order[position]) else { return };
         self.0[next].may_be_empty |= sure != Some(next);
         self.0[next].pending.extend(blocks);

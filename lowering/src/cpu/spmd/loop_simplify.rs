@@ -19,7 +19,7 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub(super) struct Nest {
+pub(super) struct LoopNest {
     /// Only back edges go backwards in it, and the block that returns is last.
     pub order: Vec<Block>,
     pub position: SecondaryMap<Block, usize>,
@@ -31,7 +31,7 @@ pub(super) struct Nest {
 }
 
 /// Nothing, if a loop can be entered in two places.
-pub(super) fn run(function: &mut Function) -> Option<Nest> {
+pub(super) fn run(function: &mut Function) -> Option<LoopNest> {
     let end = gather_returns_and_constants(function);
     let flow = ControlFlow::new(function);
     is_reducible(function, &flow).then_some(())?;
@@ -61,7 +61,7 @@ pub(super) fn run(function: &mut Function) -> Option<Nest> {
     order.extend(parent[end].map(|_| end));
     let mut position = SecondaryMap::new();
     order.iter().enumerate().for_each(|(number, &block)| position[block] = number);
-    Some(Nest { order, position, home, doomed: doomed(function, &flow), loops })
+    Some(LoopNest { order, position, home, doomed: doomed(function, &flow), loops })
 }
 
 /// Gives the block that returns. Constants move to the entry, where no loop makes them differ.

@@ -4,7 +4,7 @@
 //! queries answer for the first lane, it has no warp ops, and a `check`, `poll` or `message` takes
 //! the lane at fault as one more operand, which the launch entry removes.
 //!
-//! `seats` and `private` make the kernel ready. `nest`, `shape` and `route` find what the lanes have
+//! `lane_map` and `private` make the kernel ready. `nest`, `uniformity` and `route` find what the lanes have
 //! in common and where they part, and `agreement` where they rarely do. `emit` writes vector code,
 //! and `runs` turns the gathers and scatters of neighbours into plain accesses.
 
@@ -24,11 +24,11 @@ mod uniformity;
 mod width;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use lane_map::Seats;
-use linearize::Routes;
-use loop_simplify::Nest;
+use lane_map::LaneMap;
+use linearize::Linearization;
+use loop_simplify::LoopNest;
 use trilby_ir::{Function, PipeOp, Value};
-use uniformity::Shape;
+use uniformity::Uniformity;
 
 use crate::{Variant, opt::if_conversion};
 
@@ -61,7 +61,7 @@ pub(crate) fn run(
     mut kernel: Function,
     variant: &Variant,
     unit: &VectorUnit,
-) -> Option<(Function, Seats)> {
+) -> Option<(Function, LaneMap)> {
     // Only the loop over single work-items lets one warp wait for another.
     if kernel.all_ops().into_iter().any(|op| kernel[op].kind == PipeOp::Yield.into()) {
         return None;
@@ -71,56 +71,67 @@ pub(crate) fn run(
     }
     let gang = width::choose(&kernel, variant, unit)?;
     let mut function = crate::optimised(pass!(emit(&gang, gang.agreeing().as_ref())));
-    pass!(prefetch(&mut function, variant, &gang.seats));
+    pass!(prefetch(&mut function, variant, &gang.lane_map));
     pass!(runs(&mut function, unit));
-    Some((crate::optimised(function), gang.seats))
+    Some((crate::optimised(function), gang.lane_map))
 }
 
 /// A kernel in the form that the pass needs, with all that is known of its lanes.
 #[derive(Clone)]
 struct Gang {
     function: Function,
-    seats: Seats,
+    lane_map: LaneMap,
     position: Value,
     /// Whether a lane has a work-item, unless all do.
     present: Option<Value>,
     used: EntitySet<Value>,
-    nest: Nest,
-    shapes: SecondaryMap<Value, Shape>,
-    routes: Routes,
+    nest: LoopNest,
+    uniformities: SecondaryMap<Value, Uniformity>,
+    linearization: Linearization,
     /// The comparisons on which the lanes are taken to agree.
     agreed: Vec<Value>,
 }
 
 impl Gang {
     /// Nothing, if the work-items cannot run in step.
-    fn new(kernel: &Function, seats: Seats) -> Option<Self> {
+    fn new(kernel: &Function, lane_map: LaneMap) -> Option<Self> {
         let mut function = kernel.clone();
-        let (position, present) = seats.apply(&mut function);
-        pass!(private(&mut function, position, seats.width));
+        let (position, present) = lane_map.apply(&mut function);
+        pass!(private(&mut function, position, lane_map.width));
         let nest = pass!(loop_simplify(&mut function))?;
         let mut used = EntitySet::new();
         used.extend(function.all_ops().into_iter().flat_map(|op| function[op].uses()));
-        let (shapes, routes, agreed) =
-            (SecondaryMap::new(), Routes::new(&function, &nest), Vec::new());
-        let gang = Self { function, seats, position, present, used, nest, shapes, routes, agreed }
-            .analysed();
+        let (uniformities, linearization, agreed) =
+            (SecondaryMap::new(), Linearization::new(&function, &nest), Vec::new());
+        let gang = Self {
+            function,
+            lane_map,
+            position,
+            present,
+            used,
+            nest,
+            uniformities,
+            linearization,
+            agreed,
+        }
+        .analysed();
         hazards::are_absent(&gang).then_some(gang)
     }
 
     /// The same for a gang that is at no edge, if that makes a difference.
     fn agreeing(&self) -> Option<Self> {
         let agreed = Some(agreement::find(self)).filter(|agreed| !agreed.is_empty())?;
-        let (shapes, routes) = (SecondaryMap::new(), Routes::new(&self.function, &self.nest));
-        Some(Self { shapes, routes, agreed, ..self.clone() }.analysed())
+        let (uniformities, linearization) =
+            (SecondaryMap::new(), Linearization::new(&self.function, &self.nest));
+        Some(Self { uniformities, linearization, agreed, ..self.clone() }.analysed())
     }
 
-    /// Shapes decide which branches part the lanes, and those decide the shapes where they meet.
+    /// Uniformities decide which branches part the lanes, and those decide the uniformities where they meet.
     fn analysed(mut self) -> Self {
         let gang = &mut self;
-        while pass!(uniformity(gang)) | gang.routes.update(&gang.function, &gang.nest, &gang.shapes)
-        {
-        }
+        while pass!(uniformity(gang))
+            | gang.linearization.update(&gang.function, &gang.nest, &gang.uniformities)
+        {}
         self
     }
 }

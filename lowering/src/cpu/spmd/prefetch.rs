@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 use trilby_ir::*;
 
-use super::{Seats, bundles};
+use super::{LaneMap, bundles};
 use crate::{
     Variant,
     analysis::loops,
@@ -15,7 +15,7 @@ const CACHE_LINE: i64 = 64;
 /// How far ahead to look where gangs follow each other closely.
 const AHEAD: i64 = 2048;
 
-pub(super) fn run(function: &mut Function, variant: &Variant, seats: &Seats) {
+pub(super) fn run(function: &mut Function, variant: &Variant, lane_map: &LaneMap) {
     let params =
         function.params().iter().filter(|&&param| *function.ty(param) == Type::Ptr(Space::Global));
     let large: Vec<Value> =
@@ -38,11 +38,11 @@ pub(super) fn run(function: &mut Function, variant: &Variant, seats: &Seats) {
             && let Some(span) = bundle.dense_bytes()
             && asked.insert((b.block, bundle.place.root, bundle.place.terms))
         {
-            let ahead = match seats.group {
+            let ahead = match lane_map.group {
                 // Where the next tile goes is not known. Stores miss one at a time, but these all at once.
                 Some((_, [_, (2..), _])) if !bundle.stored.is_empty() => 0,
                 _ if repeated.contains(&b.block) => span.max(AHEAD / 2),
-                Some((_, [row, ..])) => span * row.div_ceil(seats.width.into()) as i64,
+                Some((_, [row, ..])) => span * row.div_ceil(lane_map.width.into()) as i64,
                 None => AHEAD,
             };
             for line in (0..span).step_by(CACHE_LINE as usize) {

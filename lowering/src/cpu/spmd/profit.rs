@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
-use super::{Gang, Masks, Shape, VectorUnit};
+use super::{Gang, Masks, Uniformity, VectorUnit};
 
 /// How often a loop is taken to go round.
 const ROUNDS: f64 = 8.0;
@@ -23,7 +23,7 @@ pub(super) fn pays(gang: &Gang, unit: &VectorUnit) -> bool {
             if !op.operands.is_empty() {
                 let cost = cost(gang, op, unit);
                 gain += weights[block] * (1.0 - cost.unwrap_or(BY_LANE));
-                copies += cost.map_or(gang.seats.width, |_| 0);
+                copies += cost.map_or(gang.lane_map.width, |_| 0);
             }
         }
     }
@@ -33,18 +33,18 @@ pub(super) fn pays(gang: &Gang, unit: &VectorUnit) -> bool {
 /// What `op` costs each lane, in scalar ops, unless it goes lane by lane.
 fn cost(gang: &Gang, op: &OpData, unit: &VectorUnit) -> Option<f64> {
     use BinaryOp::*;
-    let Gang { function, shapes, .. } = gang;
+    let Gang { function, uniformities, .. } = gang;
     let values = || op.operands.iter().chain(&op.results);
     let scalars = || values().filter_map(|&value| function.ty(value).as_scalar());
     let sizes = || scalars().filter(|&scalar| scalar != Scalar::Bool).map(Scalar::size);
     let (least, most) = (sizes().min().unwrap_or(4), sizes().max().unwrap_or(4));
     let is_long = scalars().any(|scalar| scalar.is_integer() && scalar.bits() == 64);
-    let is_scattered = shapes[op.operands[0]] == Shape::Varying;
+    let is_scattered = uniformities[op.operands[0]] == Uniformity::Varying;
     // A unit without masks is taken to lack all the other later instructions too.
     let is_basic = unit.masks == Masks::Absent;
     Some(match op.kind {
         // Mostly addresses, which a scalar access has built in.
-        _ if values().all(|&value| !shapes[value].is_varying()) => 0.75,
+        _ if values().all(|&value| !uniformities[value].is_varying()) => 0.75,
         OpKind::Atomic(..) => BY_LANE,
         _ if most > 8 => return None,
         OpKind::Read(_) | OpKind::Write(_) if is_scattered => {
@@ -54,7 +54,7 @@ fn cost(gang: &Gang, op: &OpData, unit: &VectorUnit) -> Option<f64> {
         _ if !is_basic => most as f64 / f64::from(unit.register_bytes),
         _ if least < 4 => 1.5,
         OpKind::Unary(kind) if kind.domain() == Domain::Integer => return None,
-        OpKind::Binary(Shl | Shr) if !shapes[op.operands[1]].is_uniform() => return None,
+        OpKind::Binary(Shl | Shr) if !uniformities[op.operands[1]].is_uniform() => return None,
         OpKind::Binary(Mul) | OpKind::Compare(_) if is_long => BY_LANE,
         _ if is_long => 1.0,
         _ => most as f64 / f64::from(unit.register_bytes),

@@ -13,7 +13,7 @@ pub(super) type Lanes = Rc<[Bits]>;
 /// What a value is in every lane, also in those that are masked off. Where there is a number, the
 /// first lane's value is a multiple of two to that power.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) enum Shape {
+pub(super) enum Uniformity {
     /// Nothing depends on it.
     #[default]
     Undefined,
@@ -28,14 +28,14 @@ pub(super) enum Shape {
     Varying,
 }
 
-/// A shape as steps from the first lane.
+/// A uniformity as steps from the first lane.
 struct Steps {
     steps: Lanes,
     zeros: u32,
     is_sure: bool,
 }
 
-impl Shape {
+impl Uniformity {
     pub fn is_uniform(&self) -> bool {
         matches!(self, Self::Undefined | Self::Uniform(_)) || self.constant().is_some()
     }
@@ -67,37 +67,37 @@ impl Shape {
 }
 
 impl Steps {
-    fn shape(self) -> Shape {
+    fn uniformity(self) -> Uniformity {
         let zeros = self.zeros.min(u64::BITS);
         match (self.steps.iter().all(|&step| step == 0), self.is_sure) {
-            (true, true) => Shape::Uniform(zeros),
-            (true, false) => Shape::Varying,
-            (false, true) => Shape::Stepped(self.steps, zeros),
-            (false, false) => Shape::Likely(self.steps),
+            (true, true) => Uniformity::Uniform(zeros),
+            (true, false) => Uniformity::Varying,
+            (false, true) => Uniformity::Stepped(self.steps, zeros),
+            (false, false) => Uniformity::Likely(self.steps),
         }
     }
 }
 
-/// Goes over the function once more, and tells whether a parameter's shape changed.
+/// Goes over the function once more, and tells whether a parameter's uniformity changed.
 pub(super) fn run(gang: &mut Gang) -> bool {
-    let Gang { function, nest, routes, shapes, agreed, .. } = gang;
-    let (position, width) = (gang.position, gang.seats.width);
-    function.params().iter().for_each(|&param| shapes[param] = Shape::Uniform(0));
+    let Gang { function, nest, linearization, uniformities, agreed, .. } = gang;
+    let (position, width) = (gang.position, gang.lane_map.width);
+    function.params().iter().for_each(|&param| uniformities[param] = Uniformity::Uniform(0));
     let mut changed = false;
     for &block in &nest.order {
         for op in function[block].ops.iter().map(|&op| &function[op]) {
             let Some(&result) = op.results.first() else { continue };
-            shapes[result] = match result == position {
-                true => Shape::Stepped((0..width.into()).collect(), width.ilog2()),
-                false if agreed.contains(&result) => Shape::Uniform(0),
-                false => Rules { function, shapes, width }.result(op),
+            uniformities[result] = match result == position {
+                true => Uniformity::Stepped((0..width.into()).collect(), width.ilog2()),
+                false if agreed.contains(&result) => Uniformity::Uniform(0),
+                false => Rules { function, uniformities, width }.result(op),
             };
         }
         for edge in function.targets(block) {
             for (&param, &argument) in function[edge.block].params.iter().zip(&edge.arguments) {
-                let rules = Rules { function, shapes, width };
-                let joined = rules.join(param, argument, routes.0[edge.block].merges);
-                changed |= std::mem::replace(&mut shapes[param], joined.clone()) != joined;
+                let rules = Rules { function, uniformities, width };
+                let joined = rules.join(param, argument, linearization.0[edge.block].merges);
+                changed |= std::mem::replace(&mut uniformities[param], joined.clone()) != joined;
             }
         }
     }
@@ -106,58 +106,66 @@ pub(super) fn run(gang: &mut Gang) -> bool {
 
 struct Rules<'a> {
     function: &'a Function,
-    shapes: &'a SecondaryMap<Value, Shape>,
+    uniformities: &'a SecondaryMap<Value, Uniformity>,
     width: u32,
 }
 
 impl Rules<'_> {
     /// What is sometimes `a` and sometimes `b`. If it `merges`, that differs from lane to lane.
-    fn join(&self, a: Value, b: Value, merges: bool) -> Shape {
-        let (a, b) = match (&self.shapes[a], &self.shapes[b]) {
-            (Shape::Undefined, Shape::Undefined) => return Shape::Undefined,
-            (Shape::Undefined, _) => (b, b),
-            (_, Shape::Undefined) => (a, a),
+    fn join(&self, a: Value, b: Value, merges: bool) -> Uniformity {
+        let (a, b) = match (&self.uniformities[a], &self.uniformities[b]) {
+            (Uniformity::Undefined, Uniformity::Undefined) => return Uniformity::Undefined,
+            (Uniformity::Undefined, _) => (b, b),
+            (_, Uniformity::Undefined) => (a, a),
             _ => (a, b),
         };
-        let (first, second) = (&self.shapes[a], &self.shapes[b]);
-        if first == second && matches!(first, Shape::Fixed(_)) {
+        let (first, second) = (&self.uniformities[a], &self.uniformities[b]);
+        if first == second && matches!(first, Uniformity::Fixed(_)) {
             return first.clone();
         }
         let zeros = first.zeros().min(second.zeros());
         if first.is_uniform() && second.is_uniform() {
-            return if merges { Shape::Varying } else { Shape::Uniform(zeros) };
+            return if merges { Uniformity::Varying } else { Uniformity::Uniform(zeros) };
         }
         match (self.steps(a), self.steps(b)) {
             (Some(a), Some(b)) if a.steps == b.steps => {
-                Steps { steps: a.steps, zeros, is_sure: a.is_sure && b.is_sure && !merges }.shape()
+                Steps { steps: a.steps, zeros, is_sure: a.is_sure && b.is_sure && !merges }
+                    .uniformity()
             }
-            (Some(own), _) if second.is_uniform() => Shape::Likely(own.steps),
-            (_, Some(own)) if first.is_uniform() => Shape::Likely(own.steps),
-            _ => Shape::Varying,
+            (Some(own), _) if second.is_uniform() => Uniformity::Likely(own.steps),
+            (_, Some(own)) if first.is_uniform() => Uniformity::Likely(own.steps),
+            _ => Uniformity::Varying,
         }
     }
 
-    fn result(&self, op: &OpData) -> Shape {
-        let is_uniform = |position: usize| self.shapes[op.operands[position]].is_uniform();
+    fn result(&self, op: &OpData) -> Uniformity {
+        let is_uniform = |position: usize| self.uniformities[op.operands[position]].is_uniform();
         match op.kind {
-            OpKind::Undefined => Shape::Undefined,
-            OpKind::Atomic(..) => Shape::Varying,
-            OpKind::Warp(WarpOp::Ballot) => Shape::Uniform(0),
-            OpKind::Warp(WarpOp::Shuffle) if is_uniform(0) || is_uniform(1) => Shape::Uniform(0),
-            OpKind::Warp(WarpOp::Shuffle) => Shape::Varying,
-            _ if let Some(lanes) = self.evaluate(op) => Shape::Fixed(lanes),
-            OpKind::Select => match self.shapes[op.operands[0]].constant() {
-                Some(holds) => self.shapes[op.operands[2 - holds as usize]].clone(),
+            OpKind::Undefined => Uniformity::Undefined,
+            OpKind::Atomic(..) => Uniformity::Varying,
+            OpKind::Warp(WarpOp::Ballot) => Uniformity::Uniform(0),
+            OpKind::Warp(WarpOp::Shuffle) if is_uniform(0) || is_uniform(1) => {
+                Uniformity::Uniform(0)
+            }
+            OpKind::Warp(WarpOp::Shuffle) => Uniformity::Varying,
+            _ if let Some(lanes) = self.evaluate(op) => Uniformity::Fixed(lanes),
+            OpKind::Select => match self.uniformities[op.operands[0]].constant() {
+                Some(holds) => self.uniformities[op.operands[2 - holds as usize]].clone(),
                 None => self.join(op.operands[1], op.operands[2], !is_uniform(0)),
             },
-            _ if (0..op.operands.len()).all(is_uniform) => Shape::Uniform(self.zeros(op)),
-            _ => self.stepped(op).unwrap_or(Shape::Varying),
+            _ if (0..op.operands.len()).all(is_uniform) => Uniformity::Uniform(self.zeros(op)),
+            _ => self.stepped(op).unwrap_or(Uniformity::Varying),
         }
     }
 
     fn evaluate(&self, op: &OpData) -> Option<Lanes> {
-        let fixed =
-            |value| if let Shape::Fixed(lanes) = &self.shapes[value] { Some(lanes) } else { None };
+        let fixed = |value| {
+            if let Uniformity::Fixed(lanes) = &self.uniformities[value] {
+                Some(lanes)
+            } else {
+                None
+            }
+        };
         op.operands.iter().try_for_each(|&value| fixed(value).map(drop))?;
         let lane = |lane: usize| {
             let bits = |value| fixed(value).expect("all operands are fixed")[lane];
@@ -172,8 +180,8 @@ impl Rules<'_> {
     /// The power of two that the first lane's result is known to be a multiple of.
     fn zeros(&self, op: &OpData) -> u32 {
         use BinaryOp::*;
-        let zeros = |position: usize| self.shapes[op.operands[position]].zeros();
-        let constant = || self.shapes[op.operands[1]].constant();
+        let zeros = |position: usize| self.uniformities[op.operands[position]].zeros();
+        let constant = || self.uniformities[op.operands[1]].constant();
         let Some(scalar) = self.domain(op.results[0]) else { return 0 };
         let count = || constant().map(|count| count as u32 % scalar.bits());
         let found = match op.kind {
@@ -193,15 +201,15 @@ impl Rules<'_> {
         found.min(scalar.bits())
     }
 
-    /// The shape of a result whose operands are not all uniform, if it keeps some order.
-    fn stepped(&self, op: &OpData) -> Option<Shape> {
+    /// The uniformity of a result whose operands are not all uniform, if it keeps some order.
+    fn stepped(&self, op: &OpData) -> Option<Uniformity> {
         use BinaryOp::*;
         let (scalar, zeros) = (self.domain(op.results[0])?, self.zeros(op));
-        let (first, own) = (&self.shapes[op.operands[0]], self.steps(op.operands[0])?);
+        let (first, own) = (&self.uniformities[op.operands[0]], self.steps(op.operands[0])?);
         let kind = match op.kind {
             OpKind::Binary(kind) => kind,
             OpKind::Offset => Add,
-            OpKind::ToGeneric | OpKind::Address | OpKind::Bitcast => return Some(own.shape()),
+            OpKind::ToGeneric | OpKind::Address | OpKind::Bitcast => return Some(own.uniformity()),
             OpKind::Cast => {
                 let from = self.domain(op.operands[0])?;
                 let is_exact = first.low_steps().is_some() && first.zeros() < from.bits();
@@ -211,11 +219,11 @@ impl Rules<'_> {
                 };
                 let is_sure = own.is_sure && (is_exact || scalar.bits() <= from.bits());
                 let steps = own.steps.iter().map(widen).collect();
-                return Some(Steps { steps, zeros, is_sure }.shape());
+                return Some(Steps { steps, zeros, is_sure }.uniformity());
             }
             _ => return None,
         };
-        let (second, other) = (&self.shapes[op.operands[1]], self.steps(op.operands[1])?);
+        let (second, other) = (&self.uniformities[op.operands[1]], self.steps(op.operands[1])?);
         let is_sure = own.is_sure && other.is_sure;
         let apply = |a, b| eval::binary(kind, scalar, a, b).ok();
         let through = |steps: &Lanes, constant: Bits| {
@@ -237,14 +245,14 @@ impl Rules<'_> {
             (Mul | Shl, _, Some(constant)) => through(&own.steps, constant)?,
             (Mul, Some(constant), _) => through(&other.steps, constant)?,
             (And, _, Some(constant)) if is_bitwise && constant >> first.zeros() == 0 => {
-                return through(&own.steps, constant).map(Shape::Fixed);
+                return through(&own.steps, constant).map(Uniformity::Fixed);
             }
             (RemUnchecked, _, Some(constant))
                 if is_bitwise
                     && constant.is_power_of_two()
                     && constant.ilog2() <= first.zeros() =>
             {
-                return through(&own.steps, constant).map(Shape::Fixed);
+                return through(&own.steps, constant).map(Uniformity::Fixed);
             }
             (And | Or | Xor | Shr, _, Some(constant)) if is_bitwise => {
                 through(&own.steps, constant)?
@@ -259,25 +267,25 @@ impl Rules<'_> {
                 return None;
             }
             (And | RemUnchecked | Min | Max, ..) if second.is_uniform() => {
-                return Some(Shape::Likely(own.steps));
+                return Some(Uniformity::Likely(own.steps));
             }
-            (Min | Max, ..) if first.is_uniform() => return Some(Shape::Likely(other.steps)),
+            (Min | Max, ..) if first.is_uniform() => return Some(Uniformity::Likely(other.steps)),
             _ => return None,
         };
-        Some(Steps { steps, zeros, is_sure }.shape())
+        Some(Steps { steps, zeros, is_sure }.uniformity())
     }
 
     fn steps(&self, value: Value) -> Option<Steps> {
-        let (scalar, shape) = (self.domain(value)?, &self.shapes[value]);
-        let steps = match shape {
-            Shape::Fixed(lanes) => {
+        let (scalar, uniformity) = (self.domain(value)?, &self.uniformities[value]);
+        let steps = match uniformity {
+            Uniformity::Fixed(lanes) => {
                 lanes.iter().map(|bits| scalar.truncate(bits.wrapping_sub(lanes[0]))).collect()
             }
-            Shape::Undefined | Shape::Uniform(_) => (0..self.width).map(|_| 0).collect(),
-            Shape::Stepped(steps, _) | Shape::Likely(steps) => steps.clone(),
-            Shape::Varying => return None,
+            Uniformity::Undefined | Uniformity::Uniform(_) => (0..self.width).map(|_| 0).collect(),
+            Uniformity::Stepped(steps, _) | Uniformity::Likely(steps) => steps.clone(),
+            Uniformity::Varying => return None,
         };
-        Some(Steps { steps, zeros: shape.zeros(), is_sure: !shape.is_varying() })
+        Some(Steps { steps, zeros: uniformity.zeros(), is_sure: !uniformity.is_varying() })
     }
 
     /// The integer type in which the steps of `value` wrap, if it can have any.

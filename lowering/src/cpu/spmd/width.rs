@@ -3,7 +3,7 @@
 
 use trilby_ir::*;
 
-use super::{Gang, Seats, VectorUnit, profit};
+use super::{Gang, LaneMap, VectorUnit, profit};
 use crate::Variant;
 
 /// The most lanes, which is what `mask_bits` takes.
@@ -23,14 +23,15 @@ pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) ->
         return None;
     }
     if kinds().any(|kind| matches!(kind, OpKind::Warp(_))) {
-        return Gang::new(kernel, Seats::for_warps(variant));
+        return Gang::new(kernel, LaneMap::for_warps(variant));
     }
     if let Some(width) = unit.width {
-        return (width > 1).then(|| Gang::new(kernel, Seats::new(variant, width)))?;
+        return (width > 1).then(|| Gang::new(kernel, LaneMap::new(variant, width)))?;
     }
     let most = most_lanes(variant);
     let least = (unit.register_bytes / 4).min(most);
-    let narrow = (least >= MIN_WIDTH).then(|| Gang::new(kernel, Seats::new(variant, least)))??;
+    let narrow =
+        (least >= MIN_WIDTH).then(|| Gang::new(kernel, LaneMap::new(variant, least)))??;
     profit::pays(&narrow, unit).then_some(())?;
     let fills_rows = |width: u32| match variant.local {
         Some([row, ..]) => row.next_multiple_of(width.into()) <= row + row / 8,
@@ -41,7 +42,7 @@ pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) ->
             width <= most && fills_rows(width) && has_room(&narrow, factor, unit)
         });
     match wider {
-        Some((_, width)) => Gang::new(kernel, Seats::new(variant, width)),
+        Some((_, width)) => Gang::new(kernel, LaneMap::new(variant, width)),
         None => Some(narrow),
     }
 }
@@ -58,16 +59,18 @@ fn most_lanes(variant: &Variant) -> u32 {
 
 /// Whether a gang that is `factor` times as wide is likely to be quicker.
 fn has_room(gang: &Gang, factor: u32, unit: &VectorUnit) -> bool {
-    let Gang { function, nest, shapes, routes, seats, .. } = gang;
+    let Gang { function, nest, uniformities, linearization, lane_map, .. } = gang;
     let carried = |header: Block| {
-        let varying = function[header].params.iter().filter(|&&param| shapes[param].is_varying());
+        let varying =
+            function[header].params.iter().filter(|&&param| uniformities[param].is_varying());
         varying.map(|&param| function.ty(param).size().max(4)).sum::<u64>()
     };
     let bytes = nest.loops.iter().map(|found| carried(found.header)).max().unwrap_or(0);
     // The slowest lane sets the rounds of a loop that lanes leave one by one.
-    let is_even = nest.loops.iter().all(|found| found.blocks.iter().all(|&b| !routes.0[b].parts));
+    let is_even =
+        nest.loops.iter().all(|found| found.blocks.iter().all(|&b| !linearization.0[b].parts));
     (factor <= 2 || (bytes > 0 && is_even))
-        && bytes * u64::from(seats.width * factor)
+        && bytes * u64::from(lane_map.width * factor)
             <= (unit.registers * unit.register_bytes / 2).into()
         && function.all_ops().len() * factor as usize <= MAX_INSTRUCTIONS
 }

@@ -7,7 +7,7 @@ use trilby_ir::Type;
 use trilby_lowering::{Features, Reach};
 
 use super::Subject;
-use crate::graph::record::{Dispatch, Part, Record};
+use crate::graph::batch::{Batch, Dispatch, Part};
 
 /// Past these a kernel takes long to compile, and a launch more or less no longer matters.
 const MAX_MEMBERS: usize = 16;
@@ -17,10 +17,10 @@ const MAX_ARGUMENT_BYTES: u64 = 2048;
 /// The most of a temporary that one work-item keeps in a variable.
 const MAX_PRIVATE_BYTES: u64 = 256;
 
-/// Neighbouring dispatches of a record.
+/// Neighbouring dispatches of a batch.
 pub(super) struct Group<'a> {
-    pub record: &'a Record,
-    /// One for each dispatch of the record.
+    pub batch: &'a Batch,
+    /// One for each dispatch of the batch.
     pub subjects: &'a [&'a Subject],
     pub members: Range<usize>,
 }
@@ -44,11 +44,11 @@ impl Use<'_> {
 
 impl<'a> Group<'a> {
     pub fn dispatches(&self) -> &'a [Dispatch] {
-        &self.record.dispatches[self.members.clone()]
+        &self.batch.dispatches[self.members.clone()]
     }
 
     pub fn uses(&self) -> impl Iterator<Item = Use<'a>> + use<'a> {
-        uses(self.record, self.members.clone())
+        uses(self.batch, self.members.clone())
     }
 
     /// The range of a member that sees its groups, if one does.
@@ -59,7 +59,7 @@ impl<'a> Group<'a> {
     /// Why the last member could give other results in one kernel with the others, which can be fused.
     pub fn objection_to_last(&self) -> Option<String> {
         let (all, number) = (self.dispatches(), self.members.end - 1);
-        let (last, range) = (&self.record.dispatches[number], self.range());
+        let (last, range) = (&self.batch.dispatches[number], self.range());
         for other in [number - 1, number] {
             if let Some(objection) = self.subjects[other].objection {
                 return Some(format!("`{}` {objection}", self.name(other)));
@@ -81,7 +81,7 @@ impl<'a> Group<'a> {
         {
             return Some("one kernel would be too large".into());
         }
-        uses(self.record, number..number + 1).find_map(|own| self.objection_to(own))
+        uses(self.batch, number..number + 1).find_map(|own| self.objection_to(own))
     }
 
     fn objection_to(&self, own: Use<'a>) -> Option<String> {
@@ -91,7 +91,7 @@ impl<'a> Group<'a> {
         let describe = |it: Use<'_>| {
             format!(
                 "`{}` of `{}`",
-                self.record.dispatches[it.number].name_of(it.position),
+                self.batch.dispatches[it.number].name_of(it.position),
                 self.name(it.number)
             )
         };
@@ -112,67 +112,67 @@ impl<'a> Group<'a> {
         })
     }
 
-    /// As [`Reach::own_run`], over all the members that have this view.
-    fn own_run(&self, view: &Use<'_>) -> Option<u64> {
+    /// As [`Reach::own_run`], over all the members that have this region.
+    fn own_run(&self, region: &Use<'_>) -> Option<u64> {
         let reach = |it: Use<'_>| {
-            self.subjects[it.number].reaches(&self.record.dispatches[it.number])[it.position]
+            self.subjects[it.number].reaches(&self.batch.dispatches[it.number])[it.position]
         };
-        let reaches = self.uses().filter(|other| view.is_same_view(other)).map(reach);
+        let reaches = self.uses().filter(|other| region.is_same_view(other)).map(reach);
         reaches.fold(Reach::NOTHING, Reach::union).own_run()
     }
 
-    /// If `view` need not exist outside the work-items: how many of its elements each has.
-    pub fn private_run(&self, view: &Use<'_>) -> Option<u64> {
+    /// If `region` need not exist outside the work-items: how many of its elements each has.
+    pub fn private_run(&self, region: &Use<'_>) -> Option<u64> {
         let is_inside = |other: Use<'_>| {
             self.members.contains(&other.number)
-                && view.is_same_view(&other)
+                && region.is_same_view(&other)
                 && !other.part.access.atomically
         };
-        let all = uses(self.record, 0..self.record.dispatches.len());
-        let is_private = self.record.is_temporary(view.part.slot)
-            && all.filter(|other| view.part.overlaps(other.part)).all(is_inside);
-        let element = view.ty.element().map_or(0, Type::size);
+        let all = uses(self.batch, 0..self.batch.dispatches.len());
+        let is_private = self.batch.is_temporary(region.part.slot)
+            && all.filter(|other| region.part.overlaps(other.part)).all(is_inside);
+        let element = region.ty.element().map_or(0, Type::size);
         is_private
-            .then(|| self.own_run(view))?
+            .then(|| self.own_run(region))?
             .filter(|run| run.saturating_mul(element) <= MAX_PRIVATE_BYTES)
     }
 
-    /// A fault stops all the members. So one that can fault must be one whose fault would spoil
+    /// A fault stops all the members. So one that can fault must be one whose fault would poison
     /// every result of theirs anyway.
     pub fn objection_to_faults(&self) -> Option<String> {
         self.members.clone().find_map(|faulty| {
-            let mut spoiled: Vec<Use<'_>> = Vec::new();
+            let mut poisoned: Vec<Use<'_>> = Vec::new();
             for number in faulty..self.members.end {
-                let own = || uses(self.record, number..number + 1);
+                let own = || uses(self.batch, number..number + 1);
                 let inherits = |it: Use<'_>| {
-                    it.part.access.reads && spoiled.iter().any(|bad| bad.part.overlaps(it.part))
+                    it.part.access.reads && poisoned.iter().any(|bad| bad.part.overlaps(it.part))
                 };
                 if number == faulty || own().any(inherits) {
-                    spoiled.extend(own().filter(|it| it.part.access.writes));
+                    poisoned.extend(own().filter(|it| it.part.access.writes));
                 }
             }
             let intact = self.uses().find(|it| {
                 it.part.access.writes
-                    && !spoiled.iter().any(|bad| bad.is_same_view(it))
+                    && !poisoned.iter().any(|bad| bad.is_same_view(it))
                     && self.private_run(it).is_none()
             })?;
-            self.subjects[faulty].may_fault(&self.record.dispatches[faulty]).then(|| {
-                let buffer = self.record.dispatches[intact.number].name_of(intact.position);
+            self.subjects[faulty].may_fault(&self.batch.dispatches[faulty]).then(|| {
+                let buffer = self.batch.dispatches[intact.number].name_of(intact.position);
                 let (faulty, other) = (self.name(faulty), self.name(intact.number));
-                format!("`{faulty}` may fault, which must not spoil `{buffer}` of `{other}`")
+                format!("`{faulty}` may fault, which must not poison `{buffer}` of `{other}`")
             })
         })
     }
 
     fn name(&self, number: usize) -> &'a str {
-        self.record.dispatches[number].kernel.name()
+        self.batch.dispatches[number].kernel.name()
     }
 }
 
-fn uses(record: &Record, numbers: Range<usize>) -> impl Iterator<Item = Use<'_>> {
+fn uses(batch: &Batch, numbers: Range<usize>) -> impl Iterator<Item = Use<'_>> {
     numbers.flat_map(move |number| {
         let (dispatch, entry) =
-            (&record.dispatches[number], record.dispatches[number].kernel.ssa().entry());
+            (&batch.dispatches[number], batch.dispatches[number].kernel.ssa().entry());
         dispatch.parts().map(move |(position, part)| Use {
             number,
             position,

@@ -1,4 +1,4 @@
-//! Cuts a record into runs of dispatches that can be one kernel, and makes those kernels.
+//! Cuts a batch into runs of dispatches that can be one kernel, and makes those kernels.
 
 mod convergence;
 mod group;
@@ -14,8 +14,8 @@ use trilby_ir::Machine;
 use trilby_lowering::Member;
 
 use crate::graph::{
+    batch::{Batch, Dispatch, Operand},
     plan::Launch,
-    record::{Dispatch, Operand, Record},
 };
 
 /// The most fused kernels that one accelerator makes. Their code is never freed.
@@ -67,12 +67,12 @@ impl Fuser {
         subject
     }
 
-    pub fn launches(&self, record: &Record, machine: Machine) -> Vec<Launch> {
+    pub fn launches(&self, batch: &Batch, machine: Machine) -> Vec<Launch> {
         let subjects: Vec<_> =
-            record.dispatches.iter().map(|it| self.subject(it, machine)).collect();
+            batch.dispatches.iter().map(|it| self.subject(it, machine)).collect();
         let (mut launches, mut start) = (Vec::new(), 0);
         while start < subjects.len() {
-            let group = |end| Group { record, subjects: &subjects, members: start..end };
+            let group = |end| Group { batch, subjects: &subjects, members: start..end };
             // The longest run that gives the right results, and of that the most that may share a fault.
             let (mut end, mut reason) = (start + 1, None);
             while end < subjects.len() && reason.is_none() {
@@ -95,7 +95,7 @@ impl Fuser {
     }
 
     fn fuse(&self, group: &Group<'_>) -> Option<Fused> {
-        let (mut sources, mut views) = (Vec::new(), Vec::new());
+        let (mut sources, mut regions) = (Vec::new(), Vec::new());
         let mut recipe = Recipe { members: Vec::new(), temporaries: Vec::new() };
         let mut uses = group.uses();
         for (number, dispatch) in group.members.clone().zip(group.dispatches()) {
@@ -105,7 +105,7 @@ impl Fuser {
                 if let Operand::Buffer(part) = operand {
                     let own = uses.next().expect("each buffer is a use");
                     if let Some(&(_, earlier)) =
-                        views.iter().find(|(view, _)| own.is_same_view(view))
+                        regions.iter().find(|(region, _)| own.is_same_view(region))
                     {
                         let Source { role, .. } = &mut sources[earlier];
                         if part.exclusive && *role == Role::AsGiven {
@@ -113,7 +113,7 @@ impl Fuser {
                         }
                         return earlier;
                     }
-                    views.push((own, next));
+                    regions.push((own, next));
                     if let Some(run) = group.private_run(&own) {
                         recipe.temporaries.push((next, run));
                         source.role = Role::Length;

@@ -8,7 +8,7 @@ use trilby_ir::{Machine, OpKind};
 use trilby_lowering::{Facts, Given, Reach, Specialiser};
 
 use super::convergence::may_diverge;
-use crate::graph::record::{Dispatch, Operand};
+use crate::graph::batch::{Dispatch, Operand};
 
 /// How many answers of each kind are remembered.
 const MAX_REMEMBERED: usize = 256;

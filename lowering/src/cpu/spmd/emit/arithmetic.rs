@@ -4,7 +4,7 @@ use trilby_ir::*;
 
 use super::Emitter;
 use crate::cpu::spmd::{
-    Shape,
+    Uniformity,
     lane_loop::{any, either},
 };
 
@@ -16,7 +16,7 @@ impl Emitter<'_> {
     pub(super) fn for_first_lane(&mut self, op: &OpData) -> Option<Value> {
         let operands: Values = op.operands.iter().map(|operand| self.values[operand]).collect();
         if op.kind == OpKind::Select
-            && let Some(holds) = self.shape(op.operands[0]).constant()
+            && let Some(holds) = self.uniformity(op.operands[0]).constant()
         {
             return Some(operands[2 - holds as usize]);
         }
@@ -53,11 +53,13 @@ impl Emitter<'_> {
     /// Compares 64-bit ids with a uniform bound in 32 bits, by the bound's distance from the first.
     fn compare_ids(&mut self, kind: CompareOp, x: Value, y: Value) -> Option<Value> {
         const FAR: Bits = 1 << 30;
-        let is_reversed = self.shape(x).is_uniform();
+        let is_reversed = self.uniformity(x).is_uniform();
         let (ids, bound) = if is_reversed { (y, x) } else { (x, y) };
-        let steps =
-            self.shape(ids).low_steps().filter(|steps| steps.iter().all(|&step| step < FAR))?;
-        (self.lane_type(ids) == Scalar::U64 && self.shape(bound).is_uniform()).then_some(())?;
+        let steps = self
+            .uniformity(ids)
+            .low_steps()
+            .filter(|steps| steps.iter().all(|&step| step < FAR))?;
+        (self.lane_type(ids) == Scalar::U64 && self.uniformity(bound).is_uniform()).then_some(())?;
         let (b, first, bound) = (&mut self.b, self.values[&ids], self.values[&bound]);
         let distance = b.binary(BinaryOp::Sub, bound, first);
         let distance = b.binary_with(BinaryOp::Min, distance, FAR);
@@ -91,7 +93,7 @@ impl Emitter<'_> {
 
     /// Whether `index < len`, in 32 bits if the index has no more and `len` is uniform.
     fn compare_widened(&mut self, index: Value, len: Value) -> Option<Value> {
-        (self.lane_type(len) == Scalar::U64 && self.shape(len).is_uniform()).then_some(())?;
+        (self.lane_type(len) == Scalar::U64 && self.uniformity(len).is_uniform()).then_some(())?;
         let (index, b, len) =
             (self.vector(self.source.widened(index)?), &mut self.b, self.values[&len]);
         let (low, is_long) =
@@ -107,7 +109,7 @@ impl Emitter<'_> {
             (self.lane_type(dividend), self.vector(dividend), self.vector(divisor));
         let is_remainder = kind == BinaryOp::RemUnchecked;
         let b = &mut self.b;
-        match self.gang.shapes[divisor].constant() {
+        match self.gang.uniformities[divisor].constant() {
             Some(by) if by.is_power_of_two() && !scalar.is_signed() => {
                 return match is_remainder {
                     true => b.binary_with(BinaryOp::And, x, by - 1),
@@ -120,7 +122,8 @@ impl Emitter<'_> {
             _ => {}
         }
         // A uniform divisor has passed its check for zero.
-        let is_safe = matches!(self.gang.shapes[divisor], Shape::Uniform(_)) && !scalar.is_signed();
+        let is_safe = matches!(self.gang.uniformities[divisor], Uniformity::Uniform(_))
+            && !scalar.is_signed();
         if let Some(mask) = self.mask.filter(|_| !is_safe) {
             let one = b.constant_like(y, 1);
             y = b.select(mask, y, one);

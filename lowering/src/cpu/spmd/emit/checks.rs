@@ -4,7 +4,7 @@ use trilby_ir::*;
 
 use super::Emitter;
 use crate::cpu::spmd::{
-    Shape,
+    Uniformity,
     lane_loop::{any, spill},
 };
 
@@ -19,7 +19,7 @@ impl Emitter<'_> {
         };
         let (condition, passed) = (op.operands[0], self.b.function.add_block());
         self.b.function[passed].cold = self.b.function[self.b.block].cold;
-        if self.shape(condition).is_uniform() {
+        if self.uniformity(condition).is_uniform() {
             self.go_if(self.values[&condition], passed);
             self.fail(check, self.mask, &op.operands[1..]);
         } else {
@@ -42,7 +42,7 @@ impl Emitter<'_> {
             return None;
         };
         let (high, is_in_order) = self
-            .shape(len)
+            .uniformity(len)
             .is_uniform()
             .then(|| self.extremes(index))?
             .map(|([_, high], ok)| (high, ok))?;
@@ -52,7 +52,9 @@ impl Emitter<'_> {
 
     /// The least and the greatest lane of a stepped value, and whether they are: it may wrap between.
     pub(super) fn extremes(&mut self, value: Value) -> Option<([Value; 2], Value)> {
-        let (Shape::Stepped(steps, _), scalar) = (self.shape(value), self.lane_type(value)) else {
+        let (Uniformity::Stepped(steps, _), scalar) =
+            (self.uniformity(value), self.lane_type(value))
+        else {
             return None;
         };
         let steps = || steps.iter().map(|&step| scalar.sign_extend(step));
@@ -63,9 +65,9 @@ impl Emitter<'_> {
 
     /// Starts again unless `x kind y` is the same in all lanes.
     pub(super) fn agree(&mut self, kind: CompareOp, x: Value, y: Value) {
-        let is_reversed = self.shape(x).is_uniform();
+        let is_reversed = self.uniformity(x).is_uniform();
         let (ids, bound) = if is_reversed { (y, x) } else { (x, y) };
-        let extremes = self.shape(bound).is_uniform().then(|| self.extremes(ids)).flatten();
+        let extremes = self.uniformity(bound).is_uniform().then(|| self.extremes(ids)).flatten();
         let agrees = match extremes {
             Some((extremes, is_in_order)) => {
                 let (b, bound) = (&mut self.b, self.values[&bound]);
@@ -83,7 +85,7 @@ impl Emitter<'_> {
             }
             None => self.b.constant(
                 Scalar::Bool,
-                [x, y].iter().all(|&value| self.shape(value).is_uniform()).into(),
+                [x, y].iter().all(|&value| self.uniformity(value).is_uniform()).into(),
             ),
         };
         let next = self.b.function.add_block();
@@ -143,12 +145,12 @@ impl Emitter<'_> {
     }
 
     fn shuffle(&mut self, value: Value, source: Value) -> Value {
-        if self.shape(value).is_uniform() || self.shape(source).is_uniform() {
+        if self.uniformity(value).is_uniform() || self.uniformity(source).is_uniform() {
             let lane = self.b.cast(self.values[&source], Scalar::U64);
             return self.lane_of(value, lane);
         }
         let (vector, width) = (self.vector(value), self.width);
-        if let Shape::Fixed(lanes) = self.shape(source) {
+        if let Uniformity::Fixed(lanes) = self.uniformity(source) {
             return self.b.permute(&[vector], lanes.iter().map(|&lane| lane as u32 % width));
         }
         let (lanes, b) = (self.vector(source), &mut self.b);

@@ -5,7 +5,7 @@ use trilby_ir::*;
 
 use super::Emitter;
 use crate::cpu::spmd::{
-    Shape,
+    Uniformity,
     lane_loop::{Which, any, each_lane, either},
 };
 
@@ -16,9 +16,9 @@ impl Emitter<'_> {
             let [addresses, bytes] = [pointer, bytes].map(|value| self.vector(value));
             return self.b.binary(BinaryOp::Add, addresses, bytes);
         };
-        let (base, offsets) = if self.shape(bytes).is_uniform() {
+        let (base, offsets) = if self.uniformity(bytes).is_uniform() {
             (self.b.offset(base, self.values[&bytes]), self.offsets(pointer))
-        } else if self.shape(pointer).is_uniform() {
+        } else if self.uniformity(pointer).is_uniform() {
             (base, self.vector(bytes))
         } else {
             let (offsets, bytes) = (self.offsets(pointer), self.vector(bytes));
@@ -36,7 +36,7 @@ impl Emitter<'_> {
             if !(is_own && matches!(kind, AtomicOp::Load | AtomicOp::Store)) {
                 return self.atomic(op);
             }
-        } else if self.shape(pointer).is_uniform() {
+        } else if self.uniformity(pointer).is_uniform() {
             let Some(&stored) = op.operands.get(1) else { return self.for_first_lane(op) };
             let lane = self.first_lane(self.mask);
             let stored = self.lane_of(stored, lane);
@@ -53,8 +53,8 @@ impl Emitter<'_> {
             b.push(kind.clone(), &[&[base, offsets], &rest[..]].concat(), &types).results.clone()
         };
         let size = Bits::from(self.lane_type(result.unwrap_or_else(|| op.operands[1])).size());
-        let results = match self.shape(pointer) {
-            Shape::Likely(steps)
+        let results = match self.uniformity(pointer) {
+            Uniformity::Likely(steps)
                 if self.bases.contains_key(&pointer)
                     && (0..).zip(&**steps).all(|(lane, &step)| step == lane * size) =>
             {
@@ -78,10 +78,10 @@ impl Emitter<'_> {
 
     fn atomic(&mut self, op: &OpData) -> Option<Value> {
         let (base, offsets) = self.address(op.operands[0]);
-        let is_scattered = !self.shape(op.operands[0]).is_uniform();
+        let is_scattered = !self.uniformity(op.operands[0]).is_uniform();
         let mut inputs = vec![if is_scattered { offsets } else { self.b.u64(0) }];
         for &value in &op.operands[1..] {
-            let is_uniform = self.shape(value).is_uniform();
+            let is_uniform = self.uniformity(value).is_uniform();
             inputs.push(if is_uniform { self.values[&value] } else { self.vector(value) });
         }
         let types: Vec<Type> = op.results.iter().map(|&old| self.source.ty(old).clone()).collect();
@@ -127,14 +127,14 @@ impl Emitter<'_> {
     }
 
     fn base(&self, pointer: Value) -> Option<Value> {
-        let known = if self.shape(pointer).is_varying() { &self.bases } else { &self.values };
+        let known = if self.uniformity(pointer).is_varying() { &self.bases } else { &self.values };
         known.get(&pointer).copied()
     }
 
     fn offsets(&mut self, pointer: Value) -> Value {
-        match self.shape(pointer) {
-            Shape::Likely(_) | Shape::Varying => self.values[&pointer],
-            Shape::Stepped(steps, _) => self.b.lanes(Scalar::U64, steps.iter().copied()),
+        match self.uniformity(pointer) {
+            Uniformity::Likely(_) | Uniformity::Varying => self.values[&pointer],
+            Uniformity::Stepped(steps, _) => self.b.lanes(Scalar::U64, steps.iter().copied()),
             _ => self.b.lanes(Scalar::U64, (0..self.width).map(|_| 0)),
         }
     }

@@ -11,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
-use super::{Gang, Shape, lane_loop::any};
+use super::{Gang, Uniformity, lane_loop::any};
 
 /// A gang begins in the `quick` copy, if there is one.
 pub(super) fn run(general: &Gang, quick: Option<&Gang>) -> Function {
@@ -34,7 +34,7 @@ pub(super) fn run(general: &Gang, quick: Option<&Gang>) -> Function {
     b.jump(first, &[]);
     for (gang, start) in quick.map(|quick| (quick, first)).into_iter().chain([(general, again)]) {
         let (bases, variables, masks, heads) = Default::default();
-        let (b, width, values) = (Builder::new(&mut function), gang.seats.width, common.clone());
+        let (b, width, values) = (Builder::new(&mut function), gang.lane_map.width, common.clone());
         Emitter {
             gang,
             source,
@@ -96,7 +96,8 @@ impl<'a> Emitter<'a> {
 
     /// `guests` are the blocks whose home it is. Their variables begin afresh here.
     fn block(&mut self, block: Block, guests: &[Block]) {
-        let (source, nest, route) = (self.source, &self.gang.nest, &self.gang.routes.0[block]);
+        let (source, nest, route) =
+            (self.source, &self.gang.nest, &self.gang.linearization.0[block]);
         let ((head, lanes), ops) = (self.heads[&block], &source[block].ops);
         self.b.switch_to(head).at(&source[ops[0]].location);
         self.mask = match (route.pending.first(), nest.home[block]) {
@@ -151,7 +152,7 @@ impl<'a> Emitter<'a> {
                 return self.b.effect(OpKind::Poll, &[lane]);
             }
             OpKind::Barrier | OpKind::Warp(_) => self.rendezvous(op),
-            _ if result.is_some_and(|result| self.shape(result).is_varying()) => {
+            _ if result.is_some_and(|result| self.uniformity(result).is_varying()) => {
                 Some(self.arithmetic(op))
             }
             _ => self.for_first_lane(op),
@@ -170,7 +171,9 @@ impl<'a> Emitter<'a> {
             [then, otherwise, ..] => (then, otherwise),
         };
         let (condition, mut masks) = (op.operands[0], [mask; 2]);
-        let goes_first = if self.shape(condition).is_uniform() && !self.gang.routes.0[block].parts {
+        let goes_first = if self.uniformity(condition).is_uniform()
+            && !self.gang.linearization.0[block].parts
+        {
             self.values[&condition]
         } else {
             let holds = self.vector(condition);
@@ -183,7 +186,7 @@ impl<'a> Emitter<'a> {
                     if side == 0 { is_taken } else { self.b.unary(UnaryOp::Not, is_taken) }
                 }
                 None => {
-                    let pending = &self.gang.routes.0[block].pending;
+                    let pending = &self.gang.linearization.0[block].pending;
                     let [first, second] = [then, otherwise].map(|edge| nest.position[edge.block]);
                     self.send(then, Some(sides[0]), pending.contains(&first));
                     self.send(
@@ -205,7 +208,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Sends all the running lanes along `edge`, or if it leads to a fault the first of `mask`.
-    fn follow(&mut self, block: Block, edge: &Target, mask: Option<Value>) {
+    fn follow(&mut self, block: Block, edge: &Edge, mask: Option<Value>) {
         let nest = &self.gang.nest;
         if nest.doomed.contains(edge.block) {
             let (first, numbers) = (self.first_lane(mask), 0..self.width.into());
@@ -217,27 +220,28 @@ impl<'a> Emitter<'a> {
             return self.b.jump(self.heads[&edge.block].0, &[]);
         }
         let position = nest.position[edge.block];
-        self.send(edge, mask, self.gang.routes.0[block].pending.contains(&position));
+        self.send(edge, mask, self.gang.linearization.0[block].pending.contains(&position));
         self.go_on(block, position);
     }
 
     /// Goes to the block at `position`, unless an earlier one is pending.
     fn go_on(&mut self, block: Block, position: usize) {
-        let pending = self.gang.routes.0[block].pending.first();
+        let pending = self.gang.linearization.0[block].pending.first();
         let next = self.gang.nest.order[pending.map_or(position, |&other| other.min(position))];
         self.b.jump(self.heads[&next].0, &[]);
     }
 
     /// Notes that the lanes of `mask` are bound for the block of `edge`. If `adds`, others may be too.
-    fn send(&mut self, edge: &Target, mask: Option<Value>, adds: bool) {
+    fn send(&mut self, edge: &Edge, mask: Option<Value>, adds: bool) {
         let (lanes, mask) =
             (self.heads[&edge.block].1, mask.unwrap_or_else(|| self.everywhere(true)));
         let earlier = adds.then(|| self.b.load(lanes));
         let all = earlier.map_or(mask, |earlier| self.b.binary(BinaryOp::Or, earlier, mask));
         self.b.store(lanes, all);
         for (&param, &argument) in self.source[edge.block].params.iter().zip(&edge.arguments) {
-            let (variable, is_varying) = (self.variables[&param], self.shape(param).is_varying());
-            if *self.shape(argument) == Shape::Undefined {
+            let (variable, is_varying) =
+                (self.variables[&param], self.uniformity(param).is_varying());
+            if *self.uniformity(argument) == Uniformity::Undefined {
                 continue;
             }
             let mut value = if is_varying { self.vector(argument) } else { self.values[&argument] };
@@ -249,8 +253,8 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn shape(&self, value: Value) -> &'a Shape {
-        &self.gang.shapes[value]
+    fn uniformity(&self, value: Value) -> &'a Uniformity {
+        &self.gang.uniformities[value]
     }
 
     /// The type of each lane of `value`. That of a pointer is its address.
@@ -259,7 +263,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn type_for(&self, value: Value) -> Type {
-        match self.shape(value).is_varying() {
+        match self.uniformity(value).is_varying() {
             true => Type::Vector(self.lane_type(value), self.width),
             false => self.source.ty(value).clone(),
         }
@@ -267,22 +271,23 @@ impl<'a> Emitter<'a> {
 
     /// The first lane of `value`, if that is a constant.
     fn constant(&mut self, value: Value) -> Option<Value> {
-        let Shape::Fixed(lanes) = self.shape(value) else { return None };
+        let Uniformity::Fixed(lanes) = self.uniformity(value) else { return None };
         Some(self.b.constant(self.lane_type(value), lanes[0]))
     }
 
     /// All lanes of `value`.
     fn vector(&mut self, value: Value) -> Value {
-        let (own, scalar, shape) = (self.values[&value], self.lane_type(value), self.shape(value));
+        let (own, scalar, uniformity) =
+            (self.values[&value], self.lane_type(value), self.uniformity(value));
         let b = &mut self.b;
-        let (first, rest) = match shape {
-            Shape::Undefined => {
+        let (first, rest) = match uniformity {
+            Uniformity::Undefined => {
                 return b.value(OpKind::Undefined, &[], Type::Vector(scalar, self.width));
             }
-            Shape::Fixed(lanes) => return b.lanes(scalar, lanes.iter().copied()),
-            Shape::Uniform(_) => (own, None),
-            Shape::Stepped(steps, _) => (own, Some(b.lanes(scalar, steps.iter().copied()))),
-            Shape::Likely(_) | Shape::Varying => match self.bases.get(&value) {
+            Uniformity::Fixed(lanes) => return b.lanes(scalar, lanes.iter().copied()),
+            Uniformity::Uniform(_) => (own, None),
+            Uniformity::Stepped(steps, _) => (own, Some(b.lanes(scalar, steps.iter().copied()))),
+            Uniformity::Likely(_) | Uniformity::Varying => match self.bases.get(&value) {
                 Some(&base) => (base, Some(own)),
                 None => return own,
             },
@@ -295,7 +300,7 @@ impl<'a> Emitter<'a> {
 
     /// One lane of `value`.
     fn lane_of(&mut self, value: Value, lane: Value) -> Value {
-        if self.shape(value).is_uniform() {
+        if self.uniformity(value).is_uniform() {
             return self.values[&value];
         }
         let vector = self.vector(value);

@@ -1,13 +1,13 @@
-//! Keeps a team from multiplying or passing registers once one of its lanes has left because of a fault.
+//! Keeps a warpgroup from multiplying or passing registers once one of its lanes has left because of a fault.
 //! That is undefined, and a product can end the context.
 //!
-//! Each warp has a byte of group memory that counts its lost lanes, and each team a barrier of its own,
+//! Each warp has a byte of group memory that counts its lost lanes, and each warpgroup a barrier of its own,
 //! which it passes before such an op. A warp's last lane arrives there as it leaves, so the others never
 //! wait in vain, and all of them then find the same counts.
 
-use trilby_ir::{TEAM_SIZE, WARP_SIZE};
+use trilby_ir::{WARP_SIZE, WARPGROUP_SIZE};
 
-/// Sets `warp` to the warp's number, `meeting` to its team's barrier, and `counts` to where its team's are.
+/// Sets `warp` to the warp's number, `meeting` to its warpgroup's barrier, and `counts` to where its warpgroup's are.
 const LOCATE: &str = ".reg .b32 warp, meeting, counts, x, y; .reg .pred holds;
     mov.u32 warp, %tid.z; mov.u32 x, %ntid.y; mov.u32 y, %tid.y; mad.lo.u32 warp, warp, x, y;
     mov.u32 x, %ntid.x; mov.u32 y, %tid.x; mad.lo.u32 warp, warp, x, y; shr.u32 warp, warp, 5;
@@ -22,10 +22,10 @@ pub(crate) fn begin() -> String {
     )
 }
 
-/// What comes before an op that takes the whole team.
+/// What comes before an op that takes the whole warpgroup.
 pub(crate) fn muster() -> String {
     format!(
-        "{{ {LOCATE} barrier.sync.aligned meeting, {TEAM_SIZE};
+        "{{ {LOCATE} barrier.sync.aligned meeting, {WARPGROUP_SIZE};
         ld.volatile.shared.u32 x, [counts]; setp.ne.u32 holds, x, 0; @holds exit; }}"
     )
 }
@@ -35,7 +35,7 @@ pub(crate) fn leave() -> String {
     format!(
         "{{ {LOCATE} and.b32 warp, warp, 3; shl.b32 warp, warp, 3; shl.b32 y, 1, warp;
         atom.shared.add.u32 x, [counts], y; bfe.u32 x, x, warp, 8; setp.eq.u32 holds, x, {};
-        @!holds exit; barrier.arrive meeting, {TEAM_SIZE}; }}",
+        @!holds exit; barrier.arrive meeting, {WARPGROUP_SIZE}; }}",
         WARP_SIZE - 1
     )
 }

@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use crate::{Argument, Kernel, KernelCall, NDRange, Native, Storage, View, overlap};
+use crate::{Argument, Kernel, KernelCall, NDRange, Native, Region, Storage, overlap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trilby_ir::Bits;
@@ -17,15 +17,15 @@ use trilby_lowering::Access;
 
 use crate::graph::Recorder;
 
-/// The most dispatches in a record. A GPU works on one while the host makes the next.
+/// The most dispatches in a batch. A GPU works on one while the host makes the next.
 const MAX_DISPATCHES: usize = 128;
-/// The most memory that a record may keep from being freed.
+/// The most memory that a batch may keep from being freed.
 const MAX_HELD_BYTES: usize = 256 << 20;
 /// Smaller buffers cannot add up to much more than that.
 const LARGE_BYTES: usize = MAX_HELD_BYTES / MAX_DISPATCHES;
 
 #[derive(Default)]
-pub(crate) struct Record {
+pub(crate) struct Batch {
     pub dispatches: Vec<Dispatch>,
     /// In the order of their first use. Each is let go after its last.
     slots: Vec<Option<Slot>>,
@@ -43,7 +43,7 @@ pub(crate) struct Dispatch {
 
 pub(crate) struct OwnNative(pub Box<dyn Native>);
 
-// SAFETY: whoever records a dispatch vouches that its function can be used on any thread.
+// SAFETY: whoever batches a dispatch vouches that its function can be used on any thread.
 unsafe impl Send for OwnNative {}
 // SAFETY: as above.
 unsafe impl Sync for OwnNative {}
@@ -63,23 +63,24 @@ pub(crate) struct Part {
     pub access: Access,
 }
 
-/// A buffer, and what the record has claimed of it.
+/// A buffer, and the accesses to it that are pending.
 struct Slot {
     storage: Arc<Storage>,
-    claims: SmallVec<[(Range<usize>, bool); 2]>,
+    pending: SmallVec<[(Range<usize>, bool); 2]>,
     recorder: Weak<Recorder>,
     is_temporary: bool,
 }
 
-impl Record {
+impl Batch {
     /// Whether it has to run before `call` is added.
     #[inline]
     pub fn is_full_for(&self, call: &KernelCall<'_>) -> bool {
-        let is_new_and_large = |(view, _): (&View<'_>, _)| {
-            view.storage().size() > LARGE_BYTES && !self.positions.contains_key(&address(view))
+        let is_new_and_large = |(region, _): (&Region<'_>, _)| {
+            region.storage().size() > LARGE_BYTES && !self.positions.contains_key(&address(region))
         };
         self.dispatches.len() == MAX_DISPATCHES
-            || call.views().any(is_new_and_large) && self.holds_much(|storage| !storage.is_blank())
+            || call.regions().any(is_new_and_large)
+                && self.holds_much(|storage| !storage.is_blank())
     }
 
     /// Whether the buffers that only it keeps alive are large, counting those that `counts` accepts.
@@ -98,9 +99,9 @@ impl Record {
         let operand = |(argument, access): (&Argument<'_>, Access)| match *argument {
             Argument::Scalar(bits) => Operand::Scalar(bits),
             Argument::Bytes(ref bytes) => Operand::Bytes(bytes.clone()),
-            Argument::Buffer { view, len, exclusive } => {
-                let slot = self.claim(&view, access.writes, recorder);
-                Operand::Buffer(Part { slot, bytes: view.bytes(), len, exclusive, access })
+            Argument::Buffer { region, len, exclusive } => {
+                let slot = self.add_pending(&region, access.writes, recorder);
+                Operand::Buffer(Part { slot, bytes: region.bytes(), len, exclusive, access })
             }
         };
         let operands = call.accesses().map(operand).collect();
@@ -113,17 +114,22 @@ impl Record {
         });
     }
 
-    fn claim(&mut self, view: &View<'_>, writes: bool, recorder: &Weak<Recorder>) -> usize {
-        let position = *self.positions.entry(address(view)).or_insert(self.slots.len());
+    fn add_pending(
+        &mut self,
+        region: &Region<'_>,
+        writes: bool,
+        recorder: &Weak<Recorder>,
+    ) -> usize {
+        let position = *self.positions.entry(address(region)).or_insert(self.slots.len());
         if position == self.slots.len() {
-            let (storage, recorder) = (view.storage().share(), recorder.clone());
-            let claims = SmallVec::new();
-            self.slots.push(Some(Slot { storage, claims, recorder, is_temporary: false }));
+            let (storage, recorder) = (region.storage().share(), recorder.clone());
+            let pending = SmallVec::new();
+            self.slots.push(Some(Slot { storage, pending, recorder, is_temporary: false }));
         }
-        let claims = &mut self.slots[position].as_mut().expect("nothing has run yet").claims;
-        if !claims.iter().any(|(bytes, written)| *bytes == view.bytes() && *written >= writes) {
-            claims.push((view.bytes(), writes));
-            view.claim(recorder.clone(), writes);
+        let pending = &mut self.slots[position].as_mut().expect("nothing has run yet").pending;
+        if !pending.iter().any(|(bytes, written)| *bytes == region.bytes() && *written >= writes) {
+            pending.push((region.bytes(), writes));
+            region.add_pending(recorder.clone(), writes);
         }
         position
     }
@@ -138,7 +144,7 @@ impl Record {
         self.slots.len()
     }
 
-    /// Notes which buffers hold zeros that nothing but the record's dispatches can ever see. Another
+    /// Notes which buffers hold zeros that nothing but the batch's dispatches can ever see. Another
     /// thread may drop a buffer at any time, so a plan and its key must both come from this one look.
     pub fn find_temporaries(&mut self) {
         for slot in self.slots.iter_mut().flatten() {
@@ -152,9 +158,9 @@ impl Record {
     }
 
     #[inline]
-    pub fn view(&self, part: &Part) -> View<'_> {
+    pub fn region(&self, part: &Part) -> Region<'_> {
         let slot = self.slots[part.slot].as_ref().expect("a buffer is kept until its last use");
-        slot.storage.view(part.bytes.clone())
+        slot.storage.region(part.bytes.clone())
     }
 
     pub fn let_go(&mut self, slot: usize) {
@@ -205,6 +211,6 @@ impl Drop for Slot {
     }
 }
 
-fn address(view: &View<'_>) -> usize {
-    ptr::from_ref(view.storage()).addr()
+fn address(region: &Region<'_>) -> usize {
+    ptr::from_ref(region.storage()).addr()
 }

@@ -14,13 +14,13 @@ const KNOWN: [(u32, u32); 13] = [
 
 /// An NVIDIA architecture. It displays as, and parses from, a name such as `sm_90`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Target {
+pub struct Architecture {
     capability: u32,
     /// The capability that the PTX is written for, and the PTX version.
     ptx: (u32, u32),
 }
 
-impl Target {
+impl Architecture {
     /// The architecture of a device. Its PTX is for the nearest below it that is known: the driver
     /// compiles PTX for any later one. There is none before compute capability 7.0.
     pub fn for_capability(major: u32, minor: u32) -> Option<Self> {
@@ -50,13 +50,13 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for Architecture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sm_{}", self.capability)
     }
 }
 
-impl FromStr for Target {
+impl FromStr for Architecture {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {

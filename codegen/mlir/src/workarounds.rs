@@ -1,12 +1,12 @@
 //! Rewrites the PTX that NVIDIA's assembler gets wrong. `docs/architecture.md` lists the faults.
 //!
-//! LLVM forms these instructions from many expressions, so only its output can be mended.
+//! LLVM forms these instructions from many expressions, so only its output can be rewritten.
 
 pub(crate) fn avoid(ptx: &str) -> String {
-    ptx.lines().map(|line| mend(line).unwrap_or_else(|| line.into()) + "\n").collect()
+    ptx.lines().map(|line| rewrite(line).unwrap_or_else(|| line.into()) + "\n").collect()
 }
 
-fn mend(line: &str) -> Option<String> {
+fn rewrite(line: &str) -> Option<String> {
     if line.starts_with(".address_size") {
         // That leaves unrolling to Trilby and LLVM.
         return Some(format!("{line}\n.pragma \"nounroll\";"));
@@ -102,7 +102,7 @@ fn width(register: &str) -> Option<u32> {
 mod tests {
     #[test]
     fn each_conversion_that_can_be_dropped_is_rewritten_and_no_other() {
-        let is_rewritten = |types| super::mend(&format!("\tcvt.{types} \t%r1, %rd2;")).is_some();
+        let is_rewritten = |types| super::rewrite(&format!("\tcvt.{types} \t%r1, %rd2;")).is_some();
         for types in ["rn.f32.f64", "rn.f32.u64", "rn.f32.s64", "rzi.s32.f64", "rn.bf16.f64"] {
             assert!(is_rewritten(types), "{types}");
         }
