@@ -64,7 +64,7 @@ fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()>
             Backend::Cpu => "spmd item_loop faults pointers cranelift",
             _ => "grid faults pointers to_mlir mlir_to_llvm llvm driver",
         };
-        let common = passes("inline copies polls flatten control promote fold common dead_code");
+        let common = passes("inline copies polls flatten simplify_cfg mem2reg fold cse dce");
         let mut rest = first.iter();
         for span in [step("reflect"), common, step("compile"), passes(own), step("launch")].concat()
         {
