@@ -73,10 +73,10 @@ impl Backend {
 
     /// Starts the backend, for one of your own to hand calls on to.
     pub fn open(self) -> Result<Box<dyn backend::Backend>> {
-        self.open_in(None)
+        Ok(Box::new(trilby_runtime::Wrapped(self.open_in(None)?)))
     }
 
-    /// As [`Self::open`]. Without a `compute_mode`, the debug backend takes the environment's.
+    /// Starts the backend for an accelerator. Without a `compute_mode`, the debug backend takes the environment's.
     pub(crate) fn open_in(
         self,
         compute_mode: Option<ComputeMode>,

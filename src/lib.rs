@@ -75,9 +75,23 @@ pub mod prelude {
     };
 }
 
-/// For writing a backend of your own, which can hand calls on to [`crate::Backend::open`].
+#[doc = include_str!("../docs/backends.md")]
 pub mod backend {
-    pub use trilby_runtime::{Backend, ComputeCall, KernelCall};
+    pub use trilby_lowering::{
+        Entry, Execution, FaultExit, Grid, Limits, Masks, Param, Scalars, Target, VectorUnit,
+        entry::{RECORD_WORDS, Scratch},
+    };
+    pub use trilby_runtime::{
+        AlignedBytes, Backend, ComputeCall, HostArgument, HostLaunch, KernelCall, Program,
+        Programs, Replayer, Sequence,
+    };
+}
+
+/// The IR as data: to build a [`Model`], or to translate an [`Entry`](backend::Entry).
+///
+/// A release may add ops, so end a `match` on them with an arm that refuses the kernel.
+pub mod ir {
+    pub use trilby_ir::*;
 }
 
 /// What the macros' output uses. None of it is promised.

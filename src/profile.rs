@@ -12,7 +12,7 @@ impl Accelerator {
         // So that earlier dispatches print first, and their faults are not lost.
         self.synchronize()?;
         call.catch_up(None);
-        trilby_interpreter::profile(range, &call).map(Profile)
+        trilby_interpreter::profile(&call).map(Profile)
     }
 }
 

@@ -22,11 +22,13 @@ pub fn run(out: &mut dyn Write) -> Result<()> {
 
 pub fn describe(backend: Backend) -> trilby::Result<String> {
     let opened = backend.open()?;
-    let (Some(hardware), Some(generator)) = (opened.hardware(), opened.code_generator()) else {
+    let (Some(hardware), Some(cores), Some(generator)) =
+        (opened.hardware(), opened.cores(), opened.code_generator())
+    else {
         return Ok("checks for races, deadlocks and unwritten memory".into());
     };
     Ok(match backend {
-        Backend::Cpu => format!("{} threads, with code from {generator:?}", hardware.cores),
-        _ => format!("{}, with {} multiprocessors", hardware.name, hardware.cores),
+        Backend::Cpu => format!("{cores} threads, with code from {generator:?}"),
+        _ => format!("{hardware}, with {cores} multiprocessors"),
     })
 }

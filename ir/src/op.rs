@@ -3,8 +3,8 @@
 use std::{fmt, ops::RangeInclusive, sync::Arc};
 
 use crate::{
-    BinaryOp, Bits, Block, Check, CompareOp, FunctionId, HostCall, Message, PipeOp, Stage,
-    TensorOp, Type, UnaryOp, VectorOp,
+    BinaryOp, Bits, Block, Check, CompareOp, FunctionId, HostCall, Intrinsic, Message, PipeOp,
+    Stage, TensorOp, Type, UnaryOp, VectorOp,
 };
 
 /// What an op does. Its operands, results, bodies and targets are in [`crate::OpData`].
@@ -105,6 +105,8 @@ pub enum OpKind {
     RunsOn(Machine),
     /// `(inputs…)`: inline PTX, in which `$0` is the result if there is one. A fault off the GPU.
     Ptx(Arc<str>),
+    /// What only a GPU's launch entry has.
+    Intrinsic(Intrinsic),
 
     /// `(result?, arguments…)`: a call that only the host can make, so no kernel has one. What it
     /// gives, unless that is empty, it stores where its first operand refers.
@@ -165,7 +167,7 @@ impl Query {
 }
 
 keywords! {
-    /// What a kernel can be compiled for.
+    /// The machines for which a device function can have an override.
     Machine {
         Cpu = "cpu";
         Cuda = "cuda";
@@ -370,6 +372,7 @@ impl OpKind {
             | Poll
             | Unroll(_)
             | Ptx(_)
+            | Intrinsic(_)
             | Host(_)
             | Call(_)
             | If
@@ -395,6 +398,7 @@ impl OpKind {
             Load | Store | Field(_) | Index(_) | Subslice(_) | AsSlice | Len => {
                 Stage::OpTree..=Stage::Ssa
             }
+            Intrinsic(_) => Stage::Ssa..=Stage::MappedPointers,
             Jump | Branch => Stage::Lowered..=Stage::MappedPointers,
             Offset | ToGeneric | Pointer | Prefetch | Read(_) | Write(_) | Lanes(_)
             | Permute(_) | Vector(_) => Stage::MappedPointers..=Stage::MappedPointers,

@@ -38,25 +38,14 @@ impl Factor {
 }
 
 keywords! {
-    /// What some GPUs have.
+    /// What some GPUs have for products of matrices.
     MatrixUnit {
-        /// From `sm_80` on: a warp's products, small asynchronous copies, and mbarriers.
+        /// A warp's products (`mma.sync`), small asynchronous copies, and mbarriers.
         Fragments = "fragments";
-        /// From `sm_90` on: copies of whole tiles.
+        /// Copies of whole tiles, by the Tensor Memory Accelerator.
         Tma = "bulk_copies";
-        /// Only `sm_90`: a warpgroup's products, and passing registers between warpgroups.
+        /// A warpgroup's products (`wgmma`), and passing registers between warpgroups (`setmaxnreg`).
         Warpgroups = "teams";
-    }
-}
-
-impl MatrixUnit {
-    /// Whether a GPU of this compute capability, such as 90, has it.
-    pub fn is_in(self, capability: u32) -> bool {
-        match self {
-            Self::Fragments => capability >= 80,
-            Self::Tma => capability >= 90,
-            Self::Warpgroups => capability == 90,
-        }
     }
 }
 

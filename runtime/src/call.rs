@@ -3,11 +3,12 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use smallvec::SmallVec;
-use trilby_ir::{Bits, Stream, Type};
+use trilby_ir::{Bits, Location, Stream, Type};
 use trilby_lowering::Access;
 
 use crate::{
-    Counters, Error, Footprint, Kernel, Model, NDRange, Output, Poison, Recording, Region, Result,
+    Counters, Error, Fault, FaultKind, Footprint, Kernel, Model, NDRange, Output, Poison,
+    Recording, Region, Result, backend::wrapping,
 };
 
 const MAX_GROUP_BYTES: u64 = 1 << 30;
@@ -32,7 +33,7 @@ pub enum Argument<'a> {
 /// An argument whose data is in host memory.
 #[derive(Clone, Copy)]
 pub enum HostArgument<'a> {
-    /// A scalar.
+    /// A number or a `bool`, in the low bits.
     Scalar(Bits),
     /// An array or a struct. The bytes may be misaligned.
     Bytes(&'a [u8]),
@@ -76,6 +77,7 @@ pub trait Native {
 pub type MemberUse<'a> = (u8, Region<'a>, Access);
 
 /// A kernel with its arguments, checked against its range.
+#[derive(Clone)]
 pub struct KernelCall<'a> {
     kernel: &'a Arc<Kernel>,
     arguments: &'a [Argument<'a>],
@@ -89,18 +91,106 @@ pub struct KernelCall<'a> {
 }
 
 impl KernelCall<'_> {
-    /// The name of the kernel.
+    /// The name of the kernel. That of a fused kernel joins its members' names.
     pub fn name(&self) -> &str {
         self.kernel.name()
     }
 
-    /// The kernel's op tree.
+    /// The kernel's op tree. A fused kernel has none, and gives its SSA.
     pub fn model(&self) -> Model {
         self.kernel.model()
     }
+
+    /// Whether the kernel was fused from several.
+    pub fn is_fused(&self) -> bool {
+        self.members.is_some()
+    }
+
+    /// The range that it was checked against.
+    #[inline]
+    pub fn range(&self) -> NDRange {
+        self.range
+    }
+
+    /// The call over `range`, which a wrapper may have changed. A backend that runs kernels begins with this. There is
+    /// nothing to run if the range is empty, and an error if it does not suit the kernel.
+    #[inline]
+    pub fn over(self, range: NDRange) -> Result<Option<Self>> {
+        if range == self.range {
+            return Ok(Some(self));
+        }
+        // SAFETY: the conditions held when `self` was made, and they do not involve the range.
+        unsafe { self.changed(self.kernel, range) }
+    }
+
+    /// How much group memory the dispatch adds to what the kernel declares, in bytes.
+    pub fn group_bytes(&self) -> u64 {
+        self.group_bytes
+    }
+
+    /// The number of work-items along x, y and z.
+    #[inline]
+    pub fn global_size(&self) -> [u64; 3] {
+        self.range.global_size().map(|extent| extent as u64)
+    }
+
+    /// The local size, if the kernel can see it. It then divides the global size.
+    #[inline]
+    pub fn group_size(&self) -> Option<[u64; 3]> {
+        let local = self.kernel.features().sees_groups().and(self.range.local_size())?;
+        Some(local.map(|extent| extent as u64))
+    }
+
+    /// The error for a call that a backend will not run. It must have left the buffers alone.
+    pub fn refuse(&self, reason: impl Into<String>) -> Error {
+        Error::refused(self.kernel, reason)
+    }
+
+    /// The error for a work-item with this global id, of a backend that finds faults by itself.
+    pub fn fault(
+        &self,
+        kind: FaultKind,
+        message: String,
+        location: Location,
+        work_item: [u64; 3],
+    ) -> Fault {
+        Fault::new(self.kernel, kind, message, location, work_item)
+    }
+
+    /// Brings the buffers to the host, and lends `run` one argument for each parameter of the model. If that fails, or an input holds
+    /// an earlier fault, whatever the kernel could write gives the fault from then on.
+    pub fn on_host<E: Into<Error>>(
+        &self,
+        run: impl FnOnce(&[HostArgument<'_>]) -> Result<(), E>,
+    ) -> Result<()> {
+        wrapping::release_held();
+        let mut arguments = SmallVec::<[HostArgument<'_>; 8]>::new();
+        for (argument, access) in self.accesses() {
+            arguments.push(match argument {
+                Argument::Scalar(bits) => HostArgument::Scalar(*bits),
+                Argument::Bytes(bytes) => HostArgument::Bytes(bytes),
+                Argument::Buffer { region, len, exclusive } => HostArgument::Buffer {
+                    data: region.on_host(access.writes)?,
+                    len: *len,
+                    writable: *exclusive,
+                },
+            });
+        }
+        let footprint = self.footprint();
+        if let Some(poison) = footprint.inherited() {
+            return Err(self.skip(&poison));
+        }
+        let _span = tracing::trace_span!("launch", kernel = self.name()).entered();
+        self.count_launch();
+        run(&arguments).map_err(|fault| {
+            let poison = Poison::new(fault);
+            footprint.poison(&poison);
+            poison.deliver()
+        })
+    }
 }
 
-/// What the built-in backends use.
+/// What Trilby's own crates use.
 #[doc(hidden)]
 impl<'a> KernelCall<'a> {
     /// Checks a dispatch. There is no call to make if the range is empty.
@@ -159,26 +249,6 @@ impl<'a> KernelCall<'a> {
         Self { members: Some(uses), ..self }
     }
 
-    /// The same call again.
-    #[must_use]
-    pub fn copy(&self) -> Self {
-        Self { ..*self }
-    }
-
-    pub fn range(&self) -> NDRange {
-        self.range
-    }
-
-    /// The call over `range`, which a backend that hands calls on may have changed.
-    #[inline]
-    pub fn over(self, range: NDRange) -> Result<Option<Self>> {
-        if range == self.range {
-            return Ok(Some(self));
-        }
-        // SAFETY: the conditions held when `self` was made, and they do not involve the range.
-        unsafe { self.changed(self.kernel, range) }
-    }
-
     /// The same call of another kernel, to test a backend with generated IR.
     ///
     /// # Safety
@@ -218,23 +288,6 @@ impl<'a> KernelCall<'a> {
 
     pub fn native(&self) -> &'a dyn Native {
         self.native
-    }
-
-    /// How much group memory the dispatch adds to what the kernel declares.
-    pub fn group_bytes(&self) -> u64 {
-        self.group_bytes
-    }
-
-    #[inline]
-    pub fn global_size(&self) -> [u64; 3] {
-        self.range.global_size().map(|extent| extent as u64)
-    }
-
-    /// The local size, if the kernel can see it. It then divides the global size.
-    #[inline]
-    pub fn group_size(&self) -> Option<[u64; 3]> {
-        let local = self.kernel.features().sees_groups().and(self.range.local_size())?;
-        Some(local.map(|extent| extent as u64))
     }
 
     /// The parts of buffers that the kernel may read and write.
@@ -277,6 +330,7 @@ impl<'a> KernelCall<'a> {
 
     /// Leaves `error` in the outputs of a call that was recorded, since its caller has moved on.
     pub fn fail(&self, error: Error) -> Poison {
+        wrapping::release_held();
         let footprint = self.footprint();
         footprint.withheld(&error).unwrap_or_else(|| {
             // Earlier dispatches must not find the outputs poisoned. A device that fails here gives
@@ -295,36 +349,5 @@ impl<'a> KernelCall<'a> {
     #[inline]
     pub fn count_launch(&self) {
         self.counters.launches.fetch_add(1, Ordering::Relaxed);
-    }
-
-    /// Brings the buffers to the host and lends them to `run`. If that faults, or an input holds
-    /// an earlier fault, whatever the kernel could write gives the fault from then on.
-    pub fn on_host<E: Into<Error>>(
-        &self,
-        run: impl FnOnce(&[HostArgument<'_>]) -> Result<(), E>,
-    ) -> Result<()> {
-        let mut arguments = SmallVec::<[HostArgument<'_>; 8]>::new();
-        for (argument, access) in self.accesses() {
-            arguments.push(match argument {
-                Argument::Scalar(bits) => HostArgument::Scalar(*bits),
-                Argument::Bytes(bytes) => HostArgument::Bytes(bytes),
-                Argument::Buffer { region, len, exclusive } => HostArgument::Buffer {
-                    data: region.on_host(access.writes)?,
-                    len: *len,
-                    writable: *exclusive,
-                },
-            });
-        }
-        let footprint = self.footprint();
-        if let Some(poison) = footprint.inherited() {
-            return Err(self.skip(&poison));
-        }
-        let _span = tracing::trace_span!("launch", kernel = self.name()).entered();
-        self.count_launch();
-        run(&arguments).map_err(|fault| {
-            let poison = Poison::new(fault);
-            footprint.poison(&poison);
-            poison.deliver()
-        })
     }
 }

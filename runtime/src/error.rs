@@ -1,5 +1,7 @@
 //! Everything that can go wrong.
 
+use trilby_lowering::CodegenError;
+
 use crate::Fault;
 
 /// The result of anything in Trilby that can fail.
@@ -85,6 +87,18 @@ impl Error {
         Self::Refused { kernel: kernel.name().into(), reason: reason.into() }
     }
 
+    /// Refuses a kernel that needs more bytes of `what` than its device's `limit`.
+    #[doc(hidden)]
+    pub fn unless_within(
+        kernel: &crate::Kernel,
+        what: &str,
+        needed: u64,
+        limit: u64,
+    ) -> Result<()> {
+        let reason = || format!("it needs {needed} bytes of {what}, and this device has {limit}");
+        if needed <= limit { Ok(()) } else { Err(Self::refused(kernel, reason())) }
+    }
+
     #[doc(hidden)]
     pub fn out_of_memory(bytes: u128, place: &'static str) -> Self {
         Self::OutOfMemory { bytes, place }
@@ -102,5 +116,16 @@ impl std::fmt::Debug for Error {
 impl From<trilby_lowering::Refusal> for Error {
     fn from(refusal: trilby_lowering::Refusal) -> Self {
         Self::Compile(refusal.to_string())
+    }
+}
+
+#[doc(hidden)]
+impl From<CodegenError> for Error {
+    fn from(error: CodegenError) -> Self {
+        match error {
+            CodegenError::Compile(text) => Self::Compile(text),
+            CodegenError::Unavailable(text) => Self::Unavailable(text),
+            CodegenError::Inspection(text) => Self::Inspection(text),
+        }
     }
 }

@@ -9,18 +9,17 @@ use std::{
 };
 
 use trilby_ir::{
-    Function, Machine, Module, OpKind, Stage, Staged,
+    Function, Module, OpKind, Stage, Staged,
     stage::{Lowered, MappedPointers, OpTree, Ssa},
 };
-use trilby_lowering::{Access, CallGraph, Features, Given, Specialiser, Variant};
+use trilby_lowering::{
+    Access, CallGraph, Entry, Features, Given, PORTABLE_GROUP_BYTES, Specialiser, Target, Variant,
+};
 
 use crate::{Error, HostCode, KernelOfCall, Model, NDRange, Result};
 
 /// Every backend has room for this much of arguments and variables.
 const MODEST_BYTES: u64 = 2048;
-
-/// And for this much group memory.
-pub const PORTABLE_GROUP_BYTES: u64 = 48 << 10;
 
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
@@ -167,12 +166,18 @@ impl Kernel {
     /// Its variant for one dispatch, or for all if none is `given`.
     pub fn variant(
         &self,
-        target: Machine,
+        target: &Target,
         local: Option<[u64; 3]>,
         given: Option<&Given>,
     ) -> Variant {
         let specialiser = Specialiser::new(&self.ssa, target, local);
         self.adjusted(specialiser.variant(&specialiser.facts(given)))
+    }
+
+    /// What a backend compiles for one of its variants, unless the variant's target lacks something.
+    pub fn entry(&self, variant: &Variant) -> Result<Entry> {
+        let entry = trilby_lowering::kernel_entry(variant, &self.features, &self.accesses);
+        entry.map_err(|reason| Error::refused(self, reason))
     }
 
     pub(crate) fn adjusted(&self, variant: Variant) -> Variant {

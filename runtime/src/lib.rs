@@ -1,6 +1,8 @@
-//! What all of Trilby's backends share. It knows nothing of macros or of Rust's types: kernels,
-//! arguments and buffers reach a [`Backend`] untyped.
+//! What stands between an accelerator and its backend: buffers, calls, faults, variants, recorded graphs, the disk cache
+//! and the order of a device's queues. It knows nothing of macros or of Rust's types: kernels, arguments and buffers
+//! reach a [`Backend`] untyped.
 
+mod aligned;
 mod backend;
 mod buffer;
 mod cache;
@@ -12,37 +14,50 @@ mod error;
 mod fault;
 pub mod graph;
 mod kernel;
+mod launch;
 mod model;
 mod output;
 mod pass;
 mod process;
+mod programs;
+pub mod queue;
 mod range;
 mod stats;
 mod variants;
 
-pub use backend::{Backend, CodeGenerator, Hardware, Replayer, Sequence};
-pub use buffer::host::HostSide;
-pub use buffer::pending::{Recording, overlap};
-pub use buffer::poison::{Footprint, Poison};
-pub use buffer::region::Region;
-pub use buffer::storage::{ALIGNMENT, DeviceMemory, MAX_BUFFER_BYTES, Storage};
+pub use aligned::AlignedBytes;
+pub use backend::{
+    Backend, CodeGenerator, Replayer, Sequence,
+    wrapping::{Wrapped, another_queue},
+};
+pub use buffer::{
+    host::HostSide,
+    pending::{Recording, overlap},
+    poison::{Footprint, Poison},
+    region::Region,
+    storage::{ALIGNMENT, DeviceMemory, MAX_BUFFER_BYTES, Storage},
+};
 pub use cache::{CodeCache, CodeKey};
 pub use call::{Argument, HostArgument, KernelCall, MemberUse, Native, WorkItem};
 pub use compute::{ComputeCall, Executor, Host, HostCode, KernelOfCall, ModelMemory};
 pub use disk::DiskCache;
 pub use error::{Error, Result};
 pub use fault::{Fault, FaultKind};
-pub use kernel::{Kernel, Options, PORTABLE_GROUP_BYTES};
+pub use kernel::{Kernel, Options};
+pub use launch::HostLaunch;
 pub use model::{Model, Stage};
 pub use output::{Output, Transcript};
 pub use pass::Op;
 #[cfg(feature = "exit-guard")]
-pub use process::exit::InCompiler;
-pub use process::fork;
-pub use process::locals::{COMPILER_STACK_BYTES, Canary, beside_locals, with_compiler_stack};
-pub use process::mutex::Mutex;
-pub use process::registry::Registry;
+pub use process::exit::{InCompiler, in_compiler};
+pub use process::{
+    fork,
+    locals::{COMPILER_STACK_BYTES, Canary, beside_locals, with_compiler_stack},
+    mutex::Mutex,
+    registry::Registry,
+};
+pub use programs::{Program, Programs};
 pub use range::{NDRange, Size};
 pub use stats::{Counters, Stats};
-pub use trilby_lowering::{Given, Variant};
+pub use trilby_lowering::{Given, PORTABLE_GROUP_BYTES, Variant};
 pub use variants::Variants;

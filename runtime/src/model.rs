@@ -38,6 +38,11 @@ impl Model {
         self.0.entry().name.as_str()
     }
 
+    /// Its IR.
+    pub fn module(&self) -> &Module {
+        &self.0
+    }
+
     /// How far it has been lowered.
     pub fn stage(&self) -> Stage {
         match self.0.stage {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::Machine;
-use trilby_lowering::{Facts, Given, Specialiser, VECTOR_BYTES, Variant};
+use trilby_lowering::{Facts, Given, Specialiser, Target, VECTOR_BYTES, Variant};
 
 use crate::{Argument, KernelCall, Mutex, Result, with_compiler_stack};
 
@@ -15,10 +14,9 @@ const MAX_VARIANTS: usize = 8;
 /// How many dispatches are remembered, so that a repeated one needs no analysis.
 const MAX_REMEMBERED: usize = 4096;
 
-/// One kernel's code, for one machine and local size.
+/// One kernel's code, for one target and local size.
 pub struct Variants<T> {
     specialiser: Specialiser,
-    target: Machine,
     state: Mutex<State<T>>,
 }
 
@@ -30,11 +28,11 @@ struct State<T> {
 }
 
 impl<T> Variants<T> {
-    /// None yet of the kernel of `call`.
-    pub fn new(call: &KernelCall<'_>, target: Machine) -> Self {
+    /// An empty set of variants for the kernel of `call`.
+    pub fn new(call: &KernelCall<'_>, target: &Target) -> Self {
         let state = State { compiled: Vec::new(), general: None, remembered: FxHashMap::default() };
         let specialiser = Specialiser::new(call.kernel().ssa(), target, call.group_size());
-        Self { specialiser, target, state: Mutex::new(state) }
+        Self { specialiser, state: Mutex::new(state) }
     }
 
     /// The code for `call`, from `compile` if no earlier dispatch had the same facts.
@@ -49,7 +47,7 @@ impl<T> Variants<T> {
             if self.specialiser.depends_on(position) {
                 key.push(argument.number());
             }
-            if self.target == Machine::Cuda {
+            if self.specialiser.depends_on_alignment() {
                 key.push(is_aligned(argument).into());
             }
         }

@@ -118,7 +118,7 @@ impl AcceleratorBuilder {
         DiskCache::try_from_env()?;
         let backend = with_compiler_stack(|| match chosen {
             Some(chosen) => chosen.open_in(self.compute_mode),
-            None => Backend::Cuda(0).open().or_else(|_| Backend::Cpu.open()),
+            None => Backend::Cuda(0).open_in(None).or_else(|_| Backend::Cpu.open_in(None)),
         });
         Ok(self.over(backend?))
     }

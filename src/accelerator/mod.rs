@@ -71,6 +71,11 @@ impl Accelerator {
         self.backend.code_generator()
     }
 
+    /// What its device can do, unless its backend runs no compiled code or does not say.
+    pub fn target(&self) -> Option<&backend::Target> {
+        self.backend.target()
+    }
+
     /// A buffer that holds a copy of `data`.
     pub fn buffer<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.zeros(data.len())?;
@@ -81,7 +86,7 @@ impl Accelerator {
     /// A buffer of `len` elements whose bytes are all zero.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.epoch().check()?;
-        let has_device = self.backend.fuses_for() == Some(trilby_ir::Machine::Cuda);
+        let has_device = self.target().is_some_and(|target| target.has_own_memory);
         Buffer::zeroed(len, self.shared.counters.clone(), has_device)
     }
 
@@ -91,7 +96,7 @@ impl Accelerator {
     /// could write, or from [`Self::synchronize`].
     pub fn dispatch_kernel(&self, range: NDRange, call: Call<'_>) -> Result<()> {
         let Some(call) = self.checked(range, &call)? else { return Ok(()) };
-        self.dump(|dump| dump.show(&call, || self.name()))?;
+        self.dump(|dump| dump.show(&call, self.backend()))?;
         call.catch_up(None);
         self.backend.dispatch_kernel(range, call)
     }
@@ -108,7 +113,7 @@ impl Accelerator {
     /// still runs in the order of its dispatch, so results are those of one queue.
     pub fn queue(&self) -> Result<Self> {
         self.epoch().check()?;
-        let backend = self.backend.queue()?.map_or_else(|| self.backend.clone(), Arc::from);
+        let backend = trilby_runtime::another_queue(&self.backend)?;
         Ok(Self { backend, shared: self.shared.clone() })
     }
 
@@ -263,7 +268,7 @@ impl trilby_runtime::graph::Runner for Runner {
     }
 
     fn show_call(&self, call: &backend::KernelCall<'_>) -> Result<()> {
-        self.0.dump(|dump| dump.show(call, || self.0.name()))
+        self.0.dump(|dump| dump.show(call, self.0.backend()))
     }
 
     fn show_graph(&self, dot: &dyn Fn() -> String) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::{fmt::Debug, sync::OnceLock, time::Duration};
 
 use trilby_runtime::DiskCache;
-use trilby_runtime::{Hardware, Registry};
+use trilby_runtime::Registry;
 
 use super::Accelerator;
 use crate::{Error, Result};
@@ -17,7 +17,7 @@ const LONGEST_BATCH: u32 = 50;
 /// What an accelerator has learnt.
 #[derive(Default)]
 pub(super) struct Tuning {
-    hardware: OnceLock<Option<Hardware>>,
+    hardware: OnceLock<Option<String>>,
     /// The position of the best candidate, by the description of the choice.
     choices: Registry<String, usize>,
 }
@@ -26,8 +26,7 @@ impl Accelerator {
     /// How many groups it takes to keep the device busy: the GPU's multiprocessors, the threads of rayon's
     /// current pool, or else 1.
     pub fn cores(&self) -> usize {
-        // The CPU's depend on the caller's pool.
-        self.backend.threads().or_else(|| Some(self.hardware()?.cores)).unwrap_or(1)
+        self.backend.cores().unwrap_or(1)
     }
 
     /// The quickest of `candidates` for the work called `name`, at sizes like those of `shape`.
@@ -53,16 +52,25 @@ impl Accelerator {
         let best = self.once(&self.shared.tuning.choices, choice.clone(), true, || {
             let mut measure = || self.quickest(candidates, &mut run);
             let Some(disk) = DiskCache::from_env() else { return measure() };
-            let key = ["tuning", env!("CARGO_PKG_VERSION"), &hardware.name, &choice];
+            let key = ["tuning", env!("CARGO_PKG_VERSION"), hardware, &choice];
             let kept = disk.get(&key, || measure().map(|best| best.to_string()))?;
             kept.parse().ok().filter(|best| *best < candidates.len()).map_or_else(measure, Ok)
         })?;
         Ok(&candidates[*best])
     }
 
-    fn hardware(&self) -> Option<&Hardware> {
+    fn hardware(&self) -> Option<&String> {
         self.epoch().check().ok()?;
-        self.shared.tuning.hardware.get_or_init(|| self.backend.hardware()).as_ref()
+        let describe = || {
+            let device = self.backend.hardware()?;
+            // A wrapper's timings may not be its device's.
+            Some(if self.backend.inner().is_some() {
+                device + " in " + &self.name()
+            } else {
+                device
+            })
+        };
+        self.shared.tuning.hardware.get_or_init(describe).as_ref()
     }
 
     fn quickest<V: Debug>(

@@ -207,7 +207,9 @@ impl<H: Half, X: DeviceType + Pod + Send + Sync, E: Epilogue<X> + Send + Sync>
             ..
         } = *self;
         let blocks = m.div_ceil(TEAMS * ROWS) * n.div_ceil(N);
-        let range = NDRange::groups(blocks.min(crowd * accelerator.cores()), (TEAMS + 1) * TEAM);
+        // Groups stay and take one block after another, if it is known how many the device holds.
+        let resident = accelerator.backend().cores().map_or(blocks, |cores| crowd * cores);
+        let range = NDRange::groups(blocks.min(resident), (TEAMS + 1) * TEAM);
         let call = multiply_halves::with::<H, X, E, A, B, TEAMS, N, STAGES>(
             a,
             a_rows,

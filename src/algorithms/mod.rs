@@ -31,7 +31,7 @@ const LANES: usize = trilby_ir::WARP_SIZE as usize;
 
 /// Elsewhere, large blocks of a tensor-core product would only take longer to compile.
 fn is_gpu(accelerator: &Accelerator) -> bool {
-    accelerator.name().starts_with("cuda")
+    accelerator.target().is_some_and(|target| target.as_grid().is_some())
 }
 
 /// As [`check_len`], where the length is the product of `sizes`.

@@ -10,14 +10,13 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
-use trilby_ir::Machine;
 use trilby_runtime::{
     CodeKey, KernelCall, Mutex, Variants,
     environment::{self, Folder},
 };
 
-use super::{Inspect, Inspection, Level, present_target};
-use crate::{Backend, Error, Model, Result};
+use super::{Inspect, Inspection, Level, architecture_for};
+use crate::{Error, Model, Result, backend::Backend};
 
 const LEVELS: &str = "TRILBY_DUMP";
 /// What `TRILBY_DUMP` takes besides levels.
@@ -76,18 +75,18 @@ impl Dump {
         Ok(Some(Self { levels, required, graphs, folder, shown: Mutex::default() }))
     }
 
-    /// Shows the code for `call`, unless that has been done. `backend` gives the backend's name.
-    pub fn show(&self, call: &KernelCall<'_>, backend: impl FnOnce() -> String) -> Result<()> {
+    /// Shows the code for `call`, unless that has been done for its variant on `backend`.
+    pub fn show(&self, call: &KernelCall<'_>, backend: &dyn Backend) -> Result<()> {
         let mut shown = self.shown.lock();
-        let backend = backend().parse().ok();
-        let machine = if backend == Some(Backend::Cpu) { Machine::Cpu } else { Machine::Cuda };
-        let fresh = || (Variants::new(call, machine), 0);
+        let gpu = || architecture_for(backend);
+        let fresh = || {
+            (Variants::new(call, &backend.target().copied().unwrap_or_else(|| gpu().target())), 0)
+        };
         let (variants, count) = shown.entry(CodeKey::of(call)).or_insert_with(fresh);
         let show = |_: &_| {
             let label =
                 label(call) + &if *count == 0 { String::new() } else { format!("-{}", *count + 1) };
-            self.write_levels(&call.inspect().target(present_target(backend)), &label, |_| true)
-                .map(|()| *count += 1)
+            self.write_levels(&call.inspect().on(gpu()), &label, |_| true).map(|()| *count += 1)
         };
         variants.get(call, show).map(drop)
     }

@@ -2,23 +2,22 @@
 //! would call for it.
 
 mod dump;
+mod gpu;
 mod level;
 mod report;
 
 use std::{fmt, sync::Arc};
 
 pub(crate) use dump::Dump;
+use gpu::{GpuCode, architecture_for, present_architecture};
 pub use level::Level;
 pub use report::{CheckedLine, Report, Resources};
 use trilby_cpu::Compiler;
-use trilby_ir::Machine;
-use trilby_mlir::{Architecture, Cubin, Listing, Request};
-use trilby_runtime::{Given, Kernel, KernelCall, Variant, with_compiler_stack};
+use trilby_lowering::{Entry, Target};
+use trilby_ptx::{Architecture, toolkit::Cubin};
+use trilby_runtime::{Given, Kernel, KernelCall, with_compiler_stack};
 
 use crate::{Accelerator, Backend, Call, Error, Model, NDRange, Result, Size, Stage};
-
-/// The architecture where there is no GPU.
-const DEFAULT_ARCHITECTURE: &str = "sm_80";
 
 mod sealed {
     pub trait Sealed {}
@@ -57,7 +56,7 @@ impl Inspect for Model {
             model,
             kernel: None,
             given: None,
-            target: None,
+            architecture: None,
             local: None,
             entry_only: false,
         }
@@ -82,7 +81,7 @@ impl Accelerator {
     pub fn inspect(&self, range: NDRange, call: Call<'_>) -> Result<Inspection> {
         let empty = || Error::Inspection("a dispatch over an empty range runs no code".into());
         let call = self.checked(range, &call)?.ok_or_else(empty)?;
-        Ok(call.inspect().target(present_target(self.name().parse().ok())))
+        Ok(call.inspect().on(architecture_for(self.backend())))
     }
 }
 
@@ -96,7 +95,7 @@ pub struct Inspection {
     /// What is known of that dispatch.
     given: Option<Given>,
     /// A name that is not known is an error only once it is needed.
-    target: Option<Result<Architecture>>,
+    architecture: Option<Result<Architecture>>,
     local: Option<[usize; 3]>,
     entry_only: bool,
 }
@@ -105,7 +104,7 @@ impl Inspection {
     /// The GPU's architecture, such as `sm_90`. Without this, it is that of the GPU which
     /// `TRILBY_BACKEND` names, or else of the first GPU, or else `sm_80`.
     pub fn architecture(self, name: &str) -> Self {
-        Self { target: Some(name.parse()), ..self }
+        Self { architecture: Some(name.parse().map_err(Error::from)), ..self }
     }
 
     /// The size of a group. A kernel that sees its groups is compiled for one size, so it needs
@@ -132,8 +131,6 @@ impl Inspection {
 
     fn make_code(&self, level: Level) -> Result<String> {
         let stage = |stage| Ok(self.model.lower_to(stage)?.to_string());
-        let listing = |listing| self.for_gpu(|request| trilby_mlir::list(request, listing));
-        let llvm = |optimised| listing(Listing::Llvm { optimised, entry_only: self.entry_only });
         let members = self.kernel.as_ref().map_or(&[][..], |kernel| kernel.members());
         match level {
             // A fused kernel begins at the SSA stage.
@@ -146,48 +143,48 @@ impl Inspection {
             Level::MappedPointers => stage(Stage::MappedPointers),
             Level::CallGraph => self.model.call_graph(),
             Level::Lanes => {
-                let variant = self.variant(&*self.kernel()?, Machine::Cpu)?;
-                Ok(Compiler::default().entry(&variant).module.to_string())
+                Ok(self.entry(&*self.kernel()?, &Compiler::default().target())?.module.to_string())
             }
             Level::HostAssembly => {
-                let kernel = self.kernel()?;
-                Compiler::default().assembly(&kernel, &self.variant(&kernel, Machine::Cpu)?)
+                let (kernel, compiler) = (self.kernel()?, Compiler::default());
+                compiler.assembly(&kernel, &self.entry(&kernel, &compiler.target())?)
             }
-            Level::Mlir => listing(Listing::Mlir),
-            Level::UnoptimisedLlvm => llvm(false),
-            Level::Llvm => llvm(true),
-            Level::Ptx => self.for_gpu(|request| Ok(trilby_mlir::compile(request)?.text)),
-            Level::Sass => self.for_gpu(|request| {
-                Cubin::assemble(&trilby_mlir::compile(request)?.text, request.target)?.disassemble()
-            }),
+            Level::Mlir | Level::UnoptimisedLlvm | Level::Llvm => {
+                self.for_gpu()?.listing(level, self.entry_only)
+            }
+            Level::Ptx => Ok(self.for_gpu()?.ptx()?.text),
+            Level::Sass => {
+                let code = self.for_gpu()?;
+                Ok(Cubin::assemble(&code.ptx()?.text, code.architecture)?.disassemble()?)
+            }
             Level::Report => Ok(self.report()?.to_string()),
         }
     }
 
     /// What the code for the GPU uses, and the bounds checks that are left in it.
     pub fn report(&self) -> Result<Report> {
-        with_compiler_stack(|| self.for_gpu(Report::new))
+        with_compiler_stack(|| Report::new(&self.for_gpu()?))
     }
 
-    fn target(self, target: Architecture) -> Self {
-        Self { target: Some(Ok(target)), ..self }
+    fn on(self, architecture: Architecture) -> Self {
+        Self { architecture: Some(Ok(architecture)), ..self }
     }
 
     fn kernel(&self) -> Result<Arc<Kernel>> {
         self.kernel.clone().map_or_else(|| self.model.kernel(), Ok)
     }
 
-    fn variant(&self, kernel: &Kernel, target: Machine) -> Result<Variant> {
-        Ok(kernel.variant(target, kernel.group_size(self.local)?, self.given.as_ref()))
+    fn entry(&self, kernel: &Kernel, target: &Target) -> Result<Entry> {
+        kernel.entry(&kernel.variant(target, kernel.group_size(self.local)?, self.given.as_ref()))
     }
 
-    fn for_gpu<R>(&self, show: impl FnOnce(&Request<'_>) -> Result<R>) -> Result<R> {
-        let target = match &self.target {
-            Some(target) => target.clone()?,
-            None => present_target(Backend::from_env()?),
+    fn for_gpu(&self) -> Result<GpuCode> {
+        let architecture = match &self.architecture {
+            Some(architecture) => architecture.clone()?,
+            None => present_architecture(Backend::from_env()?),
         };
         let kernel = self.kernel()?;
-        show(&Request { kernel: &kernel, variant: &self.variant(&kernel, Machine::Cuda)?, target })
+        Ok(GpuCode { entry: self.entry(&kernel, &architecture.target())?, kernel, architecture })
     }
 }
 
@@ -195,20 +192,4 @@ impl fmt::Debug for Inspection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Inspection").field(&self.model.name()).finish()
     }
-}
-
-/// The architecture of `backend` if it is a GPU, or else of the first GPU, or else the default.
-fn present_target(backend: Option<Backend>) -> Architecture {
-    let ordinal = if let Some(Backend::Cuda(ordinal)) = backend { ordinal } else { 0 };
-    architecture_of(ordinal).unwrap_or_else(|| DEFAULT_ARCHITECTURE.parse().expect("it is known"))
-}
-
-#[cfg(feature = "cuda")]
-fn architecture_of(ordinal: usize) -> Option<Architecture> {
-    trilby_cuda::architecture(ordinal).ok()
-}
-
-#[cfg(not(feature = "cuda"))]
-fn architecture_of(_: usize) -> Option<Architecture> {
-    None
 }

@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, fmt};
 
 use trilby_ir::Check;
-use trilby_mlir::{Cubin, Request};
+use trilby_ptx::toolkit::Cubin;
 
+use super::GpuCode;
 use crate::{Error, Result};
 
 /// What a kernel's code for the GPU uses. It displays as a short table.
@@ -52,16 +53,16 @@ pub struct CheckedLine {
 }
 
 impl Report {
-    pub(super) fn new(request: &Request<'_>) -> Result<Self> {
-        let kernel = request.kernel;
+    pub(super) fn new(code: &GpuCode) -> Result<Self> {
+        let kernel = &code.kernel;
         let mut report = Self {
             resources: None,
             group_memory: kernel.features().group_memory.unwrap_or(0),
-            bounds_checks: checked_lines(request),
-            title: format!("`{}` on {}", kernel.name(), request.target),
+            bounds_checks: checked_lines(code),
+            title: format!("`{}` on {}", kernel.name(), code.architecture),
             obstacle: None,
         };
-        match assembled(request) {
+        match assembled(code) {
             Ok((resources, bytes)) => {
                 (report.resources, report.group_memory) = (Some(resources), bytes);
             }
@@ -73,19 +74,18 @@ impl Report {
 }
 
 /// The assembler's figures, and the bytes of group memory.
-fn assembled(request: &Request<'_>) -> Result<(Resources, u64)> {
-    let ptx = trilby_mlir::compile(request)?;
-    let cubin = Cubin::assemble(&ptx.text, request.target)?;
+fn assembled(code: &GpuCode) -> Result<(Resources, u64)> {
+    let ptx = code.ptx()?;
+    let cubin = Cubin::assemble(&ptx.text, code.architecture)?;
     let (registers, stack_bytes) = (cubin.registers()?, cubin.stack_frame()?);
     let [spill_store_bytes, spill_load_bytes] = cubin.spills()?;
     let resources = Resources { registers, stack_bytes, spill_store_bytes, spill_load_bytes };
     Ok((resources, cubin.shared_memory() + ptx.dynamic_memory))
 }
 
-fn checked_lines(request: &Request<'_>) -> Vec<CheckedLine> {
-    let entry = request.entry();
+fn checked_lines(code: &GpuCode) -> Vec<CheckedLine> {
     let mut counts = BTreeMap::<_, usize>::new();
-    for (check, location) in entry.remaining_checks() {
+    for (check, location) in code.entry.remaining_checks() {
         if matches!(check, Check::Index | Check::Range) {
             *counts.entry((location.file(), location.line())).or_default() += 1;
         }

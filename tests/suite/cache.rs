@@ -9,8 +9,9 @@ use std::{
 };
 
 use trilby::{Call, backend::KernelCall, prelude::*};
-use trilby_ir::Machine;
-use trilby_mlir::{Architecture, DiskCache, Request};
+use trilby_mlir::Request;
+use trilby_ptx::Architecture;
+use trilby_runtime::DiskCache;
 
 use crate::child::{is_child, rerun};
 
@@ -24,9 +25,14 @@ fn ptx(
     impl backend::Backend for Compiler {
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> trilby::Result<()> {
             let kernel = call.kernel();
-            let variant = &kernel.variant(Machine::Cuda, call.group_size(), Some(&call.given()));
-            let request = Request { kernel, variant, target: self.1 };
-            self.2.send(trilby_mlir::compile_cached(&request, self.0.as_ref())?.text).unwrap();
+            let variant = kernel.variant(&self.1.target(), call.group_size(), Some(&call.given()));
+            let (entry, sources) = (&kernel.entry(&variant)?, &kernel.functions());
+            let request = Request { entry, sources, architecture: self.1 };
+            let ptx = trilby_runtime::in_compiler(|| match &self.0 {
+                Some(disk) => trilby_mlir::ptx(&request, Some(&|key, make| disk.get(key, make))),
+                None => trilby_mlir::ptx(&request, None),
+            });
+            self.2.send(ptx?.text).unwrap();
             Ok(())
         }
     }

@@ -12,11 +12,16 @@ use std::{
 use trilby::{Error, Fault, Model, Result, Stage, backend::KernelCall, bytemuck::Pod, prelude::*};
 use trilby_cpu::{Compiler, Cpu};
 use trilby_fuzz::LaneInterpreter;
-use trilby_ir::{Machine, Module};
-use trilby_lowering::{Masks, VectorUnit};
+use trilby_ir::Module;
+use trilby_lowering::{Masks, Target, VectorUnit, coarsened};
 use trilby_runtime::{CodeCache, Variants};
 
 pub const NATIVE: Backend = Backend::Debug(DebugMode::Native);
+pub const CPU: Target = Compiler::CRANELIFT.target();
+
+pub fn gpu_target(architecture: &str) -> Target {
+    architecture.parse::<trilby_ptx::Architecture>().unwrap().target()
+}
 
 /// Every backend and stage. `Native` is left out of the tests of groups.
 pub fn backends() -> Vec<Backend> {
@@ -76,12 +81,16 @@ fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
             "interpreter of variants".into()
         }
 
+        fn cores(&self) -> Option<usize> {
+            Some(1)
+        }
+
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
             let has_ptx = || call.model().to_string().contains(" ptx ");
-            let machine = || if has_ptx() { Machine::Cpu } else { Machine::Cuda };
-            let variants = self.0.get(&call, || Ok(Variants::new(&call, machine())))?;
+            let target = || if has_ptx() { CPU } else { gpu_target("sm_90") };
+            let variants = self.0.get(&call, || Ok(Variants::new(&call, &target())))?;
             let module =
-                variants.get(&call, |variant| Ok(Module::clone(&variant.coarsened(Some(4)).0)))?;
+                variants.get(&call, |variant| Ok(Module::clone(&coarsened(variant, 4).0)))?;
             trilby_interpreter::run_as(&call, &module)
         }
     }
@@ -207,8 +216,8 @@ impl Default for Inspector {
 }
 
 impl backend::Backend for Inspector {
-    fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
-        self.interpreter.prepare(range, call)
+    fn inner(&self) -> Option<&dyn backend::Backend> {
+        Some(&*self.interpreter)
     }
 
     fn name(&self) -> String {
@@ -248,10 +257,14 @@ pub fn ptx_for(
     architecture: &'static str,
     dispatch: impl FnOnce(&Accelerator) -> Result<()>,
 ) -> String {
-    struct Compiler(&'static str, std::sync::mpsc::Sender<String>);
+    struct Compiler(&'static str, std::sync::mpsc::Sender<String>, Target);
     impl backend::Backend for Compiler {
-        fn name(&self) -> String {
-            "cuda, compiling only".into()
+        fn target(&self) -> Option<&Target> {
+            Some(&self.2)
+        }
+
+        fn cores(&self) -> Option<usize> {
+            Some(1)
         }
 
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
@@ -260,6 +273,7 @@ pub fn ptx_for(
         }
     }
     let (sender, receiver) = std::sync::mpsc::channel();
-    dispatch(&Accelerator::with_backend(Compiler(architecture, sender))).unwrap();
+    dispatch(&Accelerator::with_backend(Compiler(architecture, sender, gpu_target(architecture))))
+        .unwrap();
     receiver.iter().collect()
 }

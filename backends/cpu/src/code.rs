@@ -1,16 +1,11 @@
 //! A kernel's machine code, from either generator.
 
-use trilby_ir::{Bits, OpKind, Type};
-use trilby_lowering::{
-    VectorUnit,
-    entry::{self, Cause, Entry, Scratch},
-};
-use trilby_runtime::{Canary, CodeGenerator, Error, Kernel, Result, Variant, beside_locals};
+use trilby_cranelift::CallBack;
+use trilby_ir::{Bits, Machine, Staged, stage::MappedPointers};
+use trilby_lowering::{Entry, Target, VectorUnit, entry::Scratch};
+use trilby_runtime::{Canary, CodeGenerator, Error, Kernel, Result, beside_locals};
 
-use crate::{
-    cranelift::{self, Compiled},
-    pace::Pace,
-};
+use crate::pace::Pace;
 
 /// The most group and private memory that a group may use: each thread keeps that much.
 const MAX_SCRATCH_BYTES: u64 = 1 << 30;
@@ -29,46 +24,70 @@ pub struct Compiler {
 
 impl Compiler {
     /// The one that compiles quickly, and that every build has.
-    pub const CRANELIFT: Self = Self { generator: CodeGenerator::Cranelift, unit: cranelift::UNIT };
+    pub const CRANELIFT: Self =
+        Self { generator: CodeGenerator::Cranelift, unit: trilby_cranelift::UNIT };
 
-    /// The function that is compiled for `variant`, after all of Trilby's own passes.
-    pub fn entry(&self, variant: &Variant) -> Entry {
-        entry::for_host(variant, &self.unit)
+    /// What its entries are lowered for.
+    pub const fn target(&self) -> Target {
+        let mut target = Target::threads(Some(self.unit));
+        target.machine = Some(Machine::Cpu);
+        target
     }
 
-    /// The machine code for `variant`, as text.
-    pub fn assembly(&self, kernel: &Kernel, variant: &Variant) -> Result<String> {
-        let entry = self.entry(variant);
+    /// The machine code for an `entry` of `kernel`, as text.
+    pub fn assembly(&self, kernel: &Kernel, entry: &Entry) -> Result<String> {
         #[cfg(feature = "mlir")]
-        if self.generator == CodeGenerator::Llvm && !entry.is_long {
-            return trilby_mlir::JitCode::assembly(kernel, &entry, &self.unit);
+        if self.takes_llvm(entry) {
+            let sources = kernel.functions();
+            return trilby_runtime::in_compiler(|| {
+                trilby_mlir::JitCode::assembly(entry, &self.unit, &sources)
+            });
         }
-        Ok(cranelift(kernel, &entry, true)?.assembly.expect("it was asked for"))
+        _ = kernel;
+        Ok(cranelift(&entry.module, None, true)?.assembly.take().expect("it was asked for"))
     }
 
-    fn machine_code(
-        &self,
-        kernel: &Kernel,
-        entry: &Entry,
-    ) -> Result<(*const u8, Scratch, Box<dyn Send + Sync>)> {
+    fn machine_code(&self, entry: &Entry) -> Result<(*const u8, Scratch, Box<dyn Send + Sync>)> {
         #[cfg(feature = "mlir")]
-        if self.generator == CodeGenerator::Llvm && !entry.is_long {
-            let code = trilby_mlir::JitCode::compile(kernel, entry, &self.unit)?;
-            return Ok((code.function, code.scratch, Box::new(code)));
+        if self.takes_llvm(entry) {
+            let code =
+                trilby_runtime::in_compiler(|| trilby_mlir::JitCode::compile(entry, &self.unit))?;
+            return Ok((code.function, code.scratch, Box::new(LlvmCode(Some(code)))));
         }
-        let code = cranelift(kernel, entry, false)?;
-        Ok((code.function, code.scratch, Box::new(code.memory)))
+        let code = cranelift(&entry.module, None, false)?;
+        Ok((code.function, code.scratch, Box::new(code)))
+    }
+
+    /// A long entry has no vectors, so Cranelift can take it.
+    #[cfg(feature = "mlir")]
+    fn takes_llvm(&self, entry: &Entry) -> bool {
+        self.generator == CodeGenerator::Llvm && !entry.is_long
     }
 }
 
-/// As [`cranelift::compile`], also in a thread-local's destructor.
-pub(crate) fn cranelift(kernel: &Kernel, entry: &Entry, listed: bool) -> Result<Compiled> {
+/// LLVM's code, which leaks if an exit or a fork has taken LLVM away.
+#[cfg(feature = "mlir")]
+struct LlvmCode(Option<trilby_mlir::JitCode>);
+
+#[cfg(feature = "mlir")]
+impl Drop for LlvmCode {
+    fn drop(&mut self) {
+        match trilby_runtime::InCompiler::enter() {
+            Ok(_inside) => drop(self.0.take()),
+            Err(_) => std::mem::forget(self.0.take()),
+        }
+    }
+}
+
+/// As [`trilby_cranelift::compile`], also in a thread-local's destructor.
+pub(crate) fn cranelift(
+    entry: &Staged<MappedPointers>,
+    call_back: Option<CallBack>,
+    listed: bool,
+) -> Result<trilby_cranelift::JitCode> {
     thread_local!(static CANARY: Canary = const { Canary });
-    beside_locals(&CANARY, || cranelift::compile(kernel, entry, listed))
+    beside_locals(&CANARY, || Ok(trilby_cranelift::compile(entry, call_back, listed)?))
 }
-
-// SAFETY: its pointer is to code that it owns, and that any thread may call or free.
-unsafe impl Send for Compiled {}
 
 /// The one in this build whose code is quickest.
 impl Default for Compiler {
@@ -83,28 +102,14 @@ impl Default for Compiler {
 pub(crate) struct Code {
     pub function: Function,
     pub scratch: Scratch,
-    /// What its arrays and structs among the arguments must be aligned to.
-    pub argument_align: u64,
-    /// The same for the group memory that a dispatch adds.
-    pub added_align: u64,
     pub pace: Pace,
-    /// Whether it can write to the log.
-    pub logs: bool,
-    pub entry: Entry,
     /// Keeps the function valid.
     _memory: Box<dyn Send + Sync>,
 }
 
 impl Code {
-    pub fn compile(compiler: &Compiler, kernel: &Kernel, variant: &Variant) -> Result<Self> {
-        let entry = compiler.entry(variant);
-        let (function, scratch, _memory) = match compiler.machine_code(kernel, &entry) {
-            // An exit or a fork has taken LLVM away, and Cranelift gives the same bits.
-            Err(Error::Unavailable(_)) if compiler.generator != CodeGenerator::Cranelift => {
-                return Self::compile(&Compiler::CRANELIFT, kernel, variant);
-            }
-            compiled => compiled?,
-        };
+    pub fn compile(compiler: &Compiler, kernel: &Kernel, entry: &Entry) -> Result<Self> {
+        let (function, scratch, _memory) = compiler.machine_code(entry)?;
         if scratch.size > MAX_SCRATCH_BYTES {
             let size = scratch.size;
             let reason = format!(
@@ -114,18 +119,6 @@ impl Code {
         }
         // SAFETY: both generators give it three pointer-sized parameters, in the host's convention.
         let function = unsafe { std::mem::transmute::<*const u8, Function>(function) };
-        let logs = entry.sites.iter().any(|site| matches!(site.cause, Cause::Message(_)));
-        let source = kernel.ssa().entry();
-        let arguments = source.params().iter().filter_map(|&param| source.ty(param).pointee());
-        let ops = source.all_ops().into_iter().map(|op| &source[op]);
-        let added = ops.filter(|op| op.kind == OpKind::SharedSlice);
-        let added = added.filter_map(|op| source.ty(op.results[0]).element());
-        let (argument_align, added_align) = (greatest_align(arguments), greatest_align(added));
-        let pace = Pace::default();
-        Ok(Self { function, scratch, argument_align, added_align, pace, logs, entry, _memory })
+        Ok(Self { function, scratch, pace: Pace::default(), _memory })
     }
-}
-
-fn greatest_align<'t>(types: impl Iterator<Item = &'t Type>) -> u64 {
-    types.map(Type::align).fold(align_of::<Bits>() as u64, u64::max)
 }

@@ -6,23 +6,18 @@ use std::{
     ptr, slice,
 };
 
-use trilby_ir::{Bits, Check, Message, OpData, OpKind, Stream};
-use trilby_lowering::entry::{self, Entry};
+use trilby_cranelift::JitCode;
+use trilby_ir::{Bits, Check, Message, OpData, OpKind, Staged, Stream, stage::MappedPointers};
 use trilby_runtime::{Host, Kernel, ModelMemory, Result};
 
-use crate::{code::cranelift, cranelift::Compiled};
+use crate::code::cranelift;
 
 /// The code of one compute function, from Cranelift.
 pub struct ComputeCode {
-    compiled: Compiled,
+    compiled: JitCode,
     /// The code points at its ops.
-    _entry: Entry,
+    _entry: Staged<MappedPointers>,
 }
-
-// SAFETY: nothing changes the code once it is made.
-unsafe impl Send for ComputeCode {}
-// SAFETY: as above.
-unsafe impl Sync for ComputeCode {}
 
 /// One run of the code.
 struct Run<'a> {
@@ -37,13 +32,13 @@ impl ComputeCode {
     /// Compiles the compute function whose stages `function` holds.
     pub fn new(function: &Kernel) -> Result<Self> {
         let _span = tracing::info_span!("compile", kernel = function.name()).entered();
-        let entry = entry::for_compute(function.ssa());
-        Ok(Self { compiled: cranelift(function, &entry, false)?, _entry: entry })
+        let entry = trilby_lowering::compute_entry(function.ssa());
+        Ok(Self { compiled: cranelift(&entry, Some(call_back), false)?, _entry: entry })
     }
 
     /// Runs it in the surroundings that `host` gives.
     pub fn run(&self, host: &mut dyn Host) {
-        let Compiled { function, scratch, .. } = self.compiled;
+        let JitCode { function, scratch, .. } = self.compiled;
         let (slots, mut memory) =
             (host.arguments(&mut Raw), vec![0u8; (scratch.size + scratch.align) as usize]);
         let memory = memory.as_mut_ptr();
@@ -62,11 +57,7 @@ impl ComputeCode {
 }
 
 /// What the code calls for `op`, with its third parameter. It tells whether to go on.
-pub(crate) unsafe extern "C" fn call_back(
-    run: *mut u8,
-    op: *const OpData,
-    operands: *const Bits,
-) -> bool {
+unsafe extern "C" fn call_back(run: *mut u8, op: *const OpData, operands: *const Bits) -> bool {
     // SAFETY: the code passes on the run that it was given, one of its entry's ops, and that op's operands.
     let (run, op, operands) = unsafe {
         (&mut *run.cast::<Run<'_>>(), &*op, slice::from_raw_parts(operands, (*op).operands.len()))

@@ -1,4 +1,4 @@
-//! A kernel that the driver has loaded, and the grids that it takes.
+//! A kernel that the driver has loaded.
 
 use std::{ffi::CString, ptr, sync::Arc};
 
@@ -6,23 +6,17 @@ use cudarc::driver::{
     CudaContext, result,
     sys::{self, CUdevice_attribute::*, CUfunction_attribute::*},
 };
-use trilby_lowering::{
-    TensorMap,
-    entry::{self, Guard, Site},
-};
-use trilby_mlir::{Architecture, DiskCache, Request};
-use trilby_runtime::{Error, Kernel, KernelCall, Result, Variant};
+use trilby_lowering::{Entry, Target};
+use trilby_mlir::Request;
+use trilby_ptx::Architecture;
+use trilby_runtime::{DiskCache, Error, Kernel, KernelCall, Result, in_compiler};
 
 use crate::{driver, loader};
 
-/// The most bytes of parameters that every driver takes, less those that a launch adds.
-const MAX_ARGUMENT_BYTES: u64 = 4096 - 80;
 /// The most local memory that a thread can have.
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 
 pub(crate) struct Code {
-    pub kernel: Arc<Kernel>,
-    pub sites: Vec<Site>,
     context: Arc<CudaContext>,
     module: sys::CUmodule,
     pub function: sys::CUfunction,
@@ -30,11 +24,7 @@ pub(crate) struct Code {
     pub dynamic_memory: u32,
     spare_memory: u64,
     /// The largest group that its use of registers allows.
-    max_group_size: u64,
-    /// How many work-items along x a thread runs.
-    width: u64,
-    pub maps: Vec<TensorMap>,
-    pub guard: Guard,
+    pub max_group_size: u64,
     /// What a launch has the driver set aside for the private memory of all threads.
     pub private_bytes: u64,
 }
@@ -47,50 +37,31 @@ unsafe impl Sync for Code {}
 impl Code {
     pub fn compile(
         context: &Arc<CudaContext>,
-        call: &KernelCall<'_>,
-        variant: &Variant,
-        target: Architecture,
+        kernel: &Kernel,
+        entry: &Entry,
+        (architecture, target): (Architecture, &Target),
         disk: Option<&DiskCache>,
     ) -> Result<Self> {
-        let kernel = call.kernel().clone();
         context.bind_to_thread().map_err(driver)?;
-        let named = kernel.clone();
-        let within = |what: &str, needed: u64, limit: u64| {
-            let reason = || format!("it needs {needed} bytes of {what}, and this GPU has {limit}");
-            if needed <= limit { Ok(()) } else { Err(Error::refused(&named, reason())) }
-        };
-        within("arguments", kernel.argument_bytes(), MAX_ARGUMENT_BYTES)?;
-        let group_limit = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-        let group_limit = group_limit.map_err(driver)? as u64;
-        within("group memory", kernel.features().group_memory.unwrap_or(0), group_limit)?;
-
-        let ptx = trilby_mlir::compile_cached(&Request { kernel: &kernel, variant, target }, disk)?;
-        if !ptx.maps.is_empty() {
-            let maps = (ptx.maps.len() * TensorMap::WORDS * size_of::<u64>()) as u64;
-            within(
-                "arguments",
-                kernel.argument_bytes() + maps + TensorMap::ALIGN,
-                MAX_ARGUMENT_BYTES,
-            )?;
-        }
-
+        let within = |what: &str, needed, limit| Error::unless_within(kernel, what, needed, limit);
+        let group_limit = target.limits.group_bytes;
+        let request = Request { entry, sources: &kernel.functions(), architecture };
+        let ptx = in_compiler(|| match disk {
+            Some(disk) => trilby_mlir::ptx(&request, Some(&|key, make| disk.get(key, make))),
+            None => trilby_mlir::ptx(&request, None),
+        })?;
         tracing::trace!(ptx = ptx.text, "load");
         let [text, symbol] =
             [ptx.text, ptx.symbol].map(|text| CString::new(text).expect("PTX has no NUL"));
-        let module = loader::load(context, &kernel, &text, disk)?;
+        let module = loader::load(context, kernel, &text, disk)?;
         let (function, dynamic_memory) = (ptr::null_mut(), ptx.dynamic_memory as u32);
         let mut code = Self {
-            kernel,
-            sites: ptx.sites,
             context: context.clone(),
             module,
             function,
             dynamic_memory,
             spare_memory: 0,
             max_group_size: 0,
-            width: ptx.width,
-            maps: ptx.maps,
-            guard: ptx.guard,
             private_bytes: 0,
         };
         let count =
@@ -133,28 +104,7 @@ impl Code {
         let reason = || {
             format!("it is given {added} bytes of group memory, and this GPU has {spare} to spare")
         };
-        if added <= spare { Ok(()) } else { Err(Error::refused(&self.kernel, reason())) }
-    }
-
-    /// The number of groups that cover the call's range, and their size.
-    #[inline]
-    pub fn grid(&self, call: &KernelCall<'_>) -> ([u64; 3], [u64; 3]) {
-        let [width, height, depth] = call.global_size();
-        let size = [width / self.width + width % self.width, height, depth];
-        let rows = self.kernel.features().rows;
-        let spanned = |[x, y, z]: [u64; 3]| if rows { [x, y, z] } else { [x, 1, 1] };
-        let hint =
-            call.range().local_size().map(|local| spanned(local.map(|extent| extent as u64)));
-        let group = call
-            .group_size()
-            .unwrap_or_else(|| entry::choose_group(spanned(size), hint, self.max_group_size));
-        ([0, 1, 2].map(|axis| size[axis].div_ceil(group[axis])), group)
-    }
-
-    /// Whether it can leave anything in its fault record.
-    #[inline]
-    pub fn may_fault(&self) -> bool {
-        !self.sites.is_empty()
+        if added <= spare { Ok(()) } else { Err(call.refuse(reason())) }
     }
 }
 

@@ -1,16 +1,18 @@
-//! One GPU as its queues and buffers share it. Its lock is taken after a buffer's, never before.
+//! One GPU as its queues and buffers share it.
 
 use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys::CUresult};
-use parking_lot::{Mutex, MutexGuard};
 use trilby_lowering::VECTOR_BYTES;
-use trilby_runtime::Result;
+use trilby_runtime::{
+    Region, Result,
+    queue::{self, Device as _, Mutex, MutexGuard, Schedule},
+};
 
-use crate::{allocation_error, driver, pool::Pool, schedule::Schedule, staging::Staging};
+use crate::{allocation_error, driver, memory, pool::Pool, staging::Staging, stream::Stream};
 
 pub(crate) struct Device {
-    pub schedule: Mutex<Schedule>,
+    pub schedule: Mutex<Schedule<Stream>>,
     pub context: Arc<CudaContext>,
     /// Downloads have a stream of their own, so that they wait for no later dispatch.
     pub downloads: Arc<CudaStream>,
@@ -37,40 +39,12 @@ impl Device {
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         let context = stream.context().clone();
         Ok(Self {
-            schedule: Mutex::new(Schedule::new(stream)?),
+            schedule: Mutex::new(Schedule::new(Stream(stream))?),
             downloads: context.new_stream().map_err(driver)?,
             staging: Staging::default(),
             pool: Pool::new(&context).map_err(driver)?,
             context,
         })
-    }
-
-    /// Makes its context current on this thread.
-    #[inline]
-    pub fn bind(&self) -> Result<()> {
-        self.context.bind_to_thread().map_err(driver)
-    }
-
-    /// The schedule, once `stream_id` is settled. Other queues can dispatch while this waits.
-    pub fn settled(&self, stream_id: usize) -> Result<MutexGuard<'_, Schedule>> {
-        let mut schedule = self.schedule.lock();
-        if schedule.streams.len() > 1 {
-            let stream = schedule.streams[stream_id].stream.clone();
-            MutexGuard::unlocked(&mut schedule, || stream.synchronize()).map_err(driver)?;
-        }
-        schedule.settle(stream_id, None).map(|()| schedule)
-    }
-
-    /// Settles the streams whose work conflicts with a use of `addresses`.
-    pub fn settle_users(&self, addresses: &Range<u64>, writes: bool) -> Result<()> {
-        let count = self.schedule.lock().streams.len();
-        for stream_id in 0..count {
-            let conflict = self.schedule.lock().streams[stream_id].uses.conflict(addresses, writes);
-            if conflict.is_some() {
-                drop(self.settled(stream_id)?);
-            }
-        }
-        Ok(())
     }
 
     /// Has `queue` write `addresses` on the stream, in order with their other users.
@@ -117,7 +91,7 @@ impl Device {
                 return Err(error);
             }
             // Memory whose release is still queued, or that the pool keeps, may be enough.
-            schedule.streams.iter().try_for_each(|stream_id| stream_id.stream.synchronize())?;
+            schedule.streams.iter().try_for_each(|state| state.stream.synchronize())?;
             self.pool.trim().and_then(|()| allocate())
         });
         let start = start.map_err(|error| allocation_error(error, len))?;
@@ -147,18 +121,38 @@ impl Device {
         let mut schedule = self.schedule.lock();
         if schedule.streams.len() > 1 {
             let mut streams = schedule.streams.iter_mut();
-            stream_id = streams
-                .position(|stream_id| stream_id.uses.conflict(addresses, true).is_some())
-                .unwrap_or(stream_id);
+            stream_id =
+                streams.position(|state| state.uses.has_user(addresses)).unwrap_or(stream_id);
             schedule.order(stream_id, addresses, true, false)?;
-            schedule
-                .streams
-                .iter_mut()
-                .for_each(|stream_id| stream_id.uses.forget(addresses.clone()));
+            schedule.streams.iter_mut().for_each(|state| state.uses.forget(addresses.clone()));
         }
         // The pool gives back what is beyond its share only when something waits.
         schedule.streams[stream_id].is_busy = true;
         then(&schedule.streams[stream_id].stream).map_err(driver)
+    }
+}
+
+impl queue::Device for Device {
+    type Stream = Stream;
+
+    #[inline]
+    fn schedule(&self) -> &Mutex<Schedule<Stream>> {
+        &self.schedule
+    }
+
+    #[inline]
+    fn bind(&self) -> Result<()> {
+        self.context.bind_to_thread().map_err(driver)
+    }
+
+    #[inline]
+    fn bring(
+        self: &Arc<Self>,
+        region: &Region<'_>,
+        stream_id: usize,
+        writes: bool,
+    ) -> Result<Range<u64>> {
+        memory::bring(region, self, stream_id, writes)
     }
 }
 

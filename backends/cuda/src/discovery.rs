@@ -1,7 +1,7 @@
 //! Which GPUs there are. Nothing here opens a context.
 
 use cudarc::driver::{CudaContext, DriverError, result, sys};
-use trilby_mlir::Architecture;
+use trilby_ptx::Architecture;
 use trilby_runtime::{Error, Result};
 
 use crate::{describe, driver};

@@ -31,7 +31,7 @@ pub struct Loan<'a, T> {
 impl Cuda {
     /// The stream of its queue.
     pub fn stream(&self) -> &Arc<CudaStream> {
-        &self.queue.stream
+        &self.queue.stream.0
     }
 
     /// Lends the bytes of `region` as elements, or gives the fault that they hold.

@@ -4,20 +4,10 @@ use std::{ffi::c_void, ptr};
 
 use cudarc::driver::{CudaStream, result, sys};
 use smallvec::SmallVec;
-use trilby_lowering::entry::{self, Guard, Upstream};
-use trilby_runtime::{Argument, KernelCall, Result};
+use trilby_lowering::{Grid, Param};
+use trilby_runtime::{Argument, KernelCall, Program, Result, queue::Setup};
 
-use crate::{allocation_error, code::Code, grid, tensor_map, uses::Use};
-
-/// Where a launch reports.
-#[derive(Clone, Copy)]
-pub(crate) struct Reports {
-    /// The address of a fault record that holds zeros, and the words from there to the end of its stream's.
-    pub record: u64,
-    pub record_words: u64,
-    pub log: u64,
-    pub log_words: u64,
-}
+use crate::{allocation_error, code::Code, tensor_map};
 
 #[derive(PartialEq)]
 pub(crate) struct Launch {
@@ -26,9 +16,11 @@ pub(crate) struct Launch {
     shape: [u64; 3],
     memory: u32,
     private_bytes: u64,
-    /// The parameters, and where the id of the first group is among them.
+    /// The parameters, and the word at which each starts. A number's is its low bytes.
     words: SmallVec<[u64; 32]>,
-    first_group: usize,
+    starts: SmallVec<[u16; 32]>,
+    /// The words that have the id of the first group.
+    first_group: [usize; 3],
     /// The last parameters.
     maps: Vec<tensor_map::Encoded>,
 }
@@ -37,93 +29,83 @@ pub(crate) struct Launch {
 unsafe impl Send for Launch {}
 
 impl Launch {
-    /// `buffers` are those of the call.
     #[inline]
     pub fn new(
-        code: &Code,
+        program: &Program<Code>,
         call: &KernelCall<'_>,
-        buffers: &[Use],
-        reports: Reports,
-        upstream: &Upstream,
+        grid: &Grid,
+        setup: &Setup<'_>,
     ) -> Result<Self> {
-        let maps = code
-            .maps
-            .iter()
-            .map(|map| tensor_map::encode(map, call, buffers))
-            .collect::<Result<_>>()?;
-        let (mut words, mut buffers) = (SmallVec::new(), buffers.iter());
-        for argument in call.arguments() {
-            match argument {
-                Argument::Scalar(bits) => {
-                    words.extend_from_slice(&[*bits as u64, (*bits >> 64) as u64])
-                }
-                Argument::Bytes(bytes) => {
-                    let start = words.len();
-                    words.resize(start + word_count(bytes), 0);
-                    bytemuck::cast_slice_mut(&mut words[start..])[..bytes.len()]
-                        .copy_from_slice(bytes);
-                }
-                Argument::Buffer { len, .. } => words.extend_from_slice(&[
-                    buffers.next().expect("each buffer is there").0.start,
-                    *len,
-                ]),
-            }
-        }
-        let (Reports { record, record_words, log, log_words }, [width, height, depth]) =
-            (reports, call.global_size());
-        words.extend_from_slice(&[
-            record,
-            record_words,
-            log,
-            log_words,
-            width,
-            height,
-            depth,
-            0,
-            0,
-            0,
-        ]);
-        let first_group = words.len() - 3;
-        if code.guard == Guard::OnEntry {
-            words.extend(upstream.words());
-        }
-        let (groups, group) = code.grid(call);
-        let (shape, memory) =
-            (entry::gpu_shape(group), code.dynamic_memory + call.group_bytes() as u32);
-        Ok(Self {
+        let (Program { code, entry, .. }, Setup { buffers, reports, upstream }) = (program, setup);
+        let (groups, shape) = call.groups(entry, grid, code.max_group_size);
+        let mut launch = Self {
             function: code.function,
             groups,
             shape,
-            memory,
+            memory: code.dynamic_memory + call.group_bytes() as u32,
             private_bytes: code.private_bytes,
-            words,
-            first_group,
-            maps,
-        })
+            words: SmallVec::new(),
+            starts: SmallVec::new(),
+            first_group: [0; 3],
+            maps: Vec::new(),
+        };
+        let Self { words, starts, first_group, maps, .. } = &mut launch;
+        let (mut addresses, size) = (buffers.iter().map(|(at, _)| at.start), call.global_size());
+        for &param in &entry.params {
+            let start = words.len();
+            match (param, param.argument().map(|at| &call.arguments()[at])) {
+                (Param::Scalar(_), Some(&Argument::Scalar(bits))) => {
+                    words.extend_from_slice(&[bits as u64, (bits >> 64) as u64])
+                }
+                (Param::Aggregate { .. }, Some(Argument::Bytes(bytes))) => {
+                    words.resize(start + bytes.len().div_ceil(size_of::<u64>()), 0);
+                    bytemuck::cast_slice_mut(&mut words[start..])[..bytes.len()]
+                        .copy_from_slice(bytes);
+                }
+                (Param::Buffer { .. }, _) => {
+                    words.push(addresses.next().expect("each buffer is there"))
+                }
+                (Param::Length(_), Some(&Argument::Buffer { len, .. })) => words.push(len),
+                (Param::FaultRecord, _) => words.push(reports.record),
+                (Param::FaultRecordLength, _) => words.push(reports.record_words),
+                (Param::Log, _) => words.push(reports.log),
+                (Param::LogLength, _) => words.push(reports.log_words),
+                (Param::GlobalSize(axis), _) => words.push(size[axis]),
+                (Param::First(axis), _) => {
+                    first_group[axis] = start;
+                    words.push(0);
+                }
+                (Param::Upstream(position), _) => words.push(upstream.word(position)),
+                (Param::TensorMap(number), _) => {
+                    maps.push(tensor_map::encode(&entry.maps[number], call, buffers)?);
+                    continue;
+                }
+                (other, _) => unreachable!("the entry of this call for a grid has no {other:?}"),
+            }
+            starts.push(start as u16);
+        }
+        Ok(launch)
     }
 
     /// Queues it, in as many pieces as the GPU's limits need.
     #[inline]
-    pub fn queue(mut self, stream: &CudaStream, call: &KernelCall<'_>) -> Result<()> {
-        if grid::fits(self.groups) {
-            return self.queue_piece(stream, call, self.groups);
+    pub fn queue(mut self, stream: &CudaStream, grid: &Grid) -> Result<()> {
+        if grid.fits(self.groups) {
+            return self.queue_piece(stream, self.groups);
         }
-        grid::launches(self.groups).try_for_each(|(first, count)| {
-            self.words[self.first_group..][..3].copy_from_slice(&first);
-            self.queue_piece(stream, call, count)
+        grid.launches(self.groups).try_for_each(|(first, count)| {
+            for (word, id) in self.first_group.into_iter().zip(first) {
+                self.words[word] = id;
+            }
+            self.queue_piece(stream, count)
         })
     }
 
     #[inline]
-    fn queue_piece(
-        &self,
-        stream: &CudaStream,
-        call: &KernelCall<'_>,
-        groups: [u64; 3],
-    ) -> Result<()> {
+    fn queue_piece(&self, stream: &CudaStream, groups: [u64; 3]) -> Result<()> {
         let [groups, shape] =
             [groups, self.shape].map(|size| size.map(|extent| extent as u32).into());
-        let parameters = &mut self.parameters(call);
+        let parameters = &mut self.parameters();
         // SAFETY: the pointers follow the entry's parameters, and the driver copies what they
         // point at before it returns. The buffers are freed in stream order, after the launch.
         unsafe {
@@ -140,11 +122,7 @@ impl Launch {
     }
 
     /// Lends it as a node, for a grid that fits one launch.
-    pub fn as_node<R>(
-        &self,
-        call: &KernelCall<'_>,
-        take: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> R,
-    ) -> R {
+    pub fn as_node<R>(&self, take: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> R) -> R {
         let [groups, shape] =
             [self.groups, self.shape].map(|size| size.map(|extent| extent as u32));
         take(&sys::CUDA_KERNEL_NODE_PARAMS {
@@ -156,31 +134,18 @@ impl Launch {
             blockDimY: shape[1],
             blockDimZ: shape[2],
             sharedMemBytes: self.memory,
-            kernelParams: self.parameters(call).as_mut_ptr(),
+            kernelParams: self.parameters().as_mut_ptr(),
             extra: ptr::null_mut(),
             kern: ptr::null_mut(),
             ctx: ptr::null_mut(),
         })
     }
 
-    /// Where each parameter is. A number's is its low bytes.
+    /// Where each parameter is.
     #[inline]
-    fn parameters(&self, call: &KernelCall<'_>) -> SmallVec<[*mut c_void; 36]> {
-        let place = |word: usize| self.words[word..].as_ptr().cast_mut().cast();
-        let (mut all, mut next) = (SmallVec::new(), 0);
-        for argument in call.arguments() {
-            all.push(place(next));
-            if let Argument::Buffer { .. } = argument {
-                all.push(place(next + 1));
-            }
-            next += if let Argument::Bytes(bytes) = argument { word_count(bytes) } else { 2 };
-        }
-        all.extend((next..self.words.len()).map(place));
-        all.extend(self.maps.iter().map(|map| ptr::from_ref(map).cast_mut().cast()));
-        all
+    fn parameters(&self) -> SmallVec<[*mut c_void; 36]> {
+        let words = self.starts.iter().map(|&start| self.words[start.into()..].as_ptr().cast());
+        let maps = self.maps.iter().map(|map| ptr::from_ref(map).cast::<c_void>());
+        words.chain(maps).map(<*const c_void>::cast_mut).collect()
     }
-}
-
-fn word_count(bytes: &[u8]) -> usize {
-    bytes.len().div_ceil(size_of::<u64>())
 }

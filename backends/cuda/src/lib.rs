@@ -11,51 +11,53 @@ mod code;
 mod current;
 mod device;
 mod discovery;
-mod grid;
 mod interop;
 mod launch;
-mod lineage;
 mod linker;
 mod loader;
 mod memory;
 mod pinning;
 mod pool;
-mod queue;
 mod replay;
-mod schedule;
 mod staging;
 mod stalls;
+mod stream;
 mod tensor_map;
-mod uses;
-mod words;
 
 use std::{any::Any, sync::Arc, time::Duration};
 
 use code::Code;
 pub use cudarc;
-use cudarc::driver::{CudaStream, DriverError, sys};
+use cudarc::driver::{
+    CudaStream, DriverError,
+    sys::{self, CUdevice_attribute::*},
+};
 use current::{Current, Tidy};
 use device::Device;
 pub use discovery::{architecture, ordinals};
 pub use interop::{Loan, download, hand_over, upload};
-use queue::Queue;
-use trilby_ir::Machine;
-use trilby_mlir::{Architecture, DiskCache};
+use launch::Launch;
+use replay::Replays;
+use trilby_lowering::{Grid, Target};
+use trilby_ptx::Architecture;
 use trilby_runtime::{
-    Backend, CodeCache, CodeGenerator, ComputeCall, Error, Hardware, KernelCall, NDRange, Replayer,
-    Result, Sequence, Variants,
+    Backend, CodeGenerator, ComputeCall, DiskCache, Error, KernelCall, NDRange, Program, Programs,
+    Replayer, Result, Sequence,
+    queue::{Mutex, Queue, Setup},
 };
 
 /// A backend that runs kernels on one queue of a GPU.
 pub struct Cuda {
-    queue: Tidy<Queue>,
+    replays: Tidy<Mutex<Replays>>,
+    queue: Tidy<Queue<Device>>,
     compiler: Tidy<Arc<Compiler>>,
 }
 
 /// What all queues compile with.
 struct Compiler {
-    target: Architecture,
-    memory: CodeCache<Variants<Code>>,
+    architecture: Architecture,
+    multiprocessors: usize,
+    programs: Programs<Code>,
     disk: Option<DiskCache>,
 }
 
@@ -66,9 +68,9 @@ impl Cuda {
     }
 
     /// As [`Self::new`], with code for an earlier architecture, to test that on a later GPU.
-    pub fn with_architecture(ordinal: usize, target: Architecture) -> Result<Self> {
+    pub fn with_architecture(ordinal: usize, architecture: Architecture) -> Result<Self> {
         let _current = Current::keep();
-        Self::on(Device::open(ordinal)?, target)
+        Self::on(Device::open(ordinal)?, architecture)
     }
 
     /// A backend in the context of `stream`, whose first queue that is.
@@ -80,74 +82,108 @@ impl Cuda {
                     .into(),
             ));
         }
-        let target = architecture(stream.context().ordinal())?;
-        Self::on(Device::new(stream)?, target)
+        let own = architecture(stream.context().ordinal())?;
+        Self::on(Device::new(stream)?, own)
     }
 
-    fn on(device: Device, target: Architecture) -> Result<Self> {
-        let disk = DiskCache::from_env();
-        let compiler = Arc::new(Compiler { target, memory: CodeCache::default(), disk });
-        Ok(Self { queue: Tidy::new(Queue::new(Arc::new(device))?), compiler: Tidy::new(compiler) })
+    fn on(device: Device, architecture: Architecture) -> Result<Self> {
+        let (ask, mut target) = (
+            |attribute| device.context.attribute(attribute).map_err(driver),
+            architecture.target(),
+        );
+        target.limits.group_bytes =
+            ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u64;
+        let compiler = Compiler {
+            architecture,
+            multiprocessors: ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            programs: Programs::new(target),
+            disk: DiskCache::from_env(),
+        };
+        Self::with_new_queue(Arc::new(device), Arc::new(compiler))
+    }
+
+    fn with_new_queue(device: Arc<Device>, compiler: Arc<Compiler>) -> Result<Self> {
+        let (queue, replays) = (Tidy::new(Queue::new(device)?), Tidy::new(Mutex::default()));
+        Ok(Self { replays, queue, compiler: Tidy::new(compiler) })
+    }
+
+    /// The architecture that it compiles for.
+    pub fn architecture(&self) -> Architecture {
+        self.compiler.architecture
     }
 
     #[inline]
-    fn code(&self, call: &KernelCall<'_>) -> Result<Arc<Code>> {
-        let (Compiler { target, memory, disk }, context) =
-            (&**self.compiler, &self.queue.device.context);
-        let variants = memory.get(call, || Ok(Variants::new(call, Machine::Cuda)))?;
-        let code = variants
-            .get(call, |variant| Code::compile(context, call, variant, *target, disk.as_ref()))?;
-        code.admit(call).map(|()| code)
+    fn grid(&self) -> &Grid {
+        self.compiler.programs.target().as_grid().expect("a GPU launches grids")
+    }
+
+    #[inline]
+    fn program(&self, call: &KernelCall<'_>) -> Result<Arc<Program<Code>>> {
+        let Compiler { architecture, programs, disk, .. } = &**self.compiler;
+        let (context, gpu) = (&self.queue.device.context, (*architecture, programs.target()));
+        let program = programs
+            .get(call, |entry| Code::compile(context, call.kernel(), entry, gpu, disk.as_ref()))?;
+        program.code.admit(call).map(|()| program)
     }
 }
 
 impl Backend for Cuda {
+    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+        let Some(call) = call.over(range)? else { return Ok(()) };
+        let _current = Current::keep();
+        let (program, grid) = (self.program(&call)?, self.grid());
+        self.queue.submit(&program, &call, |setup| {
+            Launch::new(&program, &call, grid, setup)?.queue(&self.queue.stream, grid)
+        })
+    }
+
     fn name(&self) -> String {
         format!("cuda:{}", self.queue.device.context.ordinal())
+    }
+
+    fn target(&self) -> Option<&Target> {
+        Some(self.compiler.programs.target())
+    }
+
+    fn cores(&self) -> Option<usize> {
+        Some(self.compiler.multiprocessors)
+    }
+
+    fn hardware(&self) -> Option<String> {
+        Some(format!("{} for {}", self.queue.device.context.name().ok()?, self.architecture()))
     }
 
     fn code_generator(&self) -> Option<CodeGenerator> {
         Some(CodeGenerator::Llvm)
     }
 
-    fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
-        let Some(call) = call.over(range)? else { return Ok(()) };
-        let _current = Current::keep();
-        self.queue.submit(self.code(&call)?, &call)
-    }
-
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let _current = Current::keep();
-        call.over(range)?.map_or(Ok(()), |call| self.code(&call).map(drop))
+        call.over(range)?.map_or(Ok(()), |call| self.program(&call).map(drop))
     }
 
     fn queue(&self) -> Result<Option<Box<dyn Backend>>> {
         let _current = Current::keep();
-        let queue = Tidy::new(Queue::new(self.queue.device.clone())?);
-        Ok(Some(Box::new(Self { queue, compiler: Tidy::new(self.compiler.clone()) })))
+        Ok(Some(Box::new(Self::with_new_queue(self.queue.device.clone(), self.compiler.clone())?)))
     }
 
     fn synchronize(&self) -> Result<()> {
+        let _current = Current::keep();
         self.queue.synchronize()
     }
 
     fn time(&self, call: ComputeCall<'_>) -> Result<Duration> {
-        self.queue.time(call)
-    }
-
-    fn hardware(&self) -> Option<Hardware> {
-        let context = &self.queue.device.context;
-        let cores = context
-            .attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-            .ok()?;
-        Some(Hardware {
-            name: format!("{} for {}", context.name().ok()?, self.compiler.target),
-            cores: cores as usize,
-        })
-    }
-
-    fn fuses_for(&self) -> Option<Machine> {
-        Some(Machine::Cuda)
+        let mark = || {
+            let _current = Current::keep();
+            let event = self.queue.stream.record_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
+            event.map(Tidy::new).map_err(driver)
+        };
+        let start = mark()?;
+        call.run()?;
+        let (end, _current) = (mark()?, Current::keep());
+        let milliseconds = start.elapsed_ms(&end).map_err(driver)?;
+        self.queue.synchronize()?;
+        Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }
 
     fn replayer(&self) -> Option<&dyn Replayer> {
@@ -162,10 +198,23 @@ impl Backend for Cuda {
 impl Replayer for Cuda {
     /// Whatever goes wrong here comes up again when the calls are dispatched one by one.
     fn replay(&self, sequence: &Sequence<'_>) -> bool {
-        let _current = Current::keep();
-        let code = |call| self.code(call).ok().filter(|code| grid::fits(code.grid(call).0));
-        let codes: Option<Vec<_>> = sequence.calls.iter().map(code).collect();
-        codes.is_some_and(|codes| matches!(self.queue.replay(codes, sequence), Ok(true)))
+        let (_current, grid) = (Current::keep(), self.grid());
+        let in_one_launch = |call: &KernelCall<'_>| {
+            let program = self.program(call).ok()?;
+            grid.fits(call.groups(&program.entry, grid, program.code.max_group_size).0)
+                .then_some(program)
+        };
+        let programs: Option<Vec<_>> = sequence.calls.iter().map(in_one_launch).collect();
+        let (Some(programs), mut replays) = (programs, self.replays.lock()) else { return false };
+        let Some(seen) = replays.repeated(sequence, &programs) else { return false };
+        let launch = |setups: &[Setup<'_>]| {
+            let all = programs.iter().zip(sequence.calls).zip(setups);
+            let launches =
+                all.map(|((program, call), setup)| Launch::new(program, call, grid, setup));
+            seen.launch(&self.queue.stream, sequence, launches.collect::<Result<_>>()?)
+                .map_err(driver)
+        };
+        matches!(self.queue.submit_all(&programs, sequence.calls, launch), Ok(true))
     }
 }
 

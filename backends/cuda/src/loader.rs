@@ -9,7 +9,7 @@ use cudarc::driver::{
     CudaContext, DriverError,
     sys::{self, CUjit_option, CUjit_option::*},
 };
-use trilby_mlir::{DiskCache, InCompiler};
+use trilby_runtime::{DiskCache, InCompiler};
 use trilby_runtime::{Error, Kernel, Result};
 
 use crate::{

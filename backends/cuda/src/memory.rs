@@ -10,7 +10,7 @@ use std::{
 
 use cudarc::driver::{CudaEvent, CudaStream, result};
 use parking_lot::Mutex;
-use trilby_runtime::{DeviceMemory, HostSide, Region, Result};
+use trilby_runtime::{DeviceMemory, HostSide, Region, Result, queue::Device as _};
 
 use crate::{
     current::{Current, Tidy},

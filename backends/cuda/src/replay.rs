@@ -7,7 +7,7 @@ use std::{ptr, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys};
 use rustc_hash::FxHashMap;
-use trilby_runtime::Sequence;
+use trilby_runtime::{Program, Sequence};
 
 use crate::{code::Code, launch::Launch};
 
@@ -38,12 +38,17 @@ struct Graph {
 unsafe impl Send for Graph {}
 
 impl Replays {
-    /// What is kept of `sequence`, whose calls have these `codes`, unless this is its first time.
-    pub fn repeated(&mut self, sequence: &Sequence<'_>, codes: &[Arc<Code>]) -> Option<&mut Seen> {
+    /// What is kept of `sequence`, whose calls have these `programs`, unless this is its first time.
+    pub fn repeated(
+        &mut self,
+        sequence: &Sequence<'_>,
+        programs: &[Arc<Program<Code>>],
+    ) -> Option<&mut Seen> {
         // Code lives as long as the backend, so no other has its address.
-        let mut key = Vec::with_capacity(3 * codes.len());
-        for (code, after) in codes.iter().zip(sequence.after) {
-            key.extend([Arc::as_ptr(code).addr(), after.len()]);
+        let mut key = Vec::with_capacity(3 * programs.len());
+        for (position, program) in programs.iter().enumerate() {
+            let after = sequence.after(position);
+            key.extend([Arc::as_ptr(program).addr(), after.len()]);
             key.extend_from_slice(after);
         }
         self.clock += 1;
@@ -70,7 +75,7 @@ impl Seen {
         launches: Vec<Launch>,
     ) -> Result<(), DriverError> {
         let graph = match self.graph.take() {
-            Some(mut graph) => graph.update(sequence, launches).map(|()| graph)?,
+            Some(mut graph) => graph.update(launches).map(|()| graph)?,
             None => Graph::new(stream.context(), sequence, launches)?,
         };
         // SAFETY: each node is a sound launch, and follows all those that it conflicts with.
@@ -90,17 +95,17 @@ impl Graph {
         let mut new = Self { context: context.clone(), graph, executable, nodes: Vec::new() };
         // SAFETY: the driver writes one handle.
         unsafe { sys::cuGraphCreate(&mut new.graph, 0) }.result()?;
-        for (launch, (call, after)) in
-            launches.into_iter().zip(sequence.calls.iter().zip(sequence.after))
-        {
-            let (mut node, after): (_, Vec<_>) =
-                (ptr::null_mut(), after.iter().map(|&n| new.nodes[n].0).collect());
+        for (position, launch) in launches.into_iter().enumerate() {
+            let (mut node, after): (_, Vec<_>) = (
+                ptr::null_mut(),
+                sequence.after(position).iter().map(|&n| new.nodes[n].0).collect(),
+            );
             let first = after.first().map_or(ptr::null(), |_| after.as_ptr());
             // SAFETY: those nodes are the graph's own, and the driver copies the parameters.
             let add = |parameters: &_| unsafe {
                 sys::cuGraphAddKernelNode_v2(&mut node, new.graph, first, after.len(), parameters)
             };
-            launch.as_node(call, add).result()?;
+            launch.as_node(add).result()?;
             new.nodes.push((node, launch));
         }
         // SAFETY: the graph is alive, and the driver writes one handle.
@@ -108,21 +113,15 @@ impl Graph {
         Ok(new)
     }
 
-    fn update(
-        &mut self,
-        sequence: &Sequence<'_>,
-        launches: Vec<Launch>,
-    ) -> Result<(), DriverError> {
-        for ((node, held), (launch, call)) in
-            self.nodes.iter_mut().zip(launches.into_iter().zip(sequence.calls))
-        {
+    fn update(&mut self, launches: Vec<Launch>) -> Result<(), DriverError> {
+        for ((node, held), launch) in self.nodes.iter_mut().zip(launches) {
             if *held != launch {
                 // SAFETY: the node is the executable's own and keeps its function. Launches that are
                 // already queued keep what they had.
                 let set = |parameters: &_| unsafe {
                     sys::cuGraphExecKernelNodeSetParams_v2(self.executable, *node, parameters)
                 };
-                launch.as_node(call, set).result()?;
+                launch.as_node(set).result()?;
                 *held = launch;
             }
         }

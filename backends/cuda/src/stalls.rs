@@ -6,7 +6,7 @@
 //! off, the reader gets what the pair held before it was cleared.
 
 use object::{LittleEndian, Object, ObjectSection, SectionKind, read::elf::ElfFile64};
-use trilby_mlir::Architecture;
+use trilby_ptx::Architecture;
 
 /// The first driver whose assembler waits long enough.
 const FIXED_IN: i32 = 13_050;
@@ -126,8 +126,8 @@ mod tests {
     fn the_disassembler_agrees_on_each_checked_architecture() {
         for name in &CHECKED[2..] {
             let ptx = format!(".version 9.0\n.target {name}\n{CLEARS}");
-            let sass = match trilby_mlir::Cubin::assemble(&ptx, name.parse().unwrap()) {
-                Err(trilby_runtime::Error::Unavailable(why))
+            let sass = match trilby_ptx::toolkit::Cubin::assemble(&ptx, name.parse().unwrap()) {
+                Err(trilby_lowering::CodegenError::Unavailable(why))
                     if std::env::var_os("REQUIRE_PTXAS").is_none() =>
                 {
                     return eprintln!("skipped: {why}");

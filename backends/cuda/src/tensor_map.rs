@@ -5,9 +5,9 @@ use std::ptr;
 use cudarc::driver::sys::{self, CUtensorMapDataType::*};
 use trilby_ir::TILE_ROW_BYTES;
 use trilby_lowering::TensorMap;
-use trilby_runtime::{Argument, KernelCall, Result};
+use trilby_runtime::{Argument, KernelCall, Result, queue::Use};
 
-use crate::{driver, uses::Use};
+use crate::driver;
 
 #[derive(PartialEq)]
 #[repr(C, align(128))]

@@ -87,6 +87,10 @@ impl Debug {
 }
 
 impl Backend for Debug {
+    fn cores(&self) -> Option<usize> {
+        Some(1)
+    }
+
     fn name(&self) -> String {
         let mode = match self.mode {
             DebugMode::Native => "native",

@@ -26,6 +26,9 @@ impl Native {
                 format!("it uses {feature}, which `Native` mode cannot run; use `Interpret`");
             return Err(Error::refused(call.kernel(), reason));
         }
+        if call.is_fused() {
+            return Err(call.refuse("a fused kernel has no Rust function"));
+        }
         if call.kernel().options().time_limit.is_some() {
             let reason = "`Native` mode cannot stop it at a time limit; use `Interpret`";
             return Err(Error::refused(call.kernel(), reason));

@@ -130,7 +130,7 @@ impl<'a> Item<'a> {
             OpKind::MulAdd => eval::mul_add(step.scalars[0], operand(0), operand(1), operand(2)),
             OpKind::Cast => eval::cast(step.scalars[0], step.scalars[1], operand(0)),
             OpKind::Bitcast => operand(0),
-            OpKind::Ptx(_) => return Err(Check::misplaced_ptx().into()),
+            OpKind::Ptx(_) | OpKind::Intrinsic(_) => return Err(Check::misplaced_ptx().into()),
             OpKind::Select => operand(if operand(0) != 0 { 1 } else { 2 }),
             OpKind::Query(query, axis) => self.answer(*query)[*axis as usize].into(),
 

@@ -61,6 +61,10 @@ impl Interpreter {
 }
 
 impl Backend for Interpreter {
+    fn cores(&self) -> Option<usize> {
+        Some(1)
+    }
+
     fn name(&self) -> String {
         "interpreter".into()
     }
@@ -82,9 +86,9 @@ pub fn run_as(call: &KernelCall<'_>, module: &Module) -> Result<()> {
     interpret(call, module, Order::Forward, None)
 }
 
-/// Runs `call`, which is over `range`, and counts what its warps would do on a GPU.
-pub fn profile(range: NDRange, call: &KernelCall<'_>) -> Result<Vec<ProfileRow>> {
-    let mut profiler = Profiler::new(range, call);
+/// Runs `call`, and counts what its warps would do on a GPU.
+pub fn profile(call: &KernelCall<'_>) -> Result<Vec<ProfileRow>> {
+    let mut profiler = Profiler::new(call);
     interpret(call, call.kernel().ssa(), Order::Forward, Some(&mut profiler))?;
     Ok(profiler.rows())
 }

@@ -7,8 +7,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trilby_ir::*;
-use trilby_lowering::entry::choose_group;
-use trilby_runtime::{KernelCall, NDRange};
+use trilby_lowering::Grid;
+use trilby_runtime::KernelCall;
 
 use crate::{
     item::{Access, Event, Item},
@@ -20,6 +20,8 @@ const SECTOR_BYTES: u64 = 32;
 const BANKS: u64 = 32;
 const BANK_BYTES: u64 = 4;
 const MAX_GROUP_SIZE: u64 = 1024;
+/// Of its limits only the depth of a group matters here.
+const GRID: Grid = Grid::new([u64::MAX; 3], 64);
 
 /// What warps did, at one line of the source, with one buffer or variable of group memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,11 +91,8 @@ struct Request {
 }
 
 impl Profiler {
-    pub fn new(range: NDRange, call: &KernelCall<'_>) -> Self {
-        let rows = call.kernel().features().rows;
-        let spanned = |[x, y, z]: [u64; 3]| if rows { [x, y, z] } else { [x, 1, 1] };
-        let hint = range.local_size().map(|local| spanned(local.map(|extent| extent as u64)));
-        let chosen = || choose_group(spanned(call.global_size()), hint, MAX_GROUP_SIZE);
+    pub fn new(call: &KernelCall<'_>) -> Self {
+        let chosen = || call.choose_group(call.global_size(), &GRID, MAX_GROUP_SIZE);
         let (open, totals) = Default::default();
         let loops = loops(call.kernel().ssa().entry());
         Self { group_size: call.group_size().unwrap_or_else(chosen), loops, open, totals }

@@ -3,14 +3,14 @@
 use melior::ir::{self as mlir, BlockLike, BlockRef, Region, RegionLike, TypeLike, ValueLike};
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
+use trilby_ptx::tensor::Tensors;
 
 use crate::{
     arithmetic::Arithmetic,
     atomics,
     build::Builder,
     memory::{self, Place},
-    tensor::Tensors,
-    vector, wide_masks,
+    tensor, vector, wide_masks,
 };
 
 /// Translates the other ops: declared memory, `return`, and what only one machine has.
@@ -47,7 +47,7 @@ pub(crate) fn emit<'c: 'b, 'b>(
         emitter.blocks.insert(block, output);
     }
     if let Some(tensors) = tensors {
-        tensors.begin(Builder { block: emitter.blocks[&function.entry()], ..outer });
+        tensor::begin(Builder { block: emitter.blocks[&function.entry()], ..outer }, tensors);
     }
     for &block in ControlFlow::new(function).order() {
         for op in function[block].ops.iter().map(|&op| &function[op]) {
@@ -55,7 +55,8 @@ pub(crate) fn emit<'c: 'b, 'b>(
                 Builder { block: emitter.blocks[&block], location: locate(&op.location), ..outer };
             if let (OpKind::Tensor(kind), Some(tensors)) = (&op.kind, tensors) {
                 let x: Vec<_> = op.uses().map(|value| emitter.values[&value]).collect();
-                emitter.values.extend(op.results.iter().copied().zip(tensors.op(
+                emitter.values.extend(op.results.iter().copied().zip(tensor::op(
+                    tensors,
                     b,
                     function,
                     (*kind, op),

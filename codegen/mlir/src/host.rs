@@ -6,8 +6,7 @@ use melior::{
     ir::{self as mlir, BlockLike, Region, RegionLike},
 };
 use trilby_ir::*;
-use trilby_lowering::entry::Scratch;
-use trilby_runtime::Kernel;
+use trilby_lowering::{Param, entry::Scratch};
 
 use crate::{
     blocks::{self, Platform},
@@ -26,7 +25,7 @@ const POINTER: Type = Type::Ptr(Space::Generic);
 /// The ops have their places in the source only if there are `frames`.
 pub(crate) fn emit<'c>(
     context: &'c Context,
-    kernel: &Kernel,
+    params: &[Param],
     mut function: Function,
     frames: Option<&Frames<'_>>,
 ) -> (mlir::Module<'c>, Scratch) {
@@ -37,14 +36,12 @@ pub(crate) fn emit<'c>(
     [POINTER; 2].into_iter().for_each(|ty| _ = function.add_param(function.entry(), ty));
     let (module, body) = (mlir::Module::new(location), Region::new());
     let top = Builder { context, block: module.body(), location, machine: Machine::Cpu };
-    let mut host =
-        Host { globals: Globals::new(top, &function), scratch: Scratch::EMPTY, stack: 0 };
+    let mut host = Host { globals: Globals::new(top), scratch: Scratch::EMPTY, stack: 0 };
     blocks::emit(top, &function, &body, &mut host, None, locate);
 
     let types: Vec<Type> =
         function.params().iter().map(|&param| function.ty(param).clone()).collect();
-    let mut attributes = parameter_attributes(kernel);
-    attributes.resize(types.len() - 2, "{}");
+    let mut attributes = Vec::from_iter(params.iter().map(attributes_of));
     let scratch = format!("{{llvm.noalias, llvm.align = {} : i64}}", host.scratch.align);
     attributes.extend([&*scratch, "{llvm.noalias}"]);
     let name =
@@ -99,19 +96,11 @@ fn caller<'c>(top: Builder<'c, '_>, callee: &str, types: &[Type]) -> Region<'c> 
     body
 }
 
-/// The attributes of the entry's parameters that stand for the kernel's own.
-fn parameter_attributes(kernel: &Kernel) -> Vec<&'static str> {
-    let source = kernel.ssa().entry();
-    let attributes = |(&param, access): (&Value, &trilby_lowering::Access)| match source.ty(param) {
-        // `noalias` would let LLVM move an access across the atomic that hands it to another thread.
-        Type::Slice(_) if access.atomically || (access.writes && kernel.features().atomics) => {
-            vec!["{}"; 2]
-        }
-        Type::Slice(_) => vec!["{llvm.noalias}", "{}"],
-        Type::Ref(_) => vec!["{llvm.noalias}"],
-        _ => vec!["{}"],
-    };
-    source.params().iter().zip(kernel.accesses()).flat_map(attributes).collect()
+fn attributes_of(param: &Param) -> &'static str {
+    match param {
+        Param::Buffer { is_restrict: true, .. } | Param::Aggregate { .. } => "{llvm.noalias}",
+        _ => "{}",
+    }
 }
 
 struct Host<'c, 'm> {

@@ -2,19 +2,11 @@
 
 use melior::{StringRef, ir::Module};
 use mlir_sys::*;
-use trilby_ir::Machine;
-use trilby_lowering::{
-    Masks, VectorUnit,
-    entry::{Entry, Scratch},
-};
-use trilby_runtime::{Error, Kernel, Result};
+use trilby_ir::{Function, Machine};
+use trilby_lowering::{CodegenError, Entry, Masks, VectorUnit, entry::Scratch};
+use trilby_ptx::toolkit;
 
-use crate::{
-    InCompiler, host,
-    lines::Frames,
-    session::{Session, with_locals},
-    toolkit, wide_masks,
-};
+use crate::{Result, host, lines::Frames, session::Session, wide_masks};
 
 const TO_LLVM: &str = "convert-arith-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts";
 const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=LineTablesOnly}";
@@ -53,20 +45,19 @@ impl JitCode {
         unit(16, if cfg!(target_arch = "x86_64") { 16 } else { 32 }, Masks::Absent)
     }
 
-    /// Compiles an entry of `kernel` that was made for `unit`.
-    pub fn compile(kernel: &Kernel, entry: &Entry, unit: &VectorUnit) -> Result<Self> {
-        with_locals(|| Self::new(kernel, entry, unit, None))
+    /// Compiles an entry that was lowered for `unit`.
+    pub fn compile(entry: &Entry, unit: &VectorUnit) -> Result<Self> {
+        Self::new(entry, unit, None)
     }
 
-    /// The code of [`Self::compile`], as `objdump` prints it, with the lines of its source.
-    pub fn assembly(kernel: &Kernel, entry: &Entry, unit: &VectorUnit) -> Result<String> {
-        let failed = |error| Error::Inspection(format!("cannot keep the object file: {error}"));
-        let frames = Frames::new(entry.module.entry(), &kernel.functions());
-        let (code, folder) = (
-            with_locals(|| Self::new(kernel, entry, unit, Some(&frames)))?,
-            tempfile::tempdir().map_err(failed)?,
-        );
-        let (path, _inside) = (folder.path().join("kernel.o"), InCompiler::enter()?);
+    /// The code of [`Self::compile`], as `objdump` prints it, with the lines of the functions that it was made from.
+    pub fn assembly(entry: &Entry, unit: &VectorUnit, sources: &[&Function]) -> Result<String> {
+        let failed =
+            |error| CodegenError::Inspection(format!("cannot keep the object file: {error}"));
+        let frames = Frames::new(entry.module.entry(), sources);
+        let (code, folder) =
+            (Self::new(entry, unit, Some(&frames))?, tempfile::tempdir().map_err(failed)?);
+        let path = folder.path().join("kernel.o");
         // SAFETY: the engine is alive, and the name outlives the call.
         unsafe {
             mlirExecutionEngineDumpToObjectFile(
@@ -74,24 +65,21 @@ impl JitCode {
                 StringRef::new(&path.to_string_lossy()).to_raw(),
             );
         }
-        Ok(toolkit::objdump(&folder, "kernel.o")? + &frames.legend("#"))
+        let arguments = ["-d", "--line-numbers", "--no-show-raw-insn", "kernel.o"];
+        let [text, _] = toolkit::run("objdump", "GNU binutils", &arguments, &folder)?;
+        Ok(text + &frames.legend("#"))
     }
 
     /// With `frames`, the engine keeps its object file, which has line tables.
-    fn new(
-        kernel: &Kernel,
-        entry: &Entry,
-        unit: &VectorUnit,
-        frames: Option<&Frames<'_>>,
-    ) -> Result<Self> {
-        let session = Session::new(kernel, Machine::Cpu)?;
+    fn new(entry: &Entry, unit: &VectorUnit, frames: Option<&Frames<'_>>) -> Result<Self> {
         let function = entry.module.entry();
+        let session = Session::new(&function.location, Machine::Cpu);
         let function = if unit.masks == Masks::Free {
             function.clone()
         } else {
             wide_masks::widened(function)
         };
-        let (mut module, scratch) = host::emit(&session.context, kernel, function, frames);
+        let (mut module, scratch) = host::emit(&session.context, &entry.params, function, frames);
         session.run("mlir_to_llvm", TO_LLVM, &mut module)?;
         frames.map_or(Ok(()), |_| session.run("line_tables", ADD_LINES, &mut module))?;
         let _span = tracing::debug_span!("pass", name = "llvm").entered();
@@ -122,7 +110,6 @@ fn engine(module: &Module<'_>, keeps_object: bool) -> Option<MlirExecutionEngine
 
 impl Drop for JitCode {
     fn drop(&mut self) {
-        let Ok(_inside) = InCompiler::enter() else { return };
         // SAFETY: this owns the engine, and the function is valid only while this lasts.
         unsafe { mlirExecutionEngineDestroy(self.engine) }
     }

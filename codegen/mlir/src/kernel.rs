@@ -5,9 +5,9 @@ use melior::{
     ir::{self as mlir, Region, RegionLike, operation::OperationMutLike},
 };
 
-use trilby_ir::{stage::MappedPointers, *};
-use trilby_lowering::{Features, TensorMap, VECTOR_BYTES, entry, may_meet_in_different_rounds};
-use trilby_runtime::Kernel;
+use trilby_ir::*;
+use trilby_lowering::{Param, TensorMap};
+use trilby_ptx::{Architecture, GroupMemory, intrinsics, tensor::Tensors};
 
 use crate::{
     Request,
@@ -15,7 +15,6 @@ use crate::{
     build::{Builder, location_of},
     lines::Frames,
     memory::{self, Globals},
-    tensor::Tensors,
 };
 
 pub(crate) struct Emitted<'c> {
@@ -30,12 +29,11 @@ pub(crate) struct Emitted<'c> {
 pub(crate) fn emit<'c>(
     context: &'c Context,
     request: &Request<'_>,
-    entry: &Staged<MappedPointers>,
     frames: &Frames<'_>,
     level: u8,
 ) -> Emitted<'c> {
     let _span = tracing::debug_span!("pass", name = "to_mlir").entered();
-    let function = entry.entry();
+    let (entry, function) = (request.entry, request.entry.module.entry());
     let location = location_of(context, frames, &function.location);
     let ascii = function.name.as_str().replace(|c: char| !c.is_ascii(), "_");
     let symbol = format!("trilby_{ascii}");
@@ -47,30 +45,24 @@ pub(crate) fn emit<'c>(
         location,
         machine: Machine::Cuda,
     };
-    let aligns_barriers = !may_meet_in_different_rounds(&request.variant.ssa);
-    let mut platform = Gpu { globals: Globals::new(gpu, function), aligns_barriers };
-    let tensors = Tensors::new(request, function);
+    let (group, aligns_barriers) = (GroupMemory::new(function), entry.has_aligned_barriers);
+    let mut platform = Gpu { globals: Globals::new(gpu), group, aligns_barriers };
+    let tensors = Tensors::new(entry, request.architecture);
     blocks::emit(gpu, function, &body, &mut platform, Some(&tensors), |at| {
         location_of(context, frames, at)
     });
-    let dynamic_memory = platform.globals.reserved;
+    let dynamic_memory = platform.group.reserved;
 
     let types: Vec<String> =
         function.params().iter().map(|&param| gpu.spelling(function.ty(param))).collect();
-    let mut attributes = parameter_attributes(gpu, request.kernel, &request.variant.aligned);
-    // The tensor maps come last.
-    let map = in_place(gpu, &Type::array(Scalar::U64, TensorMap::WORDS as u64), TensorMap::ALIGN);
-    let added = function.params()[attributes.len()..].iter().map(|&param| function.ty(param));
-    attributes.extend(
-        added.map(|ty| if *ty == Type::Ptr(Space::Argument) { map.clone() } else { "{}".into() }),
-    );
+    let attributes = Vec::from_iter(entry.params.iter().map(|&param| attributes_of(gpu, param)));
     let parameter_attributes = format!("[{}]", attributes.join(", "));
     let mut settings = vec![
         ("sym_name", format!("\"{symbol}\"")),
         ("function_type", format!("({}) -> ()", types.join(", "))),
         ("gpu.kernel", "unit".into()),
     ];
-    if let Some([x, y, z]) = request.variant.local.map(entry::gpu_shape) {
+    if let Some([x, y, z]) = entry.group_shape {
         settings.push(("known_block_size", format!("array<i32: {x}, {y}, {z}>")));
     }
     if tensors.passes_registers() {
@@ -82,7 +74,8 @@ pub(crate) fn emit<'c>(
     let mut module = mlir::Module::new(location);
     module.as_operation_mut().set_attribute("gpu.container_module", mlir::Attribute::unit(context));
     let top = Builder { block: module.body(), ..gpu };
-    let targets = format!("[{}]", request.target.attribute(level, tensors.is_specific));
+    let targets =
+        format!("[{}]", target_attribute(request.architecture, level, tensors.is_specific));
     top.append(
         top.op("gpu.module", &[], &[("sym_name", "\"kernels\""), ("targets", &targets)])
             .add_regions([contents]),
@@ -90,45 +83,37 @@ pub(crate) fn emit<'c>(
     Emitted { module, symbol, dynamic_memory, parameter_attributes }
 }
 
-/// The attributes of the entry's parameters that stand for the kernel's own.
-fn parameter_attributes(b: Builder<'_, '_>, kernel: &Kernel, aligned: &[bool]) -> Vec<String> {
-    // `noalias` would let LLVM move an access to a written buffer across a barrier or a fence.
-    let Features { barriers, warps, atomics, .. } = *kernel.features();
-    let communicates = barriers || warps || atomics;
-    let source = kernel.ssa().entry();
-    let params = source.params().iter().map(|&param| source.ty(param));
-    let attributes =
-        params.zip(kernel.accesses()).zip(aligned).flat_map(|((ty, access), &aligned)| match ty {
-            Type::Slice(_) => {
-                let all = [
-                    // LLVM 22 crashes on an atomic load from a buffer that it knows to be constant.
-                    ((!access.writes || !communicates) && !access.atomically)
-                        .then(|| "llvm.noalias".into()),
-                    (!access.writes).then(|| "llvm.readonly".into()),
-                    aligned.then(|| format!("llvm.align = {VECTOR_BYTES} : i64")),
-                ];
-                vec![
-                    format!(
-                        "{{{}}}",
-                        all.into_iter().flatten().collect::<Vec<String>>().join(", ")
-                    ),
-                    "{}".into(),
-                ]
-            }
-            Type::Ref(data) => vec![in_place(b, data, data.align())],
-            _ => vec!["{}".into()],
-        });
-    attributes.collect()
+/// `level` is how much LLVM optimises, from 0 to 3. Code that `is_specific` runs on no later GPU.
+fn target_attribute(gpu: Architecture, level: u8, is_specific: bool) -> String {
+    let (chip, version, suffix) =
+        (gpu.capability(), gpu.ptx_version(), if is_specific { "a" } else { "" });
+    format!(r#"#nvvm.target<O = {level}, chip = "sm_{chip}{suffix}", features = "+ptx{version}">"#)
 }
 
-/// The attributes of a pointer to an argument that the kernel reads where the launch has put it.
-fn in_place(b: Builder<'_, '_>, data: &Type, align: u64) -> String {
-    let bytes = b.spelling(&memory::bytes_of(data));
-    format!("{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}")
+fn attributes_of(b: Builder<'_, '_>, param: Param) -> String {
+    // The kernel reads such an argument where the launch has put it.
+    let in_place = |size: u64, align: u64| {
+        let bytes = b.spelling(&Type::array(Scalar::U8, size));
+        format!("{{llvm.byval = {bytes}, llvm.align = {align} : i64, nvvm.grid_constant}}")
+    };
+    match param {
+        Param::Buffer { is_restrict, is_read_only, align, .. } => {
+            let all = [
+                is_restrict.then(|| "llvm.noalias".into()),
+                is_read_only.then(|| "llvm.readonly".into()),
+                align.map(|align| format!("llvm.align = {align} : i64")),
+            ];
+            format!("{{{}}}", Vec::from_iter(all.into_iter().flatten()).join(", "))
+        }
+        Param::Aggregate { size, align, .. } => in_place(size, align),
+        Param::TensorMap(_) => in_place(TensorMap::BYTES, TensorMap::ALIGN),
+        _ => "{}".into(),
+    }
 }
 
 struct Gpu<'c, 'm> {
     globals: Globals<'c, 'm>,
+    group: GroupMemory,
     /// Whether a warp's lanes come to each barrier together, which PTX's usual one demands.
     aligns_barriers: bool,
 }
@@ -149,10 +134,16 @@ impl<'c: 'm, 'm> Platform<'c> for Gpu<'c, 'm> {
         Some(match &op.kind {
             Query(query, axis) => hardware_id(b, *query, *axis),
             Variable(ty) => memory::variable(b, ty),
-            Shared(ty) => self.globals.shared(b, ty),
-            SharedSlice => self.globals.dynamic_at(b, self.globals.reserved),
+            Shared(ty) => match self.group.place(ty) {
+                Some(start) => self.globals.dynamic_at(b, start, self.group.dynamic_align),
+                None => self.globals.shared(b, ty),
+            },
+            SharedSlice => {
+                self.globals.dynamic_at(b, self.group.reserved, self.group.dynamic_align)
+            }
             Table(ty, bytes) => self.globals.table(b, ty, bytes),
             Ptx(code) => return inline_ptx(b, function, op, code, x),
+            Intrinsic(kind) => return inline_ptx(b, function, op, &intrinsics::code(*kind), x),
             Warp(kind) => {
                 let (all, last) =
                     (b.constant(Scalar::U32, u32::MAX.into()), b.constant(Scalar::U32, 31));

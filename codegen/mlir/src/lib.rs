@@ -1,56 +1,27 @@
-//! Translates mapped pointers to MLIR's GPU dialect, and has MLIR and LLVM turn that into PTX.
-//! It needs no GPU and no CUDA toolkit. For the host it has them make machine code.
-//! Without the feature `mlir`, compiling gives an error.
+//! Translates a launch entry to MLIR's GPU dialect, and has MLIR and LLVM turn that into PTX. It needs no GPU and no CUDA
+//! toolkit. For the host it has them make machine code. Without the feature `mlir` the crate is empty.
+//!
+//! LLVM must not run beside `exit`, or in a thread-local's destructor. The runtime's `in_compiler` sees to both.
 
-#[cfg(not(feature = "mlir"))]
-mod absent;
-mod architecture;
-#[cfg(feature = "mlir")]
+#![cfg(feature = "mlir")]
+
 mod arithmetic;
-#[cfg(feature = "mlir")]
 mod atomics;
-#[cfg(feature = "mlir")]
 mod bitcode;
-#[cfg(feature = "mlir")]
 mod blocks;
-#[cfg(feature = "mlir")]
 mod build;
-#[cfg(feature = "mlir")]
+mod gpu;
 mod host;
-#[cfg(feature = "mlir")]
 mod jit;
-#[cfg(feature = "mlir")]
 mod kernel;
-#[cfg(feature = "mlir")]
 mod lines;
-#[cfg(feature = "mlir")]
 mod memory;
-#[cfg(feature = "mlir")]
-mod pipeline;
-mod request;
-#[cfg(feature = "mlir")]
 mod session;
-#[cfg(feature = "mlir")]
 mod tensor;
-mod toolkit;
-#[cfg(feature = "mlir")]
 mod vector;
-#[cfg(feature = "mlir")]
-mod warpgroups;
-#[cfg(feature = "mlir")]
 mod wide_masks;
-#[cfg(feature = "mlir")]
-mod workarounds;
 
-#[cfg(not(feature = "mlir"))]
-pub use absent::{compile, list};
-pub use architecture::Architecture;
-#[cfg(feature = "mlir")]
+pub use gpu::{Listing, Memo, Request, list, ptx};
 pub use jit::JitCode;
-#[cfg(feature = "mlir")]
-pub use pipeline::{compile, compile_cached, list};
-pub use request::{Listing, Ptx, Request};
-pub use toolkit::Cubin;
-pub use trilby_runtime::DiskCache;
-#[cfg(feature = "mlir")]
-pub use trilby_runtime::InCompiler;
+
+type Result<T> = std::result::Result<T, trilby_lowering::CodegenError>;

@@ -1,85 +1,37 @@
 //! Declared memory and accesses, in MLIR's LLVM dialect.
 
 use melior::ir::{Region, TypeLike, Value, ValueLike};
-use trilby_ir::{CompareOp, Function, Machine, OpKind, Scalar, Space, TILE_ALIGN, Type};
+use trilby_ir::{CompareOp, Machine, Scalar, Space, Type};
+use trilby_ptx::GroupMemory;
 
 use crate::{arithmetic::Arithmetic, build::Builder};
-
-/// The most shared memory that a kernel can declare; more must be given at the launch.
-const MAX_STATIC_BYTES: u64 = 48 << 10;
-/// The least alignment of declared memory, which lets LLVM use 128-bit accesses.
-const MIN_ALIGN: u64 = 16;
-const MIN_DYNAMIC_ALIGN: u64 = 256;
 
 /// The globals of a module.
 pub(crate) struct Globals<'c, 'm> {
     module: Builder<'c, 'm>,
     count: usize,
-    /// How much dynamic shared memory is in use, if the kernel's is too large to declare.
-    dynamic: Option<u64>,
-    /// How much of it is set aside for that. What the dispatch adds comes after.
-    pub reserved: u64,
-    dynamic_align: u64,
 }
 
 impl<'c: 'm, 'm> Globals<'c, 'm> {
-    pub fn new(module: Builder<'c, 'm>, function: &Function) -> Self {
-        let padded_size = |&op: &trilby_ir::Op| match &function[op].kind {
-            OpKind::Shared(ty) => ty.size().next_multiple_of(MIN_ALIGN) + alignment(ty) - MIN_ALIGN,
-            _ => 0,
-        };
-        let total: u64 = function[function.entry()].ops.iter().map(padded_size).sum();
-        let dynamic = (total > MAX_STATIC_BYTES).then_some(0);
-        let needs = |&op: &trilby_ir::Op| match &function[op].kind {
-            OpKind::Shared(ty) => ty.align(),
-            OpKind::Tensor(_) => TILE_ALIGN,
-            _ => 0,
-        };
-        let dynamic_align = function.all_ops().iter().map(needs).fold(MIN_DYNAMIC_ALIGN, u64::max);
-        let place = |end: u64, &op: &trilby_ir::Op| match &function[op].kind {
-            OpKind::Shared(ty) => end.next_multiple_of(alignment(ty)) + ty.size(),
-            _ => end,
-        };
-        let end = function[function.entry()].ops.iter().fold(0, place);
-        Self {
-            dynamic_align,
-            module,
-            count: 0,
-            dynamic,
-            reserved: dynamic.map_or(0, |_| end.next_multiple_of(dynamic_align)),
-        }
+    pub fn new(module: Builder<'c, 'm>) -> Self {
+        Self { module, count: 0 }
     }
 
     pub fn shared<'b>(&mut self, b: Builder<'c, 'b>, ty: &Type) -> Value<'c, 'b>
     where
         'c: 'b,
     {
-        let Some(used) = &mut self.dynamic else {
-            return self.declare(
-                b,
-                Space::Group,
-                &b.spelling(&bytes_of(ty)),
-                alignment(ty),
-                &[linkage("internal")],
-            );
-        };
-        let start = used.next_multiple_of(alignment(ty));
-        *used = start + ty.size();
-        self.dynamic_at(b, start)
+        let (bytes, align) = (b.spelling(&bytes_of(ty)), GroupMemory::alignment(ty));
+        self.declare(b, Space::Group, &bytes, align, &[linkage("internal")])
     }
 
     /// Every external array in shared memory begins at the start of the dynamic part.
-    pub fn dynamic_at<'b>(&mut self, b: Builder<'c, 'b>, start: u64) -> Value<'c, 'b>
+    pub fn dynamic_at<'b>(&mut self, b: Builder<'c, 'b>, start: u64, align: u64) -> Value<'c, 'b>
     where
         'c: 'b,
     {
-        let base = self.declare(
-            b,
-            Space::Group,
-            "!llvm.array<0 x i8>",
-            self.dynamic_align,
-            &[linkage("external")],
-        );
+        let base =
+            self.declare(b, Space::Group, "!llvm.array<0 x i8>", align, &[linkage("external")]);
         element(b, base, b.constant(Scalar::U64, start.into()), 1)
     }
 
@@ -90,7 +42,13 @@ impl<'c: 'm, 'm> Globals<'c, 'm> {
         let bytes = if bytes.is_empty() { &[0] } else { bytes };
         let value = format!("dense<\"0x{}\"> : tensor<{}xi8>", hex::encode(bytes), bytes.len());
         let settings = [linkage("internal"), ("constant", "unit".into()), ("value", value)];
-        self.declare(b, Space::Constant, &b.spelling(&bytes_of(ty)), alignment(ty), &settings)
+        self.declare(
+            b,
+            Space::Constant,
+            &b.spelling(&bytes_of(ty)),
+            GroupMemory::alignment(ty),
+            &settings,
+        )
     }
 
     fn declare<'b>(
@@ -131,11 +89,7 @@ fn linkage(kind: &str) -> (&'static str, String) {
     ("linkage", format!("#llvm.linkage<{kind}>"))
 }
 
-fn alignment(ty: &Type) -> u64 {
-    ty.align().max(MIN_ALIGN)
-}
-
-pub(crate) fn bytes_of(ty: &Type) -> Type {
+fn bytes_of(ty: &Type) -> Type {
     Type::array(Scalar::U8, ty.size())
 }
 

@@ -15,27 +15,19 @@ use melior::{
     utility,
 };
 use trilby_ir::{Location, Machine};
-use trilby_runtime::{Canary, Error, Kernel, Result, beside_locals};
+use trilby_lowering::CodegenError;
 
-use crate::InCompiler;
-
-/// Runs `work`, which opens a session, on a thread that has MLIR's thread-locals.
-pub(crate) fn with_locals<R: Send>(work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
-    thread_local!(static CANARY: Canary = const { Canary });
-    beside_locals(&CANARY, work)
-}
+use crate::Result;
 
 pub(crate) struct Session<'a> {
     pub context: Context,
     diagnostics: Rc<RefCell<Vec<String>>>,
     location: &'a Location,
-    /// Last, to outlive the context.
-    _inside: InCompiler,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(kernel: &'a Kernel, machine: Machine) -> Result<Self> {
-        let _inside = InCompiler::enter()?;
+    /// `location` is the kernel's.
+    pub fn new(location: &'a Location, machine: Machine) -> Self {
         let _span = tracing::debug_span!("pass", name = "mlir_context").entered();
         let (context, diagnostics) = (context(machine), Rc::new(RefCell::new(Vec::new())));
         let sink = diagnostics.clone();
@@ -43,7 +35,7 @@ impl<'a> Session<'a> {
             sink.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
             true
         });
-        Ok(Self { context, diagnostics, location: &kernel.ssa().entry().location, _inside })
+        Self { context, diagnostics, location }
     }
 
     /// Runs MLIR's passes, in a span of this `name`.
@@ -60,9 +52,9 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn failure(&self) -> Error {
+    pub fn failure(&self) -> CodegenError {
         let (location, diagnostics) = (self.location, self.diagnostics.borrow().join("\n"));
-        Error::Compile(format!("{location}: MLIR cannot compile the kernel: {diagnostics}"))
+        CodegenError::Compile(format!("{location}: MLIR cannot compile the kernel: {diagnostics}"))
     }
 }
 

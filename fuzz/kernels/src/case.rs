@@ -8,8 +8,8 @@ use std::{
 };
 
 use fastrand::Rng;
-use trilby_ir::{Bits, Machine, Module, Staged, Stream, Type};
-use trilby_mlir::Request;
+use trilby_ir::{Bits, Module, Staged, Stream, Type};
+use trilby_ptx::Architecture;
 use trilby_runtime::{
     Argument, Counters, Error, HostArgument, Kernel, KernelCall, NDRange, Native, Output, Result,
     Storage, WorkItem,
@@ -70,11 +70,26 @@ impl Case {
     }
 }
 
+pub(crate) fn h100() -> Architecture {
+    "sm_90".parse().expect("it is known")
+}
+
 /// The code that an H100 would get for `call`.
+#[cfg(feature = "mlir")]
 pub(crate) fn ptx(call: &KernelCall<'_>) -> Result<String> {
-    let variant = &call.kernel().variant(Machine::Cuda, call.group_size(), Some(&call.given()));
-    let request = Request { kernel: call.kernel(), variant, target: "sm_90".parse()? };
-    trilby_mlir::compile(&request).map(|ptx| ptx.text)
+    let (kernel, architecture) = (call.kernel(), h100());
+    let entry = &kernel.entry(&kernel.variant(
+        &architecture.target(),
+        call.group_size(),
+        Some(&call.given()),
+    ))?;
+    let request = trilby_mlir::Request { entry, sources: &kernel.functions(), architecture };
+    Ok(trilby_runtime::in_compiler(|| trilby_mlir::ptx(&request, None))?.text)
+}
+
+#[cfg(not(feature = "mlir"))]
+pub(crate) fn ptx(_: &KernelCall<'_>) -> Result<String> {
+    Err(Error::Unavailable("PTX needs the feature `mlir`".into()))
 }
 
 /// What a dispatch leaves if it does not fail.

@@ -8,8 +8,8 @@ use std::{
 
 use fastrand::Rng;
 use trilby_cpu::{Compiler, Cpu};
-use trilby_ir::{Function, Machine, Module, OpKind, Stage, Staged, Type};
-use trilby_lowering::{Masks, Specialiser, VectorUnit, watched};
+use trilby_ir::{Function, Module, OpKind, Stage, Staged, Type};
+use trilby_lowering::{Masks, Specialiser, VectorUnit, coarsened, watched};
 use trilby_runtime::{Backend, CodeGenerator, Error, FaultKind, Kernel, KernelCall, Result};
 
 use crate::{
@@ -174,16 +174,20 @@ impl Comparison<'_> {
         let kernel = self.trial.kernel.clone();
         let ssa = kernel.ssa().entry();
         let has_ptx = ssa.all_ops().into_iter().any(|op| matches!(ssa[op].kind, OpKind::Ptx(_)));
-        let machine = if has_ptx || self.diverges() { Machine::Cpu } else { Machine::Cuda };
+        let target = if has_ptx || self.diverges() {
+            Compiler::CRANELIFT.target()
+        } else {
+            crate::case::h100().target()
+        };
         let (is_given, width, mut steps) = (random.u8(..4) > 0, random.u64(2..5), Vec::new());
         let mut is_coarse = false;
         self.compare("variant", |call| {
             let variant;
             (variant, steps) = watched(|| {
                 kernel.at(Stage::MappedPointers).verify().expect("the passes keep the rules");
-                let specialiser = Specialiser::new(kernel.ssa(), machine, call.group_size());
+                let specialiser = Specialiser::new(kernel.ssa(), &target, call.group_size());
                 let facts = specialiser.facts(is_given.then(|| call.given()).as_ref());
-                specialiser.variant(&facts).coarsened(Some(width))
+                coarsened(&specialiser.variant(&facts), width)
             });
             variant.0.verify().expect("the passes keep the rules");
             is_coarse = variant.1 > 1;

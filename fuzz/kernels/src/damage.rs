@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use trilby_cpu::Compiler;
-use trilby_ir::{Machine, SAMPLES, Stage, Staged};
+use trilby_ir::{SAMPLES, Stage, Staged};
 use trilby_runtime::Kernel;
 
 use crate::Case;
@@ -37,7 +37,9 @@ pub fn damaged_text(seed: u64) -> String {
             let local = case.dispatch.local.map(|local| local.map(|extent| extent as u64));
             let mut compiler = Compiler::CRANELIFT;
             compiler.unit.width = Some(4);
-            format!("{:#}", *compiler.entry(&kernel().variant(Machine::Cpu, local, None)).module)
+            let kernel = kernel();
+            let entry = kernel.entry(&kernel.variant(&compiler.target(), local, None));
+            format!("{:#}", *entry.expect("the CPU lacks nothing").module)
         }
         _ => format!("{:#}", case.module),
     };

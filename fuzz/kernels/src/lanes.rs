@@ -2,26 +2,23 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use trilby_ir::{Machine, Module};
-use trilby_lowering::{
-    VectorUnit,
-    entry::{self, Entry, FaultRecord, Log, MIN_LOG_WORDS, RECORD_WORDS},
-};
-use trilby_runtime::{
-    Backend, CodeCache, Fault, HostArgument, KernelCall, NDRange, Result, Variants,
-};
+use trilby_cpu::Compiler;
+use trilby_ir::Module;
+use trilby_lowering::{Entry, Param, VectorUnit, entry::RECORD_WORDS};
+use trilby_runtime::{Backend, HostArgument, KernelCall, NDRange, Programs, Result};
 
 /// The backend.
 pub struct LaneInterpreter {
-    unit: VectorUnit,
-    cache: CodeCache<Variants<Entry>>,
+    programs: Programs<()>,
     has_spread: AtomicBool,
 }
 
 impl LaneInterpreter {
     /// One that spreads work-items over the lanes of `unit`.
     pub fn new(unit: VectorUnit) -> Self {
-        Self { unit, cache: CodeCache::default(), has_spread: AtomicBool::new(false) }
+        let mut compiler = Compiler::CRANELIFT;
+        compiler.unit = unit;
+        Self { programs: Programs::new(compiler.target()), has_spread: AtomicBool::new(false) }
     }
 
     /// Whether the work-items of any kernel have shared lanes.
@@ -35,45 +32,48 @@ impl Backend for LaneInterpreter {
         "interpreter of lanes".into()
     }
 
+    fn cores(&self) -> Option<usize> {
+        Some(1)
+    }
+
     fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
-        let variants = self.cache.get(&call, || Ok(Variants::new(&call, Machine::Cpu)))?;
-        let entry = variants.get(&call, |variant| {
-            let entry = entry::for_host(variant, &self.unit);
-            self.has_spread.fetch_or(entry.width > 1, Ordering::Relaxed);
+        let program = self.programs.get(&call, |entry| {
+            self.has_spread.fetch_or(entry.gang_size > 1, Ordering::Relaxed);
             entry.module.verify().unwrap();
             assert!(entry.module.to_string().parse::<Module>().unwrap() == *entry.module);
-            Ok(entry)
+            Ok(())
         })?;
-        let prints = call.kernel().features().prints;
-        let mut log = vec![0; if prints { call.output().log_words() } else { MIN_LOG_WORDS }];
-        let ran = call.on_host(|arguments| run(&call, &entry, arguments, &mut log));
-        ran.and(call.output().print_log(Log(&log), &entry.sites))
+        call.on_host(|arguments| run(&call, &program.entry, arguments))
     }
 }
 
-fn run(
-    call: &KernelCall<'_>,
-    entry: &Entry,
-    own: &[HostArgument<'_>],
-    log: &mut [u64],
-) -> Result<(), Fault> {
+fn run(call: &KernelCall<'_>, entry: &Entry, own: &[HostArgument<'_>]) -> Result<()> {
     let lend = |words: &mut [u64]| {
         let len = words.len() as u64;
         HostArgument::Buffer { data: bytemuck::cast_slice_mut(words), len, writable: true }
     };
-    let (size, mut record) = (call.global_size(), [0; RECORD_WORDS]);
-    let step = call.group_size().unwrap_or([size[0].next_multiple_of(entry.width), 1, 1]);
+    let (size, mut record, mut log) =
+        (call.global_size(), [0; RECORD_WORDS], vec![0; call.log_words(entry)]);
+    let step = call.group_size().unwrap_or([size[0].next_multiple_of(entry.gang_size), 1, 1]);
     let along = |axis: usize| (0..size[axis]).step_by(step[axis] as usize);
     for first in along(2).flat_map(|z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])))
     {
-        let numbers = size.into_iter().chain(first).chain([step[0]]);
-        let mut arguments = [own, &[lend(&mut record), lend(log)]].concat();
-        arguments.extend(numbers.map(|number| HostArgument::Scalar(number.into())));
+        let number = |number: u64| Some(HostArgument::Scalar(number.into()));
+        // The interpreter takes a pointer and its length as one argument.
+        let arguments = entry.params.iter().filter_map(|&param| match param {
+            Param::Length(_) | Param::FaultRecordLength | Param::LogLength => None,
+            Param::FaultRecord => Some(lend(&mut record)),
+            Param::Log => Some(lend(&mut log)),
+            Param::GlobalSize(axis) => number(size[axis]),
+            Param::First(axis) => number(first[axis]),
+            Param::Count => number(step[0]),
+            _ => param.argument().map(|position| own[position]),
+        });
         // SAFETY: the call lends its own buffers, and the other two are borrowed here.
-        unsafe { trilby_interpreter::run_once(call, &entry.module, &arguments) }?;
-        if let Some(record) = FaultRecord::read(record, &entry.sites, Log(log)) {
-            return Err(Fault::recorded(call.kernel(), record));
+        unsafe { trilby_interpreter::run_once(call, &entry.module, &Vec::from_iter(arguments)) }?;
+        if record[0] != 0 {
+            break;
         }
     }
-    Ok(())
+    call.report(entry, record, &log)
 }

@@ -72,6 +72,7 @@ pub fn mnemonic(kind: &OpKind) -> &'static str {
         SharedSlice => "shared_slice",
         RunsOn(_) => "runs_on",
         Ptx(_) => "ptx",
+        Intrinsic(_) => "intrinsic",
         Host(_) => "host",
         Tensor(_) => "tensor",
         Call(_) => "call",

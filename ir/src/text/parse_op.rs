@@ -222,6 +222,7 @@ impl<'p, 't> Body<'p, 't> {
                 OpKind::RunsOn(cursor.read("a machine", |token| Machine::from_keyword(token.text))?)
             }
             "ptx" => OpKind::Ptx(cursor.string()?.into()),
+            "intrinsic" => OpKind::Intrinsic(intrinsic(cursor)?),
             "tensor" => OpKind::Tensor(tensor_op(cursor)?),
             "host" => {
                 let path = cursor.string()?;
@@ -287,6 +288,21 @@ impl<'p, 't> Body<'p, 't> {
         self.function.suggest_name(value, name_in(token));
         Ok(value)
     }
+}
+
+fn intrinsic(cursor: &mut Cursor<'_>) -> Parsed<Intrinsic> {
+    let word = cursor.take(Kind::Word, "an intrinsic")?;
+    Ok(match word.text {
+        "clock" => Intrinsic::Clock,
+        "group_offset" => Intrinsic::GroupOffset,
+        "wait_for_copies" => Intrinsic::WaitForCopies,
+        "track" => Intrinsic::Track {
+            step: cursor.read("a step", |token| TrackStep::from_keyword(token.text))?,
+            array: cursor.number()?,
+            bits: cursor.number()?,
+        },
+        _ => return Err(word.unexpected("an intrinsic")),
+    })
 }
 
 fn tensor_op(cursor: &mut Cursor<'_>) -> Parsed<TensorOp> {

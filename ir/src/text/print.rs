@@ -160,6 +160,7 @@ impl Printer {
             OpKind::Atomic(op, ordering) => format!("{op} {ordering}"),
             OpKind::RunsOn(machine) => machine.to_string(),
             OpKind::Ptx(code) => quoted(code),
+            OpKind::Intrinsic(op) => op.to_string(),
             OpKind::Tensor(op) => op.to_string(),
             OpKind::Host(call) => quoted(&format!("{call:?}")),
             OpKind::Message(message) => format!("{} {}", message.stream, quoted(&message.template)),

@@ -156,6 +156,21 @@ fn fits(
                 && !code.contains('\0')
                 && code.split('$').skip(1).all(names_operand)
         }
+        (Intrinsic(op), _, _) => {
+            let (ty, counts) = match op {
+                crate::Intrinsic::Clock => (INDEX, [0, 1]),
+                crate::Intrinsic::GroupOffset => (INDEX, [1, 1]),
+                crate::Intrinsic::WaitForCopies => (INDEX, [0, 0]),
+                crate::Intrinsic::Track { step, bits: 32 | 64, .. } => match step {
+                    crate::TrackStep::Wait => (INDEX, [0, 0]),
+                    crate::TrackStep::Begin => (Type::from(crate::Scalar::U32), [1, 0]),
+                    _ => (Type::from(crate::Scalar::U32), [2, 0]),
+                },
+                crate::Intrinsic::Track { .. } => return false,
+            };
+            [operands.len(), results.len()] == counts
+                && operands.iter().chain(results).all(|own| **own == ty)
+        }
         (Tensor(op), _, _) => tensors::fit(*op, operands, results),
         (Host(_), _, []) => {
             module.entry().kind != FunctionKind::Kernel

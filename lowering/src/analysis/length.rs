@@ -1,9 +1,9 @@
 //! Tells the kernels that are too long for the optimisers whose time grows faster than the code:
 //! LLVM's, and the spreading over lanes. What costs them is control flow, not arithmetic.
 
-use trilby_ir::{ControlFlow, Function, Machine, OpKind};
+use trilby_ir::{ControlFlow, Function, OpKind};
 
-use crate::analysis::loops;
+use crate::{Target, analysis::loops};
 
 /// Flash attention, the longest kernel in the library, has some 1,250 blocks and 140 loops on a CPU.
 const MAX_BLOCKS: usize = 2000;
@@ -13,7 +13,7 @@ const MAX_CHECKS: usize = 1000;
 const MAX_HOST_BARRIERS: usize = 128;
 
 /// Needs SSA with explicit checks, and the loops unrolled that will be.
-pub(crate) fn is_long(function: &Function, machine: Machine) -> bool {
+pub(crate) fn is_long(function: &Function, target: &Target) -> bool {
     let ops = function.all_ops();
     let count = |is_wanted: fn(&OpKind) -> bool| {
         ops.iter().filter(|&&op| is_wanted(&function[op].kind)).count()
@@ -21,7 +21,7 @@ pub(crate) fn is_long(function: &Function, machine: Machine) -> bool {
     let is_long = function.layout.len() > MAX_BLOCKS
         || count(|kind| matches!(kind, OpKind::Check(_))) > MAX_CHECKS
         || loops::find(function, &ControlFlow::new(function)).len() > MAX_LOOPS
-        || machine == Machine::Cpu && count(|kind| *kind == OpKind::Barrier) > MAX_HOST_BARRIERS;
+        || target.as_grid().is_none() && count(|kind| *kind == OpKind::Barrier) > MAX_HOST_BARRIERS;
     if is_long {
         tracing::warn!(kernel = function.name.as_str(), "too long to be optimised in full");
     }

@@ -10,8 +10,9 @@ use trilby_ir::*;
 
 use super::resume::{self, Stop};
 use crate::{
+    Param,
     cpu::spmd::lane_map::LaneMap,
-    entry::{self, Frame, faults::cold_block, param},
+    entry::{self, Frame, faults::cold_block},
     rewrite::{self, Outcome},
 };
 
@@ -28,12 +29,12 @@ pub(crate) struct Items {
     lane_map: LaneMap,
 }
 
-pub(crate) fn run(function: &mut Function, frame: &Frame, lane_map: LaneMap) -> Items {
+pub(crate) fn run(function: &mut Function, frame: &mut Frame, lane_map: LaneMap) -> Items {
     let declarations = function[function.entry()].ops.iter().copied();
     let variables: Vec<Op> =
         declarations.filter(|&op| matches!(function[op].kind, OpKind::Variable(_))).collect();
+    let count = frame.add_word(function, "count", Param::Count);
     let mut b = Builder::new(function);
-    let count = param(&mut b, "count", Type::INDEX);
     let item = counter(&mut b, "item");
     let items = Items { item, first: frame.first, global_size: frame.global_size, lane_map };
     let finished = function.add_block();

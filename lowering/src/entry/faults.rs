@@ -8,7 +8,7 @@
 use trilby_ir::*;
 
 use super::{Frame, Log, log::Writer};
-use crate::gpu::guard;
+use crate::{Target, gpu::guard};
 
 /// The length of a fault record, in `u64` words.
 pub const RECORD_WORDS: usize = 8;
@@ -64,7 +64,7 @@ impl FaultRecord {
 pub(crate) fn run(
     function: &mut Function,
     frame: &Frame,
-    machine: Machine,
+    target: &Target,
     global_id: impl Fn(&mut Builder<'_>, Value) -> [Value; 3],
 ) -> Vec<Site> {
     let (blocks, record) = (function.layout.clone(), frame.record);
@@ -97,7 +97,7 @@ pub(crate) fn run(
         [(); 2 + Check::MAX_DETAILS].map(|()| b.function.add_param(report, Type::INDEX));
     claim(b.switch_to(report), record, number, leave);
     let id = global_id(b, lane);
-    fill(b, record, machine, id, &details);
+    fill(b, record, target, id, &details);
     end(b);
 
     let mut sites = Vec::new();
@@ -134,7 +134,7 @@ pub(crate) fn run(
                     claim(b, record, number, leave);
                     let lane = lane(b, 1);
                     let (id, start) = (global_id(b, lane), writer.begin_panic(b, operands[0]));
-                    fill(b, record, machine, id, &[start, operands[0]]);
+                    fill(b, record, target, id, &[start, operands[0]]);
                 }
                 OpKind::Message(message) => {
                     let lane = lane(b, 1);
@@ -164,8 +164,8 @@ fn claim(b: &mut Builder<'_>, record: Value, number: Value, leave: Block) {
     proceed_if(b, won, leave);
 }
 
-fn fill(b: &mut Builder<'_>, record: Value, machine: Machine, id: [Value; 3], details: &[Value]) {
-    if machine == Machine::Cuda {
+fn fill(b: &mut Builder<'_>, record: Value, target: &Target, id: [Value; 3], details: &[Value]) {
+    if target.as_grid().is_some_and(|grid| grid.runs_ahead) {
         let (alarm, one) = (guard::alarm(b, record), b.u64(1));
         b.store(alarm, one);
     }

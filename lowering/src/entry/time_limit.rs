@@ -8,17 +8,18 @@ use std::time::Duration;
 use trilby_ir::*;
 
 use super::{Frame, faults::word};
-use crate::rewrite::{self, Outcome};
+use crate::{
+    Target,
+    rewrite::{self, Outcome},
+};
 
 /// The word of the fault record that the host's watchdog sets.
 pub const EXPIRED_WORD: usize = super::RECORD_WORDS - 1;
 
-pub(crate) fn run(function: &mut Function, frame: &Frame, machine: Machine, limit: Duration) {
+pub(crate) fn run(function: &mut Function, frame: &Frame, target: &Target, limit: Duration) {
     let nanoseconds = u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX);
-    let now = |b: &mut Builder<'_>| {
-        b.value(OpKind::Ptx("mov.u64 $0, %globaltimer;".into()), &[], Type::INDEX)
-    };
-    let start = (machine == Machine::Cuda).then(|| {
+    let now = |b: &mut Builder<'_>| b.value(OpKind::Intrinsic(Intrinsic::Clock), &[], Type::INDEX);
+    let start = target.as_grid().is_some().then(|| {
         let b = &mut Builder::new(function);
         let last = b.function[b.block].ops.pop().expect("the entry block has a terminator");
         let start = now(b);

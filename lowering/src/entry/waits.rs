@@ -7,6 +7,7 @@ use trilby_ir::*;
 
 use super::faults::cold_block;
 use crate::{
+    FaultExit,
     analysis::loops::{self, Loop},
     analysis::steering::Derived,
     stages::polls,
@@ -18,14 +19,13 @@ const LONG: Bits = 1 << 16;
 /// So many rounds can pass for one round of the wait around them.
 const SHORT: Bits = 64;
 
-pub(crate) fn run(function: &mut Function, machine: Machine) {
+pub(crate) fn run(function: &mut Function, exit: FaultExit) {
     let ops = function.all_ops();
     let has = |is_wanted: fn(&OpKind) -> bool| ops.iter().any(|&op| is_wanted(&function[op].kind));
     if !has(|kind| matches!(kind, OpKind::Check(_))) || !has(polls::communicates) {
         return;
     }
-    // On a CPU a fault ends its whole group. On a GPU the others go on, with whatever it left unwritten.
-    let meets_garbage = machine == Machine::Cuda && has(OpKind::is_rendezvous);
+    let meets_garbage = exit == FaultExit::WorkItem && has(OpKind::is_rendezvous);
     let flow = ControlFlow::new(function);
     let (all, garbage) = (loops::find(function, &flow), Derived::from_memory(function));
     let looks = Looks::new(function, &flow);

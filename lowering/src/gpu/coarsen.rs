@@ -10,13 +10,31 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::*;
 
 use super::neighbours::{self, Change};
-use crate::{VECTOR_BYTES, opt::if_conversion, rewrite};
+use crate::{
+    VECTOR_BYTES, Variant,
+    opt::{if_conversion, specialise::Fact},
+    rewrite,
+};
 
 /// The most ops that a thread may have to run together. Longer kernels are not held back by memory.
 const MAX_OPS: usize = 2048;
 
+/// The kernel with `width` work-items to a thread, or else with what is likely to be quickest, and that number. Its
+/// global id along x is the thread's, and threads past the last that is needed do nothing.
+pub(crate) fn run(
+    kernel: &Function,
+    variant: &Variant,
+    width: Option<u64>,
+) -> Option<(Function, u64)> {
+    let is_wanted = variant.local.is_none() && (variant.has(Fact::ManyItems) || width.is_some());
+    let candidate = is_wanted.then(|| Candidate::new(kernel))??;
+    let width = width.or_else(|| candidate.best_width(&variant.aligned()))?;
+    let scalar = if variant.has(Fact::SmallRange) { Scalar::U32 } else { Scalar::U64 };
+    Some((candidate.build(width, scalar), width))
+}
+
 /// A kernel whose work-items can share threads.
-pub(crate) struct Candidate {
+struct Candidate {
     function: Function,
     changes: SecondaryMap<Value, Change>,
 }

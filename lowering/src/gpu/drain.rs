@@ -1,9 +1,8 @@
 //! Has a GPU's work-item wait for its copies into group memory before it ends, for whatever reason. A copy
 //! that outlived its group would write into another's memory.
 //!
-//! One instruction waits for all small copies. A TMA copy shows its end only by letting its mbarrier pass, so a
-//! work-item keeps two bits for each mbarrier that it has put one on: 1 once it has, and 2 or 3, for the lap,
-//! once it has also arrived there.
+//! One instruction waits for all small copies. A TMA copy shows its end only by letting its mbarrier pass, so the
+//! work-item keeps track of each mbarrier that it has put one on.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
@@ -13,20 +12,15 @@ use crate::{
     rewrite::{self, Outcome},
 };
 
-/// How long a work-item waits for an mbarrier that cannot pass: it has not arrived there itself, or a lane of its
-/// warp has left before that. This is a thousand times as long as a copy takes.
-const PATIENCE_NANOSECONDS: u64 = 2_000_000;
 const MBARRIER_BYTES: u64 = 8;
 
 /// What tells an array of mbarriers from all others: the fields that lead to it from some reference.
 type Path = (Value, Vec<u32>);
 
-/// An array of mbarriers, which has two registers of PTX: for its address, and for their states. As variables those
-/// would give each way out of a producer's loop a block of its own, and the assembler would then no longer
-/// take the loop for uniform, which costs small products 8%.
+/// An array of mbarriers that TMA copies are put on.
 #[derive(Clone, Copy)]
 struct Ring {
-    number: usize,
+    number: u32,
     /// The width of the states.
     bits: u32,
 }
@@ -45,7 +39,7 @@ pub(crate) fn run(function: &mut Function) -> bool {
     let (mut rings, mut in_order) = (FxHashMap::default(), Vec::new());
     for array in arrays {
         rings.entry(path_to(function, array)).or_insert_with_key(|path| {
-            in_order.push(Ring::new(function, in_order.len(), path, array));
+            in_order.push(Ring::new(function, in_order.len() as u32, path, array));
             in_order[in_order.len() - 1]
         });
     }
@@ -53,15 +47,15 @@ pub(crate) fn run(function: &mut Function) -> bool {
     rewrite::each_op(function, |b, op| {
         let OpData { kind, operands, .. } = b.function[op].clone();
         let (mbarriers, step) = match kind {
-            OpKind::Tensor(TensorOp::TmaCopy(_)) => (&operands[1..2], Step::Copy),
-            OpKind::Tensor(TensorOp::Pipe(PipeOp::Init)) => (&operands[..1], Step::Init),
-            OpKind::Tensor(TensorOp::Pipe(PipeOp::Arrive)) => (&operands[..], Step::Arrive),
+            OpKind::Tensor(TensorOp::TmaCopy(_)) => (&operands[1..2], TrackStep::Copy),
+            OpKind::Tensor(TensorOp::Pipe(PipeOp::Init)) => (&operands[..1], TrackStep::Init),
+            OpKind::Tensor(TensorOp::Pipe(PipeOp::Arrive)) => (&operands[..], TrackStep::Arrive),
             OpKind::Return | OpKind::Tensor(TensorOp::Pipe(PipeOp::Drain)) => {
                 if drained.replace(b.block) != Some(b.block) {
                     if has_small_copies {
-                        b.effect(OpKind::Ptx("cp.async.wait_all;".into()), &[]);
+                        b.effect(OpKind::Intrinsic(Intrinsic::WaitForCopies), &[]);
                     }
-                    in_order.iter().for_each(|ring| ring.wait(b));
+                    in_order.iter().for_each(|ring| ring.track(b, TrackStep::Wait, &[]));
                 }
                 return Outcome::Keep;
             }
@@ -72,7 +66,7 @@ pub(crate) fn run(function: &mut Function) -> bool {
             if let Some(ring) = rings.get(&path_to(b.function, array)) {
                 let addresses =
                     [array, mbarrier].map(|place| address(b, place, origins.space(place)));
-                ring.note(b, addresses, step);
+                ring.track(b, step, &addresses);
             }
         }
         Outcome::Keep
@@ -80,15 +74,8 @@ pub(crate) fn run(function: &mut Function) -> bool {
     true
 }
 
-#[derive(Clone, Copy)]
-enum Step {
-    Init,
-    Copy,
-    Arrive,
-}
-
 impl Ring {
-    fn new(function: &mut Function, number: usize, (root, fields): &Path, array: Value) -> Self {
+    fn new(function: &mut Function, number: u32, (root, fields): &Path, array: Value) -> Self {
         let is_declared =
             function.definition(*root).is_some_and(|op| matches!(op.kind, OpKind::Shared(_)));
         let bytes = function.ty(array).pointee().map_or(MBARRIER_BYTES, Type::size);
@@ -102,58 +89,15 @@ impl Ring {
         } else {
             b.constant(Scalar::U32, 0)
         };
-        let code = format!(
-            ".reg .b32 trilby_ring{number}; .reg .b{bits} trilby_states{number};
-            mov.b32 trilby_ring{number}, $0; mov.b{bits} trilby_states{number}, 0;"
-        );
-        b.effect(OpKind::Ptx(code.into()), &[first]);
+        let ring = Self { number, bits };
+        ring.track(b, TrackStep::Begin, &[first]);
         b.place(last);
-        Self { number, bits }
+        ring
     }
 
-    /// `addresses` are those of the array and the mbarrier.
-    fn note(self, b: &mut Builder<'_>, addresses: [Value; 2], step: Step) {
-        let Self { number, bits } = self;
-        let (ring, states) = (format!("trilby_ring{number}"), format!("trilby_states{number}"));
-        let change = match step {
-            Step::Init => format!("not.b{bits} own, own; @is_same and.b{bits} {states}, {states}, own;"),
-            Step::Copy => format!(
-                "selp.b{bits} {states}, {states}, 0, is_same; mov.b32 {ring}, $0;
-                not.b{bits} own, own; and.b{bits} {states}, {states}, own;
-                shl.b{bits} own, 1, shift; or.b{bits} {states}, {states}, own;"
-            ),
-            // The mbarrier cannot pass before this arrival, so the lap that it is in is the one to wait for.
-            Step::Arrive => format!(
-                "mbarrier.test_wait.parity.shared.b64 is_odd, [$1], 0;
-                and.b{bits} own, own, {states}; setp.ne.and.b{bits} is_same, own, 0, is_same;
-                selp.b{bits} new, 3, 2, is_odd; shl.b{bits} new, new, shift; xor.b{bits} new, new, own;
-                @is_same xor.b{bits} {states}, {states}, new;"
-            ),
-        };
-        let code = format!(
-            "{{ .reg .b32 shift; .reg .b{bits} own, new; .reg .pred is_same, is_odd;
-            setp.eq.b32 is_same, {ring}, $0; sub.u32 shift, $1, $0; shr.u32 shift, shift, 2;
-            shl.b{bits} own, 3, shift; {change} }}"
-        );
-        b.effect(OpKind::Ptx(code.into()), &addresses);
-    }
-
-    fn wait(self, b: &mut Builder<'_>) {
-        let Self { number, bits } = self;
-        let code = format!(
-            "{{ .reg .b64 left, now, end; .reg .b32 at, state, lap; .reg .pred holds, is_due;
-            cvt.u64.u{bits} left, trilby_states{number}; mov.b32 at, trilby_ring{number};
-            next: setp.eq.u64 holds, left, 0; @holds bra done;
-            cvt.u32.u64 state, left; and.b32 state, state, 3; setp.eq.u32 holds, state, 0; @holds bra passed;
-            and.b32 lap, state, 1; setp.ne.u32 is_due, state, 1; mov.u64 end, 0;
-            again: mbarrier.test_wait.parity.shared.b64 holds, [at], lap;
-            and.pred holds, holds, is_due; @holds bra passed;
-            mov.u64 now, %globaltimer; setp.eq.u64 holds, end, 0; @holds add.u64 end, now, {PATIENCE_NANOSECONDS};
-            setp.lt.u64 holds, now, end; @holds bra again;
-            passed: shr.u64 left, left, 2; add.u32 at, at, {MBARRIER_BYTES}; bra next;
-            done: }}"
-        );
-        b.effect(OpKind::Ptx(code.into()), &[]);
+    fn track(self, b: &mut Builder<'_>, step: TrackStep, operands: &[Value]) {
+        let Self { number: array, bits } = self;
+        b.effect(OpKind::Intrinsic(Intrinsic::Track { step, array, bits }), operands);
     }
 }
 
@@ -185,9 +129,7 @@ fn path_to(function: &Function, mut place: Value) -> Path {
 fn address(b: &mut Builder<'_>, place: Value, space: Space) -> Value {
     let mut address = b.value(OpKind::Address, &[place], Type::INDEX);
     if space != Space::Group {
-        let code = "{ .reg .pred is_generic; .reg .b64 own; isspacep.shared is_generic, $1; \
-                    cvta.to.shared.u64 own, $1; selp.b64 $0, own, $1, is_generic; }";
-        address = b.value(OpKind::Ptx(code.into()), &[address], Type::INDEX);
+        address = b.value(OpKind::Intrinsic(Intrinsic::GroupOffset), &[address], Type::INDEX);
     }
     b.cast(address, Scalar::U32)
 }

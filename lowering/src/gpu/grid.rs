@@ -4,42 +4,11 @@
 use trilby_ir::*;
 
 use crate::{
-    Variant,
+    Grid, Variant,
     entry::{self, Frame},
+    opt::specialise::Fact,
     rewrite::{self, Outcome},
 };
-
-/// The most groups in one launch, along each axis.
-pub const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
-
-/// The deepest that a GPU lets a group be.
-const MAX_DEPTH: u64 = 64;
-/// The size of a group when the kernel cannot tell.
-const DEFAULT_GROUP_SIZE: u64 = 256;
-
-/// The shape in which a GPU must launch groups of this `local` size.
-#[inline]
-pub fn gpu_shape(local: [u64; 3]) -> [u64; 3] {
-    if local[2] > MAX_DEPTH { [local.iter().product(), 1, 1] } else { local }
-}
-
-/// The group for a kernel that cannot see its groups: `hint` if the GPU can run it. It is flat
-/// along each axis where the range is.
-#[inline]
-pub fn choose_group(size: [u64; 3], hint: Option<[u64; 3]>, max_size: u64) -> [u64; 3] {
-    let hint = hint.map(|hint| [0, 1, 2].map(|axis| if size[axis] == 1 { 1 } else { hint[axis] }));
-    let usable =
-        |hint: &[u64; 3]| hint.iter().product::<u64>() <= max_size && gpu_shape(*hint) == *hint;
-    hint.filter(usable).unwrap_or_else(|| {
-        // Rows of up to 64 keep accesses coalesced, and leave room for neighbours in y and z.
-        let [width, height, depth] = size.map(u64::next_power_of_two);
-        let budget = DEFAULT_GROUP_SIZE.min(1 << max_size.ilog2());
-        let row = width.min(64).min(budget);
-        let y = height.min(budget / row);
-        let z = depth.min(budget / row / y).min(64);
-        [width.min(budget / y / z), y, z]
-    })
-}
 
 /// Gives the work-item's global id. If each thread runs `width` work-items, that is the thread's, and
 /// the kernel guards x itself.
@@ -47,23 +16,24 @@ pub(crate) fn run(
     function: &mut Function,
     frame: &Frame,
     variant: &Variant,
+    grid: &Grid,
     rows: bool,
     width: u64,
 ) -> [Value; 3] {
     let (b, local) = (&mut Builder::new(function), variant.local);
-    let (scalar, add, mul) = match variant.small_range {
+    let (scalar, add, mul) = match variant.has(Fact::SmallRange) {
         true => (Scalar::U32, BinaryOp::AddSmall, BinaryOp::MulSmall),
         false => (Scalar::U64, BinaryOp::Add, BinaryOp::Mul),
     };
     let mut inside = b.constant(Scalar::Bool, 1);
     let answers = [0, 1, 2].map(|position| {
         let axis = Axis::ALL[position];
-        if variant.flat[position] {
+        if variant.has(Fact::Flat(position)) {
             return [0, 0, 0, 1, 1, 1].map(|answer| b.u64(answer));
         }
         let may_overhang = local.is_none() && (rows || axis == Axis::X);
         let (group_size, local_id) = match local {
-            Some(local) if local[position] == 1 || gpu_shape(local) != local => {
+            Some(local) if local[position] == 1 || grid.shape(local) != local => {
                 let item = b.query(Query::LocalId, Axis::X);
                 (b.u64(local[position]), entry::local_id(b, item, local, position))
             }
@@ -73,7 +43,7 @@ pub(crate) fn run(
             }
             None => (b.u64(1), b.u64(0)),
         };
-        let first = if variant.one_launch { b.u64(0) } else { frame.first[position] };
+        let first = if variant.has(Fact::OneLaunch) { b.u64(0) } else { frame.first[position] };
         let given = [
             first,
             b.query(Query::GroupId, axis),
@@ -105,18 +75,4 @@ pub(crate) fn run(
         _ => Outcome::Keep,
     });
     answers.map(|answer| answer[Query::GlobalId as usize])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn groups_follow_the_range() {
-        assert_eq!(choose_group([1 << 20, 1, 1], None, 1024), [256, 1, 1]);
-        assert_eq!(choose_group([1000, 1000, 1], None, 1024), [64, 4, 1]);
-        assert_eq!(choose_group([1, 1, 1000], None, 1024), [1, 1, 64]);
-        assert_eq!(choose_group([99, 99, 1], Some([32, 32, 1]), 1024), [32, 32, 1]);
-        assert_eq!(choose_group([99, 99, 1], Some([32, 32, 1]), 640), [64, 4, 1]);
-    }
 }

@@ -7,11 +7,11 @@
 use trilby_ir::*;
 
 use crate::{
+    Param,
     analysis::{loops, steering::Derived},
     entry::{
         Frame, RECORD_WORDS,
         faults::{cold_block, word},
-        param,
     },
 };
 
@@ -24,7 +24,7 @@ const MAX_ARGUMENT_BYTES: u64 = 2 << 10;
 pub enum Guard {
     /// Nothing: it ends whatever its buffers hold.
     Needless,
-    /// Its entry, which takes [`Upstream::words`] after the id of the first group.
+    /// Its entry, which takes [`Param::Upstream`].
     OnEntry,
     /// The host, since its arguments leave no room for more.
     OnHost,
@@ -56,11 +56,13 @@ impl Upstream {
         Self { bits, overflows: self.overflows | other.overflows }
     }
 
-    /// The parameters of an entry: how many records it need consider, and a bit for each.
-    pub fn words(&self) -> impl Iterator<Item = u64> {
+    /// The value of [`Param::Upstream`]: first how many records an entry need consider, and then a bit for each.
+    pub fn word(&self, position: usize) -> u64 {
+        if let Some(position) = position.checked_sub(1) {
+            return self.bits[position];
+        }
         let last = self.bits.iter().rposition(|&word| word != 0);
-        let count = last.map_or(0, |at| 64 * at as u64 + u64::from(self.bits[at].ilog2()) + 1);
-        [count].into_iter().chain(self.bits)
+        last.map_or(0, |at| 64 * at as u64 + u64::from(self.bits[at].ilog2()) + 1)
     }
 }
 
@@ -92,9 +94,10 @@ pub(crate) fn alarm(b: &mut Builder<'_>, record: Value) -> Value {
 
 /// The loads are plain ones, which a cache can serve: the records that count are of launches that have ended.
 pub(crate) fn run(function: &mut Function, frame: &mut Frame) {
+    let count = frame.add_word(function, "upstream", Param::Upstream(0));
+    let bits: [_; WORDS] =
+        std::array::from_fn(|n| frame.add_word(function, "upstream_bits", Param::Upstream(n + 1)));
     let b = &mut Builder::new(function);
-    let count = param(b, "upstream", Type::INDEX);
-    let bits = [(); WORDS].map(|()| param(b, "upstream_bits", Type::INDEX));
     let [first, listen] = [(); 2].map(|()| b.function.add_block());
     let [search, look, next, leave] = [(); 4].map(|()| cold_block(b));
     let start = std::mem::replace(&mut frame.start, first);

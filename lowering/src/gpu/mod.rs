@@ -2,6 +2,7 @@
 
 pub(crate) mod coarsen;
 pub(crate) mod drain;
+mod geometry;
 pub(crate) mod grid;
 pub(crate) mod guard;
 pub(crate) mod neighbours;

@@ -4,7 +4,8 @@
 use trilby_ir::*;
 
 use crate::{
-    Given, VECTOR_BYTES,
+    Given, Param, VECTOR_BYTES,
+    entry::Frame,
     rewrite::{self, Outcome},
 };
 
@@ -32,7 +33,9 @@ enum Size {
 impl TensorMap {
     /// The size of the driver's description of one, in `u64` words.
     pub const WORDS: usize = 16;
-    /// The alignment of that.
+    /// The same in bytes.
+    pub const BYTES: u64 = 8 * Self::WORDS as u64;
+    /// The alignment of that description.
     pub const ALIGN: u64 = 64;
 
     /// That of a buffer, its rows and its columns, if the host can tell those.
@@ -91,7 +94,11 @@ pub(crate) fn number(function: &mut Function) -> Vec<TensorMap> {
 }
 
 /// Gives a launch entry a parameter for each of `maps` that its TMA copies still use, and lists those.
-pub(crate) fn pass(function: &mut Function, maps: &[TensorMap]) -> Vec<TensorMap> {
+pub(crate) fn pass(
+    function: &mut Function,
+    frame: &mut Frame,
+    maps: &[TensorMap],
+) -> Vec<TensorMap> {
     let words = (Name::from("words"), Type::array(Scalar::U64, TensorMap::WORDS as u64));
     let ty = Type::reference(StructType::in_order("tensor_map".into(), [words], TensorMap::ALIGN));
     let (mut used, mut params) = (Vec::new(), vec![None; maps.len()]);
@@ -101,6 +108,7 @@ pub(crate) fn pass(function: &mut Function, maps: &[TensorMap]) -> Vec<TensorMap
                 .constant(function[op].operands[6])
                 .expect("a copy that is left has a map") as usize;
             let param = *params[number].get_or_insert_with(|| {
+                frame.params.push(Param::TensorMap(used.len()));
                 used.push(maps[number]);
                 function.add_param(function.entry(), ty.clone())
             });

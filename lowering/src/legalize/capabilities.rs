@@ -3,26 +3,31 @@
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
-use crate::rewrite::{self, Outcome};
+use crate::{
+    Target,
+    rewrite::{self, Outcome},
+};
 
-/// A compute function has no `target`. What depends on the kind of GPU is left for [`for_gpu`].
-pub(crate) fn run(function: &mut Function, target: Option<Machine>) {
-    let is_gpu = target == Some(Machine::Cuda);
+/// A grid's questions about matrix units are left for [`matrix_units`], since a fact of the variant can add one.
+pub(crate) fn run(function: &mut Function, target: &Target) {
+    let is_grid = target.as_grid().is_some();
     settle(function, |kind| match *kind {
-        OpKind::RunsOn(machine) => Fate::Answer(Some(machine) == target),
-        OpKind::Ptx(_) if !is_gpu => Fate::Fault(Check::misplaced_ptx()),
+        OpKind::RunsOn(machine) => Fate::Answer(Some(machine) == target.machine),
+        OpKind::Ptx(_) if target.machine != Some(Machine::Cuda) => {
+            Fate::Fault(Check::misplaced_ptx())
+        }
         OpKind::Tensor(TensorOp::Pipe(PipeOp::StoreInFlight)) => Fate::Store,
         OpKind::Tensor(TensorOp::Pipe(PipeOp::Meet)) => Fate::Nothing,
-        OpKind::Tensor(TensorOp::Pipe(PipeOp::Yield)) if is_gpu => Fate::Nothing,
-        OpKind::Tensor(op) if !is_gpu => with_hardware(op, |_| false),
+        OpKind::Tensor(TensorOp::Pipe(PipeOp::Yield)) if is_grid => Fate::Nothing,
+        OpKind::Tensor(op) if !is_grid => with_units(op, target),
         _ => Fate::Stays,
     });
 }
 
-/// Tells whether anything depended on the compute capability.
-pub(crate) fn for_gpu(function: &mut Function, capability: u32) -> bool {
+/// Tells whether anything depended on the target's matrix units.
+pub(crate) fn matrix_units(function: &mut Function, target: &Target) -> bool {
     settle(function, |kind| match *kind {
-        OpKind::Tensor(op) => with_hardware(op, |hardware| hardware.is_in(capability)),
+        OpKind::Tensor(op) => with_units(op, target),
         _ => Fate::Stays,
     })
 }
@@ -36,11 +41,11 @@ enum Fate {
     Nothing,
 }
 
-fn with_hardware(op: TensorOp, has: impl Fn(MatrixUnit) -> bool) -> Fate {
+fn with_units(op: TensorOp, target: &Target) -> Fate {
     match op {
-        TensorOp::Has(hardware) => Fate::Answer(has(hardware)),
+        TensorOp::Has(unit) => Fate::Answer(target.has(unit)),
         TensorOp::Pipe(PipeOp::IsMappable) => Fate::Answer(false),
-        _ if op.needs().is_some_and(|hardware| !has(hardware)) => {
+        _ if op.needs().is_some_and(|unit| !target.has(unit)) => {
             Fate::Fault(Check::missing_hardware())
         }
         _ => Fate::Stays,

@@ -2,4 +2,5 @@
 
 pub(crate) mod atomic_subnormals;
 pub(crate) mod capabilities;
+pub(crate) mod support;
 pub(crate) mod wide_casts;

@@ -1,5 +1,6 @@
 //! The passes that leave a function at its stage, and make it cheaper to run.
 
+pub(crate) mod assume;
 pub(crate) mod cse;
 pub(crate) mod dce;
 pub(crate) mod fold;

@@ -3,21 +3,13 @@
 //! Every fact is about the kernel as it was written, so a variant is right for any dispatch that
 //! has at least its facts. It computes the same and faults the same: only checks that pass are gone.
 
-use rustc_hash::FxHashMap;
 use trilby_ir::{stage::Ssa, *};
 
 use crate::{
+    Execution, Grid, Target, TensorMap,
     analysis::ranges::{Given, Plan, Reach, SMALL},
-    gpu::{
-        coarsen,
-        grid::MAX_GRID,
-        tensor_maps::{self, TensorMap},
-    },
-    legalize::capabilities,
-    opt::narrow,
-    opt::unroll::{self, Goal},
+    pipeline,
     rewrite::{self, Outcome},
-    stages::checks,
 };
 
 /// The alignment that lets a GPU move 128 bits at once.
@@ -34,10 +26,12 @@ const ROW_MULTIPLES: [u32; 2] = [16, 64];
 const ROW_LIMITS: [u32; 2] = [2, 8];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fact {
+pub(crate) enum Fact {
     /// A comparison's outcome.
     Is(Value, bool),
+    /// This check passes.
     Needless(Op),
+    /// This integer fits 31 bits.
     Small(Value),
     /// An argument is a multiple of this power of two.
     Multiple(Value, u8),
@@ -47,6 +41,7 @@ enum Fact {
     Aligned(usize),
     /// The ids are small, also those of threads that overhang the range.
     SmallRange,
+    /// There are [`MANY_ITEMS`], in rows that several may share a thread along.
     ManyItems,
     /// The size along this axis is 1.
     Flat(usize),
@@ -56,8 +51,8 @@ enum Fact {
     RowMultiple(u32),
     /// The size along x is at most this.
     RowLimit(u32),
-    /// This buffer would not fit a cache.
-    Large(Value),
+    /// The buffer at this position would not fit a cache.
+    Large(usize),
     /// TMA copies can read the matrix that this op asks about.
     Mappable(Op),
 }
@@ -77,32 +72,28 @@ impl Facts {
         self.0.len()
     }
 
-    fn has(&self, fact: Fact) -> bool {
+    pub(crate) fn is_small(&self, value: Value) -> bool {
+        self.has(Fact::Small(value))
+    }
+
+    pub(crate) fn has(&self, fact: Fact) -> bool {
         self.0.binary_search(&fact).is_ok()
     }
 }
 
-/// A kernel for one machine and some facts.
+/// A kernel for one target and some facts.
 #[derive(Clone, Debug)]
 pub struct Variant {
     /// Its code, whose checks are explicit.
     pub ssa: Staged<Ssa>,
     /// The size of its groups, if it can see them.
     pub local: Option<[u64; 3]>,
-    /// For each parameter: whether it is a buffer that starts at a multiple of [`VECTOR_BYTES`].
-    pub aligned: Vec<bool>,
     /// How long its code may run.
     pub time_limit: Option<std::time::Duration>,
-    target: Machine,
-    pub(crate) flat: [bool; 3],
-    pub(crate) one_launch: bool,
-    pub(crate) small_range: bool,
-    many_items: bool,
-    pub(crate) row_multiple: u32,
-    pub(crate) row_limit: u32,
-    /// For each buffer: whether it would not fit a cache.
-    pub(crate) large: Vec<bool>,
-    /// Those that its TMA copies name.
+    pub(crate) target: Target,
+    /// The values and ops that they name are those of the analysed function, not of `ssa`.
+    facts: Facts,
+    /// The matrices that its TMA copies name.
     pub(crate) maps: Vec<TensorMap>,
 }
 
@@ -110,18 +101,21 @@ pub struct Variant {
 pub struct Specialiser {
     function: Function,
     plan: Plan,
-    target: Machine,
+    target: Target,
     local: Option<[u64; 3]>,
 }
 
 impl Specialiser {
     /// For `target`, and groups of size `local` if the kernel can see them.
-    pub fn new(ssa: &Staged<Ssa>, target: Machine, local: Option<[u64; 3]>) -> Self {
-        let mut function = ssa.entry().clone();
-        pass!(capabilities(&mut function, Some(target)));
-        pass!(checks(&mut function));
-        let function = crate::optimised(function);
-        Self { plan: Plan::new(&function), function, target, local }
+    pub fn new(ssa: &Staged<Ssa>, target: &Target, local: Option<[u64; 3]>) -> Self {
+        let function = pipeline::for_analysis(ssa, target);
+        Self { plan: Plan::new(&function), function, target: *target, local }
+    }
+
+    /// Whether the facts can depend on which buffers are aligned.
+    #[inline]
+    pub fn depends_on_alignment(&self) -> bool {
+        self.target.as_grid().is_some()
     }
 
     /// Whether the facts can depend on the value or length of the argument at `position`.
@@ -144,63 +138,11 @@ impl Specialiser {
     /// What is true of one dispatch, or of all if none is `given`.
     pub fn facts(&self, given: Option<&Given>) -> Facts {
         let _span = tracing::debug_span!("pass", name = "ranges").entered();
-        let mut facts = Vec::new();
-        if let (Machine::Cuda, Some(given)) = (self.target, given) {
-            for (position, &param) in self.function.params().iter().enumerate() {
-                facts.extend(given.aligned[position].then_some(Fact::Aligned(position)));
-                if self.depends_on(position)
-                    && self
-                        .function
-                        .ty(param)
-                        .as_scalar()
-                        .is_some_and(|scalar| scalar.is_integer() && scalar.bits() <= 64)
-                {
-                    let factors = [4, 16]
-                        .into_iter()
-                        .filter(|&factor| given.numbers[position].is_multiple_of(factor.into()));
-                    facts.extend(factors.map(|factor| Fact::Multiple(param, factor)));
-                }
-            }
-            let is_mappable = |&&op: &&Op| {
-                let map = || TensorMap::of(&self.function, &self.function[op].operands, 1);
-                self.function[op].kind == PipeOp::IsMappable.into()
-                    && map().is_some_and(|map| map.is_valid(given))
-            };
-            let ops = self.function.layout.iter().flat_map(|&block| &self.function[block].ops);
-            facts.extend(ops.filter(is_mappable).map(|&op| Fact::Mappable(op)));
-            let sizes = given.global_size;
-            facts
-                .extend(sizes.iter().all(|&size| size <= SMALL - 1024).then_some(Fact::SmallRange));
-            facts.extend([1, 2].into_iter().filter(|&axis| sizes[axis] == 1).map(Fact::Flat));
-            facts.extend(
-                (0..3).all(|axis| sizes[axis] <= MAX_GRID[axis]).then_some(Fact::OneLaunch),
-            );
-            let items: u128 = sizes.iter().map(|&size| u128::from(size)).product();
-            facts.extend(
-                (items >= MANY_ITEMS && sizes[0] >= 128 && self.local.is_none())
-                    .then_some(Fact::ManyItems),
-            );
-        }
-        if let (Machine::Cpu, None, Some(&Given { global_size: [row, ..], .. })) =
-            (self.target, self.local, given)
-        {
-            let multiples =
-                ROW_MULTIPLES.into_iter().filter(|&factor| row.is_multiple_of(factor.into()));
-            facts.extend(multiples.map(Fact::RowMultiple));
-            facts.extend(
-                ROW_LIMITS.into_iter().filter(|&limit| row <= limit.into()).map(Fact::RowLimit),
-            );
-        }
-        if let (Machine::Cpu, Some(given)) = (self.target, given) {
-            for (position, &param) in self.function.params().iter().enumerate() {
-                if let Type::Slice(element) = self.function.ty(param)
-                    && self.depends_on(position)
-                    && given.numbers[position].saturating_mul(element.size()) >= LARGE_BYTES
-                {
-                    facts.push(Fact::Large(param));
-                }
-            }
-        }
+        let mut facts = match (&self.target.execution, given) {
+            (Execution::Grid(grid), Some(given)) => self.grid_facts(grid, given),
+            (Execution::Threads(Some(_)), Some(given)) => self.lane_facts(given),
+            (Execution::Threads(None), _) | (_, None) => Vec::new(),
+        };
         for (&param, &number) in
             self.function.params().iter().zip(given.map_or(&[][..], |given| &given.numbers))
         {
@@ -211,61 +153,77 @@ impl Specialiser {
         let ranges = self.plan.analyse(&self.function, self.local, given);
         facts.extend(ranges.decided.into_iter().map(|(value, truth)| Fact::Is(value, truth)));
         facts.extend(ranges.needless.into_iter().map(Fact::Needless));
-        // A CPU's arithmetic is as quick in 64 bits.
-        facts.extend(
-            ranges.small.into_iter().filter(|_| self.target == Machine::Cuda).map(Fact::Small),
-        );
+        if self.target.scalars.register_bits < 64 {
+            facts.extend(ranges.small.into_iter().map(Fact::Small));
+        }
         facts.sort_unstable();
         Facts(facts)
     }
 
+    /// The facts that give a GPU wide accesses, TMA copies and cheap ids.
+    fn grid_facts(&self, grid: &Grid, given: &Given) -> Vec<Fact> {
+        let mut facts = Vec::new();
+        for (position, &param) in self.function.params().iter().enumerate() {
+            facts.extend(given.aligned[position].then_some(Fact::Aligned(position)));
+            let scalar = self.function.ty(param).as_scalar();
+            if self.depends_on(position)
+                && scalar.is_some_and(|scalar| scalar.is_integer() && scalar.bits() <= 64)
+            {
+                // So many elements of 4 bytes or of 1 fill a wide access.
+                let factors = [4, 16]
+                    .into_iter()
+                    .filter(|&factor| given.numbers[position].is_multiple_of(factor.into()));
+                facts.extend(factors.map(|factor| Fact::Multiple(param, factor)));
+            }
+        }
+        let is_mappable = |&&op: &&Op| {
+            let map = || TensorMap::of(&self.function, &self.function[op].operands, 1);
+            self.function[op].kind == PipeOp::IsMappable.into()
+                && map().is_some_and(|map| map.is_valid(given))
+        };
+        let ops = self.function.layout.iter().flat_map(|&block| &self.function[block].ops);
+        facts.extend(ops.filter(is_mappable).map(|&op| Fact::Mappable(op)));
+        let sizes = given.global_size;
+        // A group may overhang the range by all but one of its 1024 threads.
+        facts.extend(sizes.iter().all(|&size| size <= SMALL - 1024).then_some(Fact::SmallRange));
+        facts.extend([1, 2].into_iter().filter(|&axis| sizes[axis] == 1).map(Fact::Flat));
+        facts.extend(grid.fits(sizes).then_some(Fact::OneLaunch));
+        let items: u128 = sizes.iter().map(|&size| u128::from(size)).product();
+        // With four work-items to a thread, a shorter row would not fill a warp.
+        facts.extend(
+            (items >= MANY_ITEMS && sizes[0] >= 128 && self.local.is_none())
+                .then_some(Fact::ManyItems),
+        );
+        facts
+    }
+
+    /// The facts that choose the size of a gang, and the buffers to prefetch.
+    fn lane_facts(&self, given: &Given) -> Vec<Fact> {
+        let (mut facts, [row, ..]) = (Vec::new(), given.global_size);
+        if self.local.is_none() {
+            let multiples =
+                ROW_MULTIPLES.into_iter().filter(|&factor| row.is_multiple_of(factor.into()));
+            facts.extend(multiples.map(Fact::RowMultiple));
+            facts.extend(
+                ROW_LIMITS.into_iter().filter(|&limit| row <= limit.into()).map(Fact::RowLimit),
+            );
+        }
+        for (position, &param) in self.function.params().iter().enumerate() {
+            if let Type::Slice(element) = self.function.ty(param)
+                && self.depends_on(position)
+                && given.numbers[position].saturating_mul(element.size()) >= LARGE_BYTES
+            {
+                facts.push(Fact::Large(position));
+            }
+        }
+        facts
+    }
+
     /// The kernel for the dispatches that have these facts.
     pub fn variant(&self, facts: &Facts) -> Variant {
-        let mut function = self.function.clone();
-        rewrite::each_op(&mut function, |b, op| {
-            if facts.has(Fact::Needless(op)) {
-                return Outcome::Drop;
-            }
-            if facts.has(Fact::Mappable(op)) {
-                let has = OpKind::Tensor(TensorOp::Has(MatrixUnit::Tma));
-                return Outcome::Replace(b.value(has, &[], Type::BOOL));
-            }
-            let result = b.function[op].results.first().copied();
-            let truth = [false, true]
-                .into_iter()
-                .find(|&truth| result.is_some_and(|result| facts.has(Fact::Is(result, truth))));
-            truth.map_or(Outcome::Keep, |truth| {
-                Outcome::Replace(b.constant(Scalar::Bool, truth.into()))
-            })
-        });
-        let maps = tensor_maps::number(&mut function);
-        pass!(narrow(&mut function, &|value| facts.has(Fact::Small(value))));
-        show_arguments(&mut function, facts);
-        let buffers =
-            function.params().iter().filter(|&&param| matches!(function.ty(param), Type::Slice(_)));
-        Variant {
-            maps,
-            time_limit: None,
-            large: buffers.map(|&param| facts.has(Fact::Large(param))).collect(),
-            aligned: (0..function.params().len())
-                .map(|position| facts.has(Fact::Aligned(position)))
-                .collect(),
-            ssa: Staged::from_pass(crate::optimised(function)),
-            local: self.local,
-            target: self.target,
-            flat: [0, 1, 2].map(|axis| facts.has(Fact::Flat(axis))),
-            one_launch: facts.has(Fact::OneLaunch),
-            small_range: facts.has(Fact::SmallRange),
-            many_items: facts.has(Fact::ManyItems),
-            row_multiple: ROW_MULTIPLES
-                .into_iter()
-                .rfind(|&n| facts.has(Fact::RowMultiple(n)))
-                .unwrap_or(1),
-            row_limit: ROW_LIMITS
-                .into_iter()
-                .find(|&n| facts.has(Fact::RowLimit(n)))
-                .unwrap_or(u32::MAX),
-        }
+        let (ssa, maps) = pipeline::specialised(self.function.clone(), facts);
+        let (local, target) = (self.local, self.target);
+        Variant { ssa, local, time_limit: None, target, facts: facts.clone(), maps }
     }
 }
 
@@ -276,37 +234,32 @@ impl Variant {
         function.all_ops().into_iter().any(|op| matches!(function[op].kind, OpKind::Check(_)))
     }
 
-    /// The variant for a GPU of this compute capability, if that makes a difference.
-    pub(crate) fn for_capability(&self, capability: u32) -> Option<Self> {
-        let mut function = self.ssa.entry().clone();
-        capabilities::for_gpu(&mut function, capability)
-            .then(|| Self { ssa: Staged::from_pass(crate::optimised(function)), ..self.clone() })
+    /// `fact` must name no value and no op.
+    pub(crate) fn has(&self, fact: Fact) -> bool {
+        self.facts.has(fact)
     }
 
-    /// Its code with the loops unrolled that should be.
-    pub fn unrolled(&self) -> Staged<Ssa> {
-        self.unrolled_for(if self.target == Machine::Cuda { Goal::Gpu } else { Goal::Scalars })
+    /// What the size along x is known to be a multiple of.
+    pub(crate) fn row_multiple(&self) -> u32 {
+        ROW_MULTIPLES.into_iter().rfind(|&n| self.has(Fact::RowMultiple(n))).unwrap_or(1)
     }
 
-    pub(crate) fn unrolled_for(&self, goal: Goal) -> Staged<Ssa> {
-        Staged::from_pass(pass!(= unroll(self.ssa.entry().clone(), goal)))
+    /// What the size along x is known not to exceed.
+    pub(crate) fn row_limit(&self) -> u32 {
+        ROW_LIMITS.into_iter().find(|&n| self.has(Fact::RowLimit(n))).unwrap_or(u32::MAX)
     }
 
-    /// As [`Self::unrolled`], with the number of work-items along x that each thread runs. That is
-    /// `width` wherever it can be, or else what is likely to be quickest. Its global id along x is the
-    /// thread's, and threads past the last that is needed do nothing.
-    pub fn coarsened(&self, width: Option<u64>) -> (Staged<Ssa>, u64) {
-        let (plain, _span) =
-            (self.unrolled(), tracing::debug_span!("pass", name = "coarsen").entered());
-        let is_wanted = self.local.is_none() && (self.many_items || width.is_some());
-        let coarse = is_wanted.then(|| coarsen::Candidate::new(plain.entry())).flatten().and_then(
-            |candidate| {
-                let width = width.or_else(|| candidate.best_width(&self.aligned))?;
-                let scalar = if self.small_range { Scalar::U32 } else { Scalar::U64 };
-                Some((Staged::from_pass(candidate.build(width, scalar)), width))
-            },
-        );
-        coarse.unwrap_or((plain, 1))
+    /// For each parameter: whether it is a buffer that starts at a multiple of [`VECTOR_BYTES`].
+    pub(crate) fn aligned(&self) -> Vec<bool> {
+        (0..self.ssa.entry().params().len()).map(|at| self.has(Fact::Aligned(at))).collect()
+    }
+
+    /// For each buffer: whether it would not fit a cache.
+    pub(crate) fn large(&self) -> Vec<bool> {
+        let function = self.ssa.entry();
+        let params = function.params().iter().enumerate();
+        let buffers = params.filter(|&(_, &param)| matches!(function.ty(param), Type::Slice(_)));
+        buffers.map(|(position, _)| self.has(Fact::Large(position))).collect()
     }
 
     /// The variant without the checks of bounds and divisions that are left, to measure their cost.
@@ -320,24 +273,4 @@ impl Variant {
         });
         Self { ssa: Staged::from_pass(crate::optimised(function)), ..self }
     }
-}
-
-/// Lets later passes know which arguments are 1, and which have their low bits clear.
-fn show_arguments(function: &mut Function, facts: &Facts) {
-    let entry = function.entry();
-    let rest = std::mem::take(&mut function[entry].ops);
-    let (params, mut b) = (function.params().to_vec(), Builder::new(function));
-    let mut masked = FxHashMap::default();
-    for param in params {
-        if facts.has(Fact::One(param)) {
-            masked.insert(param, b.constant(b.function.scalar(param), 1));
-        } else if let Some(factor) =
-            [16, 4].into_iter().find(|&factor| facts.has(Fact::Multiple(param, factor)))
-        {
-            masked.insert(param, b.binary_with(BinaryOp::And, param, !Bits::from(factor - 1)));
-        }
-    }
-    let masks = std::mem::replace(&mut function[entry].ops, rest);
-    function.replace_uses(&masked);
-    function[entry].ops.splice(0..0, masks);
 }

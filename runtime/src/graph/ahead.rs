@@ -22,7 +22,7 @@ impl Ahead {
         plans: impl IntoIterator<Item = (&'r Batch, &'r Plan)>,
         runner: &dyn Runner,
     ) {
-        if runner.backend().code_generator().is_none() {
+        if runner.backend().code_generator().is_none() && runner.backend().target().is_none() {
             return;
         }
         let is_new = |&(batch, launch): &_| {

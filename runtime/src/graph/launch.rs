@@ -1,9 +1,14 @@
 //! Gives a batch to the backend: as one sequence if it can replay that, and else launch by launch.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::{
+    cell::{Cell, RefCell},
+    panic::{self, AssertUnwindSafe},
+};
 
 use crate::{
-    Argument, Error, HostArgument, KernelCall, MemberUse, Native, Poison, Sequence, WorkItem,
+    Argument, Backend, Error, HostArgument, KernelCall, MemberUse, Native, Poison, Sequence,
+    WorkItem,
+    backend::wrapping::{self, Offer},
 };
 use smallvec::SmallVec;
 use trilby_ir::Stream;
@@ -18,68 +23,100 @@ use crate::graph::{
 /// Runs all of `batch`. A launch that fails leaves its error in its outputs and in `failures`.
 pub(crate) fn all(mut batch: Batch, runner: &dyn Runner, failures: &mut Vec<Poison>) {
     batch.find_temporaries();
-    let mut done = 0;
-    let run = AssertUnwindSafe(|| in_order(&mut batch, runner, failures, &mut done));
-    let Err(payload) = panic::catch_unwind(run) else { return };
+    let (run, mut done) = (Run { runner, failures: RefCell::new(failures) }, 0);
+    let in_order = AssertUnwindSafe(|| run.in_order(&mut batch, &mut done));
+    let Err(payload) = panic::catch_unwind(in_order) else { return };
     // What never ran must not pass for a result.
     for number in done..batch.dispatches.len() {
         let error = Error::Backend("the backend panicked during a dispatch".into());
-        failures.push(Bound::new(&batch, &Launch::alone(number)).call(runner).fail(error));
+        run.note(Bound::new(&batch, &Launch::alone(number)).call(runner).fail(error));
     }
     panic::resume_unwind(payload);
 }
 
-/// Counts in `done` the dispatches that it has seen to.
-fn in_order(batch: &mut Batch, runner: &dyn Runner, failures: &mut Vec<Poison>, done: &mut usize) {
-    let (plan, is_new) = runner.planner().plan(batch, runner);
-    if is_new {
-        failures.extend(runner.show_graph(&|| plan.to_dot(batch)).err().map(Poison::new));
-        runner.planner().ahead.compile([(&*batch, &*plan)], runner);
-    }
-    if replay(batch, &plan, runner) {
-        return;
-    }
-    for (launch, last_uses) in plan.launches.iter().zip(&plan.last_uses) {
-        one(batch, launch, runner, failures);
-        *done = launch.members.end;
-        last_uses.iter().for_each(|&slot| batch.let_go(slot));
-    }
+struct Run<'r> {
+    runner: &'r dyn Runner,
+    failures: RefCell<&'r mut Vec<Poison>>,
 }
 
-fn replay(batch: &Batch, plan: &Plan, runner: &dyn Runner) -> bool {
-    let Some(replayer) = runner.backend().replayer() else { return false };
-    // A sequence needs all its temporaries at once.
-    if !runner.planner().replays || plan.launches.len() < 2 || batch.holds_much(|_| true) {
-        return false;
-    }
-    let bound: Vec<_> = plan.launches.iter().map(|launch| Bound::new(batch, launch)).collect();
-    let calls: Vec<_> = bound.iter().map(|bound| bound.call(runner)).collect();
-    calls.iter().all(|call| runner.show_call(call).is_ok())
-        && replayer.replay(&Sequence { calls: &calls, after: &plan.after })
-}
-
-fn one(batch: &Batch, launch: &Launch, runner: &dyn Runner, failures: &mut Vec<Poison>) {
-    let bound = Bound::new(batch, launch);
-    let call = bound.call(runner);
-    let dispatch = |()| runner.backend().dispatch_kernel(call.range(), call.copy());
-    // The members may well run where one kernel of them all has not begun to.
-    let has_not_begun = |error: &Error| match error {
-        Error::Fault(_) => false,
-        Error::Refused { .. } | Error::Compile(_) | Error::OutOfMemory { .. } => true,
-        _ => runner.backend().prepare(call.range(), call.copy()).is_err(),
-    };
-    match runner.show_call(&call).and_then(dispatch) {
-        Ok(()) => {}
-        Err(error) if launch.fused.is_some() && has_not_begun(&error) => {
-            for number in launch.members.clone() {
-                one(batch, &Launch::alone(number), runner, failures);
+impl Run<'_> {
+    /// Counts in `done` the dispatches that it has seen to.
+    fn in_order(&self, batch: &mut Batch, done: &mut usize) {
+        let runner = self.runner;
+        let (plan, is_new) = runner.planner().plan(batch, runner);
+        if is_new {
+            if let Err(error) = runner.show_graph(&|| plan.to_dot(batch)) {
+                self.note(Poison::new(error));
             }
+            runner.planner().ahead.compile([(&*batch, &*plan)], runner);
         }
-        Err(error) => {
-            let poison = call.fail(error);
-            if failures.last() != Some(&poison) {
-                failures.push(poison);
+        if self.replay(batch, &plan) {
+            return;
+        }
+        for (launch, last_uses) in plan.launches.iter().zip(&plan.last_uses) {
+            self.one(batch, launch, runner.backend());
+            *done = launch.members.end;
+            last_uses.iter().for_each(|&slot| batch.let_go(slot));
+        }
+    }
+
+    /// Tells whether it has seen to all the launches.
+    fn replay(&self, batch: &Batch, plan: &Plan) -> bool {
+        let (runner, outer) = (self.runner, self.runner.backend());
+        let inner = if outer.replayer().is_some() { outer } else { wrapping::innermost(outer) };
+        let Some(replayer) = inner.replayer() else { return false };
+        // A sequence needs all its temporaries at once.
+        if !runner.planner().replays || plan.launches.len() < 2 || batch.holds_much(|_| true) {
+            return false;
+        }
+        let bound: Vec<_> = plan.launches.iter().map(|launch| Bound::new(batch, launch)).collect();
+        let calls: Vec<_> = bound.iter().map(|bound| bound.call(runner)).collect();
+        let replay = || replayer.replay(&Sequence { calls: &calls, after: &plan.after });
+        if outer.replayer().is_some() {
+            return calls.iter().all(|call| runner.show_call(call).is_ok()) && replay();
+        }
+        // The wrappers get each launch, and the inner backend holds back those that reach it as they are.
+        let held = RefCell::new(Vec::<usize>::new());
+        let release =
+            || held.take().into_iter().for_each(|n| self.one(batch, &plan.launches[n], inner));
+        for (number, (launch, call)) in plan.launches.iter().zip(&calls).enumerate() {
+            let is_new = Cell::new(true);
+            let hold = || is_new.replace(false).then(|| held.borrow_mut().push(number)).is_some();
+            let offer = Offer { to: inner, call, hold: &hold, release: &release };
+            offer.during(|| self.one(batch, launch, outer));
+        }
+        let is_whole = held.borrow().len() == calls.len();
+        if !(is_whole && replay()) {
+            release();
+        }
+        true
+    }
+
+    fn one(&self, batch: &Batch, launch: &Launch, backend: &dyn Backend) {
+        let bound = Bound::new(batch, launch);
+        let call = bound.call(self.runner);
+        let dispatch = |()| backend.dispatch_kernel(call.range(), call.clone());
+        // The members may well run where one kernel of them all has not begun to.
+        let has_not_begun = |error: &Error| match error {
+            Error::Fault(_) => false,
+            Error::Refused { .. } | Error::Compile(_) | Error::OutOfMemory { .. } => true,
+            _ => backend.prepare(call.range(), call.clone()).is_err(),
+        };
+        match self.runner.show_call(&call).and_then(dispatch) {
+            Ok(()) => {}
+            Err(error) if launch.fused.is_some() && has_not_begun(&error) => {
+                for number in launch.members.clone() {
+                    self.one(batch, &Launch::alone(number), backend);
+                }
             }
+            Err(error) => self.note(call.fail(error)),
+        }
+    }
+
+    fn note(&self, poison: Poison) {
+        let mut failures = self.failures.borrow_mut();
+        if failures.last() != Some(&poison) {
+            failures.push(poison);
         }
     }
 }
@@ -144,6 +181,8 @@ struct NoNative;
 
 impl Native for NoNative {
     unsafe fn run(&self, _: WorkItem, _: &[HostArgument<'_>], _: &mut dyn FnMut(Stream, String)) {
-        unreachable!("a backend that fuses calls no Rust function")
+        unreachable!(
+            "only a backend without a target calls a Rust function, and never for a fused kernel"
+        )
     }
 }

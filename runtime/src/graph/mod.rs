@@ -57,10 +57,11 @@ impl Recorder {
         Arc::new_cyclic(|this| Self { runner, state: Mutex::default(), this: this.clone() })
     }
 
-    /// Whether [`Self::record`] needs the kernel's Rust function.
+    /// Whether [`Self::record`] needs the kernel's Rust function. A wrapper may send any call to a backend that does.
     #[inline]
     pub fn needs_native(&self) -> bool {
-        self.runner.backend().fuses_for().is_none()
+        let backend = self.runner.backend();
+        backend.target().is_none() || backend.inner().is_some()
     }
 
     /// Records `call`, or refuses it. If it prints, that will be out of order with the host's own
@@ -75,12 +76,12 @@ impl Recorder {
     ) -> Result<()> {
         // A refusal has to come now, while the buffers can stay untouched.
         let (kernel, options) = (call.kernel(), call.kernel().options());
-        let native_mode_refuses = native.is_some()
+        let native_mode_refuses = self.runner.backend().target().is_none()
             && (kernel.features().cooperation().is_some()
                 || options.time_limit.is_some()
                 || options.has_passes);
         if native_mode_refuses || !kernel.is_modest() || call.group_bytes() > 0 {
-            self.runner.backend().prepare(call.range(), call.copy())?;
+            self.runner.backend().prepare(call.range(), call.clone())?;
         }
         call.catch_up(Some(self));
         let mut state = self.state.lock();

@@ -67,7 +67,7 @@ impl Planner {
 
     /// All that a plan depends on.
     fn shape(&self, batch: &Batch, runner: &dyn Runner) -> Vec<u64> {
-        let fuser = self.fuser.as_ref().zip(runner.backend().fuses_for());
+        let fuser = self.fuser.as_ref().zip(runner.backend().target());
         let mut shape = Vec::with_capacity(16 * batch.dispatches.len());
         shape.push(batch.dispatches.len() as u64);
         for dispatch in &batch.dispatches {
@@ -75,7 +75,7 @@ impl Planner {
                 [dispatch.range.global_size(), dispatch.range.local_size().unwrap_or_default()];
             shape.push(dispatch.kernel.id());
             shape.extend(sizes.as_flattened().iter().map(|&extent| extent as u64));
-            let subject = fuser.map(|(fuser, machine)| fuser.subject(dispatch, machine));
+            let subject = fuser.map(|(fuser, target)| fuser.subject(dispatch, target));
             for (position, operand) in dispatch.operands.iter().enumerate() {
                 match operand {
                     Operand::Buffer(part) => shape
@@ -94,8 +94,8 @@ impl Planner {
     pub(crate) fn make(&self, batch: &Batch, runner: &dyn Runner) -> Plan {
         let count = batch.dispatches.len();
         let _span = tracing::debug_span!("plan", dispatches = count).entered();
-        let launches = match (&self.fuser, runner.backend().fuses_for()) {
-            (Some(fuser), Some(machine)) => fuser.launches(batch, machine),
+        let launches = match (&self.fuser, runner.backend().target()) {
+            (Some(fuser), Some(target)) => fuser.launches(batch, target),
             (fuser, _) => {
                 let reason =
                     fuser.as_ref().map_or("fusion is off", |_| "the backend does not fuse");

@@ -11,7 +11,7 @@ use std::{
 };
 
 use crate::{
-    Error, Result,
+    Canary, Error, Result, beside_locals,
     fork::{Inside, Section},
 };
 
@@ -22,6 +22,17 @@ thread_local! {
     static OWN_ENTRIES: Cell<u32> = const { Cell::new(0) };
     /// Whether this thread exits, and has yet to reach the handlers that destroy statics.
     static IS_LET_IN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work`, which uses MLIR and LLVM, on a thread that has their thread-locals and is not cut short by `exit`.
+pub fn in_compiler<R: Send, E: Into<Error>>(
+    work: impl FnOnce() -> Result<R, E> + Send,
+) -> Result<R> {
+    thread_local!(static CANARY: Canary = const { Canary });
+    beside_locals(&CANARY, || {
+        let _inside = InCompiler::enter()?;
+        work().map_err(Into::into)
+    })
 }
 
 /// While this lasts, its thread may use a compiler.

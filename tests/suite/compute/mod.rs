@@ -15,7 +15,6 @@ use std::io;
 use trilby::{
     AcceleratorBuilder, ComputeMode, Error, Result, Stats, backend::KernelCall, prelude::*,
 };
-use trilby_ir::Machine;
 
 use crate::harness::{self, assert_error, attempt};
 
@@ -97,17 +96,17 @@ fn where_fused(test: impl Fn(&Accelerator) -> Result<()>) {
 }
 
 fn fusing_interpreter() -> Accelerator {
-    struct Fusing(Box<dyn backend::Backend>);
+    struct Fusing(Box<dyn backend::Backend>, backend::Target);
     impl backend::Backend for Fusing {
         fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
             self.0.dispatch_kernel(range, call)
         }
 
-        fn fuses_for(&self) -> Option<Machine> {
-            Some(Machine::Cuda)
+        fn target(&self) -> Option<&backend::Target> {
+            Some(&self.1)
         }
     }
-    quiet().build_with(Fusing(Backend::Interpreter.open().unwrap()))
+    quiet().build_with(Fusing(Backend::Interpreter.open().unwrap(), harness::gpu_target("sm_90")))
 }
 
 /// How much the count that `pick` takes grows while `work` runs.

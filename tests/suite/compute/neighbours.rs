@@ -137,8 +137,8 @@ fn failing(fails: fn(&str) -> Result<()>) -> Accelerator {
             self.1(call.name())
         }
 
-        fn fuses_for(&self) -> Option<Machine> {
-            Some(Machine::Cpu)
+        fn target(&self) -> Option<&backend::Target> {
+            Some(&crate::harness::CPU)
         }
     }
     quiet().build_with(Failing(Backend::Interpreter.open().unwrap(), fails))

@@ -1,8 +1,12 @@
 //! The code for a gang has the vector ops that its kernel allows, and no others.
 
-use trilby::{Call, Level, Model, Result, backend::KernelCall, prelude::*};
-use trilby_ir::Machine;
-use trilby_lowering::{Masks, VectorUnit, entry};
+use std::cell::Cell;
+
+use trilby::{
+    Call, Level, Model, Result,
+    backend::{KernelCall, Masks, Programs, Target, VectorUnit},
+    prelude::*,
+};
 
 use crate::benchmark::kernels::{elementwise, grids, matmul, reductions, simulations};
 
@@ -14,28 +18,30 @@ fn gang(
     unit: VectorUnit,
     range: NDRange,
     call: Call<'_>,
-    a: &(Accelerator, Seen),
+    a: &Accelerator,
 ) -> Result<(u64, String)> {
-    a.0.dispatch_kernel(range, call)?;
-    let entry = entry::for_host(&a.1.recv().unwrap(), &unit);
-    Ok((entry.width, format!("{:#}", *entry.module)))
+    UNIT.set(unit);
+    a.dispatch_kernel(range, call)?;
+    Ok(SEEN.take())
 }
 
-type Seen = std::sync::mpsc::Receiver<trilby_lowering::Variant>;
+thread_local! {
+    static UNIT: Cell<VectorUnit> = const { Cell::new(WIDE) };
+    static SEEN: Cell<(u64, String)> = Cell::default();
+}
 
-/// An accelerator that hands over the variant of each dispatch, and runs nothing.
-fn watcher() -> (Accelerator, Seen) {
-    struct Watcher(std::sync::mpsc::Sender<trilby_lowering::Variant>);
+/// An accelerator that lowers each dispatch for `UNIT`, leaves the entry in `SEEN`, and runs nothing.
+fn watcher() -> Accelerator {
+    struct Watcher;
     impl backend::Backend for Watcher {
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
-            self.0
-                .send(call.kernel().variant(Machine::Cpu, call.group_size(), Some(&call.given())))
-                .unwrap();
+            let programs = Programs::new(Target::threads(Some(UNIT.get())));
+            let entry = &programs.get(&call, |_| Ok(()))?.entry;
+            SEEN.set((entry.gang_size, format!("{:#}", *entry.module)));
             Ok(())
         }
     }
-    let (sender, receiver) = std::sync::mpsc::channel();
-    (Accelerator::with_backend(Watcher(sender)), receiver)
+    Accelerator::with_backend(Watcher)
 }
 
 #[track_caller]
@@ -48,7 +54,7 @@ fn check((width, code): (u64, String), expected: u64, present: &[&str], absent: 
 #[test]
 fn consecutive_elements_move_as_vectors_and_masks_appear_only_where_lanes_part() -> Result<()> {
     let w = &watcher();
-    let (x, mut y) = (w.0.zeros::<f32>(1 << 20)?, w.0.zeros::<f32>(1 << 20)?);
+    let (x, mut y) = (w.zeros::<f32>(1 << 20)?, w.zeros::<f32>(1 << 20)?);
     let (scattered, square) = (["gather", "scatter"], NDRange::new([64, 64]));
     let mut saxpy = |n| gang(WIDE, NDRange::new(n), elementwise::saxpy::with(2.0, &x, &mut y), w);
     check(saxpy(1024)?, 32, &["f32x32", "prefetch"], &["gather", "scatter", "boolx"]);
@@ -66,7 +72,7 @@ fn consecutive_elements_move_as_vectors_and_masks_appear_only_where_lanes_part()
 #[test]
 fn a_warp_is_one_gang_and_its_shuffles_are_permutes() -> Result<()> {
     let w = &watcher();
-    let (x, words, mut y) = (w.0.zeros(64)?, w.0.zeros(64)?, w.0.zeros(64)?);
+    let (x, words, mut y) = (w.zeros(64)?, w.zeros(64)?, w.zeros(64)?);
     let call = reductions::sparse::with(&words, &words, &x, &x, &mut y);
     let (width, code) = gang(WIDE, NDRange::groups(1, 64), call, w)?;
     assert_eq!([" permute ", " gather "].map(|op| code.matches(op).count()), [5, 1], "{code}");
@@ -81,7 +87,7 @@ fn work_items_run_alone_where_lanes_would_hang_or_lose() -> Result<()> {
         out[kc.global_id().x] = links[links[links[kc.global_id().x] as usize] as usize];
     }
     let (w, range) = (&watcher(), NDRange::new(64));
-    let (mut x, mut y) = (w.0.zeros(64)?, w.0.zeros(64)?);
+    let (mut x, mut y) = (w.zeros(64)?, w.zeros(64)?);
     assert_eq!(gang(WIDE, range, super::in_turn::with(&mut x, &mut y), w)?.0, 1);
     assert_eq!(gang(trilby_cpu::Compiler::CRANELIFT.unit, range, chase::with(&x, &mut y), w)?.0, 1);
     assert_eq!(gang(WIDE, range, chase::with(&x, &mut y), w)?.0, 32);

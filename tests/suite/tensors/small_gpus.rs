@@ -1,6 +1,6 @@
 //! Every algorithm runs in the 48 KiB of group memory that every GPU has.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use trilby::{
     Error, Result,
@@ -9,7 +9,6 @@ use trilby::{
     bf16, f16,
     prelude::{Accelerator, NDRange},
 };
-use trilby_runtime::Hardware;
 
 /// A GPU that refuses more, and hands the rest to a backend if it has one.
 struct Small(Option<Box<dyn Backend>>);
@@ -35,8 +34,17 @@ impl Backend for Small {
         self.dispatch_compute(call).map(|()| Duration::from_secs(1))
     }
 
-    fn hardware(&self) -> Option<Hardware> {
-        Some(Hardware { name: self.name(), cores: 4 })
+    fn target(&self) -> Option<&Target> {
+        static TARGET: LazyLock<Target> = LazyLock::new(|| crate::harness::gpu_target("sm_75"));
+        Some(&TARGET)
+    }
+
+    fn cores(&self) -> Option<usize> {
+        Some(4)
+    }
+
+    fn hardware(&self) -> Option<String> {
+        Some(self.name())
     }
 }
 

@@ -10,7 +10,6 @@ use trilby::{
     backend::*,
     prelude::{Accelerator, NDRange},
 };
-use trilby_runtime::Hardware;
 
 use crate::harness::assert_error;
 
@@ -28,8 +27,12 @@ impl Backend for Clocked {
         self.dispatch_compute(call).map(|()| Duration::from_millis(CLOCK.load(Relaxed) - start))
     }
 
-    fn hardware(&self) -> Option<Hardware> {
-        Some(Hardware { name: self.0.clone(), cores: 7 })
+    fn hardware(&self) -> Option<String> {
+        Some(self.0.clone())
+    }
+
+    fn cores(&self) -> Option<usize> {
+        Some(7)
     }
 }
 
@@ -43,16 +46,16 @@ pub fn biased(gpu: trilby::Backend, favourite: usize, variants: usize) -> Accele
         timed: AtomicUsize,
     }
     impl Backend for Biased {
+        fn inner(&self) -> Option<&dyn Backend> {
+            Some(&*self.gpu)
+        }
+
         fn name(&self) -> String {
             self.gpu.name()
         }
 
         fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
             self.gpu.dispatch_kernel(range, call)
-        }
-
-        fn synchronize(&self) -> Result<()> {
-            self.gpu.synchronize()
         }
 
         fn time(&self, call: ComputeCall<'_>) -> Result<Duration> {
@@ -62,8 +65,8 @@ pub fn biased(gpu: trilby::Backend, favourite: usize, variants: usize) -> Accele
             Ok(Duration::from_secs(if is_favourite { 1 } else { 2 }))
         }
 
-        fn hardware(&self) -> Option<Hardware> {
-            Some(Hardware { name: format!("biased to {}", self.favourite), ..self.gpu.hardware()? })
+        fn hardware(&self) -> Option<String> {
+            Some(format!("biased to {}", self.favourite))
         }
     }
     Accelerator::with_backend(Biased {

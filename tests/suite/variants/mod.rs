@@ -216,8 +216,8 @@ fn after_branches(input: &[u32], out: &mut [u32]) {
 #[test]
 fn private_arrays_become_values() -> Result<()> {
     for model in [outer_products::model()?, after_branches::model()?] {
-        let variant = model.kernel()?.variant(trilby_ir::Machine::Cuda, None, None);
-        let text = variant.unrolled().to_string();
+        let variant = model.kernel()?.variant(&crate::harness::gpu_target("sm_90"), None, None);
+        let text = trilby_lowering::coarsened(&variant, 1).0.to_string();
         assert!(!text.contains("variable"), "{text}");
     }
     Ok(())

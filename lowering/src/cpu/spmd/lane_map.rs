@@ -33,7 +33,7 @@ impl LaneMap {
             })
         };
         let group = variant.local.map(|local| (local, pad(local)));
-        Self { width, group, is_ragged: !variant.row_multiple.is_multiple_of(width) }
+        Self { width, group, is_ragged: !variant.row_multiple().is_multiple_of(width) }
     }
 
     /// A gang is a warp, which no padding may shift.

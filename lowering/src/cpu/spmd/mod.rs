@@ -1,12 +1,12 @@
-//! Spreads work-items over SIMD lanes. Needs mapped pointers, and leaves them, with vectors.
+//! The SPMD vectoriser: spreads work-items over SIMD lanes, as ISPC does. Needs mapped pointers, and leaves them, with vectors.
 //!
 //! A *gang* is the work-items that share the lanes. The result is the kernel for one gang: its
 //! queries answer for the first lane, it has no warp ops, and a `check`, `poll` or `message` takes
 //! the lane at fault as one more operand, which the launch entry removes.
 //!
-//! `lane_map` and `private` make the kernel ready. `nest`, `uniformity` and `route` find what the lanes have
-//! in common and where they part, and `agreement` where they rarely do. `emit` writes vector code,
-//! and `runs` turns the gathers and scatters of neighbours into plain accesses.
+//! `lane_map` and `private` make the kernel ready. `loop_simplify`, `uniformity` and `linearize` find what the lanes
+//! have in common and where they part, and `agreement` where they rarely do. `emit` writes vector code, and `runs`
+//! turns the gathers and scatters of neighbours into plain accesses.
 
 mod agreement;
 mod bundles;
@@ -30,31 +30,7 @@ use loop_simplify::LoopNest;
 use trilby_ir::{Function, PipeOp, Value};
 use uniformity::Uniformity;
 
-use crate::{Variant, opt::if_conversion};
-
-/// What the pass knows of a processor's vectors, as a code generator offers them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct VectorUnit {
-    /// The size of a register.
-    pub register_bytes: u32,
-    /// How many registers there are.
-    pub registers: u32,
-    /// What it can do with masks.
-    pub masks: Masks,
-    /// The lanes to use wherever a kernel allows it, for tests. Otherwise the pass chooses.
-    pub width: Option<u32>,
-}
-
-/// How a vector unit accesses memory under a mask.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Masks {
-    /// It cannot, and it has no gathers, so such accesses go lane by lane.
-    Absent,
-    /// A store is quicker without one.
-    Costly,
-    /// As quickly as without.
-    Free,
-}
+use crate::{Masks, Variant, VectorUnit, opt::if_conversion};
 
 /// The kernel for one gang and where its work-items sit, unless they had better run one by one.
 pub(crate) fn run(

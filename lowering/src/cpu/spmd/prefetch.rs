@@ -19,7 +19,7 @@ pub(super) fn run(function: &mut Function, variant: &Variant, lane_map: &LaneMap
     let params =
         function.params().iter().filter(|&&param| *function.ty(param) == Type::Ptr(Space::Global));
     let large: Vec<Value> =
-        params.zip(&variant.large).filter(|(_, large)| **large).map(|(&param, _)| param).collect();
+        params.zip(variant.large()).filter(|(_, large)| *large).map(|(&param, _)| param).collect();
     if large.is_empty() {
         return;
     }

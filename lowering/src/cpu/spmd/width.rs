@@ -35,7 +35,7 @@ pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) ->
     profit::pays(&narrow, unit).then_some(())?;
     let fills_rows = |width: u32| match variant.local {
         Some([row, ..]) => row.next_multiple_of(width.into()) <= row + row / 8,
-        None => variant.row_multiple < least || variant.row_multiple >= width,
+        None => variant.row_multiple() < least || variant.row_multiple() >= width,
     };
     let wider =
         [4, 2].map(|factor| (factor, least * factor)).into_iter().find(|&(factor, width)| {
@@ -52,7 +52,7 @@ fn most_lanes(variant: &Variant) -> u32 {
     let items = match variant.local {
         Some([row, ..]) if row >= MIN_WIDTH.into() => row,
         Some(local) => local.iter().product(),
-        None => variant.row_limit.into(),
+        None => variant.row_limit().into(),
     };
     items.next_power_of_two().min(MAX_WIDTH.into()) as u32
 }

@@ -10,8 +10,8 @@ use crate::{Kernel, Mutex, NDRange, Registry};
 use group::Group;
 use rustc_hash::FxHashMap;
 use subject::Subject;
-use trilby_ir::Machine;
 use trilby_lowering::Member;
+use trilby_lowering::Target;
 
 use crate::graph::{
     batch::{Batch, Dispatch, Operand},
@@ -59,17 +59,16 @@ pub(crate) enum Role {
 
 impl Fuser {
     #[inline]
-    pub fn subject(&self, dispatch: &Dispatch, machine: Machine) -> &Subject {
+    pub fn subject(&self, dispatch: &Dispatch, target: &Target) -> &Subject {
         let local = dispatch.range.local_size().filter(|_| group::sees_groups(dispatch));
         let local = local.map(|local| local.map(|extent| extent as u64));
-        let make = || Ok::<_, Infallible>(Subject::new(&dispatch.kernel, machine, local));
+        let make = || Ok::<_, Infallible>(Subject::new(&dispatch.kernel, target, local));
         let Ok(subject) = self.subjects.get((dispatch.kernel.id(), local), make);
         subject
     }
 
-    pub fn launches(&self, batch: &Batch, machine: Machine) -> Vec<Launch> {
-        let subjects: Vec<_> =
-            batch.dispatches.iter().map(|it| self.subject(it, machine)).collect();
+    pub fn launches(&self, batch: &Batch, target: &Target) -> Vec<Launch> {
+        let subjects: Vec<_> = batch.dispatches.iter().map(|it| self.subject(it, target)).collect();
         let (mut launches, mut start) = (Vec::new(), 0);
         while start < subjects.len() {
             let group = |end| Group { batch, subjects: &subjects, members: start..end };

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::{Kernel, Mutex};
 use rustc_hash::FxHashMap;
-use trilby_ir::{Machine, OpKind};
-use trilby_lowering::{Facts, Given, Reach, Specialiser};
+use trilby_ir::OpKind;
+use trilby_lowering::{Facts, Given, Reach, Specialiser, Target};
 
 use super::convergence::may_diverge;
 use crate::graph::batch::{Dispatch, Operand};
@@ -13,7 +13,7 @@ use crate::graph::batch::{Dispatch, Operand};
 /// How many answers of each kind are remembered.
 const MAX_REMEMBERED: usize = 256;
 
-/// A kernel for one machine and local size.
+/// A kernel for one target and local size.
 pub(crate) struct Subject {
     pub specialiser: Specialiser,
     /// Why it is never fused.
@@ -24,8 +24,8 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub fn new(kernel: &Kernel, machine: Machine, local: Option<[u64; 3]>) -> Self {
-        let specialiser = Specialiser::new(kernel.ssa(), machine, local);
+    pub fn new(kernel: &Kernel, target: &Target, local: Option<[u64; 3]>) -> Self {
+        let specialiser = Specialiser::new(kernel.ssa(), target, local);
         let (function, ops) = (specialiser.function(), specialiser.function().all_ops());
         let unfit = ops.iter().find_map(|&op| match function[op].kind {
             OpKind::Ptx(_) | OpKind::Address => Some("uses inline PTX or addresses"),

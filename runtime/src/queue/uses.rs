@@ -8,7 +8,7 @@ use std::ops::Range;
 use rangemap::RangeMap;
 
 /// Some addresses, and whether they are written.
-pub(crate) type Use = (Range<u64>, bool);
+pub type Use = (Range<u64>, bool);
 
 /// A piece of work that uses some addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,8 +19,9 @@ pub(crate) struct User {
     pub is_dispatch: bool,
 }
 
+/// Those of one stream.
 #[derive(Default)]
-pub(crate) struct Uses {
+pub struct Uses {
     recent: Vec<(Range<u64>, bool, User)>,
     /// The last reader and writer of each address, before those in `recent`.
     readers: RangeMap<u64, User>,
@@ -29,7 +30,7 @@ pub(crate) struct Uses {
 
 impl Uses {
     #[inline]
-    pub fn note(&mut self, addresses: Range<u64>, writes: bool, user: User) {
+    pub(crate) fn note(&mut self, addresses: Range<u64>, writes: bool, user: User) {
         if !addresses.is_empty() {
             self.recent.push((addresses, writes, user));
         }
@@ -37,7 +38,7 @@ impl Uses {
 
     /// What another use must follow: the last ticket that it conflicts with, and whether it
     /// conflicts with any dispatch.
-    pub fn conflict(&mut self, addresses: &Range<u64>, writes: bool) -> Option<User> {
+    pub(crate) fn conflict(&mut self, addresses: &Range<u64>, writes: bool) -> Option<User> {
         if addresses.is_empty() {
             return None;
         }
@@ -50,6 +51,11 @@ impl Uses {
         })
     }
 
+    /// Whether any work would conflict with a write to `addresses`.
+    pub fn has_user(&mut self, addresses: &Range<u64>) -> bool {
+        self.conflict(addresses, true).is_some()
+    }
+
     /// Drops the uses of memory that is freed, so that they do not hold up its next owner.
     pub fn forget(&mut self, addresses: Range<u64>) {
         self.index();
@@ -57,13 +63,13 @@ impl Uses {
         self.writers.remove(addresses);
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.recent.clear();
         self.readers.clear();
         self.writers.clear();
     }
 
-    pub fn index(&mut self) {
+    pub(crate) fn index(&mut self) {
         for (addresses, writes, user) in self.recent.drain(..) {
             if writes { &mut self.writers } else { &mut self.readers }.insert(addresses, user);
         }

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{self as cl, AtomicRmwOp, InstBuilder, MemFlagsData, 
 use cranelift_frontend::FunctionBuilder;
 use trilby_ir::{AtomicOp, Scalar};
 
-use super::arithmetic::{self, scalar_type};
+use crate::arithmetic::{self, scalar_type};
 
 /// Cranelift's atomics are sequentially consistent, which every ordering allows.
 pub(crate) fn atomic(

@@ -4,10 +4,10 @@
 
 use std::ops::Range;
 
+use crate::Footprint;
 use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
 use trilby_lowering::entry::Upstream;
-use trilby_runtime::Footprint;
 
 #[derive(Default)]
 pub(crate) struct Lineage {

@@ -3,9 +3,11 @@
 use std::{fs, io, process::Command};
 
 use tempfile::TempDir;
-use trilby_runtime::{Error, Result};
+use trilby_lowering::CodegenError as Error;
 
 use crate::Architecture;
+
+type Result<T> = std::result::Result<T, Error>;
 
 const SOURCE: &str = "kernel.ptx";
 const OBJECT: &str = "kernel.cubin";
@@ -19,12 +21,12 @@ pub struct Cubin {
 
 impl Cubin {
     /// Assembles `ptx` as the driver does. The error is [`Error::Unavailable`] if there is no `ptxas`.
-    pub fn assemble(ptx: &str, target: Architecture) -> Result<Self> {
+    pub fn assemble(ptx: &str, gpu: Architecture) -> Result<Self> {
         let unwritable =
             |error| Error::Inspection(format!("cannot write a file for `ptxas`: {error}"));
         let folder = tempfile::tempdir().map_err(unwritable)?;
         fs::write(folder.path().join(SOURCE), ptx).map_err(unwritable)?;
-        let architecture = format!("-arch={}", target.name_for(ptx));
+        let architecture = format!("-arch={}", gpu.name_for(ptx));
         let arguments = [&architecture, "-v", "-lineinfo", SOURCE, "-o", OBJECT];
         let [_, log] = run("ptxas", &in_toolkit("nvidia-cuda-nvcc"), &arguments, &folder)?;
         Ok(Self { folder, log })
@@ -77,19 +79,12 @@ impl Cubin {
     }
 }
 
-/// The machine code in an object file for the host.
-#[cfg(feature = "mlir")]
-pub(crate) fn objdump(folder: &TempDir, file: &str) -> Result<String> {
-    run("objdump", "GNU binutils", &["-d", "--line-numbers", "--no-show-raw-insn", file], folder)
-        .map(|[text, _]| text)
-}
-
 fn in_toolkit(package: &str) -> String {
     format!("NVIDIA's CUDA toolkit, and in `{package}` on PyPI")
 }
 
 /// The standard output and error of `tool`, which comes with `source`.
-fn run(tool: &str, source: &str, arguments: &[&str], folder: &TempDir) -> Result<[String; 2]> {
+pub fn run(tool: &str, source: &str, arguments: &[&str], folder: &TempDir) -> Result<[String; 2]> {
     let output = Command::new(tool).args(arguments).current_dir(folder).output();
     let output = output.map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => {

@@ -1,8 +1,12 @@
-//! Rewrites the PTX that NVIDIA's assembler gets wrong. `docs/architecture.md` lists the faults.
+//! Rewrites the PTX that NVIDIA's assembler gets wrong. `docs/workarounds.md` lists the faults.
 //!
 //! LLVM forms these instructions from many expressions, so only its output can be rewritten.
 
-pub(crate) fn avoid(ptx: &str) -> String {
+/// This file's text, for the key of code that is kept: it can change while the version stays the same.
+pub const SOURCE: &str = include_str!("workarounds.rs");
+
+/// LLVM's `ptx` without the instructions that the assembler gets wrong.
+pub fn apply(ptx: &str) -> String {
     ptx.lines().map(|line| rewrite(line).unwrap_or_else(|| line.into()) + "\n").collect()
 }
 

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{self as cl, InstBuilder, condcodes::FloatCC, types::
 use cranelift_frontend::FunctionBuilder;
 use trilby_ir::{BinaryOp, CompareOp, OpKind, Scalar, UnaryOp};
 
-use super::{
+use crate::{
     arithmetic,
     vector::{Form, Parts, reinterpret, shuffle},
 };

@@ -1,4 +1,4 @@
-//! A GPU's streams, the work on them whose outcome is not known yet, and the order between them.
+//! A device's streams, the work on them whose outcome is not known yet, and the order between them.
 //!
 //! Each dispatch that can fault has a record of its own, so work that is queued behind a fault still runs,
 //! unless it has a guard.
@@ -8,46 +8,45 @@
 
 use std::{ops::Range, sync::Arc};
 
-use cudarc::driver::{CudaContext, CudaStream};
 use trilby_lowering::entry::{FaultRecord, Guard, Log, MIN_LOG_WORDS, RECORD_WORDS, Upstream};
-use trilby_runtime::{Fault, Footprint, Poison, Result};
 
-use crate::{
-    code::Code,
-    driver,
-    launch::Reports,
+use super::{
+    Stream, Words,
     lineage::Lineage,
     uses::{Use, User, Uses},
-    words::Words,
 };
+use crate::{Fault, Footprint, Poison, Program, Result};
 
 /// How many dispatches a stream can have unsettled before one has to wait.
 const CAPACITY: usize = 4096;
 /// How many bytes a stream holds for its uploads before it is settled.
 const MAX_HELD_BYTES: usize = 16 << 20;
 
-/// The streams of one GPU. The first is the accelerator's own, and is never closed.
-pub(crate) struct Schedule {
-    pub streams: Vec<StreamState>,
+/// The streams of one device. The first is the accelerator's own, and is never closed.
+pub struct Schedule<S: Stream> {
+    /// By their ids.
+    pub streams: Vec<StreamState<S>>,
     /// The last ticket. All work up to it is on its stream.
     ticket: u64,
 }
 
 /// What stands behind one queue. It outlives the queue, and serves the next.
-pub(crate) struct StreamState {
-    pub stream: Arc<CudaStream>,
+pub struct StreamState<S: Stream> {
+    /// The device's own.
+    pub stream: S,
     /// Where its dispatches put their panics.
-    log: Words,
+    log: S::Words,
+    /// The addresses that its unsettled work reads and writes.
     pub uses: Uses,
     /// The faults since the last `synchronize`.
-    pub faults: Vec<Poison>,
-    /// The first stays zeros, the last has the alarm, and the others are numbered from there back.
-    records: Words,
+    pub(super) faults: Vec<Poison>,
+    /// Fault records. The first stays zeros, the last has the alarm, and the others are numbered from there back.
+    records: S::Words,
     /// How many of the unsettled dispatches can fault. They have the records in their order.
-    pub records_in_use: usize,
-    unsettled: Vec<Dispatch>,
-    /// It follows those only when a guard needs it to.
-    pub lineage: Lineage,
+    pub(super) records_in_use: usize,
+    unsettled: Vec<Dispatch<S::Code>>,
+    /// The lineage of the unsettled dispatches, which is worked out only when a guard needs it.
+    pub(super) lineage: Lineage,
     /// What its uploads may not have read yet, and the sum of their sizes.
     held: Vec<Vec<u8>>,
     held_bytes: usize,
@@ -59,37 +58,50 @@ pub(crate) struct StreamState {
     is_entangled: bool,
 }
 
-struct Dispatch {
+/// Where a launch reports.
+#[derive(Clone, Copy)]
+pub struct Reports {
+    /// The address of a fault record that holds zeros.
+    pub record: u64,
+    /// How many words there are from that to the end of its stream's records.
+    pub record_words: u64,
+    /// The address of a log.
+    pub log: u64,
+    /// Its length.
+    pub log_words: u64,
+}
+
+struct Dispatch<T> {
     ticket: u64,
-    code: Arc<Code>,
+    program: Arc<Program<T>>,
     footprint: Footprint,
 }
 
-impl Schedule {
-    /// One whose first stream has `stream`.
-    pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
+impl<S: Stream> Schedule<S> {
+    /// A schedule whose first stream is `stream`.
+    pub fn new(stream: S) -> Result<Self> {
         let mut schedule = Self { streams: Vec::new(), ticket: 0 };
         schedule.add(stream).map(|_| schedule)
     }
 
     /// A stream that no queue has.
-    pub fn open(&mut self, context: &Arc<CudaContext>) -> Result<usize> {
+    pub(super) fn open(&mut self) -> Result<usize> {
         let stream_id = match self.streams.iter().position(|stream_id| !stream_id.is_open) {
             Some(stream_id) => stream_id,
-            None => self.add(context.new_stream().map_err(driver)?)?,
+            None => self.add(self.streams[0].stream.sibling()?)?,
         };
         self.streams[stream_id].is_open = true;
         Ok(stream_id)
     }
 
-    fn add(&mut self, stream: Arc<CudaStream>) -> Result<usize> {
+    fn add(&mut self, stream: S) -> Result<usize> {
         self.streams.push(StreamState {
-            records: Words::new(&stream, (CAPACITY + 2) * RECORD_WORDS)?,
+            records: stream.zeros((CAPACITY + 2) * RECORD_WORDS)?,
             records_in_use: 0,
             lineage: Lineage::default(),
             held: Vec::new(),
             held_bytes: 0,
-            log: Words::new(&stream, MIN_LOG_WORDS)?,
+            log: stream.zeros(MIN_LOG_WORDS)?,
             stream,
             uses: Uses::default(),
             faults: Vec::new(),
@@ -105,7 +117,7 @@ impl Schedule {
     }
 
     /// Gives up a settled stream other than the first, which takes over its faults.
-    pub fn close(&mut self, stream_id: usize) {
+    pub(super) fn close(&mut self, stream_id: usize) {
         self.streams[stream_id].is_open = false;
         let faults = std::mem::take(&mut self.streams[stream_id].faults);
         self.streams[0].faults.extend(faults);
@@ -129,7 +141,7 @@ impl Schedule {
                 (own.is_entangled, theirs.is_entangled) = (true, true);
             }
             if user.ticket > own.follows[other] {
-                own.stream.join(&theirs.stream).map_err(driver)?;
+                own.stream.follow(&theirs.stream)?;
                 own.follows[other] = self.ticket;
             }
         }
@@ -170,21 +182,21 @@ impl Schedule {
     ///
     /// This is asked for each guarded dispatch, and for all of a sequence that has one. Unless they are then
     /// noted, the stream's lineage must be cleared.
-    pub fn upstream(
+    pub(super) fn upstream(
         &mut self,
         stream_id: usize,
-        code: &Code,
+        program: &Program<S::Code>,
         next: &Footprint,
     ) -> Option<Upstream> {
-        let is_at_risk = |other: &StreamState| other.is_entangled && other.records_in_use > 0;
+        let is_at_risk = |other: &StreamState<S>| other.is_entangled && other.records_in_use > 0;
         let crosses_streams =
             self.streams[stream_id].is_entangled && self.streams.iter().any(is_at_risk);
         let StreamState { lineage, unsettled, .. } = &mut self.streams[stream_id];
-        for Dispatch { code, footprint, .. } in unsettled.iter().skip(lineage.dispatches) {
-            lineage.follow(footprint, code.may_fault());
+        for Dispatch { program, footprint, .. } in unsettled.iter().skip(lineage.dispatches) {
+            lineage.follow(footprint, program.may_fault());
         }
-        let upstream = lineage.follow(next, code.may_fault()).filter(|_| !crosses_streams);
-        match code.guard {
+        let upstream = lineage.follow(next, program.may_fault()).filter(|_| !crosses_streams);
+        match program.entry.guard {
             Guard::Needless => Some(Upstream::default()),
             Guard::OnEntry => upstream.filter(|upstream| !upstream.overflows),
             Guard::OnHost => upstream.filter(|upstream| *upstream == Upstream::default()),
@@ -193,10 +205,10 @@ impl Schedule {
 
     /// Notes a dispatch that is on the stream, with the record that was next.
     #[inline]
-    pub fn note_dispatch(
+    pub(super) fn note_dispatch(
         &mut self,
         stream_id: usize,
-        code: Arc<Code>,
+        program: Arc<Program<S::Code>>,
         footprint: Footprint,
         uses: &[Use],
     ) {
@@ -204,8 +216,8 @@ impl Schedule {
         let stream_id = &mut self.streams[stream_id];
         uses.iter()
             .for_each(|(addresses, writes)| stream_id.uses.note(addresses.clone(), *writes, user));
-        stream_id.records_in_use += usize::from(code.may_fault());
-        stream_id.unsettled.push(Dispatch { ticket: user.ticket, code, footprint });
+        stream_id.records_in_use += usize::from(program.may_fault());
+        stream_id.unsettled.push(Dispatch { ticket: user.ticket, program, footprint });
     }
 
     fn next_user(&mut self, stream_id: usize, is_dispatch: bool) -> User {
@@ -216,7 +228,7 @@ impl Schedule {
 
     /// Waits for the stream and those entangled with it, and poisons what their faults reach.
     /// `own_log` is that of the stream_id's only dispatch, if it prints.
-    pub fn settle(&mut self, stream_id: usize, own_log: Option<&Words>) -> Result<()> {
+    pub(super) fn settle(&mut self, stream_id: usize, own_log: Option<&S::Words>) -> Result<()> {
         let is_entangled = self.streams[stream_id].is_entangled;
         let together = |other: &usize| {
             *other == stream_id || is_entangled && self.streams[*other].is_entangled
@@ -263,7 +275,7 @@ impl Schedule {
     }
 }
 
-impl StreamState {
+impl<S: Stream> StreamState<S> {
     /// Forgets the faults that `synchronize` can never give: those that the user has seen, and those
     /// after one that only it can show.
     fn prune(&mut self) {
@@ -273,35 +285,41 @@ impl StreamState {
         }
     }
 
-    pub fn has_room(&self, dispatches: usize) -> bool {
+    pub(super) fn has_room(&self, dispatches: usize) -> bool {
         self.unsettled.len() + dispatches <= CAPACITY
     }
 
-    /// For a dispatch of `code` that has `ahead` others that can fault still to be noted before it. Code
+    /// For a dispatch of `program` that has `ahead` others that can fault still to be noted before it. Code
     /// that cannot always gets the same, so that a graph's node need not change.
     #[inline]
-    pub fn reports(&self, code: &Code, ahead: usize, own_log: Option<&Words>) -> Reports {
-        let count = if code.may_fault() { self.records_in_use + ahead + 1 } else { CAPACITY + 1 };
+    pub(super) fn reports(
+        &self,
+        program: &Program<S::Code>,
+        ahead: usize,
+        own_log: Option<&S::Words>,
+    ) -> Reports {
+        let count =
+            if program.may_fault() { self.records_in_use + ahead + 1 } else { CAPACITY + 1 };
         let (words, log) = (self.words_of(count), own_log.unwrap_or(&self.log));
         Reports {
-            record: self.records.start(&words),
+            record: self.records.address() + (words.start * size_of::<u64>()) as u64,
             record_words: words.len() as u64,
-            log: log.address,
-            log_words: log.len() as u64,
+            log: log.address(),
+            log_words: log.count() as u64,
         }
     }
 
-    /// Those of the first `count` records, and of the alarm.
+    /// The words of the first `count` records, and of the alarm.
     #[inline]
     fn words_of(&self, count: usize) -> Range<usize> {
-        self.records.len() - (count + 1) * RECORD_WORDS..self.records.len()
+        self.records.count() - (count + 1) * RECORD_WORDS..self.records.count()
     }
 
     /// Waits for the stream, and gives the faults on it with their tickets.
-    fn finish(&self, own_log: Option<&Words>) -> Result<Vec<(u64, Fault)>> {
+    fn finish(&self, own_log: Option<&S::Words>) -> Result<Vec<(u64, Fault)>> {
         if self.records_in_use == 0 {
-            let waited = if self.is_busy { self.stream.synchronize() } else { Ok(()) };
-            return waited.map(|()| Vec::new()).map_err(driver);
+            let waited = if self.is_busy { self.stream.wait() } else { Ok(()) };
+            return waited.map(|()| Vec::new());
         }
         let words = self.records.read(self.words_of(self.records_in_use))?;
         let records = words.as_chunks::<RECORD_WORDS>().0.iter().rev().skip(1);
@@ -311,18 +329,18 @@ impl StreamState {
         let panics = own_log.unwrap_or(&self.log).first(MIN_LOG_WORDS)?;
         self.records.clear(self.words_of(self.records_in_use))?;
         self.log.clear(0..MIN_LOG_WORDS)?;
-        let owners = self.unsettled.iter().filter(|dispatch| dispatch.code.may_fault());
+        let owners = self.unsettled.iter().filter(|dispatch| dispatch.program.may_fault());
         let faults = owners.zip(records).filter_map(|(dispatch, words)| {
-            let record = FaultRecord::read(*words, &dispatch.code.sites, Log(&panics))?;
-            Some((dispatch.ticket, Fault::recorded(&dispatch.code.kernel, record)))
+            let record = FaultRecord::read(*words, &dispatch.program.entry.sites, Log(&panics))?;
+            Some((dispatch.ticket, Fault::recorded(&dispatch.program.kernel, record)))
         });
         Ok(faults.collect())
     }
 }
 
-impl Drop for StreamState {
+impl<S: Stream> Drop for StreamState<S> {
     /// The code of its dispatches must stay loaded until they end.
     fn drop(&mut self) {
-        _ = self.stream.synchronize();
+        _ = self.stream.wait();
     }
 }

@@ -1,4 +1,4 @@
-//! Has Cranelift compile a launch entry, and holds the code.
+//! Has Cranelift compile a launch entry for the host, and holds the code.
 
 mod arithmetic;
 mod atomics;
@@ -11,31 +11,37 @@ use std::sync::Mutex;
 use cranelift_codegen::ir::{AbiParam, types::I64};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
-use trilby_lowering::{
-    Masks, VectorUnit,
-    entry::{Entry, Scratch},
-};
-use trilby_runtime::{Error, Kernel, Result};
+use trilby_ir::{Bits, OpData, Staged, stage::MappedPointers};
+use trilby_lowering::{CodegenError, Masks, VectorUnit, entry::Scratch};
 
 /// Cranelift has no wider vectors, whatever the processor has.
-pub(crate) const UNIT: VectorUnit = VectorUnit {
+pub const UNIT: VectorUnit = VectorUnit {
     register_bytes: vector::REGISTER_BYTES,
     registers: if cfg!(target_arch = "x86_64") { 16 } else { 32 },
     masks: Masks::Absent,
     width: None,
 };
 
-/// Machine code, which refers to the tables in its entry.
-pub(crate) struct Compiled {
+/// What a compute function's code calls for an op that only the host can carry out, with its own third parameter and
+/// the op's operands. It tells whether to go on.
+pub type CallBack = unsafe extern "C" fn(*mut u8, *const OpData, *const Bits) -> bool;
+
+/// Machine code, which points at the tables and ops of the module that it was made from.
+pub struct JitCode {
+    /// A C function, valid while this and the module last. It takes one 16-byte slot for each parameter of the entry,
+    /// the scratch memory, and the group memory that the dispatch adds.
     pub function: *const u8,
+    /// What it needs for itself.
     pub scratch: Scratch,
     /// Its text, if that was asked for.
     pub assembly: Option<String>,
-    pub memory: Memory,
+    memory: Mutex<Option<JITModule>>,
 }
 
-/// Keeps the function valid.
-pub(crate) struct Memory(Mutex<Option<JITModule>>);
+// SAFETY: its pointer is to code that it owns, and that any thread may call or free.
+unsafe impl Send for JitCode {}
+// SAFETY: nothing changes the code once it is made.
+unsafe impl Sync for JitCode {}
 
 extern "C" fn fmaf(a: f32, b: f32, c: f32) -> f32 {
     a.mul_add(b, c)
@@ -45,12 +51,17 @@ extern "C" fn fma(a: f64, b: f64, c: f64) -> f64 {
     a.mul_add(b, c)
 }
 
-/// `listed` asks for the assembly.
-pub(crate) fn compile(kernel: &Kernel, entry: &Entry, listed: bool) -> Result<Compiled> {
+/// Compiles a kernel's entry for [`UNIT`], or a compute function's, which needs `call_back`. `listed` asks for the
+/// assembly.
+pub fn compile(
+    entry: &Staged<MappedPointers>,
+    call_back: Option<CallBack>,
+    listed: bool,
+) -> Result<JitCode, CodegenError> {
     let _span = tracing::debug_span!("pass", name = "cranelift").entered();
     let failed = |error: cranelift_module::ModuleError| {
-        let place = &kernel.ssa().entry().location;
-        Error::Compile(format!("{place}: Cranelift cannot compile `{}`: {error:?}", kernel.name()))
+        let (place, name) = (&entry.entry().location, &entry.entry().name);
+        CodegenError::Compile(format!("{place}: Cranelift cannot compile `{name}`: {error:?}"))
     };
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
     let flags = [
@@ -67,18 +78,18 @@ pub(crate) fn compile(kernel: &Kernel, entry: &Entry, listed: bool) -> Result<Co
     let mut context = module.make_context();
     context.set_disasm(listed);
     context.func.signature.params = vec![AbiParam::new(I64); 3];
-    let scratch = emit::function(&entry.module, &mut context.func, module.target_config());
+    let scratch = emit::function(entry, call_back, &mut context.func, module.target_config());
     let id = module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
     module.define_function(id, &mut context).map_err(failed)?;
     let assembly = context.take_compiled_code().and_then(|code| code.vcode);
     module.finalize_definitions().map_err(failed)?;
     let function = module.get_finalized_function(id);
-    Ok(Compiled { function, scratch, assembly, memory: Memory(Mutex::new(Some(module))) })
+    Ok(JitCode { function, scratch, assembly, memory: Mutex::new(Some(module)) })
 }
 
-impl Drop for Memory {
+impl Drop for JitCode {
     fn drop(&mut self) {
-        if let Ok(Some(module)) = self.0.get_mut().map(Option::take) {
+        if let Ok(Some(module)) = self.memory.get_mut().map(Option::take) {
             // SAFETY: the function is valid only while this lasts.
             unsafe { module.free_memory() }
         }

@@ -11,7 +11,7 @@ use cranelift_frontend::FunctionBuilder;
 use smallvec::SmallVec;
 use trilby_ir::{Bits, Scalar, Type};
 
-use super::{
+use crate::{
     arithmetic::{self, scalar_type},
     emit::{load, plain},
 };

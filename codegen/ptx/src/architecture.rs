@@ -2,7 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use trilby_runtime::{Error, Result};
+use trilby_ir::{Machine, MatrixUnit};
+use trilby_lowering::{CodegenError, Grid, Target};
 
 /// The compute capabilities that LLVM knows, each with the PTX version to ask for.
 /// Before 7.0 a thread could not leave while others wait at a barrier, which faults rely on.
@@ -36,17 +37,31 @@ impl Architecture {
     }
 
     /// The compute capability that code is written for, such as 90.
-    pub(crate) fn capability(self) -> u32 {
+    pub fn capability(self) -> u32 {
         self.ptx.0
     }
 
-    /// `level` is how much LLVM optimises, from 0 to 3. Code that `is_specific` runs on no later GPU.
-    #[cfg(feature = "mlir")]
-    pub(crate) fn attribute(self, level: u8, is_specific: bool) -> String {
-        let ((chip, version), suffix) = (self.ptx, if is_specific { "a" } else { "" });
-        format!(
-            r#"#nvvm.target<O = {level}, chip = "sm_{chip}{suffix}", features = "+ptx{version}">"#
-        )
+    /// The version of PTX that code is written in, such as 80.
+    pub fn ptx_version(self) -> u32 {
+        self.ptx.1
+    }
+
+    /// What every GPU of this architecture can do. A device may have more group memory.
+    pub fn target(self) -> Target {
+        use MatrixUnit::*;
+        let mut grid = Grid::new([i32::MAX as u64, 65_535, 65_535], 64);
+        grid.runs_ahead = true;
+        let mut target = Target::grid(grid);
+        target.machine = Some(Machine::Cuda);
+        target.has_own_memory = true;
+        target.scalars.atomics_flush_subnormals = true;
+        target.matrix_units = match self.capability() {
+            ..80 => &[],
+            80..90 => &[Fragments],
+            90 => &[Fragments, Tma, Warpgroups],
+            _ => &[Fragments, Tma],
+        };
+        target
     }
 }
 
@@ -57,13 +72,15 @@ impl fmt::Display for Architecture {
 }
 
 impl FromStr for Architecture {
-    type Err = Error;
+    type Err = CodegenError;
 
-    fn from_str(name: &str) -> Result<Self> {
+    fn from_str(name: &str) -> Result<Self, CodegenError> {
         let known = KNOWN.map(|ptx| Self { capability: ptx.0, ptx });
-        known.into_iter().find(|target| target.to_string() == name).ok_or_else(|| {
-            let known = known.map(|target| target.to_string()).join(", ");
-            Error::Inspection(format!("there is no architecture {name:?}; choose from {known}"))
+        known.into_iter().find(|it| it.to_string() == name).ok_or_else(|| {
+            let known = known.map(|it| it.to_string()).join(", ");
+            CodegenError::Inspection(format!(
+                "there is no architecture {name:?}; choose from {known}"
+            ))
         })
     }
 }

@@ -9,15 +9,16 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use trilby_ir::{stage::MappedPointers, *};
 use trilby_lowering::entry::Scratch;
 
-use super::{
+use crate::{
+    CallBack,
     arithmetic::{self, scalar_type},
     atomics, packed,
     vector::{Form, Parts},
 };
-use crate::compute;
 
 pub(crate) fn function(
     module: &Staged<MappedPointers>,
+    call_back: Option<CallBack>,
     output: &mut cl::Function,
     target: TargetFrontendConfig,
 ) -> Scratch {
@@ -33,6 +34,7 @@ pub(crate) fn function(
     };
 
     let mut emitter = Emitter {
+        call_back,
         source,
         b,
         blocks,
@@ -50,6 +52,7 @@ pub(crate) fn function(
 }
 
 struct Emitter<'a> {
+    call_back: Option<CallBack>,
     source: &'a Function,
     b: FunctionBuilder<'a>,
     blocks: SecondaryMap<Block, Option<cl::Block>>,
@@ -156,7 +159,7 @@ impl Emitter<'_> {
         })
     }
 
-    /// Has [`compute::call_back`] carry out an op of a compute function, or report a check that fails.
+    /// Has the [`CallBack`] carry out an op of a compute function, or report a check that fails.
     fn call_back(&mut self, op: &OpData, x: &[cl::Value]) {
         let b = &mut self.b;
         let [call, leave, next] = [(); 3].map(|()| b.create_block());
@@ -178,7 +181,8 @@ impl Emitter<'_> {
         signature.params = vec![cl::AbiParam::new(types::I64); 3];
         signature.returns.push(cl::AbiParam::new(types::I8));
         let signature = b.import_signature(signature);
-        let [callee, place] = [compute::call_back as *const u8, std::ptr::from_ref(op).cast()]
+        let call_back = self.call_back.expect("a compute function is given one");
+        let [callee, place] = [call_back as *const u8, std::ptr::from_ref(op).cast()]
             .map(|pointer| b.ins().iconst(types::I64, pointer.expose_provenance() as i64));
         let called = b.ins().call_indirect(signature, callee, &[self.added_base, place, operands]);
         let goes_on = b.inst_results(called)[0];

@@ -1,4 +1,4 @@
-//! From a kernel in SSA form to PTX. A listing takes the same route, and stops on the way.
+//! From a GPU's launch entry to PTX. A listing takes the same route, and stops on the way.
 
 use std::slice;
 
@@ -7,16 +7,15 @@ use melior::ir::{
     attribute::{ArrayAttribute, AttributeLike},
     operation::{OperationLike, OperationMutLike, OperationPrintingFlags, OperationRefMut},
 };
-use trilby_ir::Machine;
-use trilby_lowering::entry::Entry;
-use trilby_runtime::Result;
+use trilby_ir::{Function, Machine};
+use trilby_lowering::Entry;
+use trilby_ptx::{Architecture, Ptx, workarounds};
 
 use crate::{
-    DiskCache, Listing, Ptx, Request, bitcode,
+    Result, bitcode,
     kernel::{self, Emitted},
     lines::Frames,
-    session::{Session, with_locals},
-    workarounds,
+    session::Session,
 };
 
 const TO_LLVM: &str =
@@ -25,47 +24,57 @@ const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=Debu
 const TO_BITCODE: &str = "gpu-module-to-binary{format=llvm}";
 const TO_PTX: &str = "gpu-module-to-binary{format=isa}";
 /// The source of what follows emission, which can change while the version stays the same.
-const LATER_STEPS: &str =
-    concat!(include_str!("pipeline.rs"), include_str!("lines.rs"), include_str!("workarounds.rs"));
+const LATER_STEPS: [&str; 3] =
+    [include_str!("gpu.rs"), include_str!("lines.rs"), workarounds::SOURCE];
 
-/// Compiles a kernel.
-pub fn compile(request: &Request<'_>) -> Result<Ptx> {
-    compile_cached(request, None)
+/// Everything that a kernel's code for the GPU depends on.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// The entry, which was lowered for the architecture's target.
+    pub entry: &'a Entry,
+    /// The functions that it was made from, whose names go into its line tables.
+    pub sources: &'a [&'a Function],
+    /// The GPU's.
+    pub architecture: Architecture,
 }
 
-/// As [`compile`], but MLIR's passes and LLVM run only if `cache` lacks their result.
-///
-/// The key is all that they are given, so nothing that shapes the code can be missing from it. Only
-/// the text is kept: the rest, with the sites' formatters, comes from this process.
-pub fn compile_cached(request: &Request<'_>, cache: Option<&DiskCache>) -> Result<Ptx> {
-    with_locals(|| ptx(request, cache))
+/// A form that the code has on its way to PTX.
+#[derive(Clone, Copy, Debug)]
+pub enum Listing {
+    /// The `gpu.module`, before MLIR's passes.
+    Mlir,
+    /// LLVM IR.
+    Llvm {
+        /// Whether LLVM's optimisations have run.
+        optimised: bool,
+        /// Whether to leave out all but the entry function.
+        entry_only: bool,
+    },
 }
 
-fn ptx(request: &Request<'_>, cache: Option<&DiskCache>) -> Result<Ptx> {
-    let entry = request.entry();
-    let frames = Frames::new(entry.module.entry(), &request.kernel.functions());
-    let session = Session::new(request.kernel, Machine::Cuda)?;
-    let mut emitted =
-        kernel::emit(&session.context, request, &entry.module, &frames, optimisation(&entry));
-    let cache = cache.map(|cache| (cache, description(&emitted, &frames)));
+/// Gives the text that it has kept for a key, or else what the function makes.
+pub type Memo<'a> = &'a dyn Fn(&[&str], &mut dyn FnMut() -> Result<String>) -> Result<String>;
+
+/// Compiles an entry. MLIR's passes and LLVM run only if `memo` lacks their result. Its key is all that they are given,
+/// so nothing that shapes the code can be missing from it.
+pub fn ptx(request: &Request<'_>, memo: Option<Memo<'_>>) -> Result<Ptx> {
+    let function = request.entry.module.entry();
+    let frames = Frames::new(function, request.sources);
+    let session = Session::new(&function.location, Machine::Cuda);
+    let mut emitted = kernel::emit(&session.context, request, &frames, optimisation(request.entry));
+    let memo = memo.map(|memo| (memo, description(&emitted, &frames)));
     let mut make = || -> Result<String> {
         let ptx = serialise(&session, &mut emitted, TO_PTX)?;
-        Ok(workarounds::avoid(&frames.restore(&String::from_utf8_lossy(&ptx))))
+        Ok(workarounds::apply(&frames.restore(&String::from_utf8_lossy(&ptx))))
     };
-    let text = match cache {
-        Some((cache, module)) => cache.get(&[&module, &version(), LATER_STEPS], make),
+    let text = match memo {
+        Some((memo, module)) => {
+            memo(&[&[&*module, &version()], &LATER_STEPS[..]].concat(), &mut make)
+        }
         None => make(),
     }?;
     let Emitted { symbol, dynamic_memory, .. } = emitted;
-    Ok(Ptx {
-        text,
-        symbol,
-        dynamic_memory,
-        sites: entry.sites,
-        width: entry.width,
-        maps: entry.maps,
-        guard: entry.guard,
-    })
+    Ok(Ptx { text, symbol, dynamic_memory })
 }
 
 /// How much LLVM optimises the code that runs. The driver optimises it in any case.
@@ -91,25 +100,21 @@ fn version() -> String {
     format!("{} {major}.{minor}.{patch}", env!("CARGO_PKG_VERSION"))
 }
 
-/// The text of a form that [`compile`] goes through.
+/// The text of a form that [`ptx`] goes through.
 pub fn list(request: &Request<'_>, listing: Listing) -> Result<String> {
-    with_locals(|| text(request, listing))
-}
-
-fn text(request: &Request<'_>, listing: Listing) -> Result<String> {
-    let entry = request.entry();
-    let frames = Frames::new(entry.module.entry(), &request.kernel.functions());
-    let session = Session::new(request.kernel, Machine::Cuda)?;
-    let emit = |level| kernel::emit(&session.context, request, &entry.module, &frames, level);
+    let (entry, function) = (request.entry, request.entry.module.entry());
+    let frames = Frames::new(function, request.sources);
+    let session = Session::new(&function.location, Machine::Cuda);
+    let emit = |level| kernel::emit(&session.context, request, &frames, level);
     match listing {
         Listing::Mlir => {
             let flags =
                 OperationPrintingFlags::new().enable_debug_info(true, false).use_local_scope();
-            let text = emit(optimisation(&entry)).module.as_operation().to_string_with_flags(flags);
+            let text = emit(optimisation(entry)).module.as_operation().to_string_with_flags(flags);
             Ok(text.expect("MLIR prints UTF-8") + "\n" + &frames.legend("//"))
         }
         Listing::Llvm { optimised, entry_only } => {
-            let mut emitted = emit(if optimised { optimisation(&entry) } else { 0 });
+            let mut emitted = emit(if optimised { optimisation(entry) } else { 0 });
             let module = serialise(&session, &mut emitted, TO_BITCODE)?;
             let text = bitcode::text(&module, entry_only.then_some(&emitted.symbol));
             Ok(if entry_only { text } else { text + &frames.legend(";") })

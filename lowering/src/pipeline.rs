@@ -1,0 +1,212 @@
+//! The order of all passes, for every target.
+//!
+//! ```text
+//! op tree ─lower→ lowered ─to_ssa→ SSA ─┬─map_pointers→ mapped pointers, for the interpreter
+//!                                       └─for_analysis→ ─specialised→ variant ─┬─for_threads→ entry
+//!                                                                              └─for_grid───→ entry
+//! ```
+
+use trilby_ir::{
+    Function, Staged,
+    stage::{Lowered, MappedPointers, OpTree, Ssa},
+};
+
+use crate::{
+    Access, CallGraph, Entry, Execution, Facts, Features, Grid, Refusal, Target, TensorMap,
+    Variant, VectorUnit,
+    analysis::{length, limits, rounds},
+    cpu::{
+        item_loop, own_atomics,
+        spmd::{self, lane_map::LaneMap},
+    },
+    entry::{Frame, Guard, abi, faults, time_limit, waits},
+    gpu::{coarsen, drain, grid, guard, tensor_maps, whole_warps},
+    legalize::{atomic_subnormals, capabilities, support, wide_casts},
+    opt::{
+        assume, cse, dce, fold, mem2reg, narrow, simplify_cfg, sroa,
+        unroll::{self, Goal},
+    },
+    stages::{checks, copies, dead_ends, flatten, inline, pointers, polls},
+};
+
+/// Inlines every call, and turns nested bodies into basic blocks.
+pub fn lower(tree: &Staged<OpTree>) -> Result<Staged<Lowered>, Refusal> {
+    let _span = tracing::debug_span!("lower").entered();
+    limits::check(tree, &CallGraph::new(tree)?)?;
+    let mut function = pass!(= inline(tree));
+    pass!(copies(&mut function));
+    pass!(polls(&mut function));
+    pass!(flatten(&mut function));
+    pass!(dead_ends(&mut function));
+    Ok(Staged::from_pass(function.compacted()))
+}
+
+/// Turns variables into block parameters, and simplifies what that reveals.
+pub fn to_ssa(lowered: &Staged<Lowered>) -> Staged<Ssa> {
+    let _span = tracing::debug_span!("to_ssa").entered();
+    Staged::from_pass(optimised(lowered.entry().clone()))
+}
+
+/// Makes checks explicit, and turns references and slices into pointers and lengths.
+pub fn map_pointers(ssa: &Staged<Ssa>) -> Staged<MappedPointers> {
+    let _span = tracing::debug_span!("map_pointers").entered();
+    let mut function = ssa.entry().clone();
+    pass!(checks(&mut function));
+    Staged::from_pass(optimised(pass!(= pointers(&function))))
+}
+
+/// Runs the passes that need basic blocks until none of them changes anything.
+pub(crate) fn optimised(mut function: Function) -> Function {
+    while pass!(?simplify_cfg(&mut function))
+        | pass!(?mem2reg(&mut function))
+        | pass!(?sroa(&mut function))
+        | pass!(?fold(&mut function))
+        | pass!(?simplify_cfg(&mut function))
+        | pass!(?cse(&mut function))
+        | pass!(?dce(&mut function))
+    {}
+    function.compacted()
+}
+
+/// The kernel as each dispatch's range analysis sees it: with explicit checks, and only the target's overrides.
+pub(crate) fn for_analysis(ssa: &Staged<Ssa>, target: &Target) -> Function {
+    let mut function = ssa.entry().clone();
+    pass!(capabilities(&mut function, target));
+    pass!(checks(&mut function));
+    optimised(function)
+}
+
+/// The result of [`for_analysis`] for the dispatches that have `facts`, and the matrices that its TMA copies read.
+pub(crate) fn specialised(mut function: Function, facts: &Facts) -> (Staged<Ssa>, Vec<TensorMap>) {
+    assume::outcomes(&mut function, facts);
+    let maps = tensor_maps::number(&mut function);
+    pass!(narrow(&mut function, &|value| facts.is_small(value)));
+    assume::arguments(&mut function, facts);
+    (Staged::from_pass(optimised(function)), maps)
+}
+
+/// The function that a backend launches for `variant`, or else what the variant's target lacks for it. The `features`
+/// and `accesses` are those of its kernel.
+pub fn kernel_entry(
+    variant: &Variant,
+    features: &Features,
+    accesses: &[Access],
+) -> Result<Entry, String> {
+    let own = abi::of_arguments(variant, features, accesses);
+    let mut entry = match &variant.target.execution {
+        Execution::Threads(unit) => for_threads(variant, unit.as_ref()),
+        Execution::Grid(grid) => for_grid(variant, grid, features),
+    };
+    entry.params.splice(0..0, own);
+    debug_assert_eq!(entry.params.len(), entry.module.entry().params().len());
+    support::check(&entry, &variant.target).map(|()| entry)
+}
+
+fn for_threads(variant: &Variant, unit: Option<&VectorUnit>) -> Entry {
+    let _span = tracing::debug_span!("for_host").entered();
+    let (kernel, target) = (variant.ssa.entry(), &variant.target);
+    let mapped = |mut function: Function| {
+        add_polls(&mut function, variant);
+        pass!(wide_casts(&mut function));
+        map_pointers(&Staged::from_pass(function)).entry().clone()
+    };
+    let for_lanes = pass!(= unroll(kernel.clone(), Goal::Lanes));
+    let is_long = length::is_long(&for_lanes, target);
+    let gang =
+        unit.filter(|_| !is_long).and_then(|unit| pass!(spmd(mapped(for_lanes), variant, unit)));
+    let (mut function, lane_map) = gang.unwrap_or_else(|| {
+        let mut function = mapped(pass!(= unroll(kernel.clone(), Goal::Scalars)));
+        let lane_map = LaneMap::new(variant, 1);
+        lane_map.apply(&mut function);
+        (optimised(function), lane_map)
+    });
+    pass!(own_atomics(&mut function));
+    // The entry's own code has references and variables again, until it is mapped in its turn.
+    let mut frame = Frame::open(&mut function);
+    let items = pass!(item_loop(&mut function, &mut frame, lane_map));
+    if let Some(limit) = variant.time_limit {
+        pass!(time_limit(&mut function, &frame, target, limit));
+    }
+    let sites = pass!(faults(&mut function, &frame, target, |b, lane| items.global_id(b, lane)));
+    let function = optimised(pass!(pointers(&optimised(function))));
+    Entry {
+        gang_size: lane_map.width.into(),
+        is_long,
+        ..Entry::of_kernel(function, variant, frame, sites)
+    }
+}
+
+fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
+    let _span = tracing::debug_span!("for_gpu").entered();
+    let (mut function, target) = (variant.ssa.entry().clone(), &variant.target);
+    if capabilities::matrix_units(&mut function, target) {
+        function = optimised(function);
+    }
+    let (ssa, coarsening) = unroll_and_coarsen(function, variant, None);
+    let mut function = ssa.entry().clone();
+    let guard = if limits.runs_ahead { Guard::of(&function) } else { Guard::Needless };
+    add_polls(&mut function, variant);
+    let is_long = length::is_long(&function, target);
+    pass!(wide_casts(&mut function));
+    let mut frame = Frame::open(&mut function);
+    if guard == Guard::OnEntry {
+        pass!(guard(&mut function, &mut frame));
+    }
+    let maps = tensor_maps::pass(&mut function, &mut frame, &variant.maps);
+    let global_id = pass!(grid(&mut function, &frame, variant, limits, features.rows, coarsening));
+    if let Some(limit) = variant.time_limit {
+        pass!(time_limit(&mut function, &frame, target, limit));
+    }
+    pass!(whole_warps(&mut function));
+    let sites = pass!(faults(&mut function, &frame, target, |_, _| global_id));
+    let mut function = optimised(function);
+    if pass!(?drain(&mut function)) {
+        function = optimised(function);
+    }
+    let mut function = map_pointers(&Staged::from_pass(function)).entry().clone();
+    if target.scalars.atomics_flush_subnormals && pass!(?atomic_subnormals(&mut function)) {
+        function = optimised(function);
+    }
+    Entry {
+        group_shape: variant.local.map(|local| limits.shape(local)),
+        coarsening,
+        has_aligned_barriers: !rounds::may_meet_in_different_rounds(&variant.ssa),
+        maps,
+        guard,
+        is_long,
+        ..Entry::of_kernel(function, variant, frame, sites)
+    }
+}
+
+/// The variant with its loops unrolled, and the number of work-items along x that each thread runs, for tests to
+/// interpret. That number is `width` wherever it can be.
+pub fn coarsened(variant: &Variant, width: u64) -> (Staged<Ssa>, u64) {
+    unroll_and_coarsen(variant.ssa.entry().clone(), variant, Some(width))
+}
+
+fn unroll_and_coarsen(
+    function: Function,
+    variant: &Variant,
+    width: Option<u64>,
+) -> (Staged<Ssa>, u64) {
+    let goal = if variant.target.as_grid().is_some() { Goal::Gpu } else { Goal::Scalars };
+    let plain = pass!(= unroll(function, goal));
+    let (function, width) = pass!(coarsen(&plain, variant, width)).unwrap_or((plain, 1));
+    (Staged::from_pass(function), width)
+}
+
+fn add_polls(function: &mut Function, variant: &Variant) {
+    match variant.time_limit {
+        Some(_) => polls::in_every_loop(function),
+        None => pass!(waits(function, variant.target.fault_exit)),
+    }
+}
+
+/// A compute function for the host's code generator. Unlike a kernel's entry it takes only its own parameters, and
+/// keeps its checks and messages, for which the code calls back as for a `host` op.
+pub fn compute_entry(ssa: &Staged<Ssa>) -> Staged<MappedPointers> {
+    let mut function = ssa.entry().clone();
+    pass!(capabilities(&mut function, &Target::threads(None)));
+    pass!(wide_casts(&mut function));
+    map_pointers(&Staged::from_pass(function))
+}

@@ -1,0 +1,180 @@
+//! One queue of a device: it brings a dispatch's buffers to the device, and launches it on its stream.
+//!
+//! Dispatches share their stream's small log, for panics. One that prints runs alone, with its own.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use trilby_lowering::entry::{Guard, Log, MIN_LOG_WORDS, Upstream};
+
+use super::{Device, MutexGuard, Reports, Stream, Use, Words};
+use crate::{KernelCall, Program, Result, backend::wrapping};
+
+type ProgramOf<D> = Arc<Program<<<D as Device>::Stream as Stream>::Code>>;
+
+/// One queue, which has a stream to itself.
+pub struct Queue<D: Device> {
+    /// What it runs on.
+    pub device: Arc<D>,
+    /// The position of its stream in the device's schedule.
+    pub stream_id: usize,
+    /// That stream.
+    pub stream: D::Stream,
+}
+
+/// The values of the parameters that a queue decides for one launch.
+pub struct Setup<'a> {
+    /// The addresses of the call's buffers, in order.
+    pub buffers: &'a [Use],
+    /// Its fault record and its log.
+    pub reports: Reports,
+    /// What its guard looks at.
+    pub upstream: Upstream,
+}
+
+impl<D: Device> Queue<D> {
+    /// A queue on a stream that no other has.
+    pub fn new(device: Arc<D>) -> Result<Self> {
+        let mut schedule = device.schedule().lock();
+        let stream_id = schedule.open()?;
+        let stream = schedule.streams[stream_id].stream.clone();
+        drop(schedule);
+        Ok(Self { device, stream_id, stream })
+    }
+
+    /// Has `launch` put `call` on the stream, unless one of its inputs is known to hold a fault.
+    #[inline]
+    pub fn submit(
+        &self,
+        program: &ProgramOf<D>,
+        call: &KernelCall<'_>,
+        launch: impl FnOnce(&Setup<'_>) -> Result<()>,
+    ) -> Result<()> {
+        wrapping::release_held();
+        let (stream_id, mut uses) = (self.stream_id, SmallVec::new());
+        self.bring(call, &mut uses)?;
+        let footprint = call.footprint();
+        let prints = call.kernel().features().prints;
+        let own_log = prints.then(|| self.stream.zeros(call.output().log_words())).transpose()?;
+        self.device.bind()?;
+        let mut schedule = self.device.schedule().lock();
+        if prints || !schedule.streams[stream_id].has_room(1) {
+            schedule.settle(stream_id, None)?;
+        }
+        for (addresses, writes) in &uses {
+            schedule.order(stream_id, addresses, *writes, true)?;
+        }
+        let mut upstream = Upstream::default();
+        if program.entry.guard != Guard::Needless && schedule.may_fault() {
+            if let Some(found) = schedule.upstream(stream_id, program, &footprint) {
+                upstream = found;
+            } else {
+                // Other queues can dispatch meanwhile, and may share this one.
+                schedule.streams[stream_id].lineage.clear();
+                MutexGuard::unlocked(&mut schedule, || self.stream.wait())?;
+                schedule.settle(stream_id, None)?;
+            }
+        }
+        if let Some(poison) = footprint.inherited() {
+            schedule.streams[stream_id].lineage.clear();
+            // Earlier dispatches must not find the outputs poisoned.
+            schedule.settle(stream_id, None)?;
+            return Err(call.skip(&poison));
+        }
+
+        let _span = tracing::trace_span!("launch", kernel = call.name()).entered();
+        let reports = schedule.streams[stream_id].reports(program, 0, own_log.as_ref());
+        let launched = launch(&Setup { buffers: &uses, reports, upstream });
+        schedule.note_dispatch(stream_id, program.clone(), footprint, &uses);
+        if launched.is_ok() {
+            call.count_launch();
+        }
+        let Some(log) = own_log else { return launched };
+        schedule.settle(stream_id, Some(&log)).and(launched)?;
+        drop(schedule);
+        let wanted = Log(&log.first(MIN_LOG_WORDS)?).wanted() as usize;
+        call.output()
+            .print_log(Log(&log.first(MIN_LOG_WORDS.saturating_add(wanted))?), &program.entry.sites)
+    }
+
+    /// Has `launch` put all the `calls`, which have these `programs`, on the stream as one graph. Tells whether that
+    /// was done: it is not if one of them would have to wait or be skipped.
+    pub fn submit_all(
+        &self,
+        programs: &[ProgramOf<D>],
+        calls: &[KernelCall<'_>],
+        launch: impl FnOnce(&[Setup<'_>]) -> Result<()>,
+    ) -> Result<bool> {
+        let stream_id = self.stream_id;
+        // What is uploaded for a later call is nothing that an earlier one uses.
+        let mut all = vec![SmallVec::new(); calls.len()];
+        calls.iter().zip(&mut all).try_for_each(|(call, uses)| self.bring(call, uses))?;
+        let footprints: Vec<_> = calls.iter().map(KernelCall::footprint).collect();
+        self.device.bind()?;
+        let mut schedule = self.device.schedule().lock();
+        if !schedule.streams[stream_id].has_room(calls.len()) {
+            schedule.settle(stream_id, None)?;
+        }
+        for (addresses, writes) in all.iter().flatten() {
+            schedule.order(stream_id, addresses, *writes, true)?;
+        }
+        if footprints.iter().any(|footprint| footprint.inherited().is_some()) {
+            return Ok(false);
+        }
+
+        let _span = tracing::trace_span!("replay", launches = calls.len()).entered();
+        let is_guarded = programs.iter().any(|program| program.entry.guard != Guard::Needless);
+        let mut ahead = 0;
+        let set_up = |((program, footprint), buffers): ((&ProgramOf<D>, _), _)| {
+            let upstream = match is_guarded {
+                true => schedule.upstream(stream_id, program, footprint)?,
+                false => Upstream::default(),
+            };
+            let reports = schedule.streams[stream_id].reports(program, ahead, None);
+            ahead += usize::from(program.may_fault());
+            Some(Setup { buffers, reports, upstream })
+        };
+        let buffers = all.iter().map(SmallVec::as_slice);
+        let setups: Option<Vec<_>> =
+            programs.iter().zip(&footprints).zip(buffers).map(set_up).collect();
+        let launched = setups.map_or(Ok(false), |setups| launch(&setups).map(|()| true));
+        if !matches!(launched, Ok(true)) {
+            schedule.streams[stream_id].lineage.clear();
+            return launched;
+        }
+        for ((program, footprint), uses) in programs.iter().zip(footprints).zip(&all) {
+            schedule.note_dispatch(stream_id, program.clone(), footprint, uses);
+        }
+        calls.iter().for_each(KernelCall::count_launch);
+        calls[0].count_replay();
+        Ok(true)
+    }
+
+    /// Brings the call's buffers to the device, and lists them.
+    #[inline]
+    fn bring(&self, call: &KernelCall<'_>, uses: &mut SmallVec<[Use; 8]>) -> Result<()> {
+        for (region, access) in call.regions() {
+            let addresses = self.device.bring(region, self.stream_id, access.writes)?;
+            uses.push((addresses, access.writes));
+        }
+        Ok(())
+    }
+
+    /// As [`Backend::synchronize`](crate::Backend::synchronize).
+    pub fn synchronize(&self) -> Result<()> {
+        let mut schedule = self.device.settled(self.stream_id)?;
+        let first =
+            schedule.streams[self.stream_id].faults.drain(..).find(|poison| !poison.is_delivered());
+        first.map_or(Ok(()), |poison| Err(poison.deliver()))
+    }
+}
+
+impl<D: Device> Drop for Queue<D> {
+    fn drop(&mut self) {
+        if self.stream_id > 0
+            && let Ok(mut schedule) = self.device.settled(self.stream_id)
+        {
+            schedule.close(self.stream_id);
+        }
+    }
+}
