@@ -13,6 +13,7 @@ use crate::{
 
 pub const PART: Part = Part {
     name: "algorithms",
+    heading: "Algorithms",
     sources: &[PEERS],
     rows: &[
         ("algorithms::reduce", sum),
@@ -49,7 +50,7 @@ fn sum(gpu: &Gpu) -> Result {
     // SAFETY: it reads `N` floats and writes one.
     let peer = unsafe { peer(gpu, "sum", &[&N, &input, &expected]) }?;
     let trilby = ours("Trilby", a, || reduce_into(a, &input.buffer, &mut found.buffer, Sum));
-    gpu.compare("algorithms: sum, 2^28 f32", Work::bytes(4 * N), &mut [trilby, peer])?;
+    gpu.compare("sum, 2²⁸ f32", Work::bytes(4 * N), &mut [trilby, peer])?;
     gpu.check(&found, &expected, Agreement::Within(1e-5))
 }
 
@@ -69,7 +70,7 @@ fn scan_of<T: Number>(
     // SAFETY: it reads and writes `N` elements of this type.
     let peer = unsafe { peer(gpu, function, &[&N, input, &expected]) }?;
     let trilby = ours("Trilby", a, || inclusive_scan(a, &input.buffer, &mut found.buffer, Sum));
-    let title = format!("algorithms: scan, 2^28 {element}");
+    let title = format!("scan, 2²⁸ {element}");
     gpu.compare(&title, Work::bytes(8 * N), &mut [trilby, peer])?;
     gpu.check(&found, &expected, agreement)
 }
@@ -91,7 +92,7 @@ fn histogram_of<T: Int>(
     // SAFETY: it reads `N` elements of this type, and writes `BINS` words.
     let peer = unsafe { peer(gpu, function, &[&N, &BINS, words, &expected]) }?;
     let trilby = ours("Trilby", a, || histogram(a, input, &mut found, ByValue));
-    let title = format!("algorithms: histogram, 2^28 {element}, {BINS} bins");
+    let title = format!("histogram, 2²⁸ {element}, {BINS} bins");
     gpu.compare(&title, Work::bytes(size_of::<T>() * N), &mut [trilby, peer])?;
     let expected = gpu.to_vec(&expected)?.into_iter().map(u64::from);
     if expected.eq(found.to_vec()?) { Ok(()) } else { Err("the counts differ".into()) }
@@ -115,7 +116,7 @@ fn keys(gpu: &Gpu) -> Result {
         };
         Ok((0..times).map(once).sum::<trilby::Result<Duration>>()?)
     });
-    gpu.compare("algorithms: sort, 2^28 u32", Work::items(N), &mut [trilby, peer])?;
+    gpu.compare("sort, 2²⁸ u32", Work::items(N), &mut [trilby, peer])?;
     gpu.check(&found, &expected, Agreement::Bits)
 }
 
@@ -127,10 +128,6 @@ fn product(gpu: &Gpu) -> Result {
     let peer = unsafe { peer(gpu, "matmul", &[&ORDER, &x, &y, &expected]) }?;
     let trilby =
         ours("Trilby", a, || matmul(a, &x.buffer, &y.buffer, &mut found.buffer, [ORDER; 3]));
-    gpu.compare(
-        "algorithms: matmul, 4096³ f32",
-        Work::flops(2 * ORDER * len),
-        &mut [trilby, peer],
-    )?;
+    gpu.compare("matmul, 4096³ f32", Work::flops(2 * ORDER * len), &mut [trilby, peer])?;
     gpu.check(&found, &expected, Agreement::Within(1e-5))
 }

@@ -20,6 +20,7 @@ const POISSON: Source =
 
 pub const PART: Part = Part {
     name: "compute",
+    heading: "Compute functions",
     sources: &[SEQUENCES, POISSON],
     rows: &[
         ("chain", chain),

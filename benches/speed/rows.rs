@@ -25,6 +25,7 @@ const CUSPARSE: Source =
 
 pub const PART: Part = Part {
     name: "kernels",
+    heading: "GPU kernels",
     sources: &[ELEMENTWISE, GRIDS, MATMUL, REDUCTIONS, SIMULATIONS, CUB, CUBLAS, CUSPARSE],
     rows: &[
         ("copy", copy),
@@ -77,7 +78,7 @@ fn copy(gpu: &Gpu) -> Result {
     floats(gpu, 1, N)?
         .twin((&ELEMENTWISE, "copy"), &in_fours(N), &[&(N / 4)], Bits)?
         .peer("cudaMemcpy", Bits, memcpy)
-        .run("copy, 2^28 f32", Work::bytes(8 * N), |a, [from], to| {
+        .run("copy, 2²⁸ f32", Work::bytes(8 * N), |a, [from], to| {
             let call = elementwise::copy::with(from.cast()?, to.cast_mut()?);
             a.dispatch_kernel(NDRange::new(N), call)
         })
@@ -94,7 +95,7 @@ fn saxpy(gpu: &Gpu) -> Result {
         .twin((&ELEMENTWISE, "saxpy"), &in_fours(N), &[&(N / 4), &1.5f32], Bits)?
         .vendor((&CUBLAS, "saxpy"), &[&N, &1.5f32], ROUNDING)?
         .beside(gpu.peer("cudaMemcpy", memcpy))
-        .run("saxpy, 2^28 f32", Work::bytes(12 * N), |a, [x], y| {
+        .run("saxpy, 2²⁸ f32", Work::bytes(12 * N), |a, [x], y| {
             let call = elementwise::saxpy::with(1.5, x.cast()?, y.cast_mut()?);
             a.dispatch_kernel(NDRange::new(N), call)
         })
@@ -104,7 +105,7 @@ fn triad(gpu: &Gpu) -> Result {
     floats(gpu, 2, N)?
         .twin((&ELEMENTWISE, "triad"), &in_fours(N), &[&(N / 4), &1.5f32], Bits)?
         .vendor((&CUBLAS, "triad"), &[&SIDE, &1.5f32], ROUNDING)?
-        .run("triad, 2^28 f32", Work::bytes(12 * N), |a, [b, c], out| {
+        .run("triad, 2²⁸ f32", Work::bytes(12 * N), |a, [b, c], out| {
             let call = elementwise::triad::with(1.5, b.cast()?, c.cast()?, out.cast_mut()?);
             a.dispatch_kernel(NDRange::new(N), call)
         })
@@ -119,7 +120,7 @@ fn black_scholes(gpu: &Gpu) -> Result {
         .with(gpu.random_floats(n, 0.25..10.0))?
         .with(gpu.zeros::<f32>(2 * n))?
         .twin(twin, &in_fours(n), &[&(n / 4), &rate, &volatility], ROUNDING)?
-        .run("Black-Scholes, 2^26 options", Work::items(n), |a, [spot, strike, years], out| {
+        .run("Black-Scholes, 2²⁶ options", Work::items(n), |a, [spot, strike, years], out| {
             let (calls, puts) = out.cast_mut()?.split_at_mut(n);
             let (spot, strike, years) = (spot.cast()?, strike.cast()?, years.cast()?);
             let call = elementwise::black_scholes::with(
@@ -232,7 +233,7 @@ fn dot(gpu: &Gpu) -> Result {
         .with(gpu.zeros::<f32>(1))?
         .twin((&REDUCTIONS, "dot"), &[range], &[&(N / 4)], REORDERED)?
         .vendor((&CUBLAS, "dot"), &[&N], REORDERED)?
-        .run("dot, 2^28 f32", Work::bytes(8 * N), |accelerator, [a, b], total| {
+        .run("dot, 2²⁸ f32", Work::bytes(8 * N), |accelerator, [a, b], total| {
             let call = reductions::dot::with(a.cast()?, b.cast()?, total.cast_mut()?);
             accelerator.dispatch_kernel(range, call)
         })
@@ -242,7 +243,7 @@ fn sparse(gpu: &Gpu) -> Result {
     let (rows, mut random, mut starts) = (1 << 20, fastrand::Rng::with_seed(1), vec![0]);
     (0..rows).for_each(|row| starts.push(starts[row] + random.u32(0..=128)));
     let (entries, range) = (starts[rows] as usize, NDRange::new(32 * rows).local(GROUP));
-    let (title, work) = ("sparse product, 2^20 rows of about 64", 8 * entries + 12 * rows);
+    let (title, work) = ("sparse product, 2²⁰ rows of about 64", 8 * entries + 12 * rows);
     Case::new(gpu)
         .with(gpu.array(&starts))?
         .with(gpu.random_words(entries, rows as u32))?
@@ -279,7 +280,7 @@ fn histogram(gpu: &Gpu) -> Result {
         .with(gpu.zeros::<u32>(reductions::BINS))?
         .twin((&REDUCTIONS, "histogram"), &[range], &[&(N / 4)], Bits)?
         .vendor((&CUB, "histogram"), &[&N, &reductions::BINS], Bits)?
-        .run("histogram, 2^28 u32, 256 bins", Work::bytes(4 * N), |a, [values], bins| {
+        .run("histogram, 2²⁸ u32, 256 bins", Work::bytes(4 * N), |a, [values], bins| {
             a.dispatch_kernel(range, reductions::histogram::with(values.cast()?, bins))
         })
 }
@@ -299,7 +300,7 @@ fn scan(gpu: &Gpu) -> Result {
         .with(gpu.zeros::<u32>(N))?
         .peer(TWIN, Bits, twin)
         .vendor((&CUB, "scan"), &[&N], Bits)?
-        .run("scan in two passes, 2^28 u32", Work::bytes(8 * N), |a, [from], to| {
+        .run("scan in two passes, 2²⁸ u32", Work::bytes(8 * N), |a, [from], to| {
             reductions::scan(a, tiles, from.cast()?, to.cast_mut()?)
         })
 }

@@ -20,6 +20,7 @@ use crate::{
 
 pub const PART: Part = Part {
     name: "runtime",
+    heading: "Dispatching, compiling and copying",
     sources: &[ELEMENTWISE],
     rows: &[
         ("dispatch", dispatch),

@@ -9,11 +9,12 @@ use crate::{
     gpu::{Argument, Array, Gpu, Part, ours, pytorch},
     rows::CUBLAS,
     table::TRILBY,
-    timing::{self, Work},
+    timing::Work,
 };
 
 pub const PART: Part = Part {
     name: "tensors",
+    heading: "Tensor cores",
     sources: &[CUBLAS],
     rows: &[
         ("bf16 squares", squares),
@@ -72,8 +73,7 @@ fn stored(array: &Array<bf16>, by_columns: bool) -> Stored<'_, bf16> {
     if by_columns { Stored::ByColumns(&array.buffer) } else { Stored::ByRows(&array.buffer) }
 }
 
-/// Gives Trilby's speed over cuBLAS's.
-fn multiply(gpu: &Gpu, shape @ (sizes @ [m, k, n], by_columns): Shape) -> Result<f64> {
+fn multiply(gpu: &Gpu, shape @ (sizes @ [m, k, n], by_columns): Shape) -> Result {
     let ((a_here, a), (b_here, b)) = (halves(gpu, m * k, 1.0)?, halves(gpu, k * n, 1.0)?);
     let (mut c, theirs) = (gpu.accelerator.zeros(m * n)?, gpu.zeros::<bf16>(m * n)?);
     let run = |c: &mut Buffer<bf16>| {
@@ -101,27 +101,19 @@ fn multiply(gpu: &Gpu, shape @ (sizes @ [m, k, n], by_columns): Shape) -> Result
     }
 
     let order = String::from_iter(by_columns.map(|by_columns| if by_columns { 'T' } else { 'N' }));
-    let title = format!("bf16 matmul {m}×{k}×{n} {order}");
+    let title = format!("matmul {m}×{k}×{n} {order}");
     println!("{title}: error {:.1e}, cuBLAS's {:.1e}", errors[0], errors[1]);
     let mut contenders =
         [ours(TRILBY, &gpu.accelerator, || run(&mut c)), gpu.peer(CUBLAS.name, peer)];
-    let figures = timing::measure(&mut contenders)?;
-    let ratio = figures[1].seconds / figures[0].seconds;
-    gpu.report(&title, Work::flops(2 * m * k * n), figures);
-    Ok(ratio)
+    gpu.compare_inexact(&title, Work::flops(2 * m * k * n), errors[0], &mut contenders)
 }
 
 fn squares(gpu: &Gpu) -> Result {
-    [4096, 8192].into_iter().try_for_each(|side| multiply(gpu, ([side; 3], [false; 2])).map(drop))
+    [4096, 8192].into_iter().try_for_each(|side| multiply(gpu, ([side; 3], [false; 2])))
 }
 
 fn shapes(gpu: &Gpu) -> Result {
-    let all: f64 = SHAPES.into_iter().map(|shape| multiply(gpu, shape)).product::<Result<_>>()?;
-    println!(
-        "geometric mean of the shapes over cuBLAS: {:.2}",
-        all.powf(1.0 / SHAPES.len() as f64)
-    );
-    Ok(())
+    SHAPES.into_iter().try_for_each(|shape| multiply(gpu, shape))
 }
 
 #[derive(Clone, Copy, DeviceType)]
@@ -183,10 +175,10 @@ fn layer(gpu: &Gpu, sizes @ [m, k, n]: [usize; 3]) -> Result {
         let x = sum(&x_here, &w_here, shape, at) + bias_here[at % n].to_f64();
         0.5 * x * (1.0 + erf(x / 2f64.sqrt()))
     };
-    let title = format!("bf16 matmul {m}×{k}×{n} NT, bias and GELU");
-    println!("{title}: error {:.1e}", error(c.read()?, exact)?);
+    let title = format!("matmul {m}×{k}×{n} NT, bias and GELU");
+    let error = error(c.read()?, exact)?;
     let mut contenders = [ours(TRILBY, &gpu.accelerator, || run(&mut c)), python];
-    gpu.compare(&title, Work::flops(2 * m * k * n), &mut contenders)
+    gpu.compare_inexact(&title, Work::flops(2 * m * k * n), error, &mut contenders)
 }
 
 fn attend(gpu: &Gpu) -> Result {
@@ -219,14 +211,14 @@ fn attend(gpu: &Gpu) -> Result {
             }
             sum / total
         };
-        let title =
-            format!("bf16 attention 4×16×4096×{size}{}", if causal { ", causal" } else { "" });
-        println!("{title}: error {:.1e}", error(out.read()?, exact)?);
+        let title = format!("attention 4×16×4096×{size}{}", if causal { ", causal" } else { "" });
+        let error = error(out.read()?, exact)?;
         let [flash, cudnn] = peers;
         let mut contenders = [ours(TRILBY, &gpu.accelerator, || run(&mut out)), flash, cudnn];
-        gpu.compare(
+        gpu.compare_inexact(
             &title,
             Work::flops(4 * len * length / (1 + usize::from(causal))),
+            error,
             &mut contenders,
         )?;
     }

@@ -67,10 +67,13 @@ impl Work {
     pub const MICROSECONDS: Self = Self::Time(1e6, "µs");
 
     pub fn show(self, seconds: f64) -> String {
-        match self {
-            Self::Rate(amount, unit) => format!("{:>8.1} {unit:<7}", amount / seconds),
-            Self::Time(scale, unit) => format!("{:>8.3} {unit:<7}", seconds * scale),
-        }
+        let (figure, unit) = match self {
+            Self::Rate(amount, unit) => (amount / seconds, unit),
+            Self::Time(scale, unit) => (seconds * scale, unit),
+        };
+        // Three digits, or all those before the point.
+        let decimals = (2.0 - figure.log10().floor()).clamp(0.0, 6.0) as usize;
+        format!("{figure:.decimals$} {unit}")
     }
 
     pub fn bytes(count: usize) -> Self {

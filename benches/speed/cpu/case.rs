@@ -10,11 +10,11 @@ use trilby::{
     prelude::*,
 };
 
-use super::{CRANELIFT, Cpu, ISPC, POCL, RAYON, ispc, opencl, summary::PEERS};
+use super::{CRANELIFT, Cpu, ISPC, POCL, RAYON, ispc, opencl};
 use crate::{
     Result,
     agreement::Agreement,
-    table::TRILBY,
+    table::{Comparison, TRILBY},
     timing::{Contender, Work, fastest, measure_on_cpu, repeat},
 };
 
@@ -35,13 +35,13 @@ pub struct Case<'c, const N: usize> {
     /// What the output starts as.
     start: Buffer<u32>,
     peers: Vec<Peer<'c, N>>,
-    /// The peers whose means it enters.
-    counted: Vec<&'static str>,
+    /// The peers whose means it stays out of.
+    uncounted: Vec<&'static str>,
 }
 
 impl<'c, const N: usize> Case<'c, N> {
     pub fn new(cpu: &'c Cpu, inputs: [Buffer<u32>; N], start: Buffer<u32>) -> Self {
-        Self { cpu, inputs, start, peers: Vec::new(), counted: PEERS.into() }
+        Self { cpu, inputs, start, peers: Vec::new(), uncounted: Vec::new() }
     }
 
     /// Adds the twin in OpenCL, whose kernels run in turn over whichever of `ranges` is fastest.
@@ -110,8 +110,8 @@ impl<'c, const N: usize> Case<'c, N> {
     }
 
     /// Keeps this case out of a peer's mean.
-    pub fn uncounted(mut self, peer: &str) -> Self {
-        self.counted.retain(|name| *name != peer);
+    pub fn uncounted(mut self, peer: &'static str) -> Self {
+        self.uncounted.push(peer);
         self
     }
 
@@ -157,7 +157,9 @@ impl<'c, const N: usize> Case<'c, N> {
         }
 
         let figures = measure_on_cpu(&mut contenders)?;
-        self.cpu.summary.borrow_mut().add(title, work, &figures, &self.counted);
+        let comparison =
+            Comparison { uncounted: self.uncounted, ..Comparison::new(title, work, figures) };
+        self.cpu.tables.borrow_mut().add("CPU kernels", comparison);
         if !choices.is_empty() {
             println!("  {}", choices.join("; "));
         }

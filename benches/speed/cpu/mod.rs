@@ -8,7 +8,6 @@ mod loops;
 mod opencl;
 mod rows;
 mod runtime;
-mod summary;
 
 use std::{
     cell::{Cell, OnceCell, RefCell},
@@ -20,16 +19,26 @@ use generators::Switch;
 use opencl::Pocl;
 use rayon::prelude::*;
 pub use rows::ROWS;
-use summary::Summary;
 use trilby::prelude::*;
 
-use crate::Result;
+use crate::{
+    Result,
+    table::{Comparison, Ratio, TRILBY, Tables},
+    timing::{Figure, Work},
+};
 
 const POCL: &str = "PoCL";
 const ISPC: &str = "ISPC";
 /// Trilby as a default build has it, when this build has LLVM.
 const CRANELIFT: &str = "with Cranelift";
 const RAYON: &str = "rayon";
+
+const RATIOS: [Ratio; 4] = [
+    Ratio { heading: "Over PoCL", of: TRILBY, over: POCL },
+    Ratio { heading: "Over ISPC", of: TRILBY, over: ISPC },
+    Ratio { heading: "Over rayon", of: TRILBY, over: RAYON },
+    Ratio { heading: "Default build over rayon", of: CRANELIFT, over: RAYON },
+];
 
 /// The name that selects some comparisons, and what makes them.
 pub type Row = (&'static str, fn(&Cpu) -> Result);
@@ -39,7 +48,7 @@ pub struct Cpu {
     accelerator: Accelerator,
     switch: Switch,
     pocl: OnceCell<Option<Pocl>>,
-    summary: RefCell<Summary>,
+    tables: RefCell<Tables>,
     /// The seed of the last random array.
     seed: Cell<u64>,
 }
@@ -49,8 +58,8 @@ pub fn run(rows: &[&Row]) -> Result {
     let start = Instant::now();
     let generator = Accelerator::new(Backend::Cpu)?.code_generator().ok_or("the CPU compiles")?;
     println!("CPU, {generator:?}, {} threads", rayon::current_num_threads());
-    let (switch, pocl, summary, seed) = Default::default();
-    let cpu = Cpu { accelerator: Switch::accelerator(&switch), switch, pocl, summary, seed };
+    let (switch, pocl, tables, seed) = Default::default();
+    let cpu = Cpu { accelerator: Switch::accelerator(&switch), switch, pocl, tables, seed };
     let mut failed = Vec::new();
     for (name, row) in rows {
         // A row has the same data whichever others run.
@@ -60,12 +69,20 @@ pub fn run(rows: &[&Row]) -> Result {
             failed.push(*name);
         }
     }
-    cpu.summary.borrow().print();
+    cpu.tables.borrow().print(&RATIOS);
     println!("took {:.0?}", start.elapsed());
     if failed.is_empty() { Ok(()) } else { Err(format!("failed: {}", failed.join(", ")).into()) }
 }
 
 impl Cpu {
+    /// Adds a comparison that is not of one of the kernels.
+    fn report(&self, title: &str, work: Work, figures: Vec<Figure>) {
+        let comparison = Comparison::new(title, work, figures);
+        self.tables
+            .borrow_mut()
+            .add("Fusing, scaling, dispatching and compiling on the CPU", comparison);
+    }
+
     fn pocl(&self) -> Option<&Pocl> {
         let open = || Pocl::open().inspect_err(|error| println!("skipped {POCL}: {error}")).ok();
         self.pocl.get_or_init(open).as_ref()

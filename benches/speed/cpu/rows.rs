@@ -71,7 +71,7 @@ fn copy(cpu: &Cpu) -> Result {
         .opencl(ELEMENTWISE.twin(&["copy"]), &shapes(N), &[], Bits)?
         .ispc((&UNFUSED, "copy"), Units::Lanes(N), &[], Bits)?
         .rayon(Bits, |[from], to| loops::copy(from, to))
-        .run("copy, 2^26 f32", Work::bytes(8 * N), |a, [from], to| {
+        .run("copy, 2²⁶ f32", Work::bytes(8 * N), |a, [from], to| {
             let call = elementwise::copy::with(from.cast()?, to.cast_mut()?);
             a.dispatch_kernel(NDRange::new(N), call)
         })
@@ -82,7 +82,7 @@ fn saxpy(cpu: &Cpu) -> Result {
         .opencl(ELEMENTWISE.twin(&["saxpy"]), &shapes(N), &[SCALE.to_bits()], Bits)?
         .ispc((&UNFUSED, "saxpy"), Units::Lanes(N), &[SCALE.to_bits()], Bits)?
         .rayon(Bits, |[x], y| loops::saxpy(SCALE, x, y))
-        .run("saxpy, 2^26 f32", Work::bytes(12 * N), |a, [x], y| {
+        .run("saxpy, 2²⁶ f32", Work::bytes(12 * N), |a, [x], y| {
             let call = elementwise::saxpy::with(SCALE, x.cast()?, y.cast_mut()?);
             a.dispatch_kernel(NDRange::new(N), call)
         })
@@ -93,7 +93,7 @@ fn triad(cpu: &Cpu) -> Result {
         .opencl(ELEMENTWISE.twin(&["triad"]), &shapes(N), &[SCALE.to_bits()], Bits)?
         .ispc((&UNFUSED, "triad"), Units::Lanes(N), &[SCALE.to_bits()], Bits)?
         .rayon(Bits, |[b, c], a| loops::triad(SCALE, b, c, a))
-        .run("triad, 2^26 f32", Work::bytes(12 * N), |a, [b, c], out| {
+        .run("triad, 2²⁶ f32", Work::bytes(12 * N), |a, [b, c], out| {
             let call = elementwise::triad::with(SCALE, b.cast()?, c.cast()?, out.cast_mut()?);
             a.dispatch_kernel(NDRange::new(N), call)
         })
@@ -108,7 +108,7 @@ fn black_scholes(cpu: &Cpu) -> Result {
         .opencl(ELEMENTWISE.twin(&["black_scholes"]), &shapes(n), &numbers, ROUNDING)?
         .ispc((&FUSED, "black_scholes"), Units::Lanes(n), &numbers, ROUNDING)?
         .rayon(ROUNDING, move |inputs, out| loops::black_scholes(rate, volatility, inputs, out))
-        .run("Black-Scholes, 2^22 options", millions(n), |a, [spot, strike, years], out| {
+        .run("Black-Scholes, 2²² options", millions(n), |a, [spot, strike, years], out| {
             let (calls, puts) = out.cast_mut()?.split_at_mut(n);
             let (spot, strike, years) = (spot.cast()?, strike.cast()?, years.cast()?);
             let call = elementwise::black_scholes::with(
@@ -237,7 +237,7 @@ fn dot(cpu: &Cpu) -> Result {
             REORDERED,
         )?
         .rayon(REORDERED, |[a, b], total: &mut [f32]| total[0] += loops::dot(a, b))
-        .run("dot, 2^26 f32", Work::bytes(8 * N), |accelerator, [a, b], total| {
+        .run("dot, 2²⁶ f32", Work::bytes(8 * N), |accelerator, [a, b], total| {
             let call = reductions::dot::with(a.cast()?, b.cast()?, total.cast_mut()?);
             accelerator.dispatch_kernel(range, call)
         })
@@ -247,7 +247,7 @@ fn sparse(cpu: &Cpu) -> Result {
     let (rows, mut random, mut starts) = (1 << 19, fastrand::Rng::with_seed(1), vec![0]);
     (0..rows).for_each(|row| starts.push(starts[row] + random.u32(0..=128)));
     let (entries, range) = (starts[rows] as usize, NDRange::new(32 * rows).local(GROUP));
-    let (title, work) = ("sparse product, 2^19 rows of about 64", 8 * entries + 12 * rows);
+    let (title, work) = ("sparse product, 2¹⁹ rows of about 64", 8 * entries + 12 * rows);
     let (starts, columns) =
         (cpu.accelerator.buffer(&starts)?, cpu.random_words(entries, rows as u32)?);
     let [values, x] = [entries, rows].map(|len| cpu.random_floats(len, -1.0..1.0));
@@ -282,7 +282,7 @@ fn histogram(cpu: &Cpu) -> Result {
     Case::new(cpu, [cpu.random_words(N, bins as u32)?], cpu.zeros(bins)?)
         .opencl(REDUCTIONS.twin(&["histogram"]), &[range], &[N as u32 / 4], Bits)?
         .rayon(Bits, |[values], bins| loops::histogram(values, bins))
-        .run("histogram, 2^26 u32, 256 bins", Work::bytes(4 * N), |a, [values], bins| {
+        .run("histogram, 2²⁶ u32, 256 bins", Work::bytes(4 * N), |a, [values], bins| {
             a.dispatch_kernel(range, reductions::histogram::with(values.cast()?, bins))
         })
 }
@@ -298,7 +298,7 @@ fn scan(cpu: &Cpu) -> Result {
             Bits,
         )?
         .rayon(Bits, move |[from], to| loops::scan(N / segments, from, to))
-        .run("scan in two passes, 2^26 u32", Work::bytes(8 * N), |a, [from], to| {
+        .run("scan in two passes, 2²⁶ u32", Work::bytes(8 * N), |a, [from], to| {
             reductions::scan(a, tiles, from.cast()?, to.cast_mut()?)
         })
 }

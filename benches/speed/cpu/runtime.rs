@@ -16,7 +16,7 @@ use crate::{
     agreement::ROUNDING,
     compute, first,
     kernels::{GROUP, elementwise, simulations},
-    table::{TRILBY, print_comparison},
+    table::TRILBY,
     timing::{Contender, Work, fastest, measure, measure_on_cpu, repeat},
 };
 
@@ -55,16 +55,15 @@ pub fn scaling(cpu: &Cpu) -> Result {
         contenders.push(Contender::on_host("ISPC, one thread", || ispc(&one, function)));
     }
     let figures = measure_on_cpu(&mut contenders)?;
-    print_comparison("n-body, 32768² pairs", millions(n * n), &figures);
     if let Some(function) = &best {
         ROUNDING.check(ours.borrow().read()?, theirs.borrow().read()?)?;
         println!("  {ISPC}: {}", function.target);
     }
-    let gains = figures.as_chunks().0.iter();
-    let gains: Vec<_> =
-        gains.map(|[all, one]| format!("{} {:.2}", all.name, one.seconds / all.seconds)).collect();
-    let note = format!("n-body's gain on {threads} threads over one: {}", gains.join(", "));
-    cpu.summary.borrow_mut().note(note);
+    // Each pair is the same code on all threads and on one.
+    for (&[all, one], code) in figures.as_chunks().0.iter().zip(["", " in ISPC"]) {
+        let title = format!("n-body{code}, 32768² pairs, on {threads} threads");
+        cpu.report(&title, millions(n * n), vec![all, one]);
+    }
     Ok(())
 }
 
@@ -83,7 +82,7 @@ pub fn dispatch(cpu: &Cpu) -> Result {
         }),
     ])?;
     assert!(ours.read()? == theirs);
-    cpu.summary.borrow_mut().add("dispatch of 64 work-items", Work::MICROSECONDS, &figures, &[]);
+    cpu.report("dispatch of 64 work-items", Work::MICROSECONDS, figures);
     Ok(())
 }
 
@@ -95,19 +94,14 @@ pub fn chain(cpu: &Cpu) -> Result {
         contenders.iter_mut().try_for_each(|contender| contender.time(1).map(drop))?;
         measure_on_cpu(&mut contenders)
     })?;
-    print_comparison("chain of four kernels, 2²⁶", Work::bytes(8 * N), &figures);
-    let gains =
-        figures[1..].iter().map(|it| format!("{:.2} {}", it.seconds / figures[0].seconds, it.name));
-    cpu.summary
-        .borrow_mut()
-        .note(format!("the fused chain's speed: {}", Vec::from_iter(gains).join(", ")));
+    cpu.report("chain of four kernels, 2²⁶", Work::bytes(8 * N), figures);
     Ok(())
 }
 
 pub fn first_dispatch(cpu: &Cpu) -> Result {
     for (when, figure) in ["first in a process", "later ones"].into_iter().zip(first::on_cpu()?) {
         let title = format!("new kernel, {when}");
-        cpu.summary.borrow_mut().add(&title, Work::MILLISECONDS, &[figure], &[]);
+        cpu.report(&title, Work::MILLISECONDS, vec![figure]);
     }
     Ok(())
 }

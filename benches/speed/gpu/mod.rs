@@ -23,9 +23,14 @@ use trilby::prelude::*;
 pub use crate::agreement::Agreement;
 use crate::{
     Result,
-    table::Table,
+    table::{Comparison, Ratio, TRILBY, TWIN, Tables, UNCHECKED},
     timing::{self, Contender, Figure, Work},
 };
+
+const RATIOS: [Ratio; 2] = [
+    Ratio { heading: "Over CUDA C++", of: TRILBY, over: TWIN },
+    Ratio { heading: "Over itself without checks", of: TRILBY, over: UNCHECKED },
+];
 
 /// The name that selects some comparisons, and what makes them.
 pub type Row = (&'static str, fn(&Gpu) -> Result);
@@ -33,6 +38,7 @@ pub type Row = (&'static str, fn(&Gpu) -> Result);
 /// Rows that belong together, and the CUDA C++ that they need.
 pub struct Part {
     pub name: &'static str,
+    pub heading: &'static str,
     pub sources: &'static [Source],
     pub rows: &'static [Row],
 }
@@ -45,7 +51,9 @@ pub struct Gpu {
     /// Where the peers' work goes.
     pub stream: Arc<CudaStream>,
     toolkit: Toolkit,
-    table: RefCell<Table>,
+    tables: RefCell<Tables>,
+    /// The heading of the part that is running.
+    heading: Cell<&'static str>,
     /// The seed of the last random array.
     seed: Cell<u32>,
 }
@@ -66,17 +74,19 @@ pub fn run(accelerator: Accelerator, rows: &[(&Part, &Row)]) -> Result {
         unchecked,
         stream,
         toolkit,
-        table: RefCell::default(),
+        tables: RefCell::default(),
+        heading: Cell::default(),
         seed: Cell::new(0),
     };
     let mut failed = Vec::new();
-    for (_, (name, row)) in rows {
+    for (part, (name, row)) in rows {
+        gpu.heading.set(part.heading);
         if let Err(error) = row(&gpu) {
             println!("{name} FAILED: {error}");
             failed.push(*name);
         }
     }
-    gpu.table.borrow().print();
+    gpu.tables.borrow().print(&RATIOS);
     println!("took {:.0?}", start.elapsed());
     if failed.is_empty() { Ok(()) } else { Err(format!("failed: {}", failed.join(", ")).into()) }
 }
@@ -116,6 +126,21 @@ impl Gpu {
     }
 
     pub fn report(&self, title: &str, work: Work, figures: Vec<Figure>) {
-        self.table.borrow_mut().add(title, work, figures);
+        self.tables.borrow_mut().add(self.heading.get(), Comparison::new(title, work, figures));
+    }
+
+    /// As [`Self::compare`], for a result that has this `error`.
+    pub fn compare_inexact(
+        &self,
+        title: &str,
+        work: Work,
+        error: f64,
+        contenders: &mut [Contender<'_>],
+    ) -> Result {
+        let exact = Comparison::new(title, work, timing::measure(contenders)?);
+        self.tables
+            .borrow_mut()
+            .add(self.heading.get(), Comparison { error: Some(error), ..exact });
+        Ok(())
     }
 }
