@@ -70,6 +70,7 @@ impl AcceleratorBuilder {
 
     /// Whether a computation's sequences that repeat may become CUDA graphs. Without this they may,
     /// unless `TRILBY_REPLAY` is `off`.
+    #[doc(alias = "CUDA graph")]
     pub fn replay(self, is_on: bool) -> Self {
         Self { replay: Some(is_on), ..self }
     }
@@ -116,6 +117,7 @@ impl AcceleratorBuilder {
             )));
         }
         DiskCache::try_from_env()?;
+        self.compute_mode.map_or_else(switches::compute_mode, Ok)?;
         let backend = with_compiler_stack(|| match chosen {
             Some(chosen) => chosen.open_in(self.compute_mode),
             None => Backend::Cuda(0).open_in(None).or_else(|_| Backend::Cpu.open_in(None)),

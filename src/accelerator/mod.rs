@@ -111,6 +111,7 @@ impl Accelerator {
     ///
     /// On a GPU the queues' copies and kernels overlap. Work that uses the same elements of a buffer
     /// still runs in the order of its dispatch, so results are those of one queue.
+    #[doc(alias = "stream")]
     pub fn queue(&self) -> Result<Self> {
         self.epoch().check()?;
         let backend = trilby_runtime::another_queue(&self.backend)?;

@@ -35,6 +35,7 @@ impl Accelerator {
     /// must do no harm. The choice is kept in the disk cache, for this device and for shapes whose sizes
     /// round up to the same powers of two. A candidate that the device refuses is passed over. A backend
     /// for debugging times nothing and takes the first.
+    #[doc(alias = "autotune")]
     pub fn tune<'v, V: Debug>(
         &self,
         name: &str,

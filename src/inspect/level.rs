@@ -48,7 +48,8 @@ levels! {
     MappedPointers = "mapped_pointers", "mapped_pointers.trilby";
     /// which function calls which, in Graphviz's DOT.
     CallGraph = "call_graph", "dot";
-    /// the IR that the CPU backend compiles, with work-items spread over SIMD lanes.
+    /// the IR that the CPU backend compiles, with work-items spread over SIMD lanes (SPMD).
+    #[doc(alias = "SPMD", alias = "vectorize")]
     Lanes = "lanes", "lanes.trilby";
     /// the CPU backend's machine code. With the feature `mlir` it needs `objdump` on the `PATH`.
     HostAssembly = "host_assembly", "s";

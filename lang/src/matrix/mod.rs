@@ -16,6 +16,7 @@ pub use operands::{Left, Right};
 pub use pipeline::{Pipeline, Signals};
 pub use tile::{Matrix, Tile};
 
-/// How many work-items make a team: four neighbouring warps, the first at a multiple of this.
+/// How many work-items make a team (a warpgroup): four neighbouring warps, the first at a multiple of this.
+#[doc(alias = "warpgroup")]
 pub const TEAM: usize = trilby_ir::WARPGROUP_SIZE as usize;
 const LANES: usize = trilby_ir::WARP_SIZE as usize;

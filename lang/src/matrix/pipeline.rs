@@ -10,8 +10,9 @@ use trilby_macros::builtin;
 use super::{Factor, LANES, Matrix, TEAM, Tile, instructions::Gpu};
 use crate::{DeviceType, KernelContext, machine::Machine};
 
-/// The group memory that a [`Pipeline`] keeps its state in.
+/// The group memory that a [`Pipeline`] keeps its state in: its signals (mbarriers).
 #[derive(DeviceType)]
+#[doc(alias = "mbarrier")]
 pub struct Signals<const STAGES: usize> {
     full: [AtomicU64; STAGES],
     free: [AtomicU64; STAGES],
@@ -82,6 +83,7 @@ impl<'a, const STAGES: usize> Pipeline<'a, STAGES> {
 
     /// Starts to fill `tile` from the part of `from` that begins at `[row, column]`, with zeros past its
     /// edges. Along the matrix's lines, that place must be a multiple of 16 bytes.
+    #[doc(alias = "TMA", alias = "cp.async")]
     pub fn copy<T: Factor, const R: usize, const C: usize, const BY_COLUMNS: bool>(
         &mut self,
         kc: &KernelContext,
@@ -190,6 +192,7 @@ impl KernelContext {
     /// runs `produce`, and each later team runs `consume` with its number, from 0. Both get `state`.
     ///
     /// This is a barrier. On Hopper the first team leaves most of its registers to the others.
+    #[doc(alias = "warp specialization", alias = "setmaxnreg")]
     pub fn in_roles<State>(
         &self,
         state: State,

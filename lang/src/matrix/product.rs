@@ -11,6 +11,7 @@ use crate::{KernelContext, Number, machine::Machine};
 #[builtin]
 impl<S: Number, const N: usize> Accumulator<S, N> {
     /// Adds `a × b`.
+    #[doc(alias = "mma")]
     pub fn add_product<T: Factor<Sum = S>, const K: usize>(
         &mut self,
         kc: &KernelContext,
@@ -32,6 +33,7 @@ impl<S: Number, const N: usize> Accumulator<S, N> {
     }
 
     /// Adds `a × b`, where `b` is in group memory. A whole team calls this together, with the same `b`.
+    #[doc(alias = "wgmma", alias = "warpgroup")]
     pub fn add_left_by_tile<T: Factor<Sum = S>, const K: usize, const BY_COLUMNS: bool>(
         &mut self,
         kc: &KernelContext,
@@ -52,6 +54,7 @@ impl<S: Number, const N: usize> Accumulator<S, N> {
 
     /// Adds this warp's 16 rows of `a × b`. A whole team calls this together, with the same tiles, and its
     /// warps have the rows in their order.
+    #[doc(alias = "wgmma", alias = "warpgroup")]
     pub fn add_tile_by_tile<
         T: Factor<Sum = S>,
         const K: usize,
