@@ -137,11 +137,11 @@ impl Exact {
         let (exponent_a, exponent_b) = ((a >> 52).max(1), (b >> 52).max(1));
         let divisor = b - ((exponent_b - 1) << 52);
         let mut rest = (a - ((exponent_a - 1) << 52)) % divisor;
-        let mut left = exponent_a - exponent_b;
+        // The mask changes nothing, but it shows the range analysis that the loop is short.
+        let mut left = ((exponent_a - exponent_b) & 0x7ff) as i32;
         while left > 0 {
-            let step = left.min(11);
-            rest = (rest << step) % divisor;
-            left -= step;
+            rest = (rest << left.min(11)) % divisor;
+            left -= 11;
         }
         let unit = if exponent_b > 52 { (exponent_b - 52) << 52 } else { 1 << (exponent_b - 1) };
         f64::from_bits((rest as f64 * f64::from_bits(unit)).to_bits() | (x.to_bits() ^ a))
