@@ -45,7 +45,7 @@ mod watch;
 pub use analysis::call_graph::{Access, CallGraph, Features};
 use analysis::limits;
 pub use analysis::limits::{MAX_OPS, MAX_PRIVATE_BYTES, Refusal};
-pub use analysis::ranges::{Given, Reach};
+pub use analysis::ranges::{Given, Reach, max_trip_count};
 pub use analysis::rounds::may_meet_in_different_rounds;
 pub use cpu::spmd::{Masks, VectorUnit};
 pub use gpu::tensor_maps::TensorMap;

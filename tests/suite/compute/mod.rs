@@ -3,6 +3,7 @@
 mod copies;
 mod functions;
 mod fusion;
+mod loops;
 mod models;
 mod neighbours;
 mod random;

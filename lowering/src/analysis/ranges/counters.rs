@@ -36,10 +36,11 @@ impl Walk<'_> {
         for ((_, param, _), counted) in starts.iter().zip(&counted) {
             self.forms[*param] = counted.clone();
         }
-        let is_bounded =
-            found.tests.iter().filter(|test| self.bound(round, test).is_some()).count() > 0;
-        if is_bounded {
+        let last_round = found.tests.iter().filter_map(|test| self.bound(round, test)).min();
+        let is_bounded = last_round.is_some();
+        if let Some(last) = last_round {
             self.bounded.insert(found.header);
+            self.ranges.trip_counts.push((found.header, (last + 1).try_into().unwrap_or(u64::MAX)));
         }
         for (((_, param, _), general), counted) in starts.iter().zip(general).zip(counted) {
             self.define(*param, counted.filter(|_| is_bounded).unwrap_or(general));
@@ -82,8 +83,8 @@ impl Walk<'_> {
         })
     }
 
-    /// Learns what `test` says of the number of the round, if it says anything.
-    fn bound(&mut self, round: Symbol, test: &Test) -> Option<()> {
+    /// Learns what `test` says of the number of the round, if it says anything, and gives the greatest.
+    fn bound(&mut self, round: Symbol, test: &Test) -> Option<i128> {
         let op = self.function.definition(test.condition)?;
         let OpKind::Compare(kind) = op.kind else { return None };
         let scalar = self.domain(op.operands[0])?;
@@ -107,7 +108,8 @@ impl Walk<'_> {
         }
         let at_first = margin.combine(1, &Form::of(round), fall)?;
         let greatest = self.facts.interval(&at_first, (-(1 << 65), 1 << 65)).1;
-        self.facts.assume(at_most((greatest.div_euclid(fall) + 1).max(0)));
+        let last = (greatest.div_euclid(fall) + 1).max(0);
+        self.facts.assume(at_most(last));
         if self.facts.proves(&at_first.plus(fall)?, 2) {
             // The round before passed the test, or would have.
             self.facts.assume(margin.plus(fall));
@@ -117,6 +119,6 @@ impl Walk<'_> {
         if !never_wraps {
             self.facts.forget(mark);
         }
-        never_wraps.then_some(())
+        never_wraps.then_some(last)
     }
 }

@@ -11,6 +11,7 @@ mod facts;
 mod form;
 mod plan;
 mod reach;
+mod trips;
 mod values;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -20,6 +21,7 @@ pub(crate) use plan::Plan;
 pub use reach::Reach;
 use reach::Reaches;
 use trilby_ir::*;
+pub use trips::max_trip_count;
 
 /// The greatest *small* integer. Sums of these fit 32 bits.
 pub(crate) const SMALL: u64 = i32::MAX as u64;
@@ -49,6 +51,8 @@ pub(crate) struct Ranges {
     /// Integers of 32 or 64 bits that are never negative or above [`SMALL`]. Where one is the sum,
     /// difference or product of two others, that does not wrap.
     pub small: Vec<Value>,
+    /// The headers of the loops that have a counter, each with the most rounds that it can begin.
+    pub trip_counts: Vec<(Block, u64)>,
 }
 
 impl Plan {

@@ -81,7 +81,22 @@ impl<'a> Group<'a> {
         {
             return Some("one kernel would be too large".into());
         }
-        uses(self.batch, number..number + 1).find_map(|own| self.objection_to(own))
+        uses(self.batch, number..number + 1)
+            .find_map(|own| self.objection_to(own))
+            .or_else(|| self.objection_to_loops(number))
+    }
+
+    /// Alone, a dispatch never starts behind a fault. Fused, its first work-items run before the last ones of
+    /// an earlier member have met their checks. A poll would not help, since one thread may have to run them all.
+    fn objection_to_loops(&self, last: usize) -> Option<String> {
+        let dispatches = &self.batch.dispatches;
+        if !self.subjects[last].may_run_long(&dispatches[last]) {
+            return None;
+        }
+        let faulty =
+            (self.members.start..last).find(|&it| self.subjects[it].may_fault(&dispatches[it]))?;
+        let (faulty, last) = (self.name(faulty), self.name(last));
+        Some(format!("`{faulty}` may fault, and `{last}` has a loop that may then not end"))
     }
 
     fn objection_to(&self, own: Use<'a>) -> Option<String> {

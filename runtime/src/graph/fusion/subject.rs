@@ -5,13 +5,19 @@ use std::sync::Arc;
 use crate::{Kernel, Mutex};
 use rustc_hash::FxHashMap;
 use trilby_ir::{Machine, OpKind};
-use trilby_lowering::{Facts, Given, Reach, Specialiser};
+use trilby_lowering::{Facts, Given, Reach, Specialiser, max_trip_count};
 
 use super::convergence::may_diverge;
 use crate::graph::batch::{Dispatch, Operand};
 
 /// How many answers of each kind are remembered.
 const MAX_REMEMBERED: usize = 256;
+/// A work-item with more rounds than this gains nothing from fusion, and with data that a check would have
+/// rejected it could take years.
+const MAX_SHORT_TRIP_COUNT: u64 = 1 << 20;
+
+/// Answers under the sizes and arguments that they depend on.
+type ByDispatch<T> = Mutex<FxHashMap<Vec<u64>, T>>;
 
 /// A kernel for one machine and local size.
 pub(crate) struct Subject {
@@ -19,7 +25,9 @@ pub(crate) struct Subject {
     /// Why it is never fused.
     pub objection: Option<&'static str>,
     pub op_count: usize,
-    reaches: Mutex<FxHashMap<Vec<u64>, Arc<[Reach]>>>,
+    local: Option<[u64; 3]>,
+    reaches: ByDispatch<Arc<[Reach]>>,
+    runs_long: ByDispatch<bool>,
     faults: Mutex<Vec<(Facts, bool)>>,
 }
 
@@ -35,8 +43,8 @@ impl Subject {
         });
         let objection =
             unfit.or(function.fast_math.then_some("has `fast_math`, so its bits could change"));
-        let (reaches, faults) = Default::default();
-        Self { objection, op_count: ops.len(), specialiser, reaches, faults }
+        let (reaches, runs_long, faults) = Default::default();
+        Self { objection, op_count: ops.len(), specialiser, local, reaches, runs_long, faults }
     }
 
     /// Whether its answers can depend on the value or length of the argument at `position`.
@@ -47,13 +55,15 @@ impl Subject {
 
     /// What the work-items of `dispatch` can reach of each argument.
     pub fn reaches(&self, dispatch: &Dispatch) -> Arc<[Reach]> {
-        let given = self.given(dispatch);
-        let (key, mut known) =
-            ([&given.global_size, &given.numbers[..]].concat(), self.reaches.lock());
-        if known.len() == MAX_REMEMBERED {
-            known.clear();
-        }
-        known.entry(key).or_insert_with(|| self.specialiser.reaches(&given).into()).clone()
+        self.remembered(&self.reaches, dispatch, |given| self.specialiser.reaches(given).into())
+    }
+
+    /// Whether some contents of its buffers could keep a work-item of `dispatch` in loops for long.
+    pub fn may_run_long(&self, dispatch: &Dispatch) -> bool {
+        self.remembered(&self.runs_long, dispatch, |given| {
+            max_trip_count(self.specialiser.function(), self.local, given)
+                .is_none_or(|count| count > MAX_SHORT_TRIP_COUNT)
+        })
     }
 
     /// Whether `dispatch` has a check that could fail, or a barrier or warp operation that could diverge.
@@ -68,6 +78,20 @@ impl Subject {
         known.truncate(MAX_REMEMBERED - 1);
         known.insert(0, (facts, answer));
         answer
+    }
+
+    fn remembered<T: Clone>(
+        &self,
+        answers: &ByDispatch<T>,
+        dispatch: &Dispatch,
+        answer: impl FnOnce(&Given) -> T,
+    ) -> T {
+        let given = self.given(dispatch);
+        let (key, mut known) = ([&given.global_size, &given.numbers[..]].concat(), answers.lock());
+        if known.len() == MAX_REMEMBERED {
+            known.clear();
+        }
+        known.entry(key).or_insert_with(|| answer(&given)).clone()
     }
 
     fn given(&self, dispatch: &Dispatch) -> Given {
