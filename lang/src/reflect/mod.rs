@@ -24,7 +24,7 @@ use std::any::TypeId;
 pub(crate) use call::ClosureCode;
 pub(crate) use compare::Question;
 use cranelift_entity::PrimaryMap;
-pub(crate) use iterator::{Adaptor, End};
+pub(crate) use iterator::{Adaptor, Drive, End};
 pub(crate) use place::{Operand, Place};
 use rustc_hash::FxHashMap;
 use trilby_ir::{

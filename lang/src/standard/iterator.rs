@@ -11,7 +11,7 @@ use trilby_macros::standard;
 use super::emit;
 use crate::{
     DeviceType, Number,
-    reflect::{Adaptor, End, Place, Question},
+    reflect::{Adaptor, Drive, End, Place, Question},
     source::Intrinsic,
 };
 
@@ -19,9 +19,9 @@ use crate::{
 pub trait __Iterator: Iterator + Sized {
     #[intrinsic(adapt(Adaptor::Rev))]
     fn rev(self) -> Rev<Self>;
-    #[intrinsic(adapt(Adaptor::Copied { clones: false }))]
+    #[intrinsic(adapt(Adaptor::Copied))]
     fn copied(self) -> Copied<Self>;
-    #[intrinsic(adapt(Adaptor::Copied { clones: true }))]
+    #[intrinsic(emit(|e, arguments| e.cloned(arguments[0].clone())))]
     fn cloned<'a, T: Clone + 'a>(self) -> Cloned<Self>
     where
         Self: Iterator<Item = &'a T>;
@@ -29,7 +29,7 @@ pub trait __Iterator: Iterator + Sized {
     fn map<B, F: FnMut(Self::Item) -> B>(self, f: F) -> Map<Self, F>;
     #[intrinsic(adapt(Adaptor::Filter))]
     fn filter<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> Filter<Self, P>;
-    #[intrinsic(adapt(Adaptor::Take))]
+    #[intrinsic(adapt(Adaptor::Take { exact: false }))]
     fn take(self, count: usize) -> Take<Self>;
     #[intrinsic(enumerate())]
     fn enumerate(self) -> Enumerate<Self>;
@@ -45,7 +45,7 @@ pub trait __Iterator: Iterator + Sized {
     fn next_back(&mut self) -> Option<Self::Item>;
 
     #[intrinsic(emit(|e, arguments| e.folded(arguments[0].clone())))]
-    fn __folded(items: Self) -> Self;
+    fn __folded(self) -> Self;
     #[intrinsic(emit(|e, arguments| e.ordered(CompareOp::Gt, Question::TotalOrder, arguments)))]
     fn __exceeds(a: &Self::Item, b: &Self::Item) -> bool;
 
@@ -54,14 +54,14 @@ pub trait __Iterator: Iterator + Sized {
     }
 
     fn fold<B, F: FnMut(B, Self::Item) -> B>(self, mut state: B, mut f: F) -> B {
-        for item in Self::__folded(self) {
+        for item in self.__folded() {
             state = f(state, item);
         }
         state
     }
 
     fn for_each<F: FnMut(Self::Item)>(self, mut f: F) {
-        for item in Self::__folded(self) {
+        for item in self.__folded() {
             f(item);
         }
     }
@@ -80,7 +80,7 @@ pub trait __Iterator: Iterator + Sized {
     }
 
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, mut test: F) -> bool {
-        for item in self {
+        for item in self.__folded() {
             if test(item) {
                 return true;
             }
@@ -93,7 +93,7 @@ pub trait __Iterator: Iterator + Sized {
     }
 
     fn position<F: FnMut(Self::Item) -> bool>(&mut self, mut test: F) -> Option<usize> {
-        for (position, item) in self.enumerate() {
+        for (position, item) in self.__folded().enumerate() {
             if test(item) {
                 return Some(position);
             }
@@ -204,7 +204,7 @@ fn next(end: End) -> Intrinsic {
         e.b.store(found, no);
         let [attempt] = e.b.nest(OpKind::Scope, &[]);
         let item = e.inside(attempt, |e| {
-            let item = e.next(&iterator, end, Some(attempt))?;
+            let item = e.next(&iterator, end, Drive::Next, Some(attempt))?;
             e.b.store(found, yes);
             Ok(e.spill(item))
         })?;

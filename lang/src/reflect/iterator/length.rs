@@ -2,7 +2,7 @@
 
 use trilby_ir::{BinaryOp, CompareOp, Scalar, Value};
 
-use super::{Adaptor, End, Exit};
+use super::{Adaptor, Drive, End, Exit};
 use crate::reflect::{Emitter, Flow, Place};
 
 impl Emitter<'_> {
@@ -16,7 +16,7 @@ impl Emitter<'_> {
             Adaptor::Zip { .. } => self
                 .remaining(&fields[1])
                 .map(|other| self.b.binary(BinaryOp::Min, inner, other))?,
-            Adaptor::Take => {
+            Adaptor::Take { .. } => {
                 let limit = self.load(&fields[1]);
                 self.b.binary(BinaryOp::Min, inner, limit)
             }
@@ -32,7 +32,9 @@ impl Emitter<'_> {
             | Adaptor::Steps
             | Adaptor::Rev
             | Adaptor::Skipped
-            | Adaptor::Copied { .. }
+            | Adaptor::Copied
+            | Adaptor::Cloned
+            | Adaptor::Folded
             | Adaptor::Map
             | Adaptor::Enumerate => inner,
         })
@@ -72,7 +74,8 @@ impl Emitter<'_> {
                 Adaptor::References
                 | Adaptor::Values
                 | Adaptor::Chunks { .. }
-                | Adaptor::Copied { .. }
+                | Adaptor::Copied
+                | Adaptor::Folded
                 | Adaptor::Skipped
                 | Adaptor::Steps,
             ) => self.drop_items(&fields[0], end, count, exit),
@@ -87,14 +90,17 @@ impl Emitter<'_> {
             }
             Some(
                 Adaptor::Map
+                | Adaptor::Cloned
                 | Adaptor::Filter
                 | Adaptor::Zip { .. }
-                | Adaptor::Take
+                | Adaptor::Take { .. }
                 | Adaptor::Stride { .. },
             ) => {
                 let zero = self.b.u64(0);
                 let (body, _) = self.b.for_range(zero, count);
-                Ok(self.inside(body, |e| e.next(iterator, end, exit.or(Some(body)))).map(drop)?)
+                Ok(self
+                    .inside(body, |e| e.next(iterator, end, Drive::Next, exit.or(Some(body))))
+                    .map(drop)?)
             }
         }
     }

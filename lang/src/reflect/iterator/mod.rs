@@ -2,10 +2,14 @@
 //!
 //! No `Option` is made: the code for the next item breaks out when there is none. An iterator that
 //! knows its length runs as a counted loop with no such tests, which is what the plain loop gives.
+//!
+//! A *plain* iterator runs no code of the user's and borrows no other, so only its items can be observed, and it
+//! takes any short cut. Every other one consumes exactly what the standard library's does.
 
+mod exhaustion;
 mod length;
 mod next;
-mod zip;
+mod trust;
 
 use trilby_ir::{BinaryOp, Block, Check, CompareOp, OpKind, Scalar, Value};
 
@@ -24,19 +28,24 @@ pub(crate) enum Adaptor {
     /// The inner iterator.
     Rev,
     /// The inner iterator.
-    Copied { clones: bool },
+    Copied,
+    /// The inner iterator. The items that it drops are cloned too.
+    Cloned,
+    /// The inner iterator, which is driven by [`Drive::Fold`].
+    Folded,
     /// The inner iterator, and a closure.
     Map,
     /// The inner iterator, and a closure.
     Filter,
     /// The inner iterator, and the next number.
     Enumerate,
-    /// Two iterators. If it is `exact`, it takes no item from the first once the second has none.
+    /// Two iterators. If it is `exact`, it asks neither for an item once one of them has none.
     Zip { exact: bool },
     /// The inner iterator, whose first items have been dropped.
     Skipped,
-    /// The inner iterator, and how many items are left to take.
-    Take,
+    /// The inner iterator, and how many items are left to take. If it is `exact`, it does not ask for an item
+    /// that the inner iterator does not have.
+    Take { exact: bool },
     /// The inner iterator, how many items to drop before the next, and how many after each. Unless it
     /// `steps`, that is none.
     Stride { steps: bool },
@@ -57,6 +66,15 @@ impl End {
     }
 }
 
+/// The standard library's method that asks for an item. Its `Take` counts differently in the two.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Drive {
+    /// `next` or `next_back`.
+    Next,
+    /// `try_fold` or `try_rfold`.
+    Fold,
+}
+
 /// The body of the construct to leave when there is no item, or `None` if there is sure to be one.
 type Exit = Option<Block>;
 
@@ -71,9 +89,31 @@ fn involves(ty: &Ty, test: fn(&Ty) -> bool) -> bool {
     test(ty) || ty.fields()[..inner].iter().any(|(_, field)| involves(field, test))
 }
 
-/// Whether dropping an item may run the user's code.
-fn calls_closures(ty: &Ty) -> bool {
-    involves(ty, |ty| matches!(ty.kind(), Some(Kind::Iterator(Adaptor::Map | Adaptor::Filter))))
+fn adaptor_of(ty: &Ty) -> Option<Adaptor> {
+    if let Some(&Kind::Iterator(adaptor)) = ty.kind() { Some(adaptor) } else { None }
+}
+
+/// Whether nothing but its items can be observed.
+fn is_plain(ty: &Ty) -> bool {
+    let is_field_plain = |position: usize| is_plain(&ty.fields()[position].1);
+    match adaptor_of(ty) {
+        None => !matches!(ty, Ty::Ref(_)),
+        Some(Adaptor::Map | Adaptor::Filter | Adaptor::Cloned) => false,
+        Some(Adaptor::Zip { .. }) => is_field_plain(0) && is_field_plain(1),
+        Some(_) => is_field_plain(0),
+    }
+}
+
+/// What the items of a plain iterator over references refer to.
+fn referent(ty: &Ty) -> Option<&Ty> {
+    let field = |position: usize| &ty.fields()[position].1;
+    match adaptor_of(ty)? {
+        Adaptor::References => field(1).peeled().0.element(),
+        Adaptor::Values => field(1).element()?.pointee(),
+        Adaptor::Steps => referent(field(1)),
+        Adaptor::Copied => referent(field(0))?.pointee(),
+        _ => referent(field(0)),
+    }
 }
 
 /// Whether any item can be reached at once, in a copy that costs little.
@@ -85,7 +125,7 @@ fn is_random_access(ty: &Ty) -> bool {
         }
         (
             Some(Kind::Iterator(
-                References | Chunks { .. } | Steps | Rev | Copied { .. } | Enumerate | Skipped,
+                References | Chunks { .. } | Steps | Rev | Copied | Enumerate | Skipped,
             )),
             [(_, inner), ..],
         ) => is_random_access(inner),
@@ -95,15 +135,9 @@ fn is_random_access(ty: &Ty) -> bool {
 
 /// Whether counting the items first is cheap, and changes nothing that the user can see.
 fn is_counted(ty: &Ty) -> bool {
-    !involves(ty, |ty| match ty.kind() {
-        Some(Kind::Iterator(Adaptor::Filter | Adaptor::Stride { .. })) => true,
-        _ if zip::stops_exactly(ty) == Some(false) => true,
-        // It takes one item too many from its first side, which shows if that is only borrowed.
-        Some(Kind::Iterator(Adaptor::Zip { .. })) => involves(ty, |ty| {
-            matches!((ty.kind(), ty.fields()), (Some(Kind::Iterator(_)), [(_, Ty::Ref(_)), ..]))
-        }),
-        _ => false,
-    })
+    let is_uncounted =
+        |ty: &Ty| matches!(adaptor_of(ty), Some(Adaptor::Filter | Adaptor::Stride { .. }));
+    !involves(ty, is_uncounted) && !exhaustion::has_effects(ty, End::Front)
 }
 
 impl Emitter<'_> {
@@ -134,6 +168,13 @@ impl Emitter<'_> {
         self.record(Kind::Iterator(adaptor), fields)
     }
 
+    /// `Iterator::cloned`.
+    pub fn cloned(&mut self, inner: Operand) -> Flow<Operand> {
+        let source = inner.ty.peeled().0;
+        let only_copies = is_plain(source) && referent(source).is_some_and(Ty::clones_by_copying);
+        self.adapt(if only_copies { Adaptor::Copied } else { Adaptor::Cloned }, vec![inner])
+    }
+
     /// `0..len`.
     pub fn indices(&mut self, len: Value) -> Flow<Operand> {
         let ty = Ty::record(
@@ -152,9 +193,9 @@ impl Emitter<'_> {
         between: Option<Value>,
     ) -> Flow<Operand> {
         let inner = self.iterator(inner)?;
-        if between.is_none() && inner.ty.peeled().1 == 0 && !calls_closures(&inner.ty) {
+        if between.is_none() && is_plain(&inner.ty) {
             self.drop_items(&inner.clone().into(), End::Front, first, None)?;
-            return match zip::survives_skip(&inner.ty) {
+            return match trust::survives_skip(&inner.ty) {
                 true => Ok(inner),
                 false => self.adapt(Adaptor::Skipped, vec![inner]),
             };
@@ -190,7 +231,7 @@ impl Emitter<'_> {
             (body, Some(body))
         };
         self.inside(body, |e| {
-            e.next(&iterator, End::Front, exit).and_then(|item| round(e, item, body))
+            e.next(&iterator, End::Front, Drive::Next, exit).and_then(|item| round(e, item, body))
         })?;
         Ok(())
     }

@@ -1,19 +1,25 @@
 //! Takes one item from either end of an iterator.
 
-use trilby_ir::{BinaryOp, Bounds, CompareOp, OpKind, UnaryOp, Value};
+use trilby_ir::{BinaryOp, Bounds, CompareOp, OpKind, Scalar, UnaryOp, Value};
 
-use super::{Adaptor, End, Exit, zip};
+use super::{Adaptor, Drive, End, Exit, exhaustion, is_plain};
 use crate::reflect::{Emitter, Flow, Operand, Place};
 
 impl Emitter<'_> {
-    pub(crate) fn next(&mut self, iterator: &Place, end: End, exit: Exit) -> Flow<Operand> {
+    pub(crate) fn next(
+        &mut self,
+        iterator: &Place,
+        end: End,
+        drive: Drive,
+        exit: Exit,
+    ) -> Flow<Operand> {
         let (adaptor, fields) = self.open(iterator)?;
         let Some(adaptor) = adaptor else { return self.next_of_range(&fields, end, exit) };
         let inner = &fields[0];
         match adaptor {
             Adaptor::References | Adaptor::Values => {
                 let (index, elements) =
-                    (self.next(inner, end, exit)?.get(), self.peel(fields[1].clone())?);
+                    (self.next(inner, end, drive, exit)?.get(), self.peel(fields[1].clone())?);
                 let element = self.element(&elements, index, Bounds::Unchecked)?;
                 Ok(if adaptor == Adaptor::Values {
                     self.read(&element)
@@ -23,7 +29,7 @@ impl Emitter<'_> {
             }
             Adaptor::Chunks { exact } => {
                 let (number, elements, size) = (
-                    self.next(inner, end, exit)?.get(),
+                    self.next(inner, end, drive, exit)?.get(),
                     self.peel(fields[1].clone())?,
                     self.load(&fields[2]),
                 );
@@ -36,25 +42,30 @@ impl Emitter<'_> {
                     .map(|chunk| self.borrow(&chunk))
             }
             Adaptor::Steps => {
-                let (number, step) = (self.next(inner, end, exit)?.get(), self.load(&fields[2]));
+                let (number, step) =
+                    (self.next(inner, end, drive, exit)?.get(), self.load(&fields[2]));
                 let (skipped, copy) =
                     (self.b.binary(BinaryOp::Mul, number, step), self.read(&fields[1]).into());
                 self.jump(&copy, End::Front, skipped)?;
-                self.next(&copy, End::Front, None)
+                self.next(&copy, End::Front, drive, None)
             }
-            Adaptor::Rev => self.next(inner, end.opposite(), exit),
-            Adaptor::Copied { clones } => {
-                let item = self.next(inner, end, exit)?;
+            Adaptor::Rev => self.next(inner, end.opposite(), drive, exit),
+            Adaptor::Copied | Adaptor::Cloned => {
+                let item = self.next(inner, end, drive, exit)?;
                 let pointee = self.deref(&item.into())?;
-                if clones { self.clone_of(&pointee) } else { Ok(self.read(&pointee)) }
+                if adaptor == Adaptor::Cloned {
+                    self.clone_of(&pointee)
+                } else {
+                    Ok(self.read(&pointee))
+                }
             }
-            Adaptor::Map => {
-                self.next(inner, end, exit).and_then(|item| self.invoke(&fields[1], vec![item]))
-            }
+            Adaptor::Map => self
+                .next(inner, end, drive, exit)
+                .and_then(|item| self.invoke(&fields[1], vec![item])),
             Adaptor::Filter => {
                 let [search] = self.b.nest(OpKind::Loop, &[]);
                 let found = self.inside(search, |e| {
-                    let item = e.next(inner, end, exit).map(|item| e.spill(item))?;
+                    let item = e.next(inner, end, Drive::Fold, exit).map(|item| e.spill(item))?;
                     let reference = e.borrow(&item);
                     let wanted = e.invoke(&fields[1], vec![reference])?.get();
                     let unwanted = e.b.unary(UnaryOp::Not, wanted);
@@ -64,7 +75,8 @@ impl Emitter<'_> {
                 found.map_or_else(|| self.unreachable(), Ok).map(|item| self.take(&item))
             }
             Adaptor::Enumerate => {
-                let (item, mut number) = (self.next(inner, end, exit)?, self.load(&fields[1]));
+                let (item, mut number) =
+                    (self.next(inner, end, drive, exit)?, self.load(&fields[1]));
                 if end == End::Front {
                     self.change(&fields[1], BinaryOp::Add, 1)?;
                 } else {
@@ -74,42 +86,41 @@ impl Emitter<'_> {
                 }
                 self.tuple(vec![self.scalar(number), item])
             }
-            Adaptor::Skipped => self.next(inner, end, exit),
-            Adaptor::Zip { .. } => {
-                if let (Some(exit), Some(true)) = (exit, zip::stops_exactly(iterator.ty.peeled().0))
-                {
-                    let left = self.remaining(iterator)?;
-                    let any = self.b.compare_with(CompareOp::Ne, left, 0);
-                    self.leave_unless(any, exit);
-                }
+            Adaptor::Skipped => self.next(inner, end, drive, exit),
+            Adaptor::Folded => self.next(inner, end, Drive::Fold, exit),
+            Adaptor::Zip { exact } => self.next_of_zip(iterator, &fields, exact, end, exit),
+            Adaptor::Take { exact } => {
+                let left = if exact { self.remaining(iterator)? } else { self.load(&fields[1]) };
+                self.leave_if_zero(left, exit);
                 if end == End::Back {
-                    let common = self.remaining(iterator)?;
-                    fields.iter().try_for_each(|side| self.shorten(side, common))?;
-                }
-                let pair = vec![self.next(inner, end, exit)?, self.next(&fields[1], end, exit)?];
-                self.tuple(pair)
-            }
-            Adaptor::Take => {
-                let left = self.load(&fields[1]);
-                let any = self.b.compare_with(CompareOp::Ne, left, 0);
-                exit.inspect(|&exit| self.leave_unless(any, exit));
-                if end == End::Back {
+                    self.check_dropping("take", &inner.ty, end)?;
+                    let is_nth = self.b.constant(Scalar::Bool, (drive == Drive::Next).into());
+                    self.close_inverted_range(inner, end, is_nth)?;
                     self.shorten(inner, left)?;
                 }
-                self.change(&fields[1], BinaryOp::Sub, 1)?;
-                self.next(inner, end, exit)
+                // `next` counts a failure too. A fold counts only items, and from the back not even those.
+                if drive == Drive::Next {
+                    self.change(&fields[1], BinaryOp::Sub, 1)?;
+                }
+                let item = self.next(inner, end, drive, exit)?;
+                if (drive, end) == (Drive::Fold, End::Front) {
+                    self.change(&fields[1], BinaryOp::Sub, 1)?;
+                }
+                Ok(item)
             }
-            Adaptor::Stride { .. } if end == End::Front => {
-                let (dropped, between) = (self.load(&fields[1]), self.take(&fields[2]));
-                self.write(&fields[1], between)?;
-                self.drop_items(inner, end, dropped, exit)?;
-                self.next(inner, end, exit)
+            Adaptor::Stride { steps } if end == End::Front => {
+                self.drop_before_next(&fields, steps, exit)?;
+                self.next(inner, end, drive, exit)
             }
-            Adaptor::Stride { .. } => {
+            Adaptor::Stride { steps: false } => {
                 let count = self.remaining(iterator)?;
-                let any = self.b.compare_with(CompareOp::Ne, count, 0);
-                exit.inspect(|&exit| self.leave_unless(any, exit));
-                // Keep the inner items up to and including the last that will be given.
+                self.leave_if_zero(count, exit);
+                self.next(inner, end, drive, exit)
+            }
+            Adaptor::Stride { steps: true } => {
+                self.check_dropping("step_by", &inner.ty, end)?;
+                // Keep the inner items up to and including the last that will be given, or else none.
+                let count = self.remaining(iterator)?;
                 let (first, between) = (self.load(&fields[1]), self.load(&fields[2]));
                 let (gaps, step) = (
                     self.b.binary_with(BinaryOp::Sub, count, 1),
@@ -117,10 +128,73 @@ impl Emitter<'_> {
                 );
                 let span = self.b.binary(BinaryOp::Mul, gaps, step);
                 let last = self.b.binary(BinaryOp::Add, first, span);
-                let kept = self.b.binary_with(BinaryOp::Add, last, 1);
+                let (through_last, any) = (
+                    self.b.binary_with(BinaryOp::Add, last, 1),
+                    self.b.compare_with(CompareOp::Ne, count, 0),
+                );
+                let kept = self.b.select(any, through_last, count);
                 self.shorten(inner, kept)?;
-                self.next(inner, end, exit)
+                self.next(inner, end, drive, exit)
             }
+        }
+    }
+
+    /// Drops what a `skip`, or a `step_by` if it `steps`, passes over before its next item.
+    pub(super) fn drop_before_next(
+        &mut self,
+        fields: &[Place],
+        steps: bool,
+        exit: Exit,
+    ) -> Flow<()> {
+        let inner = &fields[0];
+        self.check_dropping(if steps { "step_by" } else { "skip" }, &inner.ty, End::Front)?;
+        let (dropped, between) = (self.load(&fields[1]), self.take(&fields[2]));
+        self.write(&fields[1], between)?;
+        let any = self.b.compare_with(CompareOp::Ne, dropped, 0);
+        self.close_inverted_range(inner, End::Front, any)?;
+        self.drop_items(inner, End::Front, dropped, exit)
+    }
+
+    fn next_of_zip(
+        &mut self,
+        zip: &Place,
+        sides: &[Place],
+        exact: bool,
+        end: End,
+        exit: Exit,
+    ) -> Flow<Operand> {
+        if exact && exit.is_some() && !is_plain(zip.ty.peeled().0) {
+            let left = self.remaining(zip)?;
+            self.leave_if_zero(left, exit);
+        }
+        if end == End::Back {
+            let common = self.remaining(zip)?;
+            for side in sides {
+                if exact {
+                    self.check_indexing_backwards(&side.ty)?;
+                }
+                self.shorten(side, common)?;
+            }
+        }
+        let first = if end == End::Back && exhaustion::has_effects(&sides[1].ty, end) {
+            // The sides are equally long now, and the second is asked even if the first has no item.
+            let [attempt] = self.b.nest(OpKind::Scope, &[]);
+            let item = self.inside(attempt, |e| {
+                e.next(&sides[0], end, Drive::Next, Some(attempt)).map(|item| e.spill(item))
+            })?;
+            item.map_or_else(|| self.fail("every item of this iterator diverges"), Ok)?
+        } else {
+            self.next(&sides[0], end, Drive::Next, exit)?.into()
+        };
+        let second = self.next(&sides[1], end, Drive::Next, exit)?;
+        let pair = vec![self.take(&first), second];
+        self.tuple(pair)
+    }
+
+    fn leave_if_zero(&mut self, count: Value, exit: Exit) {
+        if let Some(exit) = exit {
+            let any = self.b.compare_with(CompareOp::Ne, count, 0);
+            self.leave_unless(any, exit);
         }
     }
 
