@@ -179,9 +179,12 @@ impl<'f> Frame<'f> {
             _ if !ty.holds_references() => value.clone(),
             (Ty::Ref(pointee), _) => Constant::Scalar(match (&**pointee, value) {
                 (Ty::Slice(_), &Constant::Scalar(bits)) => bits,
-                (Ty::Slice(element), Constant::Parts(parts)) => {
-                    let all = Ty::Array(element.clone(), parts.len() as u64);
-                    self.slice(place(self.placed(&all, value, place).encode(&all)), parts.len())
+                (Ty::Slice(element), _) => {
+                    let all = Ty::Array(element.clone(), value.element_count() as u64);
+                    self.slice(
+                        place(self.placed(&all, value, place).encode(&all)),
+                        value.element_count(),
+                    )
                 }
                 _ => self.slice(place(self.placed(pointee, value, place).encode(pointee)), 0),
             }),

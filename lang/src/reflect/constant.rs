@@ -11,6 +11,9 @@ use crate::{
     types::{device_type::Constant, ty::Ty},
 };
 
+/// A table is part of the code, of which compiling makes several copies.
+const MAX_CONSTANT_BYTES: u64 = 64 << 20;
+
 impl Emitter<'_> {
     pub(super) fn literal(&mut self, literal: Literal, ty: &Ty) -> Flow<Operand> {
         let (Literal::Integer(digits, negative) | Literal::Float(digits, negative)) = literal;
@@ -38,7 +41,18 @@ impl Emitter<'_> {
         let Seen::Constant(ty, evaluate) = self.seen(slot) else {
             unreachable!("the macro witnesses a constant")
         };
+        self.check_constant_size(ty)?;
         self.constant(ty, &evaluate())
+    }
+
+    fn check_constant_size(&self, ty: &Ty) -> Flow<()> {
+        if ty.layout().0 <= MAX_CONSTANT_BYTES {
+            return Ok(());
+        }
+        let most = MAX_CONSTANT_BYTES >> 20;
+        self.fail(format!(
+            "device code cannot use a constant of more than {most} MiB; pass a buffer"
+        ))
     }
 
     /// Whether `place` matches the pattern `value`. A pattern goes by the parts, and never calls `==`.
@@ -48,6 +62,10 @@ impl Emitter<'_> {
             (&Constant::Scalar(bits), _) => {
                 let actual = self.load(&place);
                 return Ok(self.b.compare_with(CompareOp::Eq, actual, bits));
+            }
+            (Constant::Packed(..), _) => {
+                return self
+                    .fail("device code cannot use so large a constant as a pattern; use `==`");
             }
             (Constant::Variant(position, _), ty) => {
                 (Some(self.has_tag(&place, *position as Bits)), value.fields(ty).split_off(1))
@@ -87,12 +105,11 @@ impl Emitter<'_> {
             }
             (Ty::Scalar(scalar), Constant::Scalar(bits)) => Ok(self.number(*scalar, *bits).into()),
             (Ty::Ref(pointee), _) => {
-                let sized = match (&**pointee, value) {
-                    (Ty::Slice(element), Constant::Parts(parts)) => {
-                        Ty::Array(element.clone(), parts.len() as u64)
-                    }
-                    (other, _) => other.clone(),
+                let sized = match &**pointee {
+                    Ty::Slice(element) => Ty::Array(element.clone(), value.element_count() as u64),
+                    other => other.clone(),
                 };
+                self.check_constant_size(&sized)?;
                 let place = self.constant(&sized, value)?;
                 let reference = self.borrow(&place);
                 Ok(self.convert(reference, ty)?.into())

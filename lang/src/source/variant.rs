@@ -12,6 +12,7 @@ use super::{
 use crate::{
     DeviceType,
     types::{
+        constant::with_stack_for,
         ty::{Kind, Ty},
         words::Words,
     },
@@ -47,7 +48,7 @@ impl<F: FnOnce() -> T + Copy, T: DeviceType> __Pattern for &&Witness<F> {
 
 impl<F: FnOnce() -> T + Copy, T: Enumeration> __Pattern for &Witness<F> {
     fn __pattern(&self) -> Seen {
-        Seen::Variant(Some(conjure::<F>()().__variant_name()))
+        Seen::Variant(Some(with_stack_for(size_of::<T>(), || conjure::<F>()().__variant_name())))
     }
 }
 
@@ -91,13 +92,15 @@ pub trait __Variant {
 
 impl<T, F: Fn(&Option<T>) -> bool + Copy> __Variant for &&Tested<Option<T>, F> {
     fn __variant(&self) -> Seen {
-        Seen::Variant(Some(if conjure::<F>()(&None) { "None" } else { "Some" }))
+        let is_none = with_stack_for(size_of::<T>(), || conjure::<F>()(&None));
+        Seen::Variant(Some(if is_none { "None" } else { "Some" }))
     }
 }
 
 impl<T: Enumeration + DeviceType, F: Fn(&T) -> bool + Copy> __Variant for &Tested<T, F> {
     fn __variant(&self) -> Seen {
-        Seen::Variant(passing(&T::ty(), &|words| conjure::<F>()(&T::restore(words))))
+        let test = |words: &mut Words<'_>| conjure::<F>()(&T::restore(words));
+        Seen::Variant(with_stack_for(size_of::<T>(), || passing(&T::ty(), &test)))
     }
 }
 

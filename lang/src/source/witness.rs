@@ -8,7 +8,7 @@ use std::{any::type_name, marker::PhantomData};
 use crate::{
     DeviceType,
     source::{Callee, Describe, Seen, Shape, lookup::Naming, overload::Probe},
-    types::words::Words,
+    types::{constant::with_stack_for, words::Words},
 };
 
 pub fn diverge() -> ! {
@@ -167,7 +167,9 @@ impl<T> Witness<T> {
     where
         T: FnOnce() -> R + Copy,
     {
-        Seen::Constant(R::ty(), || conjure::<T>()().to_constant())
+        Seen::Constant(R::ty(), || {
+            with_stack_for(size_of::<R>(), || conjure::<T>()().to_constant())
+        })
     }
 
     pub fn callee(self) -> Seen

@@ -2,7 +2,15 @@
 
 use trilby_ir::{Bits, Type};
 
-use crate::types::ty::{Kind, Ty};
+use crate::{
+    DeviceType,
+    types::ty::{Kind, Ty},
+};
+
+/// Past either of these the elements of an array are packed, since each part takes dozens of bytes. No pattern
+/// of that size fits in a kernel.
+const MAX_PARTS: usize = 1 << 16;
+const MAX_BYTES_IN_PARTS: usize = 1 << 20;
 
 /// A value of the host's, taken apart along its type.
 #[derive(Clone)]
@@ -11,11 +19,49 @@ pub enum Constant {
     Scalar(Bits),
     /// The fields of a struct or tuple, or the elements of an array or slice.
     Parts(Vec<Constant>),
+    /// The number of elements in a large array or slice, and their bytes on a device.
+    Packed(usize, Vec<u8>),
     /// The variant's position, and its fields.
     Variant(usize, Vec<Constant>),
 }
 
+/// Runs `work` on a stack that has room for the copies that unoptimised code makes of a value of `bytes`. The
+/// calling thread is the user's, and may have less stack than one table takes.
+pub(crate) fn with_stack_for<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
+    /// Keeps the large frame out of the caller's.
+    #[inline(never)]
+    fn apart<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    const COPIES: usize = 16;
+    const SPARE_BYTES: usize = 32 << 10;
+    let needed = bytes.saturating_mul(COPIES).saturating_add(SPARE_BYTES);
+    stacker::maybe_grow(needed, needed.saturating_add(1 << 20), || apart(work))
+}
+
 impl Constant {
+    pub(crate) fn of_elements<T: DeviceType>(elements: &[T]) -> Self {
+        let is_large = elements.len() > MAX_PARTS || size_of_val(elements) > MAX_BYTES_IN_PARTS;
+        let Some(ty) = is_large.then(T::ty).filter(|ty| !ty.holds_references()) else {
+            return Self::Parts(elements.iter().map(T::to_constant).collect());
+        };
+        let size = ty.memory().size() as usize;
+        let mut bytes = vec![0; size * elements.len()];
+        for (bytes, element) in bytes.chunks_mut(size.max(1)).zip(elements) {
+            element.to_constant().write(&ty, bytes);
+        }
+        Self::Packed(elements.len(), bytes)
+    }
+
+    /// How many elements this array or slice has.
+    pub(crate) fn element_count(&self) -> usize {
+        match self {
+            Self::Parts(parts) => parts.len(),
+            Self::Packed(len, _) => *len,
+            Self::Scalar(_) | Self::Variant(..) => unreachable!("a constant follows its type"),
+        }
+    }
+
     /// The bytes that a kernel gets for this aggregate. An empty type has none, and reflection
     /// refuses one that holds a reference.
     pub fn as_argument(&self, ty: &Ty) -> Option<Vec<u8>> {
@@ -36,6 +82,7 @@ impl Constant {
                 let size = stored.size() as usize;
                 bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);
             }
+            (Self::Packed(_, packed), ..) => bytes[..packed.len()].copy_from_slice(packed),
             (Self::Parts(elements), Ty::Array(element, _), _) => {
                 let size = element.memory().size() as usize;
                 (0..)

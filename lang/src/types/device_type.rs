@@ -89,7 +89,7 @@ impl<T: DeviceType> DeviceType for [T] {
     }
 
     fn to_constant(&self) -> Constant {
-        Constant::Parts(self.iter().map(T::to_constant).collect())
+        Constant::of_elements(self)
     }
 
     fn restore(words: &mut Words<'_>) -> Box<Self> {

@@ -7,7 +7,7 @@ use std::{any::TypeId, collections::BTreeMap, fmt, ptr, sync::Mutex, vec};
 
 use trilby_ir::{Bits, Scalar};
 
-use crate::DeviceType;
+use crate::{DeviceType, types::constant::with_stack_for};
 
 /// What is left to read. Past the end every word is zero.
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl<T: ?Sized> Drop for Kept<T> {
 impl<'w> Words<'w> {
     /// What `format` makes of `words`. It must let no restored value escape.
     pub(crate) fn read(words: &[u64], format: fn(&mut Self) -> String) -> String {
-        format(Self::default().refill(words.to_vec()))
+        with_stack_for(size_of_val(words), || format(Self::default().refill(words.to_vec())))
     }
 
     /// Goes on with other words.
