@@ -1,6 +1,6 @@
 //! Warp operations, and the reductions and scans that are built on them.
 
-use trilby_ir::{BinaryOp, OpKind, Scalar, Value, WarpOp};
+use trilby_ir::{BinaryOp, Bounds, OpKind, Scalar, Value, WarpOp};
 use trilby_macros::standard;
 
 use crate::{
@@ -14,6 +14,9 @@ use crate::{
 };
 
 const LANES: usize = trilby_ir::WARP_SIZE as usize;
+/// In a value of more scalars than this, arrays are shuffled by loops. Unrolled, each scalar would be live across the
+/// shuffles of all the others, which costs the square of their number to compile.
+const MAX_UNROLLED: u64 = 64;
 
 /// A warp is 32 work-items of a group, counted x first. All its lanes must reach the same operation,
 /// and the local size must be a multiple of 32 in all.
@@ -166,8 +169,20 @@ fn ballot() -> Intrinsic {
     })
 }
 
+fn scalar_count(ty: &Ty) -> u64 {
+    match ty {
+        Ty::Array(element, len) => scalar_count(element).saturating_mul(*len),
+        Ty::Record(_) => ty.fields().iter().map(|(_, field)| scalar_count(field)).sum(),
+        _ => 1,
+    }
+}
+
 /// Moves a value between lanes, 32 bits at a time.
 fn shuffle(e: &mut Emitter<'_>, value: &Place, source: Value) -> Flow<Operand> {
+    shuffle_part(e, value, source, scalar_count(&value.ty) > MAX_UNROLLED)
+}
+
+fn shuffle_part(e: &mut Emitter<'_>, value: &Place, source: Value, loops: bool) -> Flow<Operand> {
     let count = match value.ty {
         Ty::Scalar(scalar) => {
             let own = e.load(value);
@@ -191,6 +206,17 @@ fn shuffle(e: &mut Emitter<'_>, value: &Place, source: Value) -> Flow<Operand> {
             };
             return Ok(e.scalar(result));
         }
+        Ty::Array(..) if value.ty.layout().0 == 0 => return Ok(e.read(value)),
+        Ty::Array(_, len) if loops => {
+            let (moved, [start, end]) = (e.allocate(&value.ty), [0, len].map(|n| e.b.u64(n)));
+            let (body, index) = e.b.for_range(start, end);
+            e.inside(body, |e| {
+                let own = e.element(value, index, Bounds::Unchecked)?;
+                let theirs = shuffle(e, &own, source)?;
+                e.element(&moved, index, Bounds::Unchecked).and_then(|to| e.write(&to, theirs))
+            })?;
+            return Ok(e.take(&moved));
+        }
         Ty::Array(_, len) => len as usize,
         Ty::Record(_) => value.ty.fields().len(),
         Ty::Atomic(_) | Ty::Ref(_) | Ty::Slice(_) => {
@@ -198,7 +224,10 @@ fn shuffle(e: &mut Emitter<'_>, value: &Place, source: Value) -> Flow<Operand> {
         }
     };
     let parts = (0..count).map(|position| {
-        Ok((position, e.part(value, position).and_then(|part| shuffle(e, &part, source))?))
+        Ok((
+            position,
+            e.part(value, position).and_then(|part| shuffle_part(e, &part, source, loops))?,
+        ))
     });
     let parts = parts.collect::<Flow<Vec<_>>>()?;
     e.assemble(&value.ty, parts)
