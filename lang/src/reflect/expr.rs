@@ -90,6 +90,9 @@ impl Emitter<'_> {
                     unreachable!("the macro witnesses a length")
                 };
                 let element = Place::from(self.expr(element)?);
+                if element.ty.layout().0 == 0 {
+                    return self.assemble(&Ty::Array(element.ty.into(), len), []);
+                }
                 self.array_from(len, |e, _| Ok(e.take(&element)))
             }
             Kind::Construct(slot, path, fields, rest) => {

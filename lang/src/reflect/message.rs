@@ -20,6 +20,9 @@ use crate::{
 /// An array that is no longer than this is sent without a loop, so that it can stay in registers.
 const MAX_UNROLLED: u64 = 16;
 
+/// The most elements without words in one value: as many as the default log has room for numbers.
+const MAX_WORDLESS: u64 = 1 << 21;
+
 /// What becomes of each word.
 #[derive(Clone, Copy)]
 enum Sink {
@@ -107,6 +110,9 @@ impl Emitter<'_> {
     }
 
     fn send(&mut self, place: &Place, sink: Sink) -> Flow<()> {
+        if let Sink::Count(_) = sink {
+            self.limit_wordless(place)?;
+        }
         if let (Sink::Count(count), Some(words)) = (sink, fixed_words(&place.ty)) {
             let words = self.b.u64(words);
             self.count(count, words);
@@ -163,6 +169,22 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    /// Elements without words escape the log's limit, yet the host restores and formats each one.
+    fn limit_wordless(&mut self, place: &Place) -> Flow<()> {
+        let (len, each) = match &place.ty {
+            Ty::Slice(element) => (Some(self.length(place)?), wordless_in_element(element)),
+            sized => (None, wordless_elements(sized)),
+        };
+        if let Some(most) = MAX_WORDLESS.checked_div(each) {
+            let len = len.unwrap_or_else(|| self.b.u64(1));
+            let fits = self.b.compare_with(ir::CompareOp::Le, len, most.into());
+            let text =
+                format!("a message cannot hold more than {MAX_WORDLESS} values of size zero");
+            self.b.check(ir::Check::Panic(text.into()), fits, &[]);
+        }
+        Ok(())
+    }
+
     fn send_parts(
         &mut self,
         whole: &Place,
@@ -196,6 +218,19 @@ impl Emitter<'_> {
         let after = self.b.binary(BinaryOp::Add, before, words);
         self.b.store(variable, after);
     }
+}
+
+/// How many elements without words the arrays in `ty` have.
+fn wordless_elements(ty: &Ty) -> u64 {
+    match ty {
+        Ty::Ref(pointee) => wordless_elements(pointee),
+        Ty::Array(element, len) => wordless_in_element(element).saturating_mul(*len),
+        _ => ty.fields().iter().map(|(_, ty)| wordless_elements(ty)).fold(0, u64::saturating_add),
+    }
+}
+
+fn wordless_in_element(element: &Ty) -> u64 {
+    wordless_elements(element).max((fixed_words(element) == Some(0)).into())
 }
 
 /// How many words every value of `ty` has, if they all have the same number.

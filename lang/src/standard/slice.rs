@@ -96,6 +96,9 @@ pub trait __Slice<T>:
             self.len() == source.len(),
             "source slice length does not match destination slice length"
         );
+        if const { size_of::<T>() == 0 } {
+            return;
+        }
         for (to, from) in self.iter_mut().zip(source) {
             *to = *from;
         }

@@ -137,6 +137,7 @@ fn privatise(function: &mut Function, position: usize, run: u64) {
 /// Stores zeros in all that `place` refers to.
 fn clear(b: &mut Builder<'_>, place: Value) {
     match b.ty(place).pointee().expect("a place is a reference") {
+        empty if empty.size() == 0 => {}
         Type::Scalar(scalar) => {
             let zero = b.constant(*scalar, 0);
             b.store(place, zero);
