@@ -66,6 +66,7 @@ pub fn attention<H: Half>(
     }
     let job = Job { accelerator, inputs: [q, k, v], heads };
     match (size, mask) {
+        (64 | 128, _) if out.is_empty() => Ok(()),
         (64, Mask::None) => job.run::<64, false>(out),
         (64, Mask::Causal) => job.run::<64, true>(out),
         (128, Mask::None) => job.run::<128, false>(out),

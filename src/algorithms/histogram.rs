@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Pod;
 
-use super::LANES;
+use super::{LANES, elements_in};
 use crate::{Result, prelude::*};
 
 const GROUP: usize = 512;
@@ -62,7 +62,7 @@ pub(super) fn range<T>(len: usize) -> NDRange {
 }
 
 const fn read_len<T>() -> usize {
-    READ_BYTES.div_ceil(size_of::<T>())
+    elements_in::<T>(READ_BYTES)
 }
 
 /// How many counters each bin has in a group. With one for each lane, no two lanes meet in a bank.

@@ -44,6 +44,9 @@ pub fn matmul<T: Float>(
     check_matrix("matmul", "a", a.len(), &[m, k])?;
     check_matrix("matmul", "b", b.len(), &[k, n])?;
     check_matrix("matmul", "c", c.len(), &[m, n])?;
+    if c.is_empty() {
+        return Ok(());
+    }
     let range = NDRange::groups([n.div_ceil(WIDTH), m.div_ceil(HEIGHT)], [GROUP, 1]);
     let call = if m % HEIGHT == 0 && n % WIDTH == 0 && k % DEPTH == 0 && k > 0 {
         multiply_tiles::with::<T, true>(a, b, c, m, k, n)

@@ -34,6 +34,12 @@ fn is_gpu(accelerator: &Accelerator) -> bool {
     accelerator.name().starts_with("cuda")
 }
 
+/// How many elements it takes to fill `bytes`. No buffer holds elements of size zero, but code for them
+/// must compile, so that the buffer can refuse them.
+const fn elements_in<T>(bytes: usize) -> usize {
+    if size_of::<T>() == 0 { bytes } else { bytes.div_ceil(size_of::<T>()) }
+}
+
 /// As [`check_len`], where the length is the product of `sizes`.
 fn check_matrix(algorithm: &str, name: &str, len: usize, sizes: &[usize]) -> Result<()> {
     if sizes.iter().try_fold(1, |all: usize, &size| all.checked_mul(size)) == Some(len) {

@@ -25,13 +25,13 @@ pub trait Operation<T>: DeviceType + Copy {
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Sum;
 
-/// Takes the least number, and the first of equal ones. It skips NaN unless there is nothing else, as
-/// `f32::min` does. Its identity is infinity or the greatest integer.
+/// Takes the least number. As `f32::min` in a kernel does, it puts -0 below +0, and skips NaN unless there is
+/// nothing else. Its identity is infinity or the greatest integer.
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Min;
 
-/// Takes the greatest number, and the first of equal ones. It skips NaN unless there is nothing else,
-/// as `f32::max` does. Its identity is minus infinity or the least integer.
+/// Takes the greatest number. As `f32::max` in a kernel does, it puts +0 above -0, and skips NaN unless there
+/// is nothing else. Its identity is minus infinity or the least integer.
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Max;
 
@@ -57,7 +57,13 @@ impl<T: Number> Operation<T> for Min {
     }
 
     fn combine(self, earlier: T, later: T) -> T {
-        if (later < earlier) | is_nan(earlier) { later } else { earlier }
+        if !is_float::<T>() {
+            if later < earlier { later } else { earlier }
+        } else if const { size_of::<T>() == 4 } {
+            earlier.cast::<f32>().min(later.cast()).cast()
+        } else {
+            earlier.cast::<f64>().min(later.cast()).cast()
+        }
     }
 
     fn neutral(self) -> T {
@@ -72,7 +78,13 @@ impl<T: Number> Operation<T> for Max {
     }
 
     fn combine(self, earlier: T, later: T) -> T {
-        if (later > earlier) | is_nan(earlier) { later } else { earlier }
+        if !is_float::<T>() {
+            if later > earlier { later } else { earlier }
+        } else if const { size_of::<T>() == 4 } {
+            earlier.cast::<f32>().max(later.cast()).cast()
+        } else {
+            earlier.cast::<f64>().max(later.cast()).cast()
+        }
     }
 
     fn neutral(self) -> T {
@@ -82,13 +94,13 @@ impl<T: Number> Operation<T> for Max {
 
 #[device]
 #[allow(clippy::eq_op)]
-fn is_nan<T: Number>(x: T) -> bool {
-    x != x
+fn is_float<T: Number>() -> bool {
+    let nan: T = f64::NAN.cast();
+    nan != nan
 }
 
 /// NaN, if the type has one.
 #[device]
 fn nan_or<T: Number>(integer: T) -> T {
-    let nan: T = f64::NAN.cast();
-    if is_nan(nan) { nan } else { integer }
+    if is_float::<T>() { f64::NAN.cast() } else { integer }
 }

@@ -4,7 +4,7 @@
 
 use bytemuck::Pod;
 
-use super::{LANES, Operation, check_len};
+use super::{LANES, Operation, check_len, elements_in};
 use crate::{Result, prelude::*};
 
 const GROUP: usize = 256;
@@ -46,7 +46,7 @@ pub fn reduce_into<T: DeviceType + Pod>(
 }
 
 const fn run_len<T>() -> usize {
-    RUN_BYTES.div_ceil(size_of::<T>())
+    elements_in::<T>(RUN_BYTES)
 }
 
 #[kernel]

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Pod;
 
-use super::{LANES, Operation, check_len};
+use super::{LANES, Operation, check_len, elements_in};
 use crate::{Error, Result, prelude::*, reinterpret};
 
 const GROUP: usize = 256;
@@ -203,7 +203,7 @@ fn copy<T: Copy, const TILE: usize>(item: usize, from: &[T], to: &mut [T], len: 
 
 /// How many neighbouring elements a work-item moves at once, if it has `count` in all.
 const fn width<T>(count: usize) -> usize {
-    let mut width = 16usize.div_ceil(size_of::<T>()).next_power_of_two();
+    let mut width = elements_in::<T>(16).next_power_of_two();
     while !count.is_multiple_of(width) {
         width /= 2;
     }

@@ -53,7 +53,7 @@ fn check_loop<T: Number>(
 
 fn check_extremes<T: Number>(a: &Accelerator, len: usize) -> Result<()> {
     let mixed = awkward::<T>(len, len as u64);
-    // Nothing here settles the result early, and the first zero must win.
+    // Nothing here settles the result early, and -0 must count as less than +0.
     let zeros = random::<u8>(len).into_iter().map(|n| [f64::NAN, 0.0, -0.0][n as usize % 3].cast());
     let mut rising = mixed.clone();
     rising.sort_by(|x, y| x.cast::<f64>().abs().total_cmp(&y.cast::<f64>().abs()));
@@ -61,9 +61,23 @@ fn check_extremes<T: Number>(a: &Accelerator, len: usize) -> Result<()> {
     let mut late = vec![nan; len];
     late.iter_mut().skip(len.max(2) - 1).for_each(|last| *last = T::ONE);
     let [least, most] = if is_nan(nan) { [nan; 2] } else { [T::MIN, T::MAX] };
+    let is_less =
+        |x: T, y: T| x < y || x == y && x.cast::<f64>().total_cmp(&y.cast::<f64>()).is_lt();
     [mixed, zeros.collect(), rising, late, vec![nan; len]].iter().try_for_each(|data| {
-        check_loop(a, data, Min, most, |best, x| if x < best || is_nan(best) { x } else { best })?;
-        check_loop(a, data, Max, least, |best, x| if x > best || is_nan(best) { x } else { best })
+        check_loop(
+            a,
+            data,
+            Min,
+            most,
+            |best, x| if is_less(x, best) || is_nan(best) { x } else { best },
+        )?;
+        check_loop(
+            a,
+            data,
+            Max,
+            least,
+            |best, x| if is_less(best, x) || is_nan(best) { x } else { best },
+        )
     })
 }
 
