@@ -50,6 +50,7 @@ mod queues;
 mod random;
 mod refusals;
 mod remote;
+mod sizes;
 mod spelling;
 mod tensors;
 mod time_limit;
