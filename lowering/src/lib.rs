@@ -46,7 +46,7 @@ mod watch;
 pub use analysis::{
     call_graph::{Access, CallGraph, Features},
     limits::{MAX_OPS, MAX_PRIVATE_BYTES, Refusal},
-    ranges::{Given, Reach},
+    ranges::{Given, Reach, max_trip_count},
 };
 pub use entry::{CodegenError, Entry, Param};
 pub use gpu::tensor_maps::TensorMap;
