@@ -17,6 +17,10 @@ struct TrustButVerify {
 }
 
 impl backend::Backend for TrustButVerify {
+    fn inner(&self) -> Option<&dyn backend::Backend> {
+        Some(&*self.fast)
+    }
+
     fn name(&self) -> String {
         format!("{}, after the interpreter", self.fast.name())
     }
@@ -31,10 +35,6 @@ impl backend::Backend for TrustButVerify {
         self.interpreter.dispatch_kernel(range, call)?;
         self.trusted.lock().unwrap().insert(name);
         Ok(())
-    }
-
-    fn synchronize(&self) -> trilby::Result<()> {
-        self.fast.synchronize()
     }
 }
 
