@@ -34,6 +34,8 @@ macro_rules! pass {
 mod analysis;
 mod cpu;
 pub mod entry;
+#[cfg(test)]
+mod filetests;
 mod gpu;
 mod legalize;
 mod opt;

@@ -11,6 +11,8 @@
 mod agreement;
 mod bundles;
 mod emit;
+#[cfg(test)]
+pub(crate) mod filetests;
 mod hazards;
 mod lane_loop;
 pub(crate) mod lane_map;
