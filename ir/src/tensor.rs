@@ -9,9 +9,9 @@ use crate::{Effect, OpKind, Scalar};
 
 /// How many work-items make a warpgroup: four warps that multiply together.
 pub const WARPGROUP_SIZE: u64 = 128;
-/// The length of the rows in which a tile is swizzled, and the alignment of a tile.
+/// The length of the rows in which a tile is swizzled.
 pub const TILE_ROW_BYTES: u64 = 128;
-/// See [`TILE_ROW_BYTES`].
+/// The alignment of a tile: the eight rows after which its swizzle repeats.
 pub const TILE_ALIGN: u64 = 8 * TILE_ROW_BYTES;
 
 keywords! {
@@ -40,9 +40,9 @@ impl Factor {
 keywords! {
     /// What some GPUs have for products of matrices.
     MatrixUnit {
-        /// A warp's products (`mma.sync`), small asynchronous copies, and mbarriers.
+        /// A warp's products (`mma.sync`), small asynchronous copies (`cp.async`), and mbarriers.
         Fragments = "fragments";
-        /// Copies of whole tiles, by the Tensor Memory Accelerator.
+        /// Copies of whole tiles, by the Tensor Memory Accelerator (TMA).
         Tma = "bulk_copies";
         /// A warpgroup's products (`wgmma`), and passing registers between warpgroups (`setmaxnreg`).
         Warpgroups = "teams";
@@ -74,13 +74,13 @@ keywords! {
         Init = "init";
         /// `(mbarrier)`: the warp arrives once its small copies are done.
         Track = "track";
-        /// `(mbarrier, mbarrier?)`: the warp arrives at each. Twice at one is as quick as once.
+        /// `(mbarrier, mbarrier?)`: the warp arrives at each mbarrier. Arriving twice at one is as quick as once.
         Arrive = "arrive";
-        /// `(mbarrier, lap)`: whether it has passed for that time, counting from 0.
+        /// `(mbarrier, lap)`: whether the mbarrier has completed that phase, counting from 0.
         Test = "test";
-        /// A producing warpgroup gives up registers.
+        /// A producing warpgroup gives up registers (`setmaxnreg.dec`).
         ReleaseRegisters = "lend";
-        /// A consuming warpgroup takes them.
+        /// A consuming warpgroup takes those registers (`setmaxnreg.inc`).
         AcquireRegisters = "borrow";
         /// Before a work-item leaves because of a fault: tells its warpgroup.
         Drain = "drain";
@@ -102,26 +102,26 @@ pub enum TensorOp {
     Has(MatrixUnit),
     /// `(low, high)`: two `f32`, rounded to halves, in a `u32`.
     Pack(Factor),
-    /// `(row)`: four words from four blocks of 8 rows of 16 bytes, of which each lane names one.
-    /// [`Layout::Across`] transposes each block.
+    /// `(row)`: `ldmatrix`, which gives four words from four blocks of 8 rows of 16 bytes, of which each lane names
+    /// one. [`Layout::Across`] transposes each block.
     Load(Layout),
     /// `(a0, a1, a2, a3, b0, b1, c0, c1, c2, c3)`: a lane's part of `a × b + c`, which has 16 rows and
     /// 8 columns, and in which each sum takes 32 bytes of factors.
     WarpProduct(Factor),
-    /// `(a…, b, c…)`: the same for a warpgroup, with 64 rows, two columns for each `c`, and sums of `depth`
+    /// `(a…, b, c…)`: the product of a warpgroup (`wgmma`), with 64 rows, two columns for each `c`, and sums of `depth`
     /// products. `b` is a tile, and `a` a tile or the words of a warp's 16 rows.
     WarpgroupProduct {
         /// The type of `a` and `b`.
         factor: Factor,
-        /// A multiple of 16.
+        /// How many products each sum has: a multiple of 16.
         depth: u32,
-        /// Those of `a` and `b`.
+        /// The layouts of `a` and `b`.
         layouts: [Layout; 2],
     },
     /// `(to, mbarrier, plane, row, column, buffer, rows, columns)`: starts to copy this many rows of
     /// [`TILE_ROW_BYTES`] into a tile. In a launch entry a tensor map stands for the last three.
     TmaCopy(u32),
-    /// Any other.
+    /// An op without settings.
     Pipe(PipeOp),
 }
 
@@ -134,7 +134,7 @@ impl TensorOp {
         }
     }
 
-    /// The least that a GPU needs for it. Without any, every machine runs it.
+    /// The matrix unit that a GPU needs for the op. If it needs none, every machine runs it.
     pub fn needs(self) -> Option<MatrixUnit> {
         use PipeOp::*;
         match self {

@@ -55,7 +55,7 @@ pub fn map_pointers(ssa: &Staged<Ssa>) -> Staged<MappedPointers> {
     Staged::from_pass(optimised(pass!(= pointers(&function))))
 }
 
-/// Runs the passes that need basic blocks until none of them changes anything.
+/// Runs the clean-up passes, which need basic blocks, until none of them changes anything.
 pub(crate) fn optimised(mut function: Function) -> Function {
     while pass!(?simplify_cfg(&mut function))
         | pass!(?mem2reg(&mut function))

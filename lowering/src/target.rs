@@ -68,7 +68,7 @@ pub struct Limits {
 pub struct Scalars {
     /// Whether it has `f64`. If not, a kernel that needs one is refused.
     pub has_f64: bool,
-    /// The same for `i128` and `u128`.
+    /// Whether it has `i128` and `u128`. If not, a kernel that needs one is refused.
     pub has_128_bits: bool,
     /// The width of its registers. With 32, an index that is known to be small is computed in 32 bits.
     pub register_bits: u32,
@@ -93,7 +93,7 @@ pub struct VectorUnit {
     pub register_bytes: u32,
     /// How many registers there are.
     pub registers: u32,
-    /// What it can do with masks.
+    /// How it accesses memory under a mask.
     pub masks: Masks,
     /// The lanes to use wherever a kernel allows it. Without this, lowering chooses.
     pub width: Option<u32>,
@@ -160,7 +160,7 @@ impl Target {
 }
 
 impl Grid {
-    /// One with these limits, whose host waits for each launch.
+    /// A grid with these limits, whose host waits for each launch.
     pub const fn new(max_groups: [u64; 3], max_depth: u64) -> Self {
         Self { max_groups, max_depth, runs_ahead: false }
     }

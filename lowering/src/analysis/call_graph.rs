@@ -35,7 +35,7 @@ pub struct Features {
 }
 
 impl Features {
-    /// Those of a kernel that runs both.
+    /// The features of a kernel that runs both.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         Self {

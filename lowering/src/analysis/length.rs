@@ -1,5 +1,5 @@
 //! Tells the kernels that are too long for the optimisers whose time grows faster than the code:
-//! LLVM's, and the spreading over lanes. What costs them is control flow, not arithmetic.
+//! LLVM's, and the SPMD vectoriser. What costs them is control flow, not arithmetic.
 
 use trilby_ir::{ControlFlow, Function, OpKind};
 
@@ -9,10 +9,11 @@ use crate::{Target, analysis::loops};
 const MAX_BLOCKS: usize = 2000;
 const MAX_LOOPS: usize = 256;
 const MAX_CHECKS: usize = 1000;
-/// On a CPU each is a way into and out of the loop over the work-items.
+/// On a CPU each barrier is a way into and out of the loop over the work-items.
 const MAX_HOST_BARRIERS: usize = 128;
 
-/// Needs SSA with explicit checks, and the loops unrolled that will be.
+/// Whether `function` is too long to be optimised in full. Needs SSA with explicit checks, and the loops unrolled that
+/// will be.
 pub(crate) fn is_long(function: &Function, target: &Target) -> bool {
     let ops = function.all_ops();
     let count = |is_wanted: fn(&OpKind) -> bool| {

@@ -1,4 +1,4 @@
-//! Finds the blocks on whose entry something is live: a value, or the contents of a variable.
+//! Liveness analysis: finds the blocks on whose entry something is live: a value, or the contents of a variable.
 
 use rustc_hash::FxHashSet;
 use trilby_ir::{Block, ControlFlow};

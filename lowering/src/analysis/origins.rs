@@ -1,4 +1,4 @@
-//! Finds the arguments, variables and tables that each reference may point into.
+//! Points-to analysis: finds the arguments, variables and tables that each reference may point into.
 //! Needs basic blocks, with references rather than pointers.
 
 use cranelift_entity::SecondaryMap;
@@ -81,7 +81,7 @@ impl Origins {
         self.roots[reference].contains(&root)
     }
 
-    /// The space that `reference` points into. One that was loaded from memory is generic.
+    /// The space that `reference` points into. A reference that was loaded from memory is generic.
     pub fn space(&self, reference: Value) -> Space {
         self.spaces[reference].unwrap_or(Space::Generic)
     }

@@ -4,7 +4,7 @@ use trilby_ir::{ControlFlow, OpKind, Staged, stage::Ssa};
 
 use super::loops;
 
-/// They cannot if each barrier is in one loop at most, and every round of that passes it. Needs the
+/// Work-items cannot meet so if each barrier is in one loop at most, and every round of that passes it. Needs the
 /// loops as they were written, before any is unrolled.
 pub fn may_meet_in_different_rounds(ssa: &Staged<Ssa>) -> bool {
     let function = ssa.entry();

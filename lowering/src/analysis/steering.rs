@@ -1,4 +1,5 @@
-//! Finds the values that come from memory or from other work-items, and the branches that those steer.
+//! Data-dependence analysis: finds the values that come from memory or from other work-items, and the branches that
+//! those steer.
 
 use cranelift_entity::EntitySet;
 use trilby_ir::*;
@@ -10,7 +11,8 @@ pub(crate) struct Derived<'f> {
 }
 
 impl<'f> Derived<'f> {
-    /// Only the flow of data within `blocks` counts. Needs SSA.
+    /// The values that depend on the ops that `is_source` accepts. Only the flow of data within `blocks` counts. Needs
+    /// SSA.
     pub fn new(function: &'f Function, blocks: &[Block], is_source: impl Fn(Op) -> bool) -> Self {
         let (mut values, mut grew) = (EntitySet::new(), true);
         while std::mem::take(&mut grew) {
@@ -30,7 +32,7 @@ impl<'f> Derived<'f> {
         Self { function, values }
     }
 
-    /// All that is not computed from the arguments' numbers and the work-item's ids alone.
+    /// The values that are not computed from the arguments' numbers and the work-item's ids alone.
     pub fn from_memory(function: &'f Function) -> Self {
         let is_source = |op| matches!(function.effect(op), Effect::Reads | Effect::Acts);
         Self::new(function, &function.layout, is_source)

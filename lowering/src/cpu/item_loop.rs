@@ -1,10 +1,10 @@
-//! Wraps a kernel in a loop over work-items, so that one thread runs them all. Where they share
-//! SIMD lanes, each gang counts as one work-item here.
+//! The work-item loop, with loop fission at barriers: wraps a kernel in a loop over work-items, so that one thread runs
+//! them all. Where they share SIMD lanes, each gang counts as one work-item here.
 //!
 //! A barrier or warp op is a *stop*. Each pass of the loop takes every work-item from one stop to
 //! the next, and compares where they stopped, so the conditions around a barrier need not be
 //! provably uniform. If the kernel has warp ops, a pass covers one warp, and each warp runs up to
-//! the next barrier in turn. One that yields is parked, and goes on when the others have had a turn.
+//! the next barrier in turn. A warp that yields is parked, and goes on when the others have had a turn.
 
 use trilby_ir::*;
 
@@ -99,7 +99,7 @@ impl Items {
             (Query::GlobalId, None) => self.first[axis],
             (Query::GroupId, Some((local, _))) => divided(self.first[axis], local[axis]),
             (Query::GroupCount, Some((local, _))) => divided(self.global_size[axis], local[axis]),
-            _ => unreachable!("the lane_map have answered `{query}`"),
+            _ => unreachable!("the lane map has answered `{query}`"),
         }
     }
 }

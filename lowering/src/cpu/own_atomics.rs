@@ -1,5 +1,5 @@
-//! Turns atomics on group memory into plain accesses, since one thread runs the whole group.
-//! Needs mapped pointers.
+//! Atomic lowering, as LLVM's for a single thread: turns atomics on group memory into plain accesses, since one thread
+//! runs the whole group. Needs mapped pointers.
 
 use trilby_ir::*;
 

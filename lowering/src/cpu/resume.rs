@@ -1,6 +1,6 @@
-//! Cuts a kernel at its barriers and warp ops, so that a work-item can stop there and resume.
+//! Coroutine splitting: cuts a kernel at its barriers and warp ops, so that a work-item can stop there and resume.
 //!
-//! A value that lives across a stop is recomputed if that is cheap, and else kept in group memory.
+//! A value that lives across a stop is rematerialised if that is cheap, and else spilled to group memory.
 
 use std::collections::BTreeMap;
 

@@ -9,9 +9,9 @@ const CACHE_LINE: u64 = 64;
 /// How large the block is so far, and how it must be aligned.
 #[derive(Clone, Copy, Debug)]
 pub struct Scratch {
-    /// In bytes.
+    /// Its size in bytes.
     pub size: u64,
-    /// In bytes.
+    /// Its alignment in bytes.
     pub align: u64,
 }
 

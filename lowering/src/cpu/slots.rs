@@ -1,4 +1,5 @@
-//! Keeps values in group memory while their work-item is stopped, with as few stores as it can.
+//! Spill slots, with coalescing: keeps values in group memory while their work-item is stopped, with as few stores as
+//! it can.
 //!
 //! Each work-item has a record of slots. A block's parameter shares a slot with its arguments, so a
 //! value that only passes from one stop to the next stays where it is.

@@ -1,4 +1,4 @@
-//! Turns each `check` into a branch to code that fills the fault record and returns, and each
+//! Fault lowering: turns each `check` into a branch to code that fills the fault record and returns, and each
 //! message into writes to the log.
 //!
 //! The record starts as zeros. The first work-item to fault claims its first word with an atomic,
@@ -10,13 +10,14 @@ use trilby_ir::*;
 use super::{Frame, Log, log::Writer};
 use crate::{Target, gpu::guard};
 
-/// The length of a fault record, in `u64` words.
+/// The length of a fault record, in `u64` words: the site's number, the global id, three details and the watchdog's
+/// word.
 pub const RECORD_WORDS: usize = 8;
 
 /// A check or a message in the code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
-    /// Which it is.
+    /// The check or the message.
     pub cause: Cause,
     /// Where it came from.
     pub location: Location,
@@ -60,7 +61,8 @@ impl FaultRecord {
     }
 }
 
-/// `global_id` is given the lane, which a gang's `check` or `message` has as one more operand.
+/// Gives the sites, which the code numbers from 1. `global_id` is given the lane, which a gang's `check` or `message`
+/// has as one more operand.
 pub(crate) fn run(
     function: &mut Function,
     frame: &Frame,

@@ -8,6 +8,7 @@ use trilby_ir::*;
 
 use super::{Cause, Site, faults::word};
 
+// The positions of the three counters, of the word that nothing reads, and of the first panic's words.
 const PRINTED: u64 = 0;
 const DROPPED: u64 = 1;
 const PANICKED: u64 = 2;
@@ -19,6 +20,7 @@ pub const MIN_LOG_WORDS: usize = 4096;
 
 /// The words before a printed message's own: its site and count, and the work-item's global id.
 pub const HEADER_WORDS: usize = 4;
+/// The low bits of a header's first word, which hold the count. The site's number is above them.
 const COUNT_BITS: u32 = 40;
 
 /// A log that a launch has written.

@@ -1,4 +1,4 @@
-//! Follows each `poll` with a check that there is time left.
+//! Time limits: puts a check that there is time left before each `poll`.
 //!
 //! On the host a watchdog says that there is none, in the fault record's last word. On a GPU nothing
 //! tells when a queued launch starts, so each thread reads the clock and has the whole limit.

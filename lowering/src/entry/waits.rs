@@ -1,6 +1,6 @@
-//! Polls in the counted loops that a fault of another work-item could keep going for years, and in
-//! whatever a waiter does between looks. The other loops have had their polls since the op tree.
-//! Needs SSA with explicit checks.
+//! Poll insertion for waits: polls in the counted loops that a fault of another work-item could keep going for years,
+//! and in whatever a waiter does between looks. The other loops have had their polls since the op tree. Needs SSA with
+//! explicit checks.
 
 use cranelift_entity::EntitySet;
 use trilby_ir::*;
@@ -13,10 +13,10 @@ use crate::{
     stages::polls,
 };
 
-/// Beside this many rounds, a poll before the loop costs nothing.
+/// Next to a loop of this many rounds, a poll before the loop costs nothing.
 const LONG: Bits = 1 << 16;
 
-/// So many rounds can pass for one round of the wait around them.
+/// An inner loop of at most this many rounds counts as part of one round of the wait around it, and gets no poll.
 const SHORT: Bits = 64;
 
 pub(crate) fn run(function: &mut Function, exit: FaultExit) {

@@ -1,9 +1,9 @@
-//! Gives each GPU thread several neighbouring work-items, so that their accesses merge into wide
+//! Thread coarsening: gives each GPU thread several neighbouring work-items, so that their accesses merge into wide
 //! ones and what they have in common is done once. Needs SSA, and a kernel that cannot see groups.
 //!
 //! The work-items take turns op by op, which is an order that they could have run in anyway. If they
 //! disagree at a branch they start again, one after another, so no store may come before a branch
-//! at which they can. Each of those that are left over at the end of a row has a thread of its own.
+//! at which they can. Each work-item that is left over at the end of a row has a thread of its own.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,13 +19,14 @@ use crate::{
 /// The most ops that a thread may have to run together. Longer kernels are not held back by memory.
 const MAX_OPS: usize = 2048;
 
-/// The kernel with `width` work-items to a thread, or else with what is likely to be quickest, and that number. Its
+/// The kernel with several work-items to a thread, and their number: `width`, or else the likely quickest. Its
 /// global id along x is the thread's, and threads past the last that is needed do nothing.
 pub(crate) fn run(
     kernel: &Function,
     variant: &Variant,
     width: Option<u64>,
 ) -> Option<(Function, u64)> {
+    // Coarsening divides the number of threads, which a kernel with groups would see and a small range cannot spare.
     let is_wanted = variant.local.is_none() && (variant.has(Fact::ManyItems) || width.is_some());
     let candidate = is_wanted.then(|| Candidate::new(kernel))??;
     let width = width.or_else(|| candidate.best_width(&variant.aligned()))?;
@@ -41,6 +42,7 @@ struct Candidate {
 
 impl Candidate {
     pub fn new(function: &Function) -> Option<Self> {
+        // Work-items may start again, which would repeat a check, an atomic or a message.
         let is_plain = |&op: &Op| {
             let kind = &function[op].kind;
             matches!(function.effect(op), Effect::None | Effect::Reads)
@@ -48,6 +50,7 @@ impl Candidate {
                 || *kind == OpKind::Store
         };
         let mut function = function.all_ops().iter().all(is_plain).then(|| function.clone())?;
+        // Neighbours may disagree at a short branch, as in the maths functions, but not at a select.
         while pass!(?if_conversion(&mut function)) {
             function = crate::optimised(function);
         }
@@ -95,9 +98,12 @@ impl Candidate {
         let (mut widest, mut zeros) = (0, u32::MAX);
         for op in ops.iter().map(|&op| &function[op]) {
             match (&op.kind, op.operands.first().map(|&first| self.changes[first])) {
+                // Neighbours would often disagree and start again, or load from places that cannot merge.
                 (OpKind::Branch | OpKind::Load, Some(Change::Other)) => return None,
+                // Stores merge only if they are consecutive. `zeros` is how well the first is aligned.
                 (OpKind::Store, Some(Change::One(own))) => zeros = zeros.min(own),
                 (OpKind::Store, _) => return None,
+                // A wide access needs an argument that is known to be aligned, and elements that tile it.
                 _ if self.is_own_element(op) => {
                     function
                         .params()
@@ -112,6 +118,7 @@ impl Candidate {
                 _ => {}
             }
         }
+        // So many of the largest elements fill 128 bits. The stores must start at a multiple of that width.
         let width = VECTOR_BYTES.checked_div(widest)?;
         (width > 1 && width.ilog2() <= zeros && ops.len() * width as usize <= MAX_OPS)
             .then_some(width)

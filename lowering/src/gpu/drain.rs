@@ -1,5 +1,5 @@
-//! Has a GPU's work-item wait for its copies into group memory before it ends, for whatever reason. A copy
-//! that outlived its group would write into another's memory.
+//! Draining of asynchronous copies: has a GPU's work-item wait for its copies into group memory before it ends, for
+//! whatever reason. A copy that outlived its group would write into another's memory.
 //!
 //! One instruction waits for all small copies. A TMA copy shows its end only by letting its mbarrier pass, so the
 //! work-item keeps track of each mbarrier that it has put one on.
@@ -21,7 +21,7 @@ type Path = (Value, Vec<u32>);
 #[derive(Clone, Copy)]
 struct Ring {
     number: u32,
-    /// The width of the states.
+    /// The width of the register that has two bits of state for each mbarrier.
     bits: u32,
 }
 
@@ -29,9 +29,9 @@ struct Ring {
 pub(crate) fn run(function: &mut Function) -> bool {
     let ops = function.all_ops();
     let has_small_copies = ops.iter().any(|&op| function[op].kind == PipeOp::Copy.into());
-    let is_bulk = |op: &&OpData| matches!(op.kind, OpKind::Tensor(TensorOp::TmaCopy(_)));
-    let bulk = ops.iter().map(|&op| &function[op]).filter(is_bulk);
-    let arrays = Vec::from_iter(bulk.map(|op| array_of(function, op.operands[1])));
+    let is_tma_copy = |op: &&OpData| matches!(op.kind, OpKind::Tensor(TensorOp::TmaCopy(_)));
+    let tma_copies = ops.iter().map(|&op| &function[op]).filter(is_tma_copy);
+    let arrays = Vec::from_iter(tma_copies.map(|op| array_of(function, op.operands[1])));
     if arrays.is_empty() && !has_small_copies {
         return false;
     }
@@ -113,7 +113,7 @@ fn array_of(function: &Function, mbarrier: Value) -> Value {
     array.filter(fits).unwrap_or(mbarrier)
 }
 
-/// The fields come innermost first.
+/// The reference that `place` is a part of, and the fields that lead there, innermost first.
 fn path_to(function: &Function, mut place: Value) -> Path {
     let mut fields = Vec::new();
     while let Some(OpData { kind: OpKind::Field(position), operands, .. }) =

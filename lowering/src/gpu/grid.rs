@@ -1,4 +1,4 @@
-//! Answers a kernel's queries from a GPU's registers. Ids have 64 bits unless the range is small, and
+//! Lowering of ids: answers a kernel's queries from a GPU's registers. Ids have 64 bits unless the range is small, and
 //! count from a first group, so that one range can be run as several launches.
 
 use trilby_ir::*;

@@ -1,7 +1,7 @@
-//! Keeps a kernel that is queued behind a fault from looping for ever on what that left in its inputs.
+//! The entry guard: keeps a kernel that is queued behind a fault from looping for ever on the poison in its inputs.
 //!
 //! A queue's fault records lie in a row, the earliest last, and after them comes an *alarm* that any fault
-//! sets. A GPU's entry is given its record as a slice that reaches to the alarm. A guarded one also takes
+//! sets. A GPU's entry is given its record as a slice that reaches to the alarm. A guarded entry also takes
 //! [`Upstream`]. If the alarm is set it looks at those records, and does nothing if one holds a fault.
 
 use trilby_ir::*;
@@ -15,6 +15,7 @@ use crate::{
     },
 };
 
+/// The words of bits in an [`Upstream`]. Each is one more parameter of a guarded entry.
 const WORDS: usize = 8;
 /// The most bytes of parameters that leave room for those of the guard, with plenty to spare.
 const MAX_ARGUMENT_BYTES: u64 = 2 << 10;
@@ -39,7 +40,7 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    /// Only this record.
+    /// The set of only this record.
     pub fn of(record: usize) -> Self {
         let mut own = Self::default();
         match own.bits.get_mut(record / 64) {
@@ -49,7 +50,7 @@ impl Upstream {
         own
     }
 
-    /// The records of both.
+    /// The records of both sets.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         let bits = std::array::from_fn(|n| self.bits[n] | other.bits[n]);
@@ -67,7 +68,8 @@ impl Upstream {
 }
 
 impl Guard {
-    /// Needs SSA. Unless memory steers some branch, each loop runs as it would have without the fault.
+    /// The guard that `function` needs, which must be in SSA. Unless memory steers some branch, each loop runs as it
+    /// would have without the fault.
     pub(crate) fn of(function: &Function) -> Self {
         let may_be_endless = !loops::find(function, &ControlFlow::new(function)).is_empty() && {
             let garbage = Derived::from_memory(function);
@@ -92,7 +94,8 @@ pub(crate) fn alarm(b: &mut Builder<'_>, record: Value) -> Value {
     b.index(record, last, Bounds::Unchecked)
 }
 
-/// The loads are plain ones, which a cache can serve: the records that count are of launches that have ended.
+/// Puts the guard before the kernel's start. Its loads are plain ones, which a cache can serve: the records that count
+/// are of launches that have ended.
 pub(crate) fn run(function: &mut Function, frame: &mut Frame) {
     let count = frame.add_word(function, "upstream", Param::Upstream(0));
     let bits: [_; WORDS] =

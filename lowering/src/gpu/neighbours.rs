@@ -1,10 +1,11 @@
-//! Finds how each value changes from a work-item to its neighbour along x, as long as the two take
-//! the same branches. Needs SSA whose layout is in reverse postorder.
+//! Stride analysis for thread coarsening: finds how each value changes from a work-item to its neighbour along x, as
+//! long as the two take the same branches. Needs SSA whose layout is in reverse postorder.
 
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
-/// Each is a promise, except `Rarely`, which is for guessing what is quick.
+/// How a value changes between neighbours. Each case is a promise, except `Rarely`, which is for guessing what is
+/// quick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
     /// Not at all. It is a multiple of two to this power.
@@ -12,7 +13,7 @@ pub(crate) enum Change {
     /// By one, or by one element. A number is a multiple of each power of two up to this one that the
     /// id is a multiple of.
     One(u32),
-    /// The same for a 32-bit value that may wrap on the way.
+    /// As `One`, for a 32-bit value that may wrap on the way.
     Wrapping(u32),
     /// A condition that compares such a value with a bound, and so changes rarely.
     Rarely,

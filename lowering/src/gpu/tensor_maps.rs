@@ -1,5 +1,5 @@
-//! The matrices that a GPU's TMA copies read. The host describes each to the GPU at the launch, so its
-//! buffer must be an argument of the kernel, and its sizes arguments or constants.
+//! Tensor maps: the matrices that a GPU's Tensor Memory Accelerator (TMA) copies from. The host describes each to the
+//! GPU at the launch, so its buffer must be an argument of the kernel, and its sizes arguments or constants.
 
 use trilby_ir::*;
 
@@ -31,14 +31,14 @@ enum Size {
 }
 
 impl TensorMap {
-    /// The size of the driver's description of one, in `u64` words.
+    /// The size of the driver's description of a map, in `u64` words.
     pub const WORDS: usize = 16;
-    /// The same in bytes.
+    /// The size of that description in bytes.
     pub const BYTES: u64 = 8 * Self::WORDS as u64;
     /// The alignment of that description.
     pub const ALIGN: u64 = 64;
 
-    /// That of a buffer, its rows and its columns, if the host can tell those.
+    /// The map for `matrix`, which is a buffer, its rows and its columns, if the host can tell their values.
     pub(crate) fn of(function: &Function, matrix: &[Value], copied_rows: u32) -> Option<Self> {
         let &[buffer, rows, columns] = matrix else { return None };
         let position = |value| function.params().iter().position(|&param| param == value);

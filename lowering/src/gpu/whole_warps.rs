@@ -1,5 +1,5 @@
-//! Keeps a warp from the tensor instructions that take all its lanes, once one has left because of a
-//! fault. PTX leaves those undefined.
+//! Convergence checks: keeps a warp from the tensor instructions that take all its lanes, once a lane has left because
+//! of a fault. PTX leaves those undefined.
 //!
 //! A lane that has left does not vote. Its fault has claimed the record, so the check here reports nothing more.
 

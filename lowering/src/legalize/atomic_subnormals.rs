@@ -1,4 +1,4 @@
-//! Keeps subnormals in a GPU's atomic sums of `f32`. Needs mapped pointers.
+//! Atomic expansion: keeps subnormals in a GPU's atomic sums of `f32`. Needs mapped pointers.
 //!
 //! NVIDIA's instruction flushes them to zero, except in group memory. That changes nothing if the addend is at
 //! least 2⁻¹⁰¹ in size: a subnormal is then less than half a step of the sum, and no sum is subnormal. Smaller
@@ -8,6 +8,7 @@ use trilby_ir::*;
 
 use crate::entry::faults::cold_block;
 
+/// 2⁻¹⁰¹, the least addend for which flushing changes nothing.
 const LEAST_SAFE: f32 = f32::from_bits((127 - 101) << 23);
 
 /// Tells whether it changed the function.

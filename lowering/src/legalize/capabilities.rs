@@ -1,4 +1,5 @@
-//! Settles what depends on the target, so that folding leaves only that target's overrides.
+//! Target queries, as in LLVM's NVVMReflect: settles what depends on the target, so that folding leaves only that
+//! target's overrides.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::*;

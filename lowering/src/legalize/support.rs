@@ -1,10 +1,11 @@
-//! Refuses an entry that needs what its target lacks, and what no pass can replace. Needs mapped pointers.
+//! The legality check: refuses an entry that needs something which its target lacks and no pass can replace. Needs
+//! mapped pointers.
 
 use trilby_ir::*;
 
 use crate::{Entry, Target};
 
-/// The error is the reason.
+/// The error says what the target lacks, and where the kernel needs it.
 pub(crate) fn check(entry: &Entry, target: &Target) -> Result<(), String> {
     let function = entry.module.entry();
     for op in function.all_ops().into_iter().map(|op| &function[op]) {

@@ -1,4 +1,5 @@
-//! Spells out the casts between floats and 128-bit integers, which no code generator has.
+//! Expansion of wide conversions: spells out the casts between floats and 128-bit integers, which no code generator
+//! has.
 
 use trilby_ir::*;
 

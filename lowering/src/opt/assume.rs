@@ -1,4 +1,4 @@
-//! Writes the facts of a variant into its code. Needs the very function that they are about.
+//! Assumption folding: writes the facts of a variant into its code. Needs the very function that they are about.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::*;

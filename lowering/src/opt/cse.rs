@@ -1,5 +1,5 @@
-//! Removes an op that repeats one which dominates it. Needs basic blocks in reverse postorder.
-//! A check that passed once passes again, so checks count too.
+//! Common subexpression elimination (CSE): removes an op that repeats one which dominates it. Needs basic blocks in
+//! reverse postorder. A check that passed once passes again, so checks count too.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -9,7 +9,8 @@ use crate::rewrite::{self, Outcome};
 
 pub(crate) fn run(function: &mut Function) -> bool {
     let spans = ControlFlow::new(function).dominance();
-    // No twin dominates another, so their spans are apart. They are kept in the order of those.
+    // Twins are equal ops that stay. None dominates another, so their blocks' spans in the dominator tree are apart,
+    // and they are sorted by span.
     let mut seen = FxHashMap::<_, SmallVec<[(Block, Option<Value>); 2]>>::default();
     rewrite::each_op(function, |b, op| {
         let data = &b.function[op];

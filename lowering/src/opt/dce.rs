@@ -1,4 +1,4 @@
-//! Removes the ops and block parameters that no effect depends on. Needs basic blocks.
+//! Dead code elimination (DCE): removes the ops and block parameters that no effect depends on. Needs basic blocks.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use trilby_ir::{Effect, Function, Value};

@@ -1,5 +1,5 @@
-//! Computes what is constant, and removes arithmetic that changes nothing.
-//! It leaves every fault to happen at run time, and never rewrites float arithmetic by algebra.
+//! Constant folding and algebraic simplification: computes what is constant, and removes arithmetic that changes
+//! nothing. It leaves every fault to happen at run time, and never rewrites float arithmetic by algebra.
 
 use trilby_ir::*;
 

@@ -1,6 +1,6 @@
-//! Makes one kernel of several: each work-item runs them one after another. Needs SSA whose checks
-//! are explicit. Whether that is right for some dispatches is for the caller to decide, from each
-//! kernel's [`crate::Reach`] in them.
+//! Kernel fusion: makes one kernel of several, in which each work-item runs them one after another. Needs SSA whose
+//! checks are explicit. Whether that is right for some dispatches is for the caller to decide, from each kernel's
+//! [`crate::Reach`] in them.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{stage::Ssa, *};

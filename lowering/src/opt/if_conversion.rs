@@ -1,9 +1,10 @@
-//! Turns a branch between two short runs of arithmetic into selects. Needs SSA.
+//! If-conversion: turns a branch between two short runs of arithmetic into selects. Needs SSA.
 
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
-/// The most ops on one side of a branch that are done whether or not it is taken.
+/// The most ops on one side of a branch that are done whether or not it is taken. Every work-item then pays for both
+/// sides, so they must be short.
 const MAX_OPS: usize = 12;
 
 pub(crate) fn run(function: &mut Function) -> bool {
@@ -49,6 +50,7 @@ fn side(
 ) -> (Option<Block>, Edge) {
     let is_harmless = |&op: &Op| {
         use BinaryOp::*;
+        // Division and square roots are slow. Unchecked and small ops may be valid only behind their branch.
         match function[op].kind {
             OpKind::Binary(
                 Div | Rem | DivUnchecked | RemUnchecked | AddSmall | SubSmall | MulSmall,

@@ -1,8 +1,9 @@
-//! Turns variables into values and block parameters. Needs basic blocks in reverse postorder.
+//! Promotion of memory to registers (mem2reg), or SSA construction: turns variables into values and block parameters.
+//! Needs basic blocks in reverse postorder.
 //!
 //! A variable is promoted if it is only loaded and stored, through fields and constant indices;
 //! each of its scalars and references is then a *slot*. Every join where a slot is live gets a
-//! parameter for it, and `control` removes those that turn out to have one source.
+//! parameter for it, and `simplify_cfg` removes those that turn out to have one source.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Computes small integers in 32 bits, where a GPU needs one instruction and one register for each,
+//! Integer narrowing: computes small integers in 32 bits, where a GPU needs one instruction and one register for each,
 //! and marks the arithmetic that cannot wrap. Needs SSA whose checks are explicit.
 //!
 //! Each narrowed value is widened again for its users, and folding removes the casts that meet.
@@ -59,7 +59,8 @@ pub(crate) fn run(function: &mut Function, is_small: &dyn Fn(Value) -> bool) {
     });
 }
 
-/// Either extension is right. With this one LLVM can turn `i - 1` into an offset from element `i`.
+/// A small value is not negative, so either extension is right. With sign extension LLVM can turn `i - 1` into an
+/// offset from element `i`.
 fn widen(b: &mut Builder<'_>, narrow: Value, to: Scalar) -> Value {
     let signed = if to.bits() == 64 { b.cast(narrow, Scalar::I32) } else { narrow };
     b.cast(signed, to)

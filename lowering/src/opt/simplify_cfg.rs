@@ -1,5 +1,5 @@
-//! Simplifies the control-flow graph, and leaves the layout in reverse postorder.
-//! Needs basic blocks.
+//! Simplification of the control-flow graph (CFG): branch folding, jump threading, removal of trivial parameters and
+//! block merging. Needs basic blocks, and leaves the layout in reverse postorder.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -35,7 +35,7 @@ fn decide_branches(function: &mut Function) -> bool {
     changed
 }
 
-/// An edge that gives a constant to a block which only branches on it goes straight to where that
+/// Jump threading: an edge that gives a constant to a block which only branches on it goes straight to where that
 /// leads. So the parts of `a && b` become branches of their own, which later passes can learn from.
 fn thread_jumps(function: &mut Function) -> bool {
     let mut uses = SecondaryMap::<Value, u32>::new();

@@ -1,4 +1,4 @@
-//! Makes a variant of a kernel for the dispatches of which some facts are true.
+//! Run-time specialisation: makes a variant of a kernel for the dispatches of which some facts are true.
 //!
 //! Every fact is about the kernel as it was written, so a variant is right for any dispatch that
 //! has at least its facts. It computes the same and faults the same: only checks that pass are gone.
@@ -62,12 +62,12 @@ pub(crate) enum Fact {
 pub struct Facts(Vec<Fact>);
 
 impl Facts {
-    /// Whether code for `other` is right for a dispatch that has these.
+    /// Whether code for `other` is right for a dispatch that has these facts.
     pub fn include(&self, other: &Self) -> bool {
         other.0.iter().all(|fact| self.has(*fact))
     }
 
-    /// How many there are.
+    /// How many facts there are.
     pub fn count(&self) -> usize {
         self.0.len()
     }
@@ -91,7 +91,7 @@ pub struct Variant {
     /// How long its code may run.
     pub time_limit: Option<std::time::Duration>,
     pub(crate) target: Target,
-    /// The values and ops that they name are those of the analysed function, not of `ssa`.
+    /// The values and ops that these facts name are those of the analysed function, not of `ssa`.
     facts: Facts,
     /// The matrices that its TMA copies name.
     pub(crate) maps: Vec<TensorMap>,
@@ -106,7 +106,7 @@ pub struct Specialiser {
 }
 
 impl Specialiser {
-    /// For `target`, and groups of size `local` if the kernel can see them.
+    /// Prepares the kernel `ssa` for `target`, and groups of size `local` if the kernel can see them.
     pub fn new(ssa: &Staged<Ssa>, target: &Target, local: Option<[u64; 3]>) -> Self {
         let function = pipeline::for_analysis(ssa, target);
         Self { plan: Plan::new(&function), function, target: *target, local }
@@ -234,7 +234,7 @@ impl Variant {
         function.all_ops().into_iter().any(|op| matches!(function[op].kind, OpKind::Check(_)))
     }
 
-    /// `fact` must name no value and no op.
+    /// Whether it was made for `fact`, which must name no value and no op.
     pub(crate) fn has(&self, fact: Fact) -> bool {
         self.facts.has(fact)
     }

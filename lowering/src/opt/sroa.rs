@@ -1,5 +1,5 @@
-//! Gives each field of a struct variable a variable of its own, if only its fields are used. An
-//! array that must stay in memory then does not keep its neighbours there.
+//! Scalar replacement of aggregates (SROA): gives each field of a struct variable a variable of its own, if only its
+//! fields are used. An array that must stay in memory then does not keep its neighbours there.
 
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
@@ -21,7 +21,8 @@ pub(crate) fn run(function: &mut Function) -> bool {
             continue;
         };
         let (base, result) = (operands[0], results[0]);
-        // One that is aligned beyond its fields keeps that only as a whole.
+        // A struct that is aligned beyond its fields keeps that alignment only as a whole. One of scalars alone is left
+        // to `mem2reg`.
         if let Some(OpData { kind: OpKind::Variable(Type::Struct(layout)), .. }) =
             function.definition(base)
             && !whole.contains(base)

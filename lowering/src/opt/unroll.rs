@@ -1,4 +1,4 @@
-//! Unrolls the loops that ask for it, and those whose counter indexes a small private array, which
+//! Loop unrolling: unrolls the loops that ask for it, and those whose counter indexes a small private array, which
 //! can then live in registers. For a GPU it also unrolls every short loop of constant length, so
 //! that its loads can be issued early. Needs SSA.
 //!
@@ -13,9 +13,11 @@ use crate::{
     rewrite::{self, Outcome},
 };
 
-/// The most ops that a loop may grow to by itself, and on request.
+/// The most ops that a loop may grow to unasked, which bounds the time to compile it.
 const MAX_OPS: usize = 1 << 12;
+/// The most ops that a loop may grow to under `#[unroll]`.
 const MAX_REQUESTED_OPS: usize = 1 << 14;
+/// The most rounds in a loop that is unrolled for a GPU only so that its loads can be issued early.
 const MAX_SHORT_ROUNDS: usize = 16;
 /// The steps of a reduction over a warp, and the test after them.
 const MAX_WARP_ROUNDS: usize = WARP_SIZE.ilog2() as usize + 1;
@@ -121,7 +123,7 @@ fn choose(function: &Function, found: &Loop, requests: &[Op], goal: Goal) -> Opt
     }
 }
 
-/// How often the header is entered at most, if constants decide that and it is within `limit`.
+/// The trip count: how often the header is entered at most, if constants decide that and it is within `limit`.
 fn rounds(function: &Function, found: &Loop, limit: usize) -> Option<usize> {
     let outside = function.layout.iter().filter(|block| !found.blocks.contains(block));
     let entries = outside

@@ -1,4 +1,4 @@
-//! Splits each op that can fault into `check` ops and its unchecked form.
+//! Explicit checks: splits each op that can fault into `check` ops and its unchecked form.
 
 use trilby_ir::*;
 

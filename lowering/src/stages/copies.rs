@@ -1,11 +1,12 @@
-//! Turns each copy of an array or struct into loads and stores, so that the variables on both
+//! Aggregate copy expansion: turns each copy of an array or struct into loads and stores, so that the variables on both
 //! sides can be promoted. Needs an op tree.
 
 use trilby_ir::{Bounds, Builder, Function, OpKind, Type, Value};
 
 use crate::rewrite::{self, Outcome};
 
-/// An array of more values than this is copied by a loop.
+/// An array of more values than this is copied by a loop, which keeps the code short. Its variable then stays in memory
+/// unless that loop is unrolled.
 const MAX_UNROLLED: u64 = 64;
 
 pub(crate) fn run(function: &mut Function) {

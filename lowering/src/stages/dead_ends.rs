@@ -1,6 +1,6 @@
-//! Puts a failing `check` before each `unreachable` that has none, so that no code generator takes it
-//! for undefined behaviour. Code that rustc knows to be dead can run on an invalid or racing value from
-//! group memory.
+//! Trapping `unreachable`: puts a failing `check` before each `unreachable` that has none, so that no code generator
+//! takes it for undefined behaviour. Code that rustc knows to be dead can run on an invalid or racing value from group
+//! memory.
 
 use trilby_ir::{Check, Function, OpKind, Scalar};
 

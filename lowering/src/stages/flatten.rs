@@ -1,5 +1,5 @@
-//! Turns nested bodies into basic blocks and branches. Needs an op tree without calls.
-//! A `for` tests its bound before the first round and at the end of each, so a round has one branch.
+//! Control-flow lowering: turns nested bodies into basic blocks and branches. Needs an op tree without calls.
+//! A `for` tests its bound before the first round and at the end of each, so a round has one branch (loop rotation).
 
 use rustc_hash::FxHashMap;
 use trilby_ir::*;

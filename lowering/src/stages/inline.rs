@@ -1,4 +1,4 @@
-//! Copies the entry function with each call replaced by the callee's body.
+//! Inlining: copies the entry function with each call replaced by the callee's body.
 //! Needs an op tree without recursion.
 
 use rustc_hash::FxHashMap;

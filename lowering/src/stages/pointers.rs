@@ -1,6 +1,6 @@
-//! Turns references into pointers with an address space, and slices into a pointer and a length.
-//! Needs SSA whose checks are explicit. A reference is stored in memory as a generic pointer.
-//! What is mapped already stays as it is.
+//! Pointer lowering, with address-space inference: turns references into pointers with an address space, and slices
+//! into a pointer and a length. Needs SSA whose checks are explicit. A reference is stored in memory as a generic
+//! pointer. What is mapped already stays as it is.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
@@ -120,7 +120,7 @@ impl Mapper<'_> {
                 let copy = self.b.push(kind.clone(), &operands, &types);
                 copy.targets = targets;
                 let copies = copy.results.to_vec();
-                // Only a tensor op has several, and they are scalars.
+                // Only a tensor op has several results, and they are scalars.
                 if op.results.len() > 1 {
                     return op
                         .results

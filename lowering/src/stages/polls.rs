@@ -1,5 +1,5 @@
-//! Puts a `poll` in loops, through which a fault or a time limit ends them. It runs rarely enough to
-//! cost nothing.
+//! Poll insertion, as for safepoints: puts a `poll` in loops, through which a fault or a time limit ends them. It runs
+//! rarely enough to cost nothing.
 
 use trilby_ir::{
     BinaryOp, Block, Builder, CompareOp, ControlFlow, Function, OpKind, Scalar, Value,
@@ -7,7 +7,7 @@ use trilby_ir::{
 
 use crate::rewrite::{self, Outcome};
 
-/// A power of two.
+/// A poll is an atomic load, which so many rounds hide. A power of two, so that the test is a mask.
 const ROUNDS_PER_POLL: u128 = 1024;
 
 /// Polls in the loops that may wait for a work-item that has faulted: the uncounted ones, in a kernel

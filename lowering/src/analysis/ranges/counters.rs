@@ -1,4 +1,4 @@
-//! The parameters of a loop's header.
+//! Induction variables: the parameters of a loop's header.
 //!
 //! A *counter* changes by a constant in each round, so it is affine in the number of the round. A
 //! test that every round must pass bounds that number, provided that its operands cannot wrap while
@@ -9,7 +9,8 @@ use trilby_ir::*;
 use super::{Form, Walk, domain, form::Symbol, limits, margin, opposite};
 use crate::analysis::loops::{Loop, Test};
 
-/// How deep the operands of a step or a test are followed.
+/// How deep the operands of a step or a test are followed. The limit keeps the analysis short, since a dispatch waits
+/// for it.
 const DEPTH: u32 = 5;
 
 impl Walk<'_> {

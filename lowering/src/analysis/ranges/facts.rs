@@ -5,7 +5,8 @@
 
 use super::form::{Form, Symbol};
 
-/// How many relations are tried at each step of a proof, latest first.
+/// How many relations are tried at each step of a proof, latest first. A proof's time grows as this to the power of its
+/// depth.
 const BREADTH: usize = 6;
 
 /// The least and the greatest value.

@@ -21,10 +21,10 @@ pub use reach::Reach;
 use reach::Reaches;
 use trilby_ir::*;
 
-/// The greatest *small* integer. Sums of these fit 32 bits.
+/// The greatest *small* integer. The sum of two of these fits 32 bits.
 pub(crate) const SMALL: u64 = i32::MAX as u64;
 
-/// The most elements in a buffer.
+/// The most elements in a buffer, since the runtime keeps each below 2⁴⁰ bytes.
 const MAX_LEN: i128 = 1 << 40;
 
 /// What is known of a dispatch.
@@ -128,7 +128,7 @@ struct Walk<'a> {
     bounded: EntitySet<Block>,
     /// For a parameter with several entries: how many have been seen, and what they give it.
     arriving: SecondaryMap<Value, Option<(usize, Interval)>>,
-    /// By axis, then by query.
+    /// The forms of the ids and sizes, by axis and then by query.
     answers: Vec<[Form; 6]>,
     ranges: Ranges,
 }

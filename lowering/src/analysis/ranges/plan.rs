@@ -10,7 +10,7 @@ use crate::analysis::loops::{self, Loop};
 pub(crate) struct Plan {
     /// The values that an index, a check or a branch depends on.
     pub relevant: EntitySet<Value>,
-    /// Those of them that are multiplied.
+    /// The relevant values that are multiplied.
     pub factors: EntitySet<Value>,
     /// The conditions that a check depends on.
     pub(super) checked: EntitySet<Value>,

@@ -68,7 +68,7 @@ impl Reach {
 
 /// What a walk has found of the reaches so far.
 pub(super) struct Reaches {
-    /// For each parameter.
+    /// The reach of each parameter.
     pub found: Vec<Reach>,
     /// For each buffer and each part of one: the position of the parameter, and where in it it starts.
     slices: FxHashMap<Value, (usize, Form)>,

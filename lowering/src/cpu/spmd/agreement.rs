@@ -1,5 +1,5 @@
-//! Finds the comparisons on which the lanes of nearly every gang agree: those of an id with a bound,
-//! as at the end of a row or the edge of a grid.
+//! Speculative uniformity, for code versioning: finds the comparisons on which the lanes of nearly every gang agree:
+//! those of an id with a bound, as at the end of a row or the edge of a grid.
 //!
 //! The kernel then has a quick copy in which they are uniform. A gang that turns out to disagree
 //! starts again in the general copy, so nothing may have been written by then.

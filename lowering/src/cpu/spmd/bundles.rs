@@ -1,11 +1,12 @@
-//! Finds the gathers, or scatters, of one block that go to the fields of the same structs.
+//! Interleaved access groups: finds the gathers, or scatters, of one block that go to the fields of the same structs.
 
 use std::{collections::BTreeMap, ops::Range};
 
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
-/// The greatest distance between neighbouring lanes, in elements, at which accesses are bundled.
+/// The greatest distance between neighbouring lanes, in elements, at which accesses are bundled. It bounds the members
+/// of a bundle, and so the size of its permutes.
 const MAX_STRIDE: i64 = 16;
 
 /// Accesses that can all be made in the place of one of them.

@@ -1,4 +1,5 @@
-//! Finds the kernels that are right one work-item at a time, but could go wrong in step.
+//! The vectoriser's legality check: finds the kernels that are right one work-item at a time, but could go wrong in
+//! step.
 
 use cranelift_entity::EntitySet;
 use trilby_ir::*;

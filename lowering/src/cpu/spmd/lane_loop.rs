@@ -1,4 +1,4 @@
-//! Builds a loop over a gang's lanes, for what no vector op can do.
+//! Scalarisation: builds a loop over a gang's lanes, for what no vector op can do.
 
 use trilby_ir::*;
 

@@ -1,4 +1,4 @@
-//! Gives each work-item a position, so that a gang is a run of positions.
+//! Lane mapping: gives each work-item a position, so that a gang is a run of positions.
 //!
 //! Without groups the position is the global id along x. In a group it counts x first through a box
 //! that is padded until gangs tile it, and the local id along x then stands for it.
@@ -36,7 +36,7 @@ impl LaneMap {
         Self { width, group, is_ragged: !variant.row_multiple().is_multiple_of(width) }
     }
 
-    /// A gang is a warp, which no padding may shift.
+    /// The map in which a gang is a warp, which no padding may shift.
     pub fn for_warps(variant: &Variant) -> Self {
         let group = variant.local.map(|local| (local, local));
         Self { width: WARP_SIZE as u32, group, is_ragged: false }

@@ -1,4 +1,5 @@
-//! Finds the one path that a gang takes through the blocks (after Moll and Hack, 2018).
+//! Partial control-flow linearisation: finds the one path that a gang takes through the blocks (after Moll and Hack,
+//! 2018).
 //!
 //! Lanes that are bound for a later block wait, and that block is *pending*. The gang always goes to
 //! the first block that it has lanes for or that is pending, so a branch on which all lanes agree
@@ -13,7 +14,7 @@ use trilby_ir::{Block, Function, Value};
 
 use super::{LoopNest, Uniformity};
 
-/// What is known of each block. It only ever grows.
+/// Which lanes a block may run with. What is known only ever grows, so the analysis ends.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct BlockMasking {
     /// The positions of the blocks that may be pending while it runs. With none, it has every lane.

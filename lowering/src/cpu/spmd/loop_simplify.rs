@@ -1,8 +1,9 @@
-//! Puts the blocks in an order in which each loop, and all that a block dominates, is one stretch.
+//! Loop simplification and loop-closed SSA (LCSSA). Puts the blocks in an order in which each loop, and all that a
+//! block dominates, is one stretch.
 //!
-//! First it gives the function one block that returns, and each loop one block before it, one that
-//! goes back, and one for each way out. What a loop computes leaves it only through the parameters of
-//! those last, since lanes leave in different rounds.
+//! First it gives the function one block that returns, and each loop a preheader, one latch, and an exit
+//! block for each way out. What a loop computes leaves it only through the parameters of
+//! its exit blocks, since lanes leave in different rounds.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -20,7 +21,7 @@ use crate::{
 
 #[derive(Clone)]
 pub(super) struct LoopNest {
-    /// Only back edges go backwards in it, and the block that returns is last.
+    /// The blocks, in an order in which only back edges go backwards, and the block that returns is last.
     pub order: Vec<Block>,
     pub position: SecondaryMap<Block, usize>,
     /// For each block, the nearest one that dominates it and is in no further loop.
@@ -30,7 +31,7 @@ pub(super) struct LoopNest {
     pub doomed: EntitySet<Block>,
 }
 
-/// Nothing, if a loop can be entered in two places.
+/// Gives the loops and the order, or nothing if the control flow is irreducible: a loop can be entered in two places.
 pub(super) fn run(function: &mut Function) -> Option<LoopNest> {
     let end = gather_returns_and_constants(function);
     let flow = ControlFlow::new(function);
@@ -116,6 +117,7 @@ fn innermost(loops: &[Loop]) -> SecondaryMap<Block, Option<&Loop>> {
     innermost
 }
 
+/// Gives each way out of a loop its own block, and puts the function in LCSSA form.
 fn close_loops(function: &mut Function) {
     let loops = loops::find(function, &ControlFlow::new(function));
     let (mut innermost, mut exits) = (innermost(&loops), Vec::new());

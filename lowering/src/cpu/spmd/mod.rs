@@ -1,4 +1,5 @@
-//! The SPMD vectoriser: spreads work-items over SIMD lanes, as ISPC does. Needs mapped pointers, and leaves them, with vectors.
+//! The SPMD (single program, multiple data) vectoriser: spreads work-items over SIMD lanes, as ISPC does. Needs mapped
+//! pointers, and leaves them, with vectors.
 //!
 //! A *gang* is the work-items that share the lanes. The result is the kernel for one gang: its
 //! queries answer for the first lane, it has no warp ops, and a `check`, `poll` or `message` takes
@@ -34,7 +35,7 @@ use uniformity::Uniformity;
 
 use crate::{Masks, Variant, VectorUnit, opt::if_conversion};
 
-/// The kernel for one gang and where its work-items sit, unless they had better run one by one.
+/// The kernel for one gang and its lane map, unless the work-items had better run one by one.
 pub(crate) fn run(
     mut kernel: Function,
     variant: &Variant,
@@ -71,7 +72,7 @@ struct Gang {
 }
 
 impl Gang {
-    /// Nothing, if the work-items cannot run in step.
+    /// Prepares and analyses `kernel`. Gives nothing if the work-items cannot run in step.
     fn new(kernel: &Function, lane_map: LaneMap) -> Option<Self> {
         let mut function = kernel.clone();
         let (position, present) = lane_map.apply(&mut function);
@@ -96,7 +97,7 @@ impl Gang {
         hazards::are_absent(&gang).then_some(gang)
     }
 
-    /// The same for a gang that is at no edge, if that makes a difference.
+    /// The analysis for a gang that is at no edge of the range, whose lanes agree on more, if that makes a difference.
     fn agreeing(&self) -> Option<Self> {
         let agreed = Some(agreement::find(self)).filter(|agreed| !agreed.is_empty())?;
         let (uniformities, linearization) =
@@ -104,7 +105,8 @@ impl Gang {
         Some(Self { uniformities, linearization, agreed, ..self.clone() }.analysed())
     }
 
-    /// Uniformities decide which branches part the lanes, and those decide the uniformities where they meet.
+    /// Iterates to a fixed point: uniformity decides which branches diverge, and those decide which values are uniform
+    /// where the lanes meet again.
     fn analysed(mut self) -> Self {
         let gang = &mut self;
         while pass!(uniformity(gang))

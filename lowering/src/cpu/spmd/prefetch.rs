@@ -1,4 +1,4 @@
-//! Asks for the part of a large buffer that a later gang will use. The processor's own prefetcher
+//! Software prefetching: asks for the part of a large buffer that a later gang will use. The processor's own prefetcher
 //! loses track when each gang jumps between rows, or through a grid-stride loop.
 
 use rustc_hash::FxHashSet;
@@ -12,7 +12,7 @@ use crate::{
 };
 
 const CACHE_LINE: i64 = 64;
-/// How far ahead to look where gangs follow each other closely.
+/// How many bytes ahead to look where gangs follow each other closely.
 const AHEAD: i64 = 2048;
 
 pub(super) fn run(function: &mut Function, variant: &Variant, lane_map: &LaneMap) {
@@ -26,7 +26,7 @@ pub(super) fn run(function: &mut Function, variant: &Variant, lane_map: &LaneMap
     let all = loops::find(function, &ControlFlow::new(function));
     let stops =
         |block: &Block| function[*block].ops.iter().any(|&op| function[op].kind == OpKind::Barrier);
-    // A gang goes through these on its own, so a gang or two is far enough ahead.
+    // A gang goes through loops without barriers on its own, so a gang or two is far enough ahead.
     let alone = all.into_iter().filter(|found| !found.blocks.iter().any(stops));
     let repeated: FxHashSet<Block> = alone.flat_map(|found| found.blocks).collect();
     let mut bundles: rustc_hash::FxHashMap<_, _> =
@@ -39,7 +39,8 @@ pub(super) fn run(function: &mut Function, variant: &Variant, lane_map: &LaneMap
             && asked.insert((b.block, bundle.place.root, bundle.place.terms))
         {
             let ahead = match lane_map.group {
-                // Where the next tile goes is not known. Stores miss one at a time, but these all at once.
+                // Where the next tile goes is not known. Stores would miss the cache one at a time, but prefetches of
+                // their lines overlap.
                 Some((_, [_, (2..), _])) if !bundle.stored.is_empty() => 0,
                 _ if repeated.contains(&b.block) => span.max(AHEAD / 2),
                 Some((_, [row, ..])) => span * row.div_ceil(lane_map.width.into()) as i64,

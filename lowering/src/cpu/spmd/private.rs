@@ -1,4 +1,4 @@
-//! Gives each lane its own copy of every variable that is still in memory.
+//! Privatisation: gives each lane its own copy of every variable that is still in memory.
 //!
 //! Where all accesses to a variable have one size, the copies are interleaved, so that the same
 //! element of all lanes is one vector. Otherwise they follow each other.

@@ -1,12 +1,12 @@
-//! Guesses whether a gang is quicker than its work-items one by one. What the vector unit lacks
-//! goes lane by lane, at a loss, and makes long code.
+//! The vectoriser's cost model: guesses whether a gang is quicker than its work-items one by one. What the vector unit
+//! lacks goes lane by lane, at a loss, and makes long code.
 
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
 use super::{Gang, Masks, Uniformity, VectorUnit};
 
-/// How often a loop is taken to go round.
+/// How often a loop is taken to go round. It is a guess, by which the ops in loops outweigh the others.
 const ROUNDS: f64 = 8.0;
 /// What it costs to take a lane out of a vector, use it and put it back, in scalar ops.
 const BY_LANE: f64 = 2.5;
@@ -46,11 +46,15 @@ fn cost(gang: &Gang, op: &OpData, unit: &VectorUnit) -> Option<f64> {
         // Mostly addresses, which a scalar access has built in.
         _ if values().all(|&value| !uniformities[value].is_varying()) => 0.75,
         OpKind::Atomic(..) => BY_LANE,
+        // No vector unit has 128-bit lanes.
         _ if most > 8 => return None,
+        // A gather or scatter is no faster than scalar code, and there is none for narrow elements.
         OpKind::Read(_) | OpKind::Write(_) if is_scattered => {
             (!is_basic && least >= 4).then_some(1.25)?
         }
+        // Vector units divide only floats, which cannot hold every 64-bit integer.
         OpKind::Binary(DivUnchecked | RemUnchecked) if is_long => 1.0,
+        // One instruction serves all the lanes in a register.
         _ if !is_basic => most as f64 / f64::from(unit.register_bytes),
         _ if least < 4 => 1.5,
         OpKind::Unary(kind) if kind.domain() == Domain::Integer => return None,

@@ -1,4 +1,4 @@
-//! Turns gathers and scatters whose offsets are constant into plain accesses and permutes.
+//! Access coalescing: turns gathers and scatters whose offsets are constant into plain accesses and permutes.
 //!
 //! Accesses to the fields of neighbouring structs form a *bundle*, which moves as one. Each
 //! register's worth of lanes is looked at by itself, so a gang that spans rows gains too.
@@ -12,7 +12,7 @@ use super::{
     lane_loop::{Which, all, each_lane, either},
 };
 
-/// The most elements that are moved for each lane of a bundle's members, as a multiple.
+/// A plain access may span at most this many times the elements that are wanted. The rest are moved for nothing.
 const MAX_WASTE: usize = 4;
 
 pub(super) fn run(function: &mut Function, unit: &VectorUnit) {
@@ -177,7 +177,7 @@ impl Piece<'_> {
     }
 
     /// One access to all the elements from the least to the greatest, if they lie close together.
-    /// Those between are in the same array, so they can be read, but they must not be written.
+    /// The elements between are in the same array, so they can be read, but they must not be written.
     fn as_window(&self, b: &mut Builder<'_>, unit: &VectorUnit) -> Option<Values> {
         let (members, count) = (self.bundle.elements.len(), self.lanes.len());
         let wanted: Vec<i64> =

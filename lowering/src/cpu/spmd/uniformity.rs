@@ -1,4 +1,4 @@
-//! Finds how each value differs between the lanes of a gang.
+//! Uniformity (divergence) analysis, with strides: finds how each value differs between the lanes of a gang.
 
 use std::rc::Rc;
 
@@ -28,7 +28,7 @@ pub(super) enum Uniformity {
     Varying,
 }
 
-/// A uniformity as steps from the first lane.
+/// A value's lanes as steps from the first lane.
 struct Steps {
     steps: Lanes,
     zeros: u32,
@@ -111,7 +111,8 @@ struct Rules<'a> {
 }
 
 impl Rules<'_> {
-    /// What is sometimes `a` and sometimes `b`. If it `merges`, that differs from lane to lane.
+    /// The uniformity of a value that is sometimes `a` and sometimes `b`. If it `merges`, that differs from lane to
+    /// lane.
     fn join(&self, a: Value, b: Value, merges: bool) -> Uniformity {
         let (a, b) = match (&self.uniformities[a], &self.uniformities[b]) {
             (Uniformity::Undefined, Uniformity::Undefined) => return Uniformity::Undefined,
@@ -262,7 +263,8 @@ impl Rules<'_> {
             {
                 through(&own.steps, constant)?
             }
-            // An index that is clamped, or that wraps round a long row.
+            // An index that is clamped, or that wraps round a long row, is likely to keep its steps. One that wraps
+            // within two gangs breaks them too often.
             (And | RemUnchecked, _, Some(constant)) if constant < (2 * self.width).into() => {
                 return None;
             }

@@ -1,5 +1,5 @@
-//! Chooses how many lanes a gang has. More than one register's worth hides the latency of a chain
-//! of ops, until values spill or lanes idle.
+//! Chooses the vectorisation factor: how many lanes a gang has. More than one register's worth hides the latency of a
+//! chain of ops, until values spill or lanes idle.
 
 use trilby_ir::*;
 
@@ -10,18 +10,19 @@ use crate::Variant;
 const MAX_WIDTH: u32 = 64;
 /// Fewer lanes than this are not worth their masks.
 const MIN_WIDTH: u32 = 4;
-/// The most private memory that is copied for each lane.
+/// The most private memory that is copied for each lane. The widest gang then has 2 MiB of it.
 const MAX_PRIVATE_BYTES: u64 = 32 << 10;
 /// Past this many ops times registers, a wider gang costs more compiling than it is worth.
 const MAX_INSTRUCTIONS: usize = 1 << 11;
 
-/// Nothing, if one work-item at a time is the only way or the better one.
+/// The gang of the best width, or nothing if one work-item at a time is the only way or the better one.
 pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) -> Option<Gang> {
     let kinds = || kernel.all_ops().into_iter().map(|op| &kernel[op].kind);
     let private = |kind: &OpKind| if let OpKind::Variable(ty) = kind { ty.size() } else { 0 };
     if kinds().map(private).sum::<u64>() > MAX_PRIVATE_BYTES {
         return None;
     }
+    // Warp ops become permutes and masks only if the gang is the warp.
     if kinds().any(|kind| matches!(kind, OpKind::Warp(_))) {
         return Gang::new(kernel, LaneMap::for_warps(variant));
     }
@@ -29,14 +30,18 @@ pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) ->
         return (width > 1).then(|| Gang::new(kernel, LaneMap::new(variant, width)))?;
     }
     let most = most_lanes(variant);
+    // One register of 32-bit lanes, the size of most kernels' numbers.
     let least = (unit.register_bytes / 4).min(most);
     let narrow =
         (least >= MIN_WIDTH).then(|| Gang::new(kernel, LaneMap::new(variant, least)))??;
     profit::pays(&narrow, unit).then_some(())?;
+    // Lanes past the end of a row idle. So a group's row may be padded by an eighth at most, and a row that the narrow
+    // gang is known to tile must be tiled by the wide one too.
     let fills_rows = |width: u32| match variant.local {
         Some([row, ..]) => row.next_multiple_of(width.into()) <= row + row / 8,
         None => variant.row_multiple() < least || variant.row_multiple() >= width,
     };
+    // Four registers' worth or else two: each register is a chain of its own, for the processor to overlap.
     let wider =
         [4, 2].map(|factor| (factor, least * factor)).into_iter().find(|&(factor, width)| {
             width <= most && fills_rows(width) && has_room(&narrow, factor, unit)
@@ -60,6 +65,7 @@ fn most_lanes(variant: &Variant) -> u32 {
 /// Whether a gang that is `factor` times as wide is likely to be quicker.
 fn has_room(gang: &Gang, factor: u32, unit: &VectorUnit) -> bool {
     let Gang { function, nest, uniformities, linearization, lane_map, .. } = gang;
+    // The bytes that each lane keeps in registers from round to round. A narrow value or a mask counts as 32 bits.
     let carried = |header: Block| {
         let varying =
             function[header].params.iter().filter(|&&param| uniformities[param].is_varying());
@@ -69,6 +75,8 @@ fn has_room(gang: &Gang, factor: u32, unit: &VectorUnit) -> bool {
     // The slowest lane sets the rounds of a loop that lanes leave one by one.
     let is_even =
         nest.loops.iter().all(|found| found.blocks.iter().all(|&b| !linearization.0[b].parts));
+    // Four registers are taken to pay only where a loop carries a chain of ops, and its lanes stay together. What it
+    // carries may fill half the registers, which leaves the rest for a round's own values.
     (factor <= 2 || (bytes > 0 && is_even))
         && bytes * u64::from(lane_map.width * factor)
             <= (unit.registers * unit.register_bytes / 2).into()

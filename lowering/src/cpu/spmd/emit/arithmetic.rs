@@ -52,6 +52,7 @@ impl Emitter<'_> {
 
     /// Compares 64-bit ids with a uniform bound in 32 bits, by the bound's distance from the first.
     fn compare_ids(&mut self, kind: CompareOp, x: Value, y: Value) -> Option<Value> {
+        // The distance is clamped to this, which fits an `i32` and is beyond every step.
         const FAR: Bits = 1 << 30;
         let is_reversed = self.uniformity(x).is_uniform();
         let (ids, bound) = if is_reversed { (y, x) } else { (x, y) };

@@ -1,4 +1,4 @@
-//! Writes the code of a gang: here its blocks and masks, and in the submodules its ops.
+//! Widening and predication. Writes the code of a gang: here its blocks and masks, and in the submodules its ops.
 //!
 //! A value that is not varying is computed for the first lane alone, and made a vector where one is
 //! needed. Masks and block parameters pass through variables, which later become values again.
@@ -13,7 +13,7 @@ use trilby_ir::*;
 
 use super::{Gang, Uniformity, lane_loop::any};
 
-/// A gang begins in the `quick` copy, if there is one.
+/// Gives the vector code. A gang begins in the `quick` copy, if there is one.
 pub(super) fn run(general: &Gang, quick: Option<&Gang>) -> Function {
     let (source, mut function) = (&general.function, general.function.empty_copy());
     let (mut b, mut common) = (Builder::new(&mut function), FxHashMap::default());
@@ -64,7 +64,7 @@ struct Emitter<'a> {
     values: FxHashMap<Value, Value>,
     /// The pointer that a varying pointer's lanes are offsets from. Without one they are addresses.
     bases: FxHashMap<Value, Value>,
-    /// For each parameter of a block.
+    /// The variable for each parameter of a block.
     variables: FxHashMap<Value, Value>,
     /// The lanes with which each block ran.
     masks: FxHashMap<Block, Option<Value>>,
@@ -96,17 +96,17 @@ impl<'a> Emitter<'a> {
 
     /// `guests` are the blocks whose home it is. Their variables begin afresh here.
     fn block(&mut self, block: Block, guests: &[Block]) {
-        let (source, nest, route) =
+        let (source, nest, masking) =
             (self.source, &self.gang.nest, &self.gang.linearization.0[block]);
         let ((head, lanes), ops) = (self.heads[&block], &source[block].ops);
         self.b.switch_to(head).at(&source[ops[0]].location);
-        self.mask = match (route.pending.first(), nest.home[block]) {
+        self.mask = match (masking.pending.first(), nest.home[block]) {
             _ if nest.doomed.contains(block) => Some(self.b.load(lanes)),
             (None, _) => None,
-            (_, Some(home)) if route.rejoins => self.masks[&home],
+            (_, Some(home)) if masking.rejoins => self.masks[&home],
             (Some(&next), _) => {
                 let mask = self.b.load(lanes);
-                if route.may_be_empty {
+                if masking.may_be_empty {
                     let (has_lanes, body) = (any(&mut self.b, mask), self.b.function.add_block());
                     self.b.branch(has_lanes, body, self.heads[&nest.order[next]].0);
                     self.b.switch_to(body);
