@@ -17,7 +17,7 @@ use trilby_runtime::environment;
 const LIBRARY: &str = "libnvidia-ptxjitcompiler.so.1";
 
 type Job = *mut c_void;
-/// 0 is success.
+/// The result of a call of the library. 0 is success.
 type Status = c_int;
 
 /// The functions that give the size of an output, and copy it.
@@ -34,7 +34,7 @@ pub(crate) struct Assembler {
 }
 
 impl Assembler {
-    /// The process's own, if there is one for the driver of this CUDA `version`.
+    /// The process's assembler, if there is one for the driver of this CUDA `version`.
     pub fn get(version: i32) -> Option<&'static Self> {
         static LOADED: OnceLock<Option<Assembler>> = OnceLock::new();
         let find = || {

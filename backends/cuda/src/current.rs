@@ -9,7 +9,7 @@ use cudarc::driver::{result::ctx, sys};
 pub(crate) struct Current(Option<sys::CUcontext>);
 
 impl Current {
-    /// The driver must be present.
+    /// Notes the thread's context. The driver must be present.
     #[inline]
     pub fn keep() -> Self {
         Self(ctx::get_current().ok().flatten())

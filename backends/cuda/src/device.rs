@@ -35,7 +35,7 @@ impl Device {
         Self::new(stream.map_err(driver)?)
     }
 
-    /// The GPU whose first stream has `stream`.
+    /// The GPU whose first stream is `stream`.
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         let context = stream.context().clone();
         Ok(Self {
@@ -79,7 +79,7 @@ impl Device {
         written.and(self.schedule.lock().hold(stream_id, copy))
     }
 
-    /// The addresses of at least `len` new bytes, in the order of `stream_id`.
+    /// The addresses of at least `len` new bytes, in the order of the stream `stream_id`.
     pub fn allocate(&self, stream_id: usize, len: usize) -> Result<Range<u64>> {
         self.bind()?;
         let (len, mut schedule) = (len.max(1), self.schedule.lock());
@@ -99,7 +99,7 @@ impl Device {
         Ok(start..start + len as u64)
     }
 
-    /// Frees what was allocated on `stream_id`, once all queued work is done with it.
+    /// Frees what was allocated on the stream `stream_id`, once all queued work is done with it.
     ///
     /// # Safety
     /// The addresses must be one whole allocation, which nothing new will use.
@@ -110,7 +110,7 @@ impl Device {
         })
     }
 
-    /// Forgets what was allocated on `stream_id`, and calls `then` with a stream that follows all its uses.
+    /// Forgets what was allocated on the stream `stream_id`, and calls `then` with a stream that follows all its uses.
     pub fn release(
         &self,
         mut stream_id: usize,

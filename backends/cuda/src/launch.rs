@@ -16,12 +16,12 @@ pub(crate) struct Launch {
     shape: [u64; 3],
     memory: u32,
     private_bytes: u64,
-    /// The parameters, and the word at which each starts. A number's is its low bytes.
+    /// The parameters, and the word at which each starts. A number is in the low bytes of its word.
     words: SmallVec<[u64; 32]>,
     starts: SmallVec<[u16; 32]>,
     /// The words that have the id of the first group.
     first_group: [usize; 3],
-    /// The last parameters.
+    /// The tensor maps, which are the last parameters.
     maps: Vec<tensor_map::Encoded>,
 }
 
@@ -87,7 +87,7 @@ impl Launch {
         Ok(launch)
     }
 
-    /// Queues it, in as many pieces as the GPU's limits need.
+    /// Queues the launch, in as many pieces as the GPU's limits need.
     #[inline]
     pub fn queue(mut self, stream: &CudaStream, grid: &Grid) -> Result<()> {
         if grid.fits(self.groups) {
@@ -121,7 +121,7 @@ impl Launch {
         .map_err(|error| allocation_error(error, self.private_bytes as usize))
     }
 
-    /// Lends it as a node, for a grid that fits one launch.
+    /// Lends the launch as a node of a CUDA graph, for a grid that fits one launch.
     pub fn as_node<R>(&self, take: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> R) -> R {
         let [groups, shape] =
             [self.groups, self.shape].map(|size| size.map(|extent| extent as u32));

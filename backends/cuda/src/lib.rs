@@ -73,7 +73,7 @@ impl Cuda {
         Self::on(Device::open(ordinal)?, architecture)
     }
 
-    /// A backend in the context of `stream`, whose first queue that is.
+    /// A backend in the context of `stream`, with that stream as its first queue.
     pub fn with_stream(stream: Arc<CudaStream>) -> Result<Self> {
         let _current = Current::keep();
         if stream.cu_stream() == stream.context().per_thread_stream().cu_stream() {

@@ -1,6 +1,6 @@
 //! The driver's linker, which hands out machine code wherever there is a driver. It assembles as for separate
 //! compilation, so its code is slower than [the assembler's](crate::assembler): divisions become calls, and a
-//! team's products no longer overlap.
+//! warpgroup's products no longer overlap.
 
 use std::{ptr, slice};
 

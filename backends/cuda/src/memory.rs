@@ -39,7 +39,7 @@ pub(crate) fn bring(
 
 pub(crate) struct Mirror {
     pub device: Tidy<Arc<Device>>,
-    /// The stream that allocated it.
+    /// The id of the stream that allocated it.
     pub stream_id: usize,
     addresses: Range<u64>,
     pinning: Tidy<Mutex<Pinning>>,
@@ -49,7 +49,7 @@ pub(crate) struct Mirror {
 }
 
 enum Route {
-    /// The driver stages it.
+    /// The driver stages the copy.
     Pageable,
     Staged,
     Pinned,

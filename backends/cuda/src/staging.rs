@@ -1,5 +1,5 @@
 //! Large copies of pageable memory. The driver stages those on one thread, at a fraction of what the
-//! bus carries. Here several threads each fill one pinned block while the GPU empties their other.
+//! bus carries. Here several threads each fill one pinned block while the GPU empties their other block.
 
 use std::{num::NonZero, slice, sync::Arc, thread};
 
@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 type Result<T = ()> = std::result::Result<T, DriverError>;
 
-/// The least that repays the threads.
+/// The smallest copy that repays starting the threads.
 pub(crate) const MIN_BYTES: usize = 16 << 20;
 const BLOCK_BYTES: usize = 4 << 20;
 const MAX_THREADS: usize = 8;
@@ -60,7 +60,7 @@ impl Staging {
         })
     }
 
-    /// Runs `work` on as many threads as `len` bytes repay. Any one of them would finish the job.
+    /// Runs `work` on as many threads as `len` bytes repay. Any one thread would finish the job.
     fn share(
         &self,
         stream: &CudaStream,

@@ -42,7 +42,7 @@ impl Instruction {
     }
 }
 
-/// Whether the driver of this CUDA `version` has the fault, and the GPU's machine code is understood.
+/// Whether the driver of this CUDA `version` has the bug, and the GPU's machine code is understood.
 pub(crate) fn need_patching(version: i32, gpu: Architecture) -> bool {
     version < FIXED_IN && CHECKED.contains(&&*gpu.to_string())
 }

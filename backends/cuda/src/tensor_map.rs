@@ -1,4 +1,4 @@
-//! Has the driver describe a matrix for the GPU's bulk copies.
+//! Has the driver describe a matrix for the GPU's TMA copies: a tensor map.
 
 use std::ptr;
 
@@ -13,7 +13,8 @@ use crate::driver;
 #[repr(C, align(128))]
 pub(crate) struct Encoded([u64; TensorMap::WORDS]);
 
-/// `buffers` are those of the call, whose variant has made sure that the map is valid.
+/// The driver's description of `map`. `buffers` are those of the call, whose variant has made sure that the map is
+/// valid.
 pub(crate) fn encode(map: &TensorMap, call: &KernelCall<'_>, buffers: &[Use]) -> Result<Encoded> {
     let (arguments, bytes) = (call.arguments(), map.element_bytes);
     let earlier = arguments[..map.buffer].iter().filter(|it| matches!(it, Argument::Buffer { .. }));

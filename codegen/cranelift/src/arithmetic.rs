@@ -112,7 +112,7 @@ pub(crate) fn binary(
                 _ => b.ins().ushr(x, count),
             }
         }
-        // Cranelift's own order the zeros, but give NaN if either operand is.
+        // Cranelift's `fmin` and `fmax` order the zeros, but give NaN if either operand is.
         Min | Max if float => {
             let [x, y] = [(x, y), (y, x)].map(|(value, other)| {
                 let is_nan = b.ins().fcmp(FloatCC::Unordered, value, value);

@@ -132,7 +132,7 @@ impl Emitter<'_> {
             Offset => b.ins().iadd(x[0], x[1]),
             ToGeneric | Address | Pointer => x[0],
             SharedSlice => self.added_base,
-            // Cranelift has no such instruction, and the other two mean nothing to a compute function.
+            // Cranelift has no prefetch instruction, and `poll` and `unroll` mean nothing to a compute function.
             Prefetch | Poll | Unroll(_) => return None,
             Read(_) => load(b, to, x[0], 0),
             Atomic(kind, _) => return atomics::atomic(b, *kind, to, x),
@@ -275,7 +275,7 @@ impl Emitter<'_> {
         Form::of(self.source.ty(value))
     }
 
-    /// Those of the op's first operand and of its result.
+    /// The forms of the op's first operand and of its result.
     fn forms(&self, op: &OpData) -> [Form; 2] {
         let or_index =
             |value: Option<&Value>| value.map_or(Form::of(&Type::INDEX), |&value| self.form(value));

@@ -14,7 +14,7 @@ use cranelift_module::{Module, default_libcall_names};
 use trilby_ir::{Bits, OpData, Staged, stage::MappedPointers};
 use trilby_lowering::{CodegenError, Masks, VectorUnit, entry::Scratch};
 
-/// Cranelift has no wider vectors, whatever the processor has.
+/// The vector unit to lower for. Cranelift has no wider vectors, whatever the processor has.
 pub const UNIT: VectorUnit = VectorUnit {
     register_bytes: vector::REGISTER_BYTES,
     registers: if cfg!(target_arch = "x86_64") { 16 } else { 32 },
@@ -31,7 +31,7 @@ pub struct JitCode {
     /// A C function, valid while this and the module last. It takes one 16-byte slot for each parameter of the entry,
     /// the scratch memory, and the group memory that the dispatch adds.
     pub function: *const u8,
-    /// What it needs for itself.
+    /// The scratch memory that a call needs.
     pub scratch: Scratch,
     /// Its text, if that was asked for.
     pub assembly: Option<String>,
@@ -71,7 +71,7 @@ pub fn compile(
         ("probestack_strategy", "inline"),
     ];
     let mut builder = JITBuilder::with_flags(&flags, default_libcall_names()).map_err(failed)?;
-    // For processors without the instruction.
+    // For processors without a fused multiply-add.
     builder.symbols([("fmaf", fmaf as *const u8), ("fma", fma as *const u8)]);
     let mut module = JITModule::new(builder);
 

@@ -1,7 +1,7 @@
 //! Vectors in Cranelift's IR, whose registers have 128 bits.
 //!
 //! A vector of 32-bit or 64-bit lanes is a list of registers, and so is a mask, whose lanes are 32
-//! ones or zeros. Any other is a list of scalars. What has no instruction goes lane by lane.
+//! ones or zeros. Any other vector is a list of scalars. What has no instruction goes lane by lane.
 
 use cranelift_codegen::ir::{
     self as cl, ConstantData, Endianness, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind,

@@ -7,7 +7,7 @@ use std::{
 
 use mlir_sys::*;
 
-// MLIR's headers leave this one out, but the library that it links has it.
+// MLIR's headers leave this function out, but the library that it links has it.
 unsafe extern "C" {
     fn LLVMParseBitcodeInContext2(
         context: LLVMContextRef,

@@ -34,7 +34,7 @@ pub struct Request<'a> {
     pub entry: &'a Entry,
     /// The functions that it was made from, whose names go into its line tables.
     pub sources: &'a [&'a Function],
-    /// The GPU's.
+    /// The GPU's architecture.
     pub architecture: Architecture,
 }
 

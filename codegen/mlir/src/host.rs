@@ -72,7 +72,7 @@ fn define<'c>(
         ("no_inline", "unit"),
         ("no_unwind", "unit"),
         ("passthrough", r#"[["probe-stack", "inline-asm"]]"#),
-        // Without one LLVM cannot align the vectors that it spills.
+        // Without a frame pointer LLVM cannot align the vectors that it spills.
         ("frame_pointer", "#llvm.framePointerKind<all>"),
     ];
     top.append(top.op("llvm.func", &[], &[&settings, more].concat()).add_regions([body]));

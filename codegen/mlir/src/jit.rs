@@ -17,7 +17,7 @@ pub struct JitCode {
     /// A C function, valid while this lasts. It takes one 16-byte slot for each parameter of the
     /// entry, the scratch memory, and the group memory that the dispatch adds.
     pub function: *const u8,
-    /// What it needs for itself.
+    /// The scratch memory that a call needs.
     pub scratch: Scratch,
     engine: MlirExecutionEngine,
 }

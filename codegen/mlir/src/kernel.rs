@@ -21,11 +21,12 @@ pub(crate) struct Emitted<'c> {
     pub module: mlir::Module<'c>,
     pub symbol: String,
     pub dynamic_memory: u64,
-    /// To be set once the function is an `llvm.func`, since the conversion would drop `byval`.
+    /// The parameters' attributes, to be set once the function is an `llvm.func`, since the conversion would drop
+    /// `byval`.
     pub parameter_attributes: String,
 }
 
-/// `level` is how much LLVM is to optimise the module.
+/// Builds the module. `level` is how much LLVM is to optimise the module.
 pub(crate) fn emit<'c>(
     context: &'c Context,
     request: &Request<'_>,

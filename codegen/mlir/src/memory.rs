@@ -150,7 +150,7 @@ impl<'c: 'b, 'b> Place<'c, 'b> {
             // A frozen float cannot be loaded straight into all lanes. The host's LLVM does not repeat a
             // load, and cannot see that this memory is unwritten.
             Space::Global | Space::Group => !is_host_float || ty.lanes().is_some(),
-            // It can see that of an absent variant's field, which a copy could take to group memory.
+            // LLVM can see that an absent variant's field is unwritten, which a copy could take to group memory.
             Space::Private => is_host_float,
             Space::Generic => true,
             Space::Constant | Space::Argument => false,
@@ -185,7 +185,7 @@ impl<'c: 'b, 'b> Place<'c, 'b> {
     }
 }
 
-/// Into the second-level cache, since the data is not needed at once.
+/// Prefetches into the second-level cache, since the data is not needed at once.
 pub(crate) fn prefetch<'c: 'b, 'b>(b: Builder<'c, 'b>, address: Value<'c, 'b>) {
     b.effect(
         "llvm.intr.prefetch",

@@ -26,7 +26,7 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// `location` is the kernel's.
+    /// A context for the kernel at `location`.
     pub fn new(location: &'a Location, machine: Machine) -> Self {
         let _span = tracing::debug_span!("pass", name = "mlir_context").entered();
         let (context, diagnostics) = (context(machine), Rc::new(RefCell::new(Vec::new())));

@@ -22,7 +22,7 @@ pub struct Architecture {
 }
 
 impl Architecture {
-    /// The architecture of a device. Its PTX is for the nearest below it that is known: the driver
+    /// The architecture of a device. Its PTX is for the nearest known architecture below it: the driver
     /// compiles PTX for any later one. There is none before compute capability 7.0.
     pub fn for_capability(major: u32, minor: u32) -> Option<Self> {
         let capability = major * 10 + minor;

@@ -7,14 +7,14 @@ use trilby_ir::{Function, Op, OpKind, TILE_ALIGN, Type};
 const MAX_STATIC_BYTES: u64 = 48 << 10;
 /// The least alignment of declared memory, which allows 128-bit accesses.
 const MIN_ALIGN: u64 = 16;
-/// That of a buffer, so that what a dispatch adds suits the same types.
+/// The least alignment of the dynamic part: a buffer's, so that what a dispatch adds suits the same types.
 const MIN_DYNAMIC_ALIGN: u64 = 256;
 
 /// The layout of one entry's group memory.
 pub struct GroupMemory {
     /// How much of the dynamic part is in use, if the kernel's own memory is there.
     used: Option<u64>,
-    /// How much of the dynamic part is set aside for that. What the dispatch adds comes after.
+    /// How much of the dynamic part is set aside for the kernel's own memory. What the dispatch adds comes after.
     pub reserved: u64,
     /// What the dynamic part must be aligned to.
     pub dynamic_align: u64,

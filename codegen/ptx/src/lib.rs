@@ -1,5 +1,5 @@
 //! What Trilby knows of NVIDIA's GPUs and of PTX, whichever generator writes it: the architectures, the instructions
-//! that are spelled by hand, the layout of group memory, and the workarounds for the assembler's faults.
+//! that are spelled by hand, the layout of group memory, and the workarounds for the assembler's bugs.
 
 mod architecture;
 mod group_memory;

@@ -7,7 +7,8 @@
 
 use trilby_ir::{WARP_SIZE, WARPGROUP_SIZE};
 
-/// Sets `warp` to the warp's number, `meeting` to its warpgroup's barrier, and `counts` to where its warpgroup's are.
+/// Sets `warp` to the warp's number, `meeting` to its warpgroup's barrier, and `counts` to where that warpgroup's
+/// counts are.
 const LOCATE: &str = ".reg .b32 warp, meeting, counts, x, y; .reg .pred holds;
     mov.u32 warp, %tid.z; mov.u32 x, %ntid.y; mov.u32 y, %tid.y; mad.lo.u32 warp, warp, x, y;
     mov.u32 x, %ntid.x; mov.u32 y, %tid.x; mad.lo.u32 warp, warp, x, y; shr.u32 warp, warp, 5;

@@ -1,4 +1,4 @@
-//! A buffer's memory on the host. It is a `Vec`'s, or else it starts as zeros, and a large one costs
+//! A buffer's memory on the host. It is a `Vec`'s, or else it starts as zeros, and a large buffer costs
 //! nothing until it is touched.
 
 use std::{
@@ -23,7 +23,7 @@ pub(crate) enum HostMemory {
     /// A leaked box, of which the buffer is the aligned part.
     Heap(*mut [u8]),
     Pages(MmapRaw),
-    /// For a device's buffer that the host has no room for.
+    /// Addresses only, for a device's buffer that the host has no room for.
     Reserved(Reserved),
     /// What the global allocator gave a `Vec`, which is not empty.
     Adopted(*mut u8, Layout),

@@ -14,7 +14,7 @@ use crate::Mutex;
 
 /// Dispatches that wait to be run.
 pub trait Recording: Send + Sync {
-    /// Runs them, and forgets their pending accesses.
+    /// Runs the dispatches, and forgets their pending accesses.
     fn run(&self);
 }
 
@@ -22,7 +22,7 @@ pub trait Recording: Send + Sync {
 #[derive(Default)]
 pub(crate) struct PendingAccesses {
     all: Mutex<Vec<PendingAccess>>,
-    /// Spares the lock to a buffer that has none.
+    /// Spares the lock to a buffer that has no pending access.
     any: AtomicBool,
 }
 

@@ -1,4 +1,4 @@
-//! Remembers which bytes a faulted dispatch could have written, so that they never pass for a result.
+//! Poison: remembers which bytes a faulted dispatch could have written, so that they never pass for a result.
 
 use std::{
     ops::Range,
@@ -19,7 +19,7 @@ use crate::{Error, Fault, Mutex, Region};
 pub struct Poison(Arc<(Error, AtomicBool)>);
 
 impl Poison {
-    /// One that the user has not seen yet.
+    /// Poison whose error the user has not seen yet.
     pub fn new(error: impl Into<Error>) -> Self {
         Self(Arc::new((error.into(), AtomicBool::new(false))))
     }
@@ -88,7 +88,7 @@ struct Part {
     poison_map: Arc<PoisonMap>,
     bytes: Range<usize>,
     access: Access,
-    /// Which of a fused kernel's members has it. They are in order.
+    /// Which of a fused kernel's members has this part. The parts are in the order of their members.
     member: u8,
 }
 
@@ -137,7 +137,7 @@ impl Footprint {
         Some(first.unwrap_or_else(|| Poison::new(own))).inspect(|poison| self.poison(poison))
     }
 
-    /// What the outputs hold if that is `error`, which the user has then not seen after all.
+    /// The poison that the outputs hold, if its error is `error`, which the user has then not seen after all.
     pub(crate) fn withheld(&self, error: &Error) -> Option<Poison> {
         let outputs = self.0.iter().filter(|part| part.access.writes);
         let is_same = |poison: &Poison| match (&poison.0.0, error) {

@@ -32,7 +32,7 @@ impl<'a> Region<'a> {
         self.storage
     }
 
-    /// Which of its bytes.
+    /// The range of the buffer's bytes.
     #[inline]
     pub fn bytes(&self) -> Range<usize> {
         self.start..self.end

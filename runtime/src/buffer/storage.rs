@@ -101,7 +101,7 @@ pub(crate) struct Sent {
     pub base: u64,
 }
 
-/// Where some bytes are current. At least one of the three says so.
+/// Where some bytes are current. At least one of `host`, `device` and `pattern` has them.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Residence {
     pub host: bool,
@@ -198,7 +198,7 @@ impl Storage {
         HostSide { bytes: self.allocation.part(&(0..self.len)), has_own_pages }
     }
 
-    /// Another owner of it.
+    /// Another owner of the buffer.
     pub fn share(&self) -> Arc<Self> {
         self.this.upgrade().expect("a storage that is borrowed has an owner")
     }

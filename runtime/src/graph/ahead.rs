@@ -16,7 +16,7 @@ use crate::graph::{Runner, batch::Batch, launch::Bound, plan::Plan};
 pub(crate) struct Ahead(Mutex<FxHashSet<CodeKey>>);
 
 impl Ahead {
-    /// An error is left for the launch to meet again.
+    /// Compiles the kernels of the plans. An error is left for the launch to meet again.
     pub fn compile<'r>(
         &self,
         plans: impl IntoIterator<Item = (&'r Batch, &'r Plan)>,
@@ -51,7 +51,7 @@ pub fn side_by_side<T: Sync>(jobs: &[T], work: impl Fn(&T) + Sync) {
     let cores = || thread::available_parallelism().map_or(1, NonZero::get);
     let count = if jobs.len() > 1 { jobs.len().min(cores()) } else { 1 };
     thread::scope(|scope| {
-        // Any one of them would finish the work.
+        // Any one thread would finish the work.
         (1..count).for_each(|_| {
             _ = thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, run)
         });

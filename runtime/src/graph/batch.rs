@@ -1,4 +1,5 @@
-//! Dispatches that own their arguments, so that they can outlast the borrows that they were made with.
+//! Batches: recorded dispatches that own their arguments, so that they can outlast the borrows that they were made
+//! with.
 
 use std::{
     ops::Range,
@@ -17,17 +18,17 @@ use trilby_lowering::Access;
 
 use crate::graph::Recorder;
 
-/// The most dispatches in a batch. A GPU works on one while the host makes the next.
+/// The most dispatches in a batch. A GPU works on one batch while the host makes the next.
 const MAX_DISPATCHES: usize = 128;
 /// The most memory that a batch may keep from being freed.
 const MAX_HELD_BYTES: usize = 256 << 20;
-/// Smaller buffers cannot add up to much more than that.
+/// The size from which a buffer counts as large. Smaller ones cannot add up to much more than [`MAX_HELD_BYTES`].
 const LARGE_BYTES: usize = MAX_HELD_BYTES / MAX_DISPATCHES;
 
 #[derive(Default)]
 pub(crate) struct Batch {
     pub dispatches: Vec<Dispatch>,
-    /// In the order of their first use. Each is let go after its last.
+    /// The buffers, in the order of their first use. Each is let go after its last use.
     slots: Vec<Option<Slot>>,
     /// The position of each buffer's slot, by its address.
     positions: FxHashMap<usize, usize>,
@@ -43,7 +44,7 @@ pub(crate) struct Dispatch {
 
 pub(crate) struct OwnNative(pub Box<dyn Native>);
 
-// SAFETY: whoever batches a dispatch vouches that its function can be used on any thread.
+// SAFETY: whoever records a dispatch vouches that its function can be used on any thread.
 unsafe impl Send for OwnNative {}
 // SAFETY: as above.
 unsafe impl Sync for OwnNative {}
@@ -72,7 +73,7 @@ struct Slot {
 }
 
 impl Batch {
-    /// Whether it has to run before `call` is added.
+    /// Whether the batch has to run before `call` is added.
     #[inline]
     pub fn is_full_for(&self, call: &KernelCall<'_>) -> bool {
         let is_new_and_large = |(region, _): (&Region<'_>, _)| {
@@ -134,7 +135,7 @@ impl Batch {
         position
     }
 
-    /// All of it, leaving room for as much again.
+    /// Takes the whole batch, leaving room for as much again.
     pub fn take(&mut self) -> Self {
         let dispatches = Vec::with_capacity(self.dispatches.len());
         std::mem::replace(self, Self { dispatches, ..Self::default() })
@@ -152,7 +153,7 @@ impl Batch {
         }
     }
 
-    /// What [`Self::find_temporaries`] last found.
+    /// Whether [`Self::find_temporaries`] last found the buffer in `slot` to be a temporary.
     pub fn is_temporary(&self, slot: usize) -> bool {
         self.slots[slot].as_ref().is_some_and(|slot| slot.is_temporary)
     }

@@ -14,7 +14,7 @@ use crate::graph::{
 };
 
 /// An edge has the buffer that causes it: the position of the later dispatch, and of its parameter.
-/// None is there that a longer path implies.
+/// An edge that a longer path implies is left out (transitive reduction).
 pub(crate) type Dependencies = DiGraph<(), (usize, usize), usize>;
 
 pub(crate) fn find(batch: &Batch, launches: &[Launch]) -> Dependencies {
@@ -29,7 +29,7 @@ pub(crate) fn find(batch: &Batch, launches: &[Launch]) -> Dependencies {
                         continue;
                     }
                     graph.update_edge(earlier, node, (number, position));
-                    // All the rest come before that writer.
+                    // All earlier users come before that writer.
                     if other.access.writes && other.bytes == part.bytes {
                         break;
                     }
@@ -47,7 +47,7 @@ pub(crate) fn find(batch: &Batch, launches: &[Launch]) -> Dependencies {
     graph
 }
 
-/// For each launch, those that it waits for.
+/// For each launch, the launches that it waits for.
 pub(crate) fn predecessors(graph: &Dependencies) -> Vec<SmallVec<[usize; 2]>> {
     let mut all = vec![SmallVec::new(); graph.node_count()];
     graph.edge_references().for_each(|edge| all[edge.target().index()].push(edge.source().index()));

@@ -1,4 +1,4 @@
-//! Dispatches that are only expected, so that what they would launch can be compiled ahead.
+//! Dry runs: dispatches that are only expected, so that what they would launch can be compiled ahead.
 
 use std::sync::Weak;
 
@@ -12,9 +12,9 @@ use crate::graph::{Runner, batch::Batch, plan::Plan};
 pub struct DryRun {
     current: Batch,
     planned: Vec<(Batch, Plan)>,
-    /// Those that the function would end with. They are planned last, when its temporaries are gone.
+    /// The batches that the function would end with. They are planned last, when its temporaries are gone.
     endings: Vec<Batch>,
-    /// The kernels in all of those.
+    /// The kernels in all those batches.
     known: FxHashSet<u64>,
     has_ended: bool,
 }

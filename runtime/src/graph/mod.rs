@@ -23,11 +23,11 @@ pub use plan::Planner;
 
 /// The accelerator that recorded dispatches belong to.
 pub trait Runner: Send + Sync {
-    /// What runs them.
+    /// The backend that runs the dispatches.
     fn backend(&self) -> &dyn Backend;
     /// Its counters.
     fn counters(&self) -> &Counters;
-    /// Its writer.
+    /// Where its kernels print.
     fn output(&self) -> &Output;
     /// Its plans, which are all for one kind of backend.
     fn planner(&self) -> &Planner;
@@ -47,12 +47,12 @@ pub struct Recorder {
 #[derive(Default)]
 struct State {
     batch: Batch,
-    /// What went wrong in those that have run.
+    /// What went wrong in the dispatches that have run.
     failures: Vec<Poison>,
 }
 
 impl Recorder {
-    /// One that has recorded nothing.
+    /// A recorder that has recorded nothing.
     pub fn new(runner: Box<dyn Runner>) -> Arc<Self> {
         Arc::new_cyclic(|this| Self { runner, state: Mutex::default(), this: this.clone() })
     }

@@ -28,7 +28,7 @@ pub struct Planner {
 pub(crate) struct Plan {
     pub launches: Vec<Launch>,
     pub dependencies: Dependencies,
-    /// For each launch, those that it waits for.
+    /// For each launch, the launches that it waits for.
     pub after: Vec<SmallVec<[usize; 2]>>,
     /// For each launch, the slots of the buffers that no later one uses.
     pub last_uses: Vec<Vec<usize>>,
@@ -38,12 +38,12 @@ pub(crate) struct Plan {
 pub(crate) struct Launch {
     pub members: Range<usize>,
     pub fused: Option<Fused>,
-    /// Why the next dispatch is not among them.
+    /// Why the next dispatch is not fused into this launch.
     pub reason: Option<String>,
 }
 
 impl Planner {
-    /// One that `fuses` and `replays` where the backend can.
+    /// A planner that `fuses` and `replays` where the backend can.
     pub fn new(fuses: bool, replays: bool) -> Self {
         let (ahead, plans) = Default::default();
         Self { fuser: fuses.then(Fuser::default), replays, ahead, plans }

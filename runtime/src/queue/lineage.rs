@@ -1,6 +1,6 @@
 //! Which faults would reach which bytes, among the dispatches of a stream whose outcome is not known yet.
-//! It foresees what `Footprint::follow` will do when the stream_id is settled, so that a kernel that could loop for ever
-//! on poisoned inputs can be told which records to look at.
+//! It foresees what `Footprint::follow` will do when the stream is settled, so that a kernel that could loop for ever
+//! on poisoned inputs can be told which fault records to look at.
 
 use std::ops::Range;
 
@@ -11,9 +11,9 @@ use trilby_lowering::entry::Upstream;
 
 #[derive(Default)]
 pub(crate) struct Lineage {
-    /// By buffer.
+    /// For each buffer, the dispatches whose faults would poison each range of its bytes.
     poisoners: FxHashMap<usize, RangeMap<usize, Upstream>>,
-    /// How many dispatches it has followed, and how many of those have a record.
+    /// How many dispatches it has followed, and how many of those have a fault record.
     pub dispatches: usize,
     records: usize,
 }

@@ -26,7 +26,7 @@ pub trait Stream: Clone {
 
     /// Another stream of the same device.
     fn sibling(&self) -> Result<Self>;
-    /// So many zeros, to be used on this stream only.
+    /// `len` words of zeros, to be used on this stream only.
     fn zeros(&self, len: usize) -> Result<Self::Words>;
     /// Makes its later work follow all that `other` has been given.
     fn follow(&self, other: &Self) -> Result<()>;
@@ -36,13 +36,13 @@ pub trait Stream: Clone {
 
 /// `u64` words on a device.
 pub trait Words {
-    /// The device's address of the first.
+    /// The device's address of the first word.
     fn address(&self) -> u64;
-    /// How many there are.
+    /// How many words there are.
     fn count(&self) -> usize;
-    /// Waits for their stream, and gives those in `part`.
+    /// Waits for their stream, and gives the words in `part`.
     fn read(&self, part: Range<usize>) -> Result<Vec<u64>>;
-    /// Has their stream set those in `part` to zero.
+    /// Has their stream set the words in `part` to zero.
     fn clear(&self, part: Range<usize>) -> Result<()>;
 
     /// Waits for their stream, and gives the first `count`, or all if there are fewer.

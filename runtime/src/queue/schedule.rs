@@ -1,6 +1,6 @@
 //! A device's streams, the work on them whose outcome is not known yet, and the order between them.
 //!
-//! Each dispatch that can fault has a record of its own, so work that is queued behind a fault still runs,
+//! Each dispatch that can fault has a fault record of its own, so work that is queued behind a fault still runs,
 //! unless it has a guard.
 //! Settling a stream waits for it, reads the records, and follows each fault through the dispatches
 //! that read what it poisoned. Work that conflicts with another stream's follows it by an event. If
@@ -17,14 +17,15 @@ use super::{
 };
 use crate::{Fault, Footprint, Poison, Program, Result};
 
-/// How many dispatches a stream can have unsettled before one has to wait.
+/// How many dispatches a stream can have unsettled before the next has to wait. The stream keeps a fault record for
+/// each.
 const CAPACITY: usize = 4096;
 /// How many bytes a stream holds for its uploads before it is settled.
 const MAX_HELD_BYTES: usize = 16 << 20;
 
 /// The streams of one device. The first is the accelerator's own, and is never closed.
 pub struct Schedule<S: Stream> {
-    /// By their ids.
+    /// The state of each stream, by its id.
     pub streams: Vec<StreamState<S>>,
     /// The last ticket. All work up to it is on its stream.
     ticket: u64,
@@ -32,7 +33,7 @@ pub struct Schedule<S: Stream> {
 
 /// What stands behind one queue. It outlives the queue, and serves the next.
 pub struct StreamState<S: Stream> {
-    /// The device's own.
+    /// The backend's stream.
     pub stream: S,
     /// Where its dispatches put their panics.
     log: S::Words,
@@ -40,9 +41,10 @@ pub struct StreamState<S: Stream> {
     pub uses: Uses,
     /// The faults since the last `synchronize`.
     pub(super) faults: Vec<Poison>,
-    /// Fault records. The first stays zeros, the last has the alarm, and the others are numbered from there back.
+    /// Fault records. The first record stays zeros, for code that cannot fault. The last has the alarm, and the others
+    /// are numbered from there back.
     records: S::Words,
-    /// How many of the unsettled dispatches can fault. They have the records in their order.
+    /// How many of the unsettled dispatches can fault. They take the fault records in their order.
     pub(super) records_in_use: usize,
     unsettled: Vec<Dispatch<S::Code>>,
     /// The lineage of the unsettled dispatches, which is worked out only when a guard needs it.
@@ -67,7 +69,7 @@ pub struct Reports {
     pub record_words: u64,
     /// The address of a log.
     pub log: u64,
-    /// Its length.
+    /// The log's length.
     pub log_words: u64,
 }
 
@@ -84,9 +86,9 @@ impl<S: Stream> Schedule<S> {
         schedule.add(stream).map(|_| schedule)
     }
 
-    /// A stream that no queue has.
+    /// Gives the id of a stream that no queue has, and marks it as taken.
     pub(super) fn open(&mut self) -> Result<usize> {
-        let stream_id = match self.streams.iter().position(|stream_id| !stream_id.is_open) {
+        let stream_id = match self.streams.iter().position(|state| !state.is_open) {
             Some(stream_id) => stream_id,
             None => self.add(self.streams[0].stream.sibling()?)?,
         };
@@ -112,11 +114,11 @@ impl<S: Stream> Schedule<S> {
             is_entangled: false,
         });
         let count = self.streams.len();
-        self.streams.iter_mut().for_each(|stream_id| stream_id.follows.resize(count, 0));
+        self.streams.iter_mut().for_each(|state| state.follows.resize(count, 0));
         Ok(count - 1)
     }
 
-    /// Gives up a settled stream other than the first, which takes over its faults.
+    /// Gives up a settled stream other than the first. The first stream takes over its faults.
     pub(super) fn close(&mut self, stream_id: usize) {
         self.streams[stream_id].is_open = false;
         let faults = std::mem::take(&mut self.streams[stream_id].faults);
@@ -166,7 +168,7 @@ impl<S: Stream> Schedule<S> {
 
     /// Whether waiting could bring a fault to light.
     pub fn may_fault(&self) -> bool {
-        self.streams.iter().any(|stream_id| stream_id.records_in_use > 0)
+        self.streams.iter().any(|state| state.records_in_use > 0)
     }
 
     /// Keeps what an upload on the stream reads, until the stream is settled.
@@ -203,7 +205,7 @@ impl<S: Stream> Schedule<S> {
         }
     }
 
-    /// Notes a dispatch that is on the stream, with the record that was next.
+    /// Notes a dispatch that is on the stream, with the fault record that was next.
     #[inline]
     pub(super) fn note_dispatch(
         &mut self,
@@ -213,11 +215,11 @@ impl<S: Stream> Schedule<S> {
         uses: &[Use],
     ) {
         let user = self.next_user(stream_id, true);
-        let stream_id = &mut self.streams[stream_id];
+        let state = &mut self.streams[stream_id];
         uses.iter()
-            .for_each(|(addresses, writes)| stream_id.uses.note(addresses.clone(), *writes, user));
-        stream_id.records_in_use += usize::from(program.may_fault());
-        stream_id.unsettled.push(Dispatch { ticket: user.ticket, program, footprint });
+            .for_each(|(addresses, writes)| state.uses.note(addresses.clone(), *writes, user));
+        state.records_in_use += usize::from(program.may_fault());
+        state.unsettled.push(Dispatch { ticket: user.ticket, program, footprint });
     }
 
     fn next_user(&mut self, stream_id: usize, is_dispatch: bool) -> User {
@@ -226,8 +228,8 @@ impl<S: Stream> Schedule<S> {
         User { ticket: self.ticket, is_dispatch }
     }
 
-    /// Waits for the stream and those entangled with it, and poisons what their faults reach.
-    /// `own_log` is that of the stream_id's only dispatch, if it prints.
+    /// Waits for the stream and the streams entangled with it, and poisons what their faults reach.
+    /// `own_log` is the log of the stream's only dispatch, if it prints.
     pub(super) fn settle(&mut self, stream_id: usize, own_log: Option<&S::Words>) -> Result<()> {
         let is_entangled = self.streams[stream_id].is_entangled;
         let together = |other: &usize| {
@@ -242,13 +244,13 @@ impl<S: Stream> Schedule<S> {
             self.spread(&together, faults);
         }
         for &other in &together {
-            let stream_id = &mut self.streams[other];
-            stream_id.unsettled.clear();
-            stream_id.uses.clear();
-            stream_id.lineage.clear();
-            stream_id.held.clear();
-            (stream_id.records_in_use, stream_id.held_bytes) = (0, 0);
-            (stream_id.is_busy, stream_id.is_entangled) = (false, false);
+            let state = &mut self.streams[other];
+            state.unsettled.clear();
+            state.uses.clear();
+            state.lineage.clear();
+            state.held.clear();
+            (state.records_in_use, state.held_bytes) = (0, 0);
+            (state.is_busy, state.is_entangled) = (false, false);
         }
         Ok(())
     }
@@ -289,8 +291,8 @@ impl<S: Stream> StreamState<S> {
         self.unsettled.len() + dispatches <= CAPACITY
     }
 
-    /// For a dispatch of `program` that has `ahead` others that can fault still to be noted before it. Code
-    /// that cannot always gets the same, so that a graph's node need not change.
+    /// The fault record and log for a dispatch of `program`, before which `ahead` others that can fault are still to be
+    /// noted. Code that cannot fault always gets the same record, so that a graph's node need not change.
     #[inline]
     pub(super) fn reports(
         &self,

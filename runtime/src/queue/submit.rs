@@ -1,6 +1,6 @@
 //! One queue of a device: it brings a dispatch's buffers to the device, and launches it on its stream.
 //!
-//! Dispatches share their stream's small log, for panics. One that prints runs alone, with its own.
+//! Dispatches share their stream's small log, for panics. A dispatch that prints runs alone, with its own log.
 
 use std::sync::Arc;
 
@@ -14,11 +14,11 @@ type ProgramOf<D> = Arc<Program<<<D as Device>::Stream as Stream>::Code>>;
 
 /// One queue, which has a stream to itself.
 pub struct Queue<D: Device> {
-    /// What it runs on.
+    /// The device that it runs on.
     pub device: Arc<D>,
     /// The position of its stream in the device's schedule.
     pub stream_id: usize,
-    /// That stream.
+    /// The backend's stream at that position.
     pub stream: D::Stream,
 }
 

@@ -19,7 +19,7 @@ pub(crate) struct User {
     pub is_dispatch: bool,
 }
 
-/// Those of one stream.
+/// The uses of addresses by one stream's unsettled work.
 #[derive(Default)]
 pub struct Uses {
     recent: Vec<(Range<u64>, bool, User)>,
