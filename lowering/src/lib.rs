@@ -3,8 +3,8 @@
 //! A pass is a function in a file of its own, and `pipeline.rs` lists them all in their order. In debug builds the
 //! verifier runs after each step. No pass changes what a work-item computes, or adds or removes a fault.
 
-/// Runs the pass of a module, in a span that names it. After `?` the pass tells
-/// whether it changed the function, and after `=` it gives a new one. Each pass needs a folder in `filetests`.
+/// Runs the pass of a module, in a span that names it. After `?` the pass tells whether it changed the
+/// function, and after `=` it gives a new one. Each pass needs a folder in `filetests`.
 macro_rules! pass {
     ($name:ident(&mut $function:ident $(, $argument:expr)*)) => {{
         let function = &mut $function;
