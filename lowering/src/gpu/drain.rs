@@ -76,12 +76,19 @@ pub(crate) fn run(function: &mut Function) -> bool {
 
 impl Ring {
     fn new(function: &mut Function, number: u32, (root, fields): &Path, array: Value) -> Self {
-        let is_declared =
-            function.definition(*root).is_some_and(|op| matches!(op.kind, OpKind::Shared(_)));
+        // The tracking begins before anything that it could have to note.
+        let (entry, ops) = (function.entry(), &function[function.entry()].ops);
+        let first_tensor =
+            ops.iter().position(|&op| matches!(function[op].kind, OpKind::Tensor(_)));
+        let start = first_tensor.unwrap_or(ops.len() - 1);
+        let is_declared = ops[..start]
+            .iter()
+            .map(|&op| &function[op])
+            .any(|op| matches!(op.kind, OpKind::Shared(_)) && op.results[0] == *root);
         let bytes = function.ty(array).pointee().map_or(MBARRIER_BYTES, Type::size);
         let bits = if bytes <= 16 * MBARRIER_BYTES { 32 } else { 64 };
         let b = &mut Builder::new(function);
-        let last = b.function[b.block].ops.pop().expect("the entry block has a terminator");
+        let rest = b.function[entry].ops.split_off(start);
         // Where the address never changes, the assembler then keeps none.
         let first = if is_declared {
             let array = fields.iter().rfold(*root, |outer, &position| b.field(outer, position));
@@ -91,7 +98,7 @@ impl Ring {
         };
         let ring = Self { number, bits };
         ring.track(b, TrackStep::Begin, &[first]);
-        b.place(last);
+        b.function[entry].ops.extend(rest);
         ring
     }
 

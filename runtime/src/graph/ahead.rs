@@ -2,6 +2,7 @@
 
 use std::{
     num::NonZero,
+    panic::{self, AssertUnwindSafe},
     sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
@@ -16,7 +17,7 @@ use crate::graph::{Runner, batch::Batch, launch::Bound, plan::Plan};
 pub(crate) struct Ahead(Mutex<FxHashSet<CodeKey>>);
 
 impl Ahead {
-    /// Compiles the kernels of the plans. An error is left for the launch to meet again.
+    /// Compiles the kernels of the plans. An error or a panic is left for the launch to meet again.
     pub fn compile<'r>(
         &self,
         plans: impl IntoIterator<Item = (&'r Batch, &'r Plan)>,
@@ -34,7 +35,9 @@ impl Ahead {
         side_by_side(&new, |(batch, launch)| {
             let bound = Bound::new(batch, launch);
             let call = bound.call(runner);
-            _ = runner.backend().prepare(call.range(), call);
+            _ = panic::catch_unwind(AssertUnwindSafe(|| {
+                runner.backend().prepare(call.range(), call)
+            }));
         });
     }
 }
