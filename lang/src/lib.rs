@@ -77,7 +77,8 @@ pub mod __private {
     };
 
     pub use crate::{
-        __confirm_method as confirm_method, __receiver as receiver, __without_models as if_models,
+        __confirm_bounds as confirm_bounds, __confirm_method as confirm_method,
+        __receiver as receiver, __without_models as if_models,
     };
 
     pub mod hiding {
@@ -115,7 +116,9 @@ pub mod __private {
     pub mod methods {
         pub use crate::{
             source::{
+                invocation::__Invocation,
                 overload::{__Found, __Opaque, __Overloaded, __Primitive, __Served},
+                subscript::{__Indexed, __OnReference},
                 variant::{__Pattern, __Variant},
                 witness::__Copy,
             },

@@ -12,6 +12,11 @@ use crate::{
 };
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
+    if let Some(packed) = representation(item)?.iter().find(|hint| hint.path().is_ident("packed")) {
+        let message = "device code cannot use a packed struct, whose fields may be unaligned; remove `packed`, or \
+                       store bytes and convert them with `trilby::reinterpret`";
+        return Err(Error::new_spanned(packed, message));
+    }
     let (ty, constant, restored) = match &item.data {
         Data::Struct(data) => of_struct(item, &data.fields),
         Data::Enum(data) => of_enum(item, data)?,
@@ -27,7 +32,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     }
     let (generics, arguments, bounds) = generics.split_for_impl();
     let (name, quiet, probes) = (&item.ident, quiet(), probes());
-    let file = SourceFile::read();
+    let (file, first) = (SourceFile::read(), derived::compared_first(&item.data));
     let (derived, unbounded) = (derived::beside_device_type(item, &file)?, unbounded_impls(item));
     let unmarked = file.unmarked_methods(name).into_iter().map(|Method { name, takes: (is_reference, is_unique) }| {
         quote!(::trilby::__private::Hidden::written(#name, #is_reference, #is_unique))
@@ -40,7 +45,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             fn ty() -> ::trilby::__private::Ty {
                 use ::trilby::__private::{__NotDropped, methods::*};
                 const { assert!(!::trilby::__private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
-                #ty.of_user::<Self>(|| [#(#probes),*].into_iter().flatten().chain([#(#derived),*]).collect(), const { &[#(#unmarked),*] })
+                #ty.comparing_first(&[#(#first),*]).of_user::<Self>(|| [#(#probes),*].into_iter().flatten().chain([#(#derived),*]).collect(), const { &[#(#unmarked),*] })
             }
 
             fn to_constant(&self) -> ::trilby::__private::Constant {
@@ -197,15 +202,22 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<(TokenStream, TokenStr
     ))
 }
 
+/// The hints of all the item's `#[repr]`s.
+fn representation(item: &DeriveInput) -> Result<Vec<Meta>> {
+    let mut hints = Vec::new();
+    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        let parser = punctuated::Punctuated::<Meta, Token![,]>::parse_terminated;
+        hints.extend(attribute.parse_args_with(parser)?);
+    }
+    Ok(hints)
+}
+
 /// An expression for the enum's `Discriminants`.
 fn discriminants(item: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
-    let mut ty = format_ident!("isize");
-    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
-        let hints = attribute
-            .parse_args_with(punctuated::Punctuated::<Meta, Token![,]>::parse_terminated)?;
-        let mut names = hints.iter().filter_map(|hint| hint.path().get_ident());
-        ty = names.find(|name| crate::numbers::is_primitive(name)).cloned().unwrap_or(ty);
-    }
+    let hints = representation(item)?;
+    let mut names = hints.iter().filter_map(|hint| hint.path().get_ident());
+    let ty = names.find(|name| crate::numbers::is_primitive(name));
+    let ty = ty.cloned().unwrap_or_else(|| format_ident!("isize"));
     let given = data.variants.iter().map(|variant| match &variant.discriminant {
         Some((_, value)) => quote!(::core::option::Option::Some(const { #value })),
         None => quote!(::core::option::Option::None),

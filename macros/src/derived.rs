@@ -3,7 +3,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::*;
+use syn::{ext::IdentExt, *};
 
 use crate::{
     describe::quiet,
@@ -31,7 +31,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         let (name, callee) = (last(path), callee(item, path, *has_copy));
         let right = if is_one_of(name, COMPARISONS) { quote!(Self) } else { quote!(()) };
         let (hidden, mut generics) = (hidden(item, name), item.generics.clone());
-        if name == "Default" {
+        if name.unraw() == "Default" {
             generics.make_where_clause().predicates.push(parse_quote!(Self: ::trilby::DeviceType));
         }
         let (generics, arguments, bounds) = generics.split_for_impl();
@@ -63,6 +63,37 @@ pub fn beside_device_type(item: &DeriveInput, file: &SourceFile) -> Result<Vec<T
     Ok(known(all, CONSTRUCTORS).iter().map(found).collect())
 }
 
+/// The positions of the fields that a derived `eq` compares before the others. In an enum, the tag is field 0.
+///
+/// rustc's derive goes by how their types are spelled. Rust does not promise that order, so a test compares
+/// it with the host's.
+pub fn compared_first(data: &Data) -> Vec<usize> {
+    let (start, fields) = match data {
+        Data::Struct(data) => (0, Vec::from_iter(&data.fields)),
+        Data::Enum(data) => (1, data.variants.iter().flat_map(|it| &it.fields).collect()),
+        Data::Union(_) => return Vec::new(),
+    };
+    let scalars = (start..).zip(fields).filter(|(_, field)| is_spelled_as_scalar(&field.ty));
+    scalars.map(|(position, _)| position).collect()
+}
+
+fn is_spelled_as_scalar(ty: &Type) -> bool {
+    // rustc leaves out `usize` and `isize`.
+    const SCALARS: &[&str] = &[
+        "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f16", "f32", "f64",
+        "f128", "char", "bool",
+    ];
+    match ty {
+        Type::Reference(TypeReference { elem, .. }) | Type::Ptr(TypePtr { elem, .. }) => {
+            is_spelled_as_scalar(elem)
+        }
+        Type::Path(TypePath { qself: None, path }) => {
+            path.get_ident().is_some_and(|name| is_one_of(name, SCALARS))
+        }
+        _ => false,
+    }
+}
+
 fn derives(item: &DeriveInput) -> Result<Vec<Derives>> {
     let attributes = item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
     attributes.map(|attribute| attribute.parse_args_with(Derives::parse_terminated)).collect()
@@ -72,7 +103,7 @@ fn derives(item: &DeriveInput) -> Result<Vec<Derives>> {
 fn known(all: Vec<Derives>, names: &[&str]) -> Vec<(Path, bool)> {
     let (mut found, mut has_copy) = (Vec::new(), false);
     for derives in all {
-        has_copy |= derives.iter().any(|path| last(path) == "Copy");
+        has_copy |= derives.iter().any(|path| last(path).unraw() == "Copy");
         let known = derives.into_iter().filter(|path| is_one_of(last(path), names));
         found.extend(known.map(|path| (path, has_copy)));
     }
@@ -82,26 +113,19 @@ fn known(all: Vec<Derives>, names: &[&str]) -> Vec<(Path, bool)> {
 /// A block that gives the method which the derive at `path` writes.
 fn callee(item: &DeriveInput, path: &Path, has_copy: bool) -> TokenStream {
     let (name, cmp) = (last(path), quote!(::core::cmp));
-    let needs = match &*name.to_string() {
+    let needs = match &*name.unraw().to_string() {
         "PartialOrd" => quote!(#cmp::PartialEq),
         "Ord" => quote!(#cmp::PartialEq, #cmp::Eq, #cmp::PartialOrd),
         _ => quote!(),
     };
     let (confirmation, operators) =
         (shadowing::confirm_derive(path, &needs), quote!(::trilby::__private::operators));
-    let derived = match (&*name.to_string(), &item.data) {
+    let derived = match (&*name.unraw().to_string(), &item.data) {
         // The derive copies such a value without asking its fields.
         ("Clone", _) if has_copy && item.generics.type_params().next().is_none() => {
             quote!(copying::<Self>())
         }
-        ("Default", Data::Enum(data)) => {
-            let is_default = |variant: &Variant| {
-                variant.attrs.iter().any(|attribute| attribute.path().is_ident("default"))
-            };
-            let position = data.variants.iter().position(is_default).unwrap_or(0);
-            quote!(derived::<Self, #position>())
-        }
-        ("Default", _) => quote!(derived::<Self, 0>()),
+        ("Default", Data::Enum(_)) => quote!(variant::<Self>()),
         _ => quote!(derived::<Self>()),
     };
     quote!({ #confirmation #operators::#name::#derived })

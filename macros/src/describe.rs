@@ -6,6 +6,7 @@ use syn::{visit_mut::VisitMut, *};
 
 use crate::{
     body::{self, Translator},
+    bounds::Parent,
     names,
 };
 
@@ -59,12 +60,17 @@ pub fn takes(receiver: &Receiver) -> TokenStream {
 
 /// `code` with the parameter `__Self` in place of `Self`.
 pub fn substituted(code: impl ToTokens) -> TokenStream {
+    replacing_self(code, &quote!(__Self))
+}
+
+/// `code` with `ty` in place of `Self`.
+pub fn replacing_self(code: impl ToTokens, ty: &TokenStream) -> TokenStream {
     let each = code.into_token_stream().into_iter().map(|token| match token {
-        TokenTree::Ident(name) if name == "Self" => Ident::new("__Self", name.span()).into(),
+        TokenTree::Ident(name) if name == "Self" => ty.clone(),
         TokenTree::Group(group) => {
-            Group::new(group.delimiter(), substituted(group.stream())).into()
+            Group::new(group.delimiter(), replacing_self(group.stream(), ty)).into_token_stream()
         }
-        other => other,
+        other => other.into(),
     });
     each.collect::<TokenStream>()
 }
@@ -99,6 +105,8 @@ pub struct Origin<'a> {
     pub kind: &'a str,
     /// What `Self` is, as the `impl` spells it.
     pub self_type: Option<&'a Type>,
+    /// The item whose generic parameters it shares.
+    pub parent: Option<Parent<'a>>,
     /// What comes before the method's name in a path that can mean no other.
     pub owner: Option<TokenStream>,
     /// For a trait's method, an expression for the `Hidden` of its `impl`.
@@ -107,19 +115,24 @@ pub struct Origin<'a> {
 
 impl<'a> Origin<'a> {
     pub fn new(kind: &'a str) -> Self {
-        Self { kind, self_type: None, owner: None, hidden: None }
+        Self { kind, self_type: None, parent: None, owner: None, hidden: None }
     }
 
-    pub fn in_impl(kind: &'a str, self_type: &'a Type) -> Self {
+    pub fn in_impl(kind: &'a str, block: &'a ItemImpl) -> Self {
         let owner = (kind != "Builtin").then(|| quote!(Self));
-        Self { kind, self_type: Some(self_type), owner, hidden: None }
+        let parent = Some(Parent::Impl(block));
+        Self { kind, self_type: Some(&block.self_ty), parent, owner, hidden: None }
     }
 
-    /// In the trait at `path`, or in its `impl` for `self_type`.
-    pub fn in_trait(kind: &'a str, path: &Path, self_type: Option<&'a Type>) -> Self {
+    /// In the trait at `path`, or in an `impl` of it.
+    pub fn in_trait(kind: &'a str, path: &Path, parent: Parent<'a>) -> Self {
+        let self_type = match parent {
+            Parent::Impl(block) => Some(&*block.self_ty),
+            Parent::Trait(_) => None,
+        };
         let owner = (kind != "Builtin").then(|| quote!(<Self as #path>));
         let hidden = owner.as_ref().map(|owner| quote!(#owner::__hidden_methods()));
-        Self { kind, self_type, owner, hidden }
+        Self { kind, self_type, parent: Some(parent), owner, hidden }
     }
 }
 
@@ -249,10 +262,11 @@ impl Shape {
             Some(_) => quote!(unsafe { #copy }),
             None => copy,
         };
-        let shapes = self.shapes();
+        let (shapes, bounds) = (self.shapes(), translator.confirm_bounds());
         Ok(quote!(|| {
             use ::trilby::__private::{self as __t, methods::*, syntax as __s};
             #scope
+            #bounds
             static __SYNTAX: __s::Function = __s::Function {
                 name: #name,
                 file: #file,

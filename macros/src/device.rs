@@ -1,7 +1,7 @@
 //! `#[device]`, on a function, an `impl` or a trait.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::*;
 
 use crate::{
@@ -133,6 +133,15 @@ fn model(shape: &Shape, visibility: &Visibility) -> TokenStream {
     for name in params.filter(|name| mentioned.0.contains(name)) {
         generics.make_where_clause().predicates.push(parse_quote!(#name: ::trilby::DeviceType));
     }
+    // `model` has no parameters that could imply how long the types and the lifetimes last.
+    for LifetimeParam { lifetime, .. } in shape.signature.generics.lifetimes() {
+        let (own, clause) = (&shape.signature.generics, generics.make_where_clause());
+        let types = own.type_params().map(|param| param.ident.to_token_stream());
+        let longer = types.chain(own.lifetimes().map(|param| param.lifetime.to_token_stream()));
+        clause
+            .predicates
+            .extend(longer.map(|it| -> WherePredicate { parse_quote!(#it: #lifetime) }));
+    }
     let (bounds, all) = (&generics.where_clause, arguments(&generics));
     let nothing = std::iter::repeat_n(quote!(#private::never()), 2 + types.len());
     let unsafety = &shape.signature.unsafety;
@@ -198,7 +207,7 @@ fn implementation(block: ItemImpl, kind: &str) -> Result<TokenStream> {
 }
 
 fn inherent_siblings(block: &ItemImpl, kind: &str) -> Result<Vec<TokenStream>> {
-    let (mut siblings, origin) = (Vec::new(), Origin::in_impl(kind, &block.self_ty));
+    let (mut siblings, origin) = (Vec::new(), Origin::in_impl(kind, block));
     for item in &block.items {
         let ImplItemFn { attrs, vis, sig, block, .. } = match item {
             ImplItem::Fn(method) => method,

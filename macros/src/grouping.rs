@@ -2,10 +2,12 @@
 //!
 //! A fragment such as `$k:expr` arrives in invisible delimiters, which rustc ignores in a procedural
 //! macro's output. So they are taken out of the syntax tree, and printing that adds real parentheses
-//! wherever precedence needs them.
+//! wherever precedence needs them. The same walk drops each needless `r#`, so that a name has one spelling.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::{
+    ext::IdentExt,
     parse::{ParseStream, Parser},
     visit_mut::VisitMut,
     *,
@@ -44,6 +46,15 @@ pub fn ungrouped<T: Syntax>(mut syntax: T) -> T {
 struct Ungrouper;
 
 impl VisitMut for Ungrouper {
+    fn visit_ident_mut(&mut self, name: &mut Ident) {
+        let text = name.to_string();
+        // syn does not know that `gen` is a keyword.
+        let is_needless = |plain| plain != "gen" && parse_str::<Ident>(plain).is_ok();
+        if text.strip_prefix("r#").is_some_and(is_needless) {
+            *name = name.unraw();
+        }
+    }
+
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         while let Expr::Group(group) = expr
             && group.attrs.is_empty()
@@ -69,7 +80,7 @@ impl VisitMut for Ungrouper {
 
 /// `tokens`, with parentheses around each fragment that is a pattern with alternatives or a range. The
 /// syntax tree of a pattern has no node for invisible delimiters. An expression that is spelled alike
-/// means the same in parentheses.
+/// means the same in parentheses. A lifetime loses its delimiters, in which syn does not take it for a label.
 pub fn with_patterns_grouped(tokens: TokenStream) -> TokenStream {
     regrouped(&tokens).unwrap_or(tokens)
 }
@@ -77,8 +88,15 @@ pub fn with_patterns_grouped(tokens: TokenStream) -> TokenStream {
 /// `None` if nothing changes: tokens that are not rebuilt keep the delimiters that rustc still honours.
 fn regrouped(tokens: &TokenStream) -> Option<TokenStream> {
     let (mut trees, mut is_changed) = (Vec::from_iter(tokens.clone()), false);
-    for position in 0..trees.len() {
+    for position in (0..trees.len()).rev() {
         let TokenTree::Group(group) = &trees[position] else { continue };
+        if group.delimiter() == Delimiter::None
+            && let Ok(lifetime) = parse2::<Lifetime>(group.stream())
+        {
+            trees.splice(position..=position, lifetime.into_token_stream());
+            is_changed = true;
+            continue;
+        }
         let follows = |marks: &[char]| {
             let before = position.checked_sub(1).map(|before| &trees[before]);
             matches!(before, Some(TokenTree::Punct(mark)) if marks.contains(&mark.as_char()))

@@ -20,7 +20,7 @@ use crate::{
     numbers::Class,
 };
 
-/// What an `impl` is for.
+/// What an `impl` is for, or what that refers to: a trait's `self` on `&T` is at the level of `T`'s `&self`.
 pub enum Subject {
     /// A type without parameters.
     Plain(Type),
@@ -34,6 +34,9 @@ pub enum Subject {
 
 impl Subject {
     pub fn of(generics: &Generics, ty: &Type) -> Self {
+        if let Type::Reference(reference) = bare_type(ty) {
+            return Self::of(generics, &reference.elem);
+        }
         let is_generic = generics.params.len() > generics.lifetimes().count();
         if let Type::Path(path) = bare_type(ty)
             && generics.type_params().any(|param| path.path.is_ident(&param.ident))
@@ -79,7 +82,11 @@ fn isolated(types: &[(Type, Option<&Container>)], methods: &[Ident]) -> TokenStr
     let (hiding, marks) = (quote!(::trilby::__private::hiding), marks(methods));
     let mut probes = Vec::new();
     for (number, (_, container)) in types.iter().enumerate() {
-        let ty = quote!(<Key<#number> as Named>::Is);
+        let mut ty = quote!(<Key<#number> as Named>::Is);
+        if let [(_, None)] = types {
+            // An alias may stand for a reference.
+            ty = quote!(<#ty as #hiding::Referent<{ <#hiding::Alias<#ty>>::IS_REFERENCE }>>::Is);
+        }
         for (name, mark) in methods.iter().zip(&marks) {
             let (text, span) =
                 (name.unraw().to_string(), Span::call_site().located_at(name.span()));
@@ -98,7 +105,7 @@ fn isolated(types: &[(Type, Option<&Container>)], methods: &[Ident]) -> TokenStr
     quote!({
         #[no_implicit_prelude]
         mod __isolated {
-            use #hiding::__Hides as _;
+            use #hiding::{__Hides as _, __NoReference as _};
 
             pub(super) enum Key<const N: usize> {}
 
@@ -155,7 +162,7 @@ fn marks(methods: &[Ident]) -> Vec<Ident> {
 }
 
 /// Makes every lifetime `'static`.
-struct Lasting;
+pub struct Lasting;
 
 impl VisitMut for Lasting {
     fn visit_type_reference_mut(&mut self, reference: &mut TypeReference) {

@@ -5,6 +5,7 @@
 //! The macros guess no type and build no IR; `trilby-lang` does that, from the description.
 
 mod body;
+mod bounds;
 mod compute;
 mod containers;
 mod derive;
@@ -118,6 +119,13 @@ pub fn hidden_methods(request: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn method_key(name: TokenStream) -> TokenStream {
     names::key(&parse_macro_input!(name)).into_token_stream().into()
+}
+
+/// Gives the mark of a method that takes `self` by value, for a trait of Trilby's own that serves as a bound.
+#[doc(hidden)]
+#[proc_macro]
+pub fn bound_mark(name: TokenStream) -> TokenStream {
+    bounds::mark(&parse_macro_input!(name), &quote!(self)).into()
 }
 
 /// Turns a trait or `impl` into the siblings of methods that the standard library has.

@@ -21,6 +21,11 @@ pub fn trait_mark(name: &Ident) -> Ident {
     format_ident!("__{}_is_in_device_trait", name, span = name.span())
 }
 
+/// The method that a type parameter has if one of its marked bounds has the method `name`.
+pub fn bound_mark(name: &Ident) -> Ident {
+    format_ident!("__{}_is_in_device_bound", name, span = name.span())
+}
+
 /// The constant of a marked inherent `impl` that shows that it has the method `name`.
 pub fn inherent_mark(name: &Ident) -> Ident {
     format_ident!("__{}_is_in_device_impl", name, span = name.span())
@@ -44,5 +49,5 @@ pub fn is_capitalised(name: &Ident) -> bool {
 }
 
 pub fn is_one_of(name: &Ident, names: &[&str]) -> bool {
-    names.iter().any(|other| name == other)
+    names.iter().any(|other| name.unraw() == other)
 }

@@ -44,7 +44,7 @@ fn standard(name: &Ident) -> Option<(&'static str, String)> {
 
 /// The methods of the standard trait `name` that device code can call with a dot.
 pub fn methods_of(name: &Ident) -> Vec<Ident> {
-    let names: &[&str] = match &*name.to_string() {
+    let names: &[&str] = match &*ext::IdentExt::unraw(name).to_string() {
         "PartialOrd" => &["partial_cmp"],
         "Ord" => &["cmp", "min", "max", "clamp"],
         "Clone" => &["clone"],
@@ -94,8 +94,7 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
             );
         }
     });
-    let mut origin = Origin::new(kind);
-    origin.self_type = Some(ty);
+    let mut origin = Origin { owner: None, ..Origin::in_impl(kind, block) };
     if ident == "From" {
         origin.owner = is_users.then(|| quote!(<Self as #path>));
         let (sibling, body) = (shape.sibling(), shape.sibling_body(&method.block, &origin)?);

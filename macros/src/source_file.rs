@@ -50,7 +50,7 @@ impl SourceFile {
     /// The methods in the file's inherent `impl`s of `ty` that have no `#[device]`. This only ever leads to a
     /// refusal, so it need not be exact.
     pub fn unmarked_methods(&self, ty: &Ident) -> Vec<Method<'_>> {
-        let (Self(text), ty) = (self, ty.to_string());
+        let (Self(text), ty) = (self, ext::IdentExt::unraw(ty).to_string());
         let blocks = words(text, "impl").filter_map(|(before, after)| {
             let attributes = &before[before.rfind([';', '{', '}']).unwrap_or(0)..];
             let (header, rest) = after.split_once('{')?;
@@ -60,7 +60,8 @@ impl SourceFile {
                 .then(|| block(rest))
         });
         let methods = blocks.flat_map(|block| words(block, "fn")).filter_map(|(_, after)| {
-            let (name, rest) = after.trim_start().split_once(|c| !is_in_word(c))?;
+            let signature = after.trim_start().trim_start_matches("r#");
+            let (name, rest) = signature.split_once(|c| !is_in_word(c))?;
             let (receiver, _) = words(rest.split(['{', ';']).next()?, "self").next()?;
             let receiver = receiver.rsplit('(').next()?;
             let is_reference = receiver.contains('&');
@@ -72,7 +73,7 @@ impl SourceFile {
 
 /// The paths in `list`, if it has nothing else.
 fn derives(list: &str) -> Option<Derives> {
-    let is_plain = list.chars().all(|c| is_in_word(c) || c.is_whitespace() || ":,".contains(c));
+    let is_plain = list.chars().all(|c| is_in_word(c) || c.is_whitespace() || ":,#".contains(c));
     is_plain.then(|| Derives::parse_terminated.parse_str(list).ok())?
 }
 

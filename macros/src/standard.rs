@@ -1,7 +1,7 @@
 //! `#[standard]`: only the siblings of an item's methods are kept, since the originals belong to the
 //! standard library. A method has a body in kernel Rust, or `#[intrinsic(…)]` to emit its ops. With
 //! `#[on_host(…)]` it has such ops in place of its body, in compute functions only. `#[hidden_by(…)]` gives the
-//! inherent methods that rustc may prefer. A trait's method with `#[verbatim]` is kept as it is.
+//! inherent methods that rustc may prefer. A method with `#[verbatim]` is kept as it is.
 //!
 //! On a trait, `#[standard(inherent)]` says that the originals are inherent methods, which rustc prefers
 //! to a trait's. They are then listed in the table `Inherent`, and get siblings on the stand-in `Standard`.
@@ -34,12 +34,10 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
                 beside = inherent(definition, option == "numbers", &mut second_names)?;
             }
             for item in &mut definition.items {
-                if let TraitItem::Fn(method) = item {
-                    let is_verbatim =
-                        |attribute: &mut Attribute| attribute.path().is_ident("verbatim");
-                    if method.attrs.extract_if(.., is_verbatim).count() == 0 {
-                        *item = TraitItem::Verbatim(sibling(method, is_overloaded)?);
-                    }
+                if let TraitItem::Fn(method) = item
+                    && !take_verbatim(&mut method.attrs)
+                {
+                    *item = TraitItem::Verbatim(sibling(method, is_overloaded)?);
                 }
             }
             definition.items.extend(second_names.into_iter().map(TraitItem::Verbatim));
@@ -53,6 +51,11 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
                     }
                     _ => continue,
                 };
+                if let ImplItem::Fn(ImplItemFn { attrs, .. }) = item
+                    && take_verbatim(attrs)
+                {
+                    continue;
+                }
                 let sibling = sibling(&method, false)?;
                 *item = ImplItem::Verbatim(quote!(#visibility #sibling));
             }
@@ -61,6 +64,11 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
     }
     let quiet = quiet();
     Ok(quote!(#[doc(hidden)] #quiet #item #beside))
+}
+
+/// Removes `#[verbatim]`, and tells whether it was there.
+fn take_verbatim(attributes: &mut Vec<Attribute>) -> bool {
+    attributes.extract_if(.., |attribute| attribute.path().is_ident("verbatim")).count() > 0
 }
 
 /// The rows of the table and the siblings on the stand-in, for the methods of `definition`.

@@ -11,6 +11,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{ext::IdentExt, visit::Visit, *};
 
 use crate::{
+    bounds::{self, Parent},
     describe::{Origin, Shape, bare_type, conditions, quiet, substituted, tag},
     device::hidden_items,
     hiding::Subject,
@@ -49,7 +50,7 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
         };
         let TraitItemFn { attrs, sig, default, .. } = method;
         let (shape, conditions) = (Shape::new(sig)?, Vec::from_iter(conditions(attrs)));
-        let origin = Origin::in_trait(kind, &path, None);
+        let origin = Origin::in_trait(kind, &path, Parent::Trait(&definition));
         let mut sibling = shape.sibling();
         let is_gated = may_be_dyn || default.is_some() || holds_self(&shape);
         if is_gated {
@@ -117,6 +118,7 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
         });
     }
     if is_users {
+        beside.extend(bounds::add_marks(&mut definition));
         definition = on_host::redirected(definition);
     }
     definition.items.extend(added.into_iter().map(TraitItem::Verbatim));
@@ -183,7 +185,7 @@ pub fn additions(block: &ItemImpl, path: &Path, kind: &str) -> Result<Vec<TokenS
             _ => continue,
         };
         let (shape, conditions) = (Shape::new(sig)?, conditions(attrs));
-        let mut origin = Origin::in_trait(kind, path, Some(&block.self_ty));
+        let mut origin = Origin::in_trait(kind, path, Parent::Impl(block));
         if is_unsized && is_users {
             // The trait may keep `__hidden_methods` from this type.
             let mut alone = Methods::default();

@@ -15,6 +15,7 @@ use crate::{
     source::{
         Body, Callee, Code, Inline, Seen, Shape, Source,
         hiding::Hidden,
+        invocation::Invocation,
         syntax::{self, Expr, Pattern, Position, Slot},
     },
     types::ty::{Kind, Ty},
@@ -126,7 +127,7 @@ impl Emitter<'_> {
             }
             self.bind_value(pattern, argument)?;
         }
-        let value = self.expr(definition.body)?;
+        let value = self.expr_for(definition.body, self.returns)?;
         self.return_with(value)
     }
 
@@ -228,7 +229,7 @@ impl Emitter<'_> {
         }
         // Each is coerced as it is evaluated, since a later one may change what it refers to.
         for (argument, shape) in arguments.iter().zip(&source.params[operands.len()..]) {
-            let operand = self.expr(argument)?;
+            let operand = self.expr_for(argument, *shape)?;
             operands.push(self.coerce(operand, *shape)?);
         }
         self.enter(callee.id, &source, operands)
@@ -304,6 +305,24 @@ impl Emitter<'_> {
             return Ok(Some(self.scalar(answer)));
         }
         Ok(None)
+    }
+
+    pub(super) fn invocation(&self, slot: Option<Slot>) -> Invocation {
+        match slot.map(|slot| self.seen(slot)) {
+            None => Invocation::InPlace,
+            Some(&Seen::Invocation(invocation)) => invocation,
+            Some(_) => unreachable!("the macro witnesses an invocation here"),
+        }
+    }
+
+    /// The place that a call of `closure` works on.
+    pub(super) fn callee(&mut self, closure: &'static Expr, slot: Option<Slot>) -> Flow<Place> {
+        let place = self.place(closure, Use::Unique)?;
+        Ok(match self.invocation(slot) {
+            Invocation::InPlace => place,
+            Invocation::ByValue => self.read(&place).into(),
+            Invocation::ByReferent => self.peel(place).map(|closure| self.read(&closure))?.into(),
+        })
     }
 
     /// Calls the closure that `place` holds or refers to.

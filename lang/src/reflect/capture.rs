@@ -13,6 +13,7 @@ use super::{
 use crate::{
     source::{
         Seen,
+        invocation::Invocation,
         syntax::{self, Local, Mode, Pattern},
     },
     types::ty::{Kind, Ty},
@@ -182,14 +183,17 @@ impl Emitter<'_> {
                     shape if shape.depth == 0 && references == 0 && is_whole => taking,
                     _ => Effect::Look,
                 },
-                Action::Call if references == 0 => Effect::Change,
+                Action::Call(slot) if self.invocation(slot) == Invocation::ByValue => {
+                    Effect::Unsure
+                }
+                Action::Call(_) if references == 0 => Effect::Change,
                 Action::Change => Effect::Change,
                 Action::Take if is_whole => taking,
                 Action::TakeFields if is_whole && taking != Effect::Look => Effect::Unsure,
                 Action::Take
                 | Action::TakeFields
                 | Action::Match(_)
-                | Action::Call
+                | Action::Call(_)
                 | Action::Look => Effect::Look,
             };
             effects.push((path, effect));

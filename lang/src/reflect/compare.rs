@@ -216,8 +216,12 @@ impl Emitter<'_> {
             let equal = e.b.compare_with(CompareOp::Eq, answer, 0);
             e.leave_unless(equal, whole);
         };
-        let parts = |e: &mut Self, mut positions: Range<usize>| {
-            positions.try_for_each(|position| {
+        let parts = |e: &mut Self, positions: Range<usize>| {
+            let mut positions = Vec::from_iter(positions);
+            if question == Question::Equality {
+                positions.sort_by_key(|&position| !left.ty.compares_first(position));
+            }
+            positions.into_iter().try_for_each(|position| {
                 let (a, b) = (e.part(left, position)?, e.part(right, position)?);
                 e.answer(question, a, b).map(|answer| settle(e, answer))
             })

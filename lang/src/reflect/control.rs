@@ -69,7 +69,10 @@ impl Emitter<'_> {
                     let place = e.scrutinee(value, [pattern])?;
                     return e.let_else(pattern, &place, *otherwise);
                 }
-                let value = e.expr(value)?;
+                let value = match shape {
+                    Some(shape) => e.expr_for(value, shape)?,
+                    None => e.expr(value)?,
+                };
                 let value = shape.map_or(Ok(value.clone()), |shape| e.coerce(value, shape))?;
                 if otherwise.is_some() {
                     e.let_else(pattern, &value.into(), *otherwise)

@@ -7,7 +7,6 @@ use crate::{
     DeviceType,
     source::{
         Seen, Shape,
-        overload::Found,
         syntax::{Expr, Kind},
     },
     types::ty::{self, Ty},
@@ -19,6 +18,9 @@ pub(super) enum Use {
     Shared,
     /// It may be changed, so a constant must be copied first.
     Unique,
+    /// It is read. If it holds a `&mut`, rustc reborrows that, uniquely or not, as a type that is not known here
+    /// asks.
+    Value,
 }
 
 impl Use {
@@ -30,6 +32,21 @@ impl Use {
 impl Emitter<'_> {
     pub(super) fn expr(&mut self, expr: &'static Expr) -> Flow<Operand> {
         self.at(expr.0, |e| e.value_of(expr))
+    }
+
+    /// The value of `expr`, which is about to be coerced to `shape`.
+    pub(super) fn expr_for(&mut self, expr: &'static Expr, shape: Shape) -> Flow<Operand> {
+        self.at(expr.0, |e| match expr.1 {
+            Kind::Deref(_) | Kind::Field(..) | Kind::Index(..) => {
+                let is_reborrowed_uniquely = shape.unique || shape.core.starts_with("*mut ");
+                e.place(expr, Use::of(is_reborrowed_uniquely)).map(|place| e.read(&place))
+            }
+            Kind::Block(statements, Some(tail)) => {
+                statements.iter().try_for_each(|statement| e.statement(statement))?;
+                e.expr_for(tail, shape)
+            }
+            _ => e.value_of(expr),
+        })
     }
 
     pub(super) fn exprs(&mut self, exprs: &'static [Expr]) -> Flow<Vec<Operand>> {
@@ -48,7 +65,7 @@ impl Emitter<'_> {
             | Kind::Deref(_)
             | Kind::Field(..)
             | Kind::Index(..) => {
-                let place = self.place(expr, Use::Shared)?;
+                let place = self.place(expr, Use::Value)?;
                 Ok(self.read(&place))
             }
             Kind::Literal(literal, slot) => self.literal(literal, self.seen_type(slot)),
@@ -101,9 +118,8 @@ impl Emitter<'_> {
             Kind::Method(slot, name, receiver, arguments) => {
                 self.call_of(slot, Some((name, receiver)), arguments)
             }
-            Kind::Invoke(closure, arguments) => {
-                let (closure, arguments) =
-                    (self.place(closure, Use::Unique)?, self.exprs(arguments)?);
+            Kind::Invoke(closure, arguments, slot) => {
+                let (closure, arguments) = (self.callee(closure, slot)?, self.exprs(arguments)?);
                 self.invoke(&closure, arguments)
             }
 
@@ -122,7 +138,10 @@ impl Emitter<'_> {
                 self.optional(value).and_then(|value| self.break_from(label, value))
             }
             Kind::Continue(label) => self.continue_with(label),
-            Kind::Return(value) => self.optional(value).and_then(|value| self.return_with(value)),
+            Kind::Return(None) => self.return_with(Operand::unit()),
+            Kind::Return(Some(value)) => {
+                self.expr_for(value, self.returns).and_then(|value| self.return_with(value))
+            }
             Kind::Message(message) => self.message(message),
             Kind::Panic(message) => self.panic(message),
         }
@@ -146,28 +165,6 @@ impl Emitter<'_> {
         }
         let (start, end) = self.span(base, index)?;
         self.subslice(base, start, end, bounds)
-    }
-
-    pub(super) fn overloaded_index(
-        &mut self,
-        base: &Place,
-        index: Operand,
-        shape: Option<Shape>,
-        wanted: Use,
-    ) -> Flow<Place> {
-        let name = if wanted == Use::Unique { "IndexMut" } else { "Index" };
-        let found = base.ty.found(name, &index.ty);
-        let Some(Found { callee, .. }) =
-            found.filter(|it| shape.is_none_or(|shape| shape.core == it.right_name))
-        else {
-            return self.fail(format!(
-                "device code cannot index a `{}` with this: it needs a `#[device] impl` of `{name}` by `usize`, or \
-                 by a tuple or array of two or three, that asks no more than the type does",
-                base.ty
-            ));
-        };
-        let operands = vec![self.borrow(base), index];
-        self.call(callee, operands).and_then(|element| self.deref(&element.into()))
     }
 
     /// The start and the exclusive end that `range` selects of `base`.

@@ -13,7 +13,8 @@ pub(super) enum Action {
     Match(&'static Pattern),
     Look,
     Change,
-    Call,
+    /// It is called, as this slot tells.
+    Call(Option<Slot>),
     /// It is the receiver of the method in this slot.
     Receive(Slot),
 }
@@ -135,8 +136,8 @@ impl Finder {
                 self.visit(receiver, Receive(slot));
                 self.all(arguments, Take);
             }
-            Kind::Invoke(closure, arguments) => {
-                self.visit(closure, Call);
+            Kind::Invoke(closure, arguments, slot) => {
+                self.visit(closure, Call(slot));
                 self.all(arguments, Take);
             }
             Kind::Block(statements, tail) => {

@@ -11,6 +11,7 @@ mod constant;
 mod constructors;
 mod control;
 mod expr;
+mod index;
 mod iterator;
 mod mention;
 mod message;

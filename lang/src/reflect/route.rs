@@ -50,7 +50,8 @@ impl Emitter<'_> {
             }
             Kind::Deref(reference) => {
                 // To write through a reference that an overloaded index gives takes its `IndexMut`.
-                let is_part = matches!(reference.1, Kind::Index(..) | Kind::Field(..));
+                let is_part =
+                    matches!(reference.1, Kind::Index(..) | Kind::Field(..) | Kind::Deref(_));
                 e.route(reference, if is_part { wanted } else { Use::Shared })
                     .and_then(|route| e.extend(route, Step::Deref))
             }
@@ -59,7 +60,7 @@ impl Emitter<'_> {
                 if let Some(answer) = e.single_query(base, name)? {
                     return Ok(e.hold(answer, wanted).into());
                 }
-                let route = e.peeled_route(base, wanted)?;
+                let route = e.peeled_route(base, wanted, 0)?;
                 let record = &route.end.ty;
                 match record.visible_field(name, e.code.syntax.module) {
                     Some(position) => e.extend(route, Step::Field(position)),
@@ -68,12 +69,12 @@ impl Emitter<'_> {
                     )),
                 }
             }
-            Kind::Index(base, index, shape) => {
-                let (mut route, position) = (e.peeled_route(base, wanted)?, e.expr(index)?);
+            Kind::Index(base, index, slots) => {
+                let mut route = e.peeled_route(base, wanted, e.indexed_references(slots))?;
+                let position = e.expr(index)?;
                 if route.end.ty.element().is_none() {
-                    let shape = shape.map(|slot| e.seen_shape(slot));
                     return e
-                        .overloaded_index(&route.end, position, shape, wanted)
+                        .overloaded_index(&route.end, position, slots, wanted)
                         .map(Route::from);
                 }
                 if position.ty != Ty::USIZE {
@@ -90,10 +91,10 @@ impl Emitter<'_> {
         })
     }
 
-    /// The route to what is behind all the references that `expr` begins with.
-    fn peeled_route(&mut self, expr: &'static Expr, wanted: Use) -> Flow<Route> {
+    /// The route to what is behind the references that `expr` begins with, but for the last `kept` of them.
+    fn peeled_route(&mut self, expr: &'static Expr, wanted: Use, kept: usize) -> Flow<Route> {
         let mut route = self.route(expr, wanted)?;
-        while let Ty::Ref(_) = route.end.ty {
+        while route.end.ty.peeled().1 > kept {
             route = self.extend(route, Step::Deref)?;
         }
         Ok(route)

@@ -8,7 +8,7 @@ use std::{
     marker::PhantomData,
 };
 
-use super::Shape;
+use super::{Shape, lookup::Pointer};
 
 /// An inherent method that has no sibling.
 #[derive(Clone, Copy)]
@@ -95,6 +95,32 @@ impl<T: ?Sized> Unless<false> for T {
 
 impl<T: ?Sized> Unless<true> for T {
     type Is = Absent;
+}
+
+/// Tells whether `T` is a reference. The inherent constant comes before that of [`__NoReference`].
+pub struct Alias<T: ?Sized>(PhantomData<T>);
+
+impl<T: Pointer> Alias<T> {
+    pub const IS_REFERENCE: bool = true;
+}
+
+pub trait __NoReference {
+    const IS_REFERENCE: bool = false;
+}
+
+impl<T: ?Sized> __NoReference for Alias<T> {}
+
+/// `Self`, or if that is a reference, what it refers to.
+pub trait Referent<const IS_REFERENCE: bool> {
+    type Is: ?Sized;
+}
+
+impl<T: ?Sized> Referent<false> for T {
+    type Is = T;
+}
+
+impl<T: Pointer> Referent<true> for T {
+    type Is = T::Target;
 }
 
 /// The type of what a path names.

@@ -4,9 +4,12 @@
 
 pub mod function;
 pub mod hiding;
+pub mod inference;
+pub mod invocation;
 pub mod lookup;
 pub mod overload;
 pub mod slices;
+pub mod subscript;
 pub mod syntax;
 pub mod variant;
 pub mod witness;
@@ -22,7 +25,9 @@ use crate::{
     reflect::{Emitter, Flow, Operand},
     source::{
         hiding::Hidden,
+        invocation::Invocation,
         overload::Derived,
+        subscript::Indexing,
         witness::{Sibling, Witness, conjure},
     },
     types::{device_type::Constant, ty::Ty, words::Words},
@@ -200,6 +205,11 @@ pub enum Seen {
     /// The name of the variant that a path means, if rustc could tell.
     Variant(Option<&'static str>),
     IsCopy(bool),
+    /// Whether a type is `&mut`.
+    IsUnique(bool),
+    /// An index, if rustc could tell whose `impl` it takes.
+    Indexing(Option<Indexing>),
+    Invocation(Invocation),
     /// A function that a path names: the sibling that was found, and the type and name of the item that was called.
     Function(Callee, TypeId, &'static str),
     /// An operator on numbers.

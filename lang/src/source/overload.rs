@@ -8,12 +8,16 @@ use std::{any::type_name, marker::PhantomData};
 use crate::{
     DeviceType,
     reflect::Question,
-    source::{Callee, Seen, Shape, Source, hiding::Hidden},
+    source::{Callee, Seen, Shape, Source, hiding::Hidden, inference::LateOverload},
     standard::emit,
-    types::ty::Ty,
+    types::{device_type::Constant, ty::Ty},
 };
 
 /// What a `#[device] impl` of an operator's trait adds.
+#[diagnostic::on_unimplemented(
+    message = "device code has no `{Operator}` for `{Self}` with `{Right}`",
+    note = "put `#[device]` on the `impl`, or give the literal a suffix"
+)]
 pub trait Overload<Operator, Right: ?Sized> {
     fn callee() -> Callee;
     fn hidden() -> Vec<Hidden>;
@@ -91,12 +95,22 @@ impl operators::Clone {
 }
 
 impl operators::Default {
-    /// `POSITION` is that of an enum's default variant.
-    pub fn derived<T: DeviceType, const POSITION: usize>() -> Callee {
-        Callee::of(|| {
-            let default = emit(|e, _| e.default_of_parts(&T::ty(), POSITION));
-            Source::intrinsic((Vec::new(), Shape::of::<T>()), default)
+    /// That of a struct.
+    pub fn derived<T: DeviceType>() -> Callee {
+        Callee::of(|| Self::source::<T>(0))
+    }
+
+    /// That of an enum. It only names a variant, so the host can run it to learn which.
+    pub fn variant<T: DeviceType + Default>() -> Callee {
+        Callee::of(|| match T::default().to_constant() {
+            Constant::Variant(position, _) => Self::source::<T>(position),
+            _ => unreachable!("the constant of an enum is a variant"),
         })
+    }
+
+    fn source<T: DeviceType>(position: usize) -> Source {
+        let (ty, shapes) = (T::ty(), (Vec::new(), Shape::of::<T>()));
+        Source::intrinsic(shapes, emit(move |e, _| e.default_of_parts(&ty, position)))
     }
 }
 
@@ -131,12 +145,15 @@ impl Found {
     }
 }
 
-pub trait __Overloaded {
-    fn __overload(self) -> Seen;
+/// `Late` is that of [`LateOverload`].
+pub trait __Overloaded<Late> {
+    fn __overload(self, _: Late) -> Seen;
 }
 
-impl<O, L: Overload<O, R> + ?Sized, R: ?Sized> __Overloaded for &&Probe<O, L, R> {
-    fn __overload(self) -> Seen {
+impl<O, L: LateOverload<O, R, Late> + ?Sized, R: ?Sized, Late> __Overloaded<Late>
+    for &&Probe<O, L, R>
+{
+    fn __overload(self, _: Late) -> Seen {
         Seen::Callee(L::callee())
     }
 }
@@ -152,13 +169,13 @@ impl<O: Operator, L: Overload<O, R>, R: DeviceType> __Found for &&Probe<O, L, R>
 }
 
 /// A trait whose required method takes `S` as `self` and gives `R`, for a type that has a marked `impl` of it.
-pub trait Serves<S, R> {
+pub trait Serves<S, R, Late> {
     fn overloaded(call: Seen) -> Seen;
 }
 
 macro_rules! serves {
     ($($name:ident: $receiver:ty => $result:ty, $right:ty;)*) => {$(
-        impl<T: Overload<Self, $right>> Serves<$receiver, $result> for operators::$name {
+        impl<T: LateOverload<Self, $right, Late>, Late> Serves<$receiver, $result, Late> for operators::$name {
             fn overloaded(call: Seen) -> Seen {
                 Seen::Overloaded(call.into(), T::callee(), T::hidden)
             }
@@ -174,32 +191,35 @@ serves! {
 
 /// A probe, as in [`super::lookup`]. A type does not carry an `impl` that has more bounds than it has itself,
 /// so a call that is spelled as the trait's method asks again.
-pub trait __Served<O> {
-    fn __or_overload(&self, call: Seen) -> Seen;
+pub trait __Served<O, Late> {
+    fn __or_overload(&self, call: Seen, _: Late) -> Seen;
 }
 
-impl<O: Serves<S, R>, S, R> __Served<O> for &Probe<O, S, R> {
-    fn __or_overload(&self, call: Seen) -> Seen {
+impl<O: Serves<S, R, Late>, S, R, Late> __Served<O, Late> for &Probe<O, S, R> {
+    fn __or_overload(&self, call: Seen, _: Late) -> Seen {
         O::overloaded(call)
     }
 }
 
-impl<O, S, R> __Served<O> for Probe<O, S, R> {
-    fn __or_overload(&self, call: Seen) -> Seen {
+impl<O, S, R> __Served<O, i32> for Probe<O, S, R> {
+    fn __or_overload(&self, call: Seen, _: i32) -> Seen {
         call
     }
 }
 
 /// A type that is known to be a primitive where it is written, which no type parameter is.
-pub trait Concrete {}
+pub trait Concrete {
+    /// `Self`, which rustc cannot name while a literal's type is open.
+    type Itself;
+}
 
 macro_rules! concrete {
-    ($($ty:ty)*) => {$(impl Concrete for $ty {})*};
+    ($($ty:ty)*) => {$(impl Concrete for $ty { type Itself = Self; })*};
 }
 concrete!(bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 pub trait __Primitive: Sized {
-    fn __overload(self) -> Seen {
+    fn __overload(self, _: i32) -> Seen {
         Seen::Primitive
     }
 }
@@ -207,7 +227,7 @@ pub trait __Primitive: Sized {
 impl<O, L: Concrete, R: Concrete> __Primitive for &&&Probe<O, L, R> {}
 
 pub trait __Opaque: Sized {
-    fn __overload(self) -> Seen {
+    fn __overload(self, _: i32) -> Seen {
         Seen::Opaque
     }
 

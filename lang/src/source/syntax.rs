@@ -52,8 +52,8 @@ pub enum Kind {
     /// Whether it is `&mut`.
     Borrow(Child, bool),
     Field(Child, &'static str),
-    /// The shape of the index, unless its spelling tells that it is no other type than it seems.
-    Index(Child, Child, Option<Slot>),
+    /// In the user's code, unless the index is a range: its `Indexing`, and whether the whole place is a `&mut`.
+    Index(Child, Child, Option<(Slot, Slot)>),
 
     /// Whether it includes its end.
     Range(Option<Child>, Option<Child>, bool, Slot),
@@ -68,8 +68,8 @@ pub enum Kind {
     Function(Slot),
     Call(Slot, &'static [Expr]),
     Method(Slot, &'static str, Child, &'static [Expr]),
-    /// A call of a closure.
-    Invoke(Child, &'static [Expr]),
+    /// A call of a closure, and in the user's code its `Invocation`.
+    Invoke(Child, &'static [Expr], Option<Slot>),
 
     Block(&'static [Statement], Option<Child>),
     Labelled(Label, Child),

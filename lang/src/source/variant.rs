@@ -80,7 +80,7 @@ fn last_name(path: &str) -> &str {
         depth == 0 && mark == ":"
     });
     let start = outside.by_ref().last().map_or(0, |(position, _)| position + 1);
-    path[start..].split('<').next().unwrap_or(path)
+    path[start..].split('<').next().unwrap_or(path).trim_start_matches("r#")
 }
 
 pub struct Tested<T, F>(PhantomData<(T, F)>);

@@ -100,6 +100,10 @@ impl<T: ?Sized> Witness<T> {
         value
     }
 
+    pub fn is_unique(self) -> Seen {
+        Seen::IsUnique(type_name::<T>().starts_with("&mut "))
+    }
+
     pub fn operands<Operator, R: ?Sized>(self, _: Witness<R>) -> Probe<Operator, T, R> {
         Probe::NEW
     }

@@ -10,7 +10,13 @@ use super::{cast, emit};
 use crate::{
     DeviceType,
     reflect::{Place, Question},
-    source::{Intrinsic, hiding::Hidden, overload::Concrete},
+    source::{
+        Intrinsic,
+        hiding::{Hidden, incomplete},
+        inference::HoldsLiteral,
+        lookup::Named,
+        overload::Concrete,
+    },
 };
 
 #[standard(overloaded)]
@@ -65,13 +71,13 @@ fn extreme(op: BinaryOp) -> Intrinsic {
     })
 }
 
-/// `#[device] impl From` implements this too.
+/// `#[device] impl From` implements this too. `Which` only keeps the other `impl`s here apart from those.
 #[standard]
 #[diagnostic::on_unimplemented(
     message = "device code has no `From<{T}>` for `{Self}`",
     note = "put `#[device]` on the `impl`"
 )]
-pub trait __From<T>: Sized {
+pub trait __From<T, Which = ()>: Sized {
     fn from(value: T) -> Self;
 
     #[verbatim]
@@ -86,13 +92,41 @@ impl<T: Concrete, U: Concrete + DeviceType + From<T>> __From<T> for U {
     fn from(value: T) -> Self;
 }
 
+/// The `Which` of a type's conversion to itself.
+pub enum __Identity {}
+
 #[standard]
-pub trait __Into<U>: Sized {
+impl<T: Named> __From<T, __Identity> for T {
+    fn from(value: T) -> Self {
+        value
+    }
+
+    #[verbatim]
+    fn __hidden_into() -> Vec<Hidden> {
+        incomplete(Vec::new())
+    }
+}
+
+// No type meets these two. They keep a marked `impl` from deciding the type of a literal on either side.
+#[standard]
+impl<T: HoldsLiteral<Path>, U, Path> __From<T, [Path; 0]> for U {
+    #[intrinsic(emit(|_, _| unreachable!("no type has `HoldsLiteral`")))]
+    fn from(value: T) -> Self;
+}
+
+#[standard]
+impl<T, U: HoldsLiteral<Path>, Path> __From<T, [Path; 1]> for U {
+    #[intrinsic(emit(|_, _| unreachable!("no type has `HoldsLiteral`")))]
+    fn from(value: T) -> Self;
+}
+
+#[standard]
+pub trait __Into<U, Which = ()>: Sized {
     fn into(self) -> U;
 }
 
 #[standard]
-impl<T, U: __From<T>> __Into<U> for T {
+impl<T, U: From<T> + __From<T, Which>, Which> __Into<U, Which> for T {
     #[hidden_by(U::__hidden_into())]
     fn into(self) -> U {
         U::from(self)

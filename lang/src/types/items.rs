@@ -26,6 +26,8 @@ pub(super) struct Items {
     /// The module that defines it.
     module: &'static str,
     scopes: Scopes,
+    /// The positions of the fields that a derived `eq` compares before the others.
+    compared_first: &'static [usize],
     /// What a type with `#[derive(DeviceType)]` has.
     derived: Option<Derived>,
 }
@@ -67,6 +69,16 @@ impl Ty {
     #[must_use]
     pub fn with_privacy(self, module: &'static str, scopes: Scopes) -> Self {
         self.changed(|items| (items.module, items.scopes) = (module, scopes))
+    }
+
+    #[must_use]
+    pub fn comparing_first(self, positions: &'static [usize]) -> Self {
+        self.changed(|items| items.compared_first = positions)
+    }
+
+    /// Whether a derived `eq` compares the field at `position` before those for which this is false.
+    pub(crate) fn compares_first(&self, position: usize) -> bool {
+        self.items().is_some_and(|items| items.compared_first.contains(&position))
     }
 
     fn changed(mut self, change: impl FnOnce(&mut Items)) -> Self {

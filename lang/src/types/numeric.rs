@@ -61,6 +61,8 @@ pub trait Number:
         bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
     }
 
+    trilby_macros::bound_mark!(cast);
+
     #[doc(hidden)]
     fn cast_needs_device_attribute<T: Number>(self) -> Sibling<impl Describe, T, Self> {
         Sibling::new(|| {
@@ -93,6 +95,8 @@ macro_rules! forwarding {
         #[doc = concat!("The type's own `", stringify!($method), "`.")]
         #[must_use]
         fn $method(self, $($param: $param_ty),*) -> $result;
+
+        trilby_macros::bound_mark!($method);
     )*};
     // On a type parameter, or a literal whose type is open, rustc finds these methods if it sees the trait.
     (@rows $name:ident {$(fn $method:ident $params:tt -> $result:ty;)*}) => {

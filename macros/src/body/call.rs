@@ -8,7 +8,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, spanned::Spanned, *};
 
-use super::{Both, Translator, sugar, unzip};
+use super::{Both, Translator, pattern::MAX_ARITY, sugar, unsupported, unzip};
 use crate::{
     containers::Container,
     describe::bare_type,
@@ -55,6 +55,14 @@ impl Translator {
         let standard = owner.filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS));
         let companion = standard.map(|PathSegment { ident, arguments }| {
             let companion = format_ident!("__{ident}");
+            let mut arguments = arguments.clone();
+            if let PathArguments::AngleBracketed(list) = &mut arguments
+                && is_one_of(ident, &["From", "Into"])
+                && !list.args.is_empty()
+            {
+                // The companion's last parameter tells its `impl`s apart.
+                list.args.push(parse_quote!(_));
+            }
             quote!(__t::methods::#companion #arguments)
         });
         let sibling = match (&path.qself, companion) {
@@ -105,14 +113,7 @@ impl Translator {
             {
                 path
             }
-            closure => {
-                let Both { copy, data } = self.expr(closure)?;
-                let (copies, arguments) = unzip(self.exprs(&call.args)?);
-                return Ok((
-                    quote!((#copy)(#(#copies),*)),
-                    quote!(Invoke(&#data, &[#(#arguments),*])),
-                ));
-            }
+            closure => return self.invocation(closure, call),
         };
         let (copies, data) = unzip(self.arguments(&call.args)?);
         let last = &path.path.segments.last().expect("a path has a segment").ident;
@@ -152,6 +153,27 @@ impl Translator {
         };
         let slot = self.record(seen);
         Ok((copy, quote!(Call(#slot, &[#(#data),*]))))
+    }
+
+    /// A `call` of the value `closure`. Trilby's library calls an `FnOnce` only once, so it need not ask whether
+    /// a call copies.
+    fn invocation(
+        &mut self,
+        closure: &Expr,
+        call: &ExprCall,
+    ) -> Result<(TokenStream, TokenStream)> {
+        let (Both { mut copy, data }, arity) = (self.expr(closure)?, call.args.len());
+        if arity > MAX_ARITY {
+            return unsupported(call, &format!("a closure with more than {MAX_ARITY} parameters"));
+        }
+        let mut slot = quote!(__s::None);
+        if self.is_users {
+            let witness = self.witness(closure.span());
+            let seen = self.record(quote!((&&&#witness.invoked::<#arity>()).__invocation()));
+            (copy, slot) = (quote!(*#witness.see_ref(&#copy)), quote!(__s::Some(#seen)));
+        }
+        let (copies, arguments) = unzip(self.exprs(&call.args)?);
+        Ok((quote!((#copy)(#(#copies),*)), quote!(Invoke(&#data, &[#(#arguments),*], #slot))))
     }
 
     /// A call's arguments, where a path that is spelled like a function is one.

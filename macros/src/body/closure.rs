@@ -34,14 +34,16 @@ impl Translator {
             let changed = self.scope.iter().filter(|it| it.may_change && changes.include(&it.name));
             self.watched.extend(changed.map(|binding| binding.name.clone()));
         }
+        let is_nested = std::mem::replace(&mut self.in_closure, true);
         let (params, body) =
             self.scoped(|this| Ok((this.parameters(params)?, this.expr(&closure.body)?)))?;
-        self.labels = outer_labels;
+        (self.labels, self.in_closure) = (outer_labels, is_nested);
         self.watched.truncate(watched_outside);
 
         let ((copies, params), Both { copy, data }) = (unzip(params), body);
-        let (capture, output, moved) =
-            (&closure.capture, &closure.output, closure.capture.is_some());
+        let (output, moved) = (&closure.output, closure.capture.is_some());
+        // `move` would make the copy of the closure around this one move.
+        let capture = closure.capture.filter(|_| !is_nested);
         let (result, returns) = self.ask(closure.body.span(), "shape");
         let questions = &self.copy_questions[asked_outside..];
         Ok((

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{spanned::Spanned, *};
+use syn::{ext::IdentExt, spanned::Spanned, *};
 
 use super::{
     Both, Translator, check_attributes, optional,
@@ -47,12 +47,14 @@ impl Translator {
                     statements.push(quote!(__s::Statement::Expr(#data)));
                 }
             }
-            if block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(Item::Use(_)))) {
-                // An import may hide a variable, and an item cannot be assigned to.
+            if block.stmts.iter().any(brings_names) {
+                // An import may hide a variable. A function cannot be assigned to, and a binding cannot hide a
+                // static.
                 let mut outer = this.uses[earlier_uses..].to_vec();
                 this.scope.truncate(outer_bindings);
                 outer.retain(|name| this.is_surely_local(name));
-                copies.insert(0, quote!(#(#outer = __t::never();)*));
+                copies.insert(0, quote!(#({ #outer = __t::never(); let #outer @ _ = (); })*));
+                copies.insert(0, this.confirm_bounds());
             }
             let (last, tail) = optional(tail);
             let last = last.map(|last| quote!((#last)));
@@ -226,7 +228,7 @@ impl Translator {
         is_loop: bool,
         inside: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(usize, T)> {
-        let (name, number) = (label.as_ref().map(|label| label.name.clone()), self.number());
+        let (name, number) = (label.as_ref().map(|label| label.name.ident.unraw()), self.number());
         if name.is_some() && self.labels.iter().any(|(outer, ..)| *outer == name) {
             return unsupported(label, "a label that hides another; rename it");
         }
@@ -237,11 +239,17 @@ impl Translator {
     }
 
     fn target(&self, label: Option<&Lifetime>, jump: &Expr) -> Result<usize> {
-        let is_target = |(name, _, is_loop): &&(Option<Lifetime>, usize, bool)| match label {
-            Some(label) => name.as_ref() == Some(label),
+        let is_target = |(name, _, is_loop): &&(Option<Ident>, usize, bool)| match label {
+            Some(label) => *name == Some(label.ident.unraw()),
             None => *is_loop,
         };
         let found = self.labels.iter().rfind(is_target).map(|(_, number, _)| *number);
         found.ok_or_else(|| Error::new_spanned(jump, "there is no such loop around this"))
     }
+}
+
+/// Whether `statement` may bring a static, a function or a trait's methods into its block's scope, other than
+/// those that `check_item` sees.
+fn brings_names(statement: &Stmt) -> bool {
+    matches!(statement, Stmt::Item(Item::Use(_) | Item::ForeignMod(_) | Item::Trait(_)))
 }

@@ -1,12 +1,12 @@
-//! Expressions that compute: literals, names, operators, places and aggregates.
+//! Expressions that compute: literals, names, operators and aggregates.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{spanned::Spanned, *};
 
 use super::{
-    Both, Translator, check_attributes, closure::variable, member_name, optional, sugar,
-    unsupported, unzip,
+    Both, Translator, check_attributes, closure::variable, member_name, optional, place::base_of,
+    sugar, unsupported, unzip,
 };
 
 impl Translator {
@@ -33,6 +33,7 @@ impl Translator {
             Expr::Path(_) => self.path(expr),
             Expr::Const(block) => self.constant(block),
             Expr::Infer(_) => (quote!(_), quote!(Discard)),
+            _ if base_of(expr).is_some() => self.whole_place(expr, false)?,
             Expr::Unary(unary) => self.unary(unary)?,
             Expr::Binary(binary) => self.binary(binary)?,
             Expr::Assign(ExprAssign { left, right, .. }) => {
@@ -42,26 +43,10 @@ impl Translator {
             }
             Expr::Cast(cast) => self.cast(cast)?,
             Expr::Reference(ExprReference { mutability, expr, .. }) => {
-                let (Both { copy, data }, unique) = (self.expr(expr)?, mutability.is_some());
+                let unique = mutability.is_some();
+                let Both { copy, data } =
+                    if unique { self.changed(expr)? } else { self.expr(expr)? };
                 (quote!((&#mutability #copy)), quote!(Borrow(&#data, #unique)))
-            }
-            Expr::Field(ExprField { base, member, .. }) => {
-                let (Both { copy, data }, name) = (self.expr(base)?, member_name(member));
-                (self.watch(expr, quote!((#copy).#member)), quote!(Field(&#data, #name)))
-            }
-            Expr::Index(ExprIndex { expr, index, .. }) => {
-                let is_evident = match sugar::bare(index) {
-                    Expr::Lit(literal) => literal.lit.suffix().is_empty(),
-                    other => matches!(other, Expr::Range(_)),
-                };
-                let (Both { copy: b, data: base }, Both { copy: i, data: index }) =
-                    (self.expr(expr)?, self.expr(index)?);
-                if !self.is_users || is_evident {
-                    (quote!(#b[#i]), quote!(Index(&#base, &#index, __s::None)))
-                } else {
-                    let (witness, slot) = self.ask(span, "shape");
-                    (quote!(#b[#witness.see(#i)]), quote!(Index(&#base, &#index, __s::Some(#slot))))
-                }
             }
             Expr::Range(ExprRange { start, limits, end, .. }) => {
                 let (s, start) =
@@ -146,13 +131,18 @@ impl Translator {
         match sugar::bare(expr) {
             whole @ (Expr::Tuple(ExprTuple { elems, .. })
             | Expr::Array(ExprArray { elems, .. })) => self.sequence(whole, elems, Self::assignee),
-            _ => self.expr(expr),
+            _ => self.changed(expr),
         }
     }
 
     fn path(&mut self, path: &Expr) -> (TokenStream, TokenStream) {
         match variable(path).and_then(|name| Some((self.local(&name)?, name))) {
-            Some((number, name)) => (self.watch(path, quote!(#name)), quote!(Local(#number))),
+            Some((number, name)) => {
+                // The copy of a closure moves nothing, so that it is only `FnOnce` if a bound says so. A probe
+                // cannot wait for rustc to infer that.
+                let copy = if self.in_closure { quote!((*&#name)) } else { quote!(#name) };
+                (self.watch(path, copy), quote!(Local(#number)))
+            }
             // A constant cannot read a `static mut`, whose value the device would not see change.
             None if self.in_unsafe => self.constant(&quote_spanned!(path.span()=> const { #path })),
             None => self.constant(path),
@@ -194,10 +184,7 @@ impl Translator {
         let name = match op {
             UnOp::Neg(_) => quote!(Neg),
             UnOp::Not(_) => quote!(Not),
-            _ => {
-                let Both { copy, data } = self.expr(&unary.expr)?;
-                return Ok((quote!((*#copy)), quote!(Deref(&#data))));
-            }
+            _ => return unsupported(op, "this operator"),
         };
         let Both { copy, data } = self.expr(&unary.expr)?;
         let witness = self.witness(op.span());
@@ -211,8 +198,9 @@ impl Translator {
 
     fn binary(&mut self, binary: &ExprBinary) -> Result<(TokenStream, TokenStream)> {
         let op = binary.op;
+        let left = if is_update(op) { self.changed(&binary.left) } else { self.expr(&binary.left) };
         let (Both { copy: l, data: left }, Both { copy: r, data: right }) =
-            (self.expr(&binary.left)?, self.expr(&binary.right)?);
+            (left?, self.expr(&binary.right)?);
         let (kind, name, overload) = match op {
             BinOp::And(_) => return Ok((quote!((#l && #r)), quote!(And(&#left, &#right)))),
             BinOp::Or(_) => return Ok((quote!((#l || #r)), quote!(Or(&#left, &#right)))),
@@ -239,7 +227,7 @@ impl Translator {
 
     /// Asks rustc whether the operands' types have a `#[device] impl` of the operator's trait.
     fn overload(&mut self, name: &impl ToTokens, left: &Ident, right: &impl ToTokens) -> usize {
-        self.record(quote!((&&#left.operands::<__t::operators::#name, _>(#right)).__overload()))
+        self.record(quote!((&&#left.operands::<__t::operators::#name, _>(#right)).__overload(0)))
     }
 
     fn struct_literal(&mut self, literal: &ExprStruct) -> Result<(TokenStream, TokenStream)> {

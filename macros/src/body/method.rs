@@ -60,7 +60,14 @@ impl Translator {
         };
         let [receiver, result] = [(); 2].map(|()| self.witness(name.span()));
         let probe = quote!(#receiver.operands::<__t::operators::#operator, _>(#result));
-        (quote!(.with_types(#receiver, #result)), quote!((&&#probe).__or_overload(#seen)))
+        (quote!(.with_types(#receiver, #result)), quote!((&&#probe).__or_overload(#seen, 0)))
+    }
+
+    /// A statement that compiles only if no bound without a mark has one of the methods called so far, where a
+    /// marked trait in scope has it too.
+    pub fn confirm_bounds(&self) -> TokenStream {
+        let bounds = self.bounds.as_ref().filter(|_| !self.methods.is_empty());
+        bounds.map(|bounds| bounds.confirm(&self.methods)).unwrap_or_default()
     }
 
     /// The items that the copy needs in scope.

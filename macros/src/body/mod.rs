@@ -12,6 +12,7 @@ mod expr;
 mod message;
 mod method;
 mod pattern;
+mod place;
 mod sugar;
 
 use proc_macro2::{Span, TokenStream};
@@ -20,6 +21,7 @@ pub use sugar::bare;
 use syn::{ext::IdentExt, *};
 
 use crate::{
+    bounds::Bounds,
     describe::{Origin, bare_type},
     names::is_capitalised,
     numbers::Class,
@@ -56,7 +58,10 @@ pub struct Translator {
     is_users: bool,
     /// The class of `Self`, if the `impl` spells it as a number.
     self_class: Option<Class>,
+    /// The type parameters in scope, if any has a bound.
+    bounds: Option<Bounds>,
     in_unsafe: bool,
+    in_closure: bool,
     /// The bindings in scope, innermost last.
     scope: Vec<Binding>,
     /// Each use of a variable so far.
@@ -68,7 +73,7 @@ pub struct Translator {
     /// The methods that are called with a dot.
     methods: Vec<Ident>,
     /// The loops and labelled blocks around here: label, number, and whether it is a loop.
-    labels: Vec<(Option<Lifetime>, usize, bool)>,
+    labels: Vec<(Option<Ident>, usize, bool)>,
     /// How many bindings and labels have been numbered.
     numbered: usize,
 }
@@ -152,6 +157,8 @@ impl Translator {
             is_compute: origin.kind == "Compute",
             is_users: origin.kind != "Builtin",
             self_class,
+            bounds: Bounds::new(&signature.generics, origin.parent),
+            in_closure: false,
             in_unsafe: signature.unsafety.is_some(),
             witnesses,
             seen,

@@ -14,7 +14,7 @@ use super::{
 use crate::names::is_capitalised;
 
 /// The most parameters of a function that a witness can take apart.
-const MAX_ARITY: usize = 16;
+pub(super) const MAX_ARITY: usize = 16;
 
 /// Where a pattern stands. In a refutable one, a capitalised name is a constant or a variant.
 #[derive(Clone, Copy, PartialEq, Eq)]

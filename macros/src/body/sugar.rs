@@ -29,9 +29,9 @@ impl Translator {
         if name == "matches" {
             let (value, pattern, guard) = call.parse_body_with(matches_arguments)?;
             let guard = guard.map(|guard| quote!(if #guard));
-            return self.expr(
-                &parse_quote_spanned!(span=> match (#value) { #pattern #guard => true, _ => false }),
-            );
+            return self.expr(&grouping::ungrouped(
+                parse_quote_spanned!(span=> match (#value) { #pattern #guard => true, _ => false }),
+            ));
         }
         self.message_macro(call)?.map(Ok).unwrap_or_else(|| match &*name {
             "vec" | "format" => {

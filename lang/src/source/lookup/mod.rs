@@ -2,13 +2,15 @@
 //!
 //! rustc tries a list of types for `self`: the receiver's, a reference to it, a unique one, and then the
 //! same for what the receiver refers to. At each of those *levels* an inherent method comes before a trait's.
-//! Siblings stand where their methods do, so the two look-ups can differ in three ways:
+//! Siblings stand where their methods do, so the two look-ups can differ in four ways:
 //!
 //! - The standard library's inherent methods have siblings in traits. [`receiver!`](crate::__receiver) gives
 //!   them their priority, by sending such a call to the stand-in [`Standard`].
 //! - A method without a sibling is at an earlier level. [`confirm_method!`](crate::__confirm_method) offers a
 //!   decoy at each, which compiles only if there is no such method.
 //! - An inherent method without a sibling is at the same level. [`super::hiding`] finds those.
+//! - A bound of a type parameter has a method without a sibling at the same level.
+//!   [`confirm_bounds!`](crate::__confirm_bounds) finds those.
 //!
 //! A *probe* is a method of one trait, implemented for several depths of reference to a zero-sized question.
 //! Called on the deepest, it takes the first `impl` whose bounds hold. None of this code runs.
@@ -16,10 +18,12 @@
 #![allow(missing_docs)]
 
 mod base;
+mod bounds;
 mod levels;
 mod receiver;
 
 pub use base::*;
+pub use bounds::*;
 pub use levels::*;
 pub use receiver::*;
 

@@ -1,0 +1,110 @@
+//! Which type's `Index` rustc takes for `base[index]`: the first that has one, as it follows the references of
+//! `base`. The traits here are probes, as in [`super::lookup`].
+
+#![allow(missing_docs)]
+
+use std::{marker::PhantomData, ops::Index};
+
+use super::{
+    Callee, Seen, Shape, inference::LateOverload, lookup::Pointer, overload::operators,
+    witness::Witness,
+};
+
+/// What rustc makes of an index.
+#[derive(Clone, Copy)]
+pub struct Indexing {
+    /// How many references the type that has the `impl` begins with.
+    pub(crate) references: usize,
+    /// Rust's name for the type of the index.
+    pub(crate) by: &'static str,
+    /// The marked `index` and `index_mut` of a reference. Other types carry their own.
+    pub(crate) on_reference: [Option<Callee>; 2],
+}
+
+/// A base `B` and an index `I`.
+pub struct Subscript<B: ?Sized, I>(PhantomData<(*const B, I)>);
+
+impl<B: ?Sized> Witness<B> {
+    pub fn subscript<I>(self, _: Witness<I>) -> Subscript<B, I> {
+        Subscript(PhantomData)
+    }
+}
+
+/// The type `X` whose `Index<I>` is taken, if it is known.
+pub struct Indexed<X: ?Sized, I> {
+    is_known: bool,
+    types: PhantomData<(*const X, I)>,
+}
+
+impl<X: ?Sized, I> Indexed<X, I> {
+    fn seen(&self, on_reference: [Option<Callee>; 2]) -> Seen {
+        let (references, by) = (Shape::of::<&X>().depth - 1, std::any::type_name::<I>());
+        Seen::Indexing(self.is_known.then_some(Indexing { references, by, on_reference }))
+    }
+}
+
+pub trait __Indexed<I> {
+    type Is: ?Sized;
+    const IS_KNOWN: bool = true;
+
+    fn __indexed(&self) -> Indexed<Self::Is, I> {
+        Indexed { is_known: Self::IS_KNOWN, types: PhantomData }
+    }
+}
+
+macro_rules! indexed {
+    ($($probe:ty: $($outer:ident > $inner:ident),*; $last:ident;)*) => {$(
+        impl<B: ?Sized, I, $($inner: ?Sized),*> __Indexed<I> for $probe
+        where
+            $($outer: Pointer<Target = $inner>,)*
+            $last: Index<I>,
+        {
+            type Is = $last;
+        }
+    )*};
+}
+indexed! {
+    &&&&Subscript<B, I>: ; B;
+    &&&Subscript<B, I>: B > X; X;
+    &&Subscript<B, I>: B > X, X > Y; Y;
+    &Subscript<B, I>: B > X, X > Y, Y > Z; Z;
+}
+
+/// The `impl` is behind more references, or behind a `Deref`.
+impl<B: ?Sized, I> __Indexed<I> for Subscript<B, I> {
+    type Is = ();
+    const IS_KNOWN: bool = false;
+}
+
+/// `Late` is that of [`LateOverload`].
+pub trait __OnReference<Late> {
+    fn __on_reference(&self, _: Late) -> Seen;
+}
+
+impl<X, I, Late> __OnReference<Late> for &&Indexed<X, I>
+where
+    X: Pointer
+        + LateOverload<operators::Index, I, Late>
+        + LateOverload<operators::IndexMut, I, Late>,
+{
+    fn __on_reference(&self, _: Late) -> Seen {
+        self.seen([
+            Some(<X as LateOverload<operators::Index, I, Late>>::callee()),
+            Some(<X as LateOverload<operators::IndexMut, I, Late>>::callee()),
+        ])
+    }
+}
+
+impl<X: Pointer + LateOverload<operators::Index, I, Late>, I, Late> __OnReference<Late>
+    for &Indexed<X, I>
+{
+    fn __on_reference(&self, _: Late) -> Seen {
+        self.seen([Some(X::callee()), None])
+    }
+}
+
+impl<X: ?Sized, I> __OnReference<i32> for Indexed<X, I> {
+    fn __on_reference(&self, _: i32) -> Seen {
+        self.seen([None; 2])
+    }
+}
