@@ -1,6 +1,12 @@
 //! What compiles but cannot be translated is an error at its line, and never runs as something else.
 
-#![allow(clippy::derive_ord_xor_partial_ord, clippy::op_ref)] // The cases are about these.
+// The cases are about these.
+#![allow(
+    clippy::derive_ord_xor_partial_ord,
+    clippy::op_ref,
+    clippy::needless_borrow,
+    clippy::wrong_self_convention
+)]
 
 use std::ops::{Index, IndexMut};
 
@@ -151,6 +157,71 @@ trait Polyfill: Copy {
 #[device]
 impl<T: Copy> Polyfill for T {}
 
+#[device]
+trait ByValue: Sized {
+    fn is_sorted(self) -> bool {
+        false
+    }
+
+    fn volume(self) -> u32 {
+        0
+    }
+}
+
+#[derive(DeviceType)]
+struct Cube<T>(T);
+
+#[rustfmt::skip]
+impl<T> Cube<T> {
+    fn r#volume(&self) -> u32 {
+        1
+    }
+}
+
+impl Metres {
+    fn volume(&self) -> u32 {
+        1
+    }
+}
+
+type Borrowed<'a> = &'a Metres;
+
+#[device]
+impl ByValue for &[u32] {}
+
+#[device]
+impl ByValue for Borrowed<'_> {}
+
+#[device]
+impl<T> ByValue for &Cube<T> {}
+
+#[device]
+impl<T> Index<usize> for Cube<T> {
+    type Output = T;
+    fn index(&self, _: usize) -> &T {
+        &self.0
+    }
+}
+
+#[device]
+impl<T> IndexMut<usize> for Cube<T> {
+    fn index_mut(&mut self, _: usize) -> &mut T {
+        &mut self.0
+    }
+}
+
+impl Index<usize> for &Ticket {
+    type Output = u32;
+    fn index(&self, _: usize) -> &u32 {
+        &7
+    }
+}
+
+#[device]
+fn first(all: impl Index<usize, Output = u32>) -> u32 {
+    all[0]
+}
+
 mod hidden {
     use trilby::prelude::*;
 
@@ -207,6 +278,12 @@ refused! {
     an_unmarked_method_that_hides_a_blanket_one: |kc| Square(2).weight() => "inherent method of `Square`";
     an_unmarked_method_of_one_instance: |kc| Boxed(2u32).area() => "inherent method of `Boxed`";
     a_standard_method_that_device_code_lacks: |kc| 1u32.midpoint(5) => "inherent method of `u32`";
+    a_standard_method_beside_an_impl_for_a_reference: |kc| (&[1u32][..]).is_sorted() as u32 => "inherent method of `[u32]`";
+    an_unmarked_method_beside_an_impl_for_an_aliased_reference: |kc| (&Metres(1)).volume() => "inherent method of `Metres`";
+    a_raw_method_beside_a_generic_impl_for_a_reference: |kc| (&Cube(1)).volume() => "inherent method of `Cube`";
+    an_unmarked_index_of_a_reference: |kc| (&Ticket(1))[0] => "cannot index a `&Ticket`";
+    an_index_of_a_reference_in_generic_code: |kc| first(&Ticket(1)) => "cannot index a `&Ticket`";
+    a_reborrow_of_an_unknown_kind: |kc| { let mut x = 1; *Boxed::<&mut u32>(Cube(&mut x)[0]).0 } => "write `&*` or `&mut *`";
     a_private_field_before_a_deref: |kc| hidden::outer().len => "through the `Deref`";
     group_memory_in_a_helper: |kc| tile(kc) => "kernel's own body";
     group_memory_in_a_loop: |kc| loop { if *kc.shared::<bool>() { break 1; } } => "outside loops";

@@ -20,7 +20,42 @@ fn finish_later<T: std::ops::AddAssign>(mut total: T, step: T, other: T) -> (T, 
     (finish(), total)
 }
 
+#[device]
+fn twice(next: impl FnOnce(u32) -> u32 + Copy) -> u32 {
+    let again = || next(1);
+    next(next(1)) * 100 + again()
+}
+
+#[device]
+fn twice_behind<F: FnOnce(u32) -> u32 + Copy>(next: &mut F) -> u32 {
+    next(1) * 100 + next(1)
+}
+
+#[device]
+fn twice_in_place(mut next: impl FnMut(u32) -> u32 + Copy) -> u32 {
+    next(1) * 100 + next(1)
+}
+
+#[device]
+fn only_once<F: FnOnce(u32) -> u32>(next: F) -> F {
+    next
+}
+
+#[device]
+fn call(next: impl FnOnce(u32) -> u32) -> u32 {
+    next(1)
+}
+
 like_rustc! {
+    fn a_call_by_value_copies_the_closure(x: [u32] = [6], out: [u32; 7]) {
+        let mut total = x[0];
+        let mut next = move |step: u32| { total += step; total };
+        (out[0], out[1], out[2]) = (twice(next), twice_behind(&mut next), twice_in_place(next));
+        (out[3], out[4]) = (call(&mut next), next(1));
+        let once = only_once(move |step| { total += step; total });
+        (out[5], out[6]) = (once(1), once(1));
+    }
+
     fn a_closure_that_changes_a_variable_may_still_move_it(x: [u32] = [6], out: [u32; 6]) {
         let (mut moved, mut copied) = (Moved(x[0]), Copied(x[0]));
         let finish = || { moved.0 ^= 1; moved };

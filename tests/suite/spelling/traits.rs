@@ -1,10 +1,10 @@
-//! `Clone`, `Default` and `Ord`, written by hand and derived.
+//! `Clone`, `Default`, `PartialEq` and `Ord`, written by hand and derived.
 
 use std::cmp::Ordering;
 
-use trilby::prelude::*;
+use trilby::{f16, prelude::*};
 
-use crate::harness::like_rustc;
+use crate::harness::{everywhere, like_rustc};
 
 #[derive(Copy, PartialEq, Eq, DeviceType)]
 struct Stream(u32);
@@ -75,7 +75,22 @@ impl<T: Float> Clone for Gain<T> {
     }
 }
 
+#[device]
+#[derive(Default, DeviceType)]
+enum Level<T> {
+    #[cfg(any())]
+    Absent,
+    #[default]
+    Low,
+    _High,
+    _Exact(T),
+}
+
 like_rustc! {
+    fn a_default_variant_may_follow_an_absent_one(x: [u32] = [5], out: [u32; 1]) {
+        out[0] = matches!(Level::<u32>::default(), Level::Low) as u32;
+    }
+
     fn a_marked_clone_is_called_wherever_rust_calls_it(x: [u32] = [5], out: [u32; 7]) {
         let (stream, mut all) = (Stream(x[0]), [Stream(0); 2]);
         let cloned = Cloned { stream, mode: Mode::On, spare: Some(stream) }.clone();
@@ -97,4 +112,64 @@ like_rustc! {
         (out[2], out[3]) = (Stream(x[1]).max(Stream(x[2])).0, std::cmp::min(Stream(x[1]), Stream(x[2])).0);
         out[4] = Stream(x[1]).clamp(Stream(x[2]), Stream(x[2])).0;
     }
+}
+
+#[derive(DeviceType)]
+struct Tripwire;
+
+#[device]
+impl PartialEq for Tripwire {
+    fn eq(&self, _: &Self) -> bool {
+        panic!("it was compared")
+    }
+}
+
+type Word = u32;
+
+/// Rust does not promise in which order a derived `eq` takes the fields, so this holds kernels to the host's.
+macro_rules! compared_in_the_order_of_the_host {
+    ($($name:ident: $ty:ty = $a:expr, $b:expr;)*) => {$(
+        #[test]
+        #[allow(unused_parens)]
+        fn $name() {
+            #[device]
+            #[derive(PartialEq, DeviceType)]
+            struct Pair(Tripwire, #[cfg(any())] u8, $ty);
+            #[device]
+            #[derive(PartialEq, DeviceType)]
+            enum Choice { _Other(u8), Pair(Tripwire, $ty) }
+            #[device]
+            fn equal(of_enum: bool) -> bool {
+                match of_enum {
+                    true => Choice::Pair(Tripwire, $a) == Choice::Pair(Tripwire, $b),
+                    false => Pair(Tripwire, $a) == Pair(Tripwire, $b),
+                }
+            }
+            #[kernel]
+            fn run(of_enum: bool, out: &mut [u32]) {
+                out[0] = equal(of_enum) as u32;
+            }
+
+            for of_enum in [false, true] {
+                let trips = std::panic::catch_unwind(|| equal(of_enum)).is_err();
+                everywhere(|a| {
+                    let mut out = a.zeros(1)?;
+                    let result = a.dispatch_kernel(NDRange::new(1), run::with(of_enum, &mut out));
+                    assert_eq!(result.and_then(|()| out.get(0)).is_err(), trips);
+                    Ok(())
+                });
+            }
+        }
+    )*};
+}
+
+compared_in_the_order_of_the_host! {
+    a_derived_eq_with_an_integer: u32 = 1, 2;
+    a_derived_eq_with_a_size: usize = 1, 2;
+    a_derived_eq_with_a_half: f16 = f16::ZERO, f16::ONE;
+    a_derived_eq_with_a_reference: &'static bool = &true, &false;
+    a_derived_eq_with_an_alias: Word = 1, 2;
+    a_derived_eq_with_parentheses: (u32) = 1, 2;
+    a_derived_eq_with_a_tuple: (u32,) = (1,), (2,);
+    a_derived_eq_with_an_array: [u8; 1] = [1], [2];
 }

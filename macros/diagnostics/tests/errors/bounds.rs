@@ -1,0 +1,31 @@
+use trilby::prelude::*;
+
+trait Unmarked {
+    fn rank(&self) -> u32;
+    fn min(&self, other: &Self) -> &Self;
+}
+
+mod blanket {
+    #[trilby::device]
+    pub trait Blanket {
+        fn rank(&self) -> u32 {
+            2
+        }
+    }
+
+    #[trilby::device]
+    impl<T> Blanket for T {}
+}
+
+#[device]
+fn beside_a_blanket_impl(x: impl Unmarked) -> u32 {
+    use blanket::Blanket;
+    x.rank()
+}
+
+#[device]
+fn beside_a_standard_trait_of_references<'a, T: Ord + Unmarked>(a: &'a T, b: &'a T) -> &'a T {
+    a.min(b)
+}
+
+fn main() {}
