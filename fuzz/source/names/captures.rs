@@ -54,3 +54,37 @@ pub fn scene(w: &mut Writer) -> String {
         ))
     )
 }
+
+/// A closure with a state of its own, which a call changes in place or in a copy, as the bound says.
+pub fn calls(w: &mut Writer) -> String {
+    let bound = w.pick(&[
+        "FnOnce(u32) -> u32 + Copy",
+        "FnOnce(u32) -> u32 + Copy",
+        "FnMut(u32) -> u32 + Copy",
+        "FnMut(u32) -> u32",
+        "FnOnce(u32) -> u32",
+    ]);
+    let body = w.pick(&[
+        "c(1)",
+        "c(1) * 31 + c(2)",
+        "c({ let d = c; 1 })",
+        "let v = c(1); c(v)",
+        "let mut s = 0; for i in 0..3 { s += c(i) } s",
+        "let r = &mut c; r(1) * 31 + r(2)",
+        "let mut pair = (c, 1); (pair.0)(1) * 31 + (pair.0)(2)",
+        "let mut d = || c(1); d() * 31 + d()",
+        "let mut d = move || c(1); d() * 31 + d()",
+        "Some(1).map_or(0, c) * 31 + c(2)",
+    ]);
+    let closure = format!("{} |v: u32| {{ y += v; y }}", w.pick(&["move", "move", ""]));
+    let usage = w.pick(&[
+        "through(CLOSURE) * 7 + y",
+        "let mut c = CLOSURE; through(c) * 7 + c(1)",
+        "let mut c = CLOSURE; through(&mut c) * 7 + c(1)",
+        "let mut c = same(CLOSURE); c(1) * 7 + c(2)",
+    ]);
+    format!(
+        "#[device] fn through<F: {bound}>(mut c: F) -> u32 {{ {body} }}\n#[device] fn same<F: {bound}>(c: F) -> F {{ c }}\n{}",
+        entry(format!("let mut y = x; {}", usage.replace("CLOSURE", &closure)))
+    )
+}

@@ -5,8 +5,11 @@
 //! attributes. The second is the reference, and a program that rustc refuses there is not counted.
 
 mod batch;
+mod bounds;
 mod captures;
+mod indices;
 mod iterators;
+mod literals;
 mod macros;
 mod methods;
 mod paths;
@@ -65,7 +68,7 @@ struct Program {
 impl Program {
     fn new(seed: u64) -> Self {
         let mut writer = Writer { rng: Rng::with_seed(seed), may_be_refused: false };
-        let scenes: [fn(&mut Writer) -> String; 10] = [
+        let scenes: [fn(&mut Writer) -> String; 14] = [
             methods::scene,
             methods::scene,
             methods::scene,
@@ -76,6 +79,10 @@ impl Program {
             traits::scene,
             captures::scene,
             iterators::scene,
+            bounds::scene,
+            indices::scene,
+            literals::scene,
+            captures::calls,
         ];
         let text = writer.pick(&scenes)(&mut writer);
         Self { seed, text, may_be_refused: writer.may_be_refused }
@@ -105,6 +112,11 @@ impl Writer {
     fn refusable<T>(&mut self, text: T) -> T {
         self.may_be_refused = true;
         text
+    }
+
+    /// `name`, sometimes with a needless `r#`.
+    fn spelling(&mut self, name: &str) -> String {
+        if self.one_in(6) { format!("r#{name}") } else { name.into() }
     }
 
     /// A number that makes one body differ from another.

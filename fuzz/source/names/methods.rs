@@ -81,7 +81,8 @@ pub fn scene(w: &mut Writer) -> String {
             _ => w.pick(&["impl<T> Pair<T>", "impl<T: Copy> Pair<T>", "impl Pair<u32>"]),
         };
         let (mark, own) = (w.mark(), w.pick(&RECEIVERS));
-        text += &format!("{mark} {header} {{ {} {} }}\n", signature(method, own), body(w, result));
+        text +=
+            &format!("{mark} {header} {{ {} {} }}\n", signature(w, method, own), body(w, result));
     }
     let argument = param.map_or("", |(_, value)| value);
     let passed = format!("{}v, {argument}", receiver.trim_end_matches("self"));
@@ -91,6 +92,8 @@ pub fn scene(w: &mut Writer) -> String {
         1 if ty.contains("Range") => w.refusable(format!("<{ty}>::{name}({passed})")),
         1 => format!("<{ty}>::{name}({passed})"),
         2 => {
+            // The check of the bounds asks about each marked trait with the method.
+            w.may_be_refused |= traits > 1;
             text += &format!(
                 "#[device] fn through<T: First>(mut v: T) -> {result} {{ v.{name}({argument}) }}\n"
             );
@@ -130,14 +133,16 @@ fn one_trait(
     let header = match w.rng.u8(..8) {
         0 => format!("impl<T> {name} for T"),
         1 => format!("impl<T: Copy> {name} for T"),
-        // Behind a second reference this goes unseen, if the standard library has the method.
-        2 => format!("impl {name} for &{}", w.refusable(ty)),
+        // An inherent method that takes `&self` may hide these.
+        2 => format!("impl {name} for {}{}", w.pick(&["&", "&", "&mut "]), w.refusable(ty)),
+        6 if ty.starts_with('[') => format!("impl {name} for {}", w.refusable("&[u32]")),
+        6 => format!("impl<T> {name} for {}", w.refusable("&T")),
         3..6 if ty.starts_with('[') && sized.is_empty() => format!("impl {name} for [u32]"),
         3..6 if ty.starts_with("Pair") => format!("impl<T> {name} for Pair<T>"),
         _ => format!("impl {name} for {ty}"),
     };
     let (signature, [default, own]) =
-        (signature(method, receiver), [(); 2].map(|()| body(w, method.2)));
+        (signature(w, method, receiver), [(); 2].map(|()| body(w, method.2)));
     let (declared, defined) = match w.rng.u8(..3) {
         0 => (default, String::new()),
         1 => (default, format!("{signature} {own}")),
@@ -148,9 +153,9 @@ fn one_trait(
     )
 }
 
-fn signature((name, param, result, _): Method, receiver: &str) -> String {
+fn signature(w: &mut Writer, (name, param, result, _): Method, receiver: &str) -> String {
     let param = param.map_or(String::new(), |(ty, _)| format!(", _: {ty}"));
-    format!("fn {name}({receiver}{param}) -> {result}")
+    format!("fn {}({receiver}{param}) -> {result}", w.spelling(name))
 }
 
 fn body(w: &mut Writer, result: &str) -> String {

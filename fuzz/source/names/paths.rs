@@ -1,10 +1,10 @@
-//! Functions, modules, fields and imports that are spelled like others.
+//! Functions, modules, fields, labels and imports that are spelled like others.
 
 use crate::{Writer, entry};
 
 pub fn scene(w: &mut Writer) -> String {
     let (mark, salt, other) = (w.mark(), w.salt(), w.salt());
-    match w.rng.u8(..8) {
+    match w.rng.u8(..10) {
         0 => {
             let (module, name, passed) = w.pick(&[
                 ("cmp", "min", "x, 3"),
@@ -120,6 +120,32 @@ pub fn scene(w: &mut Writer) -> String {
                  {mark} impl {name} for N {{ type Output = N; fn {method}(self, o: N) -> N {{ N(self.0 ^ o.0 ^ {salt}) }} }}\n{}",
                 entry(format!("(N(x) {op} N(3)).0"))
             )
+        }
+        7 => {
+            let (name, is_hidden) = (w.pick(&["k", "K"]), !w.one_in(3));
+            let item = w.pick(&["static NAME: u32 = 50;", "const NAME: u32 = 50;"]);
+            let item = item.replace("NAME", if is_hidden { w.refusable(name) } else { "other" });
+            let import = w.pick(&["far::*", "far::NAME", "far::{self, *}"]).replace("NAME", name);
+            let usage =
+                w.pick(&["NAME", "(|| NAME)()", "{ NAME + 1 }"]).replace("NAME", &w.spelling(name));
+            format!(
+                "mod far {{ pub {item} }}\n{}",
+                entry(format!("let {name} = x; {{ use {import}; {usage} }}"))
+            )
+        }
+        8 => {
+            let names = ["a", w.pick(&["a", "b", "b"]), w.pick(&["a", "b"])];
+            w.may_be_refused |= names[0] == names[1];
+            let [outer, inner, target] = names.map(|name| w.pick(&["'", "'r#"]).to_string() + name);
+            let function = entry(format!(
+                "let mut n = x; $outer: for _ in 0..3 {{ {inner}: for _ in 0..3 {{ n += 1; continue $target; }} }} n"
+            ));
+            match w.one_in(2) {
+                true => function.replace("$outer", &outer).replace("$target", &target),
+                false => format!(
+                    "macro_rules! make {{ ($outer:lifetime, $target:lifetime) => {{ {function} }} }}\nmake!({outer}, {target});"
+                ),
+            }
         }
         _ => {
             let path = w.pick(&["Add", "self::Add"]);

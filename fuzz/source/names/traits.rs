@@ -9,7 +9,7 @@ pub fn scene(w: &mut Writer) -> String {
         |derives: &str| format!("#[derive({derives}DeviceType)] struct S{header}({field});\n");
     // A generic type does not carry an `impl` for one of its instances.
     w.may_be_refused |= !header.is_empty();
-    match w.rng.u8(..5) {
+    match w.rng.u8(..6) {
         0 => {
             let (copy, usage) = (w.pick(&["Copy, ", ""]), w.pick(CLONES));
             let outer = w.pick(&["Clone, Copy, ", "Clone, ", "Copy, Clone, "]);
@@ -64,6 +64,24 @@ pub fn scene(w: &mut Writer) -> String {
                 ))
             )
         }
+        4 => {
+            let fields = Vec::from_iter((0..w.rng.u8(1..4)).map(|_| w.pick(FIELDS)));
+            let mut fields = [&[(ty, "S(V)")], &fields[..]].concat();
+            w.rng.shuffle(&mut fields);
+            let types = String::from_iter(fields.iter().map(|(ty, _)| format!("{ty},")));
+            let [a, b] = ["x", "3u32"].map(|v| {
+                String::from_iter(fields.iter().map(|(_, value)| value.replace('V', v) + ","))
+            });
+            let (holder, path) =
+                w.pick(&[("struct H(TYPES);", "H"), ("enum H { A(u8), B(TYPES) }", "H::B")]);
+            format!(
+                "{}{mark} impl PartialEq for {ty} {{ fn eq(&self, _: &Self) -> bool {{ assert!(self.0 != 4); true }} }}\n\
+                 type Word = u32;\n#[device] #[derive(PartialEq, DeviceType)] {}\n{}",
+                definition(""),
+                holder.replace("TYPES", &types),
+                entry(format!("({path}({a}) == {path}({b})) as u32"))
+            )
+        }
         _ => {
             let (left, right, usage) = w.pick(&[
                 ("TYPE", "&TYPE", "S(x) == &S(4)"),
@@ -84,6 +102,21 @@ pub fn scene(w: &mut Writer) -> String {
     }
 }
 
+/// Types whose spelling decides when a derived `eq` compares them, each with a value made from `V`.
+const FIELDS: &[(&str, &str)] = &[
+    ("u32", "V"),
+    ("r#u8", "V as u8"),
+    ("f32", "V as f32"),
+    ("bool", "V > 3"),
+    ("usize", "V as usize"),
+    ("isize", "V as isize"),
+    ("Word", "V"),
+    ("(u32)", "V"),
+    ("(u32,)", "(V,)"),
+    ("[u32; 1]", "[V]"),
+    ("core::primitive::u32", "V"),
+    ("&'static char", "if V > 3 { &'a' } else { &'b' }"),
+];
 const CLONES: &[&str] = &[
     "s.clone().0",
     "Clone::clone(&s).0",
