@@ -112,7 +112,7 @@ fn the_quickest_variant_is_kept_for_the_device_and_the_class_of_shape() {
     let fails = |error: Error| first.tune("failing", &[], &[1, 2], |_| Err(error.clone()));
     assert_error(fails(refusal()), &["cannot dispatch `idle`"]);
     assert_error(fails(Error::Backend("it broke".into())), &["it broke"]);
-    assert_error(first.tune("empty", &[], &[0; 0], |_| Ok(())), &["no variants"]);
+    assert_error(first.tune("empty", &[], &[0; 0], |_| Ok(())), &["no candidates"]);
 }
 
 #[test]
