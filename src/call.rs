@@ -11,23 +11,50 @@ use trilby_lang::__private::{
 };
 use trilby_runtime::graph::Recorder;
 use trilby_runtime::{
-    Argument, Counters, HostArgument, Kernel, KernelCall, KernelOfCall, Native, Output, WorkItem,
+    Argument, Counters, HostArgument, Kernel, KernelCall, KernelOfCall, Native, Output, Runnable,
+    WorkItem,
 };
 
 use crate::{BufferSlice, DeviceType, Error, KernelContext, Model, NDRange, Result, View};
 
-/// A kernel with its arguments, from `name::with(…)`. It borrows the buffers among them.
+/// A kernel with its arguments, from `name::with(…)` or [`DynKernel::with`](crate::DynKernel::with). It
+/// borrows the buffers among them.
 #[must_use = "a call does nothing until it is dispatched"]
 pub struct Call<'a> {
-    source: KernelSource,
+    origin: Origin<'a>,
     arguments: SmallVec<[Argument<'a>; 8]>,
     group_bytes: u64,
     native: SmallBox<dyn Copied + 'a, S16>,
 }
 
-impl Call<'_> {
-    pub(crate) fn source(&self) -> KernelSource {
-        self.source
+/// Where a call's kernel comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    Rust(KernelSource),
+    Model(&'a Runnable),
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    /// The kernel's ops must be sound for `arguments`, which must be what its parameters take and must be borrowed for `'a`.
+    #[inline]
+    pub(crate) unsafe fn of_model(
+        kernel: &'a Runnable,
+        arguments: SmallVec<[Argument<'a>; 8]>,
+        group_bytes: u64,
+    ) -> Self {
+        let native = |_: &Lent<'_>| unreachable!("native mode interprets a model");
+        Self {
+            origin: Origin::Model(kernel),
+            arguments,
+            group_bytes,
+            native: smallbox!(Function(native)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn origin(&self) -> Origin<'a> {
+        self.origin
     }
 
     /// Leaves it to `recorder`, given what [`Self::checked`] made of it.
@@ -52,7 +79,8 @@ impl Call<'_> {
         output: &'c Output,
     ) -> Result<Option<KernelCall<'c>>> {
         // SAFETY: the kernel was reflected from Rust that rustc accepted, and `with` takes its
-        // parameters' types. Each view came from a borrow that lasts as long as `self`.
+        // parameters' types; or else the caller of `of_model` answers for both. Each view came from a
+        // borrow that lasts as long as `self`.
         unsafe {
             KernelCall::new(
                 kernel,
@@ -163,7 +191,7 @@ impl<'a> CallBuilder<'a> {
     #[inline]
     pub fn finish(self, native: impl Fn(&Lent<'_>) + Copy + 'a) -> Call<'a> {
         Call {
-            source: self.source,
+            origin: Origin::Rust(self.source),
             arguments: self.arguments,
             group_bytes: self.group_bytes,
             native: smallbox!(Function(native)),

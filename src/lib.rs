@@ -30,6 +30,7 @@ mod buffer;
 mod call;
 mod choice;
 mod compute;
+mod dynamic;
 mod inspect;
 mod profile;
 mod switches;
@@ -42,6 +43,7 @@ pub use bytemuck;
 pub use call::Call;
 pub use choice::Backend;
 pub use compute::{Computation, ComputeContext};
+pub use dynamic::{Arg, DynKernel};
 pub use inspect::{CheckedLine, Inspect, Inspection, Level, Report, Resources};
 #[cfg(feature = "ndarray")]
 pub use ndarray;
@@ -92,6 +94,8 @@ pub mod backend {
 /// A release may add ops, so end a `match` on them with an arm that refuses the kernel.
 pub mod ir {
     pub use trilby_ir::*;
+
+    pub use crate::dynamic::type_of;
 }
 
 /// What the macros' output uses. None of it is promised.

@@ -33,6 +33,13 @@ impl<'f> Builder<'f> {
         self
     }
 
+    /// Gives the function one more parameter, which errors will call `name`.
+    pub fn param(&mut self, name: &str, ty: impl Into<Type>) -> Value {
+        let param = self.function.add_param(self.function.entry(), ty.into());
+        self.function.suggest_name(param, Some(name.into()));
+        param
+    }
+
     /// Appends an op that exists.
     pub fn place(&mut self, op: Op) {
         self.function[self.block].ops.push(op);
@@ -79,6 +86,16 @@ impl<'f> Builder<'f> {
     /// A constant `u64`.
     pub fn u64(&mut self, number: u64) -> Value {
         self.constant(Scalar::U64, number.into())
+    }
+
+    /// A constant `f32`.
+    pub fn f32(&mut self, number: f32) -> Value {
+        self.constant(Scalar::F32, number.to_bits().into())
+    }
+
+    /// A constant `f64`.
+    pub fn f64(&mut self, number: f64) -> Value {
+        self.constant(Scalar::F64, number.to_bits().into())
     }
 
     /// Arithmetic on one value.
@@ -221,6 +238,40 @@ impl<'f> Builder<'f> {
     pub fn for_range(&mut self, start: Value, end: Value) -> (Block, Value) {
         let [body] = self.nest(OpKind::For, &[start, end]);
         (body, self.function.add_param(body, self.ty(start)))
+    }
+
+    /// Appends an `if` whose body `then` builds.
+    pub fn if_then(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        let [body, _] = self.nest(OpKind::If, &[condition]);
+        self.within(body, then);
+    }
+
+    /// Appends an `if`, and gives the value of the body that ran. Both must give a value of one type.
+    pub fn if_else(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let bodies: [Block; 2] = self.nest(OpKind::If, &[condition]);
+        let values = [self.within(bodies[0], then), self.within(bodies[1], otherwise)];
+        let result = self.variable(self.ty(values[0]));
+        for (body, value) in bodies.into_iter().zip(values) {
+            self.within(body, |b| b.store(result, value));
+        }
+        self.load(result)
+    }
+
+    /// Appends a `for` whose body `round` builds, given the counter.
+    pub fn for_each(&mut self, start: Value, end: Value, round: impl FnOnce(&mut Self, Value)) {
+        let (body, counter) = self.for_range(start, end);
+        self.within(body, |b| round(b, counter));
+    }
+
+    /// Calls a function of `module`, to which this function must then be added, and gives its results.
+    pub fn call(&mut self, module: &Module, callee: FunctionId, arguments: &[Value]) -> Values {
+        let returns = &module.functions[callee].returns;
+        self.push(OpKind::Call(callee), arguments, returns).results.clone()
     }
 
     /// Runs `build` with `block` as the current block, then comes back.

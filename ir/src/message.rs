@@ -27,7 +27,7 @@ pub struct Message {
     pub stream: Stream,
     /// The format string, for the reader.
     pub template: Arc<str>,
-    /// Without one, the text is the template and then any words.
+    /// Without one, the text is the template with any words before its line end.
     pub formatter: Option<Formatter>,
 }
 
@@ -38,7 +38,10 @@ impl Message {
             |formatter: &Formatter| panic::catch_unwind(AssertUnwindSafe(|| formatter(words))).ok();
         self.formatter.as_ref().and_then(run).unwrap_or_else(|| match words {
             [] => self.template.to_string(),
-            _ => format!("{} {words:?}", self.template),
+            _ => {
+                let line = self.template.trim_end_matches('\n');
+                format!("{line} {words:?}{}", &self.template[line.len()..])
+            }
         })
     }
 }

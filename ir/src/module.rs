@@ -2,9 +2,9 @@
 
 use std::{marker::PhantomData, ops::Deref};
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
-use crate::{Function, VerifyError};
+use crate::{Function, OpKind, VerifyError};
 
 /// One function of a module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,10 +34,37 @@ pub struct Module {
     pub functions: PrimaryMap<FunctionId, Function>,
 }
 
+/// An op tree that has no function yet.
+impl Default for Module {
+    fn default() -> Self {
+        Self { stage: Stage::OpTree, functions: PrimaryMap::new() }
+    }
+}
+
 impl Module {
     /// A module of one function.
     pub fn with_entry(stage: Stage, entry: Function) -> Self {
         Self { stage, functions: [entry].into_iter().collect() }
+    }
+
+    /// Adds `function`, which is the entry until another is added.
+    pub fn add(&mut self, function: Function) -> FunctionId {
+        self.functions.push(function)
+    }
+
+    /// Adds a copy of each function of `other`, and gives the id by which to call its entry.
+    pub fn link(&mut self, other: &Self) -> FunctionId {
+        let first = self.functions.len();
+        let moved = |id: FunctionId| FunctionId::new(first + id.index());
+        for mut function in other.functions.values().cloned() {
+            for op in function.all_ops() {
+                if let OpKind::Call(callee) = &mut function[op].kind {
+                    *callee = moved(*callee);
+                }
+            }
+            self.add(function);
+        }
+        moved(other.entry_id())
     }
 
     /// The id of the entry function.

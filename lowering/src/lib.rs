@@ -35,6 +35,7 @@ mod analysis;
 mod cpu;
 pub mod entry;
 mod gpu;
+mod harden;
 mod legalize;
 mod opt;
 mod pipeline;
@@ -50,6 +51,7 @@ pub use analysis::{
 };
 pub use entry::{CodegenError, Entry, Param};
 pub use gpu::tensor_maps::TensorMap;
+pub use harden::{group_params, harden};
 pub use opt::{
     fuse::{Member, fuse, member_at},
     specialise::{Facts, Specialiser, VECTOR_BYTES, Variant},

@@ -46,6 +46,8 @@ pub struct Options {
     pub time_limit: Option<Duration>,
     /// Whether passes of the user's may have made it differ from its Rust function.
     pub has_passes: bool,
+    /// Whether the kernel came from a model, and so has no Rust function.
+    pub is_dynamic: bool,
 }
 
 #[derive(Debug)]

@@ -22,6 +22,7 @@ mod process;
 mod programs;
 pub mod queue;
 mod range;
+mod runnable;
 mod stats;
 mod variants;
 
@@ -58,6 +59,7 @@ pub use process::{
 };
 pub use programs::{Program, Programs};
 pub use range::{NDRange, Size};
+pub use runnable::{ModelKey, Parameter, Runnable, Takes};
 pub use stats::{Counters, Stats};
 pub use trilby_lowering::{Given, PORTABLE_GROUP_BYTES, Variant};
 pub use variants::Variants;

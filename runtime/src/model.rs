@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr, sync::Arc};
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Function, FunctionKind, Module, OpKind, Staged, stage::OpTree};
+use trilby_ir::{Function, FunctionKind, Module, OpKind, Staged, VerifyError, stage::OpTree};
 use trilby_lowering::CallGraph;
 
 use crate::{Error, HostCode, Kernel, Result};
@@ -31,6 +31,19 @@ impl Model {
     #[doc(hidden)]
     pub fn new<S>(module: &Staged<S>) -> Self {
         Self(Arc::new(Module::clone(module)))
+    }
+
+    /// The model that has this IR, unless that breaks a rule of its stage.
+    ///
+    /// # Panics
+    /// It may, if a function uses the id of another function's block or op.
+    pub fn from_module(mut module: Module) -> Result<Self> {
+        let invalid = |error: VerifyError| Error::InvalidIr(error.to_string());
+        module.verify().map_err(invalid)?;
+        // Editing a function's public parts can leave its record of definitions and bodies stale. A copy has it anew.
+        module.functions.values_mut().for_each(|function| *function = function.compacted());
+        module.verify().map_err(invalid)?;
+        Ok(Self(Arc::new(module)))
     }
 
     /// The name of the function.

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::EntityRef;
 use trilby_ir::{
     Function, FunctionId, FunctionKind, Module, OpData, OpKind, Staged, Type, Value, mnemonic,
     stage::OpTree,
@@ -96,7 +96,7 @@ impl Model {
             )));
         }
         // The entry has to stay last, so the new functions go first.
-        let (mut functions, mut added, mut calls) = (PrimaryMap::new(), Vec::new(), Vec::new());
+        let (mut module, mut added, mut calls) = (Module::default(), Vec::new(), Vec::new());
         for (id, function) in &self.0.functions {
             for position in function.all_ops() {
                 let op = Op { function, data: &function[position] };
@@ -109,20 +109,21 @@ impl Model {
                 }
                 let known = added.iter().find(|(known, _)| Arc::ptr_eq(known, &model.0));
                 let callee = known.map(|(_, callee)| *callee).unwrap_or_else(|| {
-                    let callee = append(&mut functions, &model.0);
-                    functions[callee].kind = FunctionKind::Builtin;
+                    let callee = module.link(&model.0);
+                    module.functions[callee].kind = FunctionKind::Builtin;
                     added.push((model.0.clone(), callee));
                     callee
                 });
                 calls.push((id, position, callee));
             }
         }
-        let first = functions.len();
-        append(&mut functions, &self.0);
+        let first = module.functions.len();
+        module.link(&self.0);
         for (id, position, callee) in calls {
-            functions[FunctionId::new(first + id.index())][position].kind = OpKind::Call(callee);
+            module.functions[FunctionId::new(first + id.index())][position].kind =
+                OpKind::Call(callee);
         }
-        let tree = Staged::<OpTree>::verify(Module { stage: self.0.stage, functions });
+        let tree = Staged::<OpTree>::verify(module);
         Ok(Self::new(&tree.map_err(|error| Error::InvalidIr(error.to_string()))?))
     }
 
@@ -144,19 +145,4 @@ impl Model {
         }
         Ok(self.staged())
     }
-}
-
-/// Adds the functions of `module`, and gives its entry.
-fn append(functions: &mut PrimaryMap<FunctionId, Function>, module: &Module) -> FunctionId {
-    let first = functions.len();
-    let moved = |id: FunctionId| FunctionId::new(first + id.index());
-    for mut function in module.functions.values().cloned() {
-        for op in function.all_ops() {
-            if let OpKind::Call(callee) = &mut function[op].kind {
-                *callee = moved(*callee);
-            }
-        }
-        functions.push(function);
-    }
-    moved(module.entry_id())
 }

@@ -141,7 +141,7 @@ impl AcceleratorBuilder {
 
     fn over(self, backend: Box<dyn backend::Backend>) -> Accelerator {
         let output = Output::new(self.writer, self.log_limit);
-        let (counters, kernels, functions, tuning) = Default::default();
+        let (counters, kernels, models, functions, tuning) = Default::default();
         let (options, dump) = (self.options, Dump::from_env().transpose());
         let planner = (self.fusion.map_or_else(switches::fusion, Ok)).and_then(|fuses| {
             // Each dispatch has its own time, and its own outputs to poison.
@@ -154,6 +154,7 @@ impl AcceleratorBuilder {
             options,
             dump,
             kernels,
+            models,
             functions,
             planner,
             tuning,

@@ -9,11 +9,14 @@ use std::{any::TypeId, fmt, hash::Hash, sync::Arc, time::Duration};
 
 pub use builder::AcceleratorBuilder;
 use bytemuck::Pod;
+use trilby_ir::{Staged, stage::OpTree};
 use trilby_runtime::graph::Planner;
-use trilby_runtime::{Counters, Kernel, KernelOfCall, Options, Output, Registry, fork::Epoch};
+use trilby_runtime::{
+    Counters, Kernel, KernelOfCall, ModelKey, Options, Output, Registry, Runnable, fork::Epoch,
+};
 
 use crate::{
-    Backend, Buffer, Call, CodeGenerator, Model, NDRange, Result, Stats, backend,
+    Backend, Buffer, Call, CodeGenerator, Model, NDRange, Result, Stats, backend, call::Origin,
     compute::Function, inspect::Dump,
 };
 
@@ -31,6 +34,8 @@ struct Shared {
     options: Options,
     dump: Option<Result<Dump>>,
     kernels: Registry<TypeId, Arc<Kernel>>,
+    /// The kernels of models, each with the key that it is kept under.
+    models: Registry<ModelKey, (ModelKey, Arc<Kernel>)>,
     functions: Registry<TypeId, Function>,
     planner: Result<Planner>,
     tuning: tuning::Tuning,
@@ -143,22 +148,32 @@ impl Accelerator {
         range: NDRange,
         call: &'c Call<'_>,
     ) -> Result<Option<backend::KernelCall<'c>>> {
-        call.checked(
-            self.kernel(&call.source())?,
-            range,
-            &self.shared.counters,
-            &self.shared.output,
-        )
+        let kernel = match call.origin() {
+            Origin::Rust(source) => self.kernel(&source)?,
+            Origin::Model(model) => self.kernel_of_model(model)?,
+        };
+        call.checked(kernel, range, &self.shared.counters, &self.shared.output)
     }
 
     #[inline]
     pub(crate) fn kernel(&self, source: &(impl KernelOfCall + ?Sized)) -> Result<&Arc<Kernel>> {
-        let reflect = || {
-            let run = |tree, pass: &Pass| pass(Model::new(&tree))?.in_place_of(&tree);
-            let tree = self.shared.passes.iter().try_fold(source.reflect()?, run)?;
-            Kernel::with_options(tree, self.shared.options)
-        };
+        let reflect = || self.after_passes(source.reflect()?, self.shared.options);
         self.once(&self.shared.kernels, source.id(), self.shared.options.has_passes, reflect)
+    }
+
+    #[inline]
+    fn kernel_of_model(&self, model: &Runnable) -> Result<&Arc<Kernel>> {
+        let options = Options { is_dynamic: true, ..self.shared.options };
+        let make = || Ok((model.key().clone(), self.after_passes(model.tree().clone(), options)?));
+        let (key, kernel) =
+            self.once(&self.shared.models, model.key().clone(), options.has_passes, make)?;
+        model.share_key(key);
+        Ok(kernel)
+    }
+
+    fn after_passes(&self, tree: Staged<OpTree>, options: Options) -> Result<Arc<Kernel>> {
+        let run = |tree, pass: &Pass| pass(Model::new(&tree))?.in_place_of(&tree);
+        Kernel::with_options(self.shared.passes.iter().try_fold(tree, run)?, options)
     }
 
     /// The value for `key` in one of the accelerator's registries. If `make` calls the user's code,

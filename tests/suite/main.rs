@@ -39,6 +39,7 @@ mod limits;
 mod load;
 mod maths;
 mod methods;
+mod models;
 mod names;
 mod operators;
 mod passes;

@@ -20,7 +20,7 @@ use trilby_runtime::{
 pub enum DebugMode {
     /// Calls the Rust function for one work-item after another, so that a debugger can follow it.
     /// It uses the host's maths library and overflow checks, and refuses barriers, group memory
-    /// and warp operations.
+    /// and warp operations. A kernel that was made of a model has no Rust function, and is interpreted.
     Native,
     /// Interprets the lowered form.
     Interpret,
@@ -36,6 +36,8 @@ pub enum DebugMode {
 pub struct Debug {
     mode: DebugMode,
     runner: Box<dyn Backend>,
+    /// What `Native` mode has for the kernels without a Rust function.
+    stand_in: Option<Interpreter>,
     computer: Computer,
     /// The last stage to print.
     printed: Option<Stage>,
@@ -58,9 +60,19 @@ impl Debug {
         Self {
             mode,
             runner,
+            stand_in: (mode == DebugMode::Native).then(|| Interpreter::new(Stage::Lowered)),
             computer: Computer::new(compute_mode),
             printed,
             seen: Mutex::default(),
+        }
+    }
+
+    fn runner_for(&self, call: &KernelCall<'_>) -> &dyn Backend {
+        match &self.stand_in {
+            Some(interpreter) if call.kernel().options().is_dynamic && !call.is_fused() => {
+                interpreter
+            }
+            _ => &*self.runner,
         }
     }
 
@@ -108,7 +120,7 @@ impl Backend for Debug {
 
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         self.print_once(call.kernel(), call.output())?;
-        self.runner.dispatch_kernel(range, call)
+        self.runner_for(&call).dispatch_kernel(range, call)
     }
 
     fn dispatch_compute(&self, call: ComputeCall<'_>) -> Result<()> {
@@ -117,6 +129,6 @@ impl Backend for Debug {
     }
 
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
-        self.runner.prepare(range, call)
+        self.runner_for(&call).prepare(range, call)
     }
 }

@@ -49,6 +49,18 @@ pub fn damaged_text(seed: u64) -> String {
     text
 }
 
+/// The random kernel of this seed, less some of its stores, checks, barriers and words of messages. It is still well
+/// typed, so far more of these run than of the damaged texts.
+pub fn weakened_text(seed: u64) -> String {
+    let (random, text) = (&mut Rng::with_seed(seed), Case::random(seed).to_string());
+    let odds = random.u8(2..16);
+    let is_lost = |line: &&str| {
+        let op = line.split_whitespace().next().unwrap_or_default();
+        ["store", "copy", "check", "barrier", "message", "emit"].contains(&op)
+    };
+    text.split_inclusive('\n').filter(|line| !is_lost(line) || random.u8(..odds) != 0).collect()
+}
+
 fn damage(text: &str, random: &mut Rng) -> String {
     let is_part = |c: char| c.is_alphanumeric() || "_.%^@!#-".contains(c);
     let mut words: Vec<&str> = text

@@ -6,6 +6,7 @@ mod compare;
 mod damage;
 mod data;
 mod generate;
+mod hardened;
 mod lanes;
 pub mod scale;
 mod shrink;
@@ -13,7 +14,8 @@ mod text;
 
 pub use case::Case;
 pub use compare::{Mismatch, Tally, Targets};
-pub use damage::damaged_text;
+pub use damage::{damaged_text, weakened_text};
+pub use hardened::check_hardened;
 pub use lanes::LaneInterpreter;
 pub use shrink::shrink;
 pub use text::check_text;

@@ -3,13 +3,17 @@
 use std::{error::Error, fs, ops::Range, panic, path::PathBuf, process::ExitCode, time::Instant};
 
 use lexopt::prelude::*;
-use trilby_fuzz::{Case, Tally, Targets, check_kernel, check_text, damaged_text, scale};
+use trilby_fuzz::{
+    Case, Tally, Targets, check_hardened, check_kernel, check_text, damaged_text, scale,
+    weakened_text,
+};
 use trilby_runtime::Backend;
 
 const USAGE: &str = "\
 usage: trilby-fuzz kernels FIRST..END [--gpu]   compare random kernels on the host, or on the GPU
        trilby-fuzz text FIRST..END              read, run and compile damaged IR text
        trilby-fuzz read FILE                    do the same with any text
+       trilby-fuzz hardened FIRST..END          run the damaged texts that `DynKernel::new` accepts
        trilby-fuzz scale PATTERN OPS GENERATOR  measure the time and memory to compile a long kernel
        trilby-fuzz show SEED                    print a random kernel
        trilby-fuzz damage SEED                  print a damaged text
@@ -62,6 +66,10 @@ fn run() -> Outcome<u64> {
             Ok(check_text(&text, seed % 4 == 0, tally)
                 .err()
                 .map(|mismatch| (mismatch.to_string(), text)))
+        }),
+        ["hardened", seeds] => campaign(range(seeds)?, |seed, tally| {
+            let text = if seed % 4 == 0 { weakened_text(seed) } else { damaged_text(seed) };
+            Ok(check_hardened(&text, tally).err().map(|mismatch| (mismatch.to_string(), text)))
         }),
         ["read", file] => {
             let checked = check_text(&fs::read_to_string(file)?, true, &mut Tally::new());

@@ -146,7 +146,7 @@ fn clear_variables(function: &mut Function) {
 
 /// Whether nothing is left open in its results, as the order of atomics, a NaN's bits and a message
 /// that lacks words are.
-fn is_determinate(kernel: &Kernel) -> bool {
+pub(crate) fn is_determinate(kernel: &Kernel) -> bool {
     let entry = kernel.ssa().entry();
     let is_open = |op: &OpData| match op.kind {
         OpKind::Atomic(..) | OpKind::Address => true,
@@ -161,7 +161,7 @@ fn is_determinate(kernel: &Kernel) -> bool {
     !entry.fast_math && !ops().any(is_open) && announced <= emitted
 }
 
-fn takes_little(kernel: &Kernel) -> bool {
+pub(crate) fn takes_little(kernel: &Kernel) -> bool {
     let entry = kernel.ssa().entry();
     entry.params().iter().map(|&param| entry.ty(param)).all(|ty| {
         ty.pointee()

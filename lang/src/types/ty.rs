@@ -257,7 +257,7 @@ impl Ty {
     }
 
     /// How it is stored.
-    pub(crate) fn memory(&self) -> Type {
+    pub fn memory(&self) -> Type {
         match self {
             Self::Scalar(scalar) | Self::Atomic(scalar) => (*scalar).into(),
             Self::Ref(pointee) if pointee.is_empty() => Self::unit().memory(),

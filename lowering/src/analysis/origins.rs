@@ -77,6 +77,11 @@ impl Origins {
         origins
     }
 
+    /// The parameters, variables, group memory and tables that `reference` may point into.
+    pub fn roots(&self, reference: Value) -> &[Value] {
+        &self.roots[reference]
+    }
+
     pub fn may_point_into(&self, reference: Value, root: Value) -> bool {
         self.roots[reference].contains(&root)
     }

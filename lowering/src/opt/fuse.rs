@@ -48,7 +48,8 @@ pub fn member_at(location: &Location) -> Option<(usize, Location)> {
     let chain: Vec<&Location> = location.chain().collect();
     let (member, calls) = chain.split_last().filter(|(last, _)| last.file() == MEMBERS)?;
     let alone = calls.iter().map(|place| Location::new(place.file(), place.line(), place.column()));
-    Some((member.line() as usize - 1, alone.reduce(|place, call| place.inlined_at(&call))?))
+    let position = (member.line() as usize).checked_sub(1)?;
+    Some((position, alone.reduce(|place, call| place.inlined_at(&call))?))
 }
 
 /// Ends the current block by running a copy of `member`, and goes on in a new one.

@@ -6,7 +6,7 @@ use trilby_ir::{Bounds, Builder, Function, OpKind, Type, Value};
 use crate::rewrite::{self, Outcome};
 
 /// An array of more values than this is copied by a loop.
-const MAX_UNROLLED: u64 = 64;
+pub(crate) const MAX_UNROLLED: u64 = 64;
 
 pub(crate) fn run(function: &mut Function) {
     rewrite::each_op(function, |b, op| {
@@ -64,7 +64,7 @@ pub(crate) fn op_count(ty: &Type) -> u64 {
     within(ty.pointee().unwrap_or(ty))
 }
 
-fn value_count(ty: &Type) -> u64 {
+pub(crate) fn value_count(ty: &Type) -> u64 {
     match ty {
         Type::Struct(layout) => {
             layout.fields.iter().map(|field| value_count(&field.ty)).fold(0, u64::saturating_add)

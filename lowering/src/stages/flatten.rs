@@ -65,6 +65,11 @@ impl Flattener<'_> {
                 self.labelled(data.bodies[0], Exits { after, next_round: head });
             }
             OpKind::For => self.counted(&data),
+            // An op tree may declare group memory after a branch or a loop, which has ended the entry block here.
+            OpKind::Shared(_) if self.b.block != self.b.function.entry() => {
+                let entry = self.b.function.entry();
+                self.b.function[entry].ops.insert(0, op);
+            }
             _ => self.b.place(op),
         }
     }

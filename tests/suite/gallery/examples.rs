@@ -21,6 +21,8 @@ pub mod edges;
 #[cfg(feature = "num-complex")]
 #[path = "../../../examples/fft.rs"]
 pub mod fft;
+#[path = "../../../examples/formula/main.rs"]
+pub mod formula;
 #[path = "../../../examples/heal/main.rs"]
 pub mod heal;
 #[path = "../../../examples/life/main.rs"]

@@ -2,6 +2,7 @@
 
 mod edges;
 mod examples;
+mod formulas;
 mod life;
 
 use std::{fs, io, sync::OnceLock};

@@ -73,8 +73,10 @@ impl Explanation {
 /// package's folder, which may lie below that.
 fn read(file: &str) -> Option<String> {
     let starts = [env::current_dir().ok(), env::var_os("CARGO_MANIFEST_DIR").map(Into::into)];
-    let mut folders = starts.iter().flatten().flat_map(|start| start.ancestors());
-    folders.find_map(|folder| fs::read_to_string(folder.join(file)).ok())
+    let folders = starts.iter().flatten().flat_map(|start| start.ancestors());
+    // A model's text can name any path, and a device or a pipe may never end.
+    let mut files = folders.map(|folder| folder.join(file)).filter(|path| path.is_file());
+    files.find_map(|path| fs::read_to_string(path).ok())
 }
 
 /// The bytes of the word at `location`, or of the one character there, if `source` has that place.
