@@ -33,13 +33,15 @@ pub fn check_hardened(text: &str, tally: &mut Tally) -> Result<(), Mismatch> {
     };
     let expected = run("interpreter", &Interpreter::new(Stage::OpTree))?;
     let found = run("cpu", &Cpu::new(Compiler::default()))?;
+    // Damage can make an override differ from the code that it stands for.
+    let is_compared = is_determinate(&trial.kernel) && !text.contains("runs_on");
     match (expected, found) {
-        (Ok(expected), Ok(found)) if is_determinate(&trial.kernel) => {
+        (Ok(expected), Ok(found)) if is_compared => {
             count("hardened texts whose results are compared");
             guarded("cpu", || unequal(&expected, &found).map_or(Ok(()), Err))?;
         }
         (Ok(_), Err(Error::Fault(fault)))
-            if fault.kind() != FaultKind::TimeLimit && is_determinate(&trial.kernel) =>
+            if fault.kind() != FaultKind::TimeLimit && is_compared =>
         {
             guarded::<()>("cpu", || Err(format!("expected no fault, found {fault}")))?;
         }
