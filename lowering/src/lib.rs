@@ -4,7 +4,7 @@
 //! verifier runs after each step. No pass changes what a work-item computes, or adds or removes a fault.
 
 /// Runs the pass of a module, in a span that names it. After `?` the pass tells whether it changed the
-/// function, and after `=` it gives a new one.
+/// function, and after `=` it gives a new one. Each pass needs a folder in `filetests`.
 macro_rules! pass {
     ($name:ident(&mut $function:ident $(, $argument:expr)*)) => {{
         let function = &mut $function;
@@ -34,6 +34,8 @@ macro_rules! pass {
 mod analysis;
 mod cpu;
 pub mod entry;
+#[cfg(test)]
+mod filetests;
 mod gpu;
 mod harden;
 mod legalize;
@@ -47,7 +49,7 @@ mod watch;
 pub use analysis::{
     call_graph::{Access, CallGraph, Features},
     limits::{MAX_OPS, MAX_PRIVATE_BYTES, Refusal},
-    ranges::{Given, Reach},
+    ranges::{Given, Reach, max_trip_count},
 };
 pub use entry::{CodegenError, Entry, Param};
 pub use gpu::tensor_maps::TensorMap;

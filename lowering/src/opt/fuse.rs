@@ -1,6 +1,6 @@
-//! Makes one kernel of several: each work-item runs them one after another. Needs SSA whose checks
-//! are explicit. Whether that is right for some dispatches is for the caller to decide, from each
-//! kernel's [`crate::Reach`] in them.
+//! Kernel fusion: makes one kernel of several, in which each work-item runs them one after another. Needs SSA whose
+//! checks are explicit. Whether that is right for some dispatches is for the caller to decide, from each kernel's
+//! [`crate::Reach`] in them.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{stage::Ssa, *};
@@ -138,6 +138,7 @@ fn privatise(function: &mut Function, position: usize, run: u64) {
 /// Stores zeros in all that `place` refers to.
 fn clear(b: &mut Builder<'_>, place: Value) {
     match b.ty(place).pointee().expect("a place is a reference") {
+        empty if empty.size() == 0 => {}
         Type::Scalar(scalar) => {
             let zero = b.constant(*scalar, 0);
             b.store(place, zero);

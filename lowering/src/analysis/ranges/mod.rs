@@ -11,6 +11,7 @@ mod facts;
 mod form;
 mod plan;
 mod reach;
+mod trips;
 mod values;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -20,11 +21,12 @@ pub(crate) use plan::Plan;
 pub use reach::Reach;
 use reach::Reaches;
 use trilby_ir::*;
+pub use trips::max_trip_count;
 
-/// The greatest *small* integer. Sums of these fit 32 bits.
+/// The greatest *small* integer. The sum of two of these fits 32 bits.
 pub(crate) const SMALL: u64 = i32::MAX as u64;
 
-/// The most elements in a buffer.
+/// The most elements in a buffer, since the runtime keeps each below 2⁴⁰ bytes.
 const MAX_LEN: i128 = 1 << 40;
 
 /// What is known of a dispatch.
@@ -49,6 +51,8 @@ pub(crate) struct Ranges {
     /// Integers of 32 or 64 bits that are never negative or above [`SMALL`]. Where one is the sum,
     /// difference or product of two others, that does not wrap.
     pub small: Vec<Value>,
+    /// The headers of the loops that have a counter, each with the most rounds that it can begin.
+    pub trip_counts: Vec<(Block, u64)>,
 }
 
 impl Plan {
@@ -128,7 +132,7 @@ struct Walk<'a> {
     bounded: EntitySet<Block>,
     /// For a parameter with several entries: how many have been seen, and what they give it.
     arriving: SecondaryMap<Value, Option<(usize, Interval)>>,
-    /// By axis, then by query.
+    /// The forms of the ids and sizes, by axis and then by query.
     answers: Vec<[Form; 6]>,
     ranges: Ranges,
 }
