@@ -37,6 +37,7 @@ pub mod entry;
 #[cfg(test)]
 mod filetests;
 mod gpu;
+mod harden;
 mod legalize;
 mod opt;
 mod pipeline;
@@ -52,6 +53,7 @@ pub use analysis::{
 };
 pub use entry::{CodegenError, Entry, Param};
 pub use gpu::tensor_maps::TensorMap;
+pub use harden::{group_params, harden};
 pub use opt::{
     fuse::{Member, fuse, member_at},
     specialise::{Facts, Specialiser, VECTOR_BYTES, Variant},
