@@ -8,7 +8,8 @@ use syn::{ext::IdentExt, spanned::Spanned, *};
 use crate::{
     derived,
     describe::quiet,
-    source_file::{Method, SourceFile},
+    source_file::SourceFile,
+    unmarked::{self, Method},
 };
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
@@ -34,7 +35,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let (name, quiet, probes) = (&item.ident, quiet(), probes());
     let (file, first) = (SourceFile::read(), derived::compared_first(&item.data));
     let (derived, unbounded) = (derived::beside_device_type(item, &file)?, unbounded_impls(item));
-    let unmarked = file.unmarked_methods(name).into_iter().map(|Method { name, takes: (is_reference, is_unique) }| {
+    let unmarked = unmarked::methods(name).into_iter().map(|Method { name, takes: (is_reference, is_unique) }| {
         quote!(::trilby::__private::Hidden::written(#name, #is_reference, #is_unique))
     });
     Ok(quote! {

@@ -28,6 +28,7 @@ mod shadowing;
 mod source_file;
 mod standard;
 mod traits;
+mod unmarked;
 mod unroll;
 
 use proc_macro::TokenStream;

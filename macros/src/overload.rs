@@ -68,6 +68,12 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     if is_one_of(&path.segments[0].ident, &["crate", "self", "super"]) {
         return Ok(None);
     }
+    // A macro could write a provided method such as `ne`, or hide the method that tells the trait.
+    if let Some(ImplItem::Macro(call)) =
+        block.items.iter().find(|it| matches!(it, ImplItem::Macro(_)))
+    {
+        return Err(crate::device::hidden_items(call));
+    }
     if UNSUPPORTED.iter().any(|(name, method)| ident == name && has(method)) {
         let message = "device code cannot use this trait of your own type; write a method";
         return Err(Error::new_spanned(path, message));

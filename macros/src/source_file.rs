@@ -9,13 +9,6 @@ pub type Derives = Punctuated<Path, Token![,]>;
 /// The text of the file in which the derive is being expanded.
 pub struct SourceFile(String);
 
-/// A method that takes `self`.
-pub struct Method<'a> {
-    pub name: &'a str,
-    /// Whether it takes a reference, and whether that is unique.
-    pub takes: (bool, bool),
-}
-
 impl SourceFile {
     pub fn read() -> Self {
         let path = Span::call_site().unwrap().local_file();
@@ -46,29 +39,6 @@ impl SourceFile {
         }
         Some(all)
     }
-
-    /// The methods in the file's inherent `impl`s of `ty` that have no `#[device]`. This only ever leads to a
-    /// refusal, so it need not be exact.
-    pub fn unmarked_methods(&self, ty: &Ident) -> Vec<Method<'_>> {
-        let (Self(text), ty) = (self, ext::IdentExt::unraw(ty).to_string());
-        let blocks = words(text, "impl").filter_map(|(before, after)| {
-            let attributes = &before[before.rfind([';', '{', '}']).unwrap_or(0)..];
-            let (header, rest) = after.split_once('{')?;
-            let has = |text, word| words(text, word).next().is_some();
-            let is_item = !header.contains(')') || header.contains("where");
-            (is_item && has(header, &ty) && !has(header, "for") && !has(attributes, "device"))
-                .then(|| block(rest))
-        });
-        let methods = blocks.flat_map(|block| words(block, "fn")).filter_map(|(_, after)| {
-            let signature = after.trim_start().trim_start_matches("r#");
-            let (name, rest) = signature.split_once(|c| !is_in_word(c))?;
-            let (receiver, _) = words(rest.split(['{', ';']).next()?, "self").next()?;
-            let receiver = receiver.rsplit('(').next()?;
-            let is_reference = receiver.contains('&');
-            Some(Method { name, takes: (is_reference, is_reference && receiver.contains("mut")) })
-        });
-        methods.collect()
-    }
 }
 
 /// The paths in `list`, if it has nothing else.
@@ -84,23 +54,6 @@ fn last_line(text: &str) -> Option<(&str, &str)> {
     Some((&text[..text.len() - line.len()], line))
 }
 
-fn is_in_word(c: char) -> bool {
+pub fn is_in_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
-}
-
-/// What is before and after each `word` in `text`.
-fn words<'t>(text: &'t str, word: &str) -> impl Iterator<Item = (&'t str, &'t str)> {
-    let around =
-        text.match_indices(word).map(move |(at, _)| (&text[..at], &text[at + word.len()..]));
-    around.filter(|(before, after)| !before.ends_with(is_in_word) && !after.starts_with(is_in_word))
-}
-
-/// `text` up to the brace that closes the one before it.
-fn block(text: &str) -> &str {
-    let mut depth = 1;
-    let end = text.find(|c| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        depth == 0
-    });
-    &text[..end.unwrap_or(text.len())]
 }
