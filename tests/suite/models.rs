@@ -61,6 +61,9 @@ fn all_kinds(
     for counter in total {
         counter.fetch_add(sum, Relaxed);
     }
+    if let Some(counter) = total.get(i) {
+        counter.fetch_add(1, Relaxed);
+    }
 }
 
 #[device]
@@ -132,7 +135,7 @@ fn every_kind_of_argument() {
             Arg::buffer_mut(total.slice_mut(1..)),
         ])?;
         a.dispatch_kernel(NDRange::new(2), call)?;
-        assert_eq!((grid.to_vec()?, total.to_vec()?), (vec![0, 121, 0, 142], vec![0, 63]));
+        assert_eq!((grid.to_vec()?, total.to_vec()?), (vec![0, 121, 0, 142], vec![0, 64]));
         Ok(())
     });
 }
@@ -204,7 +207,10 @@ fn arguments_are_checked() -> Result<()> {
     refuses(vec![], &format!("{first} was given nothing"));
     refuses(vec![Arg::value(1f64)], &format!("{first} was given `f64`"));
     refuses(vec![Arg::value([1f32])], &format!("{first} was given `[f32; 1]`"));
-    refuses(vec![Arg::value(&1f32)], &format!("{first} was given `&f32`, which holds a reference"));
+    refuses(
+        vec![Arg::value([&1f32])],
+        &format!("{first} was given `[&f32; 1]`, which holds a reference"),
+    );
     refuses(vec![Arg::buffer(&x)], &format!("{first} was given a buffer of `f32`"));
     refuses(vec![one(), Arg::buffer(&words)], &format!("{second} was given a buffer of `u32`"));
     refuses(
@@ -323,6 +329,23 @@ fn what_was_never_set_is_zero() {
         let kernel = DynKernel::new(&text("%out: &[u64]", &body)).unwrap();
         everywhere(|a| run(a, &kernel).map(|out| assert_eq!(out, [7, 0], "{body}")));
     }
+}
+
+#[test]
+fn a_tag_guards_only_its_own_branch() {
+    let reaching = |comparison: &str| {
+        let body = format!(
+            "%tag = variable u64 : &u64\n%held = variable &u64 : &&u64\n%zero = const 0 : u64\nstore %tag, %zero
+             %0 = lt %n, %m : bool\nif %0 {{\n%1 = index %out, %n : &u64\nstore %held, %1
+             %one = const 1 : u64\nstore %tag, %one\n}}
+             %2 = load %tag : u64\n%3 = {comparison} %2, %zero : bool
+             if %3 {{\n%4 = load %held : &u64\natomic store relaxed %4, %n\n}}"
+        );
+        DynKernel::new(&text("%n: u64, %m: u64, %out: &[u64]", &body))
+    };
+    reaching("ne").unwrap();
+    assert_error(reaching("eq"), &["never set"]);
+    assert_error(reaching("ge"), &["never set"]);
 }
 
 #[test]

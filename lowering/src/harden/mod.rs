@@ -4,6 +4,7 @@
 //! type. What is left are the ops with a precondition, which this file treats; variables that are read before they are
 //! set, in `unset`; and accesses to the wrong kind of memory, in `places`.
 
+mod guarded;
 mod places;
 mod unset;
 
@@ -130,9 +131,10 @@ fn drop_precondition(function: &mut Function, op: Op) {
 fn ends_in_fault(function: &Function, ops: &[Op]) -> bool {
     fn goes_on(function: &Function, op: &OpData) -> bool {
         let mut nested = op.bodies.iter().flat_map(|&body| &function[body].ops);
-        !(op.kind.is_terminator() || op.kind.is_rendezvous())
-            && !matches!(op.kind, OpKind::Message(_) | OpKind::Poll | OpKind::Loop)
-            && nested.all(|&op| goes_on(function, &function[op]))
+        let interrupts = op.kind.is_terminator()
+            || op.kind.is_rendezvous()
+            || matches!(op.kind, OpKind::Message(_) | OpKind::Poll | OpKind::Loop);
+        !interrupts && nested.all(|&op| goes_on(function, &function[op]))
     }
     let faults = |op: &OpData| match op.kind {
         OpKind::Check(_) => function.constant(op.operands[0]) == Some(0),

@@ -6,7 +6,7 @@ use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::*;
 
-use super::has_part;
+use super::{guarded::unguarded, has_part};
 use crate::{
     MAX_OPS, Refusal,
     stages::copies::{MAX_UNROLLED, value_count},
@@ -39,11 +39,11 @@ pub(super) fn fill(
 
 /// The types of the references and slices that `ssa` could use without having set them, unless [`fill`] did.
 pub(super) fn exposed(ssa: &Function) -> FxHashSet<Type> {
-    let mut types = FxHashSet::default();
+    let (mut types, unguarded) = (FxHashSet::default(), unguarded(ssa));
     for op in ssa.all_ops().into_iter().map(|op| &ssa[op]) {
         let ty = match &op.kind {
             OpKind::Variable(ty) => ty,
-            OpKind::Undefined => ssa.ty(op.results[0]),
+            OpKind::Undefined if unguarded.contains(&op.results[0]) => ssa.ty(op.results[0]),
             _ => continue,
         };
         has_part(ty, false, &mut |part| {
