@@ -1,20 +1,33 @@
 //! Runs a test on each backend, and checks the IR of each kernel that the test dispatches.
+//! The conformance cases may use only the items that `tests/conformance/harness.rs` has too.
 
+pub use core::prelude::v1::{test as tensor_test, test as warp_test};
 use std::{
     collections::HashSet,
-    env,
-    fmt::Debug,
-    io::{self, Write},
+    env, io,
     panic::{self, AssertUnwindSafe},
     sync::{Mutex, OnceLock},
 };
 
-use trilby::{Error, Fault, Model, Result, Stage, backend::KernelCall, bytemuck::Pod, prelude::*};
+use trilby::{
+    AcceleratorBuilder, ComputeMode, Model, Result, Stage, backend::KernelCall, prelude::*,
+};
+pub use trilby_conformance::support::*;
 use trilby_cpu::{Compiler, Cpu};
 use trilby_fuzz::LaneInterpreter;
 use trilby_ir::Module;
 use trilby_lowering::{Masks, Target, VectorUnit, coarsened};
 use trilby_runtime::{CodeCache, Variants};
+
+pub use crate::tensors::small_gpus::as_sm_75;
+
+/// Adds the tests in this file of the folder `internal` to a module of the conformance cases.
+macro_rules! internal {
+    ($file:literal) => {
+        include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/internal/", $file));
+    };
+}
+pub(crate) use internal;
 
 pub const NATIVE: Backend = Backend::Debug(DebugMode::Native);
 pub const CPU: Target = Compiler::CRANELIFT.target();
@@ -43,19 +56,42 @@ pub fn compiled() -> Vec<Backend> {
     [Backend::Cpu].into_iter().chain(gpu()).collect()
 }
 
+/// Every backend and stage whose work-items run side by side.
+pub fn without_native() -> Vec<Backend> {
+    backends().into_iter().filter(|&backend| backend != NATIVE).collect()
+}
+
 /// The GPU, if there is one. With `TRILBY_BACKEND=cuda` there must be.
 pub fn gpu() -> Option<Backend> {
+    find_gpu().ok()
+}
+
+/// The same, for a test that says so if there is none.
+pub fn gpu_or_skip() -> Option<Backend> {
+    find_gpu().inspect_err(|error| skip("on the GPU", error)).ok()
+}
+
+fn find_gpu() -> Result<Backend> {
     // It is kept, since a context takes longer to make than most tests take to run.
-    static FIRST: OnceLock<Option<Accelerator>> = OnceLock::new();
+    static FIRST: OnceLock<Result<Accelerator>> = OnceLock::new();
     let asked = env::var("TRILBY_BACKEND").ok().and_then(|name| name.parse().ok());
     let asked = asked.filter(|backend| matches!(backend, Backend::Cuda(_)));
     let backend = asked.unwrap_or(Backend::Cuda(0));
-    let skip = |error: &Error| {
-        assert!(asked.is_none(), "a GPU was asked for: {error}");
-        // Written directly, since the test runner hides what `eprintln!` prints.
-        _ = writeln!(io::stderr(), "skipped the GPU in every test: {error}");
+    let open = || {
+        Accelerator::new(backend).inspect_err(|error| {
+            assert!(asked.is_none(), "a GPU was asked for: {error}");
+            skip("and every other test on the GPU", error);
+        })
     };
-    FIRST.get_or_init(|| Accelerator::new(backend).inspect_err(skip).ok()).as_ref().map(|_| backend)
+    FIRST.get_or_init(open).as_ref().map(|_| backend).map_err(Clone::clone)
+}
+
+pub fn build(backend: Backend, builder: AcceleratorBuilder) -> Accelerator {
+    builder.backend(backend).build().unwrap()
+}
+
+fn quiet() -> AcceleratorBuilder {
+    Accelerator::builder().writer(io::sink())
 }
 
 pub fn everywhere(test: impl Fn(&Accelerator) -> Result<()>) {
@@ -66,9 +102,60 @@ pub fn everywhere(test: impl Fn(&Accelerator) -> Result<()>) {
 
 /// For kernels whose work-items run side by side.
 pub fn in_groups(test: impl Fn(&Accelerator) -> Result<()>) {
-    on(backends().into_iter().filter(|&backend| backend != NATIVE), &test);
+    on(without_native(), &test);
     as_variants(&test);
     in_lanes(test);
+}
+
+/// The interpreter, which checks for races, beside a run on the compiled backends.
+pub fn in_checker(test: impl Fn(&Accelerator) -> Result<()>) {
+    on([Backend::Interpreter], test);
+}
+
+/// The GPU, for work that would take the others too long.
+pub fn on_gpu(test: impl Fn(&Accelerator) -> Result<()>) {
+    on(gpu(), test);
+}
+
+/// The GPU, if there is one, with the code that an A100 would get.
+pub fn as_sm_80(test: impl Fn(&Accelerator) -> Result<()>) {
+    #[cfg(feature = "cuda")]
+    if let Some(Backend::Cuda(ordinal)) = gpu() {
+        let cuda = trilby_cuda::Cuda::with_architecture(ordinal, "sm_80".parse().unwrap()).unwrap();
+        attempt(&Accelerator::with_backend(cuda), "the GPU as sm_80", &test);
+    }
+    _ = test;
+}
+
+/// Every backend, and every pair of a kernel's mode with a compute function's.
+pub fn in_every_mode(test: impl Fn(&Accelerator) -> Result<()>) {
+    on(backends(), &test);
+    for backend in backends().into_iter().filter(|it| matches!(it, Backend::Debug(_))) {
+        for mode in [ComputeMode::Interpret, ComputeMode::Compiled] {
+            let accelerator = quiet().backend(backend).compute_mode(mode).build().unwrap();
+            attempt(&accelerator, &format!("{backend:?} and {mode:?}"), &test);
+        }
+    }
+}
+
+/// The backends that fuse. The interpreter among them finds any race that fusing has made.
+pub fn where_fused(test: impl Fn(&Accelerator) -> Result<()>) {
+    attempt(&fusing_interpreter(), "fused kernels, interpreted", &test);
+    on(compiled(), test);
+}
+
+pub fn fusing_interpreter() -> Accelerator {
+    struct Fusing(Box<dyn backend::Backend>, backend::Target);
+    impl backend::Backend for Fusing {
+        fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
+            self.0.dispatch_kernel(range, call)
+        }
+
+        fn target(&self) -> Option<&backend::Target> {
+            Some(&self.1)
+        }
+    }
+    quiet().build_with(Fusing(Backend::Interpreter.open().unwrap(), gpu_target("sm_90")))
 }
 
 /// Interprets the variants that a GPU would run, which checks all that they take as known. Where
@@ -117,11 +204,14 @@ pub fn in_narrow_lanes(test: impl Fn(&Accelerator) -> Result<()>) {
     }
 }
 
+/// Only a missing GPU may leave `backends` empty, and the test then says that it skipped.
 pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerator) -> Result<()>) {
+    let backends = Vec::from_iter(backends);
+    assert!(!backends.is_empty() || gpu_or_skip().is_none(), "the test has no backend to run on");
     for backend in backends {
         let accelerator = match backend {
             Backend::Interpreter => Accelerator::with_backend(Inspector::default()),
-            _ => Accelerator::builder().backend(backend).writer(io::sink()).build().unwrap(),
+            _ => build(backend, quiet()),
         };
         attempt(&accelerator, &format!("{backend:?}"), &test);
     }
@@ -134,7 +224,7 @@ pub fn is_only_gpu() -> bool {
 
 pub fn attempt(accelerator: &Accelerator, name: &str, test: impl Fn(&Accelerator) -> Result<()>) {
     if is_only_gpu() && !accelerator.name().starts_with("cuda") {
-        return;
+        return skip("on the host", "ONLY_GPU is set");
     }
     match panic::catch_unwind(AssertUnwindSafe(|| {
         test(accelerator).and_then(|()| accelerator.synchronize())
@@ -143,65 +233,6 @@ pub fn attempt(accelerator: &Accelerator, name: &str, test: impl Fn(&Accelerator
         Err(_) => panic!("the test failed on {name}"),
     }
 }
-
-/// The contents of a buffer of `len` zeros after `dispatch`.
-pub fn output<T: Pod>(
-    accelerator: &Accelerator,
-    len: usize,
-    dispatch: impl FnOnce(&mut Buffer<T>) -> Result<()>,
-) -> Result<Vec<T>> {
-    let mut buffer = accelerator.zeros(len)?;
-    dispatch(&mut buffer)?;
-    buffer.to_vec()
-}
-
-/// The fault of a dispatch, from wherever the backend reports it.
-#[track_caller]
-pub fn fault(accelerator: &Accelerator, dispatched: Result<()>) -> Fault {
-    match dispatched.and_then(|()| accelerator.synchronize()) {
-        Err(Error::Fault(fault)) => fault,
-        other => panic!("expected a fault, got {other:?}"),
-    }
-}
-
-#[track_caller]
-pub fn assert_error<T: Debug>(result: Result<T>, parts: &[&str]) {
-    let text = result.expect_err("expected an error").to_string();
-    assert!(parts.iter().all(|part| text.contains(part)), "{text:?} lacks one of {parts:?}");
-}
-
-/// Declares a test that runs `body` as one work-item on every backend, and as plain Rust, and
-/// compares what they leave in `out`. `input` is once in a buffer, and once a constant that is folded.
-macro_rules! like_rustc {
-    ($(fn $name:ident($input:ident: [$in:ty] = $values:expr, $out:ident: [$ty:ty; $len:expr]) $body:block)*) => {$(
-        #[test]
-        fn $name() {
-            #[device]
-            #[allow(unused_variables)]
-            fn case($input: &[$in], $out: &mut [$ty]) $body
-            #[kernel]
-            fn loaded(input: &[$in], out: &mut [$ty]) { case(input, out) }
-            #[kernel]
-            fn folded(out: &mut [$ty]) { case(&$values, out) }
-
-            let (values, mut expected): (&[$in], _) = (&$values, [<$ty>::default(); $len]);
-            case(values, &mut expected);
-            assert_ne!(expected, [<$ty>::default(); $len], "the case writes something");
-            $crate::harness::everywhere(|a| {
-                let input = a.buffer(values)?;
-                let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), loaded::with(&input, out));
-                assert_eq!($crate::harness::output(a, $len, |out| run(out))?, expected);
-                Ok(())
-            });
-            $crate::harness::on($crate::harness::compiled(), |a| {
-                let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), folded::with(out));
-                assert_eq!($crate::harness::output(a, $len, |out| run(out))?, expected);
-                Ok(())
-            });
-        }
-    )*};
-}
-pub(crate) use like_rustc;
 
 /// The interpreter, after a look at each new kernel.
 struct Inspector {

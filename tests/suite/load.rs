@@ -169,7 +169,10 @@ fn a_gpu_that_is_out_of_memory_gives_an_error_and_goes_on() {
     on(gpu(), |a| {
         let (table, mut sums) = (a.buffer(&[5])?, a.buffer(&[1, 1])?);
         // A host that promises only what it has refuses this itself.
-        let Ok(vast) = a.zeros(100 << 30) else { return Ok(()) };
+        let Ok(vast) = a.zeros(100 << 30) else {
+            crate::harness::skip("on the GPU", "the host refuses a buffer of 400 GiB");
+            return Ok(());
+        };
         let refused = a.dispatch_kernel(NDRange::new(2), add::with(&vast, 0, &mut sums));
         assert_error(refused, &["out of memory", "on the device"]);
         a.dispatch_kernel(NDRange::new(2), add::with(&table, 0, &mut sums))?;

@@ -5,8 +5,6 @@
 mod even;
 mod extremes;
 
-use std::io::Write;
-
 use trilby::{
     Result,
     algorithms::*,
@@ -14,12 +12,18 @@ use trilby::{
     prelude::*,
 };
 
-use crate::harness::{assert_error, compiled, fault, gpu, in_groups, on, output};
+use crate::harness::{
+    assert_error, compiled, fastrand, fault, in_checker, in_groups, on, output, warp_test,
+};
+
+crate::harness::internal!("algorithms.rs");
 
 /// Runs `test` on the interpreter with the `small` cases, and on compiled backends with all.
 fn sized<C: Copy>(small: &[C], large: &[C], test: impl Fn(&Accelerator, C) -> Result<()>) {
-    on([Backend::Interpreter], |a| small.iter().try_for_each(|&case| test(a, case)));
     on(compiled(), |a| small.iter().chain(large).try_for_each(|&case| test(a, case)));
+    if !small.is_empty() {
+        in_checker(|a| small.iter().try_for_each(|&case| test(a, case)));
+    }
 }
 
 fn random<T: Pod>(len: usize) -> Vec<T> {
@@ -83,7 +87,7 @@ fn check_prefixes<T: DeviceType + Pod + std::fmt::Debug>(
     Ok(())
 }
 
-#[test]
+#[warp_test]
 fn sums_of_any_length() {
     sized(&[0, 1, 9217], &[9216, 16384, 16385, 700_001], |a, len| {
         check_prefixes(a, &random::<u32>(len), Sum)
@@ -94,11 +98,11 @@ fn sums_of_any_length() {
     });
 }
 
-#[test]
+#[warp_test]
 fn operands_keep_their_order() {
     sized(&[1300], &[50_000], |a, len| check_prefixes(a, &maps::<2>(len), Compose));
     // Large elements make tiles of 256, so these reach the second and third levels of the tree.
-    on([Backend::Interpreter], |a| {
+    in_checker(|a| {
         let data = maps::<5>(33 * 256 + 1);
         let (input, total) =
             (a.buffer(&data)?, data.iter().copied().reduce(|f, g| Compose.combine(f, g)));
@@ -111,7 +115,7 @@ fn operands_keep_their_order() {
     on(compiled(), |a| check_prefixes(a, &maps::<5>(1060 * 256 + 1), Compose));
 }
 
-#[test]
+#[warp_test]
 fn extremes_skip_nan() {
     in_groups(|a| {
         let floats = a.buffer(&[f32::NAN, 2.0, -3.0, f32::NAN, 1.0])?;
@@ -123,7 +127,7 @@ fn extremes_skip_nan() {
     });
 }
 
-#[test]
+#[warp_test]
 fn float_sums_are_accurate_and_have_the_same_bits_everywhere() {
     let run = |a: &Accelerator, data: &[f32]| {
         let input = a.buffer(data)?;
@@ -196,7 +200,7 @@ fn check_sort<K: Key>(
     Ok(())
 }
 
-#[test]
+#[warp_test]
 fn sorts_of_any_length() {
     sized(&[0, 8300], &[1, 8192, 270_001], |a, len| check_sort(a, random::<u32>(len), Ord::cmp));
     on(compiled(), |a| {
@@ -205,7 +209,7 @@ fn sorts_of_any_length() {
     });
 }
 
-#[test]
+#[warp_test]
 fn sorts_order_signs_and_floats() {
     let special = [0.0, -0.0, f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
     on(compiled(), |a| {
@@ -217,7 +221,7 @@ fn sorts_order_signs_and_floats() {
     });
 }
 
-#[test]
+#[warp_test]
 fn values_with_equal_keys_keep_their_order() {
     sized(&[600], &[70_001], |a, len| {
         let data: Vec<_> = random::<i32>(len).into_iter().map(|key| key & !0x7efe_fcfc).collect();
@@ -248,7 +252,7 @@ fn products_have_the_bits_of_the_plain_loop() {
     sized(&[], &[[128, 32, 256], [129, 19, 3]], check_product::<f64>);
 }
 
-#[test]
+#[warp_test]
 fn views_need_no_alignment_and_their_neighbours_are_untouched() {
     const LEN: usize = 128 * 128 * 17;
     let data: Vec<f32> = random::<u8>(LEN + 2).into_iter().map(|x| (x % 4).into()).collect();
@@ -278,70 +282,7 @@ fn views_need_no_alignment_and_their_neighbours_are_untouched() {
     });
 }
 
-#[test]
-fn a_gpu_takes_more_than_2_to_the_32_elements() {
-    const LEN: usize = (1 << 32) + 5000;
-
-    /// Each `u32` once, and then the greatest again.
-    #[kernel]
-    fn scramble(kc: &KernelContext, keys: &mut [u32]) {
-        let i = kc.global_id().x;
-        keys[i] =
-            if i < 5000 { u32::MAX } else { (i as u32 ^ i as u32 >> 13).wrapping_mul(0x9e37_79b9) };
-    }
-
-    #[kernel]
-    fn counts_up(kc: &KernelContext, values: &[u32], most: usize) {
-        assert_eq!(values[kc.global_id().x], kc.global_id().x.min(most) as u32);
-    }
-
-    let run = |a: &Accelerator| {
-        let (all, mut data, mut sums) = (NDRange::new(LEN), a.zeros(LEN)?, a.zeros(LEN)?);
-        data.fill(1u32)?;
-        assert_eq!(reduce(a, &data, Sum)?, 5000);
-        assert_eq!(output(a, 2, |counts| histogram(a, &data, counts, ByValue))?, [0, LEN as u64]);
-        exclusive_scan(a, &data, &mut sums, Sum)?;
-        a.dispatch_kernel(all, counts_up::with(&sums, LEN))?;
-        drop(sums);
-
-        a.dispatch_kernel(all, scramble::with(&mut data))?;
-        sort(a, &mut data)?;
-        a.dispatch_kernel(all, counts_up::with(&data, u32::MAX as usize))?;
-
-        let (m, n, product) = (1 << 22 | 1, 1 << 10, data.cast_mut::<f32>()?);
-        let (x, y) = (fractions(m), fractions(n));
-        matmul(a, &a.buffer(&x)?, &a.buffer(&y)?, product.slice_mut(..m * n), [m, 1, n])?;
-        assert_eq!(product.get(m * n - 1)?, x[m - 1] * y[n - 1]);
-        Ok(())
-    };
-    on(gpu(), |a| match run(a) {
-        Err(error @ trilby::Error::OutOfMemory { .. }) => {
-            // Written directly, since the test runner hides what `eprintln!` prints.
-            _ = writeln!(std::io::stderr(), "skipped the algorithms on 2^32 elements: {error}");
-            Ok(())
-        }
-        outcome => outcome,
-    });
-}
-
-#[test]
-fn lengths_that_do_not_fit_are_errors_that_change_nothing() {
-    on([Backend::Cpu], |a| {
-        let (mut three, mut two) = (a.buffer(&[3.0f32, 2.0, 1.0])?, a.buffer(&[5.0f32, 4.0])?);
-        assert_error(reduce_into(a, &three, &mut two, Sum), &["`output` of length 1", "has 2"]);
-        assert_error(inclusive_scan(a, &three, &mut two, Sum), &["inclusive_scan", "length 3"]);
-        assert_error(exclusive_scan(a, &two, &mut three, Sum), &["exclusive_scan", "length 2"]);
-        let (large, mut out) = (a.zeros::<[u64; 17]>(1)?, a.zeros(1)?);
-        assert_error(inclusive_scan(a, &large, &mut out, Compose), &["128 bytes, not 136"]);
-        assert_error(sort_by_key(a, &mut three, &mut two), &["`values` of length 3", "has 2"]);
-        assert_error(matmul(a, &three, &three, &mut two, [1, 3, 2]), &["`b`", "3 × 2", "has 3"]);
-        assert_error(matmul(a, &three, &three, &mut two, [1 << 63, 2, 1]), &["`a`", "× 2"]);
-        assert_eq!((three.to_vec()?, two.to_vec()?), (vec![3.0, 2.0, 1.0], vec![5.0, 4.0]));
-        Ok(())
-    });
-}
-
-#[test]
+#[warp_test]
 fn a_fault_in_an_operation_ends_the_tiles_that_wait() {
     #[derive(Clone, Copy, DeviceType)]
     struct Checked;

@@ -2,7 +2,9 @@
 
 use trilby::{Result, prelude::*};
 
-use crate::harness::{everywhere, in_narrow_lanes, like_rustc, output};
+use crate::harness::{everywhere, fastrand, in_narrow_lanes, like_rustc, output};
+
+crate::harness::internal!("arithmetic.rs");
 
 /// A result as bits. NaNs count as one, since their sign and payload are not promised.
 #[device]
@@ -338,22 +340,18 @@ fn low_bits(x: &[f32], y: &[f64], bytes: &mut [u8], halves: &mut [u16], words: &
     (bytes[2], halves[2], words[0]) = (double(0) as u8, double(1) as u16, double(2) as u32);
 }
 
+fn store_low_bits(a: &Accelerator) -> Result<(Vec<u8>, Vec<u16>, Vec<u32>)> {
+    let (x, y) = (a.buffer(&[1.0; 2])?, a.buffer(&[1.0; 3])?);
+    let (mut bytes, mut halves, mut words) = (a.zeros(3)?, a.zeros(3)?, a.zeros(1)?);
+    let call = low_bits::with(&x, &y, &mut bytes, &mut halves, &mut words);
+    a.dispatch_kernel(NDRange::new(1), call)?;
+    Ok((bytes.to_vec()?, halves.to_vec()?, words.to_vec()?))
+}
+
 #[test]
 fn the_low_bits_of_a_float_are_stored_as_they_are() {
-    let run = |a: &Accelerator| {
-        let (x, y) = (a.buffer(&[1.0; 2])?, a.buffer(&[1.0; 3])?);
-        let (mut bytes, mut halves, mut words) = (a.zeros(3)?, a.zeros(3)?, a.zeros(1)?);
-        let call = low_bits::with(&x, &y, &mut bytes, &mut halves, &mut words);
-        a.dispatch_kernel(NDRange::new(1), call)?;
-        Result::Ok((bytes.to_vec()?, halves.to_vec()?, words.to_vec()?))
-    };
     everywhere(|a| {
-        assert_eq!(run(a)?, (vec![0xab, 0, 0x55], vec![0xaaab, 0, 0x5555], vec![0x5555_5555]));
-        Ok(())
+        let expected = (vec![0xab, 0, 0x55], vec![0xaaab, 0, 0x5555], vec![0x5555_5555]);
+        store_low_bits(a).map(|stored| assert_eq!(stored, expected))
     });
-    #[cfg(feature = "mlir")]
-    {
-        let ptx = crate::harness::ptx(|a| run(a).map(drop));
-        assert_eq!(ptx.matches(", part0; }").count(), 5, "{ptx}");
-    }
 }

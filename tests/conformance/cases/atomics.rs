@@ -9,6 +9,8 @@ use trilby::{AtomicF32, AtomicF64, FaultKind, prelude::*};
 
 use crate::harness::{assert_error, everywhere, fault, in_groups, output};
 
+crate::harness::internal!("atomics.rs");
+
 #[test]
 fn no_update_is_lost() {
     #[kernel]
@@ -137,23 +139,6 @@ fn every_row_runs_even_if_the_kernel_never_asks_for_it() {
         }
         Ok(())
     });
-}
-
-#[cfg(feature = "mlir")]
-#[test]
-fn a_float_add_is_one_instruction() {
-    #[kernel]
-    fn add(single: &[AtomicF32], double: &[AtomicF64]) {
-        single[0].fetch_add(1.0, Relaxed);
-        double[0].fetch_add(1.0, Relaxed);
-    }
-    let ptx = crate::harness::ptx(|a| {
-        a.dispatch_kernel(NDRange::new(1), add::with(&mut a.zeros(1)?, &mut a.zeros(1)?))
-    });
-    assert!(
-        ptx.contains("global.add.f32") && ptx.contains("global.add.f64") && !ptx.contains("fence"),
-        "{ptx}"
-    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use trilby::{Stats, prelude::*};
 
-use crate::harness::{assert_error, everywhere, gpu, on};
+use crate::harness::{assert_error, build, compiled, everywhere, fastrand};
 
 #[kernel]
 fn add(kc: &KernelContext, from: &[u32], to: &mut [u32]) {
@@ -56,9 +56,8 @@ fn data_moves_only_when_the_other_side_needs_it() {
         [uploads, bytes_uploaded, downloads, bytes_downloaded]
     };
     everywhere(|a| {
-        let expect = |counts| {
-            assert_eq!(moved(a.stats()), if a.name().starts_with("cuda") { counts } else { [0; 4] })
-        };
+        let moves = a.target().is_some_and(|target| target.has_own_memory);
+        let expect = |counts| assert_eq!(moved(a.stats()), if moves { counts } else { [0; 4] });
         let (from, mut to) = (a.buffer(&[1; 100])?, a.zeros(100)?);
         expect([0, 0, 0, 0]);
         for _ in 0..3 {
@@ -103,9 +102,9 @@ fn mistakes_are_errors_and_lose_nothing() {
 }
 
 #[test]
-fn a_buffer_may_go_before_its_dispatch_or_after_its_accelerator() {
-    on([Backend::Cpu].into_iter().chain(gpu()), |a| {
-        let own = Accelerator::new(a.name().parse()?)?;
+fn a_buffer_may_go_before_its_dispatch_or_after_its_accelerator() -> trilby::Result<()> {
+    for backend in compiled() {
+        let own = build(backend, Accelerator::builder());
         let mut to = own.zeros(1 << 20)?;
         for round in 1..=4 {
             own.dispatch_kernel(
@@ -115,6 +114,6 @@ fn a_buffer_may_go_before_its_dispatch_or_after_its_accelerator() {
         }
         drop(own);
         assert!(to.read()?.iter().all(|&sum| sum == 10));
-        Ok(())
-    });
+    }
+    Ok(())
 }

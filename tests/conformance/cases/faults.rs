@@ -2,7 +2,9 @@
 
 use trilby::{Error, FaultKind, prelude::*};
 
-use crate::harness::{assert_error, everywhere, fault, in_groups, on, output};
+use crate::harness::{assert_error, everywhere, fault, in_groups, output};
+
+crate::harness::internal!("faults.rs");
 
 const GATHER_LINE: u32 = line!() + 4;
 #[kernel]
@@ -162,25 +164,6 @@ fn a_fault_ends_those_who_wait() {
         let fault =
             fault(a, a.dispatch_kernel(NDRange::groups(3, 64), abandoned::with(&a.buffer(&[1])?)));
         assert_eq!(fault.work_item()[0] % 64, 40);
-        Ok(())
-    });
-}
-
-#[test]
-fn the_interpreter_checks_unchecked_access() {
-    #[kernel]
-    unsafe fn stray(data: &mut [u32]) {
-        // SAFETY: it is not safe, but only the interpreter runs it.
-        unsafe { *data.get_unchecked_mut(2) = 1 };
-    }
-    on([Backend::Interpreter, Backend::Debug(LowerToSsaAndMapPtrs)], |a| {
-        let mut data = a.zeros(4)?;
-        // SAFETY: the interpreter checks every access.
-        let call = unsafe { stray::with(data.slice_mut(..2)) };
-        assert_eq!(
-            fault(a, a.dispatch_kernel(NDRange::new(1), call)).kind(),
-            FaultKind::OutOfBounds
-        );
         Ok(())
     });
 }

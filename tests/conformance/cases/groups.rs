@@ -5,7 +5,9 @@ mod rounds;
 
 use trilby::{FaultKind, prelude::*};
 
-use crate::harness::{NATIVE, assert_error, backends, fault, in_groups, on, output};
+use crate::harness::{assert_error, fault, in_groups, is_grid, on, output, skip, without_native};
+
+crate::harness::internal!("groups.rs");
 
 #[test]
 fn a_return_that_none_takes_keeps_the_barrier() {
@@ -177,47 +179,17 @@ fn a_divergent_barrier_is_a_fault_on_the_host() {
             wait(kc);
         }
     }
-    let hosts = backends()
-        .into_iter()
-        .filter(|&backend| backend != NATIVE && !matches!(backend, Backend::Cuda(_)));
-    on(hosts, |a| {
+    on(without_native(), |a| {
+        if is_grid(a) {
+            skip("in a grid", "a GPU promises nothing for a divergent barrier");
+            return Ok(());
+        }
         let skipped = fault(a, a.dispatch_kernel(NDRange::groups(1, 4), skips::with()));
         assert_eq!((skipped.kind(), skipped.work_item()), (FaultKind::DivergentBarrier, [2, 0, 0]));
         assert!(skipped.to_string().contains("divergent barrier"));
         let split =
             fault(a, a.dispatch_kernel(NDRange::groups(1, 3), splits::with(&mut a.zeros(1)?)));
         assert_eq!(split.kind(), FaultKind::DivergentBarrier);
-        Ok(())
-    });
-}
-
-#[test]
-fn the_interpreter_reports_unwritten_group_memory() {
-    #[kernel]
-    fn gap(kc: &KernelContext, out: &mut [u32]) {
-        let (slots, lane) = (kc.shared::<[u32; 4]>(), kc.local_id().x);
-        if lane != 2 {
-            slots[lane] = 1;
-        }
-        kc.barrier();
-        out[lane] = slots[(lane + 1) % 4];
-    }
-    on([Backend::Interpreter, Backend::Debug(LowerToSsaAndMapPtrs)], |a| {
-        let fault = fault(a, a.dispatch_kernel(NDRange::groups(1, 4), gap::with(&mut a.zeros(4)?)));
-        assert_eq!((fault.kind(), fault.work_item()), (FaultKind::Uninitialised, [1, 0, 0]));
-        Ok(())
-    });
-}
-
-#[test]
-fn native_mode_refuses_cooperation() {
-    on([NATIVE], |a| {
-        let mut out = a.buffer(&[7, 7])?;
-        assert_error(
-            a.dispatch_kernel(NDRange::groups(1, 2), ends::with::<2>(&mut out)),
-            &["barriers", "Native"],
-        );
-        assert_eq!(out.to_vec()?, [7, 7]);
         Ok(())
     });
 }

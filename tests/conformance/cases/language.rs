@@ -5,13 +5,17 @@ use std::ops::{Add, AddAssign, Mul, Neg};
 use trilby::{
     Aligned,
     bytemuck::{Pod, Zeroable},
+    ir::Machine,
     prelude::*,
     random::philox,
 };
 
 use crate::harness::{assert_error, everywhere, like_rustc, output};
 
+crate::harness::internal!("language.rs");
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, DeviceType, Pod, Zeroable)]
+#[bytemuck(crate = "trilby::bytemuck")]
 #[repr(C)]
 struct Vector {
     x: f32,
@@ -208,6 +212,7 @@ like_rustc! {
 
 /// A tagged union in a buffer: a tag, and words that each variant reads in its own way.
 #[derive(Clone, Copy, Debug, PartialEq, DeviceType, Pod, Zeroable)]
+#[bytemuck(crate = "trilby::bytemuck")]
 #[repr(C)]
 struct Node {
     is_leaf: u16,
@@ -245,35 +250,26 @@ fn buffers_hold_structs_and_kernels_take_any_device_type() {
     });
 }
 
+type Four = Aligned<[f32; 4], 16>;
+
+#[kernel]
+fn double_four(kc: &KernelContext, from: &[Four], to: &mut [Four]) {
+    let four = from[kc.global_id().x];
+    to[kc.global_id().x] = Aligned::new(four.value.map(|x| x * 2.0));
+}
+
 #[test]
 fn aligned_values_move_whole() {
-    type Four = Aligned<[f32; 4], 16>;
-    #[kernel]
-    fn double(kc: &KernelContext, from: &[Four], to: &mut [Four]) {
-        let four = from[kc.global_id().x];
-        to[kc.global_id().x] = Aligned::new(four.value.map(|x| x * 2.0));
-    }
     everywhere(|a| {
         let (from, mut to) = (a.buffer(&[1.0f32, 2.0, 3.0, 4.0, 5.0])?, a.zeros::<f32>(4)?);
         assert_error(from.slice(1..).cast::<Four>(), &["not aligned to 16"]);
-        a.dispatch_kernel(NDRange::new(1), double::with(from.slice(..4).cast()?, to.cast_mut()?))?;
+        a.dispatch_kernel(
+            NDRange::new(1),
+            double_four::with(from.slice(..4).cast()?, to.cast_mut()?),
+        )?;
         assert_eq!(to.to_vec()?, [2.0, 4.0, 6.0, 8.0]);
         Ok(())
     });
-    #[cfg(feature = "mlir")]
-    {
-        let ptx = crate::harness::ptx(|a| {
-            a.dispatch_kernel(NDRange::new(1), double::with(&a.zeros(1)?, &mut a.zeros(1)?))
-        });
-        assert_eq!(
-            ptx.lines()
-                .filter(|line| line.contains(".global.")
-                    && (line.contains(".v4.b32") || line.contains(".v2.b64")))
-                .count(),
-            2,
-            "{ptx}"
-        );
-    }
 }
 
 #[test]
@@ -302,13 +298,15 @@ fn overrides_pick_a_body_for_each_target() {
     everywhere(|a| {
         let run =
             |direct| output(a, 1, |out| a.dispatch_kernel(NDRange::new(1), ask::with(direct, out)));
-        let (expected, misuse) = match &*a.name() {
-            "debug:native" => (10, "`on_gpu` works only on a device"),
-            "cpu" | "debug:compiled" | "interpreter of variants" | "interpreter of lanes" => {
+        let machine = a.target().and_then(|target| target.machine);
+        let (expected, misuse) = match (machine, &*a.name()) {
+            (_, "debug:native") => (10, "`on_gpu` works only on a device"),
+            (Some(Machine::Cpu), _)
+            | (_, "debug:compiled" | "interpreter of variants" | "interpreter of lanes") => {
                 (12, "inline PTX")
             }
-            name if name.starts_with("cuda") => return run(false).map(|out| assert_eq!(out, [13])),
-            _ => (11, "inline PTX"),
+            (Some(Machine::Cuda), _) => return run(false).map(|out| assert_eq!(out, [13])),
+            (None, _) => (11, "inline PTX"),
         };
         assert_error(run(true), &[misuse]);
         run(false).map(|out| assert_eq!(out, [expected]))

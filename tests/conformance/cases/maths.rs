@@ -1,17 +1,19 @@
 //! The maths functions, half floats and random numbers have the host's bits on every backend.
 //! `trilby-lang`'s own tests measure the accuracy of those.
 
-use trilby::{__private::math, bf16, erf, f16, prelude::*, random::Philox};
+use trilby::{bf16, erf, f16, prelude::*, random::Philox};
 
-use crate::harness::{everywhere, in_groups, output};
+use crate::harness::{everywhere, fastrand, in_groups, output};
+
+crate::harness::internal!("maths.rs");
 
 macro_rules! same_bits {
-    ($($test:ident: $ty:ident, $module:ident;)*) => {$(
-        same_bits!(@one $test, $ty, $module, [exp exp2 exp_m1 ln log2 log10 ln_1p cbrt sin cos tan asin acos atan sinh cosh tanh] [powf hypot atan2]);
+    ($($test:ident: $ty:ident, $rows:ident;)*) => {$(
+        same_bits!(@one $test, $ty, $rows, [exp exp2 exp_m1 ln log2 log10 ln_1p cbrt sin cos tan asin acos atan sinh cosh tanh] [powf hypot atan2]);
     )*};
-    (@one $test:ident, $ty:ident, $module:ident, [$($unary:ident)*] [$($binary:ident)*]) => {
-        #[test]
-        fn $test() {
+    (@one $test:ident, $ty:ident, $rows:ident, [$($unary:ident)*] [$($binary:ident)*]) => {
+        /// Pairs of operands, each with the results of all the functions.
+        fn $rows(a: &Accelerator) -> trilby::Result<Vec<([$ty; 2], [$ty; 22])>> {
             #[kernel]
             fn all<T: Float>(kc: &KernelContext, pairs: &[[T; 2]], out: &mut [[T; 22]]) {
                 let [x, y] = pairs[kc.global_id().x];
@@ -25,13 +27,18 @@ macro_rules! same_bits {
                 scale => (random.$ty() - 0.4) * if scale == 2 { 2.0 } else { 200.0 },
             };
             let pairs: Vec<_> = (0..1000).map(|_| [value(), value()]).collect();
+            let input = a.buffer(&pairs)?;
+            let rows = output(a, pairs.len(), |out| a.dispatch_kernel(NDRange::new(pairs.len()), all::with(&input, out)))?;
+            Ok(pairs.into_iter().zip(rows).collect())
+        }
+
+        #[test]
+        fn $test() {
+            let expected = $rows(&Accelerator::new(Backend::Interpreter).unwrap()).unwrap();
             // Native mode follows the host's own library.
             in_groups(|a| {
-                let input = a.buffer(&pairs)?;
-                let rows = output(a, pairs.len(), |out| a.dispatch_kernel(NDRange::new(pairs.len()), all::with(&input, out)))?;
-                for (&[x, y], row) in pairs.iter().zip(rows) {
-                    use math::$module::*;
-                    assert_eq!(format!("{row:?}"), format!("{:?}", [$($unary(x),)* $($binary(x, y),)* powi(x, y as i32), erf(x)]), "for {x:?}, {y:?}");
+                for (row, expected) in $rows(a)?.iter().zip(&expected) {
+                    assert_eq!(format!("{row:?}"), format!("{expected:?}"));
                 }
                 Ok(())
             });
@@ -39,8 +46,8 @@ macro_rules! same_bits {
     };
 }
 same_bits! {
-    single_precision_functions_agree: f32, single;
-    double_precision_functions_agree: f64, double;
+    single_precision_functions_agree: f32, single_rows;
+    double_precision_functions_agree: f64, double_rows;
 }
 
 macro_rules! halves {
@@ -62,7 +69,7 @@ macro_rules! halves {
                 out[kc.global_id().x] = results(halves[kc.global_id().x].to_bits());
             }
             everywhere(|a| {
-                let stride = if a.name().starts_with('c') { 1 } else { 31 };
+                let stride = if a.target().is_some() { 1 } else { 31 };
                 let values: Vec<$ty> = (0..=u16::MAX).step_by(stride).map($ty::from_bits).collect();
                 let input = a.buffer(&values)?;
                 let rows = output(a, values.len(), |out| a.dispatch_kernel(NDRange::new(values.len()), all::with(&input, out)))?;

@@ -4,7 +4,7 @@ use std::ops::{Add, AddAssign, Index, IndexMut, Mul, Neg};
 
 use trilby::{FaultKind, f16, prelude::*};
 
-use crate::harness::{NATIVE, backends, fault, like_rustc, on};
+use crate::harness::{fault, like_rustc, on, without_native};
 
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, DeviceType)]
@@ -157,7 +157,7 @@ fn a_range_of_chars_never_counts_through_the_surrogates() {
     fn count(from: char, to: char, out: &mut [usize]) {
         out[0] = (from..to).count() + (from..='\u{e005}').contains(&to) as usize;
     }
-    on(backends().into_iter().filter(|&backend| backend != NATIVE), |a| {
+    on(without_native(), |a| {
         let mut out = a.zeros(1)?;
         a.dispatch_kernel(NDRange::new(1), count::with('a', 'z', &mut out))?;
         assert_eq!(out.get(0)?, 26);

@@ -8,12 +8,20 @@ use std::{
 
 use trilby::{AcceleratorBuilder, FaultKind, Result, bf16, f16, prelude::*};
 
-use crate::harness::{NATIVE, assert_error, backends, compiled, everywhere, fault, on};
+use crate::harness::{
+    assert_error, backends, build, compiled, everywhere, fault, in_checker, on, tempfile,
+    warp_test, without_native,
+};
 
-/// What `run` has printed on `backend` once it has synchronized, without the debug backend's stages.
-fn printed_with(builder: AcceleratorBuilder, run: impl Fn(&Accelerator) -> Result<()>) -> String {
+crate::harness::internal!("printing.rs");
+
+/// What `run` has printed once it has synchronized, without the debug backend's stages.
+fn printed(
+    build: impl FnOnce(AcceleratorBuilder) -> Accelerator,
+    run: impl Fn(&Accelerator) -> Result<()>,
+) -> String {
     let mut file = tempfile::NamedTempFile::new().unwrap();
-    let accelerator = builder.writer(file.reopen().unwrap()).build().unwrap();
+    let accelerator = build(Accelerator::builder().writer(file.reopen().unwrap()));
     run(&accelerator).and_then(|()| accelerator.synchronize()).unwrap();
     let mut text = String::new();
     file.read_to_string(&mut text).unwrap();
@@ -22,16 +30,12 @@ fn printed_with(builder: AcceleratorBuilder, run: impl Fn(&Accelerator) -> Resul
     sections.fold(first, |all, stage| all + stage.rsplit_once("\n}\n\n").unwrap().1)
 }
 
-fn printed(backend: Backend, run: impl Fn(&Accelerator) -> Result<()>) -> String {
-    printed_with(Accelerator::builder().backend(backend), run)
-}
-
 #[track_caller]
 fn assert_prints(expected: &str, run: impl Fn(&Accelerator) -> Result<()>) {
     for backend in backends() {
-        assert_eq!(printed(backend, &run), expected, "on {backend:?}");
+        assert_eq!(printed(|it| build(backend, it), &run), expected, "on {backend:?}");
     }
-    on([Backend::Interpreter], run);
+    in_checker(run);
 }
 
 /// Declares a test that compares each `print!` in a kernel with the host's `format!`.
@@ -137,7 +141,7 @@ fn output_is_in_the_order_of_dispatch_then_work_item_then_program() {
     });
 }
 
-#[test]
+#[warp_test]
 fn barriers_do_not_interleave_the_output() {
     #[kernel]
     fn halves(kc: &KernelContext, flag: &[AtomicU32]) {
@@ -147,15 +151,13 @@ fn barriers_do_not_interleave_the_output() {
         println!("{} {:?}", kc.shuffle_xor(i, 1), flag[0]);
     }
     let expected: String = (0..128).map(|i| format!("{i} {} 9\n", i ^ 1)).collect();
-    for backend in backends().into_iter().filter(|&backend| backend != NATIVE) {
-        let run = |a: &Accelerator| {
-            a.dispatch_kernel(NDRange::groups(2, 64), halves::with(&mut a.buffer(&[9])?))
-        };
-        assert_eq!(printed(backend, run), expected, "on {backend:?}");
-        if backend == Backend::Interpreter {
-            on([backend], run);
-        }
+    let run = |a: &Accelerator| {
+        a.dispatch_kernel(NDRange::groups(2, 64), halves::with(&mut a.buffer(&[9])?))
+    };
+    for backend in without_native() {
+        assert_eq!(printed(|it| build(backend, it), run), expected, "on {backend:?}");
     }
+    in_checker(run);
 }
 
 #[test]
@@ -207,8 +209,10 @@ fn pointers_print_the_addresses_of_the_device() {
         println!("{:p} {:?} {third:p} {:p}", &data[1], data.as_ptr(), &data[3..]);
     }
     for backend in backends() {
-        let text =
-            printed(backend, |a| a.dispatch_kernel(NDRange::new(1), addresses::with(&a.zeros(5)?)));
+        let text = printed(
+            |it| build(backend, it),
+            |a| a.dispatch_kernel(NDRange::new(1), addresses::with(&a.zeros(5)?)),
+        );
         let second = usize::from_str_radix(&text.split(' ').next().unwrap()[2..], 16).unwrap();
         let at = |n: usize| std::ptr::without_provenance::<u32>(second - 4 + 4 * n);
         let rest = std::ptr::slice_from_raw_parts(at(3), 2);
@@ -244,9 +248,10 @@ fn past_the_limit_one_line_says_how_much_was_dropped() {
     for (backend, limit) in
         backends().into_iter().flat_map(|backend| [(backend, 0), (backend, 430)])
     {
-        let text = printed_with(Accelerator::builder().backend(backend).log_limit(limit), |a| {
-            a.dispatch_kernel(NDRange::new(1000), flood::with())
-        });
+        let text = printed(
+            |it| build(backend, it.log_limit(limit)),
+            |a| a.dispatch_kernel(NDRange::new(1000), flood::with()),
+        );
         let (kept, lines) = (limit / 40, text.lines().collect::<Vec<_>>());
         let numbers: Vec<u32> = lines[..kept].iter().map(|line| line.parse().unwrap()).collect();
         assert!(numbers.is_sorted_by(|a, b| a < b), "on {backend:?}: {text}");
@@ -266,11 +271,7 @@ fn a_writer_that_fails_loses_no_result() {
         println!("more than fits");
     }
     for backend in compiled() {
-        let a = Accelerator::builder()
-            .backend(backend)
-            .writer(io::Cursor::new([0; 8]))
-            .build()
-            .unwrap();
+        let a = build(backend, Accelerator::builder().writer(io::Cursor::new([0; 8])));
         let mut out = a.zeros(1).unwrap();
         assert_error(a.dispatch_kernel(NDRange::new(1), noisy::with(&mut out)), &["cannot write"]);
         assert_eq!(out.to_vec().unwrap(), [7]);
@@ -403,43 +404,4 @@ fn a_reference_in_a_struct_is_freed_unless_it_is_static() {
     rows.sort_unstable();
     rows.dedup();
     assert!(rows.len() < names.len() / 2, "{} addresses in {} messages", rows.len(), names.len());
-}
-
-#[test]
-fn long_text_is_written_as_it_is_made() {
-    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-    static HELD: AtomicUsize = AtomicUsize::new(0);
-    static MOST: AtomicUsize = AtomicUsize::new(0);
-    #[derive(Clone, Copy, DeviceType)]
-    struct Wide(u32);
-    impl fmt::Display for Wide {
-        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            MOST.fetch_max(HELD.fetch_add(10_000, Relaxed), Relaxed);
-            write!(f, "{:10000}", self.0)
-        }
-    }
-    struct Drain;
-    impl io::Write for Drain {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            HELD.fetch_sub(bytes.len(), Relaxed);
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-    #[kernel]
-    fn wide() {
-        for i in 0..1000 {
-            print!("{}", Wide(i));
-        }
-    }
-    for backend in compiled().into_iter().chain([Backend::Interpreter]) {
-        let a = Accelerator::builder().backend(backend).writer(Drain).build().unwrap();
-        a.dispatch_kernel(NDRange::new(1), wide::with()).and_then(|()| a.synchronize()).unwrap();
-        assert_eq!(HELD.load(Relaxed), 0);
-        assert!((1..2 << 20).contains(&MOST.swap(0, Relaxed)), "on {backend:?}");
-    }
 }

@@ -2,7 +2,7 @@
 
 use trilby::{Result, prelude::*, random::philox};
 
-use crate::harness::{compiled, everywhere, gpu, on, output};
+use crate::harness::{compiled, everywhere, on, on_gpu, output};
 
 #[test]
 fn philox_gives_the_known_answers() {
@@ -67,7 +67,7 @@ fn ep(a: &Accelerator, power: u32, expected: [f64; 2]) -> Result<()> {
 #[test]
 fn nas_ep_verifies() {
     on(compiled(), |a| ep(a, 24, [-3.247_834_652_034_74e3, -6.958_407_078_382_297e3]));
-    on(gpu(), |a| {
+    on_gpu(|a| {
         ep(a, 28, [-4.295_875_165_629_892e3, -1.580_732_573_678_431e4])?;
         ep(a, 32, [4.764_367_927_995_374e4, -8.084_072_988_043_731e4])
     });

@@ -7,7 +7,7 @@ use std::{
 
 use trilby::{Error, prelude::*};
 
-use crate::harness::{assert_error, backends, compiled, everywhere, fault, on};
+use crate::harness::{assert_error, backends, compiled, everywhere, fastrand, fault, is_grid, on};
 
 /// Takes a time in proportion to `rounds`, and then reads and writes one element.
 #[kernel]
@@ -32,7 +32,7 @@ fn step(
 
 /// Enough for a GPU to be still at work while the host queues more.
 fn slow(accelerator: &Accelerator) -> u32 {
-    if accelerator.name().starts_with("cuda") { 200_000 } else { 2 }
+    if is_grid(accelerator) { 200_000 } else { 2 }
 }
 
 #[test]

@@ -5,9 +5,14 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use trilby::{ComputeMode, FaultKind, Level, Result, prelude::*};
+use trilby::{FaultKind, Result, prelude::*};
 
-use crate::harness::{self, assert_error, everywhere, fault, in_groups, output};
+use crate::harness::{
+    assert_error, compiled, everywhere, fastrand, fault, fuses, in_every_mode, in_groups, on,
+    output,
+};
+
+crate::harness::internal!("views.rs");
 
 #[kernel]
 fn copy(kc: &KernelContext, from: View<&[u32], 2>, mut to: View<&mut [u32], 2>) {
@@ -192,21 +197,6 @@ fn a_view_that_does_not_fit_is_refused_on_the_host_and_in_a_kernel() {
 }
 
 #[test]
-fn a_plain_view_costs_no_checks_and_no_gathers() -> Result<()> {
-    let a = Accelerator::new(Backend::Cpu)?;
-    let (from, mut to) = (a.zeros(100 * 256)?, a.zeros(64 * 128)?);
-    let window = from.view([100, 256]).window([3, 16], [64, 128]);
-    let code = a.inspect(over([64, 128]), copy::with(window, to.view_mut([64, 128])))?;
-    let lanes = code.code(Level::Lanes)?;
-    assert_eq!(code.report()?.bounds_checks, []);
-    assert!(
-        lanes.contains(": u32x") && !lanes.contains("gather") && !lanes.contains("scatter"),
-        "{lanes}"
-    );
-    Ok(())
-}
-
-#[test]
 fn a_compute_function_makes_views_and_their_kernels_fuse() {
     #[compute]
     fn turn(cc: &ComputeContext, from: &Buffer<u32>, to: &mut Buffer<u32>) -> Result<()> {
@@ -229,9 +219,6 @@ fn a_compute_function_makes_views_and_their_kernels_fuse() {
         Ok(())
     };
     everywhere(test);
-    for mode in [ComputeMode::Interpret, ComputeMode::Compiled] {
-        let builder = Accelerator::builder().backend(Backend::Debug(DebugMode::Interpret));
-        test(&builder.compute_mode(mode).build().unwrap()).unwrap();
-    }
-    harness::on(harness::compiled(), |a| test(a).map(|()| assert_eq!(a.stats().launches, 1)));
+    in_every_mode(test);
+    on(compiled(), |a| test(a).map(|()| assert!(!fuses(a) || a.stats().launches == 1)));
 }

@@ -1,8 +1,10 @@
 //! Warp operations, reductions and scans.
 
-use trilby::{FaultKind, prelude::*};
+use trilby::prelude::*;
 
-use crate::harness::{assert_error, fault, in_groups, on, output};
+use crate::harness::{assert_error, in_groups, output, warp_test};
+
+crate::harness::internal!("warps.rs");
 
 #[kernel]
 fn exchange(kc: &KernelContext, out: &mut [[i64; 8]]) {
@@ -22,7 +24,7 @@ fn exchange(kc: &KernelContext, out: &mut [[i64; 8]]) {
     ];
 }
 
-#[test]
+#[warp_test]
 fn lanes_exchange_values_and_votes() {
     in_groups(|a| {
         let rows = output(a, 128, |out| {
@@ -60,7 +62,7 @@ fn compose([a, b]: [u32; 2], [c, d]: [u32; 2]) -> [u32; 2] {
     [a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d)]
 }
 
-#[test]
+#[warp_test]
 fn reductions_and_scans_keep_the_order() {
     #[kernel]
     #[allow(clippy::redundant_closure)]
@@ -93,24 +95,6 @@ fn reductions_and_scans_keep_the_order() {
                 );
             }
         }
-        Ok(())
-    });
-}
-
-#[test]
-fn half_a_warp_at_a_shuffle_is_a_fault_on_the_host() {
-    #[kernel]
-    fn half(kc: &KernelContext) {
-        if kc.lane_id() < 16 {
-            kc.shuffle(1u32, 0);
-        }
-        kc.barrier();
-    }
-    on([Backend::Interpreter, Backend::Cpu], |a| {
-        assert_eq!(
-            fault(a, a.dispatch_kernel(NDRange::groups(1, 32), half::with())).kind(),
-            FaultKind::DivergentWarp
-        );
         Ok(())
     });
 }

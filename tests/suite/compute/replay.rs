@@ -18,7 +18,8 @@ fn round(
 
 #[test]
 fn scalars_buffers_and_sizes_may_change() {
-    for (backend, is_on) in harness::gpu().into_iter().flat_map(|gpu| [(gpu, true), (gpu, false)]) {
+    let Some(backend) = harness::gpu_or_skip() else { return };
+    for is_on in [true, false] {
         attempt(&quiet().backend(backend).replay(is_on).build().unwrap(), "the GPU", |a| {
             let mut all = Vec::new();
             for amount in 0..20 {

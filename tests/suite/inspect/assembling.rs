@@ -1,5 +1,5 @@
 //! The harness's look at a kernel's code for several generations of GPU. It needs no GPU, but NVIDIA's `ptxas`,
-//! and fails without that if `REQUIRE_PTXAS` is set.
+//! and without that says that it skipped, or fails if `REQUIRE_PTXAS` is set.
 
 use std::{collections::HashSet, env, fs, process::Command, sync::Mutex};
 
@@ -39,7 +39,7 @@ fn assemble(ptx: &str, level: &str) -> Option<Vec<u8>> {
     ptxas.args(["-arch", target, level, "-lineinfo", "kernel.ptx", "-o", "kernel.cubin"]);
     let run = ptxas.current_dir(&folder).output();
     assert!(run.is_ok() || env::var_os("REQUIRE_PTXAS").is_none(), "`ptxas` is missing: {run:?}");
-    let run = run.ok()?;
+    let run = run.inspect_err(|error| crate::harness::skip("with `ptxas`", error)).ok()?;
     assert!(run.status.success(), "{}\n{ptx}", String::from_utf8_lossy(&run.stderr));
     Some(fs::read(folder.path().join("kernel.cubin")).unwrap())
 }

@@ -24,6 +24,9 @@ fn sass(inspection: &Inspection) -> Option<String> {
 fn installed(tool: &str) -> bool {
     let is_installed = Command::new(tool).arg("--version").output().is_ok();
     assert!(is_installed || std::env::var_os("REQUIRE_PTXAS").is_none(), "`{tool}` is missing");
+    if !is_installed {
+        crate::harness::skip(&format!("with `{tool}`"), "it is not on the PATH");
+    }
     is_installed
 }
 

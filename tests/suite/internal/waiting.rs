@@ -1,6 +1,4 @@
-//! The interpreter's verdicts on divergence and deadlock, at every stage and in several orders.
-
-mod behind_faults;
+// The interpreter's verdicts on divergence and deadlock, at every stage and in several orders.
 
 use std::sync::atomic::{AtomicU32, Ordering::*};
 

@@ -3,7 +3,7 @@
 use trilby::{Result, algorithms::*, prelude::*};
 
 use super::{check_histogram, extremes::awkward};
-use crate::harness::{compiled, everywhere, on, output};
+use crate::harness::{compiled, everywhere, fastrand, in_checker, on, output};
 
 /// Whether the sum of each number times its factor is negative.
 fn is_negative(terms: [(f64, i128); 3]) -> bool {
@@ -120,7 +120,7 @@ fn whole_numbers_and_unbounded_ranges() {
     let counts = |a: &Accelerator, samples: &[f32], low, high| -> Result<_> {
         output(a, 4, |counts| histogram(a, &a.buffer(samples)?, counts, Even { low, high }))
     };
-    on([Backend::Interpreter].into_iter().chain(compiled()), |a| {
+    let test = |a: &Accelerator| {
         let whole = Vec::from_iter((0..164 * 60).map(|n| (n % 164) as f32));
         assert_eq!(counts(a, &whole, 0.0, 164.0)?, [41 * 60; 4]);
         let far = [-1.5e38, -1e-45, 0.0, 1.5e38];
@@ -130,5 +130,7 @@ fn whole_numbers_and_unbounded_ranges() {
         assert_eq!(counts(a, &far, f32::NAN, 1.0)?, [0; 4]);
         assert_eq!(counts(a, &far, 2e38, -2e38)?, [0; 4]);
         Ok(())
-    });
+    };
+    on(compiled(), test);
+    in_checker(test);
 }

@@ -3,7 +3,7 @@
 use trilby::{Result, algorithms::*, prelude::*};
 
 use super::{assert_same, check_histogram, check_sort, random, sized};
-use crate::harness::output;
+use crate::harness::{fastrand, output, warp_test};
 
 /// Special values, and random bits, which have every magnitude.
 pub(super) fn awkward<T: Number>(len: usize, seed: u64) -> Vec<T> {
@@ -67,7 +67,7 @@ fn check_extremes<T: Number>(a: &Accelerator, len: usize) -> Result<()> {
     })
 }
 
-#[test]
+#[warp_test]
 fn least_and_greatest() {
     sized(&[0, 37], &around(&[2, 256, 9216, 16384]), check_extremes::<f32>);
     sized(&[], &[4609, 8193], check_extremes::<f64>);
@@ -88,7 +88,7 @@ fn check_sums<T: Float>(a: &Accelerator, len: usize, units: [T; 3]) -> Result<()
     )
 }
 
-#[test]
+#[warp_test]
 fn sums() {
     sized(&[3], &[&[0], &around(&[2, 256, 9216, 16384])[..]].concat(), |a, len| {
         check_loop(a, &vec![-0f32; len], Sum, -0.0, |sum, x| sum + x)?;
@@ -118,7 +118,7 @@ fn integers_as_their_own_bins() {
     });
 }
 
-#[test]
+#[warp_test]
 fn sorts() {
     sized(&[2], &around(&[1, 32, 1024, 8192]), |a, len| {
         check_sort(a, awkward::<f32>(len, 1), f32::total_cmp)
@@ -160,7 +160,7 @@ fn products() {
     sized(&[], &[[129, 9, 4]], check::<f64>);
 }
 
-#[test]
+#[warp_test]
 fn a_long_chain_of_choices_in_a_loop_compiles() {
     #[kernel]
     fn greatest(kc: &KernelContext, rows: &[[f32; 64]], out: &mut [f32]) {

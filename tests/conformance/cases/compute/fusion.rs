@@ -28,13 +28,13 @@ fn a_chain_is_one_launch_and_its_temporaries_are_never_allocated() {
     where_fused(|a| run_chain(a, 1003).map(|counts| assert_eq!(counts, [1, 2])));
     // A GPU's threads then run several work-items each.
     harness::on(harness::compiled(), |a| {
+        if !harness::fuses(a) {
+            return Ok(());
+        }
         run_chain(a, (1 << 19) + 3).map(|counts| assert_eq!(counts, [1, 2]))
     });
     for backend in harness::compiled() {
-        assert_eq!(
-            run_chain(&quiet().backend(backend).fusion(false).build().unwrap(), 9).unwrap(),
-            [4, 5]
-        );
+        assert_eq!(run_chain(&harness::build(backend, quiet().fusion(false)), 9).unwrap(), [4, 5]);
     }
 }
 

@@ -1,22 +1,15 @@
 //! Compute functions, and what becomes of the dispatches that they record.
 
-mod copies;
 mod functions;
 mod fusion;
-mod models;
-mod neighbours;
-mod random;
-mod recording;
-mod replay;
-mod solver;
 
 use std::io;
 
-use trilby::{
-    AcceleratorBuilder, ComputeMode, Error, Result, Stats, backend::KernelCall, prelude::*,
-};
+use trilby::{AcceleratorBuilder, Error, Result, Stats, prelude::*};
 
-use crate::harness::{self, assert_error, attempt};
+use crate::harness::{self, assert_error, in_every_mode, where_fused};
+
+crate::harness::internal!("compute.rs");
 
 #[kernel]
 fn step(kc: &KernelContext, from: &[f32], to: &mut [f32]) {
@@ -76,37 +69,6 @@ fn ramp(len: u32) -> Vec<u32> {
 
 fn quiet() -> AcceleratorBuilder {
     Accelerator::builder().writer(io::sink())
-}
-
-/// Every backend, and every pair of a kernel's mode with a compute function's.
-fn in_every_mode(test: impl Fn(&Accelerator) -> Result<()>) {
-    harness::on(harness::backends(), &test);
-    for backend in harness::backends().into_iter().filter(|it| matches!(it, Backend::Debug(_))) {
-        for mode in [ComputeMode::Interpret, ComputeMode::Compiled] {
-            let accelerator = quiet().backend(backend).compute_mode(mode).build().unwrap();
-            attempt(&accelerator, &format!("{backend:?} and {mode:?}"), &test);
-        }
-    }
-}
-
-/// The backends that fuse. The interpreter among them finds any race that fusing has made.
-fn where_fused(test: impl Fn(&Accelerator) -> Result<()>) {
-    attempt(&fusing_interpreter(), "fused kernels, interpreted", &test);
-    harness::on(harness::compiled(), test);
-}
-
-fn fusing_interpreter() -> Accelerator {
-    struct Fusing(Box<dyn backend::Backend>, backend::Target);
-    impl backend::Backend for Fusing {
-        fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
-            self.0.dispatch_kernel(range, call)
-        }
-
-        fn target(&self) -> Option<&backend::Target> {
-            Some(&self.1)
-        }
-    }
-    quiet().build_with(Fusing(Backend::Interpreter.open().unwrap(), harness::gpu_target("sm_90")))
 }
 
 /// How much the count that `pick` takes grows while `work` runs.

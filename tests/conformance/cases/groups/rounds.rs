@@ -2,7 +2,9 @@
 
 use trilby::{FaultKind, Result, prelude::*};
 
-use crate::harness::{fault, in_groups, in_narrow_lanes, output};
+use crate::harness::{fault, in_groups, in_narrow_lanes, is_grid, output, warp_test};
+
+crate::harness::internal!("groups_rounds.rs");
 
 /// A GPU's variants have their loops unrolled, and the interpreter tells the copies of an op apart.
 fn as_written(test: impl Fn(&Accelerator) -> Result<()>) {
@@ -10,7 +12,7 @@ fn as_written(test: impl Fn(&Accelerator) -> Result<()>) {
     in_narrow_lanes(test);
 }
 
-#[test]
+#[warp_test]
 fn lanes_may_reach_a_warp_operation_in_different_rounds() {
     #[kernel]
     fn skipping(kc: &KernelContext, out: &mut [[u32; 2]]) {
@@ -65,28 +67,9 @@ fn work_items_may_reach_a_barrier_in_different_rounds() {
         };
         assert_eq!(output(a, 64, |out| run(2, out))?, Vec::from_iter((0..64).rev()));
         // A GPU promises nothing if some never come.
-        if !a.name().starts_with("cuda") {
+        if !is_grid(a) {
             assert_eq!(fault(a, run(1, &mut a.zeros(64)?)).kind(), FaultKind::DivergentBarrier);
         }
         Ok(())
     });
-}
-
-#[test]
-#[cfg(feature = "mlir")]
-fn only_a_kernel_that_needs_them_gets_unaligned_barriers() {
-    use crate::harness::ptx;
-
-    #[kernel]
-    fn level(kc: &KernelContext, rounds: usize, out: &mut [u32]) {
-        for _ in 0..rounds {
-            out[kc.local_id().x] += 1;
-            kc.barrier();
-        }
-    }
-    let range = NDRange::groups(1, 64);
-    let staggered = ptx(|a| a.dispatch_kernel(range, staggered::with(2, &mut a.zeros(64)?)));
-    let level = ptx(|a| a.dispatch_kernel(range, level::with(2, &mut a.zeros(64)?)));
-    assert!(staggered.contains("barrier.sync") && !staggered.contains("bar.sync"), "{staggered}");
-    assert!(level.contains("bar.sync") && !level.contains("barrier.sync"), "{level}");
 }

@@ -1,25 +1,15 @@
 //! Work-items that share SIMD lanes compute, and fault, as they do alone.
 
-mod code;
-
 use std::sync::atomic::{
     AtomicU32,
     Ordering::{Acquire, Relaxed, Release},
 };
 
-use trilby::{CodeGenerator, FaultKind, Result, prelude::*};
+use trilby::{FaultKind, prelude::*};
 
 use crate::harness::{everywhere, fault, in_groups, output};
 
-#[test]
-fn an_accelerator_names_its_code_generator() -> Result<()> {
-    let generator = |backend| Result::Ok(Accelerator::new(backend)?.code_generator());
-    let best = if cfg!(feature = "mlir") { CodeGenerator::Llvm } else { CodeGenerator::Cranelift };
-    assert_eq!(generator(Backend::Cpu)?, Some(best));
-    assert_eq!(generator(Backend::Debug(DebugMode::Compiled))?, Some(CodeGenerator::Cranelift));
-    assert_eq!(generator(Backend::Interpreter)?, None);
-    Ok(())
-}
+crate::harness::internal!("lanes.rs");
 
 #[test]
 fn a_lane_that_is_masked_off_does_not_load_store_or_divide() {

@@ -1,10 +1,9 @@
 //! `half_matmul` and `attention` on special values, extreme magnitudes and odd sizes, against sums in `f64`.
 
-use fastrand::Rng;
 use trilby::{Result, algorithms::*, bf16, f16, matrix::Half, prelude::*};
 
-use super::{Exact, compiled, small_gpus::as_sm_75, transposed};
-use crate::harness::output;
+use super::{Exact, compiled, transposed};
+use crate::harness::{as_sm_75, fastrand::Rng, output, tensor_test};
 
 /// The distance from 1 to the next number, the least that is positive, and the greatest that is finite.
 trait Format: Half + Exact {
@@ -81,7 +80,7 @@ fn check_products<H: Format>(a: &Accelerator) -> Result<()> {
     Ok(())
 }
 
-#[test]
+#[tensor_test]
 fn a_product_is_its_exact_sum_rounded_once() {
     on_all(|a| check_products::<f16>(a).and_then(|()| check_products::<bf16>(a)));
 }
@@ -161,7 +160,7 @@ fn check_attention<H: Format>(a: &Accelerator, heads: Heads, mask: Mask) -> Resu
     Ok(())
 }
 
-#[test]
+#[tensor_test]
 fn attention_is_a_mean_of_the_values_that_are_seen() {
     on_all(|a| {
         for (queries, keys) in [(21, 1), (19, 261)] {

@@ -3,7 +3,9 @@
 use trilby::{bf16, f16, matrix::*, prelude::*};
 
 use super::{Exact, compiled, in_groups, product, whole};
-use crate::harness::{fault, output};
+use crate::harness::{fault, output, tensor_test};
+
+crate::harness::internal!("tensors_fragments.rs");
 
 const WARP: usize = 32;
 
@@ -79,27 +81,27 @@ impl Exactly for i32 {
     }
 }
 
-#[test]
+#[tensor_test]
 fn a_warp_multiplies_f16() {
     multiplies::<f16, 32, 64>(100);
 }
 
-#[test]
+#[tensor_test]
 fn a_warp_multiplies_bf16() {
     multiplies::<bf16, 32, 64>(100);
 }
 
-#[test]
+#[tensor_test]
 fn a_warp_multiplies_tf32() {
     multiplies::<f32, 16, 32>(100);
 }
 
-#[test]
+#[tensor_test]
 fn a_warp_multiplies_i8() {
     multiplies::<i8, 64, 128>(128);
 }
 
-#[test]
+#[tensor_test]
 fn tf32_ignores_the_last_13_bits() {
     compiled(|accelerator| {
         let factor = 1.0 + 2f32.powi(-10);
@@ -114,7 +116,7 @@ fn tf32_ignores_the_last_13_bits() {
     });
 }
 
-#[test]
+#[tensor_test]
 fn sums_are_mapped_reduced_and_stored_up_to_the_edges() {
     const SIZE: [usize; 2] = [13, 40];
     #[kernel]
@@ -148,7 +150,7 @@ fn sums_are_mapped_reduced_and_stored_up_to_the_edges() {
     });
 }
 
-#[test]
+#[tensor_test]
 fn a_fragment_outside_its_tile_is_a_fault() {
     #[kernel]
     fn stray(kc: &KernelContext, row: usize, out: &mut [f32]) {
@@ -173,46 +175,18 @@ fn a_fragment_outside_its_tile_is_a_fault() {
     });
 }
 
-#[test]
+/// Multiplies with a right factor of `len` elements, where 256 are needed.
+fn with_right_of(accelerator: &Accelerator, len: usize) -> trilby::Result<()> {
+    let (a, mut c) = (accelerator.zeros::<f16>(256)?, accelerator.zeros(256)?);
+    let call = from_buffers::with::<f16, 16>(&a, a.slice(..len), &mut c);
+    accelerator.dispatch_kernel(NDRange::groups(1, WARP), call)
+}
+
+#[tensor_test]
 fn a_warp_that_has_lost_a_lane_reports_its_fault_and_does_not_multiply() {
-    let run = |accelerator: &Accelerator, len| {
-        let (a, mut c) = (accelerator.zeros::<f16>(256)?, accelerator.zeros(256)?);
-        let call = from_buffers::with::<f16, 16>(&a, a.slice(..len), &mut c);
-        accelerator.dispatch_kernel(NDRange::groups(1, WARP), call)
-    };
     super::checked_and_compiled(|accelerator| {
-        let text = fault(accelerator, run(accelerator, 255)).to_string();
+        let text = fault(accelerator, with_right_of(accelerator, 255)).to_string();
         assert!(text.contains("the length is 255 but the index is 255"), "{text}");
         Ok(())
     });
-    #[cfg(feature = "mlir")]
-    for (len, votes) in [(255, 1), (256, 0)] {
-        let ptx = crate::harness::ptx_for("sm_80", |accelerator| run(accelerator, len));
-        assert_eq!(ptx.matches("vote.sync.ballot").count(), votes, "{ptx}");
-    }
-}
-
-#[cfg(feature = "mlir")]
-#[test]
-fn fragments_become_the_instructions_of_sm_80() {
-    fn code<T: Exact, const K: usize, const SIDE: usize>(architecture: &'static str) -> String
-    where
-        T::Sum: Exactly,
-    {
-        crate::harness::ptx_for(architecture, |accelerator| {
-            let (a, mut c) = (accelerator.zeros(16 * K)?, accelerator.zeros(256)?);
-            let call = from_tiles::with::<T, K, SIDE, false>(&a, &a, &mut c);
-            accelerator.dispatch_kernel(NDRange::groups(1, WARP), call)
-        })
-    }
-    for (ptx, shape) in [
-        (code::<f16, 32, 64>("sm_80"), "m16n8k16.row.col.f32.f16.f16.f32"),
-        (code::<bf16, 32, 64>("sm_80"), "m16n8k16.row.col.f32.bf16.bf16.f32"),
-        (code::<f32, 16, 32>("sm_80"), "m16n8k8.row.col.f32.tf32.tf32.f32"),
-        (code::<i8, 64, 128>("sm_80"), "m16n8k32.row.col.s32.s8.s8.s32"),
-    ] {
-        assert_eq!(ptx.matches(&format!("mma.sync.aligned.{shape}")).count(), 4, "{ptx}");
-        assert!(ptx.contains("ldmatrix") && !ptx.contains(".local"), "{ptx}");
-    }
-    assert!(!code::<f16, 32, 64>("sm_75").contains("mma.sync"));
 }

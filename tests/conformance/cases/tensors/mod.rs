@@ -5,13 +5,12 @@ mod extremes;
 mod fragments;
 mod matmul;
 mod pipelines;
-mod small_gpus;
-mod tuning;
 
-use rayon::prelude::*;
 use trilby::{Result, bf16, f16, matrix::Factor, prelude::*};
 
-use crate::harness;
+use crate::harness::{self, as_sm_80, fastrand, rayon::prelude::*};
+
+crate::harness::internal!("tensors.rs");
 
 /// A factor, as the references see it.
 trait Exact: Factor {
@@ -57,16 +56,6 @@ fn transposed<T: Copy>(matrix: &[T], [rows, columns]: [usize; 2]) -> Vec<T> {
     (0..rows * columns).map(|at| matrix[at % rows * columns + at / rows]).collect()
 }
 
-/// The GPU, if there is one, with the code that an A100 would get.
-fn as_sm_80(test: impl Fn(&Accelerator) -> Result<()>) {
-    #[cfg(feature = "cuda")]
-    if let Some(Backend::Cuda(ordinal)) = harness::gpu() {
-        let cuda = trilby_cuda::Cuda::with_architecture(ordinal, "sm_80".parse().unwrap()).unwrap();
-        harness::attempt(&Accelerator::with_backend(cuda), "the GPU as sm_80", &test);
-    }
-    _ = test;
-}
-
 fn in_groups(test: impl Fn(&Accelerator) -> Result<()>) {
     harness::in_groups(&test);
     as_sm_80(test);
@@ -74,25 +63,11 @@ fn in_groups(test: impl Fn(&Accelerator) -> Result<()>) {
 
 /// For products that take too long to interpret at every stage.
 fn checked_and_compiled(test: impl Fn(&Accelerator) -> Result<()>) {
-    harness::on([Backend::Interpreter], &test);
-    compiled(test);
+    compiled(&test);
+    harness::in_checker(test);
 }
 
 fn compiled(test: impl Fn(&Accelerator) -> Result<()>) {
     harness::on(harness::compiled(), &test);
-    as_sm_80(test);
-}
-
-/// With each of that many variants as the tuner's choice.
-fn on_gpu(variants: usize, test: impl Fn(&Accelerator) -> Result<()>) {
-    for (gpu, favourite) in
-        harness::gpu().into_iter().flat_map(|gpu| (0..variants).map(move |n| (gpu, n)))
-    {
-        harness::attempt(
-            &tuning::biased(gpu, favourite, variants),
-            &format!("variant {favourite}"),
-            &test,
-        );
-    }
     as_sm_80(test);
 }

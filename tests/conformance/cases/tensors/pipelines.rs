@@ -3,7 +3,9 @@
 use trilby::{Result, f16, matrix::*, prelude::*};
 
 use super::{checked_and_compiled, in_groups, whole};
-use crate::harness::{assert_error, fault, on, output};
+use crate::harness::{assert_error, fault, output, tensor_test};
+
+crate::harness::internal!("tensors_pipelines.rs");
 
 const SLABS: usize = 5;
 
@@ -72,7 +74,7 @@ fn run(accelerator: &Accelerator, teams: usize, mistake: u32) -> Result<()> {
     accelerator.synchronize()
 }
 
-#[test]
+#[tensor_test]
 fn copies_arrive_with_zeros_past_the_edges_however_the_matrix_is_aligned() {
     let all = whole::<f16>(4, 40 * 80, 1000);
     in_groups(|accelerator| {
@@ -94,23 +96,7 @@ fn copies_arrive_with_zeros_past_the_edges_however_the_matrix_is_aligned() {
     });
 }
 
-#[test]
-fn the_checker_reports_a_tile_that_is_read_or_overwritten_too_early() {
-    on([Backend::Interpreter], |accelerator| {
-        for mistake in [READS_BEFORE_WAITING, RELEASES_BEFORE_READING, COPIES_WITHOUT_ACQUIRING] {
-            let parts = [
-                "race on `tiles[0]",
-                "an asynchronous copy writes",
-                ".get([at / 64",
-                "between `wait` and `release`",
-            ];
-            assert_error(run(accelerator, 1, mistake), &parts);
-        }
-        Ok(())
-    });
-}
-
-#[test]
+#[tensor_test]
 fn a_fault_in_either_role_or_before_ends_the_dispatch_and_the_next_one_works() {
     checked_and_compiled(|accelerator| {
         for (mistake, message) in [
@@ -126,7 +112,7 @@ fn a_fault_in_either_role_or_before_ends_the_dispatch_and_the_next_one_works() {
     });
 }
 
-#[test]
+#[tensor_test]
 fn a_matrix_that_does_not_fit_and_a_group_without_teams_are_faults() {
     checked_and_compiled(|accelerator| {
         let (from, mut out) = (accelerator.zeros(64)?, accelerator.zeros(SLABS * 512)?);
@@ -164,86 +150,22 @@ fn by_hand(kc: &KernelContext, a: &[f16], b: &[f16], mistake: u32, c: &mut [f32]
     sums.store(kc, c, [64, 16], [kc.row_in_team(), 0]);
 }
 
-#[test]
-fn a_team_multiplies_together_and_the_checker_guards_its_tiles() {
-    let (a, b) = (whole::<f16>(5, 64 * 64, 100), whole::<f16>(6, 64 * 16, 100));
-    let multiply = |accelerator: &Accelerator, mistake| {
-        let (a, b) = (accelerator.buffer(&a)?, accelerator.buffer(&b)?);
-        output(accelerator, 64 * 16, |c| {
-            accelerator.dispatch_kernel(NDRange::groups(1, TEAM), by_hand::with(&a, &b, mistake, c))
-        })
-    };
+fn hand_factors() -> (Vec<f16>, Vec<f16>) {
+    (whole(5, 64 * 64, 100), whole(6, 64 * 16, 100))
+}
+
+fn multiply(accelerator: &Accelerator, mistake: u32) -> Result<Vec<f32>> {
+    let (a, b) = hand_factors();
+    let (a, b) = (accelerator.buffer(&a)?, accelerator.buffer(&b)?);
+    output(accelerator, 64 * 16, |c| {
+        accelerator.dispatch_kernel(NDRange::groups(1, TEAM), by_hand::with(&a, &b, mistake, c))
+    })
+}
+
+#[tensor_test]
+fn a_team_multiplies_together() {
+    let (a, b) = hand_factors();
     let expected =
         Vec::from_iter(super::product(&a, &b, [64, 64, 16]).into_iter().map(|sum| sum as f32));
     checked_and_compiled(|accelerator| multiply(accelerator, 0).map(|c| assert_eq!(c, expected)));
-    on([Backend::Interpreter], |accelerator| {
-        assert_error(
-            multiply(accelerator, 1),
-            &["(96, 0, 0) has returned", "every work-item of the team"],
-        );
-        assert_error(
-            multiply(accelerator, 2),
-            &["race on `right", "add_tile_by_tile(kc, left, right)"],
-        );
-        Ok(())
-    });
-}
-
-/// Leaves copies in flight in its even groups. The odd ones look for what lands in their memory meanwhile.
-#[kernel]
-fn abandon(kc: &KernelContext, from: &[f16], rows: usize, ending: u32, strays: &mut [u32]) {
-    let (from, group) = (Matrix::<f16>::new(from, [rows, 64]), kc.group_id().x);
-    let tiles = kc.shared::<[Tile<f16, 128, 64>; 2]>();
-    let mut ring = Pipeline::new(kc, kc.shared::<Signals<2>>(), 1);
-    if group % 2 == 0 {
-        for stage in 0..2 {
-            ring.copy(kc, &mut tiles[ring.acquire(kc)], from, [(group + stage) * 128 % rows, 0]);
-            if ending == 0 || stage == 0 {
-                ring.commit(kc);
-            }
-        }
-        return;
-    }
-    for round in 0..2 * 128 {
-        tiles[round / 128].set([round % 128, kc.lane_id()], f16::ZERO);
-    }
-    for round in 0..2 * 128 {
-        kc.barrier();
-        if tiles[round / 128].get([round % 128, kc.lane_id()]) != f16::ZERO {
-            strays[kc.global_id().x] = 1;
-        }
-    }
-}
-
-#[test]
-fn a_gpu_waits_for_the_copies_that_a_kernel_leaves_in_flight() {
-    let test = |accelerator: &Accelerator| {
-        let mut ones = accelerator.zeros(64 << 21)?;
-        ones.fill(f16::ONE)?;
-        for (ending, groups) in [(0, 40_000), (1, 4000)] {
-            let strays = output(accelerator, groups * 32, |strays| {
-                let call = abandon::with(&ones, 1 << 21, ending, strays);
-                accelerator.dispatch_kernel(NDRange::groups(groups, 32), call)
-            })?;
-            assert!(!strays.contains(&1));
-        }
-        Ok(())
-    };
-    on(crate::harness::gpu(), test);
-    super::as_sm_80(test);
-    #[cfg(feature = "mlir")]
-    for (architecture, wait) in [
-        ("sm_86", "cp.async.wait_all"),
-        ("sm_90", "again: mbarrier.test_wait"),
-        ("sm_120", "again: mbarrier.test_wait"),
-    ] {
-        let ptx = crate::harness::ptx_for(architecture, |a| {
-            let (from, mut strays) = (a.zeros(64 * 256)?, a.zeros(64)?);
-            a.dispatch_kernel(NDRange::groups(2, 32), abandon::with(&from, 256, 0, &mut strays))
-        });
-        assert!(
-            ptx.contains(wait) && ptx.contains("globaltimer") == (architecture != "sm_86"),
-            "{ptx}"
-        );
-    }
 }

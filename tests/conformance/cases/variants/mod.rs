@@ -4,6 +4,8 @@ use trilby::{Call, FaultKind, Result, prelude::*};
 
 use crate::harness::{compiled, everywhere, fault, like_rustc, on, output};
 
+crate::harness::internal!("variants.rs");
+
 #[kernel]
 fn product(kc: &KernelContext, n: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
     let id = kc.global_id();
@@ -169,19 +171,6 @@ fn threads_that_run_several_work_items_miss_none() {
     });
 }
 
-#[cfg(feature = "mlir")]
-#[test]
-fn one_element_for_each_work_item_moves_128_bits_for_each_thread() -> Result<()> {
-    let a = Accelerator::new(Backend::Cpu)?;
-    let (x, mut y) = (a.zeros(1 << 20)?, a.zeros(1 << 20)?);
-    let ptx =
-        a.inspect(NDRange::new(1 << 20), saxpy::with(2.0, &x, &mut y))?.code(trilby::Level::Ptx)?;
-    let wide =
-        ["ld.global.nc.v4", "ld.global.v4", "st.global.v4"].map(|op| ptx.matches(op).count());
-    assert_eq!(wide, [1; 3], "{ptx}");
-    Ok(())
-}
-
 #[device]
 fn outer_products(rounds: &[[f32; 8]]) -> f32 {
     let mut sums = [[0.0; 8]; 8];
@@ -211,16 +200,6 @@ fn after_branches(input: &[u32], out: &mut [u32]) {
     for element in private {
         out[1] = out[1].wrapping_mul(3).wrapping_add(element);
     }
-}
-
-#[test]
-fn private_arrays_become_values() -> Result<()> {
-    for model in [outer_products::model()?, after_branches::model()?] {
-        let variant = model.kernel()?.variant(&crate::harness::gpu_target("sm_90"), None, None);
-        let text = trilby_lowering::coarsened(&variant, 1).0.to_string();
-        assert!(!text.contains("variable"), "{text}");
-    }
-    Ok(())
 }
 
 like_rustc! {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use trilby::{Error, FaultKind, Result, prelude::*};
 
-use crate::harness::{assert_error, compiled, everywhere, fault, in_narrow_lanes, on};
+use crate::harness::{assert_error, compiled, everywhere, fault, in_narrow_lanes, is_grid, on};
 
 /// Work-items take tickets, and each waits for the one before it. The first faults after some work.
 #[kernel]
@@ -142,8 +142,7 @@ fn work_behind_a_fault_ends_and_other_work_is_intact() {
         let (other, two) = (a.queue()?, NDRange::new(2));
         let (table, good, bad) = (a.buffer(&[6, 7])?, a.buffer(&[0, 1])?, a.buffer(&[9, 9])?);
         // So many earlier dispatches that can fault take the guard to its last word, and beyond.
-        let earlier: &[usize] =
-            if a.name().starts_with("cuda") { &[0, 70, 508, 600] } else { &[1] };
+        let earlier: &[usize] = if is_grid(a) { &[0, 70, 508, 600] } else { &[1] };
         for ([first, second, third], &earlier) in
             [[a, a, a], [&other, a, a], [a, &other, a], [a, a, &other]]
                 .into_iter()

@@ -1,0 +1,5 @@
+//! Work-items that wait for each other.
+
+mod behind_faults;
+
+crate::harness::internal!("waiting.rs");

@@ -1,0 +1,17 @@
+// The tests of the cases' `language.rs` that need internals, or one built-in backend.
+
+#[cfg(feature = "mlir")]
+#[test]
+fn aligned_values_move_in_one_instruction() {
+    let ptx = crate::harness::ptx(|a| {
+        a.dispatch_kernel(NDRange::new(1), double_four::with(&a.zeros(1)?, &mut a.zeros(1)?))
+    });
+    assert_eq!(
+        ptx.lines()
+            .filter(|line| line.contains(".global.")
+                && (line.contains(".v4.b32") || line.contains(".v2.b64")))
+            .count(),
+        2,
+        "{ptx}"
+    );
+}
