@@ -272,7 +272,7 @@ refused! {
     an_unmarked_ord: |kc| [Ticket(1), Ticket(2)].into_iter().max().unwrap().0 => "no such operator";
     an_unmarked_index_mut: |kc| { let mut ticket = Ticket(1); ticket[0] = 2; ticket.0 } => "`IndexMut`";
     an_unmarked_index_by_another_integer: |kc| Ticket(1)[0u64] => "cannot index";
-    an_unmarked_comparison_with_a_reference: |kc| (Ticket(1) == &Ticket(1)) as u32 => "no such operator";
+    an_unmarked_comparison_with_a_reference: |kc| { let other = &Ticket(1); (Ticket(1) == other) as u32 } => "no such operator";
     an_unmarked_function_that_hides_a_derived_one: |kc| Square::default().0 => "Square::default` needs";
     an_unmarked_method_that_hides_a_default: |kc| Square(2).area() => "inherent method of `Square`";
     an_unmarked_method_that_hides_a_blanket_one: |kc| Square(2).weight() => "inherent method of `Square`";

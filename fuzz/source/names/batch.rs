@@ -91,7 +91,8 @@ fn scratch_crate() -> Result<PathBuf> {
     fs::copy(root.join("Cargo.lock"), folder.join("Cargo.lock"))?;
     let manifest = format!(
         "[package]\nname = \"names\"\nedition = \"2024\"\n[dependencies]\ntrilby = {{ path = {root:?} }}\n\
-         [profile.dev]\ndebug = false\noverflow-checks = false\nincremental = false\n[profile.dev.build-override]\nopt-level = 1\n[workspace]\n"
+         [profile.dev]\ndebug = false\nincremental = false\n[profile.dev.package.names]\noverflow-checks = false\n\
+         [profile.dev.package.trilby-macros]\nopt-level = 1\n[profile.dev.package.syn]\nopt-level = 1\n[workspace]\n"
     );
     fs::write(folder.join("Cargo.toml"), manifest)?;
     Ok(folder)
@@ -100,6 +101,7 @@ fn scratch_crate() -> Result<PathBuf> {
 fn cargo(folder: &Path, command: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args([command, "--quiet", "--offline", "--color=never"]).current_dir(folder);
-    cargo.env("CARGO_TARGET_DIR", folder.join("target"));
+    // The C backend has the same profile and folder, so `scripts/test` builds Trilby once for both.
+    cargo.env("CARGO_TARGET_DIR", folder.with_file_name("outside"));
     cargo
 }
