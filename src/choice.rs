@@ -73,7 +73,7 @@ impl Backend {
 
     /// Starts the backend, for one of your own to hand calls on to.
     pub fn open(self) -> Result<Box<dyn backend::Backend>> {
-        Ok(Box::new(trilby_runtime::Wrapped(self.open_in(None)?)))
+        self.open_in(None).map(trilby_runtime::Shell::around)
     }
 
     /// Starts the backend for an accelerator. Without a `compute_mode`, the debug backend takes the environment's.

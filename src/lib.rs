@@ -85,7 +85,7 @@ pub mod backend {
     };
     pub use trilby_runtime::{
         AlignedBytes, Backend, ComputeCall, HostArgument, HostLaunch, KernelCall, Program,
-        Programs, Replayer, Sequence,
+        Programs, Replayer, Sequence, wrappable,
     };
 }
 

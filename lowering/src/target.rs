@@ -56,7 +56,7 @@ pub struct Grid {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The group memory that a kernel declares.
+    /// The group memory that a kernel declares and its dispatch adds.
     pub group_bytes: u64,
     /// All the parameters of an entry.
     pub parameter_bytes: u64,

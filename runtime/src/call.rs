@@ -1,6 +1,10 @@
 //! One dispatch of one kernel: its arguments, and what running it does to their buffers.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    cell::Cell,
+    panic::{self, AssertUnwindSafe},
+    sync::{Arc, atomic::Ordering},
+};
 
 use smallvec::SmallVec;
 use trilby_ir::{Bits, Location, Stream, Type};
@@ -73,8 +77,15 @@ pub trait Native {
     );
 }
 
-/// What one member of a fused kernel, by its position, may do to part of a buffer.
-pub type MemberUse<'a> = (u8, Region<'a>, Access);
+/// What the calls of one launch of a fused kernel share.
+#[derive(Default)]
+pub(crate) struct Members<'a> {
+    /// What each, by its position, may do to part of a buffer. A fault is followed through these, which include the
+    /// temporaries.
+    pub uses: Vec<(u8, Region<'a>, Access)>,
+    /// Whether the buffers may have changed. Until then the members can still run one by one.
+    pub has_begun: Cell<bool>,
+}
 
 /// A kernel with its arguments, checked against its range.
 #[derive(Clone)]
@@ -86,8 +97,8 @@ pub struct KernelCall<'a> {
     group_bytes: u64,
     pub(crate) counters: &'a Counters,
     output: &'a Output,
-    /// If the kernel is fused: what a fault is followed through, which includes its temporaries.
-    members: Option<&'a [MemberUse<'a>]>,
+    /// If the kernel is fused.
+    members: Option<&'a Members<'a>>,
 }
 
 impl KernelCall<'_> {
@@ -113,11 +124,15 @@ impl KernelCall<'_> {
     }
 
     /// The call over `range`, which a wrapper may have changed. A backend that runs kernels begins with this. There is
-    /// nothing to run if the range is empty, and an error if it does not suit the kernel.
+    /// nothing to run if the range is empty, and an error if it does not suit the kernel. Only its own range suits
+    /// a fused kernel.
     #[inline]
     pub fn over(self, range: NDRange) -> Result<Option<Self>> {
         if range == self.range {
             return Ok(Some(self));
+        }
+        if self.is_fused() {
+            return Err(self.refuse("it was fused for another range"));
         }
         // SAFETY: the conditions held when `self` was made, and they do not involve the range.
         unsafe { self.changed(self.kernel, range) }
@@ -157,8 +172,9 @@ impl KernelCall<'_> {
         Fault::new(self.kernel, kind, message, location, work_item)
     }
 
-    /// Brings the buffers to the host, and lends `run` one argument for each parameter of the model. If that fails, or an input holds
-    /// an earlier fault, whatever the kernel could write gives the fault from then on.
+    /// Brings the buffers to the host, and lends `run` one argument for each parameter of the model. That counts as a
+    /// launch. If it fails or panics, or an input holds an earlier fault, whatever the kernel could write gives the error
+    /// from then on.
     pub fn on_host<E: Into<Error>>(
         &self,
         run: impl FnOnce(&[HostArgument<'_>]) -> Result<(), E>,
@@ -182,7 +198,12 @@ impl KernelCall<'_> {
         }
         let _span = tracing::trace_span!("launch", kernel = self.name()).entered();
         self.count_launch();
-        run(&arguments).map_err(|fault| {
+        let ran = panic::catch_unwind(AssertUnwindSafe(|| run(&arguments)));
+        let ran = ran.unwrap_or_else(|payload| {
+            footprint.poison(&Poison::new(Error::backend_panicked()));
+            panic::resume_unwind(payload)
+        });
+        ran.map_err(|fault| {
             let poison = Poison::new(fault);
             footprint.poison(&poison);
             poison.deliver()
@@ -243,10 +264,10 @@ impl<'a> KernelCall<'a> {
         }))
     }
 
-    /// The same call, of a fused kernel whose members have these uses, in order.
+    /// The same call, of a kernel that was fused from these `members`.
     #[must_use]
-    pub fn fused(self, uses: &'a [MemberUse<'a>]) -> Self {
-        Self { members: Some(uses), ..self }
+    pub(crate) fn fused(self, members: &'a Members<'a>) -> Self {
+        Self { members: Some(members), ..self }
     }
 
     /// The same call of another kernel, to test a backend with generated IR.
@@ -295,7 +316,7 @@ impl<'a> KernelCall<'a> {
     pub fn footprint(&self) -> Footprint {
         let mut footprint = Footprint::default();
         match self.members {
-            Some(uses) => uses
+            Some(Members { uses, .. }) => uses
                 .iter()
                 .for_each(|(member, region, access)| footprint.add(region, *access, *member)),
             None => self.regions().for_each(|(region, access)| footprint.add(region, access, 0)),
@@ -348,6 +369,15 @@ impl<'a> KernelCall<'a> {
 
     #[inline]
     pub fn count_launch(&self) {
+        self.begin();
         self.counters.launches.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Notes that the kernel has run or will, so that its members must not.
+    #[inline]
+    pub(crate) fn begin(&self) {
+        if let Some(members) = self.members {
+            members.has_begun.set(true);
+        }
     }
 }

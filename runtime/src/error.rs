@@ -99,6 +99,10 @@ impl Error {
         if needed <= limit { Ok(()) } else { Err(Self::refused(kernel, reason())) }
     }
 
+    pub(crate) fn backend_panicked() -> Self {
+        Self::Backend("the backend panicked during a dispatch".into())
+    }
+
     #[doc(hidden)]
     pub fn out_of_memory(bytes: u128, place: &'static str) -> Self {
         Self::OutOfMemory { bytes, place }

@@ -29,7 +29,7 @@ mod variants;
 pub use aligned::AlignedBytes;
 pub use backend::{
     Backend, CodeGenerator, Replayer, Sequence,
-    wrapping::{Wrapped, another_queue},
+    wrapping::{Shell, another_queue, wrappable},
 };
 pub use buffer::{
     host::HostSide,
@@ -39,7 +39,7 @@ pub use buffer::{
     storage::{ALIGNMENT, DeviceMemory, MAX_BUFFER_BYTES, Storage},
 };
 pub use cache::{CodeCache, CodeKey};
-pub use call::{Argument, HostArgument, KernelCall, MemberUse, Native, WorkItem};
+pub use call::{Argument, HostArgument, KernelCall, Native, WorkItem};
 pub use compute::{ComputeCall, Executor, Host, HostCode, KernelOfCall, ModelMemory};
 pub use disk::DiskCache;
 pub use error::{Error, Result};

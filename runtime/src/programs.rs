@@ -54,9 +54,9 @@ impl<T> Programs<T> {
     ) -> Result<Arc<Program<T>>> {
         let (kernel, limits) = (call.kernel(), &self.target.limits);
         let variants = self.cache.get(call, || Ok(Variants::new(call, &self.target)))?;
+        let group_bytes = kernel.features().group_memory.unwrap_or(0) + call.group_bytes();
+        Error::unless_within(kernel, "group memory", group_bytes, limits.group_bytes)?;
         variants.get(call, |variant| {
-            let declared = kernel.features().group_memory.unwrap_or(0);
-            Error::unless_within(kernel, "group memory", declared, limits.group_bytes)?;
             let entry = kernel.entry(variant)?;
             Error::unless_within(
                 kernel,

@@ -1,18 +1,17 @@
 //! A backend that names its inner one loses nothing of that, and still decides what becomes of each launch.
 
-use std::sync::{
+use std::{panic::{AssertUnwindSafe, catch_unwind}, sync::{
     Arc, Mutex,
     atomic::{AtomicUsize, Ordering::Relaxed},
-};
+}};
 
 use trilby::{
     Error, Result,
     algorithms::{Stored, half_matmul},
-    backend::{KernelCall, Replayer, Sequence, Target},
+    backend::{KernelCall, Replayer, Sequence, Target, wrappable},
     bf16,
     prelude::*,
 };
-use trilby_runtime::Wrapped;
 
 use crate::harness::{self, NATIVE, assert_error};
 
@@ -54,7 +53,7 @@ impl Queued {
     }
 
     fn wrapped(log: &Log) -> Inner {
-        Box::new(Wrapped(Box::new(Self::open(0, log))))
+        wrappable(Self::open(0, log))
     }
 
     fn note(&self, what: &str) {
@@ -147,6 +146,7 @@ fn a_wrapper_keeps_what_its_backend_has_and_sees_each_launch() -> Result<()> {
         assert_eq!(direct.stats().replays > 0, backend != Backend::Cpu);
         assert_eq!((wrapped.cores(), wrapped.target()), (direct.cores(), direct.target()));
         assert_eq!(wrapped.code_generator(), direct.code_generator());
+        assert_eq!(wrapped.name(), direct.name());
         #[cfg(feature = "cuda")]
         assert_eq!(wrapped.cuda_stream().is_ok(), backend != Backend::Cpu);
 
@@ -171,7 +171,7 @@ fn each_queue_of_a_wrapper_has_a_queue_of_its_backend() -> Result<()> {
         a.synchronize()?;
     }
     assert_eq!(rounds(&second).map(Result::unwrap), RESULT);
-    let expected = "bump on 1, wait on 1, bump on 0, wait on 0, bump on 2, wait on 2";
+    let expected = "bump on 1, wait on 1, bump on 0, wait on 0, bump on 1, wait on 1";
     assert_eq!(log.lock().unwrap().join(", "), expected.to_owned() + &", replay on 1".repeat(3));
     Ok(())
 }
@@ -211,6 +211,88 @@ fn replay_never_passes_a_wrapper_by() -> Result<()> {
         for inner in [Queued::wrapped(&Log::default())].into_iter().chain(gpu) {
             assert_eq!(outcome(inner, way, true), expected, "way {number}");
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn boxes_and_shells_between_the_layers_lose_nothing() -> Result<()> {
+    let log = Log::default();
+    let middle = wrappable(wrap(Queued::wrapped(&log), forward));
+    let outer: Inner = Box::new(wrap(middle, forward));
+    assert_eq!(rounds(&Accelerator::with_backend(outer).queue()?).map(Result::unwrap), RESULT);
+    assert_eq!(*log.lock().unwrap(), ["replay on 1"; 3]);
+    Ok(())
+}
+
+#[kernel]
+fn by_row(kc: &KernelContext, to: &mut [u32]) {
+    let (id, width) = (kc.global_id(), kc.global_size().x);
+    to[id.y * width + id.x] = 10 + id.x as u32;
+}
+
+#[kernel]
+fn by_fours(kc: &KernelContext, from: &[u32], to: &mut [u32]) {
+    let i = kc.global_id().y * 4 + kc.global_id().x;
+    to[i] = from[i];
+}
+
+#[test]
+fn a_fused_kernel_runs_over_no_other_range() -> Result<()> {
+    for backend in harness::compiled() {
+        let narrow = |inner: &Inner, _, call: KernelCall<'_>| forward(inner, NDRange::new([3, 2]), call);
+        let a = Accelerator::with_backend(wrap(backend.open()?, narrow));
+        let mut out = a.zeros(8)?;
+        a.compute(|cc| {
+            let (range, mut rows) = (NDRange::new([4, 2]), cc.zeros(8)?);
+            cc.dispatch_kernel(range, by_row::with(&mut rows))?;
+            cc.dispatch_kernel(range, by_fours::with(&rows, &mut out))
+        })?;
+        assert_eq!(out.to_vec()?, [10, 11, 12, 0, 11, 12, 0, 0]);
+    }
+    Ok(())
+}
+
+#[test]
+fn members_run_one_by_one_only_if_the_fused_kernel_has_not() -> Result<()> {
+    for backend in harness::compiled() {
+        let late = wrap(backend.open()?, |inner, range, call| {
+            forward(inner, range, call.clone())?;
+            if call.is_fused() { Err(call.refuse("too late")) } else { Ok(()) }
+        });
+        let [x, _] = rounds(&Accelerator::with_backend(late));
+        assert_error(x, &["too late"]);
+
+        let reworded = wrap(backend.open()?, |inner, range, call| {
+            forward(inner, range, call).map_err(|error| Error::Backend(format!("node 3: {error}")))
+        });
+        let a = Accelerator::with_backend(reworded);
+        let (mut spoiled, mut clean) = (a.zeros(2)?, a.zeros(2)?);
+        _ = a.dispatch_kernel(NDRange::new(3), bump::with(&mut spoiled));
+        _ = a.synchronize();
+        _ = a.compute(|cc| {
+            cc.dispatch_kernel(NDRange::new(2), bump::with(&mut spoiled))?;
+            cc.dispatch_kernel(NDRange::new(2), bump::with(&mut clean))
+        });
+        assert_error(spoiled.to_vec(), &["index out of bounds"]);
+        assert_eq!(clean.to_vec()?, [1, 1]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_backend_that_panics_poisons_its_outputs_and_aborts_nothing() -> Result<()> {
+    let panicking = wrap(Backend::Cpu.open()?, |_, _, call| call.on_host::<Error>(|_| panic!("half way")));
+    let a = Accelerator::with_backend(panicking);
+    let (range, mut direct, mut recorded) = (NDRange::new(4), a.zeros(4)?, a.zeros(4)?);
+    assert!(catch_unwind(AssertUnwindSafe(|| a.dispatch_kernel(range, bump::with(&mut direct)))).is_err());
+    let unwinding = AssertUnwindSafe(|| {
+        a.compute(|cc| cc.dispatch_kernel(range, bump::with(&mut recorded)).map(|()| panic!("in the body")))
+    });
+    let payload = catch_unwind(unwinding).map(|_: Result<()>| ()).unwrap_err();
+    assert_eq!(payload.downcast_ref(), Some(&"in the body"));
+    for buffer in [direct, recorded] {
+        assert_error(buffer.to_vec(), &["the backend panicked"]);
     }
     Ok(())
 }

@@ -24,13 +24,15 @@ pub trait Backend: Send + Sync {
 
     /// The backend that this one wraps. It then keeps that one's fusion, replay, tuning, queues, clock and cudarc's
     /// slices. It still gets every launch, which may be several kernels that were fused, and may send any elsewhere.
+    ///
+    /// The inner backend comes from `Backend::open`, or from [`wrappable`](crate::wrappable).
     fn inner(&self) -> Option<&dyn Backend> {
         None
     }
 
     /// A short name for messages, such as `cuda:0`.
     fn name(&self) -> String {
-        std::any::type_name::<Self>().into()
+        self.inner().map_or_else(|| std::any::type_name::<Self>().into(), Backend::name)
     }
 
     /// What its device can do, if it runs kernels from their models. It is then given fused kernels too, and the
@@ -103,6 +105,36 @@ pub trait Backend: Send + Sync {
     fn as_any(&self) -> Option<&dyn Any> {
         self.inner()?.as_any()
     }
+
+    #[doc(hidden)]
+    fn shell(&self) -> Option<&wrapping::Shell> {
+        None
+    }
+}
+
+macro_rules! boxed {
+    ($(fn $name:ident($($param:ident: $ty:ty),*) -> $result:ty;)*) => {
+        impl Backend for Box<dyn Backend> {
+            $(fn $name(&self, $($param: $ty),*) -> $result { (**self).$name($($param),*) })*
+        }
+    };
+}
+boxed! {
+    fn dispatch_kernel(range: NDRange, call: KernelCall<'_>) -> Result<()>;
+    fn inner() -> Option<&dyn Backend>;
+    fn name() -> String;
+    fn target() -> Option<&Target>;
+    fn cores() -> Option<usize>;
+    fn hardware() -> Option<String>;
+    fn code_generator() -> Option<CodeGenerator>;
+    fn prepare(range: NDRange, call: KernelCall<'_>) -> Result<()>;
+    fn queue() -> Result<Option<Box<dyn Backend>>>;
+    fn dispatch_compute(call: ComputeCall<'_>) -> Result<()>;
+    fn synchronize() -> Result<()>;
+    fn time(call: ComputeCall<'_>) -> Result<Duration>;
+    fn replayer() -> Option<&dyn Replayer>;
+    fn as_any() -> Option<&dyn Any>;
+    fn shell() -> Option<&wrapping::Shell>;
 }
 
 /// Runs sequences that repeat, as a CUDA graph does.

@@ -1,7 +1,7 @@
 //! Gives a wrapper the queues and the replay of its inner backend, without a call that passes it by.
 //!
 //! A wrapper holds its inner backend by itself, so the runtime cannot give it another. Instead that backend stands in a
-//! [`Wrapped`] shell, which looks at two thread-locals while the runtime is inside the wrapper: the queue that should
+//! [`Shell`], which looks at two thread-locals while the runtime is inside the wrapper: the queue that should
 //! stand in for it, and the call that it may hold back for a replay.
 
 use std::{any::Any, cell::Cell, iter, ptr, sync::Arc, thread::LocalKey, time::Duration};
@@ -58,9 +58,14 @@ fn scoped<T: Copy, R>(key: &'static LocalKey<Cell<T>>, value: T, work: impl FnOn
     work()
 }
 
+/// `backend`, and those that it wraps.
+fn layers(backend: &dyn Backend) -> impl Iterator<Item = &dyn Backend> {
+    iter::successors(Some(backend), |outer| outer.inner())
+}
+
 /// The backend under all of `backend`'s wrappers.
 pub(crate) fn innermost(backend: &dyn Backend) -> &dyn Backend {
-    iter::successors(Some(backend), |outer| outer.inner()).last().unwrap_or(backend)
+    layers(backend).last().unwrap_or(backend)
 }
 
 /// The backend for one more queue of `backend`.
@@ -68,17 +73,26 @@ pub fn another_queue(backend: &Arc<dyn Backend>) -> Result<Arc<dyn Backend>> {
     if let Some(own) = backend.queue()? {
         return Ok(own.into());
     }
-    let queue = backend.inner().map_or(Ok(None), |inner| innermost(inner).queue())?;
-    let wrapper = backend.clone();
-    Ok(queue.map_or(backend.clone(), |queue| Arc::new(OnQueue { wrapper, queue })))
+    Ok(OnQueue::new(backend)?.map_or(backend.clone(), |queue| Arc::new(queue)))
+}
+
+/// A backend of your own in the form for a wrapper to hold, as `Backend::open` gives a built-in one. Only in this form
+/// does the wrapper keep its queues and its replay.
+pub fn wrappable(backend: impl Backend + 'static) -> Box<dyn Backend> {
+    Shell::around(Box::new(backend))
 }
 
 /// A backend as a wrapper holds it.
-pub struct Wrapped(pub Box<dyn Backend>);
+pub struct Shell(Box<dyn Backend>);
 
-impl Wrapped {
+impl Shell {
+    /// `backend` in a shell.
+    pub fn around(backend: Box<dyn Backend>) -> Box<dyn Backend> {
+        Box::new(Self(backend))
+    }
+
     fn is(&self, backend: &dyn Backend) -> bool {
-        ptr::addr_eq(self, backend)
+        backend.shell().is_some_and(|shell| ptr::eq(self, shell))
     }
 
     /// The queue that stands in for it, if one does.
@@ -94,14 +108,16 @@ impl Wrapped {
             // The user's code, which `time` runs, may use any queue.
             Some(queue) => scoped(&DETOUR, ptr::null(), || work(queue)),
             None => {
-                release_held();
+                if self.0.inner().is_none() {
+                    release_held();
+                }
                 work(&*self.0)
             }
         }
     }
 }
 
-impl Backend for Wrapped {
+impl Backend for Shell {
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         // SAFETY: as in `release_held`.
         if let Some(offer) = unsafe { OFFER.get().as_ref() }
@@ -113,9 +129,14 @@ impl Backend for Wrapped {
             && self.0.prepare(range, call.clone()).is_ok()
             && (offer.hold)()
         {
+            call.begin();
             return Ok(());
         }
         self.serve(|backend| backend.dispatch_kernel(range, call))
+    }
+
+    fn inner(&self) -> Option<&dyn Backend> {
+        self.0.inner()
     }
 
     fn name(&self) -> String {
@@ -143,7 +164,7 @@ impl Backend for Wrapped {
     }
 
     fn queue(&self) -> Result<Option<Box<dyn Backend>>> {
-        Ok(self.0.queue()?.map(|queue| Box::new(Self(queue)) as _))
+        Ok(self.0.queue()?.map(Self::around))
     }
 
     fn dispatch_compute(&self, call: ComputeCall<'_>) -> Result<()> {
@@ -165,17 +186,33 @@ impl Backend for Wrapped {
     fn as_any(&self) -> Option<&dyn Any> {
         self.0.as_any()
     }
+
+    fn shell(&self) -> Option<&Shell> {
+        Some(self)
+    }
 }
 
-/// A wrapper, for which `queue` stands in for its innermost backend.
+/// A wrapper, for which `queue` stands in for the one of its layers at `depth`.
 struct OnQueue {
     wrapper: Arc<dyn Backend>,
+    depth: usize,
     queue: Box<dyn Backend>,
 }
 
 impl OnQueue {
+    /// With a new queue of the outermost layer that has queues and can be stood in for.
+    fn new(wrapper: &Arc<dyn Backend>) -> Result<Option<Self>> {
+        for (depth, layer) in layers(&**wrapper).enumerate().skip(1) {
+            if let Some(queue) = layer.shell().map_or(Ok(None), Backend::queue)? {
+                return Ok(Some(Self { wrapper: wrapper.clone(), depth, queue }));
+            }
+        }
+        Ok(None)
+    }
+
     fn through<R>(&self, work: impl FnOnce(&dyn Backend) -> R) -> R {
-        let detour = Detour { from: innermost(&*self.wrapper), to: &*self.queue };
+        let from = layers(&*self.wrapper).nth(self.depth).unwrap_or(&*self.wrapper);
+        let detour = Detour { from, to: &*self.queue };
         scoped(&DETOUR, ptr::from_ref(&detour).cast(), || work(&*self.wrapper))
     }
 }
@@ -214,8 +251,7 @@ impl Backend for OnQueue {
     }
 
     fn queue(&self) -> Result<Option<Box<dyn Backend>>> {
-        let wrapper = self.wrapper.clone();
-        Ok(self.queue.queue()?.map(|queue| Box::new(Self { wrapper, queue }) as _))
+        Ok(Self::new(&self.wrapper)?.map(|queue| Box::new(queue) as _))
     }
 
     fn dispatch_compute(&self, call: ComputeCall<'_>) -> Result<()> {

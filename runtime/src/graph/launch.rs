@@ -3,12 +3,14 @@
 use std::{
     cell::{Cell, RefCell},
     panic::{self, AssertUnwindSafe},
+    thread,
 };
 
 use crate::{
-    Argument, Backend, Error, HostArgument, KernelCall, MemberUse, Native, Poison, Sequence,
+    Argument, Backend, Error, HostArgument, KernelCall, Native, Poison, Sequence,
     WorkItem,
     backend::wrapping::{self, Offer},
+    call::Members,
 };
 use smallvec::SmallVec;
 use trilby_ir::Stream;
@@ -28,10 +30,13 @@ pub(crate) fn all(mut batch: Batch, runner: &dyn Runner, failures: &mut Vec<Pois
     let Err(payload) = panic::catch_unwind(in_order) else { return };
     // What never ran must not pass for a result.
     for number in done..batch.dispatches.len() {
-        let error = Error::Backend("the backend panicked during a dispatch".into());
+        let error = Error::backend_panicked();
         run.note(Bound::new(&batch, &Launch::alone(number)).call(runner).fail(error));
     }
-    panic::resume_unwind(payload);
+    // A batch also runs while its computation unwinds, and a second panic would then abort.
+    if !thread::panicking() {
+        panic::resume_unwind(payload);
+    }
 }
 
 struct Run<'r> {
@@ -97,11 +102,8 @@ impl Run<'_> {
         let call = bound.call(self.runner);
         let dispatch = |()| backend.dispatch_kernel(call.range(), call.clone());
         // The members may well run where one kernel of them all has not begun to.
-        let has_not_begun = |error: &Error| match error {
-            Error::Fault(_) => false,
-            Error::Refused { .. } | Error::Compile(_) | Error::OutOfMemory { .. } => true,
-            _ => backend.prepare(call.range(), call.clone()).is_err(),
-        };
+        let has_not_begun =
+            |error: &Error| !matches!(error, Error::Fault(_)) && !bound.members.has_begun.get();
         match self.runner.show_call(&call).and_then(dispatch) {
             Ok(()) => {}
             Err(error) if launch.fused.is_some() && has_not_begun(&error) => {
@@ -126,7 +128,7 @@ pub(crate) struct Bound<'r> {
     batch: &'r Batch,
     launch: &'r Launch,
     arguments: SmallVec<[Argument<'r>; 4]>,
-    uses: Vec<MemberUse<'r>>,
+    members: Members<'r>,
 }
 
 impl<'r> Bound<'r> {
@@ -145,7 +147,7 @@ impl<'r> Bound<'r> {
         let Some(fused) = &launch.fused else {
             let arguments =
                 members[0].operands.iter().map(|it| argument(it, Role::AsGiven)).collect();
-            return Self { batch, launch, arguments, uses: Vec::new() };
+            return Self { batch, launch, arguments, members: Members::default() };
         };
         let sources = fused.sources.iter();
         let arguments = sources
@@ -154,7 +156,8 @@ impl<'r> Bound<'r> {
         let uses = (0..).zip(members).flat_map(|(member, dispatch)| {
             dispatch.parts().map(move |(_, part)| (member, batch.region(part), part.access))
         });
-        Self { batch, launch, arguments, uses: uses.collect() }
+        let members = Members { uses: uses.collect(), has_begun: Cell::new(false) };
+        Self { batch, launch, arguments, members }
     }
 
     #[inline]
@@ -173,7 +176,7 @@ impl<'r> Bound<'r> {
             KernelCall::new(kernel, range, group_bytes, &self.arguments, native, counters, output)
         };
         let call = call.ok().flatten().expect("the call was checked when it was recorded");
-        if fused.is_some() { call.fused(&self.uses) } else { call }
+        if fused.is_some() { call.fused(&self.members) } else { call }
     }
 }
 
