@@ -34,15 +34,20 @@ pub struct Message {
 impl Message {
     /// The text for these words. A formatter that panics counts as none.
     pub fn text(&self, words: &[u64]) -> String {
-        let run =
-            |formatter: &Formatter| panic::catch_unwind(AssertUnwindSafe(|| formatter(words))).ok();
-        self.formatter.as_ref().and_then(run).unwrap_or_else(|| match words {
+        self.try_text(words).unwrap_or_else(|plain| plain)
+    }
+
+    /// The same, as an error if the formatter panics.
+    pub fn try_text(&self, words: &[u64]) -> Result<String, String> {
+        let plain = || match words {
             [] => self.template.to_string(),
             _ => {
                 let line = self.template.trim_end_matches('\n');
                 format!("{line} {words:?}{}", &self.template[line.len()..])
             }
-        })
+        };
+        let Some(formatter) = &self.formatter else { return Ok(plain()) };
+        panic::catch_unwind(AssertUnwindSafe(|| formatter(words))).map_err(|_| plain())
     }
 }
 

@@ -81,6 +81,7 @@ impl VisitMut for Ungrouper {
 /// `tokens`, with parentheses around each fragment that is a pattern with alternatives or a range. The
 /// syntax tree of a pattern has no node for invisible delimiters. An expression that is spelled alike
 /// means the same in parentheses. A lifetime loses its delimiters, in which syn does not take it for a label.
+/// So do a `let` and a block that another statement follows, which it would take for expressions.
 pub fn with_patterns_grouped(tokens: TokenStream) -> TokenStream {
     regrouped(&tokens).unwrap_or(tokens)
 }
@@ -94,6 +95,13 @@ fn regrouped(tokens: &TokenStream) -> Option<TokenStream> {
             && let Ok(lifetime) = parse2::<Lifetime>(group.stream())
         {
             trees.splice(position..=position, lifetime.into_token_stream());
+            is_changed = true;
+            continue;
+        }
+        if group.delimiter() == Delimiter::None
+            && let Some(statement) = as_statement(group, trees.get(position + 1))
+        {
+            trees.splice(position..=position, regrouped(&statement).unwrap_or(statement));
             is_changed = true;
             continue;
         }
@@ -115,4 +123,26 @@ fn regrouped(tokens: &TokenStream) -> Option<TokenStream> {
         }
     }
     is_changed.then(|| trees.into_iter().collect())
+}
+
+/// The tokens of `fragment`, which comes before `next`, if it is a `let`, or a block that no expression goes on from.
+fn as_statement(fragment: &Group, next: Option<&TokenTree>) -> Option<TokenStream> {
+    let is_semicolon = |token: &TokenTree| matches!(token, TokenTree::Punct(it) if it.as_char() == ';');
+    let goes_on = |token: &TokenTree| match token {
+        TokenTree::Ident(word) => word == "as",
+        TokenTree::Punct(mark) => !matches!(mark.as_char(), '#' | '\''),
+        TokenTree::Group(group) => matches!(group.delimiter(), Delimiter::Parenthesis | Delimiter::Bracket),
+        TokenTree::Literal(_) => false,
+    };
+    let tokens = fragment.stream();
+    match &Vec::from_iter(tokens.clone())[..] {
+        [TokenTree::Ident(word), .., last] if word == "let" => {
+            let end = (!is_semicolon(last) && !next.is_some_and(is_semicolon)).then(<Token![;]>::default);
+            Some(quote::quote!(#tokens #end))
+        }
+        [TokenTree::Group(block)] if block.delimiter() == Delimiter::Brace => {
+            next.is_some_and(|next| !goes_on(next)).then_some(tokens)
+        }
+        _ => None,
+    }
 }

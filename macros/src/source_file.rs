@@ -47,13 +47,14 @@ fn derives(list: &str) -> Option<Derives> {
     is_plain.then(|| Derives::parse_terminated.parse_str(list).ok())?
 }
 
-/// The last line of `text` that is not blank, without its indentation, and what is before that.
+/// The last line of `text` that is neither blank nor a comment, without its indentation, and what is before that.
 fn last_line(text: &str) -> Option<(&str, &str)> {
     let text = text.trim_end();
     let line = text.lines().next_back()?.trim_start();
-    Some((&text[..text.len() - line.len()], line))
+    let before = &text[..text.len() - line.len()];
+    if line.starts_with("//") { last_line(before) } else { Some((before, line)) }
 }
 
-pub fn is_in_word(c: char) -> bool {
+fn is_in_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }

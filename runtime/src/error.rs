@@ -47,7 +47,7 @@ pub enum Error {
     /// Code cannot be shown as it was asked for, or its dump cannot be written.
     #[error("{0}")]
     Inspection(String),
-    /// The driver, or the accelerator's writer, failed.
+    /// The driver, the accelerator's writer, or the formatting of a message failed.
     #[error("{0}")]
     Backend(String),
 }

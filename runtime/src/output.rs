@@ -84,10 +84,11 @@ enum Text {
 }
 
 impl Text {
-    fn get(&self) -> Cow<'_, str> {
+    /// An error holds the template and the words of a message whose formatter panicked.
+    fn get(&self) -> Result<Cow<'_, str>, String> {
         match self {
-            Self::Made(text) => text.into(),
-            Self::Words(message, words) => message.text(words).into(),
+            Self::Made(text) => Ok(text.into()),
+            Self::Words(message, words) => message.try_text(words).map(Cow::from),
         }
     }
 }
@@ -114,11 +115,12 @@ impl Transcript<'_> {
         fits
     }
 
-    /// Prints the messages by work-item, x first, and then says how many were dropped.
+    /// Prints the messages by work-item, x first, and then says how many were dropped. One whose formatter panics is left
+    /// out, and gives an error.
     pub fn print(mut self) -> Result<()> {
         self.messages.sort_by_key(|&([x, y, z], ..)| [z, y, x]);
         if self.dropped > 0 {
-            let last = self.messages.iter().map(|(.., text)| text.get()).rfind(|it| !it.is_empty());
+            let last = self.messages.iter().filter_map(|(.., text)| text.get().ok()).rfind(|it| !it.is_empty());
             let start = if last.is_some_and(|text| !text.ends_with('\n')) { "\n" } else { "" };
             let (dropped, limit) = (self.dropped, self.output.limit);
             let plural = if dropped == 1 { "" } else { "s" };
@@ -130,7 +132,11 @@ impl Transcript<'_> {
         if self.messages.is_empty() {
             return Ok(());
         }
-        let mut texts = self.messages.iter().map(|(_, stream, text)| (*stream, text.get()));
+        let mut unformatted = None;
+        let mut texts = self.messages.iter().filter_map(|(id, stream, text)| {
+            let text = text.get().map_err(|plain| _ = unformatted.get_or_insert((*id, plain)));
+            Some((*stream, text.ok()?))
+        });
         // The user's formatters run outside the writer's lock, unless there is much text.
         let (mut first, mut bytes) = (Vec::new(), 0);
         while bytes < AHEAD_BYTES
@@ -139,6 +145,9 @@ impl Transcript<'_> {
             bytes += text.len();
             first.push((stream, text));
         }
-        self.output.write(first.into_iter().chain(texts))
+        self.output.write(first.into_iter().chain(texts))?;
+        let Some(([x, y, z], plain)) = unformatted else { return Ok(()) };
+        let plain = plain.trim_end();
+        Err(Error::Backend(format!("the host panicked while formatting `{plain}`, of work-item ({x}, {y}, {z})")))
     }
 }

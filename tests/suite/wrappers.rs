@@ -306,7 +306,7 @@ fn a_wrapper_can_send_recorded_kernels_to_a_backend_that_calls_their_functions()
     assert_eq!(a.stats().launches, 12);
     let refusing = wrap(Backend::Cpu.open()?, |_, _, call| Err(call.refuse("it is late")));
     let [x, _] = rounds(&Accelerator::with_backend(refusing));
-    assert_error(x, &["cannot dispatch `bump`: it is late"]);
+    assert_error(x, &["cannot dispatch `mirror_back`: it is late"]);
     Ok(())
 }
 

@@ -23,6 +23,21 @@ pub trait Overload<Operator, Right: ?Sized> {
     fn hidden() -> Vec<Hidden>;
 }
 
+macro_rules! through_references {
+    ($($name:ident)*) => {$(
+        impl<L: Overload<operators::$name, R>, R> Overload<operators::$name, &R> for &L {
+            fn callee() -> Callee {
+                L::callee()
+            }
+
+            fn hidden() -> Vec<Hidden> {
+                L::hidden()
+            }
+        }
+    )*};
+}
+through_references!(PartialEq PartialOrd);
+
 pub trait Operator {
     const NAME: &str;
 }

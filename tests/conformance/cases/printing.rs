@@ -405,3 +405,23 @@ fn a_reference_in_a_struct_is_freed_unless_it_is_static() {
     rows.dedup();
     assert!(rows.len() < names.len() / 2, "{} addresses in {} messages", rows.len(), names.len());
 }
+
+#[test]
+fn a_panic_in_a_formatter_is_an_error() {
+    #[derive(DeviceType)]
+    struct Name(usize);
+    impl fmt::Display for Name {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.pad(["zero", "one"][self.0])
+        }
+    }
+    #[kernel]
+    fn show(kc: &KernelContext) {
+        println!("{}", Name(kc.global_id().x));
+    }
+    on(compiled(), |a| {
+        let shown = a.dispatch_kernel(NDRange::new(3), show::with());
+        crate::harness::assert_error(shown, &["panicked while formatting", "(2, 0, 0)"]);
+        Ok(())
+    });
+}

@@ -53,3 +53,34 @@ fn a_fragment_keeps_its_grouping_and_its_hygiene() {
         Ok(())
     });
 }
+
+macro_rules! with_statements {
+    ($name:ident($x:ident), $block:block, $($statement:stmt),* => $result:expr) => {
+        #[device]
+        fn $name(mut $x: u32) -> u32 {
+            $block
+            $($statement)*
+            $result
+        }
+    };
+}
+with_statements!(stated(x), { x += 1 }, let y = x * 2, let z = y + 1 => z * y);
+
+#[derive(Default)]
+/// A comment stands between its derives.
+#[derive(DeviceType)]
+struct Commented(u32);
+
+#[device]
+impl PartialEq<u32> for Commented {
+    fn eq(&self, other: &u32) -> bool {
+        self.0 + 3 == *other
+    }
+}
+
+crate::harness::like_rustc! {
+    fn fragments_can_be_statements(input: [u32] = [3], out: [u32; 2]) {
+        out[0] = stated(input[0]);
+        out[1] = [Commented::default()].iter().zip(input).any(|(a, b)| a == b) as u32;
+    }
+}

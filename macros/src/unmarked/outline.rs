@@ -1,0 +1,270 @@
+//! What one file says of types, their inherent methods, and the macros that may write either.
+
+use std::collections::HashSet;
+
+use super::tokens::{
+    self,
+    Token::{self, Group, Literal, Mark, Word},
+    outside_angles, words,
+};
+
+/// Whether a method takes a reference, and whether that is unique.
+pub type Takes = (bool, bool);
+
+pub const ANY_WAY: &[Takes] = &[(false, false), (true, false), (true, true)];
+
+#[derive(Default)]
+pub struct Outline<'t> {
+    /// The structs and enums that it declares.
+    pub declared: HashSet<&'t str>,
+    /// What is outside all macros.
+    pub plain: Code<'t>,
+    /// The rules of each macro, under its name. A name that `use` gives counts as a macro that calls the old one.
+    pub macros: Vec<(&'t str, Code<'t>)>,
+    pub calls: Vec<Call<'t>>,
+    /// The paths of `include!` and `#[path]`.
+    pub includes: Vec<&'t str>,
+}
+
+#[derive(Default)]
+pub struct Code<'t> {
+    /// All its words, if it is a macro's rules or arguments.
+    pub words: HashSet<&'t str>,
+    /// Those among its items that could become a method's name.
+    pub loose_words: HashSet<&'t str>,
+    pub methods: Vec<Definition<'t>>,
+    /// Each new name from a `use` or a `type`, with the one that it stands for.
+    pub aliases: Vec<(Name<'t>, Name<'t>)>,
+}
+
+/// `None` if a macro supplies it.
+pub type Name<'t> = Option<&'t str>;
+
+/// A method that may be inherent, and has no mark.
+pub struct Definition<'t> {
+    pub owner: Name<'t>,
+    pub name: Name<'t>,
+    pub ways: &'static [Takes],
+}
+
+/// A call of a macro.
+pub struct Call<'t> {
+    pub name: &'t str,
+    /// Its words include the macro's name, and that of the `impl`'s type if it stands in one.
+    pub arguments: Code<'t>,
+    /// Whether it stands among items, rather than in a function.
+    pub is_item: bool,
+}
+
+/// Where tokens stand.
+#[derive(Clone, Copy)]
+enum Place<'t> {
+    Module,
+    MarkedModule,
+    Body,
+    Inherent(Name<'t>),
+    /// In a trait, an `impl` of one, or a marked `impl`.
+    Harmless,
+}
+
+impl<'t> Outline<'t> {
+    pub fn of(text: &'t str) -> Self {
+        let (mut outline, mut plain) = (Self::default(), Code::default());
+        outline.walk(&tokens::read(text), Place::Module, &mut plain);
+        Self { plain, ..outline }
+    }
+
+    fn walk(&mut self, mut tokens: &[Token<'t>], place: Place<'t>, code: &mut Code<'t>) {
+        let mut is_marked = false;
+        while let [first, rest @ ..] = tokens {
+            let rest = match (first, rest) {
+                (Mark('#'), [Group('[', attribute), rest @ ..]) => {
+                    is_marked |= matches!(attribute[..], [.., Word("device")]);
+                    if let [Word("path"), Mark('='), Literal(path)] = attribute[..] {
+                        self.includes.push(path.trim_matches('"'));
+                    }
+                    rest
+                }
+                (Word("macro_rules"), [Mark('!'), Word(name), Group(_, rules), rest @ ..]) => {
+                    let rules = self.of_macro(rules, Place::Module);
+                    self.macros.push((name, rules));
+                    rest
+                }
+                (Word("include"), [Mark('!'), Group(_, path), rest @ ..]) => {
+                    if let [Literal(path), ..] = path[..] {
+                        self.includes.push(path.trim_matches('"'));
+                    }
+                    rest
+                }
+                (Word(name), [Mark('!'), Group(_, arguments), rest @ ..]) if !is_keyword(name) => {
+                    self.call(name, arguments, place, code);
+                    rest
+                }
+                (Word("struct" | "enum"), [Word(name), rest @ ..]) => {
+                    self.declared.insert(name);
+                    rest
+                }
+                (Word("use"), _) => {
+                    let (statement, rest) = rest.split_at(end_of_statement(rest));
+                    self.renames(statement, code);
+                    rest
+                }
+                (Word("type"), _) => {
+                    let statement = &rest[..end_of_statement(rest)];
+                    let equals = outside_angles(statement).find(|it| matches!(it.1, Mark('=')));
+                    if let Some((at, _)) = equals {
+                        // An alias of its own parameter may stand for any type.
+                        let (new, old) = (&statement[..at], head(&statement[at + 1..]));
+                        let params = words(new.get(1..).unwrap_or(&[]));
+                        code.aliases.push((head(new), old.filter(|old| !params.contains(old))));
+                    }
+                    rest
+                }
+                (Word("fn"), [Word(_) | Mark('$'), ..]) => {
+                    let (signature, body, rest) = split_at_braces(rest);
+                    code.methods.extend(method(signature, place));
+                    self.walk(body, Place::Body, code);
+                    rest
+                }
+                (&Word(keyword @ ("impl" | "trait" | "mod")), _) => {
+                    let (header, body, rest) = split_at_braces(rest);
+                    let inside = match keyword {
+                        "mod" if is_marked => Place::MarkedModule,
+                        "mod" => Place::Module,
+                        _ if is_marked || matches!(place, Place::MarkedModule) => Place::Harmless,
+                        "impl" if !is_of_trait(header) => Place::Inherent(head(header)),
+                        _ => Place::Harmless,
+                    };
+                    self.walk(body, inside, code);
+                    rest
+                }
+                (Group(_, inside), _) => {
+                    self.walk(inside, place, code);
+                    rest
+                }
+                (Word(word), _) if !matches!(place, Place::Body) => {
+                    code.loose_words.insert(word);
+                    rest
+                }
+                _ => rest,
+            };
+            is_marked &= matches!(first, Mark('#') | Word("pub" | "unsafe") | Group('(', _));
+            tokens = rest;
+        }
+    }
+
+    fn of_macro(&mut self, tokens: &[Token<'t>], place: Place<'t>) -> Code<'t> {
+        let mut code = Code { words: words(tokens).into_iter().collect(), ..Code::default() };
+        self.walk(tokens, place, &mut code);
+        code
+    }
+
+    fn call(&mut self, name: &'t str, tokens: &[Token<'t>], place: Place<'t>, code: &mut Code<'t>) {
+        // In another macro, it may be given anything that that one is.
+        if !code.words.is_empty() {
+            return self.walk(tokens, place, code);
+        }
+        if let Place::Harmless = place {
+            return;
+        }
+        let mut arguments = self.of_macro(tokens, Place::Module);
+        arguments.words.insert(name);
+        if let Place::Inherent(Some(owner)) = place {
+            arguments.words.insert(owner);
+        }
+        self.calls.push(Call { name, arguments, is_item: !matches!(place, Place::Body) });
+    }
+
+    fn renames(&mut self, tree: &[Token<'t>], code: &mut Code<'t>) {
+        for (position, token) in tree.iter().enumerate() {
+            match token {
+                Group(_, inside) => self.renames(inside, code),
+                Word("as") => {
+                    let new = if let [Word(new), ..] = tree[position + 1..] { Some(new) } else { None };
+                    let old = head(&tree[position.saturating_sub(2)..position]);
+                    code.aliases.push((new, old));
+                    let words = old.into_iter().collect();
+                    self.macros.extend(new.map(|new| (new, Code { words, ..Code::default() })));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Whether `!` after it is a negation.
+fn is_keyword(word: &str) -> bool {
+    ["if", "while", "match", "return", "break", "in"].contains(&word)
+}
+
+fn end_of_statement(tokens: &[Token<'_>]) -> usize {
+    tokens.iter().position(|token| matches!(token, Mark(';'))).unwrap_or(tokens.len())
+}
+
+/// An item's header, what its braces hold if it has any, and what follows.
+fn split_at_braces<'a, 't>(
+    tokens: &'a [Token<'t>],
+) -> (&'a [Token<'t>], &'a [Token<'t>], &'a [Token<'t>]) {
+    // Among a macro's arguments, a header may end where the next item begins.
+    let is_end = |&(at, token): &(usize, &Token<'_>)| {
+        matches!(token, Group('{', _) | Mark(';'))
+            || matches!(tokens[at..], [Word("fn"), Word(_) | Mark('$'), ..])
+    };
+    match outside_angles(tokens).find(is_end) {
+        Some((at, Group(_, body))) => (&tokens[..at], body, &tokens[at + 1..]),
+        Some((at, _)) => (&tokens[..at], &[], &tokens[at..]),
+        None => (tokens, &[], &[]),
+    }
+}
+
+/// `header` without its `where`.
+fn subject<'a, 't>(header: &'a [Token<'t>]) -> &'a [Token<'t>] {
+    &header[..header.iter().position(|it| matches!(it, Word("where"))).unwrap_or(header.len())]
+}
+
+fn is_of_trait(header: &[Token<'_>]) -> bool {
+    outside_angles(subject(header)).any(|(_, token)| matches!(token, Word("for")))
+}
+
+/// The last name of the path that `ty` is.
+fn head<'t>(ty: &[Token<'t>]) -> Name<'t> {
+    let outside = Vec::from_iter(outside_angles(subject(ty)).map(|(_, token)| token));
+    match outside[..] {
+        [.., Mark('$'), Word(_)] => None,
+        [.., &Word(name)] => Some(name),
+        [Group('(', inside)] => head(inside),
+        // No `impl` can be for an array, or for a reference to one.
+        [.., Group('[', _)] => Some(""),
+        _ => None,
+    }
+}
+
+/// The method that has this `signature` after its `fn`, if it could be an inherent one.
+fn method<'t>(signature: &[Token<'t>], place: Place<'t>) -> Option<Definition<'t>> {
+    let owner = match place {
+        Place::Harmless => return None,
+        Place::Inherent(owner) => owner,
+        Place::Module | Place::MarkedModule | Place::Body => None,
+    };
+    let name = if let [Word(name), ..] = *signature { Some(name) } else { None };
+    let params = outside_angles(signature).find_map(|(at, token)| match token {
+        Group('(', params) if !matches!(signature[..at], [.., Mark('$')]) => Some(&params[..]),
+        _ => None,
+    });
+    let Some(params) = params else { return Some(Definition { owner, name, ways: ANY_WAY }) };
+    let first = params.split(|token| matches!(token, Mark(','))).next()?;
+    let (has, says) = (
+        |mark| first.iter().any(|token| matches!(*token, Mark(it) if it == mark)),
+        |word| words(first).contains(&word),
+    );
+    let ways: &[Takes] = match (says("self"), has(':'), has('$')) {
+        (true, false, false) if has('&') && says("mut") => &[(true, true)],
+        (true, false, false) if has('&') => &[(true, false)],
+        (true, false, false) => &[(false, false)],
+        // Its type may be an alias of any, and a macro may supply any part.
+        (true, ..) | (false, false, true) => ANY_WAY,
+        (false, true, true) if says("Self") || owner.is_some() => ANY_WAY,
+        (false, ..) => return None,
+    };
+    Some(Definition { owner, name, ways })
+}
