@@ -68,7 +68,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// What most programs need.
 pub mod prelude {
     #[doc(hidden)]
-    pub use crate::__private::functions::*;
+    pub use crate::__private::functions::prelude::*;
     pub use crate::{
         Accelerator, Backend, Buffer, BufferSlice, ComputeContext, DebugMode,
         DebugMode::{LowerToSsa, LowerToSsaAndMapPtrs},

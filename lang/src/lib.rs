@@ -27,7 +27,7 @@ pub use half::{bf16, f16};
 pub use machine::ptx;
 pub use math::erf;
 #[doc(hidden)]
-pub use standard::functions::{ptx, reinterpret};
+pub use standard::functions::{machine::ptx, plain_data::reinterpret};
 pub use trilby_macros::{DeviceType, compute, device, kernel, printf};
 pub use types::aligned::Aligned;
 pub use types::atomic_float::{AtomicF32, AtomicF64};
@@ -43,7 +43,7 @@ pub mod __private {
     pub use trilby_ir::Stream;
 
     pub use trilby_macros::{
-        called_function_needs_device_attribute, hidden_methods, library, standard,
+        called_function_needs_device_attribute, hidden_methods, library, resume, standard,
     };
 
     pub use crate::{
@@ -66,7 +66,7 @@ pub mod __private {
                 standard_trait_or_path_from_crate,
             },
         },
-        standard::functions,
+        standard::{folds, functions, operators as operator_methods},
         types::{
             device_type::{__NotDropped, Atomic, Constant, Dropped, Element, Value, Variants},
             discriminants::Discriminants,
@@ -116,10 +116,11 @@ pub mod __private {
     pub mod methods {
         pub use crate::{
             source::{
+                fallible::{__Conversion, __TypeIfKnown},
                 invocation::__Invocation,
                 overload::{__Found, __Opaque, __Overloaded, __Primitive, __Served},
                 subscript::{__Indexed, __OnReference},
-                variant::{__Pattern, __Variant},
+                variant::{__Argument, __ConstantArgument, __Pattern, __Variant},
                 witness::__Copy,
             },
             standard::methods::*,
@@ -133,7 +134,13 @@ pub mod __private {
         #[cfg(feature = "num-complex")]
         pub use crate::types::complex::__Complex;
         pub use crate::{
-            host::__NDRange, matrix::__Factor, standard::inherent::*, types::halves::__Half,
+            host::__NDRange,
+            matrix::__Factor,
+            standard::inherent::*,
+            types::{
+                halves::__Half,
+                wrappers::{__NonZero, __Saturating, __Wrapping},
+            },
         };
     }
 }

@@ -10,14 +10,8 @@ use crate::{
     describe::{bare_type, conditions, quiet, replacing_self},
     hiding::Lasting,
     names::{self, is_one_of},
+    overload,
 };
-
-/// The standard traits' methods that take `self` by value, and that a reference may have by a blanket `impl`.
-#[rustfmt::skip]
-const ON_REFERENCES: &[&str] = &[
-    "clamp", "cloned", "copied", "count", "enumerate", "filter", "fold", "for_each", "into", "into_iter", "map",
-    "max", "min", "product", "rev", "skip", "step_by", "sum", "take", "zip",
-];
 
 /// The item around a method.
 #[derive(Clone, Copy)]
@@ -78,7 +72,7 @@ impl Bounds {
         let checks = bounded.iter().flat_map(|ty| {
             methods.iter().map(move |name| {
                 let (mark, bound) = (names::trait_mark(name), names::bound_mark(name));
-                let is_standard = if is_one_of(name, ON_REFERENCES) { quote!(Yes) } else { quote!(No) };
+                let is_standard = if is_on_references(name) { quote!(Yes) } else { quote!(No) };
                 quote_spanned!(name.span()=> __t::confirm_bounds!(#ty, #name, #mark, #bound, #is_standard, __probes);)
             })
         });
@@ -195,4 +189,24 @@ impl Speller<'_> {
         self.inherits = Some(parse_quote!(__Self: #path));
         quote!(__Self)
     }
+}
+
+/// Whether a standard trait has a method `name` that takes `self` by value, and that a reference may have by a blanket `impl`.
+fn is_on_references(name: &Ident) -> bool {
+    const BY_REFERENCE: &[&str] = &[
+        "next",
+        "by_ref",
+        "nth",
+        "any",
+        "all",
+        "find",
+        "find_map",
+        "position",
+        "rposition",
+        "try_fold",
+        "try_for_each",
+    ];
+    is_one_of(name, &["clamp", "into", "try_into", "rfold"])
+        || overload::methods_of(&format_ident!("Iterator")).contains(name)
+            && !is_one_of(name, BY_REFERENCE)
 }

@@ -7,7 +7,7 @@ use syn::{spanned::Spanned, visit_mut::VisitMut, *};
 
 use crate::{
     describe::{Shape, argument_name, arguments, bare_type, quiet},
-    device, on_host,
+    device, on_host, opaque,
 };
 
 pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
@@ -51,12 +51,7 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
     let all = wrapped.iter().rev().fold(quote!(()), |rest, first| quote!((#first, #rest)));
     let returns = &shape.returns;
     let value = quote_spanned!(returns.span()=> <#returns as ::trilby::__private::Outcome>::Value);
-    generics.params.iter_mut().for_each(|param| match param {
-        GenericParam::Type(param) => param.bounds.push(parse_quote!('__call)),
-        GenericParam::Lifetime(param) => param.bounds.push(parse_quote!('__call)),
-        GenericParam::Const(_) => {}
-    });
-    generics.params.insert(0, parse_quote!('__call));
+    opaque::add_call_lifetime(&mut generics);
     generics.make_where_clause().predicates.extend(bounds);
 
     let (name, unsafety, quiet) = (&signature.ident, &signature.unsafety, quiet());

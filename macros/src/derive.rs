@@ -100,6 +100,10 @@ fn probes() -> Vec<TokenStream> {
     );
     add(vec!["PartialEq".into(), "PartialOrd".into(), "Ord".into()], &[quote!(Self)]);
     add(vec!["Neg".into(), "Not".into(), "Clone".into(), "Default".into()], &[quote!(())]);
+    add(
+        ["Iterator", "DoubleEndedIterator", "IntoIterator"].map(String::from).into(),
+        &[quote!(())],
+    );
     let indices = [
         quote!(usize),
         quote!((usize, usize)),

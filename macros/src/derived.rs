@@ -8,7 +8,7 @@ use syn::{ext::IdentExt, *};
 use crate::{
     describe::quiet,
     hiding,
-    names::is_one_of,
+    names::{has_mark, is_one_of},
     overload, shadowing,
     source_file::{Derives, SourceFile},
 };
@@ -50,6 +50,15 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         }
     });
     Ok(quote!(#item #(#impls)*))
+}
+
+/// The attributes that a struct or an enum in a marked module lacks.
+pub fn marks(item: &DeriveInput) -> Result<TokenStream> {
+    let lacks = |names: &[&str]| derives(item).map(|all| known(all, names).is_empty());
+    let needs_mark = !lacks(&[COMPARISONS, CONSTRUCTORS].concat())? && !has_mark(&item.attrs);
+    let mark = needs_mark.then(|| quote!(#[::trilby::device]));
+    let derive = lacks(&["DeviceType"])?.then(|| quote!(#[derive(::trilby::DeviceType)]));
+    Ok(quote!(#mark #derive))
 }
 
 /// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`.

@@ -7,7 +7,7 @@ use syn::{visit_mut::VisitMut, *};
 use crate::{
     body::{self, Translator},
     bounds::Parent,
-    names,
+    names, opaque,
 };
 
 /// Keeps every lint away from generated code.
@@ -150,16 +150,14 @@ impl Shape {
             return Err(Error::new(token.span, "device code cannot be `async`"));
         }
         let mut signature = original.clone();
-        let mut namer = Namer::default();
-        let mut returns = match &signature.output {
+        let mut namer = Namer::new(Namer::PREFIX);
+        let returns = match &signature.output {
             ReturnType::Default => parse_quote!(()),
             ReturnType::Type(_, ty) => Type::clone(ty),
         };
-        namer.visit_type_mut(&mut returns);
-        if !namer.named.is_empty() {
-            let message = "a device function cannot return `impl Trait`; name the type";
-            return Err(Error::new_spanned(&original.output, message));
-        }
+        let mut of_result = Namer::new(Namer::PREFIX);
+        of_result.visit_type_mut(&mut returns.clone());
+        namer.error = of_result.error;
         let (mut patterns, mut types) = (Vec::new(), Vec::new());
         for input in &mut signature.inputs {
             match input {
@@ -185,6 +183,11 @@ impl Shape {
         signature.generics.params.extend(namer.named);
         (signature.constness, signature.abi) = (None, None);
         Ok(Self { signature, patterns, types, returns })
+    }
+
+    /// Whether its result has an `impl Trait`.
+    pub fn is_opaque(&self) -> bool {
+        !Namer::named_in(&mut self.returns.clone(), Namer::PREFIX).is_empty()
     }
 
     /// Whether it has type or const parameters.
@@ -228,15 +231,19 @@ impl Shape {
         named.retain(|name| !name.to_string().starts_with(Namer::PREFIX));
         let hidden = origin.hidden.as_ref().map(|hidden| quote!(.hidden_by(#hidden)));
         let original = Ident::new("__original", Span::mixed_site());
+        let (item, arguments) =
+            (quote!(#owner::#ident::<#(#named),*>), quote!((#(#private::never::<#types>()),*)));
+        // The type that the sibling hides is the original's.
+        let opaque = self.is_opaque().then(|| quote!(.beside(#unsafety { #item #arguments })));
         Ok(quote!({
             #private::Sibling::new(|| {
                 let #original = #private::Witness::new();
                 let _ = || #unsafety {
                     #private::diverge();
-                    #original.see(#owner::#ident::<#(#named),*>)(#(#private::never::<#types>()),*);
+                    #original.see(#item) #arguments;
                 };
                 (#describe)().of(#original) #hidden
-            })
+            }) #opaque
         }))
     }
 
@@ -262,7 +269,15 @@ impl Shape {
             Some(_) => quote!(unsafe { #copy }),
             None => copy,
         };
-        let (shapes, bounds) = (self.shapes(), translator.confirm_bounds());
+        let (body_copy, bounds) =
+            (quote!({ __t::diverge(); #(#copies)* #copy }), translator.confirm_bounds());
+        let (body_copy, shapes) = if self.is_opaque() {
+            let result = Ident::new("__result", Span::mixed_site());
+            let constrained = opaque::constrained(self, origin, &result, &body_copy)?;
+            (constrained, self.shapes_with(&quote!(#result.as_shape())))
+        } else {
+            (quote!(let _ = || -> #returns #body_copy;), self.shapes())
+        };
         Ok(quote!(|| {
             use ::trilby::__private::{self as __t, methods::*, syntax as __s};
             #scope
@@ -278,11 +293,7 @@ impl Shape {
                 body: #body,
             };
             #(let #witnesses = __t::Witness::new();)*
-            let _ = || -> #returns {
-                __t::diverge();
-                #(#copies)*
-                #copy
-            };
+            #body_copy
             __t::Source::new(#shapes, &__SYNTAX, ::std::vec![#(#seen),*])
         }))
     }
@@ -293,20 +304,35 @@ impl Shape {
             Type::Never(_) => quote!(()),
             other => other.to_token_stream(),
         };
-        let (types, of) = (&self.types, quote!(::trilby::__private::Shape::of));
-        quote!((::std::vec![#(#of::<#types>()),*], #of::<#returns>()))
+        self.shapes_with(&quote!(::trilby::__private::Shape::of::<#returns>()))
+    }
+
+    fn shapes_with(&self, result: &TokenStream) -> TokenStream {
+        let types = &self.types;
+        quote!((::std::vec![#(::trilby::__private::Shape::of::<#types>()),*], #result))
     }
 }
 
 /// Replaces each `impl Trait` with a new type parameter.
-#[derive(Default)]
-struct Namer {
+pub struct Namer {
+    prefix: &'static str,
     named: Vec<GenericParam>,
     error: Option<Error>,
 }
 
 impl Namer {
     const PREFIX: &str = "__Impl";
+
+    fn new(prefix: &'static str) -> Self {
+        Self { prefix, named: Vec::new(), error: None }
+    }
+
+    /// The new parameters for `ty`.
+    pub fn named_in(ty: &mut Type, prefix: &'static str) -> Vec<GenericParam> {
+        let mut namer = Self::new(prefix);
+        namer.visit_type_mut(ty);
+        namer.named
+    }
 }
 
 impl VisitMut for Namer {
@@ -314,8 +340,11 @@ impl VisitMut for Namer {
         visit_mut::visit_type_mut(self, ty);
         match ty {
             Type::ImplTrait(TypeImplTrait { bounds, .. }) => {
-                let name = format_ident!("{}{}", Self::PREFIX, self.named.len());
-                self.named.push(parse_quote!(#name: #bounds));
+                let name = format_ident!("{}{}", self.prefix, self.named.len());
+                let bounds = bounds
+                    .iter()
+                    .filter(|bound| !matches!(bound, TypeParamBound::PreciseCapture(_)));
+                self.named.push(parse_quote!(#name: #(#bounds)+*));
                 *ty = parse_quote!(#name);
             }
             Type::TraitObject(_) => {

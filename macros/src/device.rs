@@ -8,7 +8,7 @@ use crate::{
     describe::{Origin, Shape, arguments, conditions, quiet},
     names,
     numbers::Class,
-    on_host, overload,
+    on_host, opaque, overload,
     overrides::Overrides,
     traits,
 };
@@ -35,9 +35,10 @@ pub fn methods(item: Item, kind: &str) -> Result<TokenStream> {
     match item {
         Item::Impl(block) => implementation(block, kind),
         Item::Trait(definition) => traits::definition(definition, kind),
-        other => {
-            Err(Error::new_spanned(other, "`#[device]` goes on a function, an `impl` or a trait"))
-        }
+        other => Err(Error::new_spanned(
+            other,
+            "`#[device]` goes on a function, an `impl`, a trait, a type, a macro or an inline module",
+        )),
     }
 }
 
@@ -57,28 +58,63 @@ pub fn free_function(function: &ItemFn, kind: &str) -> Result<TokenStream> {
     }
     let shape = Shape::new(&function.sig)?;
     let describe = shape.describe(&function.block, &Origin::new(kind), false)?;
-    let Shape { types, returns, .. } = &shape;
+    let holder = holder(&function.sig, &shape, visibility, &quote!(#name), &quote!((#describe)()));
+    if shape.is_opaque() {
+        return Ok(holder);
+    }
+    let (model, aliases) = (model(&shape, visibility), aliases(&shape, visibility));
+    Ok(quote! {
+        #holder
+        #aliases
 
-    let named = arguments(&function.sig.generics);
-    let type_names = function.sig.generics.type_params().map(|param| &param.ident);
-    let unbounded = function.sig.generics.params.iter().filter_map(|param| match param {
+        #quiet
+        impl #name {
+            ::trilby::__private::if_models!(#model);
+        }
+    })
+}
+
+/// The type that has the sibling of the function at the path `original`, and whose description is `source`.
+pub fn holder(
+    signature: &Signature,
+    shape: &Shape,
+    visibility: &Visibility,
+    original: &TokenStream,
+    source: &TokenStream,
+) -> TokenStream {
+    let (name, quiet, private) = (&signature.ident, quiet(), quote!(::trilby::__private));
+    let Shape { types, returns, .. } = shape;
+    let named = arguments(&signature.generics);
+    let type_names = signature.generics.type_params().map(|param| &param.ident);
+    let unbounded = signature.generics.params.iter().filter_map(|param| match param {
         GenericParam::Type(TypeParam { ident, .. }) => Some(quote!(#ident: ?Sized)),
         GenericParam::Const(ConstParam { ident, ty, .. }) => Some(quote!(const #ident: #ty)),
         GenericParam::Lifetime(_) => None,
     });
     let unbounded: Vec<_> = unbounded.collect();
 
-    let (model, aliases) = (model(&shape, visibility), aliases(&shape, visibility));
     let mut sibling = shape.sibling();
     sibling.ident = parse_quote!(needs_device_attribute);
+    let (item_type, pinned): (Type, _) = if shape.is_opaque() {
+        // The result is the original's own, which only its item's type can tell.
+        let (bound, unsafety) = (opaque::bound_of_item(shape), &signature.unsafety);
+        opaque::add_call_lifetime(&mut sibling.generics);
+        sibling
+            .generics
+            .params
+            .extend::<[GenericParam; 2]>([parse_quote!(__Item: #bound), parse_quote!(__Result)]);
+        sibling.output = parse_quote!(-> #private::Sibling<impl #private::Describe, __Result>);
+        (parse_quote!(__Item), quote!(#unsafety { item(#(#private::never::<#types>()),*) };))
+    } else {
+        let pointer = parse_quote!(unsafe fn(#(#types),*) -> #returns);
+        (Type::clone(&pointer), quote!(let _: #pointer = item;))
+    };
     sibling.inputs.insert(0, parse_quote!(_: __Generics<#(#named),*>));
-    sibling.inputs.insert(1, parse_quote!(_: unsafe fn(#(#types),*) -> #returns));
-    Ok(quote! {
+    sibling.inputs.insert(1, parse_quote!(_: #item_type));
+    quote! {
         #[doc(hidden)]
         #quiet
         #visibility enum #name {}
-
-        #aliases
 
         #quiet
         const _: () = {
@@ -86,25 +122,23 @@ pub fn free_function(function: &ItemFn, kind: &str) -> Result<TokenStream> {
 
             impl #name {
                 pub fn generics<#(#unbounded),*>() -> __Generics<#(#named),*> {
-                    ::trilby::__private::never()
+                    #private::never()
                 }
-
-                ::trilby::__private::if_models!(#model);
 
                 #visibility #sibling {
                     let describe = || {
-                        let original = ::trilby::__private::Witness::new();
+                        let original = #private::Witness::new();
                         let _ = || {
-                            let item = original.see(#name::<#(#named),*>);
-                            let _: unsafe fn(#(#types),*) -> #returns = item;
+                            let item = original.see(#original::<#(#named),*>);
+                            #pinned
                         };
-                        (#describe)().of(original)
+                        #source.of(original)
                     };
-                    ::trilby::__private::Sibling::new(describe)
+                    #private::Sibling::new(describe)
                 }
             }
         };
-    })
+    }
 }
 
 /// The sibling again, under the names that a call looks for if the function's module is spelled as a type,

@@ -127,17 +127,21 @@ fn regrouped(tokens: &TokenStream) -> Option<TokenStream> {
 
 /// The tokens of `fragment`, which comes before `next`, if it is a `let`, or a block that no expression goes on from.
 fn as_statement(fragment: &Group, next: Option<&TokenTree>) -> Option<TokenStream> {
-    let is_semicolon = |token: &TokenTree| matches!(token, TokenTree::Punct(it) if it.as_char() == ';');
+    let is_semicolon =
+        |token: &TokenTree| matches!(token, TokenTree::Punct(it) if it.as_char() == ';');
     let goes_on = |token: &TokenTree| match token {
         TokenTree::Ident(word) => word == "as",
         TokenTree::Punct(mark) => !matches!(mark.as_char(), '#' | '\''),
-        TokenTree::Group(group) => matches!(group.delimiter(), Delimiter::Parenthesis | Delimiter::Bracket),
+        TokenTree::Group(group) => {
+            matches!(group.delimiter(), Delimiter::Parenthesis | Delimiter::Bracket)
+        }
         TokenTree::Literal(_) => false,
     };
     let tokens = fragment.stream();
     match &Vec::from_iter(tokens.clone())[..] {
         [TokenTree::Ident(word), .., last] if word == "let" => {
-            let end = (!is_semicolon(last) && !next.is_some_and(is_semicolon)).then(<Token![;]>::default);
+            let end =
+                (!is_semicolon(last) && !next.is_some_and(is_semicolon)).then(<Token![;]>::default);
             Some(quote::quote!(#tokens #end))
         }
         [TokenTree::Group(block)] if block.delimiter() == Delimiter::Brace => {

@@ -7,19 +7,24 @@
 mod body;
 mod bounds;
 mod compute;
+mod conditional;
 mod containers;
 mod derive;
 mod derived;
 mod describe;
 mod device;
+mod expansion;
 mod format;
 mod grouping;
 mod hiding;
+mod imports;
 mod kernel;
+mod module;
 mod names;
 mod nesting;
 mod numbers;
 mod on_host;
+mod opaque;
 mod overload;
 mod overrides;
 mod passing;
@@ -27,6 +32,7 @@ mod printf;
 mod shadowing;
 mod source_file;
 mod standard;
+mod tokens;
 mod traits;
 mod unmarked;
 mod unroll;
@@ -40,7 +46,7 @@ use syn::{Expr, Item, parse_macro_input};
 /// `#[kernel(fast_math)]` lets a backend fuse and approximate float arithmetic.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| kernel::expand(options.into(), function(item)?))
+    keeping(item, |item| marked("kernel", options.into(), nesting::parse(item)?))
 }
 
 /// Marks a host function that dispatches kernels, and gives it `name::with(arguments…)` and
@@ -50,7 +56,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// and buffers, ranges, `?` and its context.
 #[proc_macro_attribute]
 pub fn compute(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| compute::expand(options.into(), function(item)?))
+    keeping(item, |item| marked("compute", options.into(), nesting::parse(item)?))
 }
 
 /// Marks a function, an `impl` or a trait as callable from kernels. The host can still call it.
@@ -59,14 +65,24 @@ pub fn compute(options: TokenStream, item: TokenStream) -> TokenStream {
 /// `cuda = f` do so on one target, and `only` makes a call from the host panic.
 ///
 /// On a struct or an enum, above its `#[derive]`, it lets kernels use the derived `PartialEq`,
-/// `PartialOrd`, `Ord`, `Clone` and `Default`.
+/// `PartialOrd`, `Ord`, `Clone` and `Default`. On a `macro_rules!` it lets them call that, and on an
+/// inline module it marks all that is in it.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    keeping(item, |item| match nesting::parse(item)? {
-        Item::Struct(item) if options.is_empty() => derived::expand(&item.into()),
-        Item::Enum(item) if options.is_empty() => derived::expand(&item.into()),
-        other => device::expand(options.into(), unroll::expand(other)?),
-    })
+    keeping(item, |item| marked("device", options.into(), nesting::parse(item)?))
+}
+
+/// Goes on with an item once a marked macro has expanded one of its calls.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn resume(expansion: TokenStream, item: TokenStream) -> TokenStream {
+    let (mark, item) = match expansion::resume(expansion.into(), item.into()) {
+        Ok(resumed) => resumed,
+        Err(error) => return error.into_compile_error().into(),
+    };
+    let name = mark.path().segments.last().expect("a path has a segment").ident.to_string();
+    let options = mark.meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
+    keeping(item.into_token_stream().into(), |item| marked(&name, options, nesting::parse(item)?))
 }
 
 /// Lets kernels use a struct or an enum.
@@ -155,11 +171,37 @@ pub fn builtin(_: TokenStream, item: TokenStream) -> TokenStream {
         .into()
 }
 
-/// The free function that `item` must be.
-fn function(item: proc_macro2::TokenStream) -> syn::Result<syn::ItemFn> {
-    match unroll::expand(nesting::parse(item)?)? {
-        Item::Fn(function) => Ok(function),
-        other => Err(syn::Error::new_spanned(other, "this attribute goes on a free function")),
+/// What the attribute `name` makes of `item`.
+fn marked(
+    name: &str,
+    options: proc_macro2::TokenStream,
+    item: Item,
+) -> syn::Result<proc_macro2::TokenStream> {
+    if let Item::Fn(_) | Item::Impl(_) | Item::Trait(_) = item {
+        let name = quote::format_ident!("{name}");
+        let mark = quote!(#[::trilby::#name(#options)]);
+        if let Some(later) = conditional::split(&item, &mark) {
+            return Ok(later);
+        }
+        if let Some(later) = expansion::defer(&item, &mark)? {
+            return Ok(later);
+        }
+    }
+    match (name, item) {
+        ("device", Item::Struct(item)) if options.is_empty() => derived::expand(&item.into()),
+        ("device", Item::Enum(item)) if options.is_empty() => derived::expand(&item.into()),
+        ("device", Item::Mod(item)) if options.is_empty() => module::expand(item),
+        ("device", Item::Macro(item)) if options.is_empty() && item.ident.is_some() => {
+            expansion::definition(item)
+        }
+        (_, item) => match (name, unroll::expand(item)?) {
+            ("device", item) => device::expand(options, item),
+            ("kernel", Item::Fn(function)) => kernel::expand(options, function),
+            (_, Item::Fn(function)) => compute::expand(options, function),
+            (_, other) => {
+                Err(syn::Error::new_spanned(other, "this attribute goes on a free function"))
+            }
+        },
     }
 }
 

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use proc_macro2::Literal;
 use quote::format_ident;
-use syn::{Ident, ext::IdentExt};
+use syn::{Attribute, Ident, ext::IdentExt};
 
 /// The name of a sibling, which rustc prints when it is missing.
 pub fn sibling(name: &Ident) -> Ident {
@@ -50,4 +50,10 @@ pub fn is_capitalised(name: &Ident) -> bool {
 
 pub fn is_one_of(name: &Ident, names: &[&str]) -> bool {
     names.iter().any(|other| name.unraw() == other)
+}
+
+/// Whether one of `attributes` is spelled as `#[device]`, `#[kernel]` or `#[compute]`.
+pub fn has_mark(attributes: &[Attribute]) -> bool {
+    let mut names = attributes.iter().filter_map(|attribute| attribute.path().segments.last());
+    names.any(|last| is_one_of(&last.ident, &["device", "kernel", "compute"]))
 }

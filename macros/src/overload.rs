@@ -23,13 +23,18 @@ const OTHERS: &[(&str, &str, &str)] = &[
     ("Neg", "ops", "neg"), ("Not", "ops", "not"), ("Index", "ops", "index"), ("IndexMut", "ops", "index_mut"),
     ("PartialEq", "cmp", "eq"), ("PartialOrd", "cmp", "partial_cmp"), ("Ord", "cmp", "cmp"),
     ("Clone", "clone", "clone"), ("Default", "default", "default"), ("From", "convert", "from"),
+    ("TryFrom", "convert", "try_from"), ("Iterator", "iter", "next"), ("DoubleEndedIterator", "iter", "next_back"),
+    ("Sum", "iter", "sum"), ("Product", "iter", "product"),
 ];
 /// Those that device code cannot use, each with its required method.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &str)] = &[
-    ("Deref", "deref"), ("DerefMut", "deref_mut"), ("Iterator", "next"), ("IntoIterator", "into_iter"),
-    ("Drop", "drop"),
+    ("Deref", "deref"), ("DerefMut", "deref_mut"), ("IntoIterator", "into_iter"), ("Drop", "drop"),
 ];
+const ITERATOR: &str = "rev copied cloned map filter inspect take enumerate zip skip step_by next by_ref chain cycle fuse \
+    peekable flatten flat_map take_while skip_while filter_map map_while scan fold for_each try_fold try_for_each reduce \
+    count last nth sum product any all find find_map position rposition max min max_by min_by max_by_key min_by_key \
+    is_sorted is_sorted_by is_sorted_by_key cmp partial_cmp eq ne lt le gt ge into_iter";
 
 /// The module and the required method of the standard trait `name`.
 fn standard(name: &Ident) -> Option<(&'static str, String)> {
@@ -42,15 +47,32 @@ fn standard(name: &Ident) -> Option<(&'static str, String)> {
     })
 }
 
+/// The operator's trait that has the method `name`.
+pub fn operator_of(name: &Ident) -> Option<Ident> {
+    let arithmetic = ARITHMETIC.iter().flat_map(|(it, _)| [it.to_string(), format!("{it}Assign")]);
+    let mut traits =
+        arithmetic.chain(["Neg".into(), "Not".into()]).map(|it| Ident::new(&it, name.span()));
+    traits.find(|it| standard(it).is_some_and(|(_, method)| name == &method))
+}
+
 /// The methods of the standard trait `name` that device code can call with a dot.
 pub fn methods_of(name: &Ident) -> Vec<Ident> {
-    let names: &[&str] = match &*ext::IdentExt::unraw(name).to_string() {
-        "PartialOrd" => &["partial_cmp"],
-        "Ord" => &["cmp", "min", "max", "clamp"],
-        "Clone" => &["clone"],
-        _ => &[],
+    if let Some(("ops", method)) =
+        standard(name).filter(|_| !is_one_of(name, &["Index", "IndexMut"]))
+    {
+        return vec![Ident::new(&method, name.span())];
+    }
+    let names = match &*ext::IdentExt::unraw(name).to_string() {
+        "PartialEq" => "eq ne",
+        "PartialOrd" => "partial_cmp lt le gt ge",
+        "Ord" => "cmp min max clamp",
+        "Clone" => "clone",
+        "Iterator" => ITERATOR,
+        "DoubleEndedIterator" => "next_back nth_back rfind rfold try_rfold",
+        "IntoIterator" => "into_iter",
+        _ => "",
     };
-    names.iter().map(|method| Ident::new(method, name.span())).collect()
+    names.split_whitespace().map(|method| Ident::new(method, name.span())).collect()
 }
 
 /// The companion `impl`, if `block` implements a standard trait. `kind` is a `FunctionKind`.
@@ -61,6 +83,8 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     let Some((_, path, _)) = &block.trait_ else { return Ok(None) };
     let PathSegment { ident, arguments } = path.segments.last().expect("a path has a segment");
     let methods = Vec::from_iter(block.items.iter().filter_map(|item| match item {
+        // It is only a hint.
+        ImplItem::Fn(method) if ident == "Iterator" && method.sig.ident == "size_hint" => None,
         ImplItem::Fn(method) => Some(method),
         _ => None,
     }));
@@ -92,27 +116,30 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     let (ty, quiet, private) = (&block.self_ty, quiet(), quote!(::trilby::__private));
     let (shape, is_users) = (Shape::new(&method.sig)?, kind != "Builtin");
     let (module, required) = (format_ident!("{module}"), format_ident!("{required}"));
+    let is_fold = is_one_of(ident, &["Sum", "Product"]);
     let confirmation = is_users.then(|| {
+        let given = is_fold.then(|| quote!(::<::core::iter::Empty<_>>));
         quote_spanned! {Span::call_site().located_at(ident.span())=>
             #private::standard_trait_or_path_from_crate(
-                <Self as ::core::#module::#ident #arguments>::#required,
-                <Self as #path>::#required,
+                <Self as ::core::#module::#ident #arguments>::#required #given,
+                <Self as #path>::#required #given,
             );
         }
     });
     let mut origin = Origin { owner: None, ..Origin::in_impl(kind, block) };
-    if ident == "From" {
+    if is_fold || is_one_of(ident, &["From", "TryFrom"]) {
         origin.owner = is_users.then(|| quote!(<Self as #path>));
         let (sibling, body) = (shape.sibling(), shape.sibling_body(&method.block, &origin)?);
+        let into = format_ident!("{}into", if ident == "From" { "" } else { "try_" });
         let hidden = match Subject::of(&block.generics, &shape.types[0]) {
-            from @ Subject::Plain(_) if is_users => {
-                from.hidden(None, &[format_ident!("into")], &[])
-            }
+            from @ Subject::Plain(_) if is_users && !is_fold => from.hidden(None, &[into], &[]),
             _ => Subject::Generic.hidden(None, &[], &[]),
         };
+        let (companion, home) =
+            (format_ident!("__{ident}"), if is_fold { quote!(folds) } else { quote!(methods) });
         return Ok(Some(quote! {
             #quiet
-            impl #generics #private::methods::__From #arguments for #ty #bounds {
+            impl #generics #private::#home::#companion #arguments for #ty #bounds {
                 #sibling #body
 
                 fn __hidden_into() -> ::std::vec::Vec<#private::Hidden> {
@@ -122,15 +149,20 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
             }
         }));
     }
+    let is_iterator = is_one_of(ident, &["Iterator", "DoubleEndedIterator"]);
     let right = match arguments {
         PathArguments::AngleBracketed(list) => list.args.to_token_stream(),
-        _ if is_one_of(ident, &["Neg", "Not", "Clone", "Default"]) => quote!(()),
+        _ if is_iterator || is_one_of(ident, &["Neg", "Not", "Clone", "Default"]) => quote!(()),
         _ => quote!(Self),
     };
     let describe = shape.describe(&method.block, &origin, false)?;
     let callable = if is_users { methods_of(ident) } else { Vec::new() };
     let hidden = match callable.is_empty() {
         true => quote!(::std::vec::Vec::new()),
+        // A path to a generic method, or to one of a generic trait, needs arguments.
+        false if !is_one_of(ident, &["Clone", "Ord", "PartialOrd"]) => {
+            Subject::of(&block.generics, ty).hidden(None, &callable, &[])
+        }
         false => Subject::of(&block.generics, ty).hidden(Some(path), &callable, &callable),
     };
     Ok(Some(quote! {
@@ -160,15 +192,17 @@ impl VisitMut for Resolver<'_> {
             }
             _ => None,
         });
-        // `IndexMut` has its `Output` from `Index`.
         let (_, path, _) = self.0.trait_.as_ref().expect("it implements a trait");
-        let last = path.segments.last().filter(|last| last.ident == "IndexMut");
+        let PathSegment { ident, arguments } = path.segments.last().expect("a path has a segment");
+        let is = |name: TokenStream| quote!(#ty).to_string() == quote!(Self::#name).to_string();
         match definition {
             Some(definition) => *ty = definition.clone(),
-            None if let Some(PathSegment { arguments, .. }) = last
-                && quote!(#ty).to_string() == quote!(Self::Output).to_string() =>
-            {
+            // These two have it from their supertraits.
+            None if ident == "IndexMut" && is(quote!(Output)) => {
                 *ty = parse_quote!(<Self as ::core::ops::Index #arguments>::Output);
+            }
+            None if ident == "DoubleEndedIterator" && is(quote!(Item)) => {
+                *ty = parse_quote!(<Self as ::core::iter::Iterator>::Item);
             }
             None => visit_mut::visit_type_mut(self, ty),
         }

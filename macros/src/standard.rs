@@ -3,10 +3,12 @@
 //! `#[on_host(…)]` it has such ops in place of its body, in compute functions only. `#[hidden_by(…)]` gives the
 //! inherent methods that rustc may prefer. A method with `#[verbatim]` is kept as it is.
 //!
-//! On a trait, `#[standard(inherent)]` says that the originals are inherent methods, which rustc prefers
-//! to a trait's. They are then listed in the table `Inherent`, and get siblings on the stand-in `Standard`.
-//! `#[only(…)]` on one is a bound that tells which types have it. `#[standard(numbers)]` is the same for
-//! the methods of numbers. `#[standard(overloaded)]` says that a user's type may have its own `impl`.
+//! `#[standard(inherent)]` says that the originals are inherent methods, which rustc prefers to a trait's. They are then
+//! listed in the table `Inherent`, and get siblings on the stand-in `Standard`. On an `impl`, it declares the trait too.
+//! `#[only(…)]` on a method is a bound that tells which types have it. `#[standard(integers)]` and `#[standard(floats)]`
+//! are the same for the methods of numbers. `#[standard(overloaded)]` says that a user's type may have its own `impl`.
+//!
+//! On a module, the option is the path of the module that has the originals of its functions.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -14,7 +16,7 @@ use syn::*;
 
 use crate::{
     describe::{Origin, Shape, arguments, quiet, substituted, tag, takes},
-    names,
+    device, names,
     numbers::Class,
     overload,
 };
@@ -26,12 +28,37 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
         return Ok(companion);
     }
     let mut beside = TokenStream::new();
+    if let Item::Impl(block) = &item
+        && !options.is_empty()
+    {
+        beside = expand(options.clone(), declaration(block)?.into())?;
+    }
     match &mut item {
+        Item::Mod(ItemMod { content: Some((_, items)), .. }) => {
+            for item in items.iter_mut().filter(|it| matches!(it, Item::Fn(_) | Item::Verbatim(_)))
+            {
+                let (visibility, function) = parse::Parser::parse2(method, quote!(#item))?;
+                let (shape, name) = (Shape::new(&function.sig)?, &function.sig.ident);
+                let source = source(&function, &shape)?
+                    .ok_or_else(|| Error::new_spanned(name, "it needs a body"))?;
+                let original = quote!(#options::#name);
+                *item = Item::Verbatim(device::holder(
+                    &function.sig,
+                    &shape,
+                    &visibility,
+                    &original,
+                    &source,
+                ));
+            }
+        }
         Item::Trait(definition) => {
             let (mut second_names, option) = (Vec::new(), parse2::<Option<Ident>>(options)?);
             let is_overloaded = option.as_ref().is_some_and(|option| option == "overloaded");
             if let Some(option) = option.filter(|_| !is_overloaded) {
-                beside = inherent(definition, option == "numbers", &mut second_names)?;
+                beside = inherent(definition, &option, &mut second_names)?;
+            }
+            if is_overloaded {
+                check_overloaded(definition)?;
             }
             for item in &mut definition.items {
                 if let TraitItem::Fn(method) = item
@@ -60,10 +87,44 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
                 *item = ImplItem::Verbatim(quote!(#visibility #sibling));
             }
         }
-        other => return Err(Error::new_spanned(other, "expected a trait or an `impl`")),
+        other => return Err(Error::new_spanned(other, "expected a trait, an `impl` or a module")),
     }
     let quiet = quiet();
     Ok(quote!(#[doc(hidden)] #quiet #item #beside))
+}
+
+/// The trait that `block` implements, with the signatures of its methods.
+fn declaration(block: &ItemImpl) -> Result<ItemTrait> {
+    let Some((_, path, _)) = &block.trait_ else {
+        return Err(Error::new_spanned(block, "expected a trait"));
+    };
+    let (name, generics, mut methods) = (&path.segments[0].ident, &block.generics, Vec::new());
+    for item in &block.items {
+        let (_, TraitItemFn { attrs, sig, .. }) = parse::Parser::parse2(method, quote!(#item))?;
+        let only = attrs.iter().filter(|attribute| attribute.path().is_ident("only"));
+        methods.push(quote!(#(#only)* #sig;));
+    }
+    let sized = (!matches!(*block.self_ty, Type::Slice(_))).then(|| quote!(: Sized));
+    parse2(quote!(pub trait #name #generics #sized { #(#methods)* }))
+}
+
+/// An inherent method of a user's type may hide each method of `definition`, so the macros must know them all.
+fn check_overloaded(definition: &ItemTrait) -> Result<()> {
+    let known = overload::methods_of(&format_ident!(
+        "{}",
+        definition.ident.to_string().trim_start_matches('_')
+    ));
+    let is_missing = |sig: &Signature| {
+        sig.receiver().is_some()
+            && !sig.ident.to_string().starts_with("__")
+            && !known.contains(&sig.ident)
+    };
+    definition.items.iter().try_for_each(|item| match item {
+        TraitItem::Fn(TraitItemFn { sig, .. }) if is_missing(sig) => {
+            Err(Error::new_spanned(&sig.ident, "list this in `macros/src/overload.rs`"))
+        }
+        _ => Ok(()),
+    })
 }
 
 /// Removes `#[verbatim]`, and tells whether it was there.
@@ -74,7 +135,7 @@ fn take_verbatim(attributes: &mut Vec<Attribute>) -> bool {
 /// The rows of the table and the siblings on the stand-in, for the methods of `definition`.
 fn inherent(
     definition: &ItemTrait,
-    of_numbers: bool,
+    option: &Ident,
     second_names: &mut Vec<TokenStream>,
 ) -> Result<TokenStream> {
     let (lookup, quiet) = (quote!(::trilby::__private::lookup), quiet());
@@ -103,12 +164,12 @@ fn inherent(
             .map(Attribute::parse_args)
             .transpose()?;
         let mut known = (quote!(__Known), quote!(__Known));
-        if of_numbers {
+        if option != "inherent" {
             let [float, signed, unsigned] = Class::ALL.map(|class| class.has(&sig.ident));
             if !(float || signed || unsigned) {
                 return Err(Error::new_spanned(&sig.ident, "list this in `macros/src/numbers.rs`"));
             }
-            if signed != unsigned && name == "__Int" {
+            if signed != unsigned && option == "integers" {
                 bound = Some(quote!(Self: #lookup::Integer<#signed>));
             }
             known = (quote!(const __SIZE: usize), quote!([u8; __SIZE]));
@@ -160,26 +221,35 @@ fn method(input: parse::ParseStream<'_>) -> Result<(Visibility, TraitItemFn)> {
     Ok((visibility, TraitItemFn { attrs, ..input.parse()? }))
 }
 
-fn sibling(
-    TraitItemFn { attrs, sig, default, .. }: &TraitItemFn,
-    is_overloaded: bool,
-) -> Result<TokenStream> {
+fn sibling(method: &TraitItemFn, is_overloaded: bool) -> Result<TokenStream> {
+    let shape = Shape::new(&method.sig)?;
+    let sibling = shape.sibling();
+    let Some(mut source) = source(method, &shape)? else { return Ok(quote!(#sibling;)) };
+    source.extend(is_overloaded.then(|| quote!(.overloaded())));
+    Ok(quote!(#sibling { ::trilby::__private::Sibling::new(|| #source) }))
+}
+
+/// An expression for the function's `Source`, unless it is only declared.
+fn source(
+    TraitItemFn { attrs, default, .. }: &TraitItemFn,
+    shape: &Shape,
+) -> Result<Option<TokenStream>> {
     let argument = |name| {
         let attribute = attrs.iter().find(|attribute| attribute.path().is_ident(name));
         attribute.map(Attribute::parse_args::<Expr>).transpose()
     };
-    let (shape, private) = (Shape::new(sig)?, quote!(::trilby::__private));
-    let (sibling, shapes) = (shape.sibling(), shape.shapes());
     let mut source = match (argument("intrinsic")?, default) {
-        (Some(emit), _) => quote!(#private::Source::intrinsic(#shapes, #emit)),
+        (Some(emit), _) => {
+            let shapes = shape.shapes();
+            quote!(::trilby::__private::Source::intrinsic(#shapes, #emit))
+        }
         (None, Some(body)) => {
             let describe = shape.describe(body, &Origin::new("Builtin"), false)?;
             quote!((#describe)())
         }
-        (None, None) => return Ok(quote!(#sibling;)),
+        (None, None) => return Ok(None),
     };
     source.extend(argument("on_host")?.map(|emit| quote!(.on_host(#emit))));
-    source.extend(is_overloaded.then(|| quote!(.overloaded())));
     source.extend(argument("hidden_by")?.map(|hidden| quote!(.hidden_by(#hidden))));
-    Ok(quote!(#sibling { #private::Sibling::new(|| #source) }))
+    Ok(Some(source))
 }

@@ -16,7 +16,7 @@ use crate::{
     device::hidden_items,
     hiding::Subject,
     names::{self, is_one_of},
-    on_host,
+    on_host, opaque,
 };
 
 /// A macro of one of these names would hide the standard derive.
@@ -50,6 +50,9 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
         };
         let TraitItemFn { attrs, sig, default, .. } = method;
         let (shape, conditions) = (Shape::new(sig)?, Vec::from_iter(conditions(attrs)));
+        if shape.is_opaque() {
+            return Err(opaque::in_trait(sig));
+        }
         let origin = Origin::in_trait(kind, &path, Parent::Trait(&definition));
         let mut sibling = shape.sibling();
         let is_gated = may_be_dyn || default.is_some() || holds_self(&shape);

@@ -120,7 +120,11 @@ impl Transcript<'_> {
     pub fn print(mut self) -> Result<()> {
         self.messages.sort_by_key(|&([x, y, z], ..)| [z, y, x]);
         if self.dropped > 0 {
-            let last = self.messages.iter().filter_map(|(.., text)| text.get().ok()).rfind(|it| !it.is_empty());
+            let last = self
+                .messages
+                .iter()
+                .filter_map(|(.., text)| text.get().ok())
+                .rfind(|it| !it.is_empty());
             let start = if last.is_some_and(|text| !text.ends_with('\n')) { "\n" } else { "" };
             let (dropped, limit) = (self.dropped, self.output.limit);
             let plural = if dropped == 1 { "" } else { "s" };
@@ -148,6 +152,8 @@ impl Transcript<'_> {
         self.output.write(first.into_iter().chain(texts))?;
         let Some(([x, y, z], plain)) = unformatted else { return Ok(()) };
         let plain = plain.trim_end();
-        Err(Error::Backend(format!("the host panicked while formatting `{plain}`, of work-item ({x}, {y}, {z})")))
+        Err(Error::Backend(format!(
+            "the host panicked while formatting `{plain}`, of work-item ({x}, {y}, {z})"
+        )))
     }
 }

@@ -149,7 +149,7 @@ trait Polyfill: Copy {
         0
     }
 
-    fn midpoint(self, _: Self) -> Self {
+    fn escape_ascii(self) -> Self {
         self
     }
 }
@@ -159,7 +159,7 @@ impl<T: Copy> Polyfill for T {}
 
 #[device]
 trait ByValue: Sized {
-    fn is_sorted(self) -> bool {
+    fn as_ptr_range(self) -> bool {
         false
     }
 
@@ -249,6 +249,76 @@ mod hidden {
     }
 }
 
+#[derive(DeviceType)]
+struct Countdown(u32);
+
+#[device]
+impl Iterator for Countdown {
+    type Item = u32;
+    fn next(&mut self) -> Option<u32> {
+        self.0 = self.0.checked_sub(1)?;
+        Some(self.0)
+    }
+}
+
+impl ExactSizeIterator for Countdown {}
+
+impl IntoIterator for &Countdown {
+    type Item = u32;
+    type IntoIter = std::ops::Range<u32>;
+    fn into_iter(self) -> Self::IntoIter {
+        0..self.0
+    }
+}
+
+impl Countdown {
+    fn count(self) -> usize {
+        7
+    }
+}
+
+impl Iterator for Boxed<u8> {
+    type Item = u32;
+    fn next(&mut self) -> Option<u32> {
+        None
+    }
+}
+
+impl From<u32> for Metres {
+    fn from(_: u32) -> Self {
+        Self(7)
+    }
+}
+
+#[allow(non_snake_case)]
+fn Doubled(x: u32) -> Option<u32> {
+    Some(2 * x)
+}
+
+mod beside_an_operator {
+    use trilby::prelude::*;
+
+    pub trait Own {
+        fn shl(self, count: u32) -> u32;
+    }
+
+    impl Own for u32 {
+        fn shl(self, _: u32) -> u32 {
+            7
+        }
+    }
+
+    #[device]
+    pub fn shifted(x: u32) -> u32 {
+        x.shl(1u32)
+    }
+
+    mod elsewhere {
+        #[allow(unused_imports)]
+        use std::ops::Shl;
+    }
+}
+
 macro_rules! refused {
     ($($name:ident: |$kc:ident| $body:expr => $message:literal;)*) => {$(
         #[test]
@@ -272,19 +342,26 @@ refused! {
     an_unmarked_ord: |kc| [Ticket(1), Ticket(2)].into_iter().max().unwrap().0 => "no such operator";
     an_unmarked_index_mut: |kc| { let mut ticket = Ticket(1); ticket[0] = 2; ticket.0 } => "`IndexMut`";
     an_unmarked_index_by_another_integer: |kc| Ticket(1)[0u64] => "cannot index";
-    an_unmarked_comparison_with_a_reference: |kc| { let other = &Ticket(1); (Ticket(1) == other) as u32 } => "no such operator";
+    an_unmarked_comparison_with_a_reference: |kc| (Ticket(1) == &Ticket(1)) as u32 => "no such operator";
     an_unmarked_function_that_hides_a_derived_one: |kc| Square::default().0 => "Square::default` needs";
     an_unmarked_method_that_hides_a_default: |kc| Square(2).area() => "inherent method of `Square`";
     an_unmarked_method_that_hides_a_blanket_one: |kc| Square(2).weight() => "inherent method of `Square`";
     an_unmarked_method_of_one_instance: |kc| Boxed(2u32).area() => "inherent method of `Boxed`";
-    a_standard_method_that_device_code_lacks: |kc| 1u32.midpoint(5) => "inherent method of `u32`";
-    a_standard_method_beside_an_impl_for_a_reference: |kc| (&[1u32][..]).is_sorted() as u32 => "inherent method of `[u32]`";
+    a_standard_method_that_device_code_lacks: |kc| { let _ = 1u8.escape_ascii(); 0 } => "inherent method of `u8`";
+    a_standard_method_beside_an_impl_for_a_reference: |kc| { let _ = (&[1u32][..]).as_ptr_range(); 0 } => "inherent method of `[u32]`";
     an_unmarked_method_beside_an_impl_for_an_aliased_reference: |kc| (&Metres(1)).volume() => "inherent method of `Metres`";
     a_raw_method_beside_a_generic_impl_for_a_reference: |kc| (&Cube(1)).volume() => "inherent method of `Cube`";
     an_unmarked_index_of_a_reference: |kc| (&Ticket(1))[0] => "cannot index a `&Ticket`";
-    an_index_of_a_reference_in_generic_code: |kc| first(&Ticket(1)) => "cannot index a `&Ticket`";
+    an_index_of_a_reference_in_generic_code: |kc| { let ticket = &Ticket(1); first(ticket) } => "cannot index a `&Ticket`";
     a_reborrow_of_an_unknown_kind: |kc| { let mut x = 1; *Boxed::<&mut u32>(Cube(&mut x)[0]).0 } => "write `&*` or `&mut *`";
     a_private_field_before_a_deref: |kc| hidden::outer().len => "through the `Deref`";
+    an_unmarked_iterator: |kc| Boxed(1u8).map(|n| n + 1).sum() => "no `Iterator` for `Boxed`";
+    an_unmarked_method_that_hides_an_iterators: |kc| Countdown(3).count() as u32 => "inherent method of `Countdown`";
+    the_length_of_an_iterator_of_ones_own: |kc| Countdown(3).len() as u32 => "does not know the length";
+    a_reference_with_an_iterator_of_its_own: |kc| (0..2).chain(&Countdown(3)).sum() => "`IntoIterator` of your own";
+    an_unmarked_conversion_of_an_error: |kc| (|| Ok::<u32, Metres>(Err::<u32, u32>(1)? + 1))().unwrap_or(0) => "`impl From` that needs";
+    a_function_that_is_spelled_as_a_constructor: |kc| Some(1).and_then(Doubled).unwrap() => "wrap it in a closure";
+    an_unmarked_method_that_is_spelled_as_an_operators: |kc| beside_an_operator::shifted(1) => "an import of that trait";
     group_memory_in_a_helper: |kc| tile(kc) => "kernel's own body";
     group_memory_in_a_loop: |kc| loop { if *kc.shared::<bool>() { break 1; } } => "outside loops";
 }

@@ -1,9 +1,12 @@
 //! A backend that names its inner one loses nothing of that, and still decides what becomes of each launch.
 
-use std::{panic::{AssertUnwindSafe, catch_unwind}, sync::{
-    Arc, Mutex,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-}};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use trilby::{
     Error, Result,
@@ -240,7 +243,8 @@ fn by_fours(kc: &KernelContext, from: &[u32], to: &mut [u32]) {
 #[test]
 fn a_fused_kernel_runs_over_no_other_range() -> Result<()> {
     for backend in harness::compiled() {
-        let narrow = |inner: &Inner, _, call: KernelCall<'_>| forward(inner, NDRange::new([3, 2]), call);
+        let narrow =
+            |inner: &Inner, _, call: KernelCall<'_>| forward(inner, NDRange::new([3, 2]), call);
         let a = Accelerator::with_backend(wrap(backend.open()?, narrow));
         let mut out = a.zeros(8)?;
         a.compute(|cc| {
@@ -282,12 +286,18 @@ fn members_run_one_by_one_only_if_the_fused_kernel_has_not() -> Result<()> {
 
 #[test]
 fn a_backend_that_panics_poisons_its_outputs_and_aborts_nothing() -> Result<()> {
-    let panicking = wrap(Backend::Cpu.open()?, |_, _, call| call.on_host::<Error>(|_| panic!("half way")));
+    let panicking =
+        wrap(Backend::Cpu.open()?, |_, _, call| call.on_host::<Error>(|_| panic!("half way")));
     let a = Accelerator::with_backend(panicking);
     let (range, mut direct, mut recorded) = (NDRange::new(4), a.zeros(4)?, a.zeros(4)?);
-    assert!(catch_unwind(AssertUnwindSafe(|| a.dispatch_kernel(range, bump::with(&mut direct)))).is_err());
+    assert!(
+        catch_unwind(AssertUnwindSafe(|| a.dispatch_kernel(range, bump::with(&mut direct))))
+            .is_err()
+    );
     let unwinding = AssertUnwindSafe(|| {
-        a.compute(|cc| cc.dispatch_kernel(range, bump::with(&mut recorded)).map(|()| panic!("in the body")))
+        a.compute(|cc| {
+            cc.dispatch_kernel(range, bump::with(&mut recorded)).map(|()| panic!("in the body"))
+        })
     });
     let payload = catch_unwind(unwinding).map(|_: Result<()>| ()).unwrap_err();
     assert_eq!(payload.downcast_ref(), Some(&"in the body"));

@@ -26,28 +26,31 @@ const OWN: &[Method] = &[
 const SUBJECTS: &[Subject] = &[
     Subject { ty: "f32", value: "-0.25 - (x & 3) as f32", methods: &[
         ("fract", None, "f32", true), ("abs", None, "f32", true), ("to_bits", None, "u32", true),
-        ("min", Some(("f32", "-1.5")), "f32", true), ("midpoint", Some(("f32", "8.0")), "f32", false),
+        ("min", Some(("f32", "-1.5")), "f32", true), ("midpoint", Some(("f32", "8.0")), "f32", true), ("asinh", None, "f32", false),
         ("clone", None, "f32", true), ("count_ones", None, "u32", true), ("area", None, "u32", true),
     ] },
     Subject { ty: "u32", value: "x ^ 5", methods: &[
         ("count_ones", None, "u32", true), ("abs", None, "u32", true), ("signum", None, "u32", true),
         ("pow", Some(("u32", "3")), "u32", true), ("min", Some(("u32", "4")), "u32", true),
-        ("isqrt", None, "u32", false), ("is_power_of_two", None, "bool", true), ("len", None, "usize", true),
+        ("isqrt", None, "u32", true), ("is_power_of_two", None, "bool", true), ("len", None, "usize", true),
     ] },
     Subject { ty: "i32", value: "3 - x as i32", methods: &[
         ("abs", None, "i32", true), ("is_power_of_two", None, "bool", true),
-        ("rem_euclid", Some(("i32", "5")), "i32", true), ("cast_unsigned", None, "u32", false),
+        ("rem_euclid", Some(("i32", "5")), "i32", true), ("cast_unsigned", None, "u32", true),
     ] },
     Subject { ty: "[u32; 3]", value: "[x, 1, 2]", methods: &[
-        ("len", None, "usize", true), ("is_empty", None, "bool", true), ("is_sorted", None, "bool", false),
+        ("len", None, "usize", true), ("is_empty", None, "bool", true), ("is_sorted", None, "bool", true),
         ("contains", Some(("&u32", "&2")), "bool", true), ("reverse", None, "()", true), ("area", None, "u32", true),
     ] },
     Subject { ty: "Option<u32>", value: "(x > 2).then_some(x)", methods: &[
         ("is_some", None, "bool", true), ("unwrap_or", Some(("u32", "9")), "u32", true),
-        ("unwrap_or_default", None, "u32", false), ("len", None, "usize", true),
+        ("unwrap_or_default", None, "u32", true), ("len", None, "usize", true),
     ] },
     Subject { ty: "core::ops::Range<u32>", value: "2..x & 7", methods: &[
-        ("contains", Some(("&u32", "&3")), "bool", true), ("count", None, "usize", true), ("is_empty", None, "bool", false),
+        ("contains", Some(("&u32", "&3")), "bool", true), ("count", None, "usize", true), ("is_empty", None, "bool", true),
+    ] },
+    Subject { ty: "u8", value: "x as u8 | 48", methods: &[
+        ("is_ascii_digit", None, "bool", true), ("to_ascii_lowercase", None, "u8", true), ("is_alphabetic", None, "bool", true),
     ] },
     Subject { ty: "Own", value: "Own(x)", methods: OWN },
     Subject { ty: "Own", value: "Own(x)", methods: OWN },

@@ -10,6 +10,7 @@ use crate::{
     source::{
         Seen,
         syntax::{Constructor, Expr, Slot},
+        variant,
     },
     types::ty::{Kind, Ty},
 };
@@ -140,6 +141,48 @@ impl Emitter<'_> {
         }
         parts.extend(tag.map(|tag| (0, self.number(Ty::TAG, tag))));
         self.assemble(ty, parts)
+    }
+
+    /// The function whose `type_name` is `function` as a value, if it makes a `ty` of its arguments.
+    pub(super) fn constructor(&mut self, ty: &Ty, function: &str) -> Flow<Operand> {
+        let (names, path) =
+            (variant::names(function), if let Ty::Record(it) = ty { it.path } else { None });
+        let owner = match path {
+            Some(path) => variant::names(path),
+            None if ty.is_option() => vec!["core", "option", "Option"],
+            None => vec!["core", "result", "Result"],
+        };
+        let variant = match (ty.kind(), names.strip_prefix(&owner[..])) {
+            (Some(Kind::Enum(all)), Some([name])) => {
+                all.variants.iter().position(|it| it.0 == *name).map(Some)
+            }
+            (Some(Kind::Struct), Some([]))
+                if ty.fields().first().is_some_and(|it| &*it.0 == "0") =>
+            {
+                Some(None)
+            }
+            _ => None,
+        };
+        match variant {
+            Some(variant) => self.record(Kind::Constructor(ty.clone(), variant), Vec::new()),
+            None => self.fail(format!(
+                "device code takes a capitalised name for a struct or a variant, which `{function}` is not; wrap it in a closure"
+            )),
+        }
+    }
+
+    /// A struct, or the `variant` at this position, with these `fields`.
+    pub(super) fn constructed(
+        &mut self,
+        ty: &Ty,
+        variant: Option<usize>,
+        fields: Vec<Operand>,
+    ) -> Flow<Operand> {
+        let (Some(Kind::Enum(all)), Some(variant)) = (ty.kind(), variant) else {
+            return self.assemble(ty, fields.into_iter().enumerate());
+        };
+        let tag = self.number(Ty::TAG, variant as Bits);
+        self.assemble(ty, all.variants[variant].1.clone().zip(fields).chain([(0, tag)]))
     }
 
     /// The tag, if `ty` is an enum, and the positions of the fields that go with `path`, which is written

@@ -8,8 +8,8 @@ use std::any::TypeId;
 use trilby_ir::{Axis, Builder, Function, FunctionId, FunctionKind, OpKind, Type, Value};
 
 use super::{
-    Emitter, Flow, Operand, Place, Program, ReflectError, Stop, capture::Capture, expr::Use,
-    survived,
+    Emitter, Flow, Operand, Place, Program, ReflectError, Stop, capture::Capture,
+    control::common_type, expr::Use, survived,
 };
 use crate::{
     source::{
@@ -91,11 +91,10 @@ impl Program {
         let mut function =
             Function::new(definition.kind, definition.name, code.locate(definition.at));
         function.fast_math = code.syntax.fast_math && definition.kind == FunctionKind::Kernel;
-        let (b, (locals, labels, result)) = (Builder::new(&mut function), Default::default());
-        let mut emitter =
-            Emitter { b, program: self, owner, code, locals, labels, returns, result };
+        let (b, (locals, labels, exits)) = (Builder::new(&mut function), Default::default());
+        let mut emitter = Emitter { b, program: self, owner, code, locals, labels, returns, exits };
         survived(emitter.body(definition, &types))?;
-        let returns = emitter.result.map(|(ty, _)| ty);
+        let returns = survived(emitter.finish_returns())?.flatten();
         function.returns = returns.iter().filter_map(Ty::passed).collect();
         let instance = Instance { id: self.functions.push(function), returns };
         self.instances.entry(owner).or_default().push((types, instance.clone()));
@@ -133,21 +132,30 @@ impl Emitter<'_> {
 
     pub(super) fn return_with(&mut self, value: Operand) -> Flow<Operand> {
         let value = self.coerce(value, self.returns)?;
-        let (ty, variable) = match self.result.clone() {
-            Some(known) => known,
-            None => {
-                let needs_variable = value.ty.is_aggregate() && !value.ty.is_empty();
-                let variable = needs_variable.then(|| self.b.variable(value.ty.memory()));
-                self.result.insert((value.ty.clone(), variable)).clone()
-            }
-        };
-        let mut result = self.convert(value, &ty)?.value;
-        if let (Some(to), Some(from)) = (variable, result) {
-            self.b.effect(OpKind::Copy, &[to, from]);
-            result = variable;
-        }
-        self.b.ret(result.as_slice());
+        self.exits.push((self.b.block, value));
+        self.b.ret(&[]);
         Err(Stop::Diverged)
+    }
+
+    /// Gives each `return` its value, now that their common type is known, and gives that.
+    fn finish_returns(&mut self) -> Flow<Option<Ty>> {
+        let exits = std::mem::take(&mut self.exits);
+        let Some(ty) = common_type(exits.iter().map(|(_, value)| &value.ty)) else {
+            return Ok(None);
+        };
+        let variable = (ty.is_aggregate() && !ty.is_empty()).then(|| self.b.variable(ty.memory()));
+        for (block, value) in exits {
+            let placeholder = self.b.function[block].ops.pop().expect("it ends with a `return`");
+            (self.b.block, self.b.location) =
+                (block, self.b.function[placeholder].location.clone());
+            let mut result = self.convert(value, &ty)?.value;
+            if let (Some(to), Some(from)) = (variable, result) {
+                self.b.effect(OpKind::Copy, &[to, from]);
+                result = variable;
+            }
+            self.b.ret(result.as_slice());
+        }
+        Ok(Some(ty))
     }
 
     /// The function that a call in `slot` names.
@@ -164,6 +172,14 @@ impl Emitter<'_> {
                 let overload = || (own, (own.describe)().hidden_by(hidden()));
                 return Ok(if source.is_overloaded { overload() } else { (callee, source) });
             }
+            Seen::OutOfScope(ref call) => {
+                return match self.source_of(call)? {
+                    (_, source) if source.is_overloaded => self.fail(
+                        "this method needs `#[device]`, or if it is an operator's, an import of that trait here",
+                    ),
+                    own => Ok(own),
+                };
+            }
             _ => unreachable!("the macro witnesses a callee here"),
         };
         let source = (callee.describe)();
@@ -179,7 +195,7 @@ impl Emitter<'_> {
     /// Refuses the call in `slot` if rustc prefers an inherent method that has no sibling.
     fn check_hidden(&self, slot: Slot, name: &str, source: &Source, receiver: &Ty) -> Flow<()> {
         let call = match self.seen(slot) {
-            Seen::Overloaded(call, ..) => call,
+            Seen::Overloaded(call, ..) | Seen::OutOfScope(call) => call,
             call => call,
         };
         let Seen::Method { is_on_named_type: true, .. } = call else { return Ok(()) };
@@ -264,15 +280,24 @@ impl Emitter<'_> {
             ));
         }
         let types = operands.iter().map(|operand| operand.ty.clone()).collect();
-        match self.program.function(id, code, source.returns, types) {
-            Ok(instance) => self.emit_call(instance, &operands),
+        let instance = self.program.function(id, code, source.returns, types);
+        self.reported_here(instance, code).and_then(|instance| self.emit_call(instance, &operands))
+    }
+
+    /// Moves an error in the `code` of Trilby's library to its call.
+    fn reported_here(
+        &self,
+        instance: Result<Instance, ReflectError>,
+        code: &Code,
+    ) -> Flow<Instance> {
+        match instance {
             Err(error)
                 if code.syntax.kind == FunctionKind::Builtin
                     && error.location.file() == code.syntax.file =>
             {
                 self.fail(error.message)
             }
-            Err(error) => Err(error.into()),
+            other => Ok(other?),
         }
     }
 
@@ -331,6 +356,9 @@ impl Emitter<'_> {
         if let Some(&Kind::Function(callee)) = place.ty.kind() {
             return self.call(callee, arguments);
         }
+        if let Some(Kind::Constructor(ty, variant)) = place.ty.kind() {
+            return self.constructed(ty, *variant, arguments);
+        }
         let Some(Kind::Closure(ClosureCode { owner, code, syntax, captures })) = place.ty.kind()
         else {
             return self.fail(format!(
@@ -363,8 +391,8 @@ impl Emitter<'_> {
         };
         let instance = self
             .program
-            .instance(&definition, operands.iter().map(|operand| operand.ty.clone()).collect())?;
-        self.emit_call(instance, &operands)
+            .instance(&definition, operands.iter().map(|operand| operand.ty.clone()).collect());
+        self.reported_here(instance, code).and_then(|instance| self.emit_call(instance, &operands))
     }
 }
 

@@ -38,6 +38,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn named_constant(&mut self, slot: Slot) -> Flow<Place> {
+        if let Seen::Constructor(ty, function) = self.seen(slot) {
+            return self.constructor(ty, function).map(Place::from);
+        }
         let Seen::Constant(ty, evaluate) = self.seen(slot) else {
             unreachable!("the macro witnesses a constant")
         };

@@ -11,7 +11,7 @@ use crate::{
     types::ty::{self, Ty},
 };
 
-type Exits = Vec<(Block, Operand)>;
+pub(super) type Exits = Vec<(Block, Operand)>;
 
 /// A loop or labelled block that is being emitted.
 pub(super) struct Labelled {
@@ -26,6 +26,7 @@ pub(super) fn common_type<'t>(types: impl Iterator<Item = &'t Ty>) -> Option<Ty>
     types.cloned().reduce(|a, b| {
         let ((core_a, depth_a), (core_b, depth_b)) = (a.peeled(), b.peeled());
         match core_a.element() {
+            _ if let Some(united) = a.united(&b) => united,
             Some(element) if core_a != core_b && depth_a > 0 => {
                 Ty::Slice(element.clone().into()).reference()
             }

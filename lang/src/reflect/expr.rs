@@ -115,6 +115,10 @@ impl Emitter<'_> {
             Kind::Construct(slot, path, fields, rest) => {
                 self.construct(self.seen_type(slot), path, fields, rest)
             }
+            Kind::Variant(name, payload, slot) => {
+                let payload = payload.map(|payload| self.expr(payload)).transpose()?;
+                self.standard_variant(name, payload, self.type_if_known(slot))
+            }
             Kind::Closure(closure) => self.closure(closure),
 
             Kind::Call(slot, arguments) => self.call_of(slot, None, arguments),
@@ -144,6 +148,9 @@ impl Emitter<'_> {
             Kind::Return(None) => self.return_with(Operand::unit()),
             Kind::Return(Some(value)) => {
                 self.expr_for(value, self.returns).and_then(|value| self.return_with(value))
+            }
+            Kind::Try(operand, returned, conversion) => {
+                self.question_mark(operand, returned, conversion)
             }
             Kind::Message(message) => self.message(message),
             Kind::Panic(message) => self.panic(message),

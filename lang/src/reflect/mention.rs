@@ -111,6 +111,7 @@ impl Finder {
             | Kind::Cast(inner, _)
             | Kind::Coerced(inner, _)
             | Kind::Repeat(inner, _)
+            | Kind::Try(inner, ..)
             | Kind::Labelled(_, inner) => self.visit(inner, Take),
             Kind::Binary(_, a, b, _) | Kind::And(a, b) | Kind::Or(a, b) | Kind::For(_, _, a, b) => {
                 self.all([a, b], Take)
@@ -155,7 +156,9 @@ impl Finder {
                 }
             }
             Kind::Loop(_, condition, body) => self.all(condition.into_iter().chain([body]), Take),
-            Kind::Break(_, value) | Kind::Return(value) => self.all(value, Take),
+            Kind::Break(_, value) | Kind::Return(value) | Kind::Variant(_, value, _) => {
+                self.all(value, Take)
+            }
             Kind::Message(message) => self.all(message.arguments, Look),
         }
     }

@@ -11,6 +11,7 @@ mod constant;
 mod constructors;
 mod control;
 mod expr;
+mod fallible;
 mod index;
 mod iterator;
 mod mention;
@@ -25,12 +26,11 @@ use std::any::TypeId;
 pub(crate) use call::ClosureCode;
 pub(crate) use compare::Question;
 use cranelift_entity::PrimaryMap;
-pub(crate) use iterator::{Adaptor, Drive, End};
+pub(crate) use iterator::{Adaptor, Cut, End, Folds};
 pub(crate) use place::{Operand, Place};
 use rustc_hash::FxHashMap;
 use trilby_ir::{
-    Builder, Function, FunctionId, FunctionKind, Location, Module, Stage, Staged, Value,
-    stage::OpTree,
+    Builder, Function, FunctionId, FunctionKind, Location, Module, Stage, Staged, stage::OpTree,
 };
 
 use crate::{
@@ -142,8 +142,8 @@ pub(crate) struct Emitter<'a> {
     locals: FxHashMap<Local, Binding>,
     labels: Vec<control::Labelled>,
     returns: Shape,
-    /// The type that it has returned, with the variable for an aggregate.
-    result: Option<(Ty, Option<Value>)>,
+    /// The blocks that return, each with its value.
+    exits: control::Exits,
 }
 
 #[derive(Clone)]

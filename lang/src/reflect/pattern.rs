@@ -135,6 +135,9 @@ impl Emitter<'_> {
 
     pub(super) fn test(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<Value> {
         let yes = |e: &mut Self| e.b.constant(Scalar::Bool, 1);
+        if place.ty.peeled().0.is_never() {
+            return Ok(self.b.constant(Scalar::Bool, 0));
+        }
         match pattern {
             Pattern::Any | Pattern::Rest | Pattern::Bind(.., None) => Ok(yes(self)),
             Pattern::Bind(.., Some(inner)) => self.test(inner, place),
@@ -355,6 +358,7 @@ impl Emitter<'_> {
     fn bind_with(&mut self, pattern: &'static Pattern, place: &Place, binder: Binder) -> Flow<()> {
         match *pattern {
             _ if !pattern.binds() => Ok(()),
+            _ if place.ty.peeled().0.is_never() => self.unreachable(),
             Pattern::Bind(local, name, mode, inner) => {
                 let borrows = matches!(mode, Mode::Shared | Mode::Unique)
                     || (mode == Mode::Plain && binder.by_reference);

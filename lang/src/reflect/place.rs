@@ -232,6 +232,9 @@ impl Emitter<'_> {
         let operand = self.through_owner(operand, |_| core.kind() != Some(&Kind::Owner))?;
         let operand = self.adjust(operand, depth, depth == 1 && matches!(core, Ty::Slice(_)))?;
         if operand.ty != *ty {
+            if operand.ty.united(ty).as_ref() == Some(ty) {
+                return self.widened(operand, ty);
+            }
             return self.fail(format!(
                 "device code cannot put a `{}` where a `{ty}` was; annotate the type",
                 operand.ty

@@ -2,6 +2,7 @@
 
 #![allow(missing_docs)]
 
+pub mod fallible;
 pub mod function;
 pub mod hiding;
 pub mod inference;
@@ -24,6 +25,7 @@ use trilby_ir::Query;
 use crate::{
     reflect::{Emitter, Flow, Operand},
     source::{
+        fallible::Conversion,
         hiding::Hidden,
         invocation::Invocation,
         overload::Derived,
@@ -202,6 +204,8 @@ pub enum Seen {
     },
     /// A call of a standard trait's method, with the marked `impl` that rustc finds at that place.
     Overloaded(Box<Seen>, Callee, fn() -> Vec<Hidden>),
+    /// A call that is spelled as an operator's method, where that trait is not in scope.
+    OutOfScope(Box<Seen>),
     /// The name of the variant that a path means, if rustc could tell.
     Variant(Option<&'static str>),
     IsCopy(bool),
@@ -210,11 +214,15 @@ pub enum Seen {
     /// An index, if rustc could tell whose `impl` it takes.
     Indexing(Option<Indexing>),
     Invocation(Invocation),
+    Conversion(Conversion),
+    /// The function that makes a tuple struct or a variant: its result's type, and its own name.
+    Constructor(Ty, &'static str),
     /// A function that a path names: the sibling that was found, and the type and name of the item that was called.
     Function(Callee, TypeId, &'static str),
     /// An operator on numbers.
     Primitive,
-    /// An operator on references, on type parameters, or on types with no `#[device] impl` of it.
+    /// An operator on references, on type parameters, or on types with no `#[device] impl` of it. Also a type
+    /// that is not known to be a `DeviceType`.
     Opaque,
 }
 

@@ -38,6 +38,20 @@ macro_rules! through_references {
 }
 through_references!(PartialEq PartialOrd);
 
+/// A type carries this if a shared reference to it can be iterated, which reflection cannot tell from a unique one.
+impl<T> Overload<operators::IntoIterator, ()> for T
+where
+    for<'a> &'a T: IntoIterator,
+{
+    fn callee() -> Callee {
+        Callee::of(|| unreachable!("device code refuses to call it"))
+    }
+
+    fn hidden() -> Vec<Hidden> {
+        Vec::new()
+    }
+}
+
 pub trait Operator {
     const NAME: &str;
 }
@@ -56,7 +70,7 @@ pub mod operators {
     operators! {
         Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
         MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut
-        Ord Clone Default
+        Ord Clone Default Iterator DoubleEndedIterator IntoIterator
     }
 }
 
@@ -153,6 +167,20 @@ impl Found {
         hidden: fn() -> Vec<Hidden>,
     ) -> Self {
         Self { name: O::NAME, right: Right::ty, right_name: type_name::<Right>(), callee, hidden }
+    }
+
+    /// The `PartialEq` of `T`, as if it were derived.
+    pub(crate) fn equality<T: DeviceType>() -> Self {
+        Self::new::<operators::PartialEq, T>(operators::PartialEq::derived::<T>(), Vec::new)
+    }
+
+    /// The same, with its `PartialOrd` and `Ord`.
+    pub(crate) fn comparisons<T: DeviceType>() -> Vec<Self> {
+        vec![
+            Self::equality::<T>(),
+            Self::new::<operators::PartialOrd, T>(operators::PartialOrd::derived::<T>(), Vec::new),
+            Self::new::<operators::Ord, T>(operators::Ord::derived::<T>(), Vec::new),
+        ]
     }
 
     pub(crate) fn of<L: Overload<O, Right>, O: Operator, Right: DeviceType>() -> Self {

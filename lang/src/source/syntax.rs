@@ -62,6 +62,8 @@ pub enum Kind {
     Repeat(Child, Slot),
     /// The type, the path, the fields, and what follows `..`.
     Construct(Slot, Constructor, &'static [(&'static str, Expr)], Option<Child>),
+    /// In Trilby's library: `None`, `Some`, `Ok` or `Err`, its payload, and its type if that is known.
+    Variant(&'static str, Option<Child>, Slot),
     Closure(&'static Closure),
 
     /// A function as a value.
@@ -83,6 +85,8 @@ pub enum Kind {
     Break(Label, Option<Child>),
     Continue(Label),
     Return(Option<Child>),
+    /// `?`, with the type that is returned if that is known, and the `Conversion`.
+    Try(Child, Slot, Slot),
     Message(&'static Message),
     /// A panic whose text has no arguments.
     Panic(&'static str),

@@ -7,7 +7,7 @@ use std::{any::type_name, marker::PhantomData};
 
 use super::{
     Seen,
-    witness::{Witness, conjure},
+    witness::{Signature, Witness, conjure},
 };
 use crate::{
     DeviceType,
@@ -58,6 +58,30 @@ impl<F> __Pattern for Witness<F> {
     }
 }
 
+/// For the same witness, where the path is an argument: a constant, or the function that makes a struct or a variant.
+pub trait __Argument<Parameters> {
+    fn __argument(&self) -> Seen;
+}
+
+impl<F: FnOnce() -> T + Copy, T: Signature<A, R>, A, R: DeviceType> __Argument<(A, R)>
+    for &Witness<F>
+{
+    fn __argument(&self) -> Seen {
+        Seen::Constructor(R::ty(), type_name::<T>())
+    }
+}
+
+pub trait __ConstantArgument<F>: Sized {
+    fn __argument<T: DeviceType>(&self) -> Seen
+    where
+        F: FnOnce() -> T + Copy,
+    {
+        Witness::<F>::new().constant()
+    }
+}
+
+impl<F> __ConstantArgument<F> for Witness<F> {}
+
 impl<T> Witness<T> {
     /// For the witness of the function that makes a tuple struct or a variant.
     pub fn constructor(self) -> Seen {
@@ -72,16 +96,24 @@ impl<T> Witness<T> {
     }
 }
 
-/// The last name of a path that may have generic arguments.
-fn last_name(path: &str) -> &str {
+/// The names of a path, without its generic arguments.
+pub(crate) fn names(path: &str) -> Vec<&str> {
     let (path, mut depth) = (path.trim_end_matches("::{{constructor}}"), 0);
-    let mut outside = path.match_indices(['<', '>', ':']).filter(|&(position, mark)| {
+    let (mut names, mut start) = (Vec::new(), 0);
+    for (position, mark) in path.match_indices(['<', '>', ':']).chain([(path.len(), ":")]) {
+        if depth == 0 {
+            names.push(path[start..position].trim_start_matches("r#"));
+        }
         depth +=
             i32::from(mark == "<") - i32::from(mark == ">" && !path[..position].ends_with('-'));
-        depth == 0 && mark == ":"
-    });
-    let start = outside.by_ref().last().map_or(0, |(position, _)| position + 1);
-    path[start..].split('<').next().unwrap_or(path).trim_start_matches("r#")
+        start = position + 1;
+    }
+    names.retain(|name| !name.is_empty());
+    names
+}
+
+fn last_name(path: &str) -> &str {
+    names(path).pop().unwrap_or(path)
 }
 
 pub struct Tested<T, F>(PhantomData<(T, F)>);

@@ -164,7 +164,11 @@ impl<T> Witness<T> {
     }
 
     pub fn shape(self) -> Seen {
-        Seen::Shape(Shape::of::<T>())
+        Seen::Shape(self.as_shape())
+    }
+
+    pub fn as_shape(self) -> Shape {
+        Shape::of::<T>()
     }
 
     pub fn constant<R: DeviceType>(self) -> Seen

@@ -1,75 +1,20 @@
-//! The methods of the standard traits that many types have: `PartialOrd`, `Ord`, `From`, `Into`, `Default`
+//! The methods of the standard traits that many types have: `From`, `Into`, `Default`
 //! and `Clone`. Each is there for the types that have the original, so that rustc finds it at the same level.
 
-use std::cmp::Ordering;
-
-use trilby_ir::{BinaryOp, CompareOp, Scalar};
+use trilby_ir::Scalar;
 use trilby_macros::standard;
 
 use super::{cast, emit};
 use crate::{
     DeviceType,
-    reflect::{Place, Question},
+    reflect::Place,
     source::{
-        Intrinsic,
         hiding::{Hidden, incomplete},
         inference::HoldsLiteral,
         lookup::Named,
         overload::Concrete,
     },
 };
-
-#[standard(overloaded)]
-pub trait __PartialOrd<Right: ?Sized = Self>: PartialOrd<Right> {
-    #[intrinsic(emit(|e, arguments| e.order(Question::Order, arguments)))]
-    fn partial_cmp(&self, other: &Right) -> Option<Ordering>;
-}
-
-impl<T: PartialOrd<Right> + ?Sized, Right: ?Sized> __PartialOrd<Right> for T {}
-
-#[standard(overloaded)]
-pub trait __Ord: Ord {
-    #[intrinsic(emit(|e, arguments| e.order(Question::TotalOrder, arguments)))]
-    fn cmp(&self, other: &Self) -> Ordering;
-    #[intrinsic(extreme(BinaryOp::Min))]
-    fn min(self, other: Self) -> Self
-    where
-        Self: Sized;
-    #[intrinsic(extreme(BinaryOp::Max))]
-    fn max(self, other: Self) -> Self
-    where
-        Self: Sized;
-
-    fn clamp(self, min: Self, max: Self) -> Self
-    where
-        Self: Sized,
-    {
-        assert!(min <= max, "min > max");
-        // Of equal values, this gives `self`.
-        min.max(self).min(max)
-    }
-}
-
-impl<T: Ord + ?Sized> __Ord for T {}
-
-/// Of equal values, the least is the first and the greatest the second.
-fn extreme(op: BinaryOp) -> Intrinsic {
-    emit(move |e, arguments| {
-        let [first, second] = [0, 1].map(|position| arguments[position].clone());
-        if first.ty.as_scalar().is_some_and(Scalar::is_integer) {
-            return e.arithmetic(op, first, second);
-        }
-        // An `impl Ord` that is not marked may have a `min` or a `max` of its own.
-        let core = first.ty.peeled().0;
-        if core.is_users() && core.overload("Ord", core).is_none() {
-            return e.no_overload(core);
-        }
-        let swapped =
-            e.ordered(CompareOp::Lt, Question::Order, &[second.clone(), first.clone()])?;
-        let (then, otherwise) = if op == BinaryOp::Min { (second, first) } else { (first, second) };
-        e.choose(swapped.get(), |_| Ok(then), |_| Ok(otherwise))
-    })
-}
 
 /// `#[device] impl From` implements this too. `Which` only keeps the other `impl`s here apart from those.
 #[standard]

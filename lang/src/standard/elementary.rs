@@ -11,7 +11,7 @@ use crate::{
 macro_rules! elementary {
     ($($name:ident($($param:ident: $ty:ty),*);)*) => {
         /// A supertrait of `Float`, which is how generic code finds these.
-        #[standard(numbers)]
+        #[standard(floats)]
         pub trait __Elementary: Sized {
             $(fn $name(self, $($param: $ty),*) -> Self;)*
         }

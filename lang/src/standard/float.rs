@@ -1,12 +1,14 @@
 //! The methods of `f32` and `f64`.
 
+use std::{cmp::Ordering, num::FpCategory};
+
 use trilby_ir::{BinaryOp, OpKind, UnaryOp};
 use trilby_macros::standard;
 
 use super::{binary, op, unary};
-use crate::{__private::never, Float, source::Callee};
+use crate::{__private::never, Float, Int, reinterpret, source::Callee};
 
-#[standard(numbers)]
+#[standard(floats)]
 pub trait __Float: Float {
     #[intrinsic(unary::<Self>(UnaryOp::Abs))]
     fn abs(self) -> Self;
@@ -109,6 +111,79 @@ pub trait __Float: Float {
 
     fn is_sign_positive(self) -> bool {
         !self.is_sign_negative()
+    }
+
+    fn classify(self) -> FpCategory {
+        match self {
+            _ if self.is_nan() => FpCategory::Nan,
+            _ if self.is_infinite() => FpCategory::Infinite,
+            _ if self.is_normal() => FpCategory::Normal,
+            _ if self.is_subnormal() => FpCategory::Subnormal,
+            _ => FpCategory::Zero,
+        }
+    }
+
+    /// An integer that rises with the number, from a negative NaN to a positive one.
+    fn __rank(self) -> Self::__Unsigned {
+        if self.is_sign_negative() {
+            !self.to_bits()
+        } else {
+            self.to_bits() | (-Self::ZERO).to_bits()
+        }
+    }
+
+    fn total_cmp(&self, other: &Self) -> Ordering {
+        Ord::cmp(&(*self).__rank(), &(*other).__rank())
+    }
+
+    fn next_up(self) -> Self {
+        let one = <Self::__Unsigned>::ONE;
+        match self {
+            _ if self < Self::ZERO => Self::from_bits(self.to_bits() - one),
+            _ if self < Self::INFINITY => Self::from_bits(self.abs().to_bits() + one),
+            _ => self,
+        }
+    }
+
+    fn next_down(self) -> Self {
+        if self.is_nan() { self } else { -(-self).next_up() }
+    }
+
+    fn midpoint(self, other: Self) -> Self {
+        let (sum, half): (_, Self) = (self + other, 0.5f32.cast());
+        if sum.is_finite() { sum * half } else { self * half + other * half }
+    }
+
+    fn log(self, base: Self) -> Self {
+        self.ln() / base.ln()
+    }
+
+    unsafe fn to_int_unchecked<I: Int>(self) -> I {
+        self.cast()
+    }
+
+    fn to_le_bytes(self) -> Self::__Bytes {
+        reinterpret(self)
+    }
+
+    fn to_ne_bytes(self) -> Self::__Bytes {
+        reinterpret(self)
+    }
+
+    fn to_be_bytes(self) -> Self::__Bytes {
+        reinterpret(self.to_bits().swap_bytes())
+    }
+
+    fn from_le_bytes(bytes: Self::__Bytes) -> Self {
+        reinterpret(bytes)
+    }
+
+    fn from_ne_bytes(bytes: Self::__Bytes) -> Self {
+        reinterpret(bytes)
+    }
+
+    fn from_be_bytes(bytes: Self::__Bytes) -> Self {
+        Self::from_bits(reinterpret::<_, Self::__Unsigned>(bytes).swap_bytes())
     }
 }
 

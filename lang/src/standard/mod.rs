@@ -2,47 +2,52 @@
 //! Most are written in kernel Rust, over a few that are single ops.
 
 mod atomic;
+mod character;
+mod compare;
 mod convert;
 mod elementary;
 mod float;
+pub mod folds;
 pub mod functions;
 mod heap;
 mod integer;
 mod iterator;
+pub mod operators;
 mod option;
 mod ordering;
+mod range;
+mod result;
 mod slice;
+mod try_convert;
 
 pub(crate) use float::remainder;
 use trilby_ir::{BinaryOp, OpKind, Scalar, UnaryOp};
+use trilby_macros::standard;
 
 use crate::{
     DeviceType, Int,
     reflect::{Emitter, Flow, Operand},
     source::{Inline, Intrinsic},
+    types::device_type::Element,
 };
 
 /// The traits that hold the siblings of the standard traits' methods. Their names cannot hide any of the
 /// user's.
 pub mod methods {
     pub use super::{
+        compare::*,
         convert::*,
-        iterator::{__IntoIterator, __Iterator},
+        iterator::{__DoubleEndedIterator, __ExactSizeIterator, __IntoIterator, __Iterator},
+        operators::__Scope,
+        try_convert::*,
     };
 }
 
 /// Those that hold the siblings of inherent methods.
 pub mod inherent {
     pub use super::{
-        atomic::__Atomic,
-        elementary::*,
-        float::*,
-        heap::*,
-        integer::*,
-        iterator::{__Accumulator, __Range},
-        option::*,
-        ordering::*,
-        slice::*,
+        atomic::__Atomic, character::*, elementary::*, float::*, folds::__Accumulator, heap::*,
+        integer::*, iterator::__Peekable, option::*, ordering::*, range::*, result::*, slice::*,
     };
 }
 
@@ -53,6 +58,61 @@ pub trait Sealed {
     /// The unsigned integer of the same size.
     #[doc(hidden)]
     type __Unsigned: Int;
+    #[doc(hidden)]
+    type __Signed: Int;
+    #[doc(hidden)]
+    type __Bytes: Element;
+}
+
+/// What the library's kernel Rust can do and no other can, since reflection has no use for Rust's types.
+enum Reflected {}
+
+#[standard]
+impl Reflected {
+    /// `value` under the type that the standard library gives it. Reflection knows no `mut`, and no adaptor by name.
+    #[intrinsic(emit(|_, arguments| Ok(arguments[0].clone())))]
+    fn retyped<T, U>(value: T) -> U;
+
+    /// What an `Option` that is `Some` holds.
+    #[intrinsic(payload(1))]
+    fn present<T>(option: Option<T>) -> T;
+
+    /// An error that holds nothing.
+    #[intrinsic(emit(|e, _| e.assemble(&E::ty(), [])))]
+    fn error<E: DeviceType>() -> E;
+
+    /// `None`, for a variable that will later get what `like` gives. That is reflected, and never runs.
+    fn none<T>(like: impl FnOnce() -> Option<T>) -> Option<T> {
+        if false { like() } else { None }
+    }
+}
+
+/// The field at `position` of the first argument.
+pub(crate) fn part(position: usize) -> Intrinsic {
+    emit(move |e, arguments| {
+        let field = e.peel(arguments[0].clone()).map(|whole| e.field(&whole, position))?;
+        Ok(e.read(&field))
+    })
+}
+
+/// The same, of an enum that is sure to have it.
+fn payload(position: usize) -> Intrinsic {
+    emit(move |e, arguments| e.payload(&arguments[0].clone().into(), position))
+}
+
+/// A tuple of references to the first `count` fields of what the first argument refers to.
+fn parts(count: usize) -> Intrinsic {
+    emit(move |e, arguments| {
+        let whole = e.peel(arguments[0].clone())?;
+        let fields = Vec::from_iter((0..count).map(|position| e.field(&whole, position)));
+        let references = fields.iter().map(|field| e.borrow(field)).collect();
+        e.tuple(references)
+    })
+}
+
+/// `IntoIterator::into_iter`.
+fn iterate() -> Intrinsic {
+    emit(|e, arguments| e.iterator(arguments[0].clone()))
 }
 
 pub(crate) fn emit(

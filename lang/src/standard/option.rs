@@ -1,94 +1,42 @@
-//! The methods of `Option`, `Result` and `bool`.
+//! The methods of `Option` and `bool`.
 
-use std::fmt::Debug;
+use std::{
+    mem,
+    option::{Iter, IterMut},
+};
 
 use trilby_macros::standard;
 
-use super::emit;
+use super::{Reflected, emit, iterate, payload};
 use crate::DeviceType;
 
 #[standard(inherent)]
-pub trait __Bool: Sized {
+impl __Bool for bool {
     #[intrinsic(emit(|e, arguments| e.option(arguments[0].get(), arguments[1].clone())))]
     fn then_some<T>(self, value: T) -> Option<T>;
 
-    fn then<T: DeviceType>(self, value: impl FnOnce() -> T) -> Option<T>;
-}
-
-#[standard]
-impl __Bool for bool {
-    fn then<T: DeviceType>(self, value: impl FnOnce() -> T) -> Option<T> {
+    fn then<T, F: FnOnce() -> T>(self, value: F) -> Option<T> {
         if self { Some(value()) } else { None }
     }
 }
 
-/// Declares a trait with the same methods as its one `impl`.
-macro_rules! extension {
-    (impl<$($t:ident $(: $bound:ident)?),*> $name:ident for $ty:ty { $(fn $method:ident[$($generics:tt)*]$params:tt -> $result:ty $body:block)* }) => {
-        #[standard(inherent)]
-        pub trait $name<$($t),*>: Sized {
-            $(fn $method<$($generics)*>$params -> $result;)*
-        }
-
-        #[standard]
-        impl<$($t $(: $bound)?),*> $name<$($t),*> for $ty {
-            $(fn $method<$($generics)*>$params -> $result $body)*
-        }
-    };
-}
-
-extension! {
-    impl<T> __Option for Option<T> {
-        fn is_some[](&self) -> bool { matches!(self, Some(_)) }
-        fn is_none[](&self) -> bool { matches!(self, None) }
-        fn is_some_and[](self, test: impl FnOnce(T) -> bool) -> bool { self.map_or(false, test) }
-        fn is_none_or[](self, test: impl FnOnce(T) -> bool) -> bool { self.map_or(true, test) }
-        fn unwrap_or[](self, default: T) -> T { if let Some(value) = self { value } else { default } }
-        fn unwrap_or_else[](self, default: impl FnOnce() -> T) -> T { if let Some(value) = self { value } else { default() } }
-        fn map_or[U](self, default: U, f: impl FnOnce(T) -> U) -> U { if let Some(value) = self { f(value) } else { default } }
-        fn map[U: DeviceType](self, f: impl FnOnce(T) -> U) -> Option<U> { Some(f(self?)) }
-        fn and_then[U: DeviceType](self, f: impl FnOnce(T) -> Option<U>) -> Option<U> { f(self?) }
-        fn or[](self, other: Option<T>) -> Option<T> { if self.is_some() { self } else { other } }
-    }
-}
-
-extension! {
-    impl<T, E> __Result for Result<T, E> {
-        fn is_ok[](&self) -> bool { matches!(self, Ok(_)) }
-        fn is_err[](&self) -> bool { matches!(self, Err(_)) }
-        fn unwrap_or[](self, default: T) -> T { if let Ok(value) = self { value } else { default } }
-    }
-}
-
-extension! {
-    impl<T, E: DeviceType> __ResultWithError for Result<T, E> {
-        fn map[U: DeviceType](self, f: impl FnOnce(T) -> U) -> Result<U, E> { self.and_then(|value| Ok(f(value))) }
-        fn and_then[U: DeviceType](self, f: impl FnOnce(T) -> Result<U, E>) -> Result<U, E> {
-            match self { Ok(value) => f(value), Err(error) => Err(error) }
-        }
-    }
-}
-
+#[rustfmt::skip]
 #[standard(inherent)]
-pub trait __OptionOfReference<T>: Sized {
-    fn copied(self) -> Option<T>;
-}
+impl<T> __Option<T> for Option<T> {
+    #[intrinsic(payload(1))]
+    unsafe fn unwrap_unchecked(self) -> T;
+    #[intrinsic(iterate())]
+    fn iter(&self) -> Iter<'_, T>;
+    #[intrinsic(iterate())]
+    fn iter_mut(&mut self) -> IterMut<'_, T>;
 
-#[standard]
-impl<T: Copy + DeviceType> __OptionOfReference<T> for Option<&T> {
-    fn copied(self) -> Option<T> {
-        Some(*self?)
-    }
-}
+    fn is_some(&self) -> bool { matches!(self, Some(_)) }
+    fn is_none(&self) -> bool { matches!(self, None) }
+    fn is_some_and(self, test: impl FnOnce(T) -> bool) -> bool { self.map_or(false, test) }
+    fn is_none_or(self, test: impl FnOnce(T) -> bool) -> bool { self.map_or(true, test) }
+    fn as_ref(&self) -> Option<&T> { if let Some(value) = self { Some(value) } else { None } }
+    fn as_mut(&mut self) -> Option<&mut T> { if let Some(value) = self { Some(value) } else { None } }
 
-#[standard(inherent)]
-pub trait __Unwrap<T>: Sized {
-    fn unwrap(self) -> T;
-    fn expect(self, message: &str) -> T;
-}
-
-#[standard]
-impl<T> __Unwrap<T> for Option<T> {
     fn unwrap(self) -> T {
         let Some(value) = self else { panic!("called `Option::unwrap()` on a `None` value") };
         value
@@ -98,21 +46,80 @@ impl<T> __Unwrap<T> for Option<T> {
         let Some(value) = self else { panic!("{message}") };
         value
     }
-}
 
-#[standard]
-impl<T, E: DeviceType + Debug> __Unwrap<T> for Result<T, E> {
-    fn unwrap(self) -> T {
-        match self {
-            Ok(value) => value,
-            Err(error) => panic!("called `Result::unwrap()` on an `Err` value: {error:?}"),
-        }
+    fn unwrap_or(self, default: T) -> T { if let Some(value) = self { value } else { default } }
+    fn unwrap_or_else<F: FnOnce() -> T>(self, default: F) -> T { if let Some(value) = self { value } else { default() } }
+    fn unwrap_or_default(self) -> T where T: Default + DeviceType { self.unwrap_or_else(|| T::default()) }
+    fn map<U, F: FnOnce(T) -> U>(self, f: F) -> Option<U> { Some(f(self?)) }
+    fn map_or<U, F: FnOnce(T) -> U>(self, default: U, f: F) -> U { if let Some(value) = self { f(value) } else { default } }
+
+    fn map_or_else<U, D: FnOnce() -> U, F: FnOnce(T) -> U>(self, default: D, f: F) -> U {
+        if let Some(value) = self { f(value) } else { default() }
     }
 
-    fn expect(self, message: &str) -> T {
-        match self {
-            Ok(value) => value,
-            Err(error) => panic!("{message}: {error:?}"),
+    fn inspect<F: FnOnce(&T)>(self, f: F) -> Option<T> { self.map(|value| { f(&value); value }) }
+    fn ok_or<E>(self, error: E) -> Result<T, E> { if let Some(value) = self { Ok(value) } else { Err(error) } }
+
+    fn ok_or_else<E, F: FnOnce() -> E>(self, error: F) -> Result<T, E> {
+        if let Some(value) = self { Ok(value) } else { Err(error()) }
+    }
+
+    fn and<U>(self, other: Option<U>) -> Option<U> { if self.is_some() { other } else { None } }
+    fn and_then<U, F: FnOnce(T) -> Option<U>>(self, f: F) -> Option<U> { f(self?) }
+    fn filter<P: FnOnce(&T) -> bool>(self, test: P) -> Option<T> { let value = self?; test(&value).then_some(value) }
+    fn or(self, other: Option<T>) -> Option<T> { if self.is_some() { self } else { other } }
+    fn or_else<F: FnOnce() -> Option<T>>(self, other: F) -> Option<T> { if self.is_some() { self } else { other() } }
+    fn xor(self, other: Option<T>) -> Option<T> { if self.is_some() && other.is_some() { None } else { self.or(other) } }
+    fn zip<U>(self, other: Option<U>) -> Option<(T, U)> { Some((self?, other?)) }
+
+    fn take(&mut self) -> Option<T> { mem::replace(self, None) }
+    fn replace(&mut self, value: T) -> Option<T> { mem::replace(self, Some(value)) }
+    fn insert(&mut self, value: T) -> &mut T { *self = Some(value); Reflected::present(self.as_mut()) }
+    fn get_or_insert(&mut self, value: T) -> &mut T { self.get_or_insert_with(move || value) }
+    fn get_or_insert_default(&mut self) -> &mut T where T: Default + DeviceType { self.get_or_insert_with(|| T::default()) }
+
+    fn get_or_insert_with<F: FnOnce() -> T>(&mut self, value: F) -> &mut T {
+        if self.is_none() {
+            *self = Some(value());
         }
+        Reflected::present(self.as_mut())
+    }
+
+    fn take_if<P: FnOnce(&mut T) -> bool>(&mut self, test: P) -> Option<T> {
+        if test(self.as_mut()?) { mem::replace(self, None) } else { None }
+    }
+}
+
+macro_rules! of_references {
+    ($($name:ident: $reference:ty),*) => {$(
+        #[standard(inherent)]
+        impl<T: ?Sized> $name<T> for Option<$reference> {
+            fn copied(self) -> Option<T> where T: Copy { Some(*self?) }
+            fn cloned(self) -> Option<T> where T: Clone { Some(T::clone(self?)) }
+            fn as_deref(&self) -> Option<&T> { Some(&**self.as_ref()?) }
+            fn as_deref_mut(&mut self) -> Option<&mut T> { Reflected::retyped(*self) }
+        }
+    )*};
+}
+of_references!(__OptionOfShared: &T, __OptionOfUnique: &mut T);
+
+#[standard(inherent)]
+impl<T, U> __OptionOfPair<T, U> for Option<(T, U)> {
+    fn unzip(self) -> (Option<T>, Option<U>) {
+        if let Some((a, b)) = self { (Some(a), Some(b)) } else { (None, None) }
+    }
+}
+
+#[standard(inherent)]
+impl<T> __OptionOfOption<T> for Option<Option<T>> {
+    fn flatten(self) -> Option<T> {
+        self?
+    }
+}
+
+#[standard(inherent)]
+impl<T, E> __OptionOfResult<T, E> for Option<Result<T, E>> {
+    fn transpose(self) -> Result<Option<T>, E> {
+        if let Some(result) = self { Ok(Some(result?)) } else { Ok(None) }
     }
 }

@@ -6,7 +6,6 @@ use trilby_ir::{Bits, Scalar};
 
 pub use super::constant::Constant;
 use crate::types::{
-    discriminants::Discriminants,
     ty::{Kind, Ty},
     words::Words,
 };
@@ -207,21 +206,6 @@ impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
 
     fn restore(words: &mut Words<'_>) -> Box<Self> {
         Box::new(if words.word() == 0 { Ok(*T::restore(words)) } else { Err(*E::restore(words)) })
-    }
-}
-
-impl DeviceType for std::cmp::Ordering {
-    fn ty() -> Ty {
-        let variants = ["Less", "Equal", "Greater"].map(|name| (name, Vec::new()));
-        Ty::of_enum::<Self>(variants.into(), Discriminants::of(&[Some(-1i8), None, None]), true)
-    }
-
-    fn to_constant(&self) -> Constant {
-        Constant::Variant((*self as i8 + 1) as usize, Vec::new())
-    }
-
-    fn restore(words: &mut Words<'_>) -> Box<Self> {
-        Box::new(words.word().cmp(&1))
     }
 }
 

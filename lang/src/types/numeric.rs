@@ -204,10 +204,12 @@ forwarding! {
 }
 
 macro_rules! numbers {
-    ($($ty:ident = $scalar:ident, $unsigned:ident;)*) => {$(
+    ($($ty:ident = $scalar:ident, $unsigned:ident, $signed:ident;)*) => {$(
         impl Sealed for $ty {
             const SCALAR: Scalar = Scalar::$scalar;
             type __Unsigned = $unsigned;
+            type __Signed = $signed;
+            type __Bytes = [u8; size_of::<$ty>()];
         }
 
         impl Number for $ty {
@@ -219,7 +221,8 @@ macro_rules! numbers {
     )*};
 }
 numbers! {
-    f32 = F32, u32; f64 = F64, u64;
-    i8 = I8, u8; i16 = I16, u16; i32 = I32, u32; i64 = I64, u64; i128 = I128, u128; isize = I64, usize;
-    u8 = U8, u8; u16 = U16, u16; u32 = U32, u32; u64 = U64, u64; u128 = U128, u128; usize = U64, usize;
+    f32 = F32, u32, i32; f64 = F64, u64, i64;
+    i8 = I8, u8, i8; i16 = I16, u16, i16; i32 = I32, u32, i32; i64 = I64, u64, i64; i128 = I128, u128, i128;
+    u8 = U8, u8, i8; u16 = U16, u16, i16; u32 = U32, u32, i32; u64 = U64, u64, i64; u128 = U128, u128, i128;
+    isize = I64, usize, isize; usize = U64, usize, isize;
 }

@@ -59,6 +59,8 @@ pub(crate) enum Kind {
     Pointer,
     /// A function as a value. It has no fields.
     Function(Callee),
+    /// The function that makes a struct of this type, or its variant at this position. It has no fields.
+    Constructor(Ty, Option<usize>),
     /// A call of a compute function that has yet to be dispatched. The fields are its arguments.
     Deferred(Callee),
     /// A buffer, which derefs to its one field.
@@ -115,9 +117,53 @@ impl Ty {
         Self::enumeration(Some(type_name::<T>()), variants, discriminants, plain_equality)
     }
 
+    /// The names of its variants, if it is an `Option`, a `Result` or [`Self::never`].
+    fn standard_variants(&self) -> Option<Vec<&'static str>> {
+        match self {
+            Self::Record(record) if let (Kind::Enum(all), None) = (&record.kind, record.path) => {
+                Some(all.variants.iter().map(|(name, _)| *name).collect())
+            }
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_option(&self) -> bool {
-        !self.is_users()
-            && matches!(self.kind(), Some(Kind::Enum(all)) if all.variants[0].0 == "None")
+        self.standard_variants().is_some_and(|names| names == ["None", "Some"])
+    }
+
+    pub(crate) fn is_result(&self) -> bool {
+        self.standard_variants().is_some_and(|names| names == ["Ok", "Err"])
+    }
+
+    pub(crate) fn is_never(&self) -> bool {
+        self.standard_variants().is_some_and(|names| names.is_empty())
+    }
+
+    /// `!`. It is also the payload of a variant that a value is known not to be, where generic code cannot tell its
+    /// type: `None` is then an `Option<!>`.
+    pub(crate) fn never() -> Self {
+        Self::enumeration(None, Vec::new(), Discriminants::counting(0), true)
+    }
+
+    /// The type that has what either has in place of a `!`, if they differ in nothing else.
+    pub(crate) fn united(&self, other: &Self) -> Option<Self> {
+        if self == other || other.is_never() {
+            return Some(self.clone());
+        }
+        if self.is_never() {
+            return Some(other.clone());
+        }
+        let is_tuple = self.kind() == Some(&Kind::Tuple);
+        if !(is_tuple || self.is_option() || self.is_result()) || self.kind() != other.kind() {
+            return None;
+        }
+        let pairs = self.fields().iter().zip(other.fields());
+        let fields = pairs.map(|((_, a), (_, b))| a.united(b)).collect::<Option<Vec<_>>>()?;
+        Some(match &fields[..] {
+            [_, payload] if !is_tuple => Self::option(payload.clone()),
+            [_, value, error] if !is_tuple => Self::result(value.clone(), error.clone()),
+            _ => Self::numbered(Kind::Tuple, fields),
+        })
     }
 
     pub(crate) fn pointer() -> Self {
@@ -295,6 +341,7 @@ impl Record {
             (Some(path), _) => {
                 path.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(path)
             }
+            (_, Kind::Enum(all)) if all.variants.is_empty() => "Infallible",
             (_, Kind::Enum(all)) if all.variants[0].0 == "Ok" => "Result",
             (_, Kind::Enum(_)) => "Option",
             (_, Kind::Closure(_)) => "closure",
@@ -302,7 +349,7 @@ impl Record {
             (_, Kind::Iterator(_)) => "iterator",
             (_, Kind::Text) => "str",
             (_, Kind::Pointer) => "pointer",
-            (_, Kind::Function(_)) => "function",
+            (_, Kind::Function(_) | Kind::Constructor(..)) => "function",
             (_, Kind::Deferred(_)) => "computation",
             (_, Kind::Handle) => "handle",
             (_, Kind::Tuple | Kind::Struct | Kind::Owner) => "tuple",

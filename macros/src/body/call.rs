@@ -12,14 +12,27 @@ use super::{Both, Translator, pattern::MAX_ARITY, sugar, unsupported, unzip};
 use crate::{
     containers::Container,
     describe::bare_type,
+    imports::{self, STANDARD_MODULES},
     names::{self, is_capitalised, is_one_of},
     numbers::{Class, is_primitive},
 };
 
-/// The modules of the standard library whose functions have siblings.
-const STANDARD_MODULES: &[&str] = &["array", "atomic", "cmp", "hint", "mem"];
 /// The traits whose methods have siblings in traits of other names.
-const STANDARD_TRAITS: &[&str] = &["Clone", "Default", "From", "Into", "Ord", "PartialOrd"];
+const STANDARD_TRAITS: &[&str] = &[
+    "Clone",
+    "Default",
+    "From",
+    "Into",
+    "TryFrom",
+    "TryInto",
+    "PartialEq",
+    "PartialOrd",
+    "Ord",
+    "Iterator",
+    "IntoIterator",
+    "DoubleEndedIterator",
+    "ExactSizeIterator",
+];
 
 pub(super) fn last_name(path: &Path) -> String {
     path.segments.last().expect("a path has a segment").ident.unraw().to_string()
@@ -46,24 +59,28 @@ impl Translator {
             && !is_with
             && !owner.is_some_and(|it| is_capitalised(&it.ident) || is_primitive(&it.ident))
         {
-            return free_sibling(&path.path);
+            return self.free_sibling(&path.path);
         }
         let class = self.number_class(path);
         let is_inherent = class.is_some_and(|class| class.has(&last.ident))
             || container(path).is_some_and(|container| container.has_sibling(&last.ident));
         let (name, generics) = (names::sibling(&last.ident), &last.arguments);
-        let standard = owner.filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS));
+        let operator = self.operator(&last.ident);
+        let is_operator = |name: &Ident| operator == Some(format_ident!("__{name}"));
+        let standard = owner
+            .filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS) || is_operator(&owner.ident));
         let companion = standard.map(|PathSegment { ident, arguments }| {
             let companion = format_ident!("__{ident}");
             let mut arguments = arguments.clone();
             if let PathArguments::AngleBracketed(list) = &mut arguments
-                && is_one_of(ident, &["From", "Into"])
+                && is_one_of(ident, &["From", "Into", "TryFrom", "TryInto"])
                 && !list.args.is_empty()
             {
                 // The companion's last parameter tells its `impl`s apart.
                 list.args.push(parse_quote!(_));
             }
-            quote!(__t::methods::#companion #arguments)
+            let home = if is_operator(ident) { quote!(operator_methods) } else { quote!(methods) };
+            quote!(__t::#home::#companion #arguments)
         });
         let sibling = match (&path.qself, companion) {
             (Some(QSelf { ty, .. }), Some(companion)) => {
@@ -86,6 +103,8 @@ impl Translator {
             || segments.iter().any(|it| it.ident == "__private")
         {
             Sibling::Trusted(sibling)
+        } else if let Some(operator) = operator {
+            Sibling::Associated(quote!(({ use __t::operator_methods::#operator as _; #sibling })))
         } else if class.is_some() && !is_inherent {
             Sibling::Associated(sibling)
         } else {
@@ -115,6 +134,9 @@ impl Translator {
             }
             closure => return self.invocation(closure, call),
         };
+        if !self.is_users && ["Some", "Ok", "Err"].iter().any(|name| path.path.is_ident(name)) {
+            return self.standard_variant(&path.path, call.args.first());
+        }
         let (copies, data) = unzip(self.arguments(&call.args)?);
         let last = &path.path.segments.last().expect("a path has a segment").ident;
         let span = last.span();
@@ -183,6 +205,15 @@ impl Translator {
     ) -> Result<Vec<Both>> {
         let argument = |argument| match sugar::bare(argument) {
             Expr::Path(path) if self.names_function(path) => Ok(self.function_value(path)),
+            Expr::Path(path) if self.may_name_constructor(path) => {
+                let witness = self.witness(path.span());
+                let slot = self.record(quote!((&&#witness).__argument()));
+                Ok(self.node(
+                    path.span(),
+                    quote!(#witness.evaluate(|| #path)),
+                    quote!(Constant(#slot)),
+                ))
+            }
             _ => self.expr(argument),
         };
         all.into_iter().map(argument).collect()
@@ -192,6 +223,50 @@ impl Translator {
         let is_local =
             path.path.get_ident().is_some_and(|name| name == "self" || self.local(name).is_some());
         !is_local && path.path.segments.last().is_some_and(|last| !is_capitalised(&last.ident))
+    }
+
+    /// Whether it is spelled as a struct or a variant, and not as a constant. In `unsafe` code it may be a `static mut`.
+    fn may_name_constructor(&self, path: &ExprPath) -> bool {
+        let name = &path.path.segments.last().expect("a path has a segment").ident;
+        let is_local =
+            path.path.get_ident().is_some_and(|name| name == "self" || self.is_surely_local(name));
+        self.is_users
+            && !self.in_unsafe
+            && !is_local
+            && is_capitalised(name)
+            && name.to_string().contains(char::is_lowercase)
+    }
+
+    fn free_sibling(&self, path: &Path) -> Sibling {
+        let mut module = path.clone();
+        let PathSegment { ident: name, arguments } =
+            module.segments.pop().expect("a path has a segment").into_value();
+        module.segments.pop_punct();
+        let span = name.span();
+        let standard =
+            module.segments.last().map(|it| &it.ident).filter(|it| is_one_of(it, STANDARD_MODULES));
+        let imported = (self.is_users && module.segments.is_empty())
+            .then(|| imports::standard_function(&name))
+            .flatten();
+        let member = |member: TokenStream| match (standard, &imported) {
+            // A module of the user's may have such a name, and then its functions hide the standard ones.
+            (Some(standard), _) => quote_spanned!(span=> ({
+                use {#module as __module, __t::functions::#standard::*};
+                { use __module::*; <#name>::#member }
+            })),
+            (None, Some(imported)) => quote_spanned!(span=> <__t::functions::#imported>::#member),
+            (None, None) => {
+                let mut holder = path.clone();
+                holder.segments[path.segments.len() - 1].arguments = PathArguments::None;
+                let holder = quote!(__t::called_function_needs_device_attribute!(#holder));
+                quote_spanned!(span=> <#holder>::#member)
+            }
+        };
+        let generics = member(quote_spanned!(span=> generics #arguments));
+        Sibling::Free {
+            function: member(quote_spanned!(span=> needs_device_attribute)),
+            generics: quote_spanned!(span=> #generics()),
+        }
     }
 
     fn function_value(&mut self, path: &ExprPath) -> Both {
@@ -221,32 +296,4 @@ fn container(path: &ExprPath) -> Option<&'static Container> {
         None => &path.path.segments.iter().nth_back(1)?.ident,
     };
     Container::named(owner).filter(|_| is_one_of(owner, &["Option", "Result", "bool"]))
-}
-
-fn free_sibling(path: &Path) -> Sibling {
-    let mut module = path.clone();
-    let PathSegment { ident: name, arguments } =
-        module.segments.pop().expect("a path has a segment").into_value();
-    module.segments.pop_punct();
-    let span = name.span();
-    let is_standard =
-        module.segments.last().is_some_and(|it| is_one_of(&it.ident, STANDARD_MODULES));
-    let member = |member: TokenStream| {
-        if is_standard {
-            // A module of the user's may have such a name, and then its functions hide the standard ones.
-            return quote_spanned!(span=> ({
-                use {#module as __module, __t::functions::*};
-                { use __module::*; <#name>::#member }
-            }));
-        }
-        let mut holder = path.clone();
-        holder.segments[path.segments.len() - 1].arguments = PathArguments::None;
-        let holder = quote!(__t::called_function_needs_device_attribute!(#holder));
-        quote_spanned!(span=> <#holder>::#member)
-    };
-    let generics = member(quote_spanned!(span=> generics #arguments));
-    Sibling::Free {
-        function: member(quote_spanned!(span=> needs_device_attribute)),
-        generics: quote_spanned!(span=> #generics()),
-    }
 }

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::{ext::IdentExt, spanned::Spanned, *};
 
 use super::{
-    Both, Translator, check_attributes, optional,
+    Both, Translator, check_attributes, nested, optional,
     pattern::{Checks, Context},
     sugar, unsupported, unzip,
 };
@@ -14,6 +14,7 @@ impl Translator {
     /// The copy has its braces.
     pub(super) fn block(&mut self, block: &Block) -> Result<Both> {
         let (outer_bindings, earlier_uses) = (self.scope.len(), self.uses.len());
+        let callees = nested::unmarked_callees(block);
         self.scoped(|this| {
             let (mut copies, mut statements, mut tail) = (Vec::new(), Vec::new(), None);
             for (position, statement) in block.stmts.iter().enumerate() {
@@ -21,7 +22,10 @@ impl Translator {
                 let (both, is_tail) = match statement {
                     Stmt::Item(item) => {
                         this.check_item(item)?;
-                        copies.push(quote!(#item));
+                        let needs_mark =
+                            matches!(item, Item::Fn(it) if callees.contains(&&it.sig.ident));
+                        let mark = needs_mark.then(|| quote!(#[::trilby::device]));
+                        copies.push(quote!(#mark #item));
                         continue;
                     }
                     Stmt::Local(local) => {

@@ -30,6 +30,9 @@ impl Translator {
                 return self.expr(expr);
             }
             Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => (quote!(#text), quote!(Text(#text))),
+            Expr::Path(path) if !self.is_users && path.path.is_ident("None") => {
+                self.standard_variant(&path.path, None)?
+            }
             Expr::Path(_) => self.path(expr),
             Expr::Const(block) => self.constant(block),
             Expr::Infer(_) => (quote!(_), quote!(Discard)),
@@ -77,8 +80,8 @@ impl Translator {
             Expr::Closure(closure) => self.closure(closure)?,
             Expr::Macro(ExprMacro { mac, .. }) => return self.macro_call(mac),
             Expr::Try(ExprTry { expr, question_token, .. }) => {
-                let desugar = if self.is_compute { sugar::try_result } else { sugar::try_option };
-                return self.expr(&desugar(expr, question_token.span));
+                let (copy, kind) = self.question_mark(expr, question_token)?;
+                return Ok(self.node(question_token.span, copy, kind));
             }
             Expr::Block(ExprBlock { label: None, block, .. }) => {
                 // Bare, it would end a statement that it begins.

@@ -2,11 +2,11 @@
 //! probes beside it confirm that the two look-ups agree. `trilby_lang::source::lookup` explains them.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, *};
 
 use super::{Both, Translator, unzip};
-use crate::names;
+use crate::{imports, names, overload};
 
 impl Translator {
     pub(super) fn method_call(
@@ -28,6 +28,7 @@ impl Translator {
         }
         let [callee, naming] = [(); 2].map(|()| self.witness(span));
         let (types, seen) = self.or_overload(name, quote!(#callee.method(#naming)));
+        let (question, seen) = self.in_scope(call, seen);
         let slot = self.record(seen);
         let hidden = Span::mixed_site().located_at(span);
         let [ty, found] = ["__ty", "__found"].map(|name| Ident::new(name, hidden));
@@ -37,6 +38,7 @@ impl Translator {
             #ty => match #callee.call((*#owner).#sibling #generics(#(#copies),*)) {
                 #found => {
                     __t::confirm_method!(#ty, #found, #name, __probes);
+                    #question
                     #found #types.result
                 }
             }
@@ -63,6 +65,26 @@ impl Translator {
         (quote!(.with_types(#receiver, #result)), quote!((&&#probe).__or_overload(#seen, 0)))
     }
 
+    /// The sibling trait of the operator's that has the method `name`, if that seems to be in scope.
+    pub(super) fn operator(&self, name: &Ident) -> Option<Ident> {
+        let original =
+            overload::operator_of(name).filter(|it| self.is_users && imports::has_operator(it))?;
+        Some(format_ident!("__{original}"))
+    }
+
+    /// If `call` may be of an operator's method, a statement that witnesses whether its trait is in scope, and `seen`
+    /// with the answer.
+    fn in_scope(&mut self, call: &ExprMethodCall, seen: TokenStream) -> (TokenStream, TokenStream) {
+        let name = &call.method;
+        if self.operator(name).is_none() {
+            return (TokenStream::new(), seen);
+        }
+        let (witness, value) =
+            (self.witness(name.span()), quote!(__t::operator_methods::Witnessed));
+        let other = (name != "neg" && name != "not").then_some(&value);
+        (quote!(#witness.see(#value.#name(#other));), quote!(#witness.__in_scope(#seen)))
+    }
+
     /// A statement that compiles only if no bound without a mark has one of the methods called so far, where a
     /// marked trait in scope has it too.
     pub fn confirm_bounds(&self) -> TokenStream {
@@ -86,6 +108,7 @@ impl Translator {
             name
         }));
         let marks = Vec::from_iter(names.iter().map(names::trait_mark));
+        let operators = self.methods.iter().filter_map(|name| self.operator(name));
         let lookup = quote!(::trilby::__private::lookup);
         quote! {
             mod __probes {
@@ -109,6 +132,7 @@ impl Translator {
                 impl<T: ?::core::marker::Sized> NoMark for ::std::rc::Rc<T> {}
             }
             use {__probes::NoMark as _, __t::lookup::probes::*};
+            #(use __t::operator_methods::#operators as _;)*
         }
     }
 }

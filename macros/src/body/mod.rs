@@ -9,15 +9,17 @@ mod closure;
 mod constructor;
 mod control;
 mod expr;
+mod fallible;
 mod message;
 mod method;
+mod nested;
 mod pattern;
 mod place;
 mod sugar;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-pub use sugar::bare;
+pub use sugar::{bare, is_constant, is_standard_macro};
 use syn::{ext::IdentExt, *};
 
 use crate::{
@@ -52,7 +54,7 @@ pub struct Translator {
     /// An expression for each `Seen`; the data refers to them by position.
     pub seen: Vec<TokenStream>,
     function: Span,
-    /// Whether it is a compute function, in which `?` is for results and `name::with` makes a call.
+    /// Whether it is a compute function, in which `name::with` makes a call.
     is_compute: bool,
     /// Whether rustc must confirm what names mean. In Trilby's own library they mean what they seem to.
     is_users: bool,
@@ -130,10 +132,9 @@ pub fn check_attributes(attributes: &[Attribute]) -> Result<()> {
         .iter()
         .find(|a| !harmless.iter().any(|name| a.path().segments[0].ident == name))
     {
-        Some(other) => Err(Error::new_spanned(
-            other,
-            "device code takes only lint attributes; for `cfg`, use a constant",
-        )),
+        Some(other) => {
+            Err(Error::new_spanned(other, "device code takes only `cfg` and lint attributes here"))
+        }
         None => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
-//! The standard macros, and `?`, which is rewritten as simpler Rust; and small questions about syntax.
+//! The standard macros, and small questions about syntax.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{parse::ParseStream, spanned::Spanned, *};
 
@@ -39,14 +39,23 @@ impl Translator {
             }
             _ => unsupported(
                 &call.path,
-                "this macro; write out what it expands to, or call a `#[device]` function",
+                "this macro here; write out what it expands to, or call a `#[device]` function",
             ),
         })
     }
 }
 
+/// Whether it is spelled as a macro of the standard library's or of Trilby's, which device code may or may not have.
+pub fn is_standard_macro(call: &Macro) -> bool {
+    const NAMES: &str = "assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne panic unreachable todo \
+        unimplemented print println eprint eprintln dbg printf matches vec format format_args write writeln env option_env \
+        include include_bytes include_str compile_error offset_of addr_of addr_of_mut pin thread_local cfg_select";
+    let name = last_name(&call.path);
+    is_constant(call) || NAMES.split(' ').any(|standard| name == standard)
+}
+
 /// Whether it is one of the standard macros that give a literal.
-pub(super) fn is_constant(call: &Macro) -> bool {
+pub fn is_constant(call: &Macro) -> bool {
     ["cfg", "file", "line", "column", "module_path", "stringify", "concat"]
         .contains(&&*last_name(&call.path))
 }
@@ -57,22 +66,6 @@ fn matches_arguments(input: ParseStream<'_>) -> Result<(Expr, Pat, Option<Expr>)
     let guard = input.parse::<Option<Token![if]>>()?.map(|_| grouping::expr(input)).transpose()?;
     input.parse::<Option<Token![,]>>()?;
     Ok((value, pattern, guard))
-}
-
-pub(super) fn try_option(option: &Expr, span: Span) -> Expr {
-    let (value, path) = (
-        Ident::new("value", Span::mixed_site()),
-        quote::quote_spanned!(span=> ::core::option::Option),
-    );
-    parse_quote_spanned!(span=> match (#option) { #path::Some(#value) => #value, #path::None => return #path::None })
-}
-
-pub(super) fn try_result(result: &Expr, span: Span) -> Expr {
-    let (value, path) = (
-        Ident::new("value", Span::mixed_site()),
-        quote::quote_spanned!(span=> ::core::result::Result),
-    );
-    parse_quote_spanned!(span=> match (#result) { #path::Ok(#value) => #value, #path::Err(#value) => return #path::Err(#value) })
 }
 
 /// `expr` without the parentheses or the invisible group of a macro around it.

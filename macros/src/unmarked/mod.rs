@@ -4,7 +4,6 @@
 //! chose. What is found here only ever leads to a refusal, so it errs towards finding too much.
 
 mod outline;
-mod tokens;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -61,9 +60,11 @@ impl Sources {
     /// Those under `root`, those that the build script has written, and all that they include.
     fn read(root: &Path, own: &Path) -> Self {
         let folders = [Some(root.into()), env::var_os("OUT_DIR").map(PathBuf::from)];
-        let entries = folders.into_iter().flatten().flat_map(|it| WalkDir::new(it).follow_links(true));
+        let entries =
+            folders.into_iter().flatten().flat_map(|it| WalkDir::new(it).follow_links(true));
         let paths = entries.filter_map(|entry| Some(entry.ok()?.into_path()));
-        let mut pending = Vec::from_iter(paths.filter(|it| it.extension().is_some_and(|it| it == "rs")));
+        let mut pending =
+            Vec::from_iter(paths.filter(|it| it.extension().is_some_and(|it| it == "rs")));
         pending.push(own.into());
         let mut files = HashMap::new();
         while let Some(path) = pending.pop() {
@@ -82,7 +83,8 @@ impl Sources {
 
     /// Another file that declares a type of the same name is taken to speak of its own.
     fn methods(&self, ty: &str, own: &Path) -> Vec<Method> {
-        let files = self.0.iter().filter(|(path, file)| *path == own || !file.declared.contains(ty));
+        let files =
+            self.0.iter().filter(|(path, file)| *path == own || !file.declared.contains(ty));
         let files = Vec::from_iter(files.map(|(_, file)| file));
         let mut macros = HashMap::<_, Vec<_>>::new();
         for (name, rules) in self.0.values().flat_map(|file| &file.macros) {
@@ -120,7 +122,8 @@ impl<'s> Expansion<'s> {
         let (mut rules, mut seen) = (Vec::new(), HashSet::new());
         let mut pending = vec![&call.arguments];
         while let Some(code) = pending.pop() {
-            let named = code.words.iter().filter(|word| macros.contains_key(*word) && seen.insert(**word));
+            let named =
+                code.words.iter().filter(|word| macros.contains_key(*word) && seen.insert(**word));
             let reached = Vec::from_iter(named.flat_map(|word| &macros[word]).copied());
             rules.extend(&reached);
             pending.extend(reached);
@@ -156,7 +159,9 @@ impl<'s> Expansion<'s> {
         }
         for method in about.into_iter().flat_map(|code| &code.methods) {
             if method.owner.is_none_or(|owner| names.contains(owner)) {
-                found.extend(self.candidates(method.name).into_iter().map(|name| (name, method.ways)));
+                found.extend(
+                    self.candidates(method.name).into_iter().map(|name| (name, method.ways)),
+                );
             }
         }
         found
@@ -173,8 +178,10 @@ mod tests {
 
     /// Which of `a` and `b` are methods of `S`, which the first of the `texts` declares.
     fn found(texts: &[&'static str]) -> String {
-        let file = |(number, text): (usize, &&'static str)| (number.to_string().into(), Outline::of(text));
-        let all = Sources(texts.iter().enumerate().map(file).collect()).methods("S", Path::new("0"));
+        let file =
+            |(number, text): (usize, &&'static str)| (number.to_string().into(), Outline::of(text));
+        let all =
+            Sources(texts.iter().enumerate().map(file).collect()).methods("S", Path::new("0"));
         ["a", "b"].into_iter().filter(|name| all.iter().any(|it| it.name == *name)).collect()
     }
 

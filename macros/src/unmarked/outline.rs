@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::tokens::{
+use crate::tokens::{
     self,
     Token::{self, Group, Literal, Mark, Word},
     outside_angles, words,
@@ -180,7 +180,8 @@ impl<'t> Outline<'t> {
             match token {
                 Group(_, inside) => self.renames(inside, code),
                 Word("as") => {
-                    let new = if let [Word(new), ..] = tree[position + 1..] { Some(new) } else { None };
+                    let new =
+                        if let [Word(new), ..] = tree[position + 1..] { Some(new) } else { None };
                     let old = head(&tree[position.saturating_sub(2)..position]);
                     code.aliases.push((new, old));
                     let words = old.into_iter().collect();

@@ -7,8 +7,7 @@ use std::{
 };
 
 use crate::{
-    Argument, Backend, Error, HostArgument, KernelCall, Native, Poison, Sequence,
-    WorkItem,
+    Argument, Backend, Error, HostArgument, KernelCall, Native, Poison, Sequence, WorkItem,
     backend::wrapping::{self, Offer},
     call::Members,
 };

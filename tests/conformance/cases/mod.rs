@@ -21,6 +21,7 @@ mod printing;
 mod published;
 mod queues;
 mod spelling;
+mod standard;
 mod tensors;
 mod variants;
 mod views;

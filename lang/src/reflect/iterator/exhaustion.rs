@@ -17,35 +17,37 @@ use crate::{
 pub(super) fn has_effects(ty: &Ty, end: End) -> bool {
     let ty = ty.peeled().0;
     let Some(adaptor) = adaptor_of(ty).filter(|_| !is_plain(ty)) else { return false };
-    let inner = &ty.fields()[0].1;
+    let inner = || &ty.fields()[0].1;
     match adaptor {
+        Adaptor::Written { .. } | Adaptor::Own => true,
         Adaptor::Filter | Adaptor::Stride { steps: true } => true,
         Adaptor::Stride { steps: false } => end == End::Front,
         Adaptor::Zip { exact: true } | Adaptor::Take { exact: true } => false,
         Adaptor::Zip { exact: false } => {
-            end == End::Back || !is_plain(inner) || has_effects(&ty.fields()[1].1, end)
+            end == End::Back || !is_plain(inner()) || has_effects(&ty.fields()[1].1, end)
         }
-        Adaptor::Rev => has_effects(inner, end.opposite()),
+        Adaptor::Rev => has_effects(inner(), end.opposite()),
         Adaptor::Take { exact: false }
         | Adaptor::Copied
         | Adaptor::Cloned
         | Adaptor::Map
+        | Adaptor::Inspect
         | Adaptor::Enumerate
-        | Adaptor::Folded => has_effects(inner, end),
+        | Adaptor::Folded => has_effects(inner(), end),
         Adaptor::References
         | Adaptor::Values
-        | Adaptor::Chunks { .. }
+        | Adaptor::Chunks(_)
         | Adaptor::Skipped
         | Adaptor::Steps => unreachable!("these are plain"),
     }
 }
 
 /// The iterators that a request at `end` of `ty` passes through, each with the end that it is asked at. The
-/// path ends at a `zip` or at a plain iterator, and includes that.
+/// path ends at a plain iterator or at one without a single inner one, and includes that.
 fn path(ty: &Ty, end: End) -> impl Iterator<Item = (&Ty, End)> {
     std::iter::successors(Some((ty.peeled().0, end)), |&(ty, end)| {
         let end = match adaptor_of(ty).filter(|_| !is_plain(ty))? {
-            Adaptor::Zip { .. } => return None,
+            Adaptor::Zip { .. } | Adaptor::Written { .. } | Adaptor::Own => return None,
             Adaptor::Rev => end.opposite(),
             _ => end,
         };
@@ -119,7 +121,7 @@ impl Emitter<'_> {
 
     /// If `condition` holds, does what `nth` does to a borrowed range whose start is above its end: the limit
     /// at `end` moves to the other one.
-    pub(super) fn close_inverted_range(
+    pub(crate) fn close_inverted_range(
         &mut self,
         iterator: &Place,
         end: End,

@@ -6,13 +6,19 @@ use super::{Adaptor, Drive, End, Exit};
 use crate::reflect::{Emitter, Flow, Place};
 
 impl Emitter<'_> {
-    /// How many items are left, or `u64::MAX` if that is more. It must not involve a filter.
+    /// How many items are left, or `u64::MAX` if that is more.
     pub fn remaining(&mut self, iterator: &Place) -> Flow<Value> {
         let (adaptor, fields) = self.open(iterator)?;
         let Some(adaptor) = adaptor else { return Ok(self.length_of_range(&fields)) };
-        let inner = self.remaining(&fields[0])?;
+        let inner = match adaptor {
+            Adaptor::Written { .. } => return self.ask_written(&fields, 4).map(|len| len.get()),
+            Adaptor::Filter | Adaptor::Own => {
+                return self
+                    .fail("device code does not know the length of an iterator of your own");
+            }
+            _ => self.remaining(&fields[0])?,
+        };
         Ok(match adaptor {
-            Adaptor::Filter => unreachable!("rustc gives a filter no length"),
             Adaptor::Zip { .. } => self
                 .remaining(&fields[1])
                 .map(|other| self.b.binary(BinaryOp::Min, inner, other))?,
@@ -26,17 +32,7 @@ impl Emitter<'_> {
                     (self.difference(inner, first), self.b.binary_with(BinaryOp::Add, between, 1));
                 self.divide_up(reach, step)
             }
-            Adaptor::References
-            | Adaptor::Values
-            | Adaptor::Chunks { .. }
-            | Adaptor::Steps
-            | Adaptor::Rev
-            | Adaptor::Skipped
-            | Adaptor::Copied
-            | Adaptor::Cloned
-            | Adaptor::Folded
-            | Adaptor::Map
-            | Adaptor::Enumerate => inner,
+            _ => inner,
         })
     }
 
@@ -73,7 +69,7 @@ impl Emitter<'_> {
             Some(
                 Adaptor::References
                 | Adaptor::Values
-                | Adaptor::Chunks { .. }
+                | Adaptor::Chunks(_)
                 | Adaptor::Copied
                 | Adaptor::Folded
                 | Adaptor::Skipped
@@ -92,6 +88,9 @@ impl Emitter<'_> {
                 Adaptor::Map
                 | Adaptor::Cloned
                 | Adaptor::Filter
+                | Adaptor::Inspect
+                | Adaptor::Written { .. }
+                | Adaptor::Own
                 | Adaptor::Zip { .. }
                 | Adaptor::Take { .. }
                 | Adaptor::Stride { .. },
@@ -128,7 +127,7 @@ impl Emitter<'_> {
     }
 
     /// `a.saturating_sub(b)`.
-    pub(super) fn difference(&mut self, a: Value, b: Value) -> Value {
+    pub fn difference(&mut self, a: Value, b: Value) -> Value {
         let taken = self.b.binary(BinaryOp::Min, a, b);
         self.b.binary(BinaryOp::Sub, a, taken)
     }

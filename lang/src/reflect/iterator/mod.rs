@@ -24,7 +24,7 @@ pub(crate) enum Adaptor {
     /// A range of indices, and an array.
     Values,
     /// A range of chunk numbers, a reference to a slice, and the chunk's size.
-    Chunks { exact: bool },
+    Chunks(Cut),
     /// The inner iterator.
     Rev,
     /// The inner iterator.
@@ -37,6 +37,8 @@ pub(crate) enum Adaptor {
     Map,
     /// The inner iterator, and a closure.
     Filter,
+    /// The inner iterator, and a closure.
+    Inspect,
     /// The inner iterator, and the next number.
     Enumerate,
     /// Two iterators. If it is `exact`, it asks neither for an item once one of them has none.
@@ -51,6 +53,28 @@ pub(crate) enum Adaptor {
     Stride { steps: bool },
     /// A range of step numbers, an iterator that is never advanced but copied, and the step.
     Steps,
+    /// One that is written in kernel Rust: a tuple of inner iterators, its other state, and closures on those two for
+    /// the next item, the next from the back and the length. The last two may be missing.
+    Written { is_trusted: bool, folds: Folds },
+    /// A type of the user's, which carries its `next` and `next_back`.
+    Own,
+}
+
+/// Where a slice's chunks lie.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cut {
+    /// Side by side from one end. If they are `exact`, a last one that is too short is dropped.
+    Apart { from: End, exact: bool },
+    /// At every position.
+    Windows,
+}
+
+/// How the standard library folds an iterator.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Folds {
+    /// By folding the inner ones.
+    Inner,
+    ByItems,
 }
 
 /// The end that an item is taken from.
@@ -83,6 +107,7 @@ fn involves(ty: &Ty, test: fn(&Ty) -> bool) -> bool {
     let ty = ty.peeled().0;
     let inner = match ty.kind() {
         Some(Kind::Iterator(Adaptor::Zip { .. })) => 2,
+        Some(Kind::Iterator(Adaptor::Written { .. })) => 0,
         Some(Kind::Iterator(_)) => 1,
         _ => 0,
     };
@@ -90,7 +115,10 @@ fn involves(ty: &Ty, test: fn(&Ty) -> bool) -> bool {
 }
 
 fn adaptor_of(ty: &Ty) -> Option<Adaptor> {
-    if let Some(&Kind::Iterator(adaptor)) = ty.kind() { Some(adaptor) } else { None }
+    match ty.kind() {
+        Some(&Kind::Iterator(adaptor)) => Some(adaptor),
+        _ => ty.is_users().then_some(Adaptor::Own),
+    }
 }
 
 /// Whether nothing but its items can be observed.
@@ -98,7 +126,8 @@ fn is_plain(ty: &Ty) -> bool {
     let is_field_plain = |position: usize| is_plain(&ty.fields()[position].1);
     match adaptor_of(ty) {
         None => !matches!(ty, Ty::Ref(_)),
-        Some(Adaptor::Map | Adaptor::Filter | Adaptor::Cloned) => false,
+        Some(Adaptor::Map | Adaptor::Filter | Adaptor::Inspect | Adaptor::Cloned) => false,
+        Some(Adaptor::Written { .. } | Adaptor::Own) => false,
         Some(Adaptor::Zip { .. }) => is_field_plain(0) && is_field_plain(1),
         Some(_) => is_field_plain(0),
     }
@@ -125,7 +154,7 @@ fn is_random_access(ty: &Ty) -> bool {
         }
         (
             Some(Kind::Iterator(
-                References | Chunks { .. } | Steps | Rev | Copied | Enumerate | Skipped,
+                References | Chunks(_) | Steps | Rev | Copied | Enumerate | Skipped,
             )),
             [(_, inner), ..],
         ) => is_random_access(inner),
@@ -158,10 +187,54 @@ impl Emitter<'_> {
             (core, _) if matches!(core.kind(), Some(Kind::Range { .. } | Kind::Iterator(_))) => {
                 Ok(items)
             }
-            (core, _) => self.fail(format!(
-                "device code can iterate over ranges, slices and arrays, not a `{core}`"
-            )),
+            (core, _) if core.is_option() || core.is_result() => self.optional_item(items),
+            (core, depth)
+                if core.overload("Iterator", &Ty::unit()).is_some()
+                    && (depth == 0 || core.overload("IntoIterator", &Ty::unit()).is_none()) =>
+            {
+                Ok(items)
+            }
+            (core, _) => self.no_iterator(core, "Iterator"),
         }
+    }
+
+    fn no_iterator<T>(&self, ty: &Ty, name: &str) -> Flow<T> {
+        self.fail(format!(
+            "device code has no `{name}` for `{ty}`: it needs a `#[device] impl` that asks no more than the type \
+             does, and cannot use an `IntoIterator` of your own"
+        ))
+    }
+
+    /// An iterator over what an `Option` or a `Result` holds, or over a reference to that.
+    fn optional_item(&mut self, holder: Operand) -> Flow<Operand> {
+        let (is_borrowed, holder) = (holder.ty.peeled().1 > 0, self.peel(holder)?);
+        let (has_item, item) =
+            (self.has_tag(&holder, holder.ty.is_option().into()), self.field(&holder, 1));
+        let item = if is_borrowed { self.borrow(&item) } else { self.take(&item) };
+        let (all, count) = (self.array(vec![item])?, self.b.cast(has_item, Scalar::U64));
+        let fields = vec![self.iterator(all)?, self.scalar(count)];
+        self.adapt(Adaptor::Take { exact: false }, fields)
+    }
+
+    /// An [`Adaptor::Written`] with these fields.
+    pub(crate) fn written(&mut self, folds: Folds, fields: Vec<Operand>) -> Flow<Operand> {
+        let is_trusted = fields.len() == 5
+            && fields[0].ty.fields().iter().all(|(_, ty)| trust::has_trusted_length(ty));
+        self.adapt(Adaptor::Written { is_trusted, folds }, fields)
+    }
+
+    /// Calls the closure at `position` among the `fields` of an [`Adaptor::Written`].
+    fn ask_written(&mut self, fields: &[Place], position: usize) -> Flow<Operand> {
+        let Some(closure) = fields.get(position) else {
+            return self.fail("device code cannot reverse or measure this iterator");
+        };
+        let state = vec![self.borrow(&fields[0]), self.borrow(&fields[1])];
+        self.invoke(closure, state)
+    }
+
+    /// Whether it goes on giving no item once it has given none.
+    pub(crate) fn is_fused(ty: &Ty) -> bool {
+        !involves(ty, |ty| matches!(adaptor_of(ty), Some(Adaptor::Written { .. } | Adaptor::Own)))
     }
 
     pub(crate) fn adapt(&mut self, adaptor: Adaptor, fields: Vec<Operand>) -> Flow<Operand> {
@@ -240,7 +313,7 @@ impl Emitter<'_> {
     fn open(&mut self, place: &Place) -> Flow<(Option<Adaptor>, Vec<Place>)> {
         let place = self.peel(place.clone())?;
         let adaptor = match place.ty.kind() {
-            Some(Kind::Iterator(adaptor)) => Some(*adaptor),
+            _ if let Some(adaptor) = adaptor_of(&place.ty) => Some(adaptor),
             Some(&Kind::Range { of_chars, .. }) => {
                 if of_chars {
                     self.check_surrogates(&place);

@@ -2,11 +2,30 @@
 
 use trilby_ir::{BinaryOp, Bounds, CompareOp, OpKind, Scalar, UnaryOp, Value};
 
-use super::{Adaptor, Drive, End, Exit, exhaustion, is_plain};
-use crate::reflect::{Emitter, Flow, Operand, Place};
+use super::{Adaptor, Cut, Drive, End, Exit, exhaustion, is_plain};
+use crate::{
+    reflect::{Emitter, Flow, Operand, Place},
+    types::ty::Ty,
+};
 
 impl Emitter<'_> {
-    pub(crate) fn next(
+    /// `next` or `next_back`, as an `Option`.
+    pub(crate) fn next_if_any(&mut self, iterator: &Place, end: End) -> Flow<Operand> {
+        let found = self.b.variable(Scalar::Bool);
+        let [no, yes] = [0, 1].map(|truth| self.b.constant(Scalar::Bool, truth));
+        self.b.store(found, no);
+        let [attempt] = self.b.nest(OpKind::Scope, &[]);
+        let item = self.inside(attempt, |e| {
+            let item = e.next(iterator, end, Drive::Next, Some(attempt))?;
+            e.b.store(found, yes);
+            Ok(e.spill(item))
+        })?;
+        let Some(item) = item else { return self.standard_variant("None", None, None) };
+        let (found, item) = (self.b.load(found), self.take(&item));
+        self.option(found, item)
+    }
+
+    pub(super) fn next(
         &mut self,
         iterator: &Place,
         end: End,
@@ -15,31 +34,30 @@ impl Emitter<'_> {
     ) -> Flow<Operand> {
         let (adaptor, fields) = self.open(iterator)?;
         let Some(adaptor) = adaptor else { return self.next_of_range(&fields, end, exit) };
+        if adaptor == Adaptor::Own {
+            return self.next_of_own(iterator, end, exit);
+        }
         let inner = &fields[0];
         match adaptor {
+            Adaptor::Own => unreachable!("it may have no fields"),
+            Adaptor::Written { .. } => {
+                let item = self.ask_written(&fields, if end == End::Front { 2 } else { 3 })?;
+                self.leave_if_none(item, exit)
+            }
             Adaptor::References | Adaptor::Values => {
                 let (index, elements) =
                     (self.next(inner, end, drive, exit)?.get(), self.peel(fields[1].clone())?);
                 let element = self.element(&elements, index, Bounds::Unchecked)?;
+                self.check_inhabited(&element)?;
                 Ok(if adaptor == Adaptor::Values {
                     self.read(&element)
                 } else {
                     self.borrow(&element)
                 })
             }
-            Adaptor::Chunks { exact } => {
-                let (number, elements, size) = (
-                    self.next(inner, end, drive, exit)?.get(),
-                    self.peel(fields[1].clone())?,
-                    self.load(&fields[2]),
-                );
-                let (start, len) =
-                    (self.b.binary(BinaryOp::Mul, number, size), self.length(&elements)?);
-                let left = self.b.binary(BinaryOp::Sub, len, start);
-                let size = if exact { size } else { self.b.binary(BinaryOp::Min, size, left) };
-                let stop = self.b.binary(BinaryOp::Add, start, size);
-                self.subslice(&elements, start, stop, Bounds::Unchecked)
-                    .map(|chunk| self.borrow(&chunk))
+            Adaptor::Chunks(cut) => {
+                let number = self.next(inner, end, drive, exit)?.get();
+                self.chunk(&fields, cut, number)
             }
             Adaptor::Steps => {
                 let (number, step) =
@@ -62,6 +80,11 @@ impl Emitter<'_> {
             Adaptor::Map => self
                 .next(inner, end, drive, exit)
                 .and_then(|item| self.invoke(&fields[1], vec![item])),
+            Adaptor::Inspect => {
+                let item = self.next(inner, end, drive, exit).map(|item| self.spill(item))?;
+                let reference = self.borrow(&item);
+                self.invoke(&fields[1], vec![reference]).map(|_| self.take(&item))
+            }
             Adaptor::Filter => {
                 let [search] = self.b.nest(OpKind::Loop, &[]);
                 let found = self.inside(search, |e| {
@@ -137,6 +160,41 @@ impl Emitter<'_> {
                 self.next(inner, end, drive, exit)
             }
         }
+    }
+
+    fn next_of_own(&mut self, iterator: &Place, end: End, exit: Exit) -> Flow<Operand> {
+        let name = if end == End::Front { "Iterator" } else { "DoubleEndedIterator" };
+        let own = self.peel(iterator.clone())?;
+        let Some(next) = own.ty.overload(name, &Ty::unit()) else {
+            return self.no_iterator(&own.ty, name);
+        };
+        let receiver = self.borrow(&own);
+        self.call(next, vec![receiver]).and_then(|item| self.leave_if_none(item, exit))
+    }
+
+    fn leave_if_none(&mut self, item: Operand, exit: Exit) -> Flow<Operand> {
+        let item = Place::from(item);
+        if let Some(exit) = exit {
+            let is_some = self.has_tag(&item, 1);
+            self.leave_unless(is_some, exit);
+        }
+        self.payload(&item, 1)
+    }
+
+    /// The chunk with this `number`.
+    fn chunk(&mut self, fields: &[Place], cut: Cut, number: Value) -> Flow<Operand> {
+        let (elements, size) = (self.peel(fields[1].clone())?, self.load(&fields[2]));
+        let (mut start, mut size) = (number, size);
+        if let Cut::Apart { from, exact } = cut {
+            let (passed, len) =
+                (self.b.binary(BinaryOp::Mul, number, size), self.length(&elements)?);
+            let left = self.b.binary(BinaryOp::Sub, len, passed);
+            size = if exact { size } else { self.b.binary(BinaryOp::Min, size, left) };
+            start =
+                if from == End::Front { passed } else { self.b.binary(BinaryOp::Sub, left, size) };
+        }
+        let stop = self.b.binary(BinaryOp::Add, start, size);
+        self.subslice(&elements, start, stop, Bounds::Unchecked).map(|chunk| self.borrow(&chunk))
     }
 
     /// Drops what a `skip`, or a `step_by` if it `steps`, passes over before its next item.

@@ -3,9 +3,9 @@
 //! `zip` and `take` do if they trust the lengths of their inner iterators. What they trust depends on those
 //! iterators' types, and on whether the items are taken one by one or folded.
 
-use trilby_ir::{OpKind, Scalar};
+use trilby_ir::{CompareOp, OpKind, Scalar};
 
-use super::{Adaptor, End, adaptor_of, exhaustion::has_effects, involves, is_plain};
+use super::{Adaptor, End, Folds, adaptor_of, exhaustion::has_effects, involves, is_plain};
 use crate::{
     reflect::{Emitter, Flow, Operand},
     types::ty::{Kind, Ty},
@@ -36,7 +36,7 @@ fn trust(ty: &Ty) -> Trust {
             _ => (Indexing::Never, true),
         },
         Some(&Kind::Iterator(adaptor)) => match adaptor {
-            Adaptor::References | Adaptor::Chunks { .. } => (Indexing::Always, true),
+            Adaptor::References | Adaptor::Chunks(_) => (Indexing::Always, true),
             Adaptor::Values => (Indexing::InFolds, true),
             Adaptor::Map
             | Adaptor::Copied
@@ -44,7 +44,8 @@ fn trust(ty: &Ty) -> Trust {
             | Adaptor::Enumerate
             | Adaptor::Folded => return side(0),
             Adaptor::Rev | Adaptor::Take { .. } => (Indexing::Never, side(0).length),
-            Adaptor::Filter => (Indexing::Never, false),
+            Adaptor::Filter | Adaptor::Inspect | Adaptor::Own => (Indexing::Never, false),
+            Adaptor::Written { is_trusted, .. } => (Indexing::Never, is_trusted),
             Adaptor::Zip { .. } => {
                 (side(0).indexing.min(side(1).indexing), side(0).length && side(1).length)
             }
@@ -60,6 +61,24 @@ fn trust(ty: &Ty) -> Trust {
         _ => (Indexing::Never, ty.pointee().is_some_and(|inner| trust(inner).length)),
     };
     Trust { indexing, length }
+}
+
+pub(super) fn has_trusted_length(ty: &Ty) -> bool {
+    trust(ty).length
+}
+
+/// Whether a fold of `ty` leaves out effects that taking its items has.
+fn folds_differently(ty: &Ty) -> bool {
+    let is_counted = match adaptor_of(ty) {
+        Some(Adaptor::Zip { exact: false }) => {
+            trust(ty).length || trust(ty).indexing != Indexing::Never
+        }
+        Some(Adaptor::Take { exact: false }) => {
+            trust(&ty.fields()[0].1).indexing == Indexing::Always
+        }
+        _ => false,
+    };
+    is_counted && has_effects(ty, End::Front)
 }
 
 /// Whether the standard library trusts `ty` as much after a `skip` as before.
@@ -84,8 +103,28 @@ impl Emitter<'_> {
         self.adapt(Adaptor::Zip { exact }, vec![first, second])
     }
 
+    /// Whether the standard library sees that two iterators differ without asking for an item.
+    pub fn differ_in_length(&mut self, iterators: &[Operand]) -> Flow<Operand> {
+        if !iterators.iter().all(|iterator| has_trusted_length(&iterator.ty)) {
+            return Ok(self.number(Scalar::Bool, 0));
+        }
+        let (a, b) = (
+            self.remaining(&iterators[0].clone().into())?,
+            self.remaining(&iterators[1].clone().into())?,
+        );
+        let differ = self.b.compare(CompareOp::Ne, a, b);
+        Ok(self.scalar(differ))
+    }
+
     /// `iterator` as it behaves in `fold`, or in `try_fold` if it is borrowed.
     pub fn folded(&mut self, iterator: Operand) -> Flow<Operand> {
+        let hides_a_difference = |ty: &Ty| {
+            matches!(adaptor_of(ty), Some(Adaptor::Written { folds: Folds::Inner, .. }))
+                && ty.contains(&folds_differently)
+        };
+        if iterator.ty.contains(&hides_a_difference) {
+            return self.unspecified("fold a `chain`, a `flatten`, a `peekable` or a `skip_while` of a `zip` or a `take`");
+        }
         let iterator = self.with_exact_ends(iterator, End::Front)?;
         let is_take =
             |ty: &Ty| matches!(adaptor_of(ty), Some(Adaptor::Take { .. })) && !is_plain(ty);
@@ -129,6 +168,7 @@ impl Emitter<'_> {
             (
                 Adaptor::Map
                 | Adaptor::Filter
+                | Adaptor::Inspect
                 | Adaptor::Copied
                 | Adaptor::Cloned
                 | Adaptor::Enumerate,

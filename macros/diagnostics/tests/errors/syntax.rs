@@ -10,10 +10,25 @@ fn unknown_macro() {
     write!(out, "hat");
 }
 
+macro_rules! unmarked {
+    ($x:expr) => {
+        $x + 1
+    };
+}
+
 #[kernel]
-fn conditional(out: &mut [u32]) {
-    #[cfg(unix)]
-    let _ = out;
+fn macro_without_a_mark(out: &mut [u32]) {
+    out[0] = unmarked!(1);
+}
+
+#[kernel]
+fn local_macro(out: &mut [u32]) {
+    macro_rules! first {
+        () => {
+            out[0]
+        };
+    }
+    first!() = 1;
 }
 
 #[kernel]

@@ -1,21 +1,31 @@
 //! The methods of slices and arrays.
 
-use std::slice::*;
+mod ascii;
+mod chunks;
+mod search;
+mod sort;
+mod split;
 
-use trilby_ir::{BinaryOp, Bounds, Check, CompareOp, OpKind};
+use std::{ops::RangeBounds, slice::*};
+
+pub use ascii::*;
+pub use chunks::*;
+pub use search::*;
+pub use sort::*;
+pub use split::*;
+use trilby_ir::{BinaryOp, Bounds, CompareOp, OpKind};
 use trilby_macros::standard;
 
-use super::emit;
+use super::{Reflected, emit, iterate};
 use crate::{
-    reflect::{Adaptor, Operand, Place},
+    reflect::{Operand, Place},
     source::Intrinsic,
     types::ty::Ty,
 };
 
+#[rustfmt::skip]
 #[standard(inherent)]
-pub trait __Slice<T>:
-    std::ops::IndexMut<usize, Output = T> + std::ops::IndexMut<std::ops::RangeFull, Output = [T]>
-{
+impl<T> __Slice<T> for [T] {
     #[intrinsic(len())]
     fn len(&self) -> usize;
     #[intrinsic(get())]
@@ -26,45 +36,76 @@ pub trait __Slice<T>:
     unsafe fn get_unchecked<I: SliceIndex<[T]>>(&self, index: I) -> &I::Output;
     #[intrinsic(unchecked())]
     unsafe fn get_unchecked_mut<I: SliceIndex<[T]>>(&mut self, index: I) -> &mut I::Output;
-    #[intrinsic(emit(|e, arguments| e.iterator(arguments[0].clone())))]
+    #[intrinsic(iterate())]
     fn iter(&self) -> Iter<'_, T>;
-    #[intrinsic(emit(|e, arguments| e.iterator(arguments[0].clone())))]
+    #[intrinsic(iterate())]
     fn iter_mut(&mut self) -> IterMut<'_, T>;
-    #[intrinsic(chunks(Tail::Kept))]
-    fn chunks(&self, size: usize) -> Chunks<'_, T>;
-    #[intrinsic(chunks(Tail::Kept))]
-    fn chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T>;
-    #[intrinsic(chunks(Tail::Dropped))]
-    fn chunks_exact(&self, size: usize) -> ChunksExact<'_, T>;
-    #[intrinsic(chunks(Tail::Dropped))]
-    fn chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T>;
-
     #[intrinsic(emit(|e, arguments| e.convert(arguments[0].clone(), &Ty::pointer())))]
     fn as_ptr(&self) -> *const T;
 
-    fn is_empty(&self) -> bool {
-        self.len() == 0
+    #[intrinsic(span())]
+    fn __span<R>(&self, range: R) -> (usize, usize);
+
+    fn is_empty(&self) -> bool { self.len() == 0 }
+    fn first(&self) -> Option<&T> { self.get(0) }
+    fn first_mut(&mut self) -> Option<&mut T> { self.get_mut(0) }
+    fn last(&self) -> Option<&T> { self.get(self.len() - 1) }
+    fn last_mut(&mut self) -> Option<&mut T> { self.get_mut(self.len() - 1) }
+    fn swap(&mut self, a: usize, b: usize) { (self[a], self[b]) = (self[b], self[a]); }
+
+    fn get_disjoint_mut<const N: usize>(&mut self, indices: [usize; N]) -> Result<[&mut T; N], GetDisjointMutError> {
+        for (position, index) in indices.into_iter().enumerate() {
+            if index >= self.len() {
+                return Err(GetDisjointMutError::IndexOutOfBounds);
+            }
+            if indices[..position].contains(&index) {
+                return Err(GetDisjointMutError::OverlappingIndices);
+            }
+        }
+        Ok(indices.map(|index| &mut self[index]))
     }
-    fn first(&self) -> Option<&T> {
-        self.get(0)
+
+    unsafe fn get_disjoint_unchecked_mut<const N: usize>(&mut self, indices: [usize; N]) -> [&mut T; N] {
+        indices.map(|index| self.get_unchecked_mut(index))
     }
-    fn last(&self) -> Option<&T> {
-        self.get(self.len() - 1)
+
+    fn rotate_right(&mut self, count: usize) { self.rotate_left(self.len() - count); }
+
+    fn rotate_left(&mut self, count: usize) {
+        assert!(count <= self.len(), "assertion failed: mid <= self.len()");
+        self[..count].reverse();
+        self[count..].reverse();
+        self.reverse();
     }
-    fn split_at(&self, middle: usize) -> (&[T], &[T]) {
-        (&self[..][..middle], &self[..][middle..])
+
+    fn fill_with<F: FnMut() -> T>(&mut self, mut value: F) {
+        for element in self {
+            *element = value();
+        }
     }
-    fn split_at_mut(&mut self, middle: usize) -> (&mut [T], &mut [T]) {
-        (&mut self[..][..middle], &mut self[..][middle..])
+
+    fn clone_from_slice(&mut self, source: &[T]) where T: Clone {
+        assert!(self.len() == source.len(), "destination and source slices have different lengths");
+        for (to, from) in self.iter_mut().zip(source) {
+            *to = T::clone(from);
+        }
     }
-    fn swap(&mut self, a: usize, b: usize) {
-        (self[a], self[b]) = (self[b], self[a]);
+
+    fn swap_with_slice(&mut self, other: &mut [T]) {
+        assert!(self.len() == other.len(), "destination and source slices have different lengths");
+        for (a, b) in self.iter_mut().zip(other) {
+            std::mem::swap(a, b);
+        }
     }
-    fn contains(&self, wanted: &T) -> bool
-    where
-        T: PartialEq,
-    {
-        self.iter().any(|element| element == wanted)
+
+    fn copy_within<R: RangeBounds<usize>>(&mut self, range: R, to: usize) where T: Copy {
+        let (from, end) = self.__span(range);
+        let count = self[from..end].len();
+        assert!(to <= self.len() - count, "dest is out of bounds");
+        for step in 0..count {
+            let offset = if to <= from { step } else { count - 1 - step };
+            self[to + offset] = self[from + offset];
+        }
     }
 
     fn reverse(&mut self) {
@@ -105,10 +146,8 @@ pub trait __Slice<T>:
     }
 }
 
-impl<T> __Slice<T> for [T] {}
-
 #[standard(inherent)]
-pub trait __Array<T, const N: usize>: std::ops::Index<usize, Output = T> + Sized {
+impl<T, const N: usize> __Array<T, N> for [T; N] {
     #[intrinsic(emit(|e, arguments| e.convert(arguments[0].clone(), &slice_of(&arguments[0]))))]
     fn as_slice(&self) -> &[T];
     #[intrinsic(emit(|e, arguments| e.convert(arguments[0].clone(), &slice_of(&arguments[0]))))]
@@ -117,9 +156,15 @@ pub trait __Array<T, const N: usize>: std::ops::Index<usize, Output = T> + Sized
     fn map<F: FnMut(T) -> U, U>(self, mut f: F) -> [U; N] {
         std::array::from_fn(|index| f(self[index]))
     }
-}
 
-impl<T, const N: usize> __Array<T, N> for [T; N] {}
+    fn each_ref(&self) -> [&T; N] {
+        std::array::from_fn(|index| &self[index])
+    }
+
+    fn each_mut(&mut self) -> [&mut T; N] {
+        Reflected::retyped(self.each_ref())
+    }
+}
 
 fn slice_of(array: &Operand) -> Ty {
     Ty::Slice(array.ty.peeled().0.element().expect("it refers to an array").clone().into())
@@ -164,26 +209,11 @@ fn get() -> Intrinsic {
     })
 }
 
-/// What becomes of a last chunk that is too short.
-#[derive(Clone, Copy)]
-enum Tail {
-    Kept,
-    Dropped,
-}
-
-fn chunks(tail: Tail) -> Intrinsic {
-    emit(move |e, arguments| {
-        let size = arguments[1].get();
-        let positive = e.b.compare_with(CompareOp::Ne, size, 0);
-        e.b.check(Check::Panic("chunk size must be non-zero".into()), positive, &[]);
-        let len = e.peel(arguments[0].clone()).and_then(|elements| e.length(&elements))?;
-        let (count, adaptor) = match tail {
-            Tail::Kept => (e.divide_up(len, size), Adaptor::Chunks { exact: false }),
-            Tail::Dropped => {
-                (e.b.binary(BinaryOp::DivUnchecked, len, size), Adaptor::Chunks { exact: true })
-            }
-        };
-        let numbers = e.indices(count)?;
-        e.adapt(adaptor, vec![numbers, arguments[0].clone(), arguments[1].clone()])
+/// The start and the exclusive end of a range, unchecked.
+fn span() -> Intrinsic {
+    emit(|e, arguments| {
+        let elements = e.peel(arguments[0].clone())?;
+        let (start, end) = e.span(&elements, arguments[1].clone())?;
+        e.tuple(vec![e.scalar(start), e.scalar(end)])
     })
 }

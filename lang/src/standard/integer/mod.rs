@@ -1,13 +1,22 @@
 //! The methods of the integers. One generic body serves all twelve types, and the copy compiles only
 //! where the original has the method.
 
+mod bytes;
+mod mixed;
+mod roots;
+mod strict;
+
+pub use bytes::__IntBytes;
+pub use mixed::__MixedInt;
+pub use roots::__IntRoots;
+pub use strict::__StrictInt;
 use trilby_ir::{BinaryOp, UnaryOp};
 use trilby_macros::standard;
 
 use super::{binary, unary};
 use crate::Int;
 
-#[standard(numbers)]
+#[standard(integers)]
 pub trait __Int: Int {
     const __SIGNED: bool = Self::SCALAR.is_signed();
 
@@ -89,11 +98,6 @@ pub trait __Int: Int {
         } else {
             (Self::MAX >> (self - Self::ONE).leading_zeros()) + Self::ONE
         }
-    }
-
-    fn ilog2(self) -> u32 {
-        assert!(self > Self::ZERO, "argument of integer logarithm must be positive");
-        Self::BITS - 1 - self.leading_zeros()
     }
 
     fn overflowing_add(self, other: Self) -> (Self, bool) {
@@ -246,6 +250,86 @@ pub trait __Int: Int {
         } else {
             self / divisor
         }
+    }
+
+    fn overflowing_div_euclid(self, divisor: Self) -> (Self, bool) {
+        let overflows = self.overflowing_div(divisor).1;
+        (self.div_euclid(if overflows { Self::ONE } else { divisor }), overflows)
+    }
+
+    fn overflowing_rem_euclid(self, divisor: Self) -> (Self, bool) {
+        let overflows = self.overflowing_div(divisor).1;
+        (self.rem_euclid(if overflows { Self::ONE } else { divisor }), overflows)
+    }
+
+    fn wrapping_div_euclid(self, divisor: Self) -> Self {
+        self.overflowing_div_euclid(divisor).0
+    }
+    fn wrapping_rem_euclid(self, divisor: Self) -> Self {
+        self.overflowing_rem_euclid(divisor).0
+    }
+    fn checked_div_euclid(self, divisor: Self) -> Option<Self> {
+        self.checked_div(divisor).map(|_| self.div_euclid(divisor))
+    }
+    fn checked_rem_euclid(self, divisor: Self) -> Option<Self> {
+        self.checked_div(divisor).map(|_| self.rem_euclid(divisor))
+    }
+
+    fn checked_next_multiple_of(self, divisor: Self) -> Option<Self> {
+        let rest = self.checked_rem(divisor)?;
+        if rest == Self::ZERO { Some(self) } else { self.checked_add(divisor - rest) }
+    }
+
+    fn checked_next_power_of_two(self) -> Option<Self> {
+        let power = self.next_power_of_two();
+        (power != Self::ZERO).then_some(power)
+    }
+
+    fn overflowing_abs(self) -> (Self, bool) {
+        (self.abs(), self == Self::MIN)
+    }
+    fn unbounded_shl(self, count: u32) -> Self {
+        if count < Self::BITS { self << count } else { Self::ZERO }
+    }
+    fn unbounded_shr(self, count: u32) -> Self {
+        if count < Self::BITS { self >> count } else { self >> (Self::BITS - 1) >> 1 }
+    }
+
+    fn midpoint(self, other: Self) -> Self {
+        let below = (self & other) + ((self ^ other) >> 1);
+        if below.is_negative() { below + ((self ^ other) & Self::ONE) } else { below }
+    }
+
+    fn carrying_add(self, other: Self, carry: bool) -> (Self, bool) {
+        let (sum, first) = self.overflowing_add(other);
+        let (sum, second) = sum.overflowing_add((carry as u8).cast());
+        (sum, first | second)
+    }
+
+    fn borrowing_sub(self, other: Self, borrow: bool) -> (Self, bool) {
+        let (rest, first) = self.overflowing_sub(other);
+        let (rest, second) = rest.overflowing_sub((borrow as u8).cast());
+        (rest, first | second)
+    }
+
+    fn carrying_mul(self, other: Self, carry: Self) -> (Self, Self) {
+        self.carrying_mul_add(other, carry, Self::ZERO)
+    }
+
+    fn carrying_mul_add(self, other: Self, carry: Self, addend: Self) -> (Self, Self) {
+        let high = if const { Self::BITS <= 32 } {
+            ((self.cast::<u64>() * other.cast::<u64>()) >> Self::BITS).cast()
+        } else if const { Self::BITS == 64 } {
+            ((self.cast::<u128>() * other.cast::<u128>()) >> 64).cast()
+        } else {
+            let (half, mask) = (Self::BITS / 2, Self::MAX >> (Self::BITS / 2));
+            let (a, b, c, d) = (self >> half, self & mask, other >> half, other & mask);
+            let middle = a * d + ((b * d) >> half);
+            a * c + (middle >> half) + ((b * c + (middle & mask)) >> half)
+        };
+        let (low, first) = (self * other).overflowing_add(carry);
+        let (low, second) = low.overflowing_add(addend);
+        (low, high + (first as u8 + second as u8).cast())
     }
 
     fn div_ceil(self, divisor: Self) -> Self {

@@ -20,7 +20,10 @@ pub fn read(text: &str) -> Vec<Token<'_>> {
         let spelled;
         (spelled, rest) = rest.split_at(token.len);
         match (token.kind, spelled.chars().next().unwrap_or(' ')) {
-            (TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment { .. }, _) => {}
+            (
+                TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment { .. },
+                _,
+            ) => {}
             (TokenKind::Ident | TokenKind::RawIdent, _) => {
                 current.push(Token::Word(spelled.trim_start_matches("r#")));
             }

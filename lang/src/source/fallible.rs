@@ -1,0 +1,81 @@
+//! What `?` asks of rustc, and a variant of `Option` or `Result` in Trilby's library. The traits here are probes, as in
+//! [`super::lookup`].
+
+#![allow(missing_docs)]
+
+use std::marker::PhantomData;
+
+use super::{
+    Callee, Seen,
+    witness::{Witness, never},
+};
+use crate::{DeviceType, standard::methods::__From};
+
+pub trait __TypeIfKnown {
+    fn __type_if_known(&self) -> Seen;
+}
+
+impl<T: DeviceType> __TypeIfKnown for &Witness<T> {
+    fn __type_if_known(&self) -> Seen {
+        self.ty()
+    }
+}
+
+impl<T> __TypeIfKnown for Witness<T> {
+    fn __type_if_known(&self) -> Seen {
+        Seen::Opaque
+    }
+}
+
+#[diagnostic::on_unimplemented(message = "device code has `?` only for `Option` and `Result`")]
+pub trait Fallible {
+    type Error;
+}
+
+impl<T> Fallible for Option<T> {
+    type Error = ();
+}
+
+impl<T, E> Fallible for Result<T, E> {
+    type Error = E;
+}
+
+/// An error `E` that is returned as an `F`.
+pub struct Escape<E, F>(PhantomData<(E, F)>);
+
+impl<T> Witness<T> {
+    pub fn escaping<R: Fallible>(self, _returned: Witness<R>) -> Escape<T::Error, R::Error>
+    where
+        T: Fallible,
+    {
+        Escape(PhantomData)
+    }
+}
+
+/// How `?` converts an error.
+#[derive(Clone, Copy)]
+pub enum Conversion {
+    Needless,
+    By(Callee),
+    /// By a `From` without a mark.
+    Unmarked,
+}
+
+pub trait __Conversion<Which> {
+    fn __conversion(&self) -> Seen;
+}
+
+impl<E, F: __From<E, Which>, Which> __Conversion<Which> for &Escape<E, F> {
+    fn __conversion(&self) -> Seen {
+        Seen::Conversion(Conversion::By(Callee::called_by(|| {
+            F::from_needs_device_attribute(never())
+        })))
+    }
+}
+
+impl<E, F> __Conversion<()> for Escape<E, F> {
+    fn __conversion(&self) -> Seen {
+        let is_same = typeid::of::<E>() == typeid::of::<F>();
+        Seen::Conversion(if is_same { Conversion::Needless } else { Conversion::Unmarked })
+    }
+}

@@ -1,0 +1,100 @@
+//! What iterators are folded into. The originals of these traits are not in the prelude, so these are in no scope.
+
+#![allow(missing_docs)]
+
+use trilby_ir::BinaryOp;
+use trilby_macros::standard;
+
+use super::binary;
+use crate::{Number, source::hiding::Hidden};
+
+macro_rules! folds {
+    ($($name:ident $method:ident $message:literal: |$ty:ident| $start:expr, $step:ident;)*) => {$(
+        /// A `#[device] impl` of the original implements this too.
+        #[standard]
+        #[diagnostic::on_unimplemented(message = $message, note = "put `#[device]` on the `impl`")]
+        pub trait $name<A = Self>: Sized {
+            fn $method<I: Iterator<Item = A>>(items: I) -> Self;
+
+            /// It holds the macro's confirmations.
+            #[verbatim]
+            fn __hidden_into() -> Vec<Hidden> {
+                Vec::new()
+            }
+        }
+
+        folds!(@numbers $name $method $ty [] $ty, $start, $step);
+        folds!(@numbers $name $method $ty ['a] &'a $ty, $start, $step);
+
+        #[standard]
+        impl<T: $name<A>, A> $name<Option<A>> for Option<T> {
+            fn $method<I: Iterator<Item = Option<A>>>(items: I) -> Self {
+                let mut is_whole = true;
+                let all = T::$method(items.map_while(|item| {
+                    is_whole = item.is_some();
+                    item
+                }));
+                is_whole.then_some(all)
+            }
+        }
+    )*};
+    (@numbers $name:ident $method:ident $ty:ident [$($lifetime:lifetime)?] $item:ty, $start:expr, $step:ident) => {
+        #[standard]
+        impl<$($lifetime,)? $ty: Number> $name<$item> for $ty {
+            fn $method<I: Iterator<Item = $item>>(items: I) -> Self {
+                items.fold($start, |all: Self, item| all.$step(item))
+            }
+        }
+    };
+}
+folds! {
+    // The standard library starts a sum of floats from -0, and so does the empty sum here.
+    __Sum sum "device code has no `Sum<{A}>` for `{Self}`": |T| (-0.0f32).cast(), __plus;
+    __Product product "device code has no `Product<{A}>` for `{Self}`": |T| T::ONE, __times;
+}
+
+/// Arithmetic with an item that is a number or a reference to one.
+#[standard]
+pub trait __Accumulator: Number {
+    #[intrinsic(binary(BinaryOp::Add))]
+    fn __plus<T>(self, item: T) -> Self;
+    #[intrinsic(binary(BinaryOp::Mul))]
+    fn __times<T>(self, item: T) -> Self;
+}
+
+impl<T: Number> __Accumulator for T {}
+
+/// What `try_fold` can give.
+#[standard]
+#[diagnostic::on_unimplemented(
+    message = "device code can stop a fold only with an `Option` or a `Result`"
+)]
+pub trait __Try: Sized {
+    type Output;
+
+    fn __fold<I: Iterator, F: FnMut(Self::Output, I::Item) -> Self>(
+        items: I,
+        state: Self::Output,
+        f: F,
+    ) -> Self;
+}
+
+macro_rules! tries {
+    ($([$($generics:tt)*] $ty:ty: $variant:ident;)*) => {$(
+        #[standard]
+        impl<$($generics)*> __Try for $ty {
+            type Output = T;
+
+            fn __fold<I: Iterator, F: FnMut(T, I::Item) -> Self>(items: I, mut state: T, mut f: F) -> Self {
+                for item in items {
+                    state = f(state, item)?;
+                }
+                $variant(state)
+            }
+        }
+    )*};
+}
+tries! {
+    [T] Option<T>: Some;
+    [T, E] Result<T, E>: Ok;
+}

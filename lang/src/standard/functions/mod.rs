@@ -1,0 +1,172 @@
+//! The siblings of free functions, shaped as `#[device]` shapes a user's, in modules that are named like the originals'.
+
+#![allow(missing_docs)]
+
+mod sources;
+
+pub use sources::iter;
+use trilby_ir::{BinaryOp, Scalar};
+use trilby_macros::standard;
+
+use super::emit;
+use crate::{source::Intrinsic, types::ty::Ty};
+
+/// Those that Trilby's prelude exports, so that they are found where the function needs no import or has a glob's.
+pub mod prelude {
+    pub use super::{
+        array::from_fn,
+        atomic::fence,
+        cmp::{max, min},
+        hint::spin_loop,
+        machine::ptx,
+        mem::{align_of, align_of_val, drop, replace, size_of, size_of_val, swap},
+        plain_data::reinterpret,
+    };
+}
+
+#[rustfmt::skip]
+#[standard(std::cmp)]
+pub mod cmp {
+    use std::cmp::Ordering;
+
+    pub fn min<T: Ord>(a: T, b: T) -> T { T::min(a, b) }
+    pub fn max<T: Ord>(a: T, b: T) -> T { T::max(a, b) }
+    pub fn min_by<T, F: FnOnce(&T, &T) -> Ordering>(a: T, b: T, compare: F) -> T { if compare(&a, &b).is_gt() { b } else { a } }
+    pub fn max_by<T, F: FnOnce(&T, &T) -> Ordering>(a: T, b: T, compare: F) -> T { if compare(&a, &b).is_gt() { a } else { b } }
+    pub fn min_by_key<T, F: FnMut(&T) -> K, K: Ord>(a: T, b: T, mut key: F) -> T { if key(&b) < key(&a) { b } else { a } }
+    pub fn max_by_key<T, F: FnMut(&T) -> K, K: Ord>(a: T, b: T, mut key: F) -> T { if key(&b) < key(&a) { a } else { b } }
+}
+
+#[rustfmt::skip]
+#[standard(std::mem)]
+pub mod mem {
+    use super::{emit, layout_of_referent, number};
+    use crate::{DeviceType, reflect::Operand, reinterpret, types::device_type::Element};
+
+    #[intrinsic(emit(|e, arguments| {
+        let (a, b) = (e.deref(&arguments[0].clone().into())?, e.deref(&arguments[1].clone().into())?);
+        let (from_a, from_b) = (e.read(&a), e.take(&b));
+        e.write(&a, from_b).and_then(|()| e.write(&b, from_a)).map(|()| Operand::unit())
+    }))]
+    pub fn swap<T>(a: &mut T, b: &mut T);
+    #[intrinsic(emit(|e, arguments| {
+        let place = e.deref(&arguments[0].clone().into())?;
+        let old = e.read(&place);
+        e.write(&place, arguments[1].clone()).map(|()| old)
+    }))]
+    pub fn replace<T>(place: &mut T, new: T) -> T;
+    #[intrinsic(number(std::mem::size_of::<T>()))]
+    pub fn size_of<T>() -> usize;
+    #[intrinsic(number(std::mem::align_of::<T>()))]
+    pub fn align_of<T>() -> usize;
+    #[intrinsic(layout_of_referent(false))]
+    pub fn size_of_val<T: ?Sized>(value: &T) -> usize;
+    #[intrinsic(layout_of_referent(true))]
+    pub fn align_of_val<T: ?Sized>(value: &T) -> usize;
+
+    pub fn needs_drop<T: ?Sized>() -> bool { const { std::mem::needs_drop::<T>() } }
+    pub fn take<T: Default + DeviceType>(place: &mut T) -> T { std::mem::replace(place, T::default()) }
+    pub fn drop<T>(_value: T) {}
+    pub fn forget<T>(_value: T) {}
+    pub unsafe fn zeroed<T: Element>() -> T { reinterpret(0u8) }
+    pub unsafe fn transmute_copy<T: Element, U: Element>(value: &T) -> U { reinterpret(*value) }
+}
+
+#[standard(std::array)]
+pub mod array {
+    use crate::{reflect::Place, standard::emit};
+
+    #[intrinsic(emit(|e, arguments| {
+        let closure = Place::from(arguments[0].clone());
+        e.array_from(N as u64, |e, index| e.invoke(&closure, vec![e.scalar(index)]))
+    }))]
+    pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(element: F) -> [T; N];
+
+    pub fn repeat<T: Clone, const N: usize>(value: T) -> [T; N] {
+        std::array::from_fn(|index| if index + 1 < N { T::clone(&value) } else { value })
+    }
+}
+
+#[standard(std::convert)]
+pub mod convert {
+    pub fn identity<T>(value: T) -> T {
+        value
+    }
+}
+
+#[rustfmt::skip]
+#[standard(std::hint)]
+pub mod hint {
+    use trilby_ir::OpKind;
+
+    use crate::{reflect::Operand, standard::emit};
+
+    #[intrinsic(emit(|e, _| {
+        e.b.effect(OpKind::Poll, &[]);
+        Ok(Operand::unit())
+    }))]
+    pub fn spin_loop();
+
+    pub fn black_box<T>(value: T) -> T { value }
+    pub fn cold_path() {}
+    pub fn select_unpredictable<T>(condition: bool, then: T, otherwise: T) -> T { if condition { then } else { otherwise } }
+    pub unsafe fn assert_unchecked(_condition: bool) {}
+    pub unsafe fn unreachable_unchecked() -> ! { unreachable!() }
+}
+
+#[standard(std::sync::atomic)]
+pub mod atomic {
+    #[intrinsic(crate::standard::atomic::fence())]
+    pub fn fence(ordering: std::sync::atomic::Ordering);
+}
+
+#[standard(::bytemuck)]
+pub mod bytemuck {
+    use crate::{reinterpret, types::device_type::Element};
+
+    pub fn cast<T: Element, U: Element>(value: T) -> U {
+        assert!(const { size_of::<T>() == size_of::<U>() }, "cast>SizeMismatch");
+        reinterpret(value)
+    }
+}
+
+#[standard(crate::machine)]
+pub mod machine {
+    #[intrinsic(crate::machine::inline_ptx(T::ty()))]
+    pub fn ptx<T: crate::DeviceType, Inputs>(text: &'static str, inputs: Inputs) -> T;
+}
+
+#[standard(crate::types::plain_data)]
+pub mod plain_data {
+    use crate::types::{device_type::Element, plain_data::on_device};
+
+    #[intrinsic(on_device(U::ty()))]
+    pub fn reinterpret<T: Element, U: Element>(value: T) -> U;
+}
+
+fn number(value: usize) -> Intrinsic {
+    emit(move |e, _| Ok(e.number(Scalar::U64, value as u128)))
+}
+
+/// The size or the alignment of what the argument refers to.
+fn layout_of_referent(is_alignment: bool) -> Intrinsic {
+    emit(move |e, arguments| {
+        let value = e.deref(&arguments[0].clone().into())?;
+        let (each, count) = match &value.ty {
+            Ty::Slice(element) => (&**element, e.length(&value)?),
+            sized => (sized, e.b.u64(1)),
+        };
+        if !each.is_as_on_host() {
+            return e.fail(format!(
+                "a `{each}` has another layout on a device; name its type, as in `size_of::<T>()`"
+            ));
+        }
+        let (size, alignment) = each.layout();
+        let answer = if is_alignment {
+            e.b.u64(alignment)
+        } else {
+            e.b.binary_with(BinaryOp::Mul, count, size.into())
+        };
+        Ok(e.scalar(answer))
+    })
+}

@@ -1,0 +1,105 @@
+//! The methods of ranges that are not an iterator's.
+
+use std::{
+    any::type_name,
+    ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive},
+};
+
+use trilby_ir::Scalar;
+use trilby_macros::standard;
+
+use super::{emit, parts};
+use crate::{
+    source::Intrinsic,
+    types::ty::{Kind, Ty},
+};
+
+macro_rules! half_open {
+    ($($name:ident for $ty:ident: |$range:ident, $item:ident| $contains:expr;)*) => {$(
+        #[standard(inherent)]
+        impl<T> $name<T> for $ty<T> {
+            fn contains<U: ?Sized + PartialOrd<T>>(&self, $item: &U) -> bool where T: PartialOrd<U> {
+                let $range = self;
+                $contains
+            }
+        }
+    )*};
+}
+half_open! {
+    __RangeFrom for RangeFrom: |range, item| range.start <= *item;
+    __RangeTo for RangeTo: |range, item| *item < range.end;
+    __RangeToInclusive for RangeToInclusive: |range, item| *item <= range.end;
+}
+
+#[standard(inherent)]
+impl<T> __Range<T> for Range<T> {
+    fn contains<U: ?Sized + PartialOrd<T>>(&self, item: &U) -> bool
+    where
+        T: PartialOrd<U>,
+    {
+        self.start <= *item && *item < self.end
+    }
+
+    fn is_empty(&self) -> bool
+    where
+        T: PartialOrd,
+    {
+        !(self.start < self.end)
+    }
+}
+
+#[standard(inherent)]
+impl<T> __RangeInclusive<T> for RangeInclusive<T> {
+    #[intrinsic(inclusive(type_name::<T>() == "char"))]
+    fn new(start: T, end: T) -> Self;
+    /// Its limits, and whether it is exhausted.
+    #[intrinsic(parts(3))]
+    fn __parts(&self) -> (&T, &T, &bool);
+
+    fn __limits(&self) -> (&T, &T) {
+        let (start, end, &is_exhausted) = self.__parts();
+        assert!(!is_exhausted, "Rust does not specify the limits of an exhausted range");
+        (start, end)
+    }
+
+    fn start(&self) -> &T {
+        self.__limits().0
+    }
+
+    fn end(&self) -> &T {
+        self.__limits().1
+    }
+
+    fn into_inner(self) -> (T, T) {
+        (*self.start(), *self.end())
+    }
+
+    fn contains<U: ?Sized + PartialOrd<T>>(&self, item: &U) -> bool
+    where
+        T: PartialOrd<U>,
+    {
+        let (start, end, &is_exhausted) = self.__parts();
+        !is_exhausted && *start <= *item && *item <= *end
+    }
+
+    fn is_empty(&self) -> bool
+    where
+        T: PartialOrd,
+    {
+        let (start, end, &is_exhausted) = self.__parts();
+        is_exhausted || !(*start <= *end)
+    }
+}
+
+fn inclusive(of_chars: bool) -> Intrinsic {
+    emit(move |e, arguments| {
+        let fields = [arguments[0].clone(), arguments[1].clone(), e.number(Scalar::Bool, 0)];
+        let types = ["start", "end", "exhausted"]
+            .into_iter()
+            .zip(fields.iter().map(|field| field.ty.clone()));
+        e.assemble(
+            &Ty::record(Kind::Range { inclusive: true, of_chars }, types),
+            fields.into_iter().enumerate(),
+        )
+    })
+}

@@ -1,0 +1,117 @@
+//! `TryFrom` and `TryInto`, shaped as `From` and `Into` are.
+
+use std::{any::type_name, array::TryFromSliceError};
+
+use trilby_ir::{BinaryOp, CompareOp, Scalar, UnaryOp, Value};
+use trilby_macros::standard;
+
+use super::{Reflected, emit};
+use crate::{
+    DeviceType,
+    reflect::Emitter,
+    source::{Intrinsic, hiding::Hidden, inference::HoldsLiteral, overload::Concrete},
+    types::ty::Ty,
+};
+
+#[standard]
+#[diagnostic::on_unimplemented(
+    message = "device code has no `TryFrom<{T}>` for `{Self}`",
+    note = "put `#[device]` on the `impl`; a slice converts to an array, and not to a reference to one"
+)]
+pub trait __TryFrom<T, Which = ()>: TryFrom<T> {
+    fn try_from(value: T) -> Result<Self, <Self as TryFrom<T>>::Error>;
+
+    #[verbatim]
+    fn __hidden_into() -> Vec<Hidden> {
+        Vec::new()
+    }
+}
+
+#[standard]
+impl<T: Concrete, U: Concrete + DeviceType + TryFrom<T, Error: DeviceType>> __TryFrom<T> for U {
+    #[intrinsic(narrowing(<Result<U, U::Error>>::ty(), type_name::<U>() == "char"))]
+    fn try_from(value: T) -> Result<U, U::Error>;
+}
+
+macro_rules! arrays {
+    ($($slice:ty),*) => {$(
+        #[standard]
+        impl<'a, T: Copy, const N: usize> __TryFrom<$slice> for [T; N] {
+            fn try_from(slice: $slice) -> Result<Self, TryFromSliceError> {
+                if slice.len() == N { Ok(std::array::from_fn(|index| slice[index])) } else { Err(Reflected::error()) }
+            }
+        }
+    )*};
+}
+arrays!(&'a [T], &'a mut [T]);
+
+// No type meets these two, as for `From`.
+#[standard]
+impl<T: HoldsLiteral<Path>, U: TryFrom<T>, Path> __TryFrom<T, [Path; 0]> for U {
+    #[intrinsic(emit(|_, _| unreachable!("no type has `HoldsLiteral`")))]
+    fn try_from(value: T) -> Result<U, U::Error>;
+}
+
+#[standard]
+impl<T, U: HoldsLiteral<Path> + TryFrom<T>, Path> __TryFrom<T, [Path; 1]> for U {
+    #[intrinsic(emit(|_, _| unreachable!("no type has `HoldsLiteral`")))]
+    fn try_from(value: T) -> Result<U, U::Error>;
+}
+
+#[standard]
+pub trait __TryInto<U, Which = ()>: Sized {
+    type Error;
+
+    fn try_into(self) -> Result<U, Self::Error>;
+}
+
+#[standard]
+impl<T, U: __TryFrom<T, Which>, Which> __TryInto<U, Which> for T {
+    type Error = U::Error;
+
+    #[hidden_by(<U as __TryFrom<T, Which>>::__hidden_into())]
+    fn try_into(self) -> Result<U, U::Error> {
+        U::try_from(self)
+    }
+}
+
+/// A conversion between primitives that gives a `result`.
+fn narrowing(result: Ty, is_to_char: bool) -> Intrinsic {
+    emit(move |e, arguments| {
+        let (given, [_, (_, to), (_, error)]) = (arguments[0].get(), result.fields()) else {
+            unreachable!("a `Result` has a tag and two payloads")
+        };
+        let value = match to {
+            Ty::Scalar(Scalar::Bool) if !error.is_never() => {
+                e.b.compare_with(CompareOp::Ne, given, 0)
+            }
+            _ => e.cast(arguments[0].clone(), to)?.get(),
+        };
+        let fails = match (error.is_never(), is_to_char) {
+            (true, _) => e.b.constant(Scalar::Bool, 0),
+            (false, true) => is_no_char(e, given),
+            (false, false) => differ(e, given, value),
+        };
+        let tag = e.b.cast(fails, Ty::TAG);
+        e.assemble(&result, [(0, e.scalar(tag)), (1, e.scalar(value))])
+    })
+}
+
+fn is_no_char(e: &mut Emitter<'_>, code: Value) -> Value {
+    let block = e.b.binary_with(BinaryOp::Shr, code, 11);
+    let is_surrogate = e.b.compare_with(CompareOp::Eq, block, 0xd800 >> 11);
+    let is_too_large = e.b.compare_with(CompareOp::Gt, code, u32::from(char::MAX).into());
+    e.b.binary(BinaryOp::Or, is_surrogate, is_too_large)
+}
+
+/// Whether the integer `cast`, which was made of `given`, is another number.
+fn differ(e: &mut Emitter<'_>, given: Value, cast: Value) -> Value {
+    let back = e.b.cast(cast, e.b.function.scalar(given));
+    let mut same = e.b.compare(CompareOp::Eq, back, given);
+    let [a, b] = [given, cast].map(|value| e.b.function.scalar(value).is_signed());
+    if a != b {
+        let is_natural = e.b.compare_with(CompareOp::Ge, if a { given } else { cast }, 0);
+        same = e.b.binary(BinaryOp::And, same, is_natural);
+    }
+    e.b.unary(UnaryOp::Not, same)
+}

@@ -1,0 +1,216 @@
+//! The user's `macro_rules!` in device code.
+//!
+//! An attribute sees a macro's call, and not what that expands to. So `#[device]` gives a macro each of its rules again,
+//! in a form that hands the expansion on. An item that calls one is given to that macro whole, with a hole where the call
+//! was, and comes back to [`resume`]. rustc does the matching, and keeps the hygiene.
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{
+    parse::{ParseStream, Parser},
+    punctuated::Punctuated,
+    visit_mut::VisitMut,
+    *,
+};
+
+use crate::{body, grouping, names::is_capitalised, nesting};
+
+/// What the added rules begin with, twice. rustc shows it to say that a macro has no rule for it.
+const KEY: &str = "device code can call only a `macro_rules!` that has `#[device]` on it";
+const HOLE: &str = "__trilby_hole";
+
+/// `#[device]` on a `macro_rules!`.
+pub fn definition(mut definition: ItemMacro) -> Result<TokenStream> {
+    let added = definition.mac.parse_body_with(|input: ParseStream<'_>| {
+        let mut added = TokenStream::new();
+        while !input.is_empty() {
+            let (matcher, _, expansion) =
+                (input.parse::<Group>()?, input.parse::<Token![=>]>()?, input.parse::<Group>()?);
+            input.parse::<Option<Token![;]>>()?;
+            let (matcher, expansion) = (matcher.stream(), expansion.stream());
+            added.extend(quote! {
+                (#KEY #KEY $__trilby_mark:tt { $($__trilby_item:tt)* } (#matcher)) => {
+                    #[::trilby::__private::resume($__trilby_mark { #expansion })]
+                    $($__trilby_item)*
+                };
+            });
+        }
+        Ok(added)
+    })?;
+    definition.mac.tokens = added.into_iter().chain(definition.mac.tokens).collect();
+    Ok(quote!(#[allow(unused_macro_rules)] #definition))
+}
+
+/// A call of the first macro of the user's that `item` calls, if there is one. `mark` is the item's attribute.
+pub fn defer(item: &Item, mark: &TokenStream) -> Result<Option<TokenStream>> {
+    let (mut item, mut search) = (item.clone(), Search::default());
+    search.visit_item_mut(&mut item);
+    let Some(Macro { path, bang_token, delimiter, tokens }) = search.found else { return Ok(None) };
+    if search
+        .local_names
+        .iter()
+        .any(|name| name.as_ref().is_none_or(|name| *name == path.segments[0].ident))
+    {
+        let message =
+            "device code can call only a macro that is defined or imported outside the function";
+        return Err(Error::new_spanned(path, message));
+    }
+    let key = LitStr::new(KEY, path.segments[0].ident.span());
+    let mut arguments = Group::new(Delimiter::Brace, quote!(#key #key [#mark] { #item } (#tokens)));
+    // `line!` in the macro tells where these are.
+    arguments.set_span(delimiter.span().join());
+    Ok(Some(quote!(#path #bang_token #arguments)))
+}
+
+/// The attribute that `defer` was given, and its item with the hole filled.
+pub fn resume(input: TokenStream, item: TokenStream) -> Result<(Attribute, Item)> {
+    let [TokenTree::Group(mark), TokenTree::Group(expansion)] = &Vec::from_iter(input)[..] else {
+        return Err(Error::new(Span::call_site(), "only a marked macro writes this attribute"));
+    };
+    let mark = Attribute::parse_outer.parse2(mark.stream())?.remove(0);
+    let mut filler =
+        Filler { expansion: grouping::with_patterns_grouped(expansion.stream()), outcome: Ok(()) };
+    let mut item = nesting::parse(item)?;
+    filler.visit_item_mut(&mut item);
+    filler.outcome.map(|()| (mark, grouping::ungrouped(item)))
+}
+
+/// Runs `visit` on the arguments of a standard macro, as far as they are expressions.
+fn visit_arguments(call: &mut Macro, mut visit: impl FnMut(&mut Expr) -> bool) {
+    let leading = |input: ParseStream<'_>| {
+        let mut list = Punctuated::<Expr, Token![,]>::new();
+        let is_whole = |rest: ParseStream<'_>| {
+            rest.parse::<Expr>().is_ok() && (rest.is_empty() || rest.peek(Token![,]))
+        };
+        while !input.is_empty() && is_whole(&input.fork()) {
+            list.push_value(grouping::expr(input)?);
+            if let Some(comma) = input.parse()? {
+                list.push_punct(comma);
+            }
+        }
+        Ok((list, input.parse::<TokenStream>()?))
+    };
+    if let Ok((mut list, rest)) = call.parse_body_with(leading)
+        && list.iter_mut().any(&mut visit)
+    {
+        call.tokens = quote!(#list #rest);
+    }
+}
+
+/// Puts the hole in place of the first call.
+#[derive(Default)]
+struct Search {
+    found: Option<Macro>,
+    /// What the functions define or import, which the item's own scope lacks. `None` is a glob.
+    local_names: Vec<Option<Ident>>,
+    /// Whether it is in a function's body.
+    is_inside: bool,
+}
+
+impl VisitMut for Search {
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        let was_inside = std::mem::replace(&mut self.is_inside, true);
+        visit_mut::visit_block_mut(self, block);
+        self.is_inside = was_inside;
+    }
+
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        match item {
+            Item::Macro(definition) => self.local_names.extend(definition.ident.clone().map(Some)),
+            Item::Use(_) => visit_mut::visit_item_mut(self, item),
+            // An item in a function is the host's, or comes to an attribute of its own.
+            _ if self.is_inside => {}
+            _ => visit_mut::visit_item_mut(self, item),
+        }
+    }
+
+    fn visit_use_tree_mut(&mut self, tree: &mut UseTree) {
+        match tree {
+            UseTree::Name(UseName { ident }) | UseTree::Rename(UseRename { rename: ident, .. }) => {
+                self.local_names.push(Some(ident.clone()));
+            }
+            // An enum holds no macros.
+            UseTree::Path(path) if is_capitalised(&path.ident) => {}
+            UseTree::Glob(_) => self.local_names.push(None),
+            UseTree::Path(_) | UseTree::Group(_) => visit_mut::visit_use_tree_mut(self, tree),
+        }
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Const(_) => {}
+            Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_type_mut(&mut self, _: &mut Type) {}
+
+    fn visit_pat_mut(&mut self, _: &mut Pat) {}
+
+    fn visit_macro_mut(&mut self, call: &mut Macro) {
+        if self.found.is_some() || !self.is_inside || body::is_constant(call) {
+            return;
+        }
+        if body::is_standard_macro(call) {
+            return visit_arguments(call, |argument| {
+                self.visit_expr_mut(argument);
+                self.found.is_some()
+            });
+        }
+        let path = Ident::new(HOLE, Span::call_site()).into();
+        let hole = Macro { path, tokens: TokenStream::new(), ..call.clone() };
+        self.found = Some(std::mem::replace(call, hole));
+    }
+}
+
+struct Filler {
+    expansion: TokenStream,
+    outcome: Result<()>,
+}
+
+impl VisitMut for Filler {
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        let hole =
+            block.stmts.iter().enumerate().find_map(|(position, statement)| match statement {
+                Stmt::Macro(StmtMacro { mac, semi_token, .. })
+                | Stmt::Expr(Expr::Macro(ExprMacro { mac, .. }), semi_token) => {
+                    mac.path.is_ident(HOLE).then_some((position, *semi_token))
+                }
+                _ => None,
+            });
+        let Some((position, semicolon)) = hole else {
+            return visit_mut::visit_block_mut(self, block);
+        };
+        let is_last = position + 1 == block.stmts.len();
+        self.outcome = Block::parse_within.parse2(self.expansion.clone()).map(|mut statements| {
+            // A value at the end is the call's.
+            if let Some(Stmt::Expr(_, end) | Stmt::Macro(StmtMacro { semi_token: end, .. })) =
+                statements.last_mut()
+            {
+                *end = end.or(semicolon).or((!is_last).then(Default::default));
+            }
+            block.stmts.splice(position..=position, statements);
+        });
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Macro(call) if call.mac.path.is_ident(HOLE) => {
+                self.outcome = parse2(self.expansion.clone()).map(|expansion| *expr = expansion);
+            }
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut Macro) {
+        let has_hole = |code: &dyn ToTokens| code.to_token_stream().to_string().contains(HOLE);
+        if has_hole(call) {
+            visit_arguments(call, |argument| {
+                has_hole(argument).then(|| self.visit_expr_mut(argument)).is_some()
+            });
+            // Printing puts in the parentheses that a fragment needs only once it has no invisible ones.
+            visit_arguments(call, |_| true);
+        }
+    }
+}

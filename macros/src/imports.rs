@@ -1,0 +1,127 @@
+//! Guesses from a file's `use` items that a bare name is a function or a trait of the standard library's. Such an import brings no
+//! sibling with it. Reflection refuses a wrong guess, as it does any sibling that describes another function.
+
+use std::{collections::BTreeMap, fs, path::PathBuf, sync::Mutex};
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{Ident, ext::IdentExt};
+
+use crate::tokens::{
+    self,
+    Token::{self, Group, Mark, Word},
+};
+
+/// The modules whose functions have siblings.
+pub const STANDARD_MODULES: &[&str] =
+    &["array", "atomic", "bytemuck", "cmp", "convert", "hint", "iter", "mem"];
+
+/// An item's module and its own name. `None` if it is not the standard library's, or the name has other meanings too.
+type Meaning = Option<(String, String)>;
+type Imports = BTreeMap<String, Meaning>;
+
+/// The path of the sibling of the function `name` among those of the standard library.
+pub fn standard_function(name: &Ident) -> Option<TokenStream> {
+    let (module, own) =
+        meaning(name.span(), &name.unraw().to_string())?.filter(|(module, _)| module != "ops")?;
+    let [module, own] = [module, own].map(|word| Ident::new_raw(&word, name.span()));
+    Some(quote!(#module::#own))
+}
+
+/// Whether the file of `name` imports the operator's trait of that name, and has no other.
+pub fn has_operator(name: &Ident) -> bool {
+    let imported = meaning(name.span(), &name.to_string()).or_else(|| meaning(name.span(), GLOB));
+    imported.flatten().is_some_and(|(module, _)| module == "ops")
+}
+
+/// Stands for all the names in `ops`.
+const GLOB: &str = "*";
+
+fn meaning(place: Span, name: &str) -> Option<Meaning> {
+    static FILES: Mutex<BTreeMap<PathBuf, Imports>> = Mutex::new(BTreeMap::new());
+    let mut files = FILES.lock().expect("reading does not panic");
+    let imports = files.entry(place.unwrap().local_file()?).or_insert_with_key(|path| {
+        let mut imports = Imports::new();
+        search(&tokens::read(&fs::read_to_string(path).unwrap_or_default()), &mut imports);
+        imports
+    });
+    imports.get(name).cloned()
+}
+
+fn search(tokens: &[Token<'_>], imports: &mut Imports) {
+    for (position, token) in tokens.iter().enumerate() {
+        match (token, &tokens[position + 1..]) {
+            (Word("use"), rest) => {
+                let tree = rest.split(|token| matches!(token, Mark(';'))).next().unwrap_or(rest);
+                add(tree, &[], imports);
+            }
+            (Word("fn"), [Word(name), rest @ ..]) if !takes_self(rest) => {
+                _ = imports.insert((*name).into(), None)
+            }
+            (Word("trait"), [Word(name), ..]) => _ = imports.insert((*name).into(), None),
+            (Group(_, inside), _) => search(inside, imports),
+            _ => {}
+        }
+    }
+}
+
+fn takes_self(signature: &[Token<'_>]) -> bool {
+    let params = tokens::outside_angles(signature).next();
+    matches!(params, Some((_, Group(_, params))) if tokens::words(params).contains(&"self"))
+}
+
+/// Adds what `trees`, which follow the path `outer`, import.
+fn add(trees: &[Token<'_>], outer: &[&str], imports: &mut Imports) {
+    for tree in trees.split(|token| matches!(token, Mark(','))) {
+        let (path, rename) = match tree {
+            [path @ .., Group(_, inner)] => {
+                add(inner, &[outer, &tokens::words(path)].concat(), imports);
+                continue;
+            }
+            [path @ .., Word("as"), Word("_")] => (path, None),
+            [path @ .., Word("as"), Word(rename)] => (path, Some(*rename)),
+            [.., Word(_)] => (tree, None),
+            [path @ .., Mark('*')]
+                if [outer, &tokens::words(path)].concat().ends_with(&["ops"]) =>
+            {
+                add(&[Word(GLOB)], &[outer, &tokens::words(path)].concat(), imports);
+                continue;
+            }
+            _ => continue,
+        };
+        let path = [outer, &tokens::words(path)].concat();
+        let meaning = match path[..] {
+            ["std" | "core", .., module, own]
+            | ["trilby", module @ "bytemuck", own]
+            | [module @ "bytemuck", own]
+                if (module == "ops" || STANDARD_MODULES.contains(&module)) && own != "self" =>
+            {
+                Some((module.into(), own.into()))
+            }
+            _ => None,
+        };
+        let Some(name) = rename.or(path.last().copied()) else { continue };
+        let known = imports.entry(name.into()).or_insert_with(|| meaning.clone());
+        known.take_if(|known| Some(&*known) != meaning.as_ref());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_name_with_one_meaning_is_taken_for_a_standard_function() {
+        let text = "use std::{iter::{self, once as one, zip, chain}, mem::take}; use core::iter::repeat; use crate::iter::empty;
+            mod other { fn zip() {} use super::chain; } impl S { fn take(&self) {} }";
+        let mut imports = Imports::new();
+        search(&tokens::read(text), &mut imports);
+        let found = imports
+            .into_iter()
+            .filter_map(|(name, it)| it.map(|(module, own)| format!("{name} = {module}::{own}")));
+        assert_eq!(
+            Vec::from_iter(found),
+            ["one = iter::once", "repeat = iter::repeat", "take = mem::take"]
+        );
+    }
+}

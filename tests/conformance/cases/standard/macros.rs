@@ -1,0 +1,83 @@
+//! The user's macros in device code. The expected values are written out, since the host's copy could be wrong too.
+
+use trilby::prelude::*;
+
+use crate::harness::{everywhere, output};
+
+#[device]
+macro_rules! square {
+    ($x:expr) => {
+        $x * $x
+    };
+}
+
+#[device]
+macro_rules! sum {
+    () => { 0 };
+    ($first:expr $(, $rest:expr)*) => { $first + sum!($($rest),*) };
+}
+
+#[device]
+macro_rules! shadowing {
+    ($x:expr) => {{
+        let x = 100;
+        x + $x
+    }};
+}
+
+#[device]
+macro_rules! declare {
+    ($name:ident = $value:expr) => {
+        let mut $name = $value;
+        $name += 1;
+    };
+}
+
+#[device]
+macro_rules! leave_if {
+    ($condition:expr) => {
+        if $condition {
+            return;
+        }
+    };
+}
+
+#[device]
+macro_rules! here {
+    () => {
+        line!()
+    };
+}
+
+#[derive(DeviceType)]
+struct Side(u32);
+
+#[device]
+impl Side {
+    fn area(&self) -> u32 {
+        square!(self.0)
+    }
+}
+
+#[kernel]
+fn expanded(x: u32, out: &mut [u32]) {
+    out[0] = 100 / square!(x + 1);
+    out[1] = 2 * sum!(x, square!(x), 1);
+    out[2] = shadowing!(x);
+    declare!(y = x);
+    assert!(square!(y - 1) * 2 == 8 && matches!(sum!(y), n if n == 3));
+    out[3] = Side(y).area();
+    out[4] = here!() - line!() + 1;
+    leave_if!(x == 2);
+    out[5] = 1;
+}
+
+#[test]
+fn a_marked_macro_expands_as_rustc_expands_it() {
+    assert_eq!((square!(1 + 2), Side(3).area()), (9, 9));
+    everywhere(|a| {
+        let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), expanded::with(2, out));
+        assert_eq!(output(a, 6, |out| run(out))?, [11, 14, 102, 9, 1, 0]);
+        Ok(())
+    });
+}
