@@ -64,7 +64,7 @@ macro_rules! with_statements {
         }
     };
 }
-with_statements!(stated(x), { x += 1 }, let y = x * 2, let z = y + 1 => z * y);
+with_statements!(stated(x), { x += 1; }, let y = x * 2, let z = y + 1 => z * y);
 
 #[derive(Default)]
 /// A comment stands between its derives.
