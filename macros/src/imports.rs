@@ -16,14 +16,20 @@ use crate::tokens::{
 pub const STANDARD_MODULES: &[&str] =
     &["array", "atomic", "bytemuck", "cmp", "convert", "hint", "iter", "mem"];
 
+/// Those that need no import.
+const PRELUDE: &[&str] = &["align_of", "align_of_val", "drop", "size_of", "size_of_val"];
+
 /// An item's module and its own name. `None` if it is not the standard library's, or the name has other meanings too.
 type Meaning = Option<(String, String)>;
 type Imports = BTreeMap<String, Meaning>;
 
 /// The path of the sibling of the function `name` among those of the standard library.
 pub fn standard_function(name: &Ident) -> Option<TokenStream> {
-    let (module, own) =
-        meaning(name.span(), &name.unraw().to_string())?.filter(|(module, _)| module != "ops")?;
+    let text = name.unraw().to_string();
+    let in_prelude = || PRELUDE.contains(&&*text).then(|| ("mem".into(), text.clone()));
+    let (module, own) = meaning(name.span(), &text)
+        .unwrap_or_else(in_prelude)
+        .filter(|(module, _)| module != "ops")?;
     let [module, own] = [module, own].map(|word| Ident::new_raw(&word, name.span()));
     Some(quote!(#module::#own))
 }

@@ -34,10 +34,10 @@ impl<'a> Emitter<'a> {
         self.constructed(known.unwrap_or(&ty), Some(variant), Vec::from_iter(payload))
     }
 
-    /// The field at `position` of an enum that has it and is not used again.
+    /// The field at `position` of an enum that has it. It is copied, so that it is at hand outside the current block.
     pub fn payload(&mut self, enumeration: &Place, position: usize) -> Flow<Operand> {
         let field = self.field(enumeration, position);
-        self.check_inhabited(&field).map(|()| self.take(&field))
+        self.check_inhabited(&field).map(|()| self.read(&field))
     }
 
     /// Ends the block if `place` is or refers to a `!`, since no work-item gets here then.

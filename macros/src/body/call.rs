@@ -225,16 +225,12 @@ impl Translator {
         !is_local && path.path.segments.last().is_some_and(|last| !is_capitalised(&last.ident))
     }
 
-    /// Whether it is spelled as a struct or a variant, and not as a constant. In `unsafe` code it may be a `static mut`.
+    /// Whether it is spelled as a struct, a variant or a constant. In `unsafe` code it may be a `static mut`.
     fn may_name_constructor(&self, path: &ExprPath) -> bool {
         let name = &path.path.segments.last().expect("a path has a segment").ident;
         let is_local =
             path.path.get_ident().is_some_and(|name| name == "self" || self.is_surely_local(name));
-        self.is_users
-            && !self.in_unsafe
-            && !is_local
-            && is_capitalised(name)
-            && name.to_string().contains(char::is_lowercase)
+        self.is_users && !self.in_unsafe && !is_local && is_capitalised(name)
     }
 
     fn free_sibling(&self, path: &Path) -> Sibling {

@@ -34,6 +34,7 @@ impl Translator {
                 self.standard_variant(&path.path, None)?
             }
             Expr::Path(_) => self.path(expr),
+            Expr::Lit(ExprLit { lit: Lit::ByteStr(bytes), .. }) => self.constant(bytes),
             Expr::Const(block) => self.constant(block),
             Expr::Infer(_) => (quote!(_), quote!(Discard)),
             _ if base_of(expr).is_some() => self.whole_place(expr, false)?,

@@ -11,7 +11,7 @@ use trilby_macros::standard;
 use super::emit;
 use crate::{source::Intrinsic, types::ty::Ty};
 
-/// Those that Trilby's prelude exports, so that they are found where the function needs no import or has a glob's.
+/// Those that Trilby's prelude exports, so that they are found where a glob has brought the function.
 pub mod prelude {
     pub use super::{
         array::from_fn,
@@ -19,7 +19,7 @@ pub mod prelude {
         cmp::{max, min},
         hint::spin_loop,
         machine::ptx,
-        mem::{align_of, align_of_val, drop, replace, size_of, size_of_val, swap},
+        mem::{replace, size_of, swap},
         plain_data::reinterpret,
     };
 }

@@ -97,6 +97,7 @@ as_on_host! {
         (five((0..a).map_while(|n| n.checked_sub(b))), five((0..a).scan(b, |sum, n| { *sum += n; (*sum % 4 != 3).then_some(*sum) }))),
         (five((b..a).cycle()), all((0..a).rev().inspect(|n| _ = noted(&mut log, *n)).zip(0..b)), take(&mut log)),
         ((0..a).rev().map(|n| noted(&mut log, n)).zip(once(1).chain(0..b)).count(), take(&mut log)),
+        ((0..2).chain(0..a % 4).flat_map(|n| 0..n).flat_map(|n| [n, b]).sum::<u32>(), Bits(a).flat_map(|n| 0..n).max()),
         (five(Gaps(a)), five(Gaps(a).fuse()), five(Gaps(a).chain(Gaps(b)))),
         (all(Bits(a * b)), both_ends(Bits(a * 77), b), Bits(a).cycle().zip(Bits(b + 64).rev()).nth(1)),
         (five(successors(Some(a), |n| n.checked_sub(b))), both_ends(repeat_n(a, b as usize), a), five(iter::repeat(a).chain(iter::empty()))),

@@ -69,6 +69,9 @@ mod shapes {
 }
 use shapes::{Area, Id, Row, Shape};
 
+#[derive(DeviceType)]
+struct V2(u32);
+
 #[device]
 impl Add for Id {
     type Output = Self;
@@ -133,7 +136,8 @@ as_on_host! {
         a.checked_sub(1).map(Shape::Square).map(|it| it.area()),
         (a.checked_sub(1).map(Some), b.checked_sub(1).map_or(Err(a), Ok), a.checked_sub(1).or(None)),
         [b].into_iter().fold(Shape::Square(a), |_, it| Shape::Rectangle(it, a)).area(),
-        (nested(a), conditional(b)),
+        (nested(a), conditional(b), b"byte string"[a as usize]),
+        Some(a).map(V2).map(|it| it.0),
         (Id(a).add(Id(b)).0, [a, b].into_iter().fold(1, Add::add), [Id(a), Id(b)].into_iter().reduce(Id::add).map(|it| it.0)),
         { let mut x = a as f32; x.sub_assign(2.5); (x.neg(), f32::mul(x, 2.0), Shape::Square(a).neg()) },
     }
