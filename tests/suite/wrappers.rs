@@ -308,6 +308,22 @@ fn a_backend_that_panics_poisons_its_outputs_and_aborts_nothing() -> Result<()> 
 }
 
 #[test]
+fn a_wrapper_can_wait_for_its_own_accelerator() -> Result<()> {
+    for inner in [Backend::Cpu.open()?, Queued::wrapped(&Log::default())] {
+        let own = Arc::new(Mutex::new(None::<Accelerator>));
+        let seen = own.clone();
+        let a = Accelerator::with_backend(wrap(inner, move |inner, range, call| {
+            forward(inner, range, call)?;
+            seen.lock().unwrap().as_ref().unwrap().synchronize()
+        }));
+        *own.lock().unwrap() = Some(a.clone());
+        assert_eq!(rounds(&a).map(Result::unwrap), RESULT);
+        own.lock().unwrap().take();
+    }
+    Ok(())
+}
+
+#[test]
 fn a_wrapper_can_send_recorded_kernels_to_a_backend_that_calls_their_functions() -> Result<()> {
     let native = NATIVE.open()?;
     let to_native = wrap(Backend::Cpu.open()?, move |_, range, call| forward(&native, range, call));

@@ -138,6 +138,9 @@ boxed! {
 }
 
 /// Runs sequences that repeat, as a CUDA graph does.
+///
+/// Its backend must make every refusal in [`Backend::prepare`] too, since a wrapper is told that a call which is held back for
+/// a replay has been queued. It keeps the faults of a replay for [`Backend::synchronize`].
 pub trait Replayer {
     /// Queues all the calls, or else none, and tells which.
     fn replay(&self, sequence: &Sequence<'_>) -> bool;

@@ -21,21 +21,23 @@ use crate::graph::{
     plan::{Launch, Plan},
 };
 
-/// Runs all of `batch`. A launch that fails leaves its error in its outputs and in `failures`.
-pub(crate) fn all(mut batch: Batch, runner: &dyn Runner, failures: &mut Vec<Poison>) {
+/// Runs all of `batch`. A launch that fails leaves its error in its outputs and in `failures`. It gives a backend's
+/// panic.
+pub(crate) fn all(
+    mut batch: Batch,
+    runner: &dyn Runner,
+    failures: &mut Vec<Poison>,
+) -> thread::Result<()> {
     batch.find_temporaries();
     let (run, mut done) = (Run { runner, failures: RefCell::new(failures) }, 0);
     let in_order = AssertUnwindSafe(|| run.in_order(&mut batch, &mut done));
-    let Err(payload) = panic::catch_unwind(in_order) else { return };
+    let Err(payload) = panic::catch_unwind(in_order) else { return Ok(()) };
     // What never ran must not pass for a result.
     for number in done..batch.dispatches.len() {
         let error = Error::backend_panicked();
         run.note(Bound::new(&batch, &Launch::alone(number)).call(runner).fail(error));
     }
-    // A batch also runs while its computation unwinds, and a second panic would then abort.
-    if !thread::panicking() {
-        panic::resume_unwind(payload);
-    }
+    Err(payload)
 }
 
 struct Run<'r> {

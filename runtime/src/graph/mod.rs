@@ -13,7 +13,14 @@ mod fusion;
 mod launch;
 mod plan;
 
-use std::sync::{Arc, Weak};
+use std::{
+    panic, ptr,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+};
 
 use crate::{Backend, Counters, KernelCall, Mutex, Native, Output, Poison, Recording, Result};
 pub use ahead::side_by_side;
@@ -42,6 +49,14 @@ pub struct Recorder {
     runner: Box<dyn Runner>,
     state: Mutex<State>,
     this: Weak<Self>,
+    /// The thread that is giving a batch to the backend, or 0. It holds the lock, and a wrapper may call back.
+    launcher: AtomicUsize,
+}
+
+/// What tells this thread from every other that is alive.
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| ptr::from_ref(mark).addr())
 }
 
 #[derive(Default)]
@@ -54,7 +69,8 @@ struct State {
 impl Recorder {
     /// A recorder that has recorded nothing.
     pub fn new(runner: Box<dyn Runner>) -> Arc<Self> {
-        Arc::new_cyclic(|this| Self { runner, state: Mutex::default(), this: this.clone() })
+        let (state, launcher) = Default::default();
+        Arc::new_cyclic(|this| Self { runner, state, this: this.clone(), launcher })
     }
 
     /// Whether [`Self::record`] needs the kernel's Rust function. A wrapper may send any call to a backend that does.
@@ -105,6 +121,10 @@ impl Recorder {
     /// Runs what is recorded, and gives the first failure that nothing has reported yet.
     pub fn finish(&self) -> Result<()> {
         self.runner.counters().epoch.check()?;
+        // All that comes before a wrapper's current launch has been dispatched.
+        if self.launcher.load(Relaxed) == this_thread() {
+            return Ok(());
+        }
         let mut state = self.state.lock();
         self.run_locked(&mut state);
         let first = state.failures.drain(..).find(|poison| !poison.is_delivered());
@@ -124,13 +144,25 @@ impl Recorder {
     fn run_locked(&self, State { batch, failures }: &mut State) {
         if !batch.dispatches.is_empty() {
             failures.retain(|poison| !poison.is_delivered());
-            launch::all(batch.take(), &*self.runner, failures);
+            self.launcher.store(this_thread(), Relaxed);
+            let launched = launch::all(batch.take(), &*self.runner, failures);
+            self.launcher.store(0, Relaxed);
+            // A batch also runs while its computation unwinds, and a second panic would then abort.
+            if let Err(payload) = launched
+                && !thread::panicking()
+            {
+                panic::resume_unwind(payload);
+            }
         }
     }
 }
 
 impl Recording for Recorder {
     fn run(&self) {
+        assert!(
+            self.launcher.load(Relaxed) != this_thread(),
+            "a backend cannot use a buffer of the computation that it is running, other than through its call"
+        );
         self.run_locked(&mut self.state.lock());
     }
 }
