@@ -4,6 +4,7 @@
 mod architecture;
 mod group_memory;
 pub mod intrinsics;
+mod signs;
 pub mod tensor;
 pub mod toolkit;
 mod warpgroups;

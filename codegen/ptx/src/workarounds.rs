@@ -2,11 +2,12 @@
 //!
 //! LLVM forms these instructions from many expressions, so only its output can be rewritten.
 
-/// This file's text, for the key of code that is kept: it can change while the version stays the same.
-pub const SOURCE: &str = include_str!("workarounds.rs");
+/// The rewrites' source, for the key of code that is kept: it can change while the version stays the same.
+pub const SOURCE: &str = concat!(include_str!("workarounds.rs"), include_str!("signs.rs"));
 
 /// LLVM's `ptx` without the instructions that the assembler gets wrong.
 pub fn apply(ptx: &str) -> String {
+    let ptx = crate::signs::exact(ptx);
     ptx.lines().map(|line| rewrite(line).unwrap_or_else(|| line.into()) + "\n").collect()
 }
 

@@ -123,17 +123,11 @@ pub trait __Float: Float {
         }
     }
 
-    /// An integer that rises with the number, from a negative NaN to a positive one.
-    fn __rank(self) -> Self::__Unsigned {
-        if self.is_sign_negative() {
-            !self.to_bits()
-        } else {
-            self.to_bits() | (-Self::ZERO).to_bits()
-        }
-    }
-
     fn total_cmp(&self, other: &Self) -> Ordering {
-        Ord::cmp(&(*self).__rank(), &(*other).__rank())
+        let (own, other) = ((*self).to_bits(), (*other).to_bits());
+        // The bits of a negative number are above all others, and rise as it falls.
+        let is_either_negative = own | other >= (-Self::ZERO).to_bits();
+        if is_either_negative { Ord::cmp(&other, &own) } else { Ord::cmp(&own, &other) }
     }
 
     fn next_up(self) -> Self {

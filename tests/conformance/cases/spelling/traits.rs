@@ -155,7 +155,7 @@ macro_rules! compared_in_the_order_of_the_host {
                 everywhere(|a| {
                     let mut out = a.zeros(1)?;
                     let result = a.dispatch_kernel(NDRange::new(1), run::with(of_enum, &mut out));
-                    assert_eq!(result.and_then(|()| out.get(0)).is_err(), trips);
+                    assert_eq!(result.and_then(|()| a.synchronize()).is_err(), trips);
                     Ok(())
                 });
             }

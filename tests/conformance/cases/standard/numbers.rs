@@ -80,6 +80,20 @@ macro_rules! floats {
 }
 floats!(singles: f32, doubles: f64);
 
+macro_rules! signs {
+    ($($name:ident: $ty:ident),*) => {$(as_on_host! {
+        fn $name(a, b: $ty = [1.0, -0.0, $ty::NAN, -$ty::NAN, $ty::from_bits(!6), $ty::from_bits($ty::INFINITY.to_bits() + 5)]) {
+            let (bits, sign) = (a.to_bits(), (-0.0 as $ty).to_bits());
+            =>
+            ((-a).to_bits(), a.abs().to_bits(), (-a.abs()).to_bits()),
+            (a.copysign(b).to_bits(), (-b).is_sign_negative(), b.abs().is_sign_positive()),
+            (bits ^ sign, bits | sign, bits & !sign),
+            if b.is_sign_negative() { !b.to_bits() } else { b.to_bits() | sign },
+        }
+    })*};
+}
+signs!(a_single_nan_keeps_its_bits_but_the_sign: f32, a_double_nan_keeps_its_bits_but_the_sign: f64);
+
 #[device]
 fn ascii_classes(byte: u8, letter: char) -> [[bool; 2]; 12] {
     [
