@@ -219,7 +219,8 @@ impl<F: Fn(&Lent<'_>)> Native for Function<F> {
         print: &mut dyn FnMut(Stream, String),
     ) {
         let context = context(item.global_id, item.global_size, item.group_size);
-        capture(print, || self.0(&Lent { context, arguments }));
+        let lent = Lent { context, arguments };
+        capture(print, &|| self.0(&lent));
     }
 }
 

@@ -55,14 +55,14 @@ pub mod __private {
         print::host_print::{capture, host_print, printing},
         reflect::{ReflectError, reflect, reflect_compute},
         source::{
-            Callee, Describe, Intrinsic, KernelSource, Seen, Shape, Source,
+            Callee, Describe, Intrinsic, KernelSource, Shape, Source,
             function::{__KnownType, __UnknownType, Parameter, reflect_function},
             hiding::Hidden,
             overload::{Found, Overload, Probe, operators},
             slices::on_slice,
             variant::Enumeration,
             witness::{
-                Never, Sibling, Witness, diverge, never, result_of, same_type,
+                Never, Sibling, Witness, diverge, formatter, never, result_of, same_type,
                 standard_trait_or_path_from_crate,
             },
         },

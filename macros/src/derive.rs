@@ -6,7 +6,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, spanned::Spanned, *};
 
 use crate::{
-    derived,
+    answers, derived,
     describe::quiet,
     source_file::SourceFile,
     unmarked::{self, Method},
@@ -32,7 +32,8 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         param.bounds.push(parse_quote!(::trilby::DeviceType));
     }
     let (generics, arguments, bounds) = generics.split_for_impl();
-    let (name, quiet, probes) = (&item.ident, quiet(), probes());
+    let (name, quiet, finders) =
+        (&item.ident, quiet(), answers::values(&TokenStream::new(), &probes()));
     let (file, first) = (SourceFile::read(), derived::compared_first(&item.data));
     let (derived, unbounded) = (derived::beside_device_type(item, &file)?, unbounded_impls(item));
     let unmarked = unmarked::methods(name).into_iter().map(|Method { name, takes: (is_reference, is_unique) }| {
@@ -46,7 +47,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             fn ty() -> ::trilby::__private::Ty {
                 use ::trilby::__private::{__NotDropped, methods::*};
                 const { assert!(!::trilby::__private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
-                #ty.comparing_first(&[#(#first),*]).of_user::<Self>(|| [#(#probes),*].into_iter().flatten().chain([#(#derived),*]).collect(), const { &[#(#unmarked),*] })
+                #ty.comparing_first(&[#(#first),*]).of_user::<Self>(|| ::trilby::__private::Found::all(#finders, ::std::vec![#(#derived),*]), const { &[#(#unmarked),*] })
             }
 
             fn to_constant(&self) -> ::trilby::__private::Constant {

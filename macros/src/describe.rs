@@ -5,6 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{visit_mut::VisitMut, *};
 
 use crate::{
+    answers,
     body::{self, Translator},
     bounds::Parent,
     names, opaque,
@@ -221,10 +222,9 @@ impl Shape {
 
     /// The block of a method's sibling.
     pub fn sibling_body(&self, body: &Block, origin: &Origin<'_>) -> Result<TokenStream> {
-        let (describe, private) =
-            (self.describe(body, origin, false)?, quote!(::trilby::__private));
+        let (source, private) = (self.describe(body, origin, false)?, quote!(::trilby::__private));
         let Some(owner) = &origin.owner else {
-            return Ok(quote!({ #private::Sibling::new(#describe) }));
+            return Ok(quote!({ #private::Sibling::new(|| #source) }));
         };
         let Self { signature: Signature { ident, unsafety, generics, .. }, types, .. } = self;
         let mut named = arguments(generics);
@@ -235,19 +235,12 @@ impl Shape {
             (quote!(#owner::#ident::<#(#named),*>), quote!((#(#private::never::<#types>()),*)));
         // The type that the sibling hides is the original's.
         let opaque = self.is_opaque().then(|| quote!(.beside(#unsafety { #item #arguments })));
-        Ok(quote!({
-            #private::Sibling::new(|| {
-                let #original = #private::Witness::new();
-                let _ = || #unsafety {
-                    #private::diverge();
-                    #original.see(#item) #arguments;
-                };
-                (#describe)().of(#original) #hidden
-            }) #opaque
-        }))
+        let item =
+            answers::identity(&original, &quote!(#unsafety { #original.see(#item) #arguments; }));
+        Ok(quote!({ #private::Sibling::new(|| #source.of(#item) #hidden) #opaque }))
     }
 
-    /// A closure that gives the function's `Source`.
+    /// An expression for the function's `Source`.
     pub fn describe(
         &self,
         body: &Block,
@@ -271,17 +264,22 @@ impl Shape {
         };
         let (body_copy, bounds) =
             (quote!({ __t::diverge(); #(#copies)* #copy }), translator.confirm_bounds());
-        let (body_copy, shapes) = if self.is_opaque() {
-            let result = Ident::new("__result", Span::mixed_site());
-            let constrained = opaque::constrained(self, origin, &result, &body_copy)?;
-            (constrained, self.shapes_with(&quote!(#result.as_shape())))
-        } else {
-            (quote!(let _ = || -> #returns #body_copy;), self.shapes())
+        let shape = |ty: &Type| match ty {
+            Type::Never(_) => quote!(__t::Witness::<()>::new().shape()),
+            _ => quote!(__t::Witness::<#ty>::new().shape()),
         };
-        Ok(quote!(|| {
+        let (body_copy, result) = if self.is_opaque() {
+            let result = Ident::new("__result", Span::mixed_site());
+            (opaque::constrained(self, origin, &result, &body_copy)?, quote!(#result.shape()))
+        } else {
+            (quote!(let _ = || -> #returns #body_copy;), shape(returns))
+        };
+        let all = seen.iter().cloned().chain(types.iter().map(shape)).chain([result]);
+        let statements = quote!(#bounds #(let #witnesses = __t::Witness::new();)* #body_copy);
+        let answers = answers::values(&statements, &Vec::from_iter(all));
+        Ok(quote!(({
             use ::trilby::__private::{self as __t, methods::*, syntax as __s};
             #scope
-            #bounds
             static __SYNTAX: __s::Function = __s::Function {
                 name: #name,
                 file: #file,
@@ -292,10 +290,8 @@ impl Shape {
                 params: &[#(#data),*],
                 body: #body,
             };
-            #(let #witnesses = __t::Witness::new();)*
-            #body_copy
-            __t::Source::new(#shapes, &__SYNTAX, ::std::vec![#(#seen),*])
-        }))
+            __t::Source::new(&__SYNTAX, #answers)
+        })))
     }
 
     /// An expression for the `Shapes` of the parameters and the result.
@@ -304,12 +300,8 @@ impl Shape {
             Type::Never(_) => quote!(()),
             other => other.to_token_stream(),
         };
-        self.shapes_with(&quote!(::trilby::__private::Shape::of::<#returns>()))
-    }
-
-    fn shapes_with(&self, result: &TokenStream) -> TokenStream {
-        let types = &self.types;
-        quote!((::std::vec![#(::trilby::__private::Shape::of::<#types>()),*], #result))
+        let (types, shape) = (&self.types, quote!(::trilby::__private::Shape));
+        quote!((::std::vec![#(#shape::of::<#types>()),*], #shape::of::<#returns>()))
     }
 }
 

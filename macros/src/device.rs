@@ -1,10 +1,11 @@
 //! `#[device]`, on a function, an `impl` or a trait.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::*;
 
 use crate::{
+    answers,
     describe::{Origin, Shape, arguments, conditions, quiet},
     names,
     numbers::Class,
@@ -57,8 +58,8 @@ pub fn free_function(function: &ItemFn, kind: &str) -> Result<TokenStream> {
         ));
     }
     let shape = Shape::new(&function.sig)?;
-    let describe = shape.describe(&function.block, &Origin::new(kind), false)?;
-    let holder = holder(&function.sig, &shape, visibility, &quote!(#name), &quote!((#describe)()));
+    let source = shape.describe(&function.block, &Origin::new(kind), false)?;
+    let holder = holder(&function.sig, &shape, visibility, &quote!(#name), &source);
     if shape.is_opaque() {
         return Ok(holder);
     }
@@ -111,6 +112,11 @@ pub fn holder(
     };
     sibling.inputs.insert(0, parse_quote!(_: __Generics<#(#named),*>));
     sibling.inputs.insert(1, parse_quote!(_: #item_type));
+    let witness = Ident::new("__original", Span::mixed_site());
+    let item = answers::identity(
+        &witness,
+        &quote!(let item = #witness.see(#original::<#(#named),*>); #pinned),
+    );
     quote! {
         #[doc(hidden)]
         #quiet
@@ -126,15 +132,7 @@ pub fn holder(
                 }
 
                 #visibility #sibling {
-                    let describe = || {
-                        let original = #private::Witness::new();
-                        let _ = || {
-                            let item = original.see(#original::<#(#named),*>);
-                            #pinned
-                        };
-                        #source.of(original)
-                    };
-                    #private::Sibling::new(describe)
+                    #private::Sibling::new(|| #source.of(#item))
                 }
             }
         };

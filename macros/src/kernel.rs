@@ -29,7 +29,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
         shape.types.iter().zip(sized_at_dispatch).map(|(ty, is_shared)| Passing::of(ty, is_shared));
     let passings = passings.collect::<Result<Vec<_>>>()?;
     let (reflected, body) = as_reflected(&shape, block, &passings);
-    let describe = reflected.describe(&body, &Origin::new("Kernel"), fast_math)?;
+    let source = reflected.describe(&body, &Origin::new("Kernel"), fast_math)?;
 
     let private = quote!(::trilby::__private);
     let [call, lent] = ["call", "lent"].map(|name| Ident::new(name, Span::mixed_site()));
@@ -102,7 +102,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
 
             fn source #generics() -> #private::KernelSource #bounds {
                 let types = || ::std::vec![#(<#types as ::trilby::DeviceType>::ty()),*];
-                #private::KernelSource::new(#private::Callee::of(#describe), types)
+                #private::KernelSource::new(const { #private::Callee::of(|| #source) }, types)
             }
         }
     })

@@ -4,6 +4,7 @@
 //! and a copy of its body that never runs, through which rustc's types and callees are witnessed.
 //! The macros guess no type and build no IR; `trilby-lang` does that, from the description.
 
+mod answers;
 mod body;
 mod bounds;
 mod compute;

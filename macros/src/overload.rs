@@ -155,7 +155,7 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
         _ if is_iterator || is_one_of(ident, &["Neg", "Not", "Clone", "Default"]) => quote!(()),
         _ => quote!(Self),
     };
-    let describe = shape.describe(&method.block, &origin, false)?;
+    let source = shape.describe(&method.block, &origin, false)?;
     let callable = if is_users { methods_of(ident) } else { Vec::new() };
     let hidden = match callable.is_empty() {
         true => quote!(::std::vec::Vec::new()),
@@ -170,7 +170,7 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
         impl #generics #private::Overload<#private::operators::#ident, #right> for #ty #bounds {
             fn callee() -> #private::Callee {
                 #confirmation
-                #private::Callee::of(#describe)
+                const { #private::Callee::of(|| #source) }
             }
 
             #[inline]

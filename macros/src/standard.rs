@@ -243,10 +243,7 @@ fn source(
             let shapes = shape.shapes();
             quote!(::trilby::__private::Source::intrinsic(#shapes, #emit))
         }
-        (None, Some(body)) => {
-            let describe = shape.describe(body, &Origin::new("Builtin"), false)?;
-            quote!((#describe)())
-        }
+        (None, Some(body)) => shape.describe(body, &Origin::new("Builtin"), false)?,
         (None, None) => return Ok(None),
     };
     source.extend(argument("on_host")?.map(|emit| quote!(.on_host(#emit))));

@@ -68,8 +68,8 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
         let (source_name, mut way) = (names::slice_source(&sig.ident), quote!(()));
         let is_general = |body: &&Block| suits_slices(&shape) && !passes_self_to_a_path(body);
         let general = default.as_ref().filter(is_general);
-        let describe = general.map(|body| shape.describe(body, &Origin::new(kind), false));
-        let source = slice_source(&source_name, describe.transpose()?.map(|it| quote!((#it)())));
+        let source = general.map(|body| shape.describe(body, &Origin::new(kind), false));
+        let source = slice_source(&source_name, source.transpose()?);
         added.push(quote!(#attributes #source));
         if is_gated && suits_slices(&shape) {
             let method = lens_method(&shape, &path, &source_name);
@@ -204,9 +204,7 @@ pub fn additions(block: &ItemImpl, path: &Path, kind: &str) -> Result<Vec<TokenS
             let nothing = shape.types.iter().map(|_| quote!(#private::never()));
             let source = match (suits_slices(&shape), is_unsized) {
                 (false, _) => None,
-                (true, true) => {
-                    Some(shape.describe(body, &origin, false).map(|it| quote!((#it)()))?)
-                }
+                (true, true) => Some(shape.describe(body, &origin, false)?),
                 (true, false) => Some(quote! {
                     #private::Source::called_by(|| #unsafety { <Self as #path>::#name(#(#nothing),*) })
                 }),

@@ -166,7 +166,7 @@ impl Emitter<'_> {
     fn source_of(&self, call: &Seen) -> Flow<(Callee, Source)> {
         let (callee, item) = match *call {
             Seen::Callee(callee) | Seen::Method { callee, .. } => (callee, None),
-            Seen::Function(callee, item, name) => (callee, Some((item, name))),
+            Seen::Function(callee, item, name) => (callee, Some((item.get(), name()))),
             Seen::Overloaded(ref call, own, hidden) => {
                 let (callee, source) = self.source_of(call)?;
                 let overload = || (own, (own.describe)().hidden_by(hidden()));
@@ -248,11 +248,11 @@ impl Emitter<'_> {
             let operand = self.expr_for(argument, *shape)?;
             operands.push(self.coerce(operand, *shape)?);
         }
-        self.enter(callee.id, &source, operands)
+        self.enter(callee.id(), &source, operands)
     }
 
     pub fn call(&mut self, callee: Callee, operands: Vec<Operand>) -> Flow<Operand> {
-        self.enter(callee.id, &(callee.describe)(), operands)
+        self.enter(callee.id(), &(callee.describe)(), operands)
     }
 
     /// Calls `source`, which `id` tells from every other.

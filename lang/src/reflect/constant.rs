@@ -41,11 +41,11 @@ impl Emitter<'_> {
         if let Seen::Constructor(ty, function) = self.seen(slot) {
             return self.constructor(ty, function).map(Place::from);
         }
-        let Seen::Constant(ty, evaluate) = self.seen(slot) else {
+        let Seen::Constant(ty, value) = self.seen(slot) else {
             unreachable!("the macro witnesses a constant")
         };
         self.check_constant_size(ty)?;
-        self.constant(ty, &evaluate())
+        self.constant(ty, &value.get())
     }
 
     fn check_constant_size(&self, ty: &Ty) -> Flow<()> {

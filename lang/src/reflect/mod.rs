@@ -78,7 +78,7 @@ pub(crate) fn reflect_entry(
     let params = params.map_err(|message| ReflectError { location: location.clone(), message })?;
     let (functions, instances, active) = Default::default();
     let mut program = Program { entry: code.syntax.kind, functions, instances, active };
-    program.function(callee.id, code, source.returns, params)?;
+    program.function(callee.id(), code, source.returns, params)?;
     let module = Module { stage: Stage::OpTree, functions: program.functions };
     Staged::verify(module).map_err(|error| ReflectError { location, message: error.to_string() })
 }

@@ -96,7 +96,7 @@ impl Emitter<'_> {
             Pattern::Positional(path, _) | Pattern::Named(path, _) => self.variant_name(path),
             Pattern::Path(slot) => match self.seen(slot) {
                 Seen::Variant(name) => *name,
-                Seen::Constant(ty, evaluate) => match (ty.kind(), evaluate()) {
+                Seen::Constant(ty, value) => match (ty.kind(), value.get()) {
                     (Some(Kind::Enum(all)), Constant::Variant(position, parts))
                         if parts.is_empty() =>
                     {
@@ -157,7 +157,7 @@ impl Emitter<'_> {
             &(Pattern::Equal(Bound::Constant(slot)) | Pattern::Path(slot)) => {
                 let place = self.peel(place.clone())?;
                 match (self.seen(slot), place.ty.kind()) {
-                    (Seen::Constant(_, evaluate), _) => self.is_constant(&place, &evaluate()),
+                    (Seen::Constant(_, value), _) => self.is_constant(&place, &value.get()),
                     (&Seen::Variant(Some(name)), Some(Kind::Enum(all)))
                         if let Some(tag) =
                             all.variants.iter().position(|it| it.0 == name && it.1.is_empty()) =>

@@ -7,23 +7,24 @@ use std::marker::PhantomData;
 
 use super::{
     Callee, Seen,
+    answer::{self, Answer},
     witness::{Witness, never},
 };
 use crate::{DeviceType, standard::methods::__From};
 
 pub trait __TypeIfKnown {
-    fn __type_if_known(&self) -> Seen;
+    fn __type_if_known(&self) -> impl Answer;
 }
 
 impl<T: DeviceType> __TypeIfKnown for &Witness<T> {
-    fn __type_if_known(&self) -> Seen {
+    fn __type_if_known(&self) -> impl Answer {
         self.ty()
     }
 }
 
 impl<T> __TypeIfKnown for Witness<T> {
-    fn __type_if_known(&self) -> Seen {
-        Seen::Opaque
+    fn __type_if_known(&self) -> impl Answer {
+        answer::Opaque
     }
 }
 
@@ -62,20 +63,24 @@ pub enum Conversion {
 }
 
 pub trait __Conversion<Which> {
-    fn __conversion(&self) -> Seen;
+    fn __conversion(&self) -> impl Answer;
 }
 
 impl<E, F: __From<E, Which>, Which> __Conversion<Which> for &Escape<E, F> {
-    fn __conversion(&self) -> Seen {
-        Seen::Conversion(Conversion::By(Callee::called_by(|| {
-            F::from_needs_device_attribute(never())
-        })))
+    fn __conversion(&self) -> impl Answer {
+        answer::computed(|| {
+            Seen::Conversion(Conversion::By(Callee::called_by(|| {
+                F::from_needs_device_attribute(never())
+            })))
+        })
     }
 }
 
 impl<E, F> __Conversion<()> for Escape<E, F> {
-    fn __conversion(&self) -> Seen {
-        let is_same = typeid::of::<E>() == typeid::of::<F>();
-        Seen::Conversion(if is_same { Conversion::Needless } else { Conversion::Unmarked })
+    fn __conversion(&self) -> impl Answer {
+        answer::computed(|| {
+            let is_same = typeid::of::<E>() == typeid::of::<F>();
+            Seen::Conversion(if is_same { Conversion::Needless } else { Conversion::Unmarked })
+        })
     }
 }

@@ -5,7 +5,11 @@
 
 use std::marker::PhantomData;
 
-use super::{Seen, witness::Witness};
+use super::{
+    Seen,
+    answer::{self, Answer},
+    witness::Witness,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Invocation {
@@ -27,7 +31,7 @@ impl<F: ?Sized> Witness<F> {
 
 /// A probe, as in [`super::lookup`].
 pub trait __Invocation<Signature> {
-    fn __invocation(&self) -> Seen;
+    fn __invocation(&self) -> impl Answer;
 }
 
 macro_rules! invocations {
@@ -40,8 +44,8 @@ macro_rules! invocations {
         impl<F: $bound($($argument),*) -> R + ?Sized, $($argument,)* R> __Invocation<($($argument,)* R,)>
             for $depth Invoked<F, { <[&str]>::len(&[$(stringify!($argument)),*]) }>
         {
-            fn __invocation(&self) -> Seen {
-                Seen::Invocation(Invocation::$answer)
+            fn __invocation(&self) -> impl Answer {
+                answer::computed(|| Seen::Invocation(Invocation::$answer))
             }
         }
     };
@@ -51,7 +55,7 @@ macro_rules! invocations {
 invocations!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 A11 A12 A13 A14 A15);
 
 impl<F: ?Sized, const ARITY: usize> __Invocation<()> for Invoked<F, ARITY> {
-    fn __invocation(&self) -> Seen {
-        Seen::Invocation(Invocation::ByReferent)
+    fn __invocation(&self) -> impl Answer {
+        answer::computed(|| Seen::Invocation(Invocation::ByReferent))
     }
 }

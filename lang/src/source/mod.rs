@@ -2,6 +2,8 @@
 
 #![allow(missing_docs)]
 
+pub mod answer;
+mod callee;
 pub mod fallible;
 pub mod function;
 pub mod hiding;
@@ -20,25 +22,22 @@ use std::{
     rc::Rc,
 };
 
+pub use callee::{Callee, Describe, Identity};
 use trilby_ir::Query;
 
 use crate::{
     reflect::{Emitter, Flow, Operand},
     source::{
+        answer::LazySeen,
         fallible::Conversion,
         hiding::Hidden,
         invocation::Invocation,
         overload::Derived,
         subscript::Indexing,
-        witness::{Sibling, Witness, conjure},
+        witness::{Sibling, Stateless},
     },
-    types::{device_type::Constant, ty::Ty, words::Words},
+    types::{constant::Evaluator, ty::Ty, words::Words},
 };
-
-/// A closure that captures nothing and gives a function's source.
-pub trait Describe: Fn() -> Source + Copy {}
-
-impl<F: Fn() -> Source + Copy> Describe for F {}
 
 pub struct Source {
     pub(crate) params: Vec<Shape>,
@@ -80,12 +79,16 @@ pub(crate) enum Inline {
 }
 
 impl Source {
-    pub fn new(
-        shapes: (Vec<Shape>, Shape),
-        syntax: &'static syntax::Function,
-        seen: Vec<Seen>,
-    ) -> Self {
-        Self::with_body(shapes, Body::Syntax(Code { syntax, seen: seen.into() }))
+    /// The last of the `answers` are the shapes of the parameters and of the result.
+    pub fn new(syntax: &'static syntax::Function, answers: &[&[LazySeen]]) -> Self {
+        let mut seen = Vec::from_iter(answers.iter().copied().flatten().map(|it| it.force()));
+        let shapes = seen.drain(seen.len() - syntax.params.len() - 1..).map(|seen| match seen {
+            Seen::Shape(shape) => shape,
+            _ => unreachable!("the macro witnesses a shape here"),
+        });
+        let mut params = Vec::from_iter(shapes);
+        let returns = params.pop().expect("the result has a shape");
+        Self::with_body((params, returns), Body::Syntax(Code { syntax, seen: seen.into() }))
     }
 
     pub fn intrinsic(shapes: (Vec<Shape>, Shape), intrinsic: Intrinsic) -> Self {
@@ -94,7 +97,7 @@ impl Source {
 
     /// That of the sibling which `call` calls. It is not run.
     pub fn called_by<D: Describe, R, S>(_call: impl FnOnce() -> Sibling<D, R, S>) -> Self {
-        conjure::<D>()()
+        D::ONLY()
     }
 
     fn with_body((params, returns): (Vec<Shape>, Shape), body: Body) -> Self {
@@ -126,36 +129,8 @@ impl Source {
     }
 
     #[must_use]
-    pub fn of<F>(self, _item: Witness<F>) -> Self {
-        Self { item: Some(typeid::of::<F>()), ..self }
-    }
-}
-
-/// A function with its generic arguments, not yet described.
-#[derive(Clone, Copy)]
-pub struct Callee {
-    pub(crate) id: TypeId,
-    pub(crate) describe: fn() -> Source,
-}
-
-impl PartialEq for Callee {
-    fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
-    }
-}
-
-impl Callee {
-    pub fn of<D: Describe>(_: D) -> Self {
-        Self::new::<D>()
-    }
-
-    pub(crate) fn new<D: Describe>() -> Self {
-        Self { id: typeid::of::<D>(), describe: || conjure::<D>()() }
-    }
-
-    /// The callee of the one call of a sibling that `call` makes. It is not run.
-    pub(crate) fn called_by<D: Describe, R, S>(_call: impl FnOnce() -> Sibling<D, R, S>) -> Self {
-        Self::new::<D>()
+    pub fn of(self, item: Identity) -> Self {
+        Self { item: Some(item.get()), ..self }
     }
 }
 
@@ -181,7 +156,7 @@ impl KernelSource {
 
     /// What tells it from every other one.
     pub fn id(&self) -> TypeId {
-        self.callee.id
+        self.callee.id()
     }
 }
 
@@ -193,7 +168,7 @@ pub enum Seen {
     Length(u64),
     /// What makes the text of a message.
     Formatter(fn(&mut Words<'_>) -> String),
-    Constant(Ty, fn() -> Constant),
+    Constant(Ty, Evaluator),
     /// A function or method, or the `#[device] impl` of an operator.
     Callee(Callee),
     /// A method that the user calls with a dot.
@@ -218,7 +193,7 @@ pub enum Seen {
     /// The function that makes a tuple struct or a variant: its result's type, and its own name.
     Constructor(Ty, &'static str),
     /// A function that a path names: the sibling that was found, and the type and name of the item that was called.
-    Function(Callee, TypeId, &'static str),
+    Function(Callee, Identity, fn() -> &'static str),
     /// An operator on numbers.
     Primitive,
     /// An operator on references, on type parameters, or on types with no `#[device] impl` of it. Also a type
@@ -243,12 +218,16 @@ impl Shape {
     /// This reads the type's name, which is the one thing that stable Rust tells of a type without
     /// bounds. So closures, iterators and plain type parameters can be passed as they are.
     pub fn of<T>() -> Self {
-        let (mut core, mut depth) = (type_name::<T>(), 0);
+        Self::named(type_name::<T>(), size_of::<T>())
+    }
+
+    fn named(name: &'static str, size: usize) -> Self {
+        let (mut core, mut depth) = (name, 0);
         let unique = core.starts_with("&mut ");
         while let Some(rest) = core.strip_prefix('&') {
             (core, depth) = (rest.strip_prefix("mut ").unwrap_or(rest), depth + 1);
         }
-        Self { depth, unique, wide: depth == 1 && size_of::<T>() > size_of::<usize>(), core }
+        Self { depth, unique, wide: depth == 1 && size > size_of::<usize>(), core }
     }
 }
 

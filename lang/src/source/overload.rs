@@ -8,7 +8,12 @@ use std::{any::type_name, marker::PhantomData};
 use crate::{
     DeviceType,
     reflect::Question,
-    source::{Callee, Seen, Shape, Source, hiding::Hidden, inference::LateOverload},
+    source::{
+        Callee, Seen, Shape, Source,
+        answer::{self, Answer},
+        hiding::Hidden,
+        inference::LateOverload,
+    },
     standard::emit,
     types::{device_type::Constant, ty::Ty},
 };
@@ -190,25 +195,46 @@ impl Found {
 
 /// `Late` is that of [`LateOverload`].
 pub trait __Overloaded<Late> {
-    fn __overload(self, _: Late) -> Seen;
+    fn __overload(self, _: Late) -> impl Answer;
 }
 
 impl<O, L: LateOverload<O, R, Late> + ?Sized, R: ?Sized, Late> __Overloaded<Late>
     for &&Probe<O, L, R>
 {
-    fn __overload(self, _: Late) -> Seen {
-        Seen::Callee(L::callee())
+    fn __overload(self, _: Late) -> impl Answer {
+        answer::computed(|| Seen::Callee(L::callee()))
+    }
+}
+
+/// What gives an overload that a type may carry.
+pub type Finder = Option<fn() -> Found>;
+
+impl Found {
+    /// The `derived` ones, after those that the `finders` give.
+    pub fn all(finders: &[&[Finder]], derived: Vec<Self>) -> Vec<Self> {
+        finders.iter().copied().flatten().flatten().map(|find| find()).chain(derived).collect()
     }
 }
 
 pub trait __Found {
-    fn __find(self) -> Option<Found>;
+    fn __find(self) -> impl Answer<Finder>;
 }
 
 impl<O: Operator, L: Overload<O, R>, R: DeviceType> __Found for &&Probe<O, L, R> {
-    fn __find(self) -> Option<Found> {
-        Some(Found::of::<L, O, R>())
+    fn __find(self) -> impl Answer<Finder> {
+        Probe::<O, L, R>::NEW
     }
+}
+
+impl<O: Operator, L: Overload<O, R>, R: DeviceType> Answer<Finder> for Probe<O, L, R> {
+    const VALUE: Finder = Some(Found::of::<L, O, R>);
+}
+
+/// An overload that a type does not carry.
+pub struct NotFound;
+
+impl Answer<Finder> for NotFound {
+    const VALUE: Finder = None;
 }
 
 /// A trait whose required method takes `S` as `self` and gives `R`, for a type that has a marked `impl` of it.
@@ -235,17 +261,17 @@ serves! {
 /// A probe, as in [`super::lookup`]. A type does not carry an `impl` that has more bounds than it has itself,
 /// so a call that is spelled as the trait's method asks again.
 pub trait __Served<O, Late> {
-    fn __or_overload(&self, call: Seen, _: Late) -> Seen;
+    fn __or_overload<Call: Answer>(&self, call: Call, _: Late) -> impl Answer;
 }
 
 impl<O: Serves<S, R, Late>, S, R, Late> __Served<O, Late> for &Probe<O, S, R> {
-    fn __or_overload(&self, call: Seen, _: Late) -> Seen {
-        O::overloaded(call)
+    fn __or_overload<Call: Answer>(&self, _: Call, _: Late) -> impl Answer {
+        answer::computed(|| O::overloaded(Call::VALUE.force()))
     }
 }
 
 impl<O, S, R> __Served<O, i32> for Probe<O, S, R> {
-    fn __or_overload(&self, call: Seen, _: i32) -> Seen {
+    fn __or_overload<Call: Answer>(&self, call: Call, _: i32) -> impl Answer {
         call
     }
 }
@@ -262,20 +288,20 @@ macro_rules! concrete {
 concrete!(bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 pub trait __Primitive: Sized {
-    fn __overload(self, _: i32) -> Seen {
-        Seen::Primitive
+    fn __overload(self, _: i32) -> answer::Primitive {
+        answer::Primitive
     }
 }
 
 impl<O, L: Concrete, R: Concrete> __Primitive for &&&Probe<O, L, R> {}
 
 pub trait __Opaque: Sized {
-    fn __overload(self, _: i32) -> Seen {
-        Seen::Opaque
+    fn __overload(self, _: i32) -> answer::Opaque {
+        answer::Opaque
     }
 
-    fn __find(self) -> Option<Found> {
-        None
+    fn __find(self) -> NotFound {
+        NotFound
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::{any::type_name, mem, ptr};
 
-use super::{Shape, Source, witness::conjure};
+use super::{Shape, Source, witness::Stateless};
 use crate::standard::emit;
 
 /// The method `name` of `T`, which `F` describes if it can.
@@ -22,7 +22,7 @@ pub fn on_slice<T: ?Sized, F: Fn(&T) -> Option<Source> + Copy>(
     if size_of::<&T>() == size_of::<*const ()>() {
         let describe: fn(*const ()) -> Option<Source> = |value| {
             // SAFETY: a reference to a `T` is an address, and below, the receiver's type gives that of one.
-            conjure::<F>()(unsafe { mem::transmute_copy::<*const (), &T>(&value) })
+            F::ONLY(unsafe { mem::transmute_copy::<*const (), &T>(&value) })
         };
         let id = typeid::of::<F>();
         return Source::intrinsic(
@@ -39,7 +39,7 @@ pub fn on_slice<T: ?Sized, F: Fn(&T) -> Option<Source> + Copy>(
     let source = (ty == "str" || ty.starts_with('[')).then(|| {
         // SAFETY: `T` is a slice or `str`, so a reference to it is an address and a length, as `empty` is.
         // With a length of 0, any aligned address is valid.
-        conjure::<F>()(unsafe { mem::transmute_copy::<*const [u8], &T>(&empty) })
+        F::ONLY(unsafe { mem::transmute_copy::<*const [u8], &T>(&empty) })
     });
     source
         .flatten()

@@ -3,10 +3,14 @@
 
 #![allow(missing_docs)]
 
-use std::{marker::PhantomData, ops::Index};
+use std::{any::TypeId, marker::PhantomData, ops::Index};
 
 use super::{
-    Callee, Seen, Shape, inference::LateOverload, lookup::Pointer, overload::operators,
+    Callee, Seen, Shape,
+    answer::{self, Answer},
+    inference::LateOverload,
+    lookup::Pointer,
+    overload::operators,
     witness::Witness,
 };
 
@@ -30,25 +34,24 @@ impl<B: ?Sized> Witness<B> {
     }
 }
 
-/// The type `X` whose `Index<I>` is taken, if it is known.
-pub struct Indexed<X: ?Sized, I> {
-    is_known: bool,
-    types: PhantomData<(*const X, I)>,
-}
+/// The type `X` whose `Index<I>` is taken. It is [`Unknown`] if rustc cannot tell.
+pub struct Indexed<X: ?Sized, I>(PhantomData<(*const X, I)>);
+
+pub enum Unknown {}
 
 impl<X: ?Sized, I> Indexed<X, I> {
-    fn seen(&self, on_reference: [Option<Callee>; 2]) -> Seen {
+    fn seen(on_reference: [Option<Callee>; 2]) -> Seen {
         let (references, by) = (Shape::of::<&X>().depth - 1, std::any::type_name::<I>());
-        Seen::Indexing(self.is_known.then_some(Indexing { references, by, on_reference }))
+        let is_known = typeid::of::<X>() != TypeId::of::<Unknown>();
+        Seen::Indexing(is_known.then_some(Indexing { references, by, on_reference }))
     }
 }
 
 pub trait __Indexed<I> {
     type Is: ?Sized;
-    const IS_KNOWN: bool = true;
 
     fn __indexed(&self) -> Indexed<Self::Is, I> {
-        Indexed { is_known: Self::IS_KNOWN, types: PhantomData }
+        Indexed(PhantomData)
     }
 }
 
@@ -72,13 +75,12 @@ indexed! {
 
 /// The `impl` is behind more references, or behind a `Deref`.
 impl<B: ?Sized, I> __Indexed<I> for Subscript<B, I> {
-    type Is = ();
-    const IS_KNOWN: bool = false;
+    type Is = Unknown;
 }
 
 /// `Late` is that of [`LateOverload`].
 pub trait __OnReference<Late> {
-    fn __on_reference(&self, _: Late) -> Seen;
+    fn __on_reference(&self, _: Late) -> impl Answer;
 }
 
 impl<X, I, Late> __OnReference<Late> for &&Indexed<X, I>
@@ -87,24 +89,26 @@ where
         + LateOverload<operators::Index, I, Late>
         + LateOverload<operators::IndexMut, I, Late>,
 {
-    fn __on_reference(&self, _: Late) -> Seen {
-        self.seen([
-            Some(<X as LateOverload<operators::Index, I, Late>>::callee()),
-            Some(<X as LateOverload<operators::IndexMut, I, Late>>::callee()),
-        ])
+    fn __on_reference(&self, _: Late) -> impl Answer {
+        answer::computed(|| {
+            Indexed::<X, I>::seen([
+                Some(<X as LateOverload<operators::Index, I, Late>>::callee()),
+                Some(<X as LateOverload<operators::IndexMut, I, Late>>::callee()),
+            ])
+        })
     }
 }
 
 impl<X: Pointer + LateOverload<operators::Index, I, Late>, I, Late> __OnReference<Late>
     for &Indexed<X, I>
 {
-    fn __on_reference(&self, _: Late) -> Seen {
-        self.seen([Some(X::callee()), None])
+    fn __on_reference(&self, _: Late) -> impl Answer {
+        answer::computed(|| Indexed::<X, I>::seen([Some(X::callee()), None]))
     }
 }
 
 impl<X: ?Sized, I> __OnReference<i32> for Indexed<X, I> {
-    fn __on_reference(&self, _: i32) -> Seen {
-        self.seen([None; 2])
+    fn __on_reference(&self, _: i32) -> impl Answer {
+        answer::computed(|| Indexed::<X, I>::seen([None; 2]))
     }
 }

@@ -7,7 +7,8 @@ use std::{any::type_name, marker::PhantomData};
 
 use super::{
     Seen,
-    witness::{Signature, Witness, conjure},
+    answer::{self, Answer},
+    witness::{Signature, Stateless, Witness},
 };
 use crate::{
     DeviceType,
@@ -37,46 +38,48 @@ impl<T, E> Enumeration for Result<T, E> {
 
 /// For the witness of a closure that gives the value of a path.
 pub trait __Pattern {
-    fn __pattern(&self) -> Seen;
+    fn __pattern(&self) -> impl Answer;
 }
 
 impl<F: FnOnce() -> T + Copy, T: DeviceType> __Pattern for &&Witness<F> {
-    fn __pattern(&self) -> Seen {
+    fn __pattern(&self) -> impl Answer {
         self.constant()
     }
 }
 
 impl<F: FnOnce() -> T + Copy, T: Enumeration> __Pattern for &Witness<F> {
-    fn __pattern(&self) -> Seen {
-        Seen::Variant(Some(with_stack_for(size_of::<T>(), || conjure::<F>()().__variant_name())))
+    fn __pattern(&self) -> impl Answer {
+        answer::computed(|| {
+            Seen::Variant(Some(with_stack_for(size_of::<T>(), &|| F::ONLY().__variant_name())))
+        })
     }
 }
 
 impl<F> __Pattern for Witness<F> {
-    fn __pattern(&self) -> Seen {
-        Seen::Variant(None)
+    fn __pattern(&self) -> impl Answer {
+        answer::computed(|| Seen::Variant(None))
     }
 }
 
 /// For the same witness, where the path is an argument: a constant, or the function that makes a struct or a variant.
 pub trait __Argument<Parameters> {
-    fn __argument(&self) -> Seen;
+    fn __argument(&self) -> impl Answer;
 }
 
 impl<F: FnOnce() -> T + Copy, T: Signature<A, R>, A, R: DeviceType> __Argument<(A, R)>
     for &Witness<F>
 {
-    fn __argument(&self) -> Seen {
-        Seen::Constructor(R::ty(), type_name::<T>())
+    fn __argument(&self) -> impl Answer {
+        answer::computed(|| Seen::Constructor(R::ty(), type_name::<T>()))
     }
 }
 
 pub trait __ConstantArgument<F>: Sized {
-    fn __argument<T: DeviceType>(&self) -> Seen
+    fn __argument<T: DeviceType>(&self) -> impl Answer
     where
         F: FnOnce() -> T + Copy,
     {
-        Witness::<F>::new().constant()
+        answer::constant::<F, T>()
     }
 }
 
@@ -84,8 +87,8 @@ impl<F> __ConstantArgument<F> for Witness<F> {}
 
 impl<T> Witness<T> {
     /// For the witness of the function that makes a tuple struct or a variant.
-    pub fn constructor(self) -> Seen {
-        Seen::Variant(Some(last_name(type_name::<T>())))
+    pub fn constructor(self) -> impl Answer {
+        answer::computed(|| Seen::Variant(Some(last_name(type_name::<T>()))))
     }
 
     /// Gives `test` the type of a closure that tells whether a `T` is the variant.
@@ -119,26 +122,30 @@ fn last_name(path: &str) -> &str {
 pub struct Tested<T, F>(PhantomData<(T, F)>);
 
 pub trait __Variant {
-    fn __variant(&self) -> Seen;
+    fn __variant(&self) -> impl Answer;
 }
 
 impl<T, F: Fn(&Option<T>) -> bool + Copy> __Variant for &&Tested<Option<T>, F> {
-    fn __variant(&self) -> Seen {
-        let is_none = with_stack_for(size_of::<T>(), || conjure::<F>()(&None));
-        Seen::Variant(Some(if is_none { "None" } else { "Some" }))
+    fn __variant(&self) -> impl Answer {
+        answer::computed(|| {
+            let is_none = with_stack_for(size_of::<T>(), &|| F::ONLY(&None));
+            Seen::Variant(Some(if is_none { "None" } else { "Some" }))
+        })
     }
 }
 
 impl<T: Enumeration + DeviceType, F: Fn(&T) -> bool + Copy> __Variant for &Tested<T, F> {
-    fn __variant(&self) -> Seen {
-        let test = |words: &mut Words<'_>| conjure::<F>()(&T::restore(words));
-        Seen::Variant(with_stack_for(size_of::<T>(), || passing(&T::ty(), &test)))
+    fn __variant(&self) -> impl Answer {
+        answer::computed(|| {
+            let test = |words: &mut Words<'_>| F::ONLY(&T::restore(words));
+            Seen::Variant(with_stack_for(size_of::<T>(), &|| passing(&T::ty(), &test)))
+        })
     }
 }
 
 impl<T, F> __Variant for Tested<T, F> {
-    fn __variant(&self) -> Seen {
-        Seen::Variant(None)
+    fn __variant(&self) -> impl Answer {
+        answer::computed(|| Seen::Variant(None))
     }
 }
 

@@ -7,8 +7,13 @@ use std::{any::type_name, marker::PhantomData};
 
 use crate::{
     DeviceType,
-    source::{Callee, Describe, Seen, Shape, lookup::Naming, overload::Probe},
-    types::{constant::with_stack_for, words::Words},
+    source::{
+        Describe, Identity, Seen, Shape,
+        answer::{self, Answer},
+        lookup::Naming,
+        overload::Probe,
+    },
+    types::words::Words,
 };
 
 pub fn diverge() -> ! {
@@ -30,13 +35,22 @@ impl<T> Returns for fn() -> T {
 /// `!`, which stable Rust has no other name for.
 pub type Never = <fn() -> ! as Returns>::Output;
 
-/// The one value of a closure type that captures nothing.
-pub(crate) fn conjure<F: Copy>() -> F {
-    const { assert!(size_of::<F>() == 0, "a constant cannot depend on a variable") };
-    // SAFETY: the macros give only the types of closures that capture nothing. Such a type has no
-    // bytes and one value.
-    unsafe { std::mem::zeroed() }
+/// The type of a closure that captures nothing.
+pub(crate) trait Stateless: Copy {
+    /// Its one value.
+    const ONLY: Self = {
+        union Nothing<F: Copy> {
+            bytes: (),
+            closure: F,
+        }
+        assert!(size_of::<Self>() == 0, "a constant cannot depend on a variable");
+        // SAFETY: the macros give only the types of closures that capture nothing. Such a type has no
+        // bytes and one value.
+        unsafe { Nothing { bytes: () }.closure }
+    };
 }
+
+impl<F: Copy> Stateless for F {}
 
 /// What a sibling gives: the type `D` of its description, the original's result, and the type of its `self`.
 pub struct Sibling<D, R, S = ()> {
@@ -100,19 +114,19 @@ impl<T: ?Sized> Witness<T> {
         value
     }
 
-    pub fn is_unique(self) -> Seen {
-        Seen::IsUnique(type_name::<T>().starts_with("&mut "))
+    pub fn is_unique(self) -> impl Answer {
+        answer::computed(|| Seen::IsUnique(type_name::<T>().starts_with("&mut ")))
     }
 
     pub fn operands<Operator, R: ?Sized>(self, _: Witness<R>) -> Probe<Operator, T, R> {
         Probe::NEW
     }
 
-    pub fn ty(self) -> Seen
+    pub fn ty(self) -> impl Answer
     where
         T: DeviceType,
     {
-        Seen::Type(T::ty())
+        answer::ty::<T>()
     }
 
     pub fn restore(self, words: &mut Words<'_>) -> Box<T>
@@ -163,42 +177,48 @@ impl<T> Witness<T> {
         function
     }
 
-    pub fn shape(self) -> Seen {
-        Seen::Shape(self.as_shape())
+    /// The same constant at another place.
+    pub fn again<R>(self, value: R) -> R
+    where
+        T: FnOnce() -> R,
+    {
+        value
     }
 
-    pub fn as_shape(self) -> Shape {
-        Shape::of::<T>()
+    pub const fn identity(self) -> Identity {
+        Identity::of::<T>()
     }
 
-    pub fn constant<R: DeviceType>(self) -> Seen
+    pub fn shape(self) -> impl Answer {
+        answer::shape::<T>()
+    }
+
+    pub fn constant<R: DeviceType>(self) -> impl Answer
     where
         T: FnOnce() -> R + Copy,
     {
-        Seen::Constant(R::ty(), || {
-            with_stack_for(size_of::<R>(), || conjure::<T>()().to_constant())
-        })
+        answer::constant::<T, R>()
     }
 
-    pub fn callee(self) -> Seen
+    pub fn callee(self) -> impl Answer
     where
         T: Describe,
     {
-        Seen::Callee(Callee::new::<T>())
+        answer::callee::<T>()
     }
 
-    pub fn method<const IS_NAMED: bool>(self, _: Witness<Naming<IS_NAMED>>) -> Seen
+    pub fn method<const IS_NAMED: bool>(self, _: Witness<Naming<IS_NAMED>>) -> impl Answer
     where
         T: Describe,
     {
-        Seen::Method { callee: Callee::new::<T>(), is_on_named_type: IS_NAMED }
+        answer::method::<T, IS_NAMED>()
     }
 
-    pub fn function<Item>(self, _: Witness<Item>) -> Seen
+    pub fn function<Item>(self, _: Witness<Item>) -> impl Answer
     where
         T: Describe,
     {
-        Seen::Function(Callee::new::<T>(), typeid::of::<Item>(), type_name::<Item>())
+        answer::function::<T, Item>()
     }
 }
 
@@ -207,8 +227,8 @@ impl<const N: usize> Witness<[(); N]> {
         diverge()
     }
 
-    pub fn length(self) -> Seen {
-        Seen::Length(N as u64)
+    pub fn length(self) -> impl Answer {
+        answer::length::<N>()
     }
 }
 
@@ -239,24 +259,22 @@ signatures!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 A11 A12 A13 A14 A15);
 
 /// A probe, as in [`super::lookup`].
 pub trait __Copy {
-    fn __is_copy(&self) -> Seen;
+    fn __is_copy(&self) -> impl Answer;
 }
 
 impl<T: Copy> __Copy for &Witness<T> {
-    fn __is_copy(&self) -> Seen {
-        Seen::IsCopy(true)
+    fn __is_copy(&self) -> impl Answer {
+        answer::is_copy::<true>()
     }
 }
 
 impl<T: ?Sized> __Copy for Witness<T> {
-    fn __is_copy(&self) -> Seen {
-        Seen::IsCopy(false)
+    fn __is_copy(&self) -> impl Answer {
+        answer::is_copy::<false>()
     }
 }
 
-impl Seen {
-    /// `format` captures only witnesses.
-    pub fn formatter<F: Fn(&mut Words<'_>) -> String + Copy>(_format: F) -> Self {
-        Self::Formatter(|words| conjure::<F>()(words))
-    }
+/// `format` captures only witnesses.
+pub fn formatter<F: Fn(&mut Words<'_>) -> String + Copy>(_format: F) -> impl Answer {
+    answer::computed(|| Seen::Formatter(|words| F::ONLY(words)))
 }

@@ -9,6 +9,7 @@ use trilby_macros::standard;
 
 use crate::source::{
     Seen,
+    answer::{self, Answer},
     witness::{Witness, never},
 };
 
@@ -27,16 +28,15 @@ impl Deref for Witnessed {
 /// For the witness of what such a call gives.
 pub trait __Scope {
     /// `call`, which must not be of an operator's method unless its trait is in scope.
-    fn __in_scope(self, call: Seen) -> Seen;
+    fn __in_scope<Call: Answer>(self, call: Call) -> impl Answer;
 }
 
 impl<T> __Scope for Witness<T> {
-    fn __in_scope(self, call: Seen) -> Seen {
-        if typeid::of::<T>() == typeid::of::<OutOfScope>() {
-            Seen::OutOfScope(call.into())
-        } else {
-            call
-        }
+    fn __in_scope<Call: Answer>(self, _: Call) -> impl Answer {
+        answer::computed(|| match typeid::of::<T>() == typeid::of::<OutOfScope>() {
+            true => Seen::OutOfScope(Call::VALUE.force().into()),
+            false => Call::VALUE.force(),
+        })
     }
 }
 

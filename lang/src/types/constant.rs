@@ -4,6 +4,7 @@ use trilby_ir::{Bits, Type};
 
 use crate::{
     DeviceType,
+    source::witness::Stateless,
     types::ty::{Kind, Ty},
 };
 
@@ -27,16 +28,33 @@ pub enum Constant {
 
 /// Runs `work` on a stack that has room for the copies that unoptimised code makes of a value of `bytes`. The
 /// calling thread is the user's, and may have less stack than one table takes.
-pub(crate) fn with_stack_for<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
-    /// Keeps the large frame out of the caller's.
-    #[inline(never)]
-    fn apart<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
+pub(crate) fn with_stack_for<R>(bytes: usize, work: &dyn Fn() -> R) -> R {
     const COPIES: usize = 16;
     const SPARE_BYTES: usize = 32 << 10;
     let needed = bytes.saturating_mul(COPIES).saturating_add(SPARE_BYTES);
-    stacker::maybe_grow(needed, needed.saturating_add(1 << 20), || apart(work))
+    // Inlined, the large frame of `work` would be part of this one.
+    stacker::maybe_grow(needed, needed.saturating_add(1 << 20), std::hint::black_box(work))
+}
+
+/// Gives the value of a constant in device code.
+#[derive(Clone, Copy)]
+pub struct Evaluator {
+    evaluate: fn() -> Constant,
+    bytes: usize,
+}
+
+impl Evaluator {
+    /// For what a closure gives that captures nothing.
+    pub(crate) const fn of<F: FnOnce() -> R + Copy, R: DeviceType>() -> Self {
+        fn evaluate<F: FnOnce() -> R + Copy, R: DeviceType>() -> Constant {
+            F::ONLY().to_constant()
+        }
+        Self { evaluate: evaluate::<F, R>, bytes: size_of::<R>() }
+    }
+
+    pub(crate) fn get(self) -> Constant {
+        with_stack_for(self.bytes, &self.evaluate)
+    }
 }
 
 impl Constant {

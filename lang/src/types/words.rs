@@ -37,7 +37,7 @@ impl<T: ?Sized> Drop for Kept<T> {
 impl<'w> Words<'w> {
     /// What `format` makes of `words`. It must let no restored value escape.
     pub(crate) fn read(words: &[u64], format: fn(&mut Self) -> String) -> String {
-        with_stack_for(size_of_val(words), || format(Self::default().refill(words.to_vec())))
+        with_stack_for(size_of_val(words), &|| format(Self::default().refill(words.to_vec())))
     }
 
     /// Goes on with other words.

@@ -15,6 +15,8 @@ impl Translator {
     pub(super) fn block(&mut self, block: &Block) -> Result<Both> {
         let (outer_bindings, earlier_uses) = (self.scope.len(), self.uses.len());
         let callees = nested::unmarked_callees(block);
+        let has_items = block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_)));
+        let outer_constants = has_items.then(|| std::mem::take(&mut self.constants));
         self.scoped(|this| {
             let (mut copies, mut statements, mut tail) = (Vec::new(), Vec::new(), None);
             for (position, statement) in block.stmts.iter().enumerate() {
@@ -59,6 +61,9 @@ impl Translator {
                 outer.retain(|name| this.is_surely_local(name));
                 copies.insert(0, quote!(#({ #outer = __t::never(); let #outer @ _ = (); })*));
                 copies.insert(0, this.confirm_bounds());
+            }
+            if let Some(outer) = outer_constants {
+                this.constants = outer;
             }
             let (last, tail) = optional(tail);
             let last = last.map(|last| quote!((#last)));

@@ -147,10 +147,25 @@ impl Translator {
                 let copy = if self.in_closure { quote!((*&#name)) } else { quote!(#name) };
                 (self.watch(path, copy), quote!(Local(#number)))
             }
-            // A constant cannot read a `static mut`, whose value the device would not see change.
-            None if self.in_unsafe => self.constant(&quote_spanned!(path.span()=> const { #path })),
-            None => self.constant(path),
+            None => self.item(path),
         }
+    }
+
+    /// A path that is no variable. All uses of a constant's name share a slot, since each slot is compiled.
+    fn item(&mut self, path: &Expr) -> (TokenStream, TokenStream) {
+        // A constant cannot read a `static mut`, whose value the device would not see change.
+        let value = match self.in_unsafe {
+            true => quote_spanned!(path.span()=> const { #path }),
+            false => quote!(#path),
+        };
+        let name = variable(path).filter(|name| !name.to_string().contains(char::is_lowercase));
+        let Some(name) = name else { return self.constant(&value) };
+        if let Some((_, witness, slot)) = self.constants.iter().find(|(known, ..)| *known == name) {
+            return (quote!(#witness.again(#value)), quote!(Constant(#slot)));
+        }
+        let (witness, slot) = self.ask(path.span(), "constant");
+        self.constants.push((name, witness.clone(), slot));
+        (quote!(#witness.evaluate(|| #value)), quote!(Constant(#slot)))
     }
 
     /// Something that the host evaluates. The witness gets the type of a closure that gives it.

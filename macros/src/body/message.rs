@@ -165,7 +165,7 @@ impl Translator {
             sent.push(quote!(__s::Field::#field));
         }
         let text = text(&shown);
-        let slot = self.record(quote!(__t::Seen::formatter(move |#words| { #(#restored)* #text })));
+        let slot = self.record(quote!(__t::formatter(move |#words| { #(#restored)* #text })));
         let end = (stream == "Panic").then(|| quote!(__t::diverge()));
         let stream = Ident::new(stream, Span::call_site());
         let message = quote!(Message(&__s::Message {

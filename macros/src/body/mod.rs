@@ -51,7 +51,7 @@ pub struct Translator {
     pub file: String,
     /// The variables of the witnesses.
     pub witnesses: Vec<Ident>,
-    /// An expression for each `Seen`; the data refers to them by position.
+    /// An expression for the answer that gives each `Seen`; the data refers to them by position.
     pub seen: Vec<TokenStream>,
     function: Span,
     /// Whether it is a compute function, in which `name::with` makes a call.
@@ -66,6 +66,8 @@ pub struct Translator {
     in_closure: bool,
     /// The bindings in scope, innermost last.
     scope: Vec<Binding>,
+    /// The constants that have been named since the names in scope last changed, each with its witness and slot.
+    constants: Vec<(Ident, Ident, usize)>,
     /// Each use of a variable so far.
     uses: Vec<Ident>,
     /// The variables that a closure around here may change.
@@ -146,7 +148,7 @@ fn unsupported<T>(code: impl quote::ToTokens, what: &str) -> Result<T> {
 impl Translator {
     pub fn new(signature: &Signature, origin: &Origin<'_>) -> Self {
         let (witnesses, seen, scope, labels, numbered) = Default::default();
-        let (uses, watched, copy_questions, methods) = Default::default();
+        let (constants, uses, watched, copy_questions, methods) = Default::default();
         let self_class = match origin.self_type.map(bare_type) {
             Some(Type::Path(ty)) => ty.path.get_ident().and_then(Class::of),
             _ => None,
@@ -164,6 +166,7 @@ impl Translator {
             witnesses,
             seen,
             scope,
+            constants,
             uses,
             watched,
             copy_questions,

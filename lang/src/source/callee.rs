@@ -1,0 +1,83 @@
+//! A function with its generic arguments, as a value that a constant can hold.
+//!
+//! Each instance of a device function has one, so each function here is compiled thousands of times in a large
+//! program. That is why they call no generic helpers.
+
+use std::{any::TypeId, marker::PhantomData, mem};
+
+use super::{
+    Source,
+    witness::{Sibling, Stateless},
+};
+
+/// A closure that captures nothing and gives a function's source.
+pub trait Describe: Fn() -> Source + Copy {}
+
+impl<F: Fn() -> Source + Copy> Describe for F {}
+
+/// Tells a type from every other, whatever lifetimes it has.
+#[derive(Clone, Copy)]
+pub struct Identity(&'static dyn Identified);
+
+trait Identified: Sync {
+    fn id(&self) -> TypeId
+    where
+        Self: 'static;
+}
+
+impl<T> Identified for PhantomData<fn() -> T> {
+    fn id(&self) -> TypeId
+    where
+        Self: 'static,
+    {
+        const { TypeId::of::<T>() }
+    }
+}
+
+impl Identity {
+    pub(crate) const fn of<T>() -> Self {
+        let marker: &dyn Identified = &PhantomData::<fn() -> T>;
+        // SAFETY: the marker has no bytes, and its one method reads nothing and gives no reference.
+        Self(unsafe { mem::transmute::<&dyn Identified, &'static dyn Identified>(marker) })
+    }
+
+    pub(crate) fn get(self) -> TypeId {
+        self.0.id()
+    }
+}
+
+/// A function with its generic arguments, not yet described.
+#[derive(Clone, Copy)]
+pub struct Callee {
+    identity: Identity,
+    pub(crate) describe: fn() -> Source,
+}
+
+impl PartialEq for Callee {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}
+
+impl Callee {
+    /// The function that the closure describes.
+    pub const fn of<D: Describe>(_: D) -> Self {
+        Self::new::<D>()
+    }
+
+    pub(crate) const fn new<D: Describe>() -> Self {
+        fn describe<D: Describe>() -> Source {
+            D::ONLY()
+        }
+        Self { identity: Identity::of::<D>(), describe: describe::<D> }
+    }
+
+    /// The callee of the one call of a sibling that `call` makes. It is not run.
+    pub(crate) fn called_by<D: Describe, R, S>(_call: impl FnOnce() -> Sibling<D, R, S>) -> Self {
+        const { Self::new::<D>() }
+    }
+
+    pub(crate) fn id(self) -> TypeId {
+        self.identity.get()
+    }
+}
