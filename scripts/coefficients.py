@@ -231,8 +231,34 @@ def single_only() -> Iterator[str]:
     yield from fit.function(DOUBLE, "pub ")
 
 
+def special_functions() -> Iterator[str]:
+    """What `erfc` and the gamma functions need."""
+
+    def scaled_erfc(t: mpf) -> mpf:
+        x = 4 * (1 + t) / (1 - t)
+        return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x) - 1
+
+    yield from ["", "/// `(1 + 2s) exp(s²) erfc(s) = 1 + p((s - 4) / (s + 4))`.", "#[device]"]
+    fit = Fit("scaled_erfc_series", 22, (-0.78, 0.76), scaled_erfc, lambda _: mpf(1))
+    yield from fit.function(DOUBLE, "pub ")
+    slope = 1 - mp.euler
+    yield from ["", "/// `Γ(2 + x) = 1 + GAMMA_SLOPE x + x² p(x)`.", "#[device]"]
+    fit = Fit(
+        "gamma_series",
+        19,
+        (-0.5, 0.5),
+        lambda x: (mp.gamma(2 + x) - 1 - slope * x) / x**2,
+        lambda x: x,
+    )
+    yield from fit.function(DOUBLE, "pub ")
+    yield ""
+    yield from ("pub " + line.strip() for line in DOUBLE.constant("GAMMA_SLOPE", slope, 2))
+    root_tau = DOUBLE.constant("LN_ROOT_TAU", mp.log(2 * mp.pi) / 2)
+    yield from ("pub " + line.strip() for line in root_tau)
+
+
 def double_only() -> Iterator[str]:
-    """What `powf` on f64 and the reduction of huge angles need."""
+    """What only functions on f64, and the reduction of huge angles, need."""
     yield "/// `atanh(s) = s + s³/3 + s⁵ p(s²)`."
     yield "#[device]"
     fit = Fit(
@@ -243,6 +269,7 @@ def double_only() -> Iterator[str]:
         lambda z: z * z,
     )
     yield from fit.function(DOUBLE, "pub ")
+    yield from special_functions()
     words = 20
     with mp.workprec(64 * words + 64):
         bits = int(mp.ldexp(2 / mp.pi, 64 * (words - 1)))

@@ -44,19 +44,24 @@ pub use call::Call;
 pub use choice::Backend;
 pub use compute::{Computation, ComputeContext};
 pub use dynamic::{Arg, DynKernel};
+#[cfg(feature = "glam")]
+pub use glam;
 pub use inspect::{CheckedLine, Inspect, Inspection, Level, Report, Resources};
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 #[cfg(feature = "num-complex")]
 pub use num_complex;
+#[cfg(feature = "num-traits")]
+pub use num_traits;
 pub use profile::Profile;
 #[cfg(feature = "cuda")]
 pub use trilby_cuda::cudarc;
 pub use trilby_debug::{ComputeMode, DebugMode};
 pub use trilby_interpreter::{ProfileOperation, ProfileRow};
 pub use trilby_lang::{
-    Aligned, AtomicF32, AtomicF64, DeviceType, Dim3, Float, Int, KernelContext, Number, View, bf16,
-    compute, device, erf, f16, kernel, matrix, printf, ptx, random, reinterpret,
+    Aligned, AtomicF32, AtomicF64, Buffers, DeviceType, Dim3, Float, Int, KernelContext, Number,
+    View, bf16, compute, device, erf, erfc, f16, gamma, kernel, ln_gamma, matrix, printf, ptx,
+    random, reinterpret,
 };
 pub use trilby_runtime::{
     CodeGenerator, Error, Fault, FaultKind, Model, NDRange, Op, Size, Stage, Stats,
@@ -70,7 +75,7 @@ pub mod prelude {
     #[doc(hidden)]
     pub use crate::__private::functions::prelude::*;
     pub use crate::{
-        Accelerator, Backend, Buffer, BufferSlice, ComputeContext, DebugMode,
+        Accelerator, Backend, Buffer, BufferSlice, Buffers, ComputeContext, DebugMode,
         DebugMode::{LowerToSsa, LowerToSsaAndMapPtrs},
         DeviceType, Float, Inspect, Int, KernelContext, NDRange, Number, View, backend, compute,
         device, kernel, printf,
@@ -105,7 +110,7 @@ pub mod __private {
 
     pub use crate::{
         __with_models as if_models,
-        call::{CallBuilder, function_model, model},
+        call::{Buffers, CallBuilder, function_model, model, ticket},
         compute::{Outcome, bind, computation},
     };
 }

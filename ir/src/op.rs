@@ -192,10 +192,10 @@ pub enum AtomicOp {
     Store,
     /// `swap`.
     Swap,
-    /// `compare_exchange`. Takes the expected value, then the new one. If it fails it is a load with this
-    /// ordering.
+    /// `compare_exchange`. Takes the expected value, then the new one, and compares bits. If it fails it is a load
+    /// with this ordering.
     CompareExchange(Ordering),
-    /// `add`. The only update that takes floats.
+    /// `add`. The only arithmetic that takes floats.
     Add,
     /// `and`.
     And,

@@ -25,10 +25,10 @@ mod warp;
 pub use context::{Dim3, KernelContext};
 pub use half::{bf16, f16};
 pub use machine::ptx;
-pub use math::erf;
+pub use math::{erf, erfc, gamma, ln_gamma};
 #[doc(hidden)]
 pub use standard::functions::{machine::ptx, plain_data::reinterpret};
-pub use trilby_macros::{DeviceType, compute, device, kernel, printf};
+pub use trilby_macros::{Buffers, DeviceType, compute, device, kernel, printf};
 pub use types::aligned::Aligned;
 pub use types::atomic_float::{AtomicF32, AtomicF64};
 pub use types::device_type::DeviceType;
@@ -53,11 +53,12 @@ pub mod __private {
         machine::Machine,
         math,
         print::host_print::{capture, host_print, printing},
-        reflect::{ReflectError, reflect, reflect_compute},
+        reflect::{BORROWING, ReflectError, reflect, reflect_compute},
         source::{
             Callee, Describe, Intrinsic, KernelSource, Shape, Source,
             function::{__KnownType, __UnknownType, Parameter, reflect_function},
             hiding::Hidden,
+            missing::{DeviceMethod, NoKernel, PlainFunction},
             overload::{Found, Overload, Probe, operators},
             slices::on_slice,
             variant::Enumeration,
@@ -66,7 +67,7 @@ pub mod __private {
                 standard_trait_or_path_from_crate,
             },
         },
-        standard::{folds, functions, operators as operator_methods},
+        standard::{by_bound, conversions, folds, functions, operators as operator_methods},
         types::{
             device_type::{__NotDropped, Atomic, Constant, Dropped, Element, Value, Variants},
             discriminants::Discriminants,
@@ -121,7 +122,7 @@ pub mod __private {
                 overload::{__Found, __Opaque, __Overloaded, __Primitive, __Served},
                 subscript::{__Indexed, __OnReference},
                 variant::{__Argument, __ConstantArgument, __Pattern, __Variant},
-                witness::__Copy,
+                witness::{__Copy, __ShapeIfDeref},
             },
             standard::methods::*,
             types::device_type::{__NoEquality, __WithEquality},
@@ -133,6 +134,8 @@ pub mod __private {
     pub mod inherent {
         #[cfg(feature = "num-complex")]
         pub use crate::types::complex::__Complex;
+        #[cfg(feature = "glam")]
+        pub use crate::types::glam::inherent::*;
         pub use crate::{
             host::__NDRange,
             matrix::__Factor,

@@ -154,6 +154,49 @@ fn big_erf(x: &BigFloat, c: &mut Consts) -> BigFloat {
     shifted(total.mul(&factor, BITS, ROUND), 1)
 }
 
+/// In the tail, `exp(-x²) / √π` over the continued fraction `x + (1/2) / (x + (2/2) / (x + …))`.
+fn big_erfc(x: &BigFloat, c: &mut Consts) -> BigFloat {
+    if *x < big(3.0) {
+        return big(1.0).sub(&big_erf(x, c), BITS, ROUND);
+    }
+    let step = |rest: BigFloat, n: u32| {
+        x.add(&big(f64::from(n) / 2.0).div(&rest, BITS, ROUND), BITS, ROUND)
+    };
+    let divisor =
+        (1..150).rev().fold(x.clone(), step).mul(&c.pi(BITS, ROUND).sqrt(BITS, ROUND), BITS, ROUND);
+    x.mul(x, BITS, ROUND).neg().exp(BITS, ROUND, c).div(&divisor, BITS, ROUND)
+}
+
+fn big_gamma(x: &BigFloat, c: &mut Consts) -> BigFloat {
+    let size = big_ln_gamma(x, c).exp(BITS, ROUND, c);
+    if x.is_negative() && !shifted(x.floor(), -1).fract().is_zero() { size.neg() } else { size }
+}
+
+/// Stirling's series, after steps up to where it is good to 2⁻¹¹⁰. Far below zero, the reflection formula.
+fn big_ln_gamma(x: &BigFloat, c: &mut Consts) -> BigFloat {
+    let pi = c.pi(BITS, ROUND);
+    if *x < big(-300.0) {
+        let sine = pi.mul(&x.fract(), BITS, ROUND).sin(BITS, ROUND, c);
+        let ratio = pi.div(&x.mul(&sine, BITS, ROUND).abs(), BITS, ROUND);
+        return ratio.ln(BITS, ROUND, c).sub(&big_ln_gamma(&x.abs(), c), BITS, ROUND);
+    }
+    let (mut x, mut steps) = (x.clone(), big(1.0));
+    while x < big(300.0) {
+        (steps, x) = (steps.mul(&x, BITS, ROUND), x.add(&big(1.0), BITS, ROUND));
+    }
+    let root_tau = shifted(pi, 1).sqrt(BITS, ROUND);
+    let mut total =
+        x.sub(&big(0.5), BITS, ROUND).mul(&x.ln(BITS, ROUND, c), BITS, ROUND).sub(&x, BITS, ROUND);
+    total = total.add(&root_tau.div(&steps.abs(), BITS, ROUND).ln(BITS, ROUND, c), BITS, ROUND);
+    for (n, divisor) in
+        [12.0, -360.0, 1260.0, -1680.0, 1188.0, -360_360.0 / 691.0].into_iter().enumerate()
+    {
+        let divisor = x.powi(2 * n + 1, BITS, ROUND).mul(&big(divisor), BITS, ROUND);
+        total = total.add(&divisor.reciprocal(BITS, ROUND), BITS, ROUND);
+    }
+    total
+}
+
 /// `f(x)` for a function that is `x` to within 2⁻⁹⁰ where computing it would cancel.
 fn unless_tiny(x: &BigFloat, f: impl FnOnce() -> BigFloat) -> BigFloat {
     if x.exponent() < Some(-90) { x.clone() } else { f() }
@@ -207,6 +250,12 @@ functions! { |x, y, c|
     cosh() = libm::cosh(x), x.cosh(BITS, ROUND, c);
     tanh() = libm::tanh(x), x.clamp(&big(-99.0), &big(99.0)).tanh(BITS, ROUND, c);
     erf() = libm::erf(x), big_erf(x, c);
+    asinh() = libm::asinh(x), unless_tiny(x, || x.asinh(BITS, ROUND, c));
+    acosh() = if x < 1.0 { f64::NAN } else { libm::acosh(x) }, x.acosh(BITS, ROUND, c);
+    atanh() = libm::atanh(x), unless_tiny(x, || x.atanh(BITS, ROUND, c));
+    erfc() = libm::erfc(x), big_erfc(x, c);
+    gamma() = libm::tgamma(x), big_gamma(x, c);
+    ln_gamma() = libm::lgamma(x), big_ln_gamma(x, c);
 }
 
 impl Function {
@@ -233,12 +282,17 @@ impl Function {
             return 0.0;
         }
         let overflow = format.max_exponent + 1;
+        // Near its negative zeros, the logarithm is only as good as the gamma function.
+        let least = if self.name == "ln_gamma" && x < 0.0 { 0 } else { i32::MIN };
         if format == SINGLE || close == 0.0 {
             let got = got.abs().min(libm::scalbn(1.0, overflow)).copysign(got);
-            return libm::scalbn((got - close).abs(), -format.last_place(libm::ilogb(close)));
+            return libm::scalbn(
+                (got - close).abs(),
+                -format.last_place(libm::ilogb(close).max(least)),
+            );
         }
         let exact = (self.exact)(&big(x), &big(if binary { y } else { 0.0 }), consts);
-        let place = format.last_place(exact.exponent().expect("a finite reference") - 1);
+        let place = format.last_place(least.max(exact.exponent().expect("a finite reference") - 1));
         let got = if got.is_finite() { big(got) } else { shifted(big(got.signum()), overflow) };
         let error = got.sub(&exact, BITS, ROUND);
         let top = error.mantissa_digits().and_then(<[_]>::last).map_or(0.0, |&word| word as f64);
@@ -254,7 +308,7 @@ fn check(format: Format, mut cases: impl FnMut(&str) -> Box<dyn Iterator<Item = 
     for function in FUNCTIONS {
         let errors = cases(function.name).map(|at| (function.error(format, at, &mut consts), at));
         let (worst, at) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-        println!("{:7} {worst:.2} ULP at {at:?}", function.name);
+        println!("{:8} {worst:.2} ULP at {at:?}", function.name);
         failed.extend((worst > 2.0).then_some(function.name));
     }
     assert!(failed.is_empty(), "over 2 ULP: {failed:?}");

@@ -252,7 +252,9 @@ impl Shape {
         let values = types.iter().map(|ty| quote!(__t::never::<#ty>()));
         let params = translator.parameters(self.patterns.iter().zip(values))?;
         let (copies, data): (Vec<_>, Vec<_>) = params.into_iter().map(|p| (p.copy, p.data)).unzip();
+        translator.find_convertible(&signature.generics, self.patterns.iter().zip(types));
         let body::Both { copy, data: body } = translator.function_body(body)?;
+        let dereferenced = translator.dereferenced();
         let (witnesses, seen) = (&translator.witnesses, &translator.seen);
         let (name, span) =
             (ext::IdentExt::unraw(&signature.ident).to_string(), signature.ident.span());
@@ -287,6 +289,7 @@ impl Shape {
                 at: #at,
                 kind: __s::FunctionKind::#kind,
                 fast_math: #fast_math,
+                dereferenced: &[#(#dereferenced),*],
                 params: &[#(#data),*],
                 body: #body,
             };

@@ -251,6 +251,10 @@ fn inherent_siblings(block: &ItemImpl, kind: &str) -> Result<Vec<TokenStream>> {
         let (prefix, mark) =
             (quote!(#(#conditions)* #[doc(hidden)] #quiet #vis), names::inherent_mark(&sig.ident));
         siblings.push(quote!(#prefix #sibling #body #prefix const #mark: bool = true;));
+        if let Some(receiver) = sig.receiver().filter(|_| kind != "Builtin") {
+            let mark = traits::method_mark(&sig.ident, receiver, &quote!(()));
+            siblings.push(quote!(#[inline] #prefix #mark));
+        }
     }
     Ok(siblings)
 }

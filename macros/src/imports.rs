@@ -1,11 +1,16 @@
 //! Guesses from a file's `use` items that a bare name is a function or a trait of the standard library's. Such an import brings no
 //! sibling with it. Reflection refuses a wrong guess, as it does any sibling that describes another function.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, sync::Mutex};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::PathBuf,
+    sync::Mutex,
+};
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{Ident, ext::IdentExt};
+use syn::{Ident, Path, ext::IdentExt};
 
 use crate::tokens::{
     self,
@@ -14,7 +19,7 @@ use crate::tokens::{
 
 /// The modules whose functions have siblings.
 pub const STANDARD_MODULES: &[&str] =
-    &["array", "atomic", "bytemuck", "cmp", "convert", "hint", "iter", "mem"];
+    &["array", "atomic", "bytemuck", "cmp", "convert", "glam", "hint", "iter", "mem"];
 
 /// Those that need no import.
 const PRELUDE: &[&str] = &["align_of", "align_of_val", "drop", "size_of", "size_of_val"];
@@ -38,6 +43,50 @@ pub fn standard_function(name: &Ident) -> Option<TokenStream> {
 pub fn has_operator(name: &Ident) -> bool {
     let imported = meaning(name.span(), &name.to_string()).or_else(|| meaning(name.span(), GLOB));
     imported.flatten().is_some_and(|(module, _)| module == "ops")
+}
+
+/// Whether the function at `path` may lack a mark, and can be imported. A name that a macro or a glob brings may be
+/// ambiguous in an import, so this takes only those that the file shows.
+pub fn may_be_plain(path: &Path) -> bool {
+    static FILES: Mutex<BTreeMap<PathBuf, BTreeSet<String>>> = Mutex::new(BTreeMap::new());
+    let first = &path.segments[0].ident;
+    let Some(file) = first.span().unwrap().local_file() else { return false };
+    let mut files = FILES.lock().expect("reading does not panic");
+    let expanded = files.entry(file).or_insert_with_key(|path| {
+        let mut names = BTreeSet::new();
+        add_expanded(
+            &tokens::read(&fs::read_to_string(path).unwrap_or_default()),
+            false,
+            &mut names,
+        );
+        names
+    });
+    let name = first.unraw().to_string();
+    !expanded.contains(&name) && (path.segments.len() > 1 || meaning(first.span(), &name).is_some())
+}
+
+/// Adds the names of the functions and modules that a macro writes or has a hand in.
+fn add_expanded(tokens: &[Token<'_>], in_macro: bool, names: &mut BTreeSet<String>) {
+    let mut is_expanded = in_macro;
+    for (position, token) in tokens.iter().enumerate() {
+        match (token, tokens.get(position + 1)) {
+            (Mark('#'), Some(Group(_, attribute))) => {
+                is_expanded |= tokens::words(attribute)
+                    .iter()
+                    .any(|word| ["device", "kernel", "compute", "cfg_attr"].contains(word));
+            }
+            (Word(_), Some(Mark('!'))) => is_expanded = true,
+            (Word("fn" | "mod"), Some(Word(name))) if is_expanded => {
+                _ = names.insert((*name).into())
+            }
+            (Group(delimiter, inside), _) => {
+                add_expanded(inside, is_expanded, names);
+                is_expanded = if *delimiter == '{' { in_macro } else { is_expanded };
+            }
+            (Mark(';'), _) => is_expanded = in_macro,
+            _ => {}
+        }
+    }
 }
 
 /// Stands for all the names in `ops`.
@@ -98,8 +147,8 @@ fn add(trees: &[Token<'_>], outer: &[&str], imports: &mut Imports) {
         let path = [outer, &tokens::words(path)].concat();
         let meaning = match path[..] {
             ["std" | "core", .., module, own]
-            | ["trilby", module @ "bytemuck", own]
-            | [module @ "bytemuck", own]
+            | ["trilby", module @ ("bytemuck" | "glam"), own]
+            | [module @ ("bytemuck" | "glam"), own]
                 if (module == "ops" || STANDARD_MODULES.contains(&module)) && own != "self" =>
             {
                 Some((module.into(), own.into()))

@@ -37,14 +37,14 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
     let (mut params, mut pushes, mut natives, mut bounds) = (vec![], vec![], vec![], vec![]);
     for (position, (pattern, ty)) in shape.patterns.iter().zip(&shape.types).enumerate() {
         let name = argument_name(pattern, position);
-        let Some(Argument { param, method, bound }) = passings[position].argument(ty) else {
+        let Some(Argument { param, method, bound, .. }) = passings[position].argument(ty) else {
             natives.push(quote!(#lent.context()));
             continue;
         };
         params.push((name.clone(), param));
         pushes.push(quote!(let #name = (#method)(&mut #call, #name);));
         natives.push(quote!(#lent.take(&#name)));
-        bounds.push(bound);
+        bounds.extend(bound);
     }
     let predicates =
         bounds.into_iter().map(parse2::<WherePredicate>).collect::<Result<Vec<_>>>()?;
@@ -74,6 +74,14 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
         #[doc = #doc]
         #quiet
         #visibility enum #name {}
+
+        #quiet
+        impl #name where for<'a> Self: #private::NoKernel {
+            #[doc(hidden)]
+            pub fn generics() {}
+            #[doc(hidden)]
+            pub fn needs_device_attribute() {}
+        }
 
         #quiet
         impl #name {

@@ -7,6 +7,7 @@
 mod answers;
 mod body;
 mod bounds;
+mod buffers;
 mod compute;
 mod conditional;
 mod containers;
@@ -93,6 +94,14 @@ pub fn derive_device_type(item: TokenStream) -> TokenStream {
     derive::expand(&item).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
+/// Lets a kernel take a struct that holds slices and views. For `Name`, it adds `NameBuffers`, whose fields are what
+/// `with` takes for each.
+#[proc_macro_derive(Buffers)]
+pub fn derive_buffers(item: TokenStream) -> TokenStream {
+    let item = grouping::ungrouped(parse_macro_input!(item));
+    buffers::expand(&item).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 /// Prints with a format of C's, in device code or on the host: `printf!("%5.2f\n", x)`.
 ///
 /// Arguments are promoted as in C. One that does not fit its conversion is a compile error.
@@ -137,6 +146,16 @@ pub fn hidden_methods(request: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn method_key(name: TokenStream) -> TokenStream {
     names::key(&parse_macro_input!(name)).into_token_stream().into()
+}
+
+/// Gives the path of a method's sibling.
+#[doc(hidden)]
+#[proc_macro]
+pub fn sibling(path: TokenStream) -> TokenStream {
+    let mut path = parse_macro_input!(path as syn::Path);
+    let last = path.segments.last_mut().expect("a path has a segment");
+    last.ident = names::sibling(&last.ident);
+    path.into_token_stream().into()
 }
 
 /// Gives the mark of a method that takes `self` by value, for a trait of Trilby's own that serves as a bound.

@@ -16,7 +16,7 @@ const FLOATS: &str = "abs sqrt min max mul_add to_bits from_bits floor ceil trun
     fract sin_cos recip copysign signum clamp rem_euclid div_euclid to_radians to_degrees is_nan \
     is_infinite is_finite is_normal is_subnormal is_sign_negative is_sign_positive exp exp2 exp_m1 ln \
     log2 log10 ln_1p cbrt sin cos tan asin acos atan sinh cosh tanh powf powi hypot atan2 log classify total_cmp \
-    next_up next_down to_int_unchecked";
+    asinh acosh atanh next_up next_down to_int_unchecked";
 const NUMBERS: &str =
     "midpoint to_le_bytes to_ne_bytes to_be_bytes from_le_bytes from_ne_bytes from_be_bytes";
 const INTEGERS: &str = "count_ones count_zeros leading_zeros leading_ones trailing_zeros trailing_ones \

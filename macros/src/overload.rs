@@ -24,17 +24,17 @@ const OTHERS: &[(&str, &str, &str)] = &[
     ("PartialEq", "cmp", "eq"), ("PartialOrd", "cmp", "partial_cmp"), ("Ord", "cmp", "cmp"),
     ("Clone", "clone", "clone"), ("Default", "default", "default"), ("From", "convert", "from"),
     ("TryFrom", "convert", "try_from"), ("Iterator", "iter", "next"), ("DoubleEndedIterator", "iter", "next_back"),
-    ("Sum", "iter", "sum"), ("Product", "iter", "product"),
+    ("Sum", "iter", "sum"), ("Product", "iter", "product"), ("Deref", "ops", "deref"), ("DerefMut", "ops", "deref_mut"),
 ];
 /// Those that device code cannot use, each with its required method.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &str)] = &[
-    ("Deref", "deref"), ("DerefMut", "deref_mut"), ("IntoIterator", "into_iter"), ("Drop", "drop"),
+    ("IntoIterator", "into_iter"), ("Drop", "drop"),
 ];
 const ITERATOR: &str = "rev copied cloned map filter inspect take enumerate zip skip step_by next by_ref chain cycle fuse \
     peekable flatten flat_map take_while skip_while filter_map map_while scan fold for_each try_fold try_for_each reduce \
     count last nth sum product any all find find_map position rposition max min max_by min_by max_by_key min_by_key \
-    is_sorted is_sorted_by is_sorted_by_key cmp partial_cmp eq ne lt le gt ge into_iter";
+    is_sorted is_sorted_by is_sorted_by_key cmp partial_cmp eq ne lt le gt ge into_iter collect";
 
 /// The module and the required method of the standard trait `name`.
 fn standard(name: &Ident) -> Option<(&'static str, String)> {
@@ -58,7 +58,7 @@ pub fn operator_of(name: &Ident) -> Option<Ident> {
 /// The methods of the standard trait `name` that device code can call with a dot.
 pub fn methods_of(name: &Ident) -> Vec<Ident> {
     if let Some(("ops", method)) =
-        standard(name).filter(|_| !is_one_of(name, &["Index", "IndexMut"]))
+        standard(name).filter(|_| !is_one_of(name, &["Index", "IndexMut", "Deref", "DerefMut"]))
     {
         return vec![Ident::new(&method, name.span())];
     }
@@ -73,6 +73,15 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
         _ => "",
     };
     names.split_whitespace().map(|method| Ident::new(method, name.span())).collect()
+}
+
+/// The module that has the companion of the standard trait `name`.
+pub fn home_of(name: &Ident) -> TokenStream {
+    match &*name.to_string() {
+        "Sum" | "Product" => quote!(folds),
+        "From" => quote!(conversions),
+        _ => quote!(methods),
+    }
 }
 
 /// The companion `impl`, if `block` implements a standard trait. `kind` is a `FunctionKind`.
@@ -135,8 +144,7 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
             from @ Subject::Plain(_) if is_users && !is_fold => from.hidden(None, &[into], &[]),
             _ => Subject::Generic.hidden(None, &[], &[]),
         };
-        let (companion, home) =
-            (format_ident!("__{ident}"), if is_fold { quote!(folds) } else { quote!(methods) });
+        let (companion, home) = (format_ident!("__{ident}"), home_of(ident));
         return Ok(Some(quote! {
             #quiet
             impl #generics #private::#home::#companion #arguments for #ty #bounds {
@@ -152,7 +160,11 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     let is_iterator = is_one_of(ident, &["Iterator", "DoubleEndedIterator"]);
     let right = match arguments {
         PathArguments::AngleBracketed(list) => list.args.to_token_stream(),
-        _ if is_iterator || is_one_of(ident, &["Neg", "Not", "Clone", "Default"]) => quote!(()),
+        _ if is_iterator
+            || is_one_of(ident, &["Neg", "Not", "Clone", "Default", "Deref", "DerefMut"]) =>
+        {
+            quote!(())
+        }
         _ => quote!(Self),
     };
     let source = shape.describe(&method.block, &origin, false)?;
@@ -197,9 +209,12 @@ impl VisitMut for Resolver<'_> {
         let is = |name: TokenStream| quote!(#ty).to_string() == quote!(Self::#name).to_string();
         match definition {
             Some(definition) => *ty = definition.clone(),
-            // These two have it from their supertraits.
+            // These have it from their supertraits.
             None if ident == "IndexMut" && is(quote!(Output)) => {
                 *ty = parse_quote!(<Self as ::core::ops::Index #arguments>::Output);
+            }
+            None if ident == "DerefMut" && is(quote!(Target)) => {
+                *ty = parse_quote!(<Self as ::core::ops::Deref>::Target);
             }
             None if ident == "DoubleEndedIterator" && is(quote!(Item)) => {
                 *ty = parse_quote!(<Self as ::core::iter::Iterator>::Item);

@@ -2,115 +2,172 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{spanned::Spanned, *};
+use syn::{spanned::Spanned, visit_mut::VisitMut, *};
 
 use crate::describe::{Shape, bare_type};
 
 pub enum Passing<'a> {
     Context,
     Value,
-    Buffer(Slice<'a>),
+    /// A reference to a slice.
+    Buffer(Elements<'a>),
+    /// A reference to the only element of a buffer.
+    Element(Elements<'a>),
     /// Group memory of these elements, which the dispatch sizes.
     Group(&'a Type),
     /// A `View` of a reference to a slice, with this many axes.
-    View(&'a Type, Slice<'a>, usize),
+    View(Elements<'a>, &'a GenericArgument),
+    /// An `Option` of a buffer or a view.
+    Optional(Box<Self>),
+    /// A struct with `#[derive(Buffers)]`.
+    Struct,
 }
 
-/// A reference to a slice of these elements.
-pub enum Slice<'a> {
+/// What is behind a reference.
+pub enum Elements<'a> {
     Shared(&'a Type),
     Exclusive(&'a Type),
     Atomic(&'a Type),
 }
 
-/// A parameter of `with`.
+/// A parameter of `with`. Its references last for `'__call`.
 pub struct Argument {
     pub param: TokenStream,
     /// A function that adds it to a `CallBuilder`.
     pub method: TokenStream,
-    pub bound: TokenStream,
+    /// The type of what that gives.
+    pub ticket: TokenStream,
+    pub bound: Option<TokenStream>,
 }
 
 impl<'a> Passing<'a> {
     /// For a parameter of type `ty`, which may have `#[shared]`.
     pub fn of(ty: &'a Type, is_shared: bool) -> Result<Self> {
         let refuse = |message| Err(Error::new_spanned(ty, message));
-        match (Slice::of(ty), bare_type(ty)) {
-            (Some(Slice::Exclusive(element) | Slice::Atomic(element)), _) if is_shared => {
+        match (Elements::of_slice(ty), bare_type(ty)) {
+            (Some(Elements::Exclusive(element) | Elements::Atomic(element)), _) if is_shared => {
                 Ok(Self::Group(element))
             }
             _ if is_shared => {
                 refuse("a `#[shared]` parameter is a `&mut [T]`, or a slice of atomics")
             }
-            (Some(slice), _) => Ok(Self::Buffer(slice)),
+            (Some(elements), _) => Ok(Self::Buffer(elements)),
             (None, Type::Reference(reference)) => match last_segment(&reference.elem) {
                 Some(last) if last.ident == "KernelContext" => Ok(Self::Context),
-                _ => refuse(
-                    "a kernel takes a buffer as `&[T]` or `&mut [T]`, and anything else by value",
-                ),
+                Some(last)
+                    if ["Vec", "Buffer", "BufferSlice"].iter().any(|name| last.ident == name) =>
+                {
+                    refuse("a kernel takes a buffer as `&[T]` or `&mut [T]`")
+                }
+                Some(last) if has_lifetime(last) => {
+                    refuse("a kernel takes a struct of buffers by value")
+                }
+                _ => Ok(Self::Element(Elements::of(reference, &reference.elem))),
             },
-            (None, other) => Self::of_view(other).unwrap_or(Ok(Self::Value)),
+            (None, other) => last_segment(other).map_or(Ok(Self::Value), Self::of_path),
         }
     }
 
-    /// No other type that holds a reference can be a parameter, so the name is enough to go by.
-    fn of_view(ty: &'a Type) -> Option<Result<Self>> {
-        let last = last_segment(ty).filter(|last| last.ident == "View")?;
-        let PathArguments::AngleBracketed(list) = &last.arguments else { return None };
-        let [GenericArgument::Type(data), axes] = Vec::from_iter(&list.args)[..] else {
-            return None;
-        };
-        let slice = Slice::of(data)?;
-        Some(match parse2::<LitInt>(quote!(#axes)).and_then(|axes| axes.base10_parse()) {
-            Ok(axes @ 1..=3) => Ok(Self::View(data, slice, axes)),
-            _ => Err(Error::new_spanned(
-                axes,
-                "a kernel's view has 1, 2 or 3 axes; write that number",
-            )),
+    /// No other type that holds a reference can be a parameter, so its spelling is enough to go by.
+    fn of_path(last: &'a PathSegment) -> Result<Self> {
+        let PathArguments::AngleBracketed(list) = &last.arguments else { return Ok(Self::Value) };
+        Ok(match Vec::from_iter(&list.args)[..] {
+            [GenericArgument::Type(data), axes] if last.ident == "View" => {
+                Elements::of_slice(data).map_or(Self::Value, |elements| Self::View(elements, axes))
+            }
+            [GenericArgument::Type(payload)] if last.ident == "Option" => {
+                match Self::of(payload, false)? {
+                    Self::Value => Self::Value,
+                    inner @ (Self::Buffer(_) | Self::View(..)) => Self::Optional(inner.into()),
+                    _ => {
+                        return Err(Error::new_spanned(
+                            payload,
+                            "a kernel's `Option` holds a slice, a view or a plain value",
+                        ));
+                    }
+                }
+            }
+            _ if has_lifetime(last) => Self::Struct,
+            _ => Self::Value,
         })
     }
 
     /// What `with` takes for the parameter of type `ty`.
     pub fn argument(&self, ty: &Type) -> Option<Argument> {
-        let builder = quote!(::trilby::__private::CallBuilder);
+        let private = quote!(::trilby::__private);
+        let builder = quote!(#private::CallBuilder);
         Some(match self {
             Self::Context => return None,
             Self::Value => Argument {
                 param: quote!(#ty),
                 method: quote!(#builder::value),
-                bound: quote_spanned!(ty.span()=> #ty: ::trilby::__private::Value),
+                ticket: quote!(#private::ticket::ByValue<#ty>),
+                bound: Some(quote_spanned!(ty.span()=> #ty: ::trilby::__private::Value)),
             },
-            Self::Buffer(slice) => slice.argument(ty),
+            Self::Buffer(elements) => elements.argument(ty),
+            Self::Element(elements) => {
+                let Argument { param, method, ticket, bound } = elements.argument(ty);
+                let ticket = quote!(#private::ticket::Only<#ticket>);
+                Argument { param, method: quote!(#builder::only(#method)), ticket, bound }
+            }
             Self::Group(element) => Argument {
                 param: quote!(usize),
                 method: quote!(#builder::group::<#element>),
-                bound: quote_spanned!(ty.span()=> #element: ::trilby::DeviceType),
+                ticket: quote!(#private::ticket::Exclusive<#element>),
+                bound: Some(quote_spanned!(ty.span()=> #element: ::trilby::DeviceType)),
             },
-            Self::View(_, slice, axes) => {
-                let Argument { param, method, bound } = slice.argument(ty);
+            Self::View(elements, axes) => {
+                let Argument { param, method, ticket, bound } = elements.argument(ty);
+                let [param, ticket] =
+                    [param, ticket].map(|data| quote!(::trilby::View<#data, #axes>));
+                Argument { param, method: quote!(#builder::view(#method)), ticket, bound }
+            }
+            Self::Optional(inner) => {
+                let Argument { param, method, ticket, bound } = inner.argument(ty)?;
+                let [param, ticket] =
+                    [param, ticket].map(|payload| quote!(::core::option::Option<#payload>));
+                let axes =
+                    if let Self::View(_, axes) = **inner { quote!(#axes) } else { quote!(0) };
                 Argument {
-                    param: quote!(::trilby::View<#param, #axes>),
-                    method: quote!(#builder::view(#method)),
+                    param,
+                    method: quote!(#builder::optional(#axes, #method)),
+                    ticket,
                     bound,
+                }
+            }
+            Self::Struct => {
+                let [lent, lasting] =
+                    ["'__call", "'static"].map(|lifetime| with_lifetime(ty, lifetime));
+                let buffers =
+                    quote_spanned!(ty.span()=> <#lent as ::trilby::__private::Buffers<'__call>>);
+                Argument {
+                    param: quote_spanned!(ty.span()=> #buffers::Arguments),
+                    method: quote_spanned!(ty.span()=> #buffers::add),
+                    ticket: quote!(<#lasting as #private::Buffers<'static>>::Ticket),
+                    bound: None,
                 }
             }
         })
     }
 }
 
-impl<'a> Slice<'a> {
-    fn of(ty: &'a Type) -> Option<Self> {
+impl<'a> Elements<'a> {
+    fn of_slice(ty: &'a Type) -> Option<Self> {
         let Type::Reference(reference) = bare_type(ty) else { return None };
         let Type::Slice(TypeSlice { elem, .. }) = bare_type(&reference.elem) else { return None };
+        Some(Self::of(reference, elem))
+    }
+
+    fn of(reference: &TypeReference, element: &'a Type) -> Self {
         let atomics = ["U32", "I32", "U64", "I64", "Usize", "Isize", "F32", "F64"];
-        let name = last_segment(elem).map(|last| last.ident.to_string()).unwrap_or_default();
-        Some(if name.strip_prefix("Atomic").is_some_and(|rest| atomics.contains(&rest)) {
-            Self::Atomic(elem)
+        let name = last_segment(element).map(|last| last.ident.to_string()).unwrap_or_default();
+        if name.strip_prefix("Atomic").is_some_and(|rest| atomics.contains(&rest)) {
+            Self::Atomic(element)
         } else if reference.mutability.is_some() {
-            Self::Exclusive(elem)
+            Self::Exclusive(element)
         } else {
-            Self::Shared(elem)
-        })
+            Self::Shared(element)
+        }
     }
 
     fn argument(&self, ty: &Type) -> Argument {
@@ -119,17 +176,20 @@ impl<'a> Slice<'a> {
             Self::Shared(element) => Argument {
                 param: quote!(&'__call #buffer<#element>),
                 method: quote!(#private::CallBuilder::shared),
-                bound: quote_spanned!(ty.span()=> #element: ::trilby::__private::Element),
+                ticket: quote!(#private::ticket::Shared<#element>),
+                bound: Some(quote_spanned!(ty.span()=> #element: ::trilby::__private::Element)),
             },
             Self::Exclusive(element) => Argument {
                 param: quote!(&'__call mut #buffer<#element>),
                 method: quote!(#private::CallBuilder::exclusive),
-                bound: quote_spanned!(ty.span()=> #element: ::trilby::__private::Element),
+                ticket: quote!(#private::ticket::Exclusive<#element>),
+                bound: Some(quote_spanned!(ty.span()=> #element: ::trilby::__private::Element)),
             },
             Self::Atomic(element) => Argument {
                 param: quote!(&'__call mut #buffer<<#element as #private::Atomic>::Plain>),
                 method: quote!(#private::CallBuilder::atomic::<#element>),
-                bound: quote_spanned!(ty.span()=> #element: ::trilby::__private::Atomic),
+                ticket: quote!(#private::ticket::Shared<#element>),
+                bound: Some(quote_spanned!(ty.span()=> #element: ::trilby::__private::Atomic)),
             },
         }
     }
@@ -137,6 +197,26 @@ impl<'a> Slice<'a> {
 
 fn last_segment(ty: &Type) -> Option<&PathSegment> {
     if let Type::Path(path) = bare_type(ty) { path.path.segments.last() } else { None }
+}
+
+/// Whether it has a lifetime other than `'static` as an argument.
+fn has_lifetime(segment: &PathSegment) -> bool {
+    let PathArguments::AngleBracketed(list) = &segment.arguments else { return false };
+    list.args.iter().any(|it| matches!(it, GenericArgument::Lifetime(it) if it.ident != "static"))
+}
+
+/// `ty` with `lifetime` in place of each of its own.
+pub fn with_lifetime(ty: &Type, lifetime: &str) -> Type {
+    struct Replace(Lifetime);
+
+    impl VisitMut for Replace {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            *lifetime = self.0.clone();
+        }
+    }
+    let mut ty = ty.clone();
+    Replace(Lifetime::new(lifetime, Span::call_site())).visit_type_mut(&mut ty);
+    ty
 }
 
 /// Removes `#[shared]` from the parameters, and tells which had it.
@@ -148,52 +228,24 @@ pub fn take_shared_attributes(function: &mut ItemFn) -> Vec<bool> {
     function.sig.inputs.iter_mut().map(take).collect()
 }
 
-/// The kernel as its op tree has it. A `#[shared]` slice is an offset into group memory and a length.
-/// A view is a slice and plain numbers, so that a variant knows them.
+/// The kernel as its op tree has it: a `#[shared]` slice is an offset into group memory and a length.
 pub fn as_reflected(shape: &Shape, body: &Block, passings: &[Passing<'_>]) -> (Shape, Block) {
     let (mut patterns, mut types, mut prologue) = (Vec::new(), Vec::new(), Vec::new());
-    let machine = quote!(::trilby::__private::Machine);
     for (position, (pattern, ty)) in shape.patterns.iter().zip(&shape.types).enumerate() {
+        let Passing::Group(element) = &passings[position] else {
+            patterns.push(pattern.clone());
+            types.push(ty.clone());
+            continue;
+        };
         let own = match pattern {
             Pat::Ident(binding) => ext::IdentExt::unraw(&binding.ident),
             _ => format_ident!("argument{position}"),
         };
-        let mut param = |name: Ident, ty: Type| {
-            patterns.push(parse_quote!(#name));
-            types.push(ty);
-            name
-        };
-        let mut number = |part: &str| {
-            param(
-                format_ident!("{own}_{part}_{position}", span = Span::mixed_site()),
-                parse_quote!(usize),
-            )
-        };
-        match &passings[position] {
-            Passing::Group(element) => {
-                let [offset, len] = ["offset", "len"].map(number);
-                prologue.push(
-                    quote!(let #pattern: #ty = #machine::group_slice::<#element>(#offset, #len);),
-                );
-            }
-            Passing::View(slice, _, axes) => {
-                let [sizes, strides] = ["size", "stride"].map(|part| {
-                    Vec::from_iter((0..*axes).map(|axis| number(&format!("{part}{axis}"))))
-                });
-                let mut name = if let Pat::Ident(binding) = pattern {
-                    binding.ident.clone()
-                } else {
-                    own.clone()
-                };
-                name.set_span(Span::mixed_site());
-                let data = param(name, Type::clone(slice));
-                prologue.push(quote!(let #pattern: #ty = #machine::view(#data, [#(#sizes),*], [#(#strides),*]);));
-            }
-            Passing::Context | Passing::Value | Passing::Buffer(_) => {
-                patterns.push(pattern.clone());
-                types.push(ty.clone());
-            }
-        }
+        let [offset, len] = ["offset", "len"]
+            .map(|part| format_ident!("{own}_{part}_{position}", span = Span::mixed_site()));
+        patterns.extend([parse_quote!(#offset), parse_quote!(#len)]);
+        types.extend([parse_quote!(usize), parse_quote!(usize)]);
+        prologue.push(quote!(let #pattern: #ty = ::trilby::__private::Machine::group_slice::<#element>(#offset, #len);));
     }
     let body =
         if prologue.is_empty() { body.clone() } else { parse_quote!({ #(#prologue)* #body }) };

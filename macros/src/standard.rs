@@ -6,7 +6,8 @@
 //! `#[standard(inherent)]` says that the originals are inherent methods, which rustc prefers to a trait's. They are then
 //! listed in the table `Inherent`, and get siblings on the stand-in `Standard`. On an `impl`, it declares the trait too.
 //! `#[only(…)]` on a method is a bound that tells which types have it. `#[standard(integers)]` and `#[standard(floats)]`
-//! are the same for the methods of numbers. `#[standard(overloaded)]` says that a user's type may have its own `impl`.
+//! are the same for the methods of numbers. `#[standard(bound)]` is for a trait whose methods only a type parameter has.
+//! `#[standard(overloaded)]` says that a user's type may have its own `impl`.
 //!
 //! On a module, the option is the path of the module that has the originals of its functions.
 
@@ -144,6 +145,7 @@ fn inherent(
     let (declaration, family) = (&family.declaration, &family.ty);
     let params = Vec::from_iter(&definition.generics.params);
     let params = quote!(#(#params,)* __Self: ?Sized + #name #given);
+    let subject = if option == "bound" { quote!(#lookup::Bound<__Self>) } else { quote!(__Self) };
     let (mut rows, mut siblings) = (Vec::new(), Vec::new());
     for item in &definition.items {
         let TraitItem::Fn(TraitItemFn { attrs, sig, .. }) = item else { continue };
@@ -164,7 +166,9 @@ fn inherent(
             .map(Attribute::parse_args)
             .transpose()?;
         let mut known = (quote!(__Known), quote!(__Known));
-        if option != "inherent" {
+        if option == "bound" {
+            known = (TokenStream::new(), quote!(#lookup::Unnamed));
+        } else if option != "inherent" {
             let [float, signed, unsigned] = Class::ALL.map(|class| class.has(&sig.ident));
             if !(float || signed || unsigned) {
                 return Err(Error::new_spanned(&sig.ident, "list this in `macros/src/numbers.rs`"));
@@ -175,13 +179,14 @@ fn inherent(
             known = (quote!(const __SIZE: usize), quote!([u8; __SIZE]));
         }
         let second = Signature { ident: names::inherent_sibling(&sig.ident), ..shape.sibling() };
-        second_names.push(quote!(#second { #forward }));
+        second_names.extend((option != "bound").then(|| quote!(#second { #forward })));
         let Some(receiver) = sig.receiver() else { continue };
         let (key, takes, bound) = (names::key(&sig.ident), takes(receiver), substituted(bound));
         let (known_param, known) = known;
         rows.push(quote! {
             impl<#params, #known_param> #lookup::Inherent<#key, #family, #known> for __Self where #bound {
                 type Takes = #takes;
+                type Subject = #subject;
                 type Evidence = #lookup::Evident;
             }
         });
@@ -195,7 +200,7 @@ fn inherent(
 
             #(#rows)*
 
-            impl<#params> #lookup::Standard<__Self, #family> {
+            impl<#params> #lookup::Standard<#subject, #family> {
                 #(#siblings)*
             }
         };

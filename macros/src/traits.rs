@@ -76,11 +76,8 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
             lens_methods.push(quote!(#(#conditions)* #method));
             way = lens.ty.clone();
         }
-        let (mark, takes) = (names::trait_mark(&sig.ident), crate::describe::takes(receiver));
-        added.push(quote! {
-            #attributes
-            fn #mark(self: ::std::rc::Rc<Self>) -> #private::lookup::Marked<#takes, #way> { #private::never() }
-        });
+        let mark = method_mark(&sig.ident, receiver, &way);
+        added.push(quote!(#attributes #[inline] #mark));
         if default.is_some() {
             defaults.add(attrs, &shape);
         }
@@ -126,6 +123,13 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
     }
     definition.items.extend(added.into_iter().map(TraitItem::Verbatim));
     Ok(quote!(#definition #beside))
+}
+
+/// Tells that a type has the marked method `name`, and how that takes `self`. `way` is its lens, or `()`.
+pub fn method_mark(name: &Ident, receiver: &Receiver, way: &TokenStream) -> TokenStream {
+    let (mark, takes) = (names::trait_mark(name), crate::describe::takes(receiver));
+    let private = quote!(::trilby::__private);
+    quote!(fn #mark(self: ::std::rc::Rc<Self>) -> #private::lookup::Marked<#takes, #way> { #private::never() })
 }
 
 /// The method `name`, which gives `source` to a lens.

@@ -14,6 +14,9 @@ const ROUNDS: usize = 3;
 const SAMPLE: Duration = Duration::from_millis(2);
 const LONGEST_BATCH: u32 = 50;
 
+/// Runs the candidate at a position.
+type Run<'r> = dyn FnMut(usize) -> Result<()> + 'r;
+
 /// What an accelerator has learnt.
 #[derive(Default)]
 pub(super) struct Tuning {
@@ -43,21 +46,39 @@ impl Accelerator {
         candidates: &'v [V],
         mut run: impl FnMut(&V) -> Result<()>,
     ) -> Result<&'v V> {
-        let (Some(hardware), [_, _, ..]) = (self.hardware(), candidates) else {
-            let none = || Error::Unavailable(format!("`{name}` has no candidates to choose from"));
-            return candidates.first().ok_or_else(none);
+        let shown = Vec::from_iter(candidates.iter().map(|it| it as &dyn Debug));
+        Ok(&candidates
+            [self.choose(name, shape, &shown, &mut |position| run(&candidates[position]))?])
+    }
+
+    /// As `tune`, by positions, so that it is compiled once.
+    fn choose(
+        &self,
+        name: &str,
+        shape: &[usize],
+        candidates: &[&dyn Debug],
+        run: &mut Run<'_>,
+    ) -> Result<usize> {
+        let hardware = match (self.hardware(), candidates) {
+            (_, []) => {
+                return Err(Error::Unavailable(format!(
+                    "`{name}` has no candidates to choose from"
+                )));
+            }
+            (None, _) | (_, [_]) => return Ok(0),
+            (Some(hardware), _) => hardware,
         };
         let class = shape.iter().map(|size| usize::BITS - size.saturating_sub(1).leading_zeros());
         let (class, cores) = (Vec::from_iter(class), self.cores());
         let choice = format!("{name} at {class:?} on {cores} cores among {candidates:?}");
         let best = self.once(&self.shared.tuning.choices, choice.clone(), true, || {
-            let mut measure = || self.quickest(candidates, &mut run);
+            let mut measure = || self.quickest(candidates, run);
             let Some(disk) = DiskCache::from_env() else { return measure() };
             let key = ["tuning", env!("CARGO_PKG_VERSION"), hardware, &choice];
             let kept = disk.get(&key, || measure().map(|best| best.to_string()))?;
             kept.parse().ok().filter(|best| *best < candidates.len()).map_or_else(measure, Ok)
         })?;
-        Ok(&candidates[*best])
+        Ok(*best)
     }
 
     fn hardware(&self) -> Option<&String> {
@@ -74,19 +95,15 @@ impl Accelerator {
         self.shared.tuning.hardware.get_or_init(describe).as_ref()
     }
 
-    fn quickest<V: Debug>(
-        &self,
-        candidates: &[V],
-        run: &mut impl FnMut(&V) -> Result<()>,
-    ) -> Result<usize> {
-        let mut time = |candidate, batch| {
-            self.time(|| (0..batch).try_for_each(|_| run(candidate))).map(|all| all / batch)
+    fn quickest(&self, candidates: &[&dyn Debug], run: &mut Run<'_>) -> Result<usize> {
+        let mut time = |position, batch| {
+            self.time(|| (0..batch).try_for_each(|_| run(position))).map(|all| all / batch)
         };
         let (mut field, mut refusal) = (Vec::new(), None);
-        for (position, candidate) in candidates.iter().enumerate() {
+        for position in 0..candidates.len() {
             // The first run compiles.
-            match time(candidate, 1) {
-                Ok(_) => field.push((time(candidate, 1)?, position)),
+            match time(position, 1) {
+                Ok(_) => field.push((time(position, 1)?, position)),
                 Err(error @ Error::Refused { .. }) => refusal = refusal.or(Some(error)),
                 Err(error) => return Err(error),
             }
@@ -94,7 +111,7 @@ impl Accelerator {
         for _ in 0..ROUNDS {
             for (least, position) in &mut field {
                 let batch = (SAMPLE.div_duration_f64(*least) as u32).clamp(1, LONGEST_BATCH);
-                *least = time(&candidates[*position], batch)?.min(*least);
+                *least = time(*position, batch)?.min(*least);
             }
         }
         for (time, position) in &field {

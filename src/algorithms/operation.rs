@@ -59,7 +59,7 @@ impl<T: Number> Operation<T> for Min {
     fn combine(self, earlier: T, later: T) -> T {
         if !is_float::<T>() {
             if later < earlier { later } else { earlier }
-        } else if const { size_of::<T>() == 4 } {
+        } else if const { size_of::<T>() <= 4 } {
             earlier.cast::<f32>().min(later.cast()).cast()
         } else {
             earlier.cast::<f64>().min(later.cast()).cast()
@@ -80,7 +80,7 @@ impl<T: Number> Operation<T> for Max {
     fn combine(self, earlier: T, later: T) -> T {
         if !is_float::<T>() {
             if later > earlier { later } else { earlier }
-        } else if const { size_of::<T>() == 4 } {
+        } else if const { size_of::<T>() <= 4 } {
             earlier.cast::<f32>().max(later.cast()).cast()
         } else {
             earlier.cast::<f64>().max(later.cast()).cast()

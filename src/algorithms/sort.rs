@@ -12,7 +12,7 @@ use super::{
     LANES, check_len,
     histogram::{self, Tally, each_element},
 };
-use crate::{Result, prelude::*};
+use crate::{Result, bf16, f16, prelude::*};
 
 const DIGIT_BITS: usize = 8;
 const DIGITS: usize = 1 << DIGIT_BITS;
@@ -29,7 +29,7 @@ const WINDOW: usize = 4;
 /// `2p + 1` means that it counts one tile, and `2p + 2` that it tells where that tile's keys end.
 const COUNT_BITS: usize = 56;
 
-/// What [`sort()`] can order: the integers and floats of 32 and 64 bits.
+/// What [`sort()`] can order: the integers and floats of 16, 32 and 64 bits.
 pub trait Key: sealed::Key {}
 
 mod sealed {
@@ -54,6 +54,9 @@ macro_rules! keys {
     )*)*};
 }
 keys! {
+    u16: u16 = 0, 0;
+    i16: u16 = 1 << 15, 0;
+    f16 bf16: u16 = 1 << 15, u16::MAX >> 1;
     u32: u32 = 0, 0;
     i32: u32 = 1 << 31, 0;
     f32: u32 = 1 << 31, u32::MAX >> 1;
@@ -65,7 +68,7 @@ keys! {
 /// Sorts `keys` from the least up. Floats are ordered as by `total_cmp`.
 pub fn sort<K: Key>(accelerator: &Accelerator, keys: &mut BufferSlice<K>) -> Result<()> {
     let (keys, none) = (keys.cast_mut()?, &mut accelerator.zeros(0)?);
-    if const { size_of::<K>() == 4 } {
+    if const { size_of::<K>() <= 4 } {
         in_tiles::<K, u8, { MAX_RUN * GROUP }, 0>(accelerator, keys, none)
     } else {
         in_tiles::<K, u8, { 16 * GROUP }, 0>(accelerator, keys, none)
@@ -80,7 +83,7 @@ pub fn sort_by_key<K: Key, V: DeviceType + Pod>(
 ) -> Result<()> {
     check_len("sort_by_key", "values", values.len(), keys.len())?;
     let keys = keys.cast_mut()?;
-    if const { size_of::<K>() == 4 } {
+    if const { size_of::<K>() <= 4 } {
         in_tiles::<K, V, { 24 * GROUP }, { 24 * GROUP }>(accelerator, keys, values)
     } else {
         in_tiles::<K, V, { 12 * GROUP }, { 12 * GROUP }>(accelerator, keys, values)

@@ -38,6 +38,16 @@ fn length(metres: &Metres) -> u32 {
     metres.0
 }
 
+#[device]
+fn inner_field(metres: impl std::ops::Deref<Target = Metres>) -> u32 {
+    metres.0
+}
+
+#[device]
+fn in_metres(length: impl Into<Metres>) -> Metres {
+    length.into()
+}
+
 mod library {
     #[trilby::device]
     pub fn scale(x: u32) -> u32 {
@@ -354,7 +364,9 @@ refused! {
     an_unmarked_index_of_a_reference: |kc| (&Ticket(1))[0] => "cannot index a `&Ticket`";
     an_index_of_a_reference_in_generic_code: |kc| { let ticket = &Ticket(1); first(ticket) } => "cannot index a `&Ticket`";
     a_reborrow_of_an_unknown_kind: |kc| { let mut x = 1; *Boxed::<&mut u32>(Cube(&mut x)[0]).0 } => "write `&*` or `&mut *`";
-    a_private_field_before_a_deref: |kc| hidden::outer().len => "through the `Deref`";
+    a_private_field_before_a_deref: |kc| hidden::outer().len => "the `Deref` of `Outer`";
+    a_field_behind_the_deref_of_a_type_parameter: |kc| inner_field(Wrapper(1, Metres(2))) => "write `*`";
+    a_conversion_to_a_struct_through_a_bound: |kc| in_metres(3u32).0 => "only between primitives";
     an_unmarked_iterator: |kc| Boxed(1u8).map(|n| n + 1).sum() => "no `Iterator` for `Boxed`";
     an_unmarked_method_that_hides_an_iterators: |kc| Countdown(3).count() as u32 => "inherent method of `Countdown`";
     the_length_of_an_iterator_of_ones_own: |kc| Countdown(3).len() as u32 => "does not know the length";

@@ -67,9 +67,14 @@ pub(crate) fn atomic<'c: 'b, 'b>(
         )
     } else {
         let settings = [("success_ordering", relaxed), ("failure_ordering", relaxed), scope(b)];
-        let pair = b.parse_type(&format!("!llvm.struct<({ty}, i1)>"));
-        let pair = b.value("llvm.cmpxchg", operands, &settings, pair);
-        b.value("llvm.extractvalue", &[pair], &[("position", "array<i64: 0>")], ty)
+        // LLVM exchanges only integers.
+        let bits = b.scalar(scalar.unsigned());
+        let cast =
+            |x, to| if scalar.is_float() { b.value("llvm.bitcast", &[x], &[], to) } else { x };
+        let operands = [operands[0], cast(operands[1], bits), cast(operands[2], bits)];
+        let pair = b.parse_type(&format!("!llvm.struct<({bits}, i1)>"));
+        let pair = b.value("llvm.cmpxchg", &operands, &settings, pair);
+        cast(b.value("llvm.extractvalue", &[pair], &[("position", "array<i64: 0>")], bits), ty)
     };
     if !matches!(ordering, Ordering::Relaxed | Ordering::Release) {
         fence(b, Ordering::AcqRel);

@@ -237,8 +237,14 @@ fn atomic_fits(
     };
     let mut all = values.iter().chain(results);
     let Some(&data @ Type::Scalar(scalar)) = all.next() else { return false };
-    let takes_floats =
-        matches!(op, AtomicOp::Load | AtomicOp::Store | AtomicOp::Swap | AtomicOp::Add);
+    let takes_floats = matches!(
+        op,
+        AtomicOp::Load
+            | AtomicOp::Store
+            | AtomicOp::Swap
+            | AtomicOp::CompareExchange(_)
+            | AtomicOp::Add
+    );
     (values.len(), results.len()) == counts
         && op.allows(ordering)
         && all.all(|ty| *ty == data)

@@ -1,7 +1,8 @@
-//! The hyperbolic functions, arranged so that nothing cancels near zero or overflows early.
+//! The hyperbolic functions and their inverses, arranged so that nothing cancels near zero or overflows early.
 
 use super::{
     exponential::{exp_parts, octaves},
+    logarithm::ln_1p_of_sum,
     pair::{product_sum, sum},
     real::{Real, at_most, scale},
 };
@@ -39,4 +40,34 @@ pub fn tanh<T: Real>(x: T) -> T {
     let (m, n) = exp_parts(a + a);
     let far = T::ONE - T::TWO / m.mul_add(T::two_to(n), T::ONE);
     (if a < T::from_f64(0.75) { near } else { far }).copysign(x)
+}
+
+/// `ln(1 + a + b)`. If `x` is so large that its square swallows a 1, `ln 2x` instead, which cannot overflow.
+#[device]
+fn area<T: Real>(x: T, a: T, b: T) -> T {
+    let is_large = x > T::two_to(T::FRACTION_BITS / 2 + 2);
+    let (a, b, doubling) = if is_large { (x - T::ONE, T::ZERO, T::LN_2) } else { (a, b, T::ZERO) };
+    let value = ln_1p_of_sum(a, b) + doubling;
+    if x < T::INFINITY { value } else { x }
+}
+
+#[device]
+pub fn asinh<T: Real>(x: T) -> T {
+    let a = x.abs();
+    area(a, a, a * a / (T::ONE + a.mul_add(a, T::ONE).sqrt())).copysign(x)
+}
+
+#[device]
+pub fn acosh<T: Real>(x: T) -> T {
+    let excess = x - T::ONE;
+    let value = area(x, excess, excess.mul_add(excess, excess + excess).sqrt());
+    if x < T::ONE { T::NAN } else { value }
+}
+
+#[device]
+pub fn atanh<T: Real>(x: T) -> T {
+    let a = x.abs();
+    let value = T::HALF * ln_1p_of_sum(a + a, (a + a) * a / (T::ONE - a));
+    let special = if a == T::ONE { T::INFINITY } else { T::NAN };
+    (if a < T::ONE { value } else { special }).copysign(x)
 }

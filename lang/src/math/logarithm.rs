@@ -1,7 +1,7 @@
 //! The logarithms, as an exponent plus a polynomial in the significand's distance from one.
 
 use super::{
-    pair::product_sum,
+    pair::{product_sum, sum},
     real::{Real, split},
 };
 use crate::device;
@@ -48,10 +48,24 @@ pub fn log10<T: Real>(x: T) -> T {
 #[device]
 pub fn ln_1p<T: Real>(x: T) -> T {
     let total = T::ONE + x;
+    or_special(total, ln_of_sum(total, x - (total - T::ONE)).copysign(x))
+}
+
+/// `ln(1 + a + b)`, for finite numbers that are not negative, without rounding their sum.
+#[device]
+pub fn ln_1p_of_sum<T: Real>(a: T, b: T) -> T {
+    let (x, low) = sum(a.max(b), a.min(b));
+    let total = T::ONE + x;
+    ln_of_sum(total, x - (total - T::ONE) + low)
+}
+
+/// `ln(total + lost)`, where `lost` is what rounding took from a normal `total`.
+#[device]
+fn ln_of_sum<T: Real>(total: T, lost: T) -> T {
     let (m, e) = T::split_normal(total);
-    let lost = (x - (total - T::ONE)) * T::two_to(-e.min(T::BIAS - 1));
+    let lost = lost * T::two_to(-e.min(T::BIAS - 1));
     let (f, e) = (m - T::ONE, T::from_i32(e));
     // What the sum lost is so small that three terms of `1 / (1 + f)` are enough for its slope.
     let extra = lost.mul_add(f.mul_add(f - T::ONE, T::ONE), e * T::LN_2_LOW);
-    or_special(total, e.mul_add(T::LN_2, f + curvature(f, extra)).copysign(x))
+    e.mul_add(T::LN_2, f + curvature(f, extra))
 }

@@ -10,6 +10,7 @@ mod pair;
 mod power;
 mod real;
 mod root;
+mod special;
 mod trigonometry;
 
 use crate::Number;
@@ -77,14 +78,36 @@ functions! {
     hyperbolic::cosh(x: T);
     /// The hyperbolic tangent.
     hyperbolic::tanh(x: T);
+    /// The inverse of `sinh`.
+    hyperbolic::asinh(x: T);
+    /// The inverse of `cosh`.
+    hyperbolic::acosh(x: T);
+    /// The inverse of `tanh`.
+    hyperbolic::atanh(x: T);
+    /// `1 - erf(x)`, accurate in the tail too.
+    special::erfc(x: T);
+    /// `Γ(x)`.
+    special::gamma(x: T);
+    /// `ln |Γ(x)|`.
+    special::ln_gamma(x: T);
 }
 
-/// The error function, which the stable standard library lacks. The host gets the same bits.
-#[crate::device]
-pub fn erf<T: crate::Float>(x: T) -> T {
-    if const { size_of::<T>() == 4 } {
-        single::erf(x.cast()).cast()
-    } else {
-        double::erf(x.cast()).cast()
-    }
+macro_rules! generic {
+    ($($name:ident: $what:literal,)*) => {$(
+        #[doc = concat!($what, ", which the stable standard library lacks. The host gets the same bits.")]
+        #[crate::device]
+        pub fn $name<T: crate::Float>(x: T) -> T {
+            if const { size_of::<T>() <= 4 } {
+                single::$name(x.cast()).cast()
+            } else {
+                double::$name(x.cast()).cast()
+            }
+        }
+    )*};
+}
+generic! {
+    erf: "The error function",
+    erfc: "The complementary error function, `1 - erf(x)`",
+    gamma: "The gamma function",
+    ln_gamma: "The logarithm of the gamma function's absolute value",
 }

@@ -30,3 +30,10 @@ pub fn times<T: Real>(a: (T, T), b: (T, T)) -> (T, T) {
     let (high, low) = product(a.0, b.0);
     (high, a.0.mul_add(b.1, a.1.mul_add(b.0, low)))
 }
+
+/// The quotient of two pairs.
+#[device]
+pub fn over<T: Real>(a: (T, T), b: (T, T)) -> (T, T) {
+    let high = a.0 / b.0;
+    (high, high.mul_add(-b.1, high.mul_add(-b.0, a.0) + a.1) / b.0)
+}

@@ -67,7 +67,7 @@ impl Power for f64 {
 /// `ln x` to about 64 bits, from `ln m = 2 atanh((m - 1) / (m + 1))`.
 #[device]
 #[inline]
-fn long_ln(x: f64) -> (f64, f64) {
+pub fn long_ln(x: f64) -> (f64, f64) {
     let (m, e) = split(x);
     let (f, e) = (m - 1.0, e as f64);
     let (divisor, divisor_low) = sum(2.0, f);

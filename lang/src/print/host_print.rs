@@ -26,7 +26,7 @@ pub fn host_print(stream: Stream, text: String) {
 }
 
 /// Runs `body`, and gives `print` what it printed through [`host_print`], also if it panics.
-pub fn capture(print: &mut dyn FnMut(Stream, String), body: &dyn Fn()) {
+pub fn capture(print: &mut dyn FnMut(Stream, String), body: &mut dyn FnMut()) {
     let replace = |new| CAPTURED.with_borrow_mut(|captured| mem::replace(&mut **captured, new));
     let outer = replace(Some(Vec::new()));
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));

@@ -104,21 +104,18 @@ impl Program {
 
 impl Emitter<'_> {
     fn body(&mut self, definition: &Definition<'_>, types: &[Ty]) -> Flow<Operand> {
-        let entry = self.b.block;
-        let param = |ty: &Ty| Operand {
-            ty: ty.clone(),
-            value: ty.passed().map(|ty| self.b.function.add_param(entry, ty)),
-        };
-        let mut arguments = types.iter().map(param).collect::<Vec<_>>().into_iter();
+        let mut types = types.iter();
         if let Some(captures) = definition.captures {
             let closure =
-                self.peel(arguments.next().expect("a closure is its own first argument"))?;
-            self.unpack(&closure, captures)?;
+                self.parameter(types.next().expect("a closure is its own first argument"), None);
+            self.peel(closure).and_then(|closure| self.unpack(&closure, captures))?;
         }
-        for (pattern, mut argument) in definition.params.iter().zip(arguments) {
-            if let (Pattern::Bind(_, name, ..), Some(value)) = (pattern, argument.value) {
-                self.b.function.suggest_name(value, Some((*name).into()));
-            }
+        for (pattern, ty) in definition.params.iter().zip(types) {
+            let name = if let Pattern::Bind(_, name, ..) = pattern { Some(*name) } else { None };
+            let mut argument = match definition.kind {
+                FunctionKind::Kernel => self.kernel_parameter(ty, name)?,
+                _ => self.parameter(ty, name),
+            };
             // All work-items share a kernel's arguments.
             let may_change = !matches!(pattern, Pattern::Bind(_, _, syntax::Mode::Plain, None));
             if definition.kind == FunctionKind::Kernel && may_change {
@@ -192,13 +189,16 @@ impl Emitter<'_> {
         }
     }
 
-    /// Refuses the call in `slot` if rustc prefers an inherent method that has no sibling.
-    fn check_hidden(&self, slot: Slot, name: &str, source: &Source, receiver: &Ty) -> Flow<()> {
+    fn is_on_named_type(&self, slot: Slot) -> bool {
         let call = match self.seen(slot) {
             Seen::Overloaded(call, ..) | Seen::OutOfScope(call) => call,
             call => call,
         };
-        let Seen::Method { is_on_named_type: true, .. } = call else { return Ok(()) };
+        matches!(call, Seen::Method { is_on_named_type: true, .. })
+    }
+
+    /// Refuses a call if rustc prefers an inherent method that has no sibling.
+    fn check_hidden(&self, name: &str, source: &Source, receiver: &Ty) -> Flow<()> {
         let (shape, (base, _)) = (source.params[0], receiver.peeled());
         let mut hidden = source.hidden.clone();
         if source.is_overloaded {
@@ -232,7 +232,11 @@ impl Emitter<'_> {
         if let Some((name, receiver)) = method {
             let shape = source.params[0];
             let mut place = self.place(receiver, Use::of(shape.unique))?;
-            self.check_hidden(slot, name, &source, &place.ty)?;
+            let target = self.deref_receiver(&place, shape)?;
+            if target.is_some() || self.is_on_named_type(slot) {
+                place = target.unwrap_or(place);
+                self.check_hidden(name, &source, &place.ty)?;
+            }
             operands.push(if shape.depth == 0 {
                 place = self.peel(place)?;
                 self.read(&place)
@@ -398,8 +402,18 @@ impl Emitter<'_> {
 
 /// Whether the function with this `type_name` is one whose sibling Trilby's library could have.
 fn is_standard(name: &str) -> bool {
-    const CRATES: [&str; 8] =
-        ["core", "std", "alloc", "half", "num_complex", "trilby", "trilby_lang", "trilby_runtime"];
+    const CRATES: &[&str] = &[
+        "core",
+        "std",
+        "alloc",
+        "glam",
+        "half",
+        "num_complex",
+        "num_traits",
+        "trilby",
+        "trilby_lang",
+        "trilby_runtime",
+    ];
     // A trait's method is named `<Type as Trait>::method`.
     let mut depth = 0;
     let outermost = name.match_indices(['<', '>', ' ']).find(|&(position, mark)| {

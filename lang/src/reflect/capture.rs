@@ -180,6 +180,7 @@ impl Emitter<'_> {
                 Action::Match(pattern) if pattern.changes() => Effect::Change,
                 Action::Receive(slot) => match self.source(slot)?.1.params[0] {
                     shape if shape.unique && shape.depth > references => Effect::Change,
+                    shape if ty.is_other_than(shape.core) => Effect::Look,
                     shape if shape.depth == 0 && references == 0 && is_whole => taking,
                     _ => Effect::Look,
                 },

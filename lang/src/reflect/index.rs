@@ -1,12 +1,12 @@
 //! Indices that call a marked `Index` or `IndexMut`.
 
 use super::{Emitter, Flow, Operand, Place, expr::Use};
-use crate::source::{Seen, subscript::Indexing, syntax::Slot};
+use crate::source::{Seen, Shape, subscript::Indexing, syntax::Slot};
 
 impl Emitter<'_> {
-    /// How many references rustc leaves on the base of the index that has these `slots`.
-    pub(super) fn indexed_references(&self, slots: Option<(Slot, Slot)>) -> usize {
-        slots.and_then(|(slot, _)| self.indexing(slot)).map_or(0, |indexing| indexing.references)
+    /// The type whose `Index` rustc takes for the index that has these `slots`.
+    pub(super) fn indexed_type(&self, slots: Option<(Slot, Slot)>) -> Option<Shape> {
+        Some(self.indexing(slots?.0)?.indexed)
     }
 
     fn indexing(&self, slot: Slot) -> Option<Indexing> {
@@ -37,11 +37,11 @@ impl Emitter<'_> {
             None => carried.map(|found| found.callee),
             Some(None) => {
                 return self.fail(format!(
-                    "device code cannot index a `{}` through `Deref` or more than three references; write `*`",
+                    "device code cannot index a `{}` through more than three references and `Deref`s; write `*`",
                     base.ty
                 ));
             }
-            Some(Some(Indexing { references: 0, by, .. })) => {
+            Some(Some(Indexing { indexed: Shape { depth: 0, .. }, by, .. })) => {
                 carried.filter(|found| found.right_name == by).map(|found| found.callee)
             }
             Some(Some(Indexing { on_reference, .. })) => on_reference[usize::from(is_unique)],

@@ -10,6 +10,7 @@ mod compare;
 mod constant;
 mod constructors;
 mod control;
+mod deref;
 mod expr;
 mod fallible;
 mod index;
@@ -17,6 +18,7 @@ mod iterator;
 mod mention;
 mod message;
 mod operator;
+mod parameter;
 mod pattern;
 mod place;
 mod route;
@@ -27,6 +29,7 @@ pub(crate) use call::ClosureCode;
 pub(crate) use compare::Question;
 use cranelift_entity::PrimaryMap;
 pub(crate) use iterator::{Adaptor, Cut, End, Folds};
+pub use parameter::BORROWING;
 pub(crate) use place::{Operand, Place};
 use rustc_hash::FxHashMap;
 use trilby_ir::{
@@ -51,8 +54,7 @@ pub struct ReflectError {
 
 /// The op tree of `kernel`.
 pub fn reflect(kernel: KernelSource) -> Result<Staged<OpTree>, ReflectError> {
-    let params = (kernel.params)();
-    reflect_entry(kernel.callee, params.iter().find_map(objection).map_or(Ok(params), Err))
+    reflect_entry(kernel.callee, Ok((kernel.params)()))
 }
 
 /// The op tree of a compute function, unless it has a `misfit`: a type that holds a reference.
@@ -81,22 +83,6 @@ pub(crate) fn reflect_entry(
     program.function(callee.id(), code, source.returns, params)?;
     let module = Module { stage: Stage::OpTree, functions: program.functions };
     Staged::verify(module).map_err(|error| ReflectError { location, message: error.to_string() })
-}
-
-/// Why a kernel cannot take a parameter of this type.
-fn objection(ty: &Ty) -> Option<String> {
-    match ty {
-        Ty::Ref(pointee) if let Ty::Slice(element) = &**pointee => {
-            (!element.is_as_on_host()).then(|| {
-                format!(
-                    "a buffer cannot hold `{element}`, whose layout is not C's; add `#[repr(C)]`"
-                )
-            })
-        }
-        _ => ty.holds_references().then(|| {
-            format!("`{ty}` holds a reference; pass each buffer as a parameter of its own")
-        }),
-    }
 }
 
 /// Why an expression gave no value.

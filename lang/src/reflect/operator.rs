@@ -9,7 +9,10 @@ use crate::{
         syntax::{Expr, Slot},
     },
     standard::remainder,
-    types::ty::{Enum, Kind, Ty},
+    types::{
+        halves::Conversions,
+        ty::{Enum, Kind, Ty},
+    },
 };
 
 impl Emitter<'_> {
@@ -67,7 +70,7 @@ impl Emitter<'_> {
     }
 
     /// The user's method for an operator: the one that rustc found at its place, or else one that
-    /// the left operand's type carries under the trait's `name`.
+    /// an operand's type carries under the trait's `name`.
     fn overload(
         &self,
         slot: Slot,
@@ -75,9 +78,17 @@ impl Emitter<'_> {
         left: &Ty,
         right: &Ty,
     ) -> Option<Callee> {
-        match self.seen(slot) {
-            Seen::Callee(callee) => Some(*callee),
-            _ => left.kind().and_then(|_| left.overload(&name(), right)),
+        if let Seen::Callee(callee) = self.seen(slot) {
+            return Some(*callee);
+        }
+        let (own, other) = (left.peeled().0, right.peeled().0);
+        if own.is_users() || other.is_users() {
+            return left.overload(&name(), right);
+        }
+        // The operators of the library's types mean the same on references.
+        match own.kind() {
+            Some(_) => own.overload(&name(), other),
+            None => other.kind().and_then(|_| other.reversed_overload(&name(), own)),
         }
     }
 
@@ -105,6 +116,14 @@ impl Emitter<'_> {
         Ok(self.load(&place))
     }
 
+    /// The same, or the `f32` that equals a half.
+    pub fn promoted(&mut self, operand: Operand) -> Flow<Value> {
+        match Conversions::of(operand.ty.peeled().0) {
+            Some(half) => Ok(self.call(half.widen, vec![operand])?.get()),
+            None => self.primitive(operand),
+        }
+    }
+
     pub fn no_overload<T>(&self, ty: &Ty) -> Flow<T> {
         self.fail(format!(
             "device code has no such operator for `{ty}`: it needs a `#[device] impl` of the operator's trait, or \
@@ -113,13 +132,18 @@ impl Emitter<'_> {
     }
 
     pub fn cast(&mut self, operand: Operand, ty: &Ty) -> Flow<Operand> {
+        if let Some(half) = Conversions::of(ty).filter(|_| operand.ty != *ty) {
+            return self
+                .cast(operand, &Ty::Scalar(Scalar::F32))
+                .and_then(|x| self.call(half.round, vec![x]));
+        }
         let Ty::Scalar(to) = *ty else { return self.convert(operand, ty) };
         let result = match operand.ty.kind() {
             Some(Kind::Enum(Enum { discriminants, .. })) => {
                 self.by_variant(&operand.clone().into(), &discriminants.values, to)
             }
             Some(Kind::Pointer) => self.address(&operand.into()).map(|x| self.b.cast(x, to))?,
-            _ => self.primitive(operand).map(|x| self.b.cast(x, to))?,
+            _ => self.promoted(operand).map(|x| self.b.cast(x, to))?,
         };
         Ok(self.scalar(result))
     }

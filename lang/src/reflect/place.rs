@@ -141,10 +141,7 @@ impl Emitter<'_> {
             return Ok(self.field(place, 0));
         }
         let Ty::Ref(pointee) = &place.ty else {
-            return self.fail(format!(
-                "device code cannot use the `Deref` of `{}`; name the field",
-                place.ty
-            ));
+            unreachable!("only `overloaded_deref` follows other types")
         };
         let home = self.take(place).value.map_or(Home::Nowhere, Home::Memory);
         Ok(Place { ty: Ty::clone(pointee), home })
@@ -207,15 +204,7 @@ impl Emitter<'_> {
     /// Does what rustc does to make `operand` fit a declared type.
     pub fn coerce(&mut self, operand: Operand, shape: Shape) -> Flow<Operand> {
         let operand = self.through_owner(operand, |owner| owner.path != Some(shape.core))?;
-        // Anything else that rustc accepted went through a `Deref` that device code cannot follow.
-        if let (Ty::Record(record), _) = operand.ty.peeled()
-            && record.path.is_some_and(|path| path != shape.core)
-        {
-            let (from, to) = (operand.ty.peeled().0, shape.core);
-            return self.fail(format!(
-                "device code cannot turn a `{from}` into a `{to}` through `Deref`; name the field"
-            ));
-        }
+        let operand = self.deref_coerced(operand, shape)?;
         if shape.depth == 0 && shape.core.starts_with('*') {
             return self.convert(operand, &Ty::pointer());
         }

@@ -8,13 +8,15 @@ use trilby_ir::{Bounds, Value};
 use super::{Binding, Emitter, Flow, Operand, Place, expr::Use, place::Home};
 use crate::{
     source::syntax::{Expr, Kind},
-    types::ty::Ty,
+    types::ty::{self, Ty},
 };
 
 /// A place, and the way to it from the first reference that lives in a variable.
 struct Route {
     end: Place,
     way: Option<(Place, Vec<Step>)>,
+    /// Whether it has taken a `Deref` that has a `DerefMut` beside it.
+    had_choice: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -26,14 +28,21 @@ enum Step {
 
 impl From<Place> for Route {
     fn from(end: Place) -> Self {
-        Self { end, way: None }
+        Self { end, way: None, had_choice: false }
     }
 }
 
 impl Emitter<'_> {
     /// The place that `expr` names, or else a temporary that holds its value.
     pub(super) fn place(&mut self, expr: &'static Expr, wanted: Use) -> Flow<Place> {
-        self.route(expr, wanted).map(|route| route.end)
+        let Route { end, had_choice, .. } = self.route(expr, wanted)?;
+        if had_choice && wanted == Use::Value && matches!(end.ty, Ty::Ref(_)) {
+            return self.fail(
+                "device code cannot tell whether this reborrows through `Deref` or `DerefMut`; write `&*` or \
+                 `&mut *` before it",
+            );
+        }
+        Ok(end)
     }
 
     fn route(&mut self, expr: &'static Expr, wanted: Use) -> Flow<Route> {
@@ -50,27 +59,40 @@ impl Emitter<'_> {
             }
             Kind::Deref(reference) => {
                 // To write through a reference that an overloaded index gives takes its `IndexMut`.
-                let is_part =
-                    matches!(reference.1, Kind::Index(..) | Kind::Field(..) | Kind::Deref(_));
-                e.route(reference, if is_part { wanted } else { Use::Shared })
-                    .and_then(|route| e.extend(route, Step::Deref))
+                let is_part = matches!(
+                    reference.1,
+                    Kind::Index(..) | Kind::Field(..) | Kind::Deref(_) | Kind::Constant(_)
+                );
+                let route = e.route(reference, if is_part { wanted } else { Use::Shared })?;
+                e.follow(route, wanted)
             }
             Kind::Field(..) if let Some(part) = e.captured_part(expr) => Ok(part.into()),
             Kind::Field(base, name) => {
                 if let Some(answer) = e.single_query(base, name)? {
                     return Ok(e.hold(answer, wanted).into());
                 }
-                let route = e.peeled_route(base, wanted, 0)?;
-                let record = &route.end.ty;
-                match record.visible_field(name, e.code.syntax.module) {
-                    Some(position) => e.extend(route, Step::Field(position)),
-                    None => e.fail(format!(
-                        "device code cannot reach `{name}` through the `Deref` of `{record}`"
-                    )),
+                let mut route = e.route(base, wanted)?;
+                loop {
+                    let record = &route.end.ty;
+                    match record.visible_field(name, e.code.syntax.module) {
+                        Some(_) if e.may_hide_fields(record) => {
+                            break e.fail(format!(
+                                "device code cannot tell whether `{name}` is the field of `{record}` or of its \
+                                 `Deref`; write `*`"
+                            ));
+                        }
+                        Some(position) => break e.extend(route, Step::Field(position)),
+                        None => route = e.follow(route, wanted)?,
+                    }
                 }
             }
             Kind::Index(base, index, slots) => {
-                let mut route = e.peeled_route(base, wanted, e.indexed_references(slots))?;
+                let (mut route, indexed) = (e.route(base, wanted)?, e.indexed_type(slots));
+                while let (core, references) = route.end.ty.peeled()
+                    && indexed.map_or(references > 0, |it| references > it.depth || core.is_other_than(it.core))
+                {
+                    route = e.follow(route, wanted)?;
+                }
                 let position = e.expr(index)?;
                 if route.end.ty.element().is_none() {
                     return e
@@ -91,23 +113,26 @@ impl Emitter<'_> {
         })
     }
 
-    /// The route to what is behind the references that `expr` begins with, but for the last `kept` of them.
-    fn peeled_route(&mut self, expr: &'static Expr, wanted: Use, kept: usize) -> Flow<Route> {
-        let mut route = self.route(expr, wanted)?;
-        while route.end.ty.peeled().1 > kept {
-            route = self.extend(route, Step::Deref)?;
+    /// `route`, and then a `*`.
+    fn follow(&mut self, route: Route, wanted: Use) -> Flow<Route> {
+        let ty = &route.end.ty;
+        if matches!(ty, Ty::Ref(_))
+            || matches!(ty.kind(), Some(ty::Kind::Pointer | ty::Kind::Owner))
+        {
+            return self.extend(route, Step::Deref);
         }
-        Ok(route)
+        let had_choice = route.had_choice || ty.overload("DerefMut", &Ty::unit()).is_some();
+        Ok(Route { end: self.overloaded_deref(&route.end, wanted)?, way: None, had_choice })
     }
 
-    fn extend(&mut self, Route { end, mut way }: Route, step: Step) -> Flow<Route> {
+    fn extend(&mut self, Route { end, mut way, had_choice }: Route, step: Step) -> Flow<Route> {
         if let (None, Step::Deref, Home::Memory(_)) = (&way, step, end.home) {
             way = Some((end.clone(), Vec::new()));
         }
         if let Some((_, steps)) = &mut way {
             steps.push(step);
         }
-        Ok(Route { end: self.step(&end, step, Bounds::Checked)?, way })
+        Ok(Route { end: self.step(&end, step, Bounds::Checked)?, way, had_choice })
     }
 
     fn step(&mut self, from: &Place, step: Step, bounds: Bounds) -> Flow<Place> {

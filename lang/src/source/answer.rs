@@ -7,6 +7,7 @@ use std::{any::type_name, marker::PhantomData};
 
 use super::{
     Callee, Describe, Identity, Seen, Shape,
+    invocation::Invocation,
     witness::{Stateless, Witness},
 };
 use crate::{
@@ -61,6 +62,7 @@ answers! {
     fn shape[T] -> [T][T] = LazySeen::Shape(type_name::<T>, size_of::<T>());
     fn length[const N: usize] -> [][N] = LazySeen::Ready(&Seen::Length(N as u64));
     fn is_copy[const IS: bool] -> [][IS] = LazySeen::Ready(&Seen::IsCopy(IS));
+    fn invocation[const WHICH: usize] -> [][WHICH] = LazySeen::Ready(&Seen::Invocation(Invocation::ALL[WHICH]));
     fn callee[D: Describe] -> [D][D] = LazySeen::Ready(&Seen::Callee(Callee::new::<D>()));
     fn method[D: Describe, const IS_NAMED: bool] -> [D][D, IS_NAMED] =
         LazySeen::Ready(&Seen::Method { callee: Callee::new::<D>(), is_on_named_type: IS_NAMED });

@@ -10,7 +10,7 @@ use super::{
     answer::{self, Answer},
     witness::{Witness, never},
 };
-use crate::{DeviceType, standard::methods::__From};
+use crate::{DeviceType, standard::conversions::__From};
 
 pub trait __TypeIfKnown {
     fn __type_if_known(&self) -> impl Answer;

@@ -6,7 +6,6 @@
 use std::marker::PhantomData;
 
 use super::{
-    Seen,
     answer::{self, Answer},
     witness::Witness,
 };
@@ -18,6 +17,10 @@ pub enum Invocation {
     ByValue,
     /// What is behind the callee's references is copied.
     ByReferent,
+}
+
+impl Invocation {
+    pub(super) const ALL: [Self; 3] = [Self::InPlace, Self::ByValue, Self::ByReferent];
 }
 
 /// A callee `F` with the number of its arguments.
@@ -45,7 +48,7 @@ macro_rules! invocations {
             for $depth Invoked<F, { <[&str]>::len(&[$(stringify!($argument)),*]) }>
         {
             fn __invocation(&self) -> impl Answer {
-                answer::computed(|| Seen::Invocation(Invocation::$answer))
+                answer::invocation::<{ Invocation::$answer as usize }>()
             }
         }
     };
@@ -56,6 +59,6 @@ invocations!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 A11 A12 A13 A14 A15);
 
 impl<F: ?Sized, const ARITY: usize> __Invocation<()> for Invoked<F, ARITY> {
     fn __invocation(&self) -> impl Answer {
-        answer::computed(|| Seen::Invocation(Invocation::ByReferent))
+        answer::invocation::<{ Invocation::ByReferent as usize }>()
     }
 }

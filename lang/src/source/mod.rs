@@ -10,6 +10,7 @@ pub mod hiding;
 pub mod inference;
 pub mod invocation;
 pub mod lookup;
+pub mod missing;
 pub mod overload;
 pub mod slices;
 pub mod subscript;

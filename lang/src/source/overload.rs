@@ -75,7 +75,7 @@ pub mod operators {
     operators! {
         Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
         MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut
-        Ord Clone Default Iterator DoubleEndedIterator IntoIterator
+        Ord Clone Default Iterator DoubleEndedIterator IntoIterator Deref DerefMut
     }
 }
 
@@ -162,6 +162,8 @@ pub struct Found {
     pub(crate) right: fn() -> Ty,
     /// Rust's name for the right operand's type, which tells `usize` from `u64`.
     pub(crate) right_name: &'static str,
+    /// Whether the operands stand the other way round.
+    pub(crate) is_reversed: bool,
     pub(crate) callee: Callee,
     pub(crate) hidden: fn() -> Vec<Hidden>,
 }
@@ -171,7 +173,19 @@ impl Found {
         callee: Callee,
         hidden: fn() -> Vec<Hidden>,
     ) -> Self {
-        Self { name: O::NAME, right: Right::ty, right_name: type_name::<Right>(), callee, hidden }
+        Self {
+            name: O::NAME,
+            right: Right::ty,
+            right_name: type_name::<Right>(),
+            is_reversed: false,
+            callee,
+            hidden,
+        }
+    }
+
+    #[cfg(any(feature = "glam", feature = "num-complex"))]
+    pub(crate) fn reversed(self) -> Self {
+        Self { is_reversed: true, ..self }
     }
 
     /// The `PartialEq` of `T`, as if it were derived.

@@ -1,9 +1,13 @@
-//! Which type's `Index` rustc takes for `base[index]`: the first that has one, as it follows the references of
+//! Which type's `Index` rustc takes for `base[index]`: the first that has one, as it follows the references and `Deref`s of
 //! `base`. The traits here are probes, as in [`super::lookup`].
 
 #![allow(missing_docs)]
 
-use std::{any::TypeId, marker::PhantomData, ops::Index};
+use std::{
+    any::{TypeId, type_name},
+    marker::PhantomData,
+    ops::{Deref, Index},
+};
 
 use super::{
     Callee, Seen, Shape,
@@ -17,8 +21,8 @@ use super::{
 /// What rustc makes of an index.
 #[derive(Clone, Copy)]
 pub struct Indexing {
-    /// How many references the type that has the `impl` begins with.
-    pub(crate) references: usize,
+    /// The type that has the `impl`.
+    pub(crate) indexed: Shape,
     /// Rust's name for the type of the index.
     pub(crate) by: &'static str,
     /// The marked `index` and `index_mut` of a reference. Other types carry their own.
@@ -41,9 +45,9 @@ pub enum Unknown {}
 
 impl<X: ?Sized, I> Indexed<X, I> {
     fn seen(on_reference: [Option<Callee>; 2]) -> Seen {
-        let (references, by) = (Shape::of::<&X>().depth - 1, std::any::type_name::<I>());
+        let (indexed, by) = (Shape::named(type_name::<X>(), 0), type_name::<I>());
         let is_known = typeid::of::<X>() != TypeId::of::<Unknown>();
-        Seen::Indexing(is_known.then_some(Indexing { references, by, on_reference }))
+        Seen::Indexing(is_known.then_some(Indexing { indexed, by, on_reference }))
     }
 }
 
@@ -59,7 +63,7 @@ macro_rules! indexed {
     ($($probe:ty: $($outer:ident > $inner:ident),*; $last:ident;)*) => {$(
         impl<B: ?Sized, I, $($inner: ?Sized),*> __Indexed<I> for $probe
         where
-            $($outer: Pointer<Target = $inner>,)*
+            $($outer: Deref<Target = $inner>,)*
             $last: Index<I>,
         {
             type Is = $last;
@@ -73,7 +77,7 @@ indexed! {
     &Subscript<B, I>: B > X, X > Y, Y > Z; Z;
 }
 
-/// The `impl` is behind more references, or behind a `Deref`.
+/// The `impl` is further away.
 impl<B: ?Sized, I> __Indexed<I> for Subscript<B, I> {
     type Is = Unknown;
 }

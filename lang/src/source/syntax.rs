@@ -22,6 +22,8 @@ pub struct Function {
     pub at: Position,
     pub kind: FunctionKind,
     pub fast_math: bool,
+    /// For each type parameter, the shape of a reference to it, if its bounds give it a `Deref`.
+    pub dereferenced: &'static [Slot],
     pub params: &'static [Pattern],
     pub body: Expr,
 }
@@ -52,7 +54,7 @@ pub enum Kind {
     /// Whether it is `&mut`.
     Borrow(Child, bool),
     Field(Child, &'static str),
-    /// In the user's code, unless the index is a range: its `Indexing`, and whether the whole place is a `&mut`.
+    /// In the user's code: its `Indexing`, and whether the whole place is a `&mut`.
     Index(Child, Child, Option<(Slot, Slot)>),
 
     /// Whether it includes its end.

@@ -3,7 +3,7 @@
 
 #![allow(missing_docs)]
 
-use std::{any::type_name, marker::PhantomData};
+use std::{any::type_name, marker::PhantomData, ops::Deref};
 
 use crate::{
     DeviceType,
@@ -271,6 +271,23 @@ impl<T: Copy> __Copy for &Witness<T> {
 impl<T: ?Sized> __Copy for Witness<T> {
     fn __is_copy(&self) -> impl Answer {
         answer::is_copy::<false>()
+    }
+}
+
+/// A probe, as in [`super::lookup`].
+pub trait __ShapeIfDeref {
+    fn __shape_if_deref(&self) -> impl Answer;
+}
+
+impl<T: Deref + ?Sized> __ShapeIfDeref for &Witness<T> {
+    fn __shape_if_deref(&self) -> impl Answer {
+        answer::shape::<&T>()
+    }
+}
+
+impl<T: ?Sized> __ShapeIfDeref for Witness<T> {
+    fn __shape_if_deref(&self) -> impl Answer {
+        answer::Opaque
     }
 }
 

@@ -8,11 +8,13 @@ use std::sync::atomic::{self, Ordering};
 use trilby_ir::{self as ir, AtomicOp, OpKind, Scalar, UnaryOp, Value};
 use trilby_macros::standard;
 
-use super::emit;
+use super::{Sealed, emit};
 use crate::{
-    AtomicF32, AtomicF64, DeviceType, Int,
+    __private::never,
+    AtomicF32, AtomicF64, DeviceType, Int, Number,
     reflect::{Emitter, Flow, Operand},
-    source::Intrinsic,
+    reinterpret,
+    source::{Callee, Intrinsic},
     types::{
         device_type::{Atomic, Constant},
         discriminants::Discriminants,
@@ -21,8 +23,10 @@ use crate::{
     },
 };
 
+type Bits<A> = <<A as Atomic>::Plain as Sealed>::__Unsigned;
+
 #[standard(inherent)]
-pub trait __Atomic: Atomic {
+pub trait __Atomic: Atomic<Plain: Number> {
     #[intrinsic(access(AtomicOp::Load, None))]
     fn load(&self, ordering: Ordering) -> Self::Plain;
     #[intrinsic(access(AtomicOp::Store, None))]
@@ -42,11 +46,9 @@ pub trait __Atomic: Atomic {
     #[only(Self::Plain: Int)]
     #[intrinsic(access(AtomicOp::Xor, None))]
     fn fetch_xor(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
-    #[only(Self::Plain: Int)]
-    #[intrinsic(access(AtomicOp::Min, None))]
+    #[intrinsic(extreme(AtomicOp::Min, Self::ty()))]
     fn fetch_min(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
-    #[only(Self::Plain: Int)]
-    #[intrinsic(access(AtomicOp::Max, None))]
+    #[intrinsic(extreme(AtomicOp::Max, Self::ty()))]
     fn fetch_max(&self, value: Self::Plain, ordering: Ordering) -> Self::Plain;
     #[intrinsic(exchange())]
     fn __exchange(
@@ -57,36 +59,31 @@ pub trait __Atomic: Atomic {
         failure: Ordering,
     ) -> Self::Plain;
 
-    #[only(Self::Plain: Int)]
     fn compare_exchange(
         &self,
         expected: Self::Plain,
         new: Self::Plain,
         success: Ordering,
         failure: Ordering,
-    ) -> Result<Self::Plain, Self::Plain>
-    where
-        Self::Plain: Int,
-    {
+    ) -> Result<Self::Plain, Self::Plain> {
         let old = self.__exchange(expected, new, success, failure);
-        if old == expected { Ok(old) } else { Err(old) }
+        if reinterpret::<_, Bits<Self>>(old) == reinterpret::<_, Bits<Self>>(expected) {
+            Ok(old)
+        } else {
+            Err(old)
+        }
     }
 
-    #[only(Self::Plain: Int)]
     fn compare_exchange_weak(
         &self,
         expected: Self::Plain,
         new: Self::Plain,
         success: Ordering,
         failure: Ordering,
-    ) -> Result<Self::Plain, Self::Plain>
-    where
-        Self::Plain: Int,
-    {
+    ) -> Result<Self::Plain, Self::Plain> {
         self.compare_exchange(expected, new, success, failure)
     }
 
-    #[only(Self::Plain: Int)]
     fn fetch_update<F>(
         &self,
         set: Ordering,
@@ -94,7 +91,6 @@ pub trait __Atomic: Atomic {
         mut update: F,
     ) -> Result<Self::Plain, Self::Plain>
     where
-        Self::Plain: Int,
         F: FnMut(Self::Plain) -> Option<Self::Plain>,
     {
         let mut old = self.load(fetch);
@@ -108,7 +104,7 @@ pub trait __Atomic: Atomic {
     }
 }
 
-impl<A: Atomic> __Atomic for A {}
+impl<A: Atomic<Plain: Number>> __Atomic for A {}
 
 macro_rules! atomics {
     ($($ty:ty = $plain:ty, $scalar:ident;)*) => {$(
@@ -186,6 +182,50 @@ fn access(op: AtomicOp, prepare: Option<UnaryOp>) -> Intrinsic {
             Ok(result.map_or_else(Operand::unit, |old| e.scalar(old)))
         })
     })
+}
+
+/// `fetch_min` or `fetch_max` of an atomic of type `ty`.
+fn extreme(op: AtomicOp, ty: Ty) -> Intrinsic {
+    let callee = match ty {
+        Ty::Atomic(Scalar::F32) => Callee::called_by(|| {
+            Floats::<AtomicF32>::extreme_needs_device_attribute(never(), never(), never(), never())
+        }),
+        Ty::Atomic(Scalar::F64) => Callee::called_by(|| {
+            Floats::<AtomicF64>::extreme_needs_device_attribute(never(), never(), never(), never())
+        }),
+        _ => return access(op, None),
+    };
+    emit(move |e, arguments| {
+        let is_max = e.number(Scalar::Bool, (op == AtomicOp::Max).into());
+        e.call(callee, [arguments, &[is_max]].concat())
+    })
+}
+
+struct Floats<A>(A);
+
+#[standard]
+impl<A: Atomic<Plain: crate::Float>> Floats<A> {
+    /// No device has this as one instruction. Most calls find that they change nothing, and a relaxed one then only reads.
+    fn extreme(atomic: &A, value: A::Plain, ordering: Ordering, is_max: bool) -> A::Plain {
+        let mut old = atomic.load(Ordering::Relaxed);
+        loop {
+            let order = value.total_cmp(&old);
+            let wins = !value.is_nan()
+                && (old.is_nan() || if is_max { order.is_gt() } else { order.is_lt() });
+            if !wins && ordering == Ordering::Relaxed {
+                return old;
+            }
+            match atomic.compare_exchange(
+                old,
+                if wins { value } else { old },
+                ordering,
+                Ordering::Relaxed,
+            ) {
+                Ok(_) => return old,
+                Err(seen) => old = seen,
+            }
+        }
+    }
 }
 
 fn exchange() -> Intrinsic {

@@ -4,8 +4,10 @@
 use trilby_macros::standard;
 
 use crate::{
+    Number,
     host::function,
     math::{double, single},
+    types::halves::__Half,
 };
 
 macro_rules! elementary {
@@ -27,11 +29,16 @@ macro_rules! elementary {
             $(#[on_host(function!($name: |x: Self $(, $param: $ty)*| -> Self { x.$name($($param),*) }).call())]
             fn $name(self, $($param: $ty),*) -> Self { double::$name(self, $($param),*) })*
         }
+
+        #[standard]
+        impl<H: __Half + Number> __Elementary for H {
+            $(fn $name(self, $($param: $ty),*) -> Self { self.to_f32().$name($($param.cast()),*).cast() })*
+        }
     };
 }
 
 elementary! {
     exp(); exp2(); exp_m1(); ln(); log2(); log10(); ln_1p(); cbrt();
-    sin(); cos(); tan(); asin(); acos(); atan(); sinh(); cosh(); tanh();
+    sin(); cos(); tan(); asin(); acos(); atan(); sinh(); cosh(); tanh(); asinh(); acosh(); atanh();
     powf(exponent: Self); powi(exponent: i32); hypot(other: Self); atan2(x: Self);
 }

@@ -1,12 +1,17 @@
-//! The methods of `f32` and `f64`.
+//! The methods of floats.
 
 use std::{cmp::Ordering, num::FpCategory};
 
-use trilby_ir::{BinaryOp, OpKind, UnaryOp};
+use trilby_ir::{BinaryOp, CompareOp, OpKind, UnaryOp};
 use trilby_macros::standard;
 
-use super::{binary, op, unary};
-use crate::{__private::never, Float, Int, reinterpret, source::Callee};
+use super::{binary, emit, op, unary};
+use crate::{
+    __private::never,
+    Float, Int, Number, reinterpret,
+    source::{Callee, Intrinsic},
+    types::plain_data,
+};
 
 #[standard(floats)]
 pub trait __Float: Float {
@@ -14,15 +19,15 @@ pub trait __Float: Float {
     fn abs(self) -> Self;
     #[intrinsic(unary::<Self>(UnaryOp::Sqrt))]
     fn sqrt(self) -> Self;
-    #[intrinsic(binary(BinaryOp::Min))]
+    #[intrinsic(extreme::<Self>(BinaryOp::Min, CompareOp::Lt))]
     fn min(self, other: Self) -> Self;
-    #[intrinsic(binary(BinaryOp::Max))]
+    #[intrinsic(extreme::<Self>(BinaryOp::Max, CompareOp::Gt))]
     fn max(self, other: Self) -> Self;
     #[intrinsic(op::<Self>(OpKind::MulAdd))]
     fn mul_add(self, factor: Self, addend: Self) -> Self;
-    #[intrinsic(op::<Self::__Unsigned>(OpKind::Bitcast))]
+    #[intrinsic(bitcast::<Self, Self::__Unsigned>())]
     fn to_bits(self) -> Self::__Unsigned;
-    #[intrinsic(op::<Self>(OpKind::Bitcast))]
+    #[intrinsic(bitcast::<Self, Self>())]
     fn from_bits(bits: Self::__Unsigned) -> Self;
     #[intrinsic(unary::<Self>(UnaryOp::Floor))]
     fn floor(self) -> Self;
@@ -149,7 +154,11 @@ pub trait __Float: Float {
     }
 
     fn log(self, base: Self) -> Self {
-        self.ln() / base.ln()
+        if const { size_of::<Self>() == 2 } {
+            (self.cast::<f32>().ln() / base.cast::<f32>().ln()).cast()
+        } else {
+            self.ln() / base.ln()
+        }
     }
 
     unsafe fn to_int_unchecked<I: Int>(self) -> I {
@@ -182,6 +191,25 @@ pub trait __Float: Float {
 }
 
 impl<T: Float> __Float for T {}
+
+/// The bits of a `T`, or the `T` that has them, as an `R`.
+fn bitcast<T: Float, R: Number>() -> Intrinsic {
+    if size_of::<T>() == 2 { plain_data::on_device(R::ty()) } else { op::<R>(OpKind::Bitcast) }
+}
+
+/// `min` or `max`. Those of a half keep the first of two zeros.
+fn extreme<T: Float>(op: BinaryOp, beats: CompareOp) -> Intrinsic {
+    if size_of::<T>() > 2 {
+        return binary(op);
+    }
+    emit(move |e, arguments| {
+        let (own, other) = (e.promoted(arguments[0].clone())?, e.promoted(arguments[1].clone())?);
+        let (is_nan, loses) =
+            (e.b.compare(CompareOp::Ne, own, own), e.b.compare(beats, other, own));
+        let yields = e.b.binary(BinaryOp::Or, is_nan, loses);
+        e.choose(yields, |_| Ok(arguments[1].clone()), |_| Ok(arguments[0].clone()))
+    })
+}
 
 /// `%` on `f64`.
 pub(crate) fn remainder() -> Callee {

@@ -5,8 +5,11 @@
 use trilby_ir::BinaryOp;
 use trilby_macros::standard;
 
-use super::binary;
-use crate::{Number, source::hiding::Hidden};
+use super::emit;
+use crate::{
+    Number,
+    source::{Intrinsic, hiding::Hidden},
+};
 
 macro_rules! folds {
     ($($name:ident $method:ident $message:literal: |$ty:ident| $start:expr, $step:ident;)*) => {$(
@@ -42,7 +45,7 @@ macro_rules! folds {
         #[standard]
         impl<$($lifetime,)? $ty: Number> $name<$item> for $ty {
             fn $method<I: Iterator<Item = $item>>(items: I) -> Self {
-                items.fold($start, |all: Self, item| all.$step(item))
+                items.fold($start, |all: $ty::__Wide, item| all.$step(item)).cast()
             }
         }
     };
@@ -50,19 +53,26 @@ macro_rules! folds {
 folds! {
     // The standard library starts a sum of floats from -0, and so does the empty sum here.
     __Sum sum "device code has no `Sum<{A}>` for `{Self}`": |T| (-0.0f32).cast(), __plus;
-    __Product product "device code has no `Product<{A}>` for `{Self}`": |T| T::ONE, __times;
+    __Product product "device code has no `Product<{A}>` for `{Self}`": |T| 1u8.cast(), __times;
 }
 
-/// Arithmetic with an item that is a number or a reference to one.
+/// Arithmetic with an item that is a number or a reference to one. Halves accumulate in `f32`, as on the host.
 #[standard]
 pub trait __Accumulator: Number {
-    #[intrinsic(binary(BinaryOp::Add))]
+    #[intrinsic(accumulate(BinaryOp::Add))]
     fn __plus<T>(self, item: T) -> Self;
-    #[intrinsic(binary(BinaryOp::Mul))]
+    #[intrinsic(accumulate(BinaryOp::Mul))]
     fn __times<T>(self, item: T) -> Self;
 }
 
 impl<T: Number> __Accumulator for T {}
+
+fn accumulate(op: BinaryOp) -> Intrinsic {
+    emit(move |e, arguments| {
+        let item = e.promoted(arguments[1].clone())?;
+        e.arithmetic(op, arguments[0].clone(), e.scalar(item))
+    })
+}
 
 /// What `try_fold` can give.
 #[standard]

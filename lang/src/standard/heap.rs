@@ -9,37 +9,37 @@ use std::{
 use trilby_macros::standard;
 
 use super::emit;
-use crate::source::Intrinsic;
-
-/// No type has this.
-#[diagnostic::on_unimplemented(
-    message = "device code cannot use the heap; use an array, or a buffer that the host made"
-)]
-pub trait OnDevice {}
+use crate::source::{Intrinsic, missing::OnDevice};
 
 #[standard]
 pub trait __Collection: Sized {
     #[intrinsic(absent())]
-    fn new() -> Self;
+    fn new() -> Self
+    where
+        Self: OnDevice;
     #[intrinsic(absent())]
-    fn with_capacity(capacity: usize) -> Self;
+    fn with_capacity(capacity: usize) -> Self
+    where
+        Self: OnDevice;
 }
 
-impl __Collection for String where for<'a> Self: OnDevice {}
-impl<T> __Collection for Vec<T> where Self: OnDevice {}
-impl<T> __Collection for VecDeque<T> where Self: OnDevice {}
-impl<K, V> __Collection for HashMap<K, V> where Self: OnDevice {}
-impl<K, V> __Collection for BTreeMap<K, V> where Self: OnDevice {}
+impl __Collection for String {}
+impl<T> __Collection for Vec<T> {}
+impl<T> __Collection for VecDeque<T> {}
+impl<K, V> __Collection for HashMap<K, V> {}
+impl<K, V> __Collection for BTreeMap<K, V> {}
 
 #[standard]
 pub trait __Boxed<T>: Sized {
     #[intrinsic(absent())]
-    fn new(value: T) -> Self;
+    fn new(value: T) -> Self
+    where
+        Self: OnDevice;
 }
 
-impl<T> __Boxed<T> for Box<T> where Self: OnDevice {}
-impl<T> __Boxed<T> for Rc<T> where Self: OnDevice {}
-impl<T> __Boxed<T> for Arc<T> where Self: OnDevice {}
+impl<T> __Boxed<T> for Box<T> {}
+impl<T> __Boxed<T> for Rc<T> {}
+impl<T> __Boxed<T> for Arc<T> {}
 
 fn absent() -> Intrinsic {
     emit(|e, _| e.fail("there is no heap on a device"))

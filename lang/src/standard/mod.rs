@@ -2,6 +2,7 @@
 //! Most are written in kernel Rust, over a few that are single ops.
 
 mod atomic;
+mod bounded;
 mod character;
 mod compare;
 mod convert;
@@ -12,6 +13,8 @@ pub mod functions;
 mod heap;
 mod integer;
 mod iterator;
+#[cfg(feature = "num-traits")]
+mod num_traits;
 pub mod operators;
 mod option;
 mod ordering;
@@ -25,7 +28,7 @@ use trilby_ir::{BinaryOp, OpKind, Scalar, UnaryOp};
 use trilby_macros::standard;
 
 use crate::{
-    DeviceType, Int,
+    DeviceType, Int, Number,
     reflect::{Emitter, Flow, Operand},
     source::{Inline, Intrinsic},
     types::device_type::Element,
@@ -36,11 +39,23 @@ use crate::{
 pub mod methods {
     pub use super::{
         compare::*,
-        convert::*,
+        convert::{__Clone, __Default, __Into},
         iterator::{__DoubleEndedIterator, __ExactSizeIterator, __IntoIterator, __Iterator},
         operators::__Scope,
         try_convert::*,
     };
+}
+
+/// The sibling of `from` for a named type. It is in no scope, since it would be a candidate on a type parameter too.
+pub mod conversions {
+    pub use super::{bounded::__IntoByBound, convert::__From};
+}
+
+/// The siblings of the functions that a type parameter has from other crates' traits.
+pub mod by_bound {
+    pub use super::bounded::__FromByBound;
+    #[cfg(feature = "num-traits")]
+    pub use super::num_traits::*;
 }
 
 /// Those that hold the siblings of inherent methods.
@@ -51,8 +66,9 @@ pub mod inherent {
     };
 }
 
-/// Keeps `Number` to the primitives.
+/// Keeps `Number` to the primitives and the halves.
 pub trait Sealed {
+    /// That of `__Wide`.
     #[doc(hidden)]
     const SCALAR: Scalar;
     /// The unsigned integer of the same size.
@@ -62,6 +78,14 @@ pub trait Sealed {
     type __Signed: Int;
     #[doc(hidden)]
     type __Bytes: Element;
+    /// The primitive in which it computes.
+    #[doc(hidden)]
+    type __Wide: Number;
+
+    #[doc(hidden)]
+    fn __widened(self) -> Self::__Wide;
+    #[doc(hidden)]
+    fn __rounded(wide: Self::__Wide) -> Self;
 }
 
 /// What the library's kernel Rust can do and no other can, since reflection has no use for Rust's types.
@@ -122,19 +146,18 @@ pub(crate) fn emit(
 }
 
 /// One op on all the arguments, whose result is an `R`.
-fn op<R: DeviceType>(kind: OpKind) -> Intrinsic {
+fn op<R: Number>(kind: OpKind) -> Intrinsic {
     emit(move |e, arguments| {
-        let operands =
-            arguments.iter().map(|x| e.primitive(x.clone())).collect::<Flow<Vec<_>>>()?;
-        let result = e.b.value(kind.clone(), &operands, R::ty().memory());
-        Ok(e.scalar(result))
+        let operands = arguments.iter().map(|x| e.promoted(x.clone())).collect::<Flow<Vec<_>>>()?;
+        let result = e.b.value(kind.clone(), &operands, R::SCALAR);
+        e.cast(e.scalar(result), &R::ty())
     })
 }
 
 /// A unary op, with its result cast to `R`.
 fn unary<R: DeviceType>(op: UnaryOp) -> Intrinsic {
     emit(move |e, arguments| {
-        let result = e.b.unary(op, arguments[0].get());
+        let result = e.promoted(arguments[0].clone()).map(|x| e.b.unary(op, x))?;
         e.cast(e.scalar(result), &R::ty())
     })
 }

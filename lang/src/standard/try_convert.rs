@@ -104,6 +104,26 @@ fn is_no_char(e: &mut Emitter<'_>, code: Value) -> Value {
     e.b.binary(BinaryOp::Or, is_surrogate, is_too_large)
 }
 
+/// Whether the number `given` is within the range of `to`, without its fraction. Every number fits a float.
+pub(super) fn fits(e: &mut Emitter<'_>, given: Value, to: Scalar) -> Value {
+    let from = e.b.function.scalar(given);
+    if to.is_float() {
+        return e.b.constant(Scalar::Bool, 1);
+    }
+    if from.is_integer() {
+        let cast = e.b.cast(given, to);
+        let differs = differ(e, given, cast);
+        return e.b.unary(UnaryOp::Not, differs);
+    }
+    let end = f64::from(to.bits() - u32::from(to.is_signed())).exp2();
+    let wide = e.b.cast(given, Scalar::F64);
+    let whole = e.b.unary(UnaryOp::Trunc, wide);
+    let [above, below] =
+        [(CompareOp::Ge, if to.is_signed() { -end } else { 0.0 }), (CompareOp::Lt, end)]
+            .map(|(op, limit)| e.b.compare_with(op, whole, limit.to_bits().into()));
+    e.b.binary(BinaryOp::And, above, below)
+}
+
 /// Whether the integer `cast`, which was made of `given`, is another number.
 fn differ(e: &mut Emitter<'_>, given: Value, cast: Value) -> Value {
     let back = e.b.cast(cast, e.b.function.scalar(given));

@@ -1,6 +1,9 @@
 //! Atomic floats, which the standard library lacks.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::{
+    cmp,
+    sync::atomic::{AtomicU32, AtomicU64, Ordering},
+};
 
 macro_rules! atomic_float {
     ($name:ident, $float:ty, $bits:ty) => {
@@ -47,6 +50,41 @@ macro_rules! atomic_float {
             /// Subtracts from the value, and gives the old one.
             pub fn fetch_sub(&self, value: $float, ordering: Ordering) -> $float {
                 self.fetch_add(-value, ordering)
+            }
+
+            /// Replaces the value if it has the bits of `expected`, so a NaN can match and -0 is not +0. It gives
+            /// the old value, as `Ok` if it replaced that.
+            pub fn compare_exchange(&self, expected: $float, new: $float, success: Ordering, failure: Ordering) -> Result<$float, $float> {
+                let old = self.0.compare_exchange(expected.to_bits(), new.to_bits(), success, failure);
+                old.map(<$float>::from_bits).map_err(<$float>::from_bits)
+            }
+
+            /// The same. It never fails without cause.
+            pub fn compare_exchange_weak(&self, expected: $float, new: $float, success: Ordering, failure: Ordering) -> Result<$float, $float> {
+                self.compare_exchange(expected, new, success, failure)
+            }
+
+            /// Replaces the value with what `update` makes of it, unless that is `None`, and gives the old one.
+            pub fn fetch_update(&self, set: Ordering, fetch: Ordering, mut update: impl FnMut($float) -> Option<$float>) -> Result<$float, $float> {
+                let old = self.0.fetch_update(set, fetch, |bits| update(<$float>::from_bits(bits)).map(<$float>::to_bits));
+                old.map(<$float>::from_bits).map_err(<$float>::from_bits)
+            }
+
+            /// Keeps the lesser of the value and `value`, and gives the old one. It skips a NaN, and puts -0 below +0.
+            pub fn fetch_min(&self, value: $float, ordering: Ordering) -> $float {
+                self.fetch_extreme(value, ordering, cmp::Ordering::Less)
+            }
+
+            /// As [`Self::fetch_min`], for the greater.
+            pub fn fetch_max(&self, value: $float, ordering: Ordering) -> $float {
+                self.fetch_extreme(value, ordering, cmp::Ordering::Greater)
+            }
+
+            fn fetch_extreme(&self, value: $float, ordering: Ordering, side: cmp::Ordering) -> $float {
+                let wins = |old: $float| !value.is_nan() && (old.is_nan() || value.total_cmp(&old) == side);
+                let update = |old| Some(if wins(old) { value } else { old });
+                let (Ok(old) | Err(old)) = self.fetch_update(ordering, Ordering::Relaxed, update);
+                old
             }
         }
     };

@@ -1,14 +1,22 @@
 //! The `num-complex` crate's `Complex<f32>` and `Complex<f64>` on a device. Each operation rounds
 //! where the host's does, so arithmetic gives the same bits.
 
-use std::mem::offset_of;
+use std::{
+    f64::consts::{LN_2, LN_10},
+    mem::offset_of,
+};
 
 use num_complex::Complex;
 use trilby_macros::standard;
 
 use crate::{
+    __private::never,
     DeviceType, Float,
-    source::overload::{Found, operators},
+    source::{
+        Callee,
+        overload::{Found, operators},
+    },
+    standard::folds::{__Product, __Sum},
     types::{device_type::Constant, ty::Ty, words::Words},
 };
 
@@ -27,7 +35,12 @@ impl<T: Float> DeviceType for Complex<T> {
             all.extend([
                 Found::of::<Self, operators::Neg, ()>(),
                 Found::of::<Self, operators::PartialEq, Self>(),
+                Found::new::<operators::Default, ()>(
+                    operators::Default::derived::<Self>(),
+                    Vec::new,
+                ),
             ]);
+            all.extend(with_real_on_left::<T>());
             all
         })
     }
@@ -74,6 +87,51 @@ methods! {
     fn is_finite(self) -> bool { self.re.is_finite() && self.im.is_finite() }
     fn ln(self) -> Self { Self { re: self.re.hypot(self.im).ln(), im: self.im.atan2(self.re) } }
 
+    fn is_infinite(self) -> bool { !self.is_nan() && !self.is_finite() }
+    fn is_normal(self) -> bool { self.re.is_normal() && self.im.is_normal() }
+    fn finv(self) -> Self { self.conj().unscale(self.norm()).unscale(self.norm()) }
+    fn fdiv(self, divisor: Self) -> Self { self.times(divisor.finv()) }
+    fn powi(&self, exponent: i32) -> Self { (if exponent < 0 { self.inv() } else { *self }).powu(exponent.unsigned_abs()) }
+    fn powf(self, exponent: T) -> Self {
+        if exponent == T::ZERO { Self::new(T::ONE, T::ZERO) } else { Self::from_polar(self.norm().powf(exponent), self.arg() * exponent) }
+    }
+    fn powc(self, exponent: Self) -> Self {
+        if exponent.re == T::ZERO && exponent.im == T::ZERO { Self::new(T::ONE, T::ZERO) } else { exponent.times(self.ln()).exp() }
+    }
+    fn expf(self, base: T) -> Self { Self::from_polar(base.powf(self.re), self.im * base.ln()) }
+    fn exp2(self) -> Self { Self::from_polar(self.re.exp2(), self.im * LN_2.cast()) }
+    fn log(self, base: T) -> Self { self.ln().unscale(base.ln()) }
+    fn log2(self) -> Self { self.ln().unscale(LN_2.cast()) }
+    fn log10(self) -> Self { self.ln().unscale(LN_10.cast()) }
+
+    fn sinh(self) -> Self { Self::new(self.re.sinh() * self.im.cos(), self.re.cosh() * self.im.sin()) }
+    fn cosh(self) -> Self { Self::new(self.re.cosh() * self.im.cos(), self.re.sinh() * self.im.sin()) }
+    fn tanh(self) -> Self {
+        let Self { re, im } = self.plus(self);
+        Self::new(re.sinh(), im.sin()).unscale(re.cosh() + im.cos())
+    }
+    // `sin z = i sinh(-iz)`, and so on. The signs cancel, so that is a swap of the parts.
+    fn sin(self) -> Self { self.swapped().sinh().swapped() }
+    fn cos(self) -> Self { self.swapped().cosh().conj() }
+    fn tan(self) -> Self { self.swapped().tanh().swapped() }
+
+    // The inverses take the principal values, with the cuts that their logarithms and roots have.
+    fn asinh(self) -> Self { self.plus(Self::real(1).plus(self.times(self)).sqrt()).ln() }
+    fn asin(self) -> Self { Self::minus_i().times(self.complement().plus(Self::i().times(self)).ln()) }
+    fn acos(self) -> Self { Self::minus_i().times(Self::i().times(self.complement()).plus(self).ln()) }
+    fn acosh(self) -> Self {
+        let [above, below] = [self.plus(Self::real(1)), self.minus(Self::real(1))].map(|z| z.over(Self::real(2)).sqrt());
+        Self::real(2).times(above.plus(below).ln())
+    }
+    fn atanh(self) -> Self {
+        let is_pole = self.re.abs() == T::ONE && self.im == T::ZERO;
+        if is_pole { Self::new(self.re * T::INFINITY, T::ZERO) } else { self.log_ratio().over(Self::real(2)) }
+    }
+    fn atan(self) -> Self {
+        let (is_pole, turned) = (self.re == T::ZERO && self.im.abs() == T::ONE, Self::i().times(self));
+        if is_pole { Self::new(T::ZERO, self.im * T::INFINITY) } else { turned.log_ratio().over(Self::real(2).times(Self::i())) }
+    }
+
     fn inv(&self) -> Self {
         let square = self.re * self.re + self.im * self.im;
         Self { re: self.re / square, im: -self.im / square }
@@ -93,6 +151,34 @@ methods! {
         }
     }
 
+    fn powu(&self, exponent: u32) -> Self {
+        let (mut power, mut square, mut left) = (Self::new(T::ONE, T::ZERO), *self, exponent);
+        while left != 0 {
+            // The first factor is taken as it is, since a product with 1 can turn an infinity into NaN.
+            let is_first = left == exponent >> exponent.trailing_zeros();
+            if left & 1 == 1 {
+                power = if is_first { square } else { power.times(square) };
+            }
+            (square, left) = (square.times(square), left >> 1);
+        }
+        power
+    }
+
+    fn cbrt(self) -> Self {
+        let (Self { re, im }, two, three): (_, T, T) = (self, 2u8.cast(), 3u8.cast());
+        if im == T::ZERO && re.is_sign_positive() {
+            Self::new(re.cbrt(), im)
+        } else if im == T::ZERO {
+            let near = re.abs().cbrt() / two;
+            Self::new(near, (near * three.sqrt()).copysign(im))
+        } else if re == T::ZERO {
+            let near = im.abs().cbrt() / two;
+            Self::new(near * three.sqrt(), near.copysign(im))
+        } else {
+            Self::from_polar(self.norm().cbrt(), self.arg() / three)
+        }
+    }
+
     fn sqrt(self) -> Self {
         let (Self { re, im }, two) = (self, T::ONE + T::ONE);
         if im == T::ZERO && T::ONE.copysign(re) > T::ZERO {
@@ -106,6 +192,63 @@ methods! {
             let (radius, phase) = (re.hypot(im).sqrt(), im.atan2(re) / two);
             Self { re: radius * phase.cos(), im: radius * phase.sin() }
         }
+    }
+}
+
+/// Steps of the methods. `Complex<T>` has Rust's operators only with bounds that `Float` does not imply.
+#[standard]
+trait Steps<T>: Sized {
+    fn real(value: u8) -> Self;
+    fn minus_i() -> Self;
+    fn swapped(self) -> Self;
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    fn over(self, other: Self) -> Self;
+    /// `sqrt(1 - z²)`.
+    fn complement(self) -> Self;
+    /// `ln(1 + z) - ln(1 - z)`.
+    fn log_ratio(self) -> Self;
+}
+
+#[rustfmt::skip]
+#[standard]
+impl<T: Float> Steps<T> for Complex<T> {
+    fn real(value: u8) -> Self { Self { re: value.cast(), im: T::ZERO } }
+    fn minus_i() -> Self { Self { re: -T::ZERO, im: -T::ONE } }
+    fn swapped(self) -> Self { Self { re: self.im, im: self.re } }
+    fn plus(self, other: Self) -> Self { Self { re: self.re + other.re, im: self.im + other.im } }
+    fn minus(self, other: Self) -> Self { Self { re: self.re - other.re, im: self.im - other.im } }
+    fn times(self, other: Self) -> Self {
+        Self { re: self.re * other.re - self.im * other.im, im: self.re * other.im + self.im * other.re }
+    }
+    fn over(self, other: Self) -> Self { self.times(other.conj()).unscale(other.norm_sqr()) }
+    fn complement(self) -> Self { Self::real(1).minus(self.times(self)).sqrt() }
+    fn log_ratio(self) -> Self { Self::real(1).plus(self).ln().minus(Self::real(1).minus(self).ln()) }
+}
+
+macro_rules! folds {
+    ($($name:ident $method:ident: $start:literal, $step:ident;)*) => {$(
+        #[standard]
+        impl<T: Float> $name<Self> for Complex<T> {
+            fn $method<I: Iterator<Item = Self>>(items: I) -> Self { items.fold(Self::real($start), |all, z| all.$step(z)) }
+        }
+
+        #[standard]
+        impl<'a, T: Float> $name<&'a Self> for Complex<T> {
+            fn $method<I: Iterator<Item = &'a Self>>(items: I) -> Self { items.fold(Self::real($start), |all, z| all.$step(*z)) }
+        }
+    )*};
+}
+folds! {
+    __Sum sum: 0, plus;
+    __Product product: 1, times;
+}
+
+#[standard]
+impl<T: Float> From<T> for Complex<T> {
+    fn from(re: T) -> Self {
+        Self { re, im: T::ZERO }
     }
 }
 
@@ -152,19 +295,25 @@ impl<T: Float> PartialEq for Complex<T> {
 
 /// The operators that have a real number on the left.
 macro_rules! reals {
-    ($($name:ident |$a:ident, $b:ident| $re:expr, $im:expr;)*) => {$(
-        reals!(@each [f32 f64] $name |$a, $b| $re, $im);
-    )*};
-    (@each [$($ty:ty)*] $name:ident |$a:ident, $b:ident| $re:expr, $im:expr) => {$(
-        #[standard]
-        impl $name<Complex<$ty>> for $ty {
-            fn operator($a: Self, $b: Complex<$ty>) -> Complex<$ty> { Complex { re: $re, im: $im } }
+    ($($name:ident |$a:ident, $b:ident| $re:expr, $im:expr;)*) => {
+        fn with_real_on_left<T: Float>() -> Vec<Found> {
+            vec![$({
+                struct OnLeft<T>(T);
+
+                #[standard]
+                impl<T: Float> OnLeft<T> {
+                    fn operator($a: T, $b: Complex<T>) -> Complex<T> { Complex { re: $re, im: $im } }
+                }
+
+                let callee = Callee::called_by(|| OnLeft::<T>::operator_needs_device_attribute(never(), never()));
+                Found::new::<operators::$name, T>(callee, Vec::new).reversed()
+            }),*]
         }
-    )*};
+    };
 }
 reals! {
     Add |a, b| a + b.re, b.im;
-    Sub |a, b| a - b.re, 0.0 - b.im;
+    Sub |a, b| a - b.re, T::ZERO - b.im;
     Mul |a, b| a * b.re, a * b.im;
-    Div |a, b| a * b.re / b.norm_sqr(), 0.0 - a * b.im / b.norm_sqr();
+    Div |a, b| a * b.re / b.norm_sqr(), T::ZERO - a * b.im / b.norm_sqr();
 }

@@ -80,8 +80,7 @@ impl Constant {
         }
     }
 
-    /// The bytes that a kernel gets for this aggregate. An empty type has none, and reflection
-    /// refuses one that holds a reference.
+    /// The bytes that a kernel gets for this aggregate. An empty type has none, nor has one that holds a reference.
     pub fn as_argument(&self, ty: &Ty) -> Option<Vec<u8>> {
         (!ty.is_empty() && !ty.holds_references()).then(|| self.encode(ty))
     }

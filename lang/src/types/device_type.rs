@@ -31,19 +31,22 @@ pub trait DeviceType {
 /// What a kernel can take by value.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a `{Self}` by value",
-    note = "it must be `Copy` and a `DeviceType`"
+    note = "give a struct or enum of your own `#[derive(Clone, Copy, DeviceType)]`"
 )]
 pub trait Value: DeviceType + Copy {}
 
+#[diagnostic::do_not_recommend]
 impl<T: DeviceType + Copy> Value for T {}
 
 /// What a kernel's buffer can hold.
 #[diagnostic::on_unimplemented(
     message = "a buffer cannot hold `{Self}`",
-    note = "it must be `bytemuck::Pod` and a `DeviceType`"
+    note = "give a struct of your own `#[repr(C)]` and `#[derive(Clone, Copy, DeviceType, Pod, Zeroable)]`, with the last two from `bytemuck`",
+    note = "store a `bool`, a `char` or an enum as an integer, and a tuple as an array or a struct"
 )]
 pub trait Element: DeviceType + bytemuck::Pod {}
 
+#[diagnostic::do_not_recommend]
 impl<T: DeviceType + bytemuck::Pod> Element for T {}
 
 /// An atomic that a buffer of plain numbers can be lent as.

@@ -1,36 +1,30 @@
 //! The `half` crate's `f16` and `bf16` on a device. As on the host, they compute in `f32`.
 
-use std::cmp::Ordering;
+use std::{any::type_name, cmp::Ordering};
 
 use half::{bf16, f16};
 use trilby_ir::Scalar;
 use trilby_macros::standard;
 
 use crate::{
-    DeviceType,
-    source::overload::{Found, operators},
-    standard::emit,
+    __private::never,
+    DeviceType, Number,
+    source::{
+        Callee,
+        lookup::{Evident, Inherent, Owned, Shared, Unsettled},
+        overload::{Found, operators},
+    },
+    standard::Sealed,
     types::{device_type::Constant, ty::Ty, words::Words},
 };
 
 #[standard(inherent)]
 pub trait __Half: DeviceType + Copy {
-    #[intrinsic(emit(|e, arguments| e.assemble(&Self::ty(), [(0, arguments[0].clone())])))]
-    fn from_bits(bits: u16) -> Self;
-    #[intrinsic(emit(|e, arguments| e.part(&arguments[0].clone().into(), 0).map(|bits| e.take(&bits))))]
-    fn to_bits(self) -> u16;
-
     fn from_f32(value: f32) -> Self;
     fn to_f32(self) -> f32;
 
     fn to_f64(self) -> f64 {
         self.to_f32() as f64
-    }
-    fn is_nan(self) -> bool {
-        self.to_f32().is_nan()
-    }
-    fn is_finite(self) -> bool {
-        self.to_f32().is_finite()
     }
 }
 
@@ -94,6 +88,29 @@ macro_rules! halves {
             }
         }
 
+        impl Sealed for $ty {
+            const SCALAR: Scalar = Scalar::F32;
+            type __Unsigned = u16;
+            type __Signed = i16;
+            type __Bytes = [u8; 2];
+            type __Wide = f32;
+
+            fn __widened(self) -> f32 {
+                self.to_f32()
+            }
+
+            fn __rounded(wide: f32) -> Self {
+                Self::from_f32(wide)
+            }
+        }
+
+        impl Number for $ty {
+            const ZERO: Self = Self::ZERO;
+            const ONE: Self = Self::ONE;
+            const MIN: Self = Self::MIN;
+            const MAX: Self = Self::MAX;
+        }
+
         halves!(@operators $ty: Add AddAssign +, Sub SubAssign -, Mul MulAssign *, Div DivAssign /, Rem RemAssign %);
 
         #[standard]
@@ -115,6 +132,11 @@ macro_rules! halves {
         impl From<$ty> for f32 {
             fn from(value: $ty) -> f32 { value.to_f32() }
         }
+
+        #[standard]
+        impl From<$ty> for f64 {
+            fn from(value: $ty) -> f64 { value.to_f64() }
+        }
     )*};
     (@found $ty:ty: $($name:ident)*) => {
         vec![$(Found::of::<Self, operators::$name, $ty>()),*]
@@ -132,3 +154,77 @@ macro_rules! halves {
     )*};
 }
 halves!(f16 bf16);
+
+/// Implements `Float`, given its constants and methods.
+macro_rules! float {
+    ($ty:ty, {$($constant:ident)*} {$(fn $method:ident $params:tt -> $result:ty;)*}) => {
+        impl Float for $ty {
+            $(const $constant: Self = <$ty>::$constant;)*
+            $($crate::types::halves::float!(@method $method $params -> $result);)*
+        }
+    };
+    (@method min $($rest:tt)*) => { fn min(self, other: Self) -> Self { Self::min(self, other) } };
+    (@method max $($rest:tt)*) => { fn max(self, other: Self) -> Self { Self::max(self, other) } };
+    (@method $method:ident($($param:ident: $ty:ty),*) -> $result:ty) => {
+        fn $method(self, $($param: $ty),*) -> $result {
+            $crate::types::halves::Rounded::rounded(self.to_f32().$method($($param.cast()),*))
+        }
+    };
+}
+pub(super) use float;
+
+/// What a method of `f32` gives, as the same method of a half gives it.
+pub(super) trait Rounded<T> {
+    fn rounded(self) -> T;
+}
+
+impl<T: Number> Rounded<T> for f32 {
+    fn rounded(self) -> T {
+        self.cast()
+    }
+}
+
+impl Rounded<Self> for bool {
+    fn rounded(self) -> Self {
+        self
+    }
+}
+
+/// Lists the methods that a half shares with the other floats. Some are its own, and it has the rest where
+/// `Float` is in scope.
+macro_rules! rows {
+    ($($takes:ty, $evidence:ty: $($method:ident)*;)*) => {$($(
+        impl<H: __Half> Inherent<{ trilby_macros::method_key!($method) }, Conversions, Unsettled> for H {
+            type Takes = $takes;
+            type Subject = H;
+            type Evidence = $evidence;
+        }
+    )*)*};
+}
+rows! {
+    Owned, Evident: to_bits to_le_bytes to_be_bytes to_ne_bytes is_nan is_infinite is_finite is_normal classify
+        is_sign_positive is_sign_negative signum copysign min max clamp;
+    Shared, Evident: total_cmp;
+    Owned, H: abs sqrt mul_add floor ceil trunc round round_ties_even fract recip exp exp2 exp_m1 ln log log2 log10
+        ln_1p cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh powf powi hypot atan2;
+}
+
+/// The functions between a half and `f32`.
+pub struct Conversions {
+    pub(crate) widen: Callee,
+    pub(crate) round: Callee,
+}
+
+impl Conversions {
+    /// `None` unless `ty` is a half.
+    pub(crate) fn of(ty: &Ty) -> Option<Self> {
+        fn of<H: __Half>(path: &str) -> Option<Conversions> {
+            (path == type_name::<H>()).then(|| Conversions {
+                widen: Callee::called_by(|| H::to_f32_needs_device_attribute(never())),
+                round: Callee::called_by(|| H::from_f32_needs_device_attribute(never())),
+            })
+        }
+        let Ty::Record(record) = ty else { return None };
+        record.path.and_then(|path| of::<f16>(path).or_else(|| of::<bf16>(path)))
+    }
+}

@@ -62,8 +62,11 @@ impl Ty {
         let with_value = |words: &mut Words<'_>, describe: Describe| {
             describe(ptr::from_ref(&*T::restore(words)).cast())
         };
-        self.with_overloads(find)
-            .changed(|items| items.derived = Some(Derived { unmarked, with_value }))
+        self.with_overloads(find).with_derived(Derived { unmarked, with_value })
+    }
+
+    fn with_derived(self, derived: Derived) -> Self {
+        self.changed(|items| items.derived = Some(derived))
     }
 
     #[must_use]
@@ -124,7 +127,16 @@ impl Ty {
 
     /// The overload of the operator's trait with this name and right operand, if the type carries it.
     pub(crate) fn found(&self, name: &str, right: &Ty) -> Option<Found> {
-        self.overloads().into_iter().find(|found| found.name == name && (found.right)() == *right)
+        self.overloads()
+            .into_iter()
+            .find(|it| it.name == name && !it.is_reversed && (it.right)() == *right)
+    }
+
+    /// The method of an operator that has this type on its right, and a number on its left.
+    pub(crate) fn reversed_overload(&self, name: &str, left: &Ty) -> Option<Callee> {
+        let mut all = self.overloads().into_iter();
+        all.find(|it| it.name == name && it.is_reversed && (it.right)() == *left)
+            .map(|it| it.callee)
     }
 
     /// The method of [`Self::found`].

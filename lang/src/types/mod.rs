@@ -7,6 +7,8 @@ pub mod complex;
 pub mod constant;
 pub mod device_type;
 pub mod discriminants;
+#[cfg(feature = "glam")]
+pub mod glam;
 pub mod halves;
 mod items;
 mod markers;

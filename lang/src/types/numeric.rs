@@ -11,14 +11,15 @@ use crate::{
     DeviceType,
     source::{
         Describe, Shape, Source,
-        lookup::{Inherent, Owned, Unsettled},
+        lookup::{Inherent, Owned, Unnamed, Unsettled},
+        overload::Concrete,
         witness::Sibling,
     },
     standard::{Sealed, cast, inherent::__Elementary},
     types::device_type::Constant,
 };
 
-/// A primitive integer or float.
+/// A primitive integer or float, `f16` or `bf16`.
 pub trait Number:
     Sealed
     + DeviceType
@@ -52,13 +53,13 @@ pub trait Number:
     /// The greatest finite value.
     const MAX: Self;
 
-    /// `self as T`.
+    /// `self as T`. A half goes through `f32`, either way.
     fn cast<T: Number>(self) -> T {
-        let Constant::Scalar(bits) = self.to_constant() else {
+        let Constant::Scalar(bits) = self.__widened().to_constant() else {
             unreachable!("a number is a scalar")
         };
         let bits: Bits = eval::cast(Self::SCALAR, T::SCALAR, bits);
-        bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
+        T::__rounded(bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T::__Wide>()]))
     }
 
     trilby_macros::bound_mark!(cast);
@@ -75,7 +76,7 @@ pub trait Number:
 macro_rules! forwarding {
     (
         $(#[$doc:meta])*
-        pub trait $name:ident: [$($bounds:tt)*] for [$($ty:ty)*] {
+        pub trait $name:ident: [$($bounds:tt)*] for [$($ty:ty)*] $(and [$($half:ty)*])? {
             $(const $constant:ident: $constant_ty:ty;)*
             methods $methods:tt
         }
@@ -90,6 +91,10 @@ macro_rules! forwarding {
         }
         forwarding!(@rows $name $methods);
         forwarding!(@each $name [$($ty)*] {$($constant: $constant_ty,)*} $methods);
+        forwarding!(@halves [$($($half)*)?] {$($constant)*} $methods);
+    };
+    (@halves [$($ty:ty)*] $constants:tt $methods:tt) => {
+        $(super::halves::float!($ty, $constants $methods);)*
     };
     (@declare {$(fn $method:ident($($param:ident: $param_ty:ty),*) -> $result:ty;)*}) => {$(
         #[doc = concat!("The type's own `", stringify!($method), "`.")]
@@ -103,8 +108,15 @@ macro_rules! forwarding {
         const _: () = {
             pub enum Family {}
 
-            $(impl<T: $name> Inherent<{ trilby_macros::method_key!($method) }, Family, Unsettled> for T {
+            $(impl<T: $name> Inherent<{ trilby_macros::method_key!($method) }, Family, Unnamed> for T {
                 type Takes = Owned;
+                type Subject = T;
+                type Evidence = T;
+            }
+
+            impl<T: $name + Concrete> Inherent<{ trilby_macros::method_key!($method) }, Family, Unsettled> for T {
+                type Takes = Owned;
+                type Subject = T;
                 type Evidence = T;
             })*
         };
@@ -124,8 +136,8 @@ macro_rules! forwarding {
 }
 
 forwarding! {
-    /// `f32` or `f64`.
-    pub trait Float: [Number + Neg<Output = Self> + __Elementary] for [f32 f64] {
+    /// `f32`, `f64`, `f16` or `bf16`. A half computes each result in `f32`, and rounds that.
+    pub trait Float: [Number + Neg<Output = Self> + __Elementary] for [f32 f64] and [half::f16 half::bf16] {
         const EPSILON: Self;
         const INFINITY: Self;
         const NEG_INFINITY: Self;
@@ -164,6 +176,10 @@ forwarding! {
             fn sinh() -> Self;
             fn cosh() -> Self;
             fn tanh() -> Self;
+            fn asinh() -> Self;
+            fn acosh() -> Self;
+            fn atanh() -> Self;
+            fn log(base: Self) -> Self;
             fn powf(exponent: Self) -> Self;
             fn powi(exponent: i32) -> Self;
             fn hypot(other: Self) -> Self;
@@ -210,6 +226,15 @@ macro_rules! numbers {
             type __Unsigned = $unsigned;
             type __Signed = $signed;
             type __Bytes = [u8; size_of::<$ty>()];
+            type __Wide = Self;
+
+            fn __widened(self) -> Self {
+                self
+            }
+
+            fn __rounded(wide: Self) -> Self {
+                wide
+            }
         }
 
         impl Number for $ty {

@@ -2,7 +2,7 @@
 
 #![allow(missing_docs)]
 
-use std::{any::type_name, fmt, ops::Range, rc::Rc};
+use std::{alloc::Layout, any::type_name, fmt, ops::Range, rc::Rc};
 
 use trilby_ir::{Name, Scalar, StructType, Type};
 
@@ -85,10 +85,14 @@ impl Ty {
     pub(crate) const TAG: Scalar = Scalar::U32;
 
     pub fn of_struct<T>(fields: Fields, offsets: &[usize]) -> Self {
-        let mut record = Record::new(Kind::Struct, Some(type_name::<T>()), fields, align_of::<T>());
+        Self::laid_out(type_name::<T>(), Layout::new::<T>(), fields, offsets)
+    }
+
+    fn laid_out(path: &'static str, host: Layout, fields: Fields, offsets: &[usize]) -> Self {
+        let mut record = Record::new(Kind::Struct, Some(path), fields, host.align());
         let Type::Struct(layout) = &record.layout else { unreachable!("a record is a struct") };
-        record.as_on_host = layout.size == size_of::<T>() as u64
-            && layout.align == align_of::<T>() as u64
+        record.as_on_host = layout.size == host.size() as u64
+            && layout.align == host.align() as u64
             && layout.fields.iter().map(|field| field.offset as usize).eq(offsets.iter().copied())
             && record.fields.iter().all(|(_, ty)| ty.is_as_on_host());
         Self::Record(record.into())
@@ -256,8 +260,10 @@ impl Ty {
             }
     }
 
-    pub(crate) fn holds_references(&self) -> bool {
-        self.contains(&|ty| matches!(ty, Self::Ref(_)) && !ty.is_empty())
+    #[inline]
+    pub fn holds_references(&self) -> bool {
+        !matches!(self, Self::Scalar(_))
+            && self.contains(&|ty| matches!(ty, Self::Ref(_)) && !ty.is_empty())
     }
 
     /// Whether its bytes mean the same on the host.

@@ -1,8 +1,11 @@
-//! Elements seen along up to three axes.
+//! Elements seen along up to six axes.
 //!
 //! A variant's analysis runs before loops are unrolled, so the code here has no loop over the axes.
 
-use std::ops::{Index, IndexMut};
+use std::{
+    any::type_name,
+    ops::{Index, IndexMut},
+};
 
 use trilby_ir::{Check, CompareOp};
 use trilby_macros::{library, standard};
@@ -16,7 +19,7 @@ use crate::{
     types::{device_type::Constant, ty::Ty, words::Words},
 };
 
-/// The elements of `D` as an array with `N` axes, from one to three. The outermost axis comes first, so
+/// The elements of `D` as an array with `N` axes, from one to six. The outermost axis comes first, so
 /// a picture is indexed as `view[[y, x]]`. Each index is checked against its own axis.
 ///
 /// `D` is a `&[T]` or a `&mut [T]`, on the host or in a kernel. For a kernel's parameter of such a type,
@@ -138,8 +141,10 @@ impl<D: Elements, const N: usize> View<D, N> {
 
     #[track_caller]
     fn offset(&self, index: [usize; N]) -> usize {
-        let (outer, middle) = (self.offset_along(0, index), self.offset_along(1, index));
-        outer.wrapping_add(middle).wrapping_add(self.offset_along(2, index))
+        let outer = self.offset_along(0, index).wrapping_add(self.offset_along(1, index));
+        let middle = self.offset_along(2, index).wrapping_add(self.offset_along(3, index));
+        let inner = self.offset_along(4, index).wrapping_add(self.offset_along(5, index));
+        outer.wrapping_add(middle).wrapping_add(inner)
     }
 
     #[track_caller]
@@ -150,6 +155,11 @@ impl<D: Elements, const N: usize> View<D, N> {
         Machine::check_index(index[axis], self.shape[axis]);
         index[axis].wrapping_mul(self.strides[axis])
     }
+
+    fn holds(&self, index: [usize; N]) -> bool {
+        let inside = |axis: usize| axis >= N || index[axis] < self.shape[axis];
+        inside(0) && inside(1) && inside(2) && inside(3) && inside(4) && inside(5)
+    }
 }
 
 struct Axes<const N: usize>;
@@ -157,13 +167,22 @@ struct Axes<const N: usize>;
 #[library]
 impl<const N: usize> Axes<N> {
     fn each<F: FnMut(usize)>(mut visit: F) {
-        const { assert!(N >= 1 && N <= 3, "a view has 1, 2 or 3 axes") };
+        const { assert!(N >= 1 && N <= 6, "a view has from 1 to 6 axes") };
         visit(0);
         if N > 1 {
             visit(1);
         }
         if N > 2 {
             visit(2);
+        }
+        if N > 3 {
+            visit(3);
+        }
+        if N > 4 {
+            visit(4);
+        }
+        if N > 5 {
+            visit(5);
         }
     }
 
@@ -198,6 +217,14 @@ macro_rules! slices {
         }
 
         #[library]
+        impl<T: DeviceType, const N: usize> View<&$($mutable)? [T], N> {
+            /// The element at `index`, unless that is outside an axis.
+            pub fn get(&self, index: [usize; N]) -> Option<&T> {
+                if self.holds(index) { Some(&self[index]) } else { None }
+            }
+        }
+
+        #[library]
         impl<T: DeviceType, const N: usize> Index<[usize; N]> for View<&$($mutable)? [T], N> {
             type Output = T;
 
@@ -215,12 +242,27 @@ slices! {
 }
 
 #[library]
+impl<T: DeviceType, const N: usize> View<&mut [T], N> {
+    /// As `get`, for writing.
+    pub fn get_mut(&mut self, index: [usize; N]) -> Option<&mut T> {
+        if self.holds(index) { Some(&mut self[index]) } else { None }
+    }
+}
+
+#[library]
 impl<T: DeviceType, const N: usize> IndexMut<[usize; N]> for View<&mut [T], N> {
     #[track_caller]
     fn index_mut(&mut self, index: [usize; N]) -> &mut T {
         let offset = self.offset(index);
         // SAFETY: as for `index`.
         unsafe { self.data.get_unchecked_mut(offset) }
+    }
+}
+
+impl Ty {
+    pub(crate) fn is_view(&self) -> bool {
+        let family = |path: &'static str| path.split('<').next();
+        matches!(self, Self::Record(it) if it.path.and_then(family) == family(type_name::<View<(), 0>>()))
     }
 }
 
@@ -269,13 +311,4 @@ impl Machine {
         Ok(Operand::unit())
     }))]
     fn check_index(index: usize, len: usize);
-
-    /// A kernel's parameter, which was checked on the host.
-    pub fn view<D: Viewed, const N: usize>(
-        data: D,
-        shape: [usize; N],
-        strides: [usize; N],
-    ) -> View<D, N> {
-        View { data, shape, strides }
-    }
 }

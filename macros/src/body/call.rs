@@ -15,6 +15,7 @@ use crate::{
     imports::{self, STANDARD_MODULES},
     names::{self, is_capitalised, is_one_of},
     numbers::{Class, is_primitive},
+    overload,
 };
 
 /// The traits whose methods have siblings in traits of other names.
@@ -51,7 +52,7 @@ enum Sibling {
 }
 
 impl Translator {
-    fn sibling(&self, path: &ExprPath) -> Sibling {
+    fn sibling(&mut self, path: &ExprPath) -> Sibling {
         let segments = &path.path.segments;
         let (last, owner) = (&segments[segments.len() - 1], segments.iter().nth_back(1));
         let is_with = self.is_compute && owner.is_some() && last.ident == "with";
@@ -61,6 +62,7 @@ impl Translator {
         {
             return self.free_sibling(&path.path);
         }
+        self.functions.push(last.ident.clone());
         let class = self.number_class(path);
         let is_inherent = class.is_some_and(|class| class.has(&last.ident))
             || container(path).is_some_and(|container| container.has_sibling(&last.ident));
@@ -79,7 +81,11 @@ impl Translator {
                 // The companion's last parameter tells its `impl`s apart.
                 list.args.push(parse_quote!(_));
             }
-            let home = if is_operator(ident) { quote!(operator_methods) } else { quote!(methods) };
+            let home = if is_operator(ident) {
+                quote!(operator_methods)
+            } else {
+                overload::home_of(ident)
+            };
             quote!(__t::#home::#companion #arguments)
         });
         let sibling = match (&path.qself, companion) {
@@ -106,10 +112,21 @@ impl Translator {
         } else if let Some(operator) = operator {
             Sibling::Associated(quote!(({ use __t::operator_methods::#operator as _; #sibling })))
         } else if class.is_some() && !is_inherent {
-            Sibling::Associated(sibling)
+            Sibling::Associated(quote!(({ use __t::conversions::__From as _; #sibling })))
+        } else if self.is_of_parameter(path) {
+            Sibling::Associated(quote!(({ use __t::{by_bound::*, inherent::*}; #sibling })))
         } else {
-            Sibling::Associated(quote!(({ use __t::inherent::*; #sibling })))
+            Sibling::Associated(
+                quote!(({ use __t::{conversions::__From as _, inherent::*}; #sibling })),
+            )
         }
+    }
+
+    /// Whether `path` is spelled as a function of a type parameter.
+    fn is_of_parameter(&self, ExprPath { qself, path, .. }: &ExprPath) -> bool {
+        qself.is_none()
+            && path.segments.len() == 2
+            && self.type_params.contains(&path.segments[0].ident)
     }
 
     /// The class of the number whose function `path` is spelled as.
@@ -140,7 +157,8 @@ impl Translator {
         let (copies, data) = unzip(self.arguments(&call.args)?);
         let last = &path.path.segments.last().expect("a path has a segment").ident;
         let span = last.span();
-        if is_capitalised(last) {
+        // `T::PI()` is a function, since a type parameter has no variants.
+        if is_capitalised(last) && !self.is_of_parameter(path) {
             let ((witness, slot), (function, constructor)) =
                 (self.ask(span, "ty"), self.tuple_constructor(&path.path));
             let names = (0..data.len()).map(|position| position.to_string());
@@ -254,6 +272,13 @@ impl Translator {
             (None, None) => {
                 let mut holder = path.clone();
                 holder.segments[path.segments.len() - 1].arguments = PathArguments::None;
+                if self.is_users && imports::may_be_plain(&holder) {
+                    // The import brings a type only if the function is marked.
+                    return quote_spanned!(span=> ({
+                        use __t::PlainFunction as __function;
+                        { use #holder as __function; <__function>::#member }
+                    }));
+                }
                 let holder = quote!(__t::called_function_needs_device_attribute!(#holder));
                 quote_spanned!(span=> <#holder>::#member)
             }

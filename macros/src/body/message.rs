@@ -153,7 +153,7 @@ impl Translator {
             let (value, field) = match address {
                 true => (quote!(#words.address()), quote!(Address(#position))),
                 false => {
-                    let slot = self.record(quote_spanned!(span=> #witness.ty()));
+                    let slot = self.record(quote_spanned!(span=> (#witness,).0.ty()));
                     (
                         quote_spanned!(span=> #witness.restore(#words)),
                         quote!(Value(#position, #slot)),

@@ -1,12 +1,16 @@
 //! Calls with a dot. The copy calls the method's sibling, which rustc looks up as it does the method, and
 //! probes beside it confirm that the two look-ups agree. `trilby_lang::source::lookup` explains them.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, *};
 
-use super::{Both, Translator, unzip};
-use crate::{imports, names, overload};
+use super::{
+    Both, Translator, are_from_one_macro, bare, call::last_name, closure::variable, unzip,
+};
+use crate::{describe::bare_type, imports, names, overload};
 
 impl Translator {
     pub(super) fn method_call(
@@ -23,6 +27,15 @@ impl Translator {
             let copy = quote!(#witness.call((#copy).#sibling #generics(#(#copies),*)).result);
             return Ok((copy, kind(slot)));
         }
+        if let Some((ty, bound)) = self.bound_of_into(call) {
+            let ((witness, slot), target) =
+                (self.ask(span, "callee"), &bound.segments[bound.segments.len() - 1].arguments);
+            let copy = quote!(({
+                __t::standard_trait_or_path_from_crate(<#ty as ::core::convert::Into #target>::into, <#ty as #bound>::into);
+                #witness.call(<#ty as __t::conversions::__IntoByBound<_>>::#sibling(#copy)).result
+            }));
+            return Ok((copy, quote!(Call(#slot, &[#receiver]))));
+        }
         if !self.methods.contains(name) {
             self.methods.push(name.clone());
         }
@@ -33,7 +46,7 @@ impl Translator {
         let hidden = Span::mixed_site().located_at(span);
         let [ty, found] = ["__ty", "__found"].map(|name| Ident::new(name, hidden));
         let (key, mark) = (names::key(name), names::trait_mark(name));
-        let owner = quote_spanned!(span=> __t::receiver!(#ty, #naming, #key, #mark, __probes));
+        let owner = quote_spanned!(span=> __t::receiver!(#ty, #naming, #key, #mark, number_needs_a_known_type, __probes));
         let copy = quote!((match __t::Witness::of(&#copy) {
             #ty => match #callee.call((*#owner).#sibling #generics(#(#copies),*)) {
                 #found => {
@@ -44,6 +57,61 @@ impl Translator {
             }
         }));
         Ok((copy, kind(slot)))
+    }
+
+    /// If `call` is `into` on a parameter whose type has a bound that is spelled `Into`, that type and bound.
+    fn bound_of_into(&self, call: &ExprMethodCall) -> Option<(Ident, Path)> {
+        let name = variable(bare(&call.receiver))
+            .filter(|_| call.method == "into" && call.args.is_empty())?;
+        let binding = self
+            .scope
+            .iter()
+            .rev()
+            .find(|it| it.name == name)
+            .filter(|it| are_from_one_macro(&it.name, &name))?;
+        self.convertible
+            .iter()
+            .find(|it| it.0 == binding.number)
+            .map(|(_, ty, bound)| (ty.clone(), bound.clone()))
+    }
+
+    /// Notes which of the function's parameters, which are in scope, have a bound that is spelled `Into`.
+    pub fn find_convertible<'p>(
+        &mut self,
+        generics: &Generics,
+        params: impl Iterator<Item = (&'p Pat, &'p Type)>,
+    ) {
+        for (pattern, ty) in params {
+            let (Pat::Ident(PatIdent { ident, by_ref: None, .. }), Type::Path(path)) =
+                (pattern, bare_type(ty))
+            else {
+                continue;
+            };
+            let Some(param) = generics.type_params().find(|it| path.path.is_ident(&it.ident))
+            else {
+                continue;
+            };
+            let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+            let more = predicates.filter_map(|predicate| match predicate {
+                WherePredicate::Type(it) if matches!(&it.bounded_ty, Type::Path(it) if it.path.is_ident(&param.ident)) => Some(&it.bounds),
+                _ => None,
+            });
+            let bound = param.bounds.iter().chain(more.flatten()).find_map(|bound| match bound {
+                TypeParamBound::Trait(it)
+                    if it.lifetimes.is_none() && last_name(&it.path) == "Into" =>
+                {
+                    Some(it.path.clone())
+                }
+                _ => None,
+            });
+            let binding = self
+                .scope
+                .iter()
+                .find(|it| it.name == *ident && are_from_one_macro(&it.name, ident));
+            self.convertible.extend(
+                binding.zip(bound).map(|(it, bound)| (it.number, param.ident.clone(), bound)),
+            );
+        }
     }
 
     /// If `name` is the required method of a standard trait, a call that witnesses the sibling's types, and
@@ -92,15 +160,37 @@ impl Translator {
         bounds.map(|bounds| bounds.confirm(&self.methods)).unwrap_or_default()
     }
 
+    /// A trait that no type has, with the name of each sibling. Where there is no other, rustc gives its message.
+    fn missing_siblings(&self) -> TokenStream {
+        let called =
+            self.methods.iter().chain(&self.functions).map(|name| names::sibling(name).to_string());
+        let names = Vec::from_iter(
+            BTreeSet::from_iter(called).into_iter().map(|name| format_ident!("{name}")),
+        );
+        if names.is_empty() {
+            return TokenStream::new();
+        }
+        quote! {
+            trait MarkedWithDevice {
+                #(fn #names(&self);)*
+            }
+
+            impl<__T: __t::DeviceMethod + ?::core::marker::Sized> MarkedWithDevice for __T {
+                #(fn #names(&self) {})*
+            }
+        }
+    }
+
     /// The items that the copy needs in scope.
     pub fn scope_items(&self) -> TokenStream {
         if !self.is_users {
             return quote!(
-                use __t::{inherent::*, Number as _};
+                use __t::{conversions::__From as _, inherent::*, Number as _};
             );
         }
+        let missing = self.missing_siblings();
         if self.methods.is_empty() {
-            return TokenStream::new();
+            return missing;
         }
         let names = Vec::from_iter(self.methods.iter().map(|name| {
             let mut name = name.clone();
@@ -111,6 +201,7 @@ impl Translator {
         let operators = self.methods.iter().filter_map(|name| self.operator(name));
         let lookup = quote!(::trilby::__private::lookup);
         quote! {
+            #missing
             mod __probes {
                 pub struct Nothing;
 

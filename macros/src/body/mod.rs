@@ -23,7 +23,7 @@ pub use sugar::{bare, is_constant, is_standard_macro};
 use syn::{ext::IdentExt, *};
 
 use crate::{
-    bounds::Bounds,
+    bounds::{Bounds, Parent},
     describe::{Origin, bare_type},
     names::is_capitalised,
     numbers::Class,
@@ -62,6 +62,12 @@ pub struct Translator {
     self_class: Option<Class>,
     /// The type parameters in scope, if any has a bound.
     bounds: Option<Bounds>,
+    /// The type parameters in scope, with `Self` in a trait.
+    type_params: Vec<Ident>,
+    /// The numbers of the parameters that have `Into` as a bound, each with its type and that bound.
+    convertible: Vec<(usize, Ident, Path)>,
+    /// The functions that are called by the path of a type.
+    functions: Vec<Ident>,
     in_unsafe: bool,
     in_closure: bool,
     /// The bindings in scope, innermost last.
@@ -145,6 +151,16 @@ fn unsupported<T>(code: impl quote::ToTokens, what: &str) -> Result<T> {
     Err(Error::new_spanned(code, format!("device code cannot use {what}")))
 }
 
+fn type_params(signature: &Signature, parent: Option<Parent<'_>>) -> Vec<Ident> {
+    let (outer, own) = match parent {
+        Some(Parent::Impl(block)) => (Some(&block.generics), None),
+        Some(Parent::Trait(it)) => (Some(&it.generics), Some(Ident::new("Self", it.ident.span()))),
+        None => (None, None),
+    };
+    let params = outer.into_iter().chain([&signature.generics]).flat_map(Generics::type_params);
+    params.map(|param| param.ident.clone()).chain(own).collect()
+}
+
 impl Translator {
     pub fn new(signature: &Signature, origin: &Origin<'_>) -> Self {
         let (witnesses, seen, scope, labels, numbered) = Default::default();
@@ -161,6 +177,9 @@ impl Translator {
             is_users: origin.kind != "Builtin",
             self_class,
             bounds: Bounds::new(&signature.generics, origin.parent),
+            type_params: type_params(signature, origin.parent),
+            convertible: Vec::new(),
+            functions: Vec::new(),
             in_closure: false,
             in_unsafe: signature.unsafety.is_some(),
             witnesses,
@@ -178,6 +197,19 @@ impl Translator {
 
     pub fn function_body(&mut self, body: &Block) -> Result<Both> {
         self.block(body)
+    }
+
+    /// For each type parameter, a slot that tells whether its bounds give it a `Deref`.
+    pub fn dereferenced(&mut self) -> Vec<usize> {
+        let params = if self.is_users && self.bounds.is_some() {
+            self.type_params.clone()
+        } else {
+            Vec::new()
+        };
+        params
+            .iter()
+            .map(|ty| self.record(quote!((&&__t::Witness::<#ty>::new()).__shape_if_deref())))
+            .collect()
     }
 
     /// The line and column. Code that a macro brought from another file gets the function's.
@@ -206,7 +238,7 @@ impl Translator {
     /// A new witness, and the position of what its method `ask` tells.
     fn ask(&mut self, span: Span, ask: &str) -> (Ident, usize) {
         let (witness, ask) = (self.witness(span), Ident::new(ask, span));
-        (witness.clone(), self.record(quote_spanned!(span=> #witness.#ask())))
+        (witness.clone(), self.record(quote_spanned!(span=> (#witness,).0.#ask())))
     }
 
     fn record(&mut self, seen: TokenStream) -> usize {

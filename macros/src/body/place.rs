@@ -58,9 +58,8 @@ impl Translator {
                 (self.watch(place, quote!((#copy).#member)), quote!(Field(&#base, #name)))
             }
             Expr::Index(ExprIndex { index, .. }) => {
-                let is_range = matches!(bare(index), Expr::Range(_));
                 let Both { copy: i, data: index } = self.expr(index)?;
-                let Some(whole) = whole.filter(|_| !is_range) else {
+                let Some(whole) = whole else {
                     return Ok((quote!(#copy[#i]), quote!(Index(&#base, &#index, __s::None))));
                 };
                 let [of_base, of_index] = [(); 2].map(|()| self.witness(place.span()));

@@ -4,6 +4,7 @@
 
 mod even;
 mod extremes;
+mod halves;
 
 use trilby::{
     Result,

@@ -185,3 +185,37 @@ fn a_float_add_keeps_subnormals() {
         Ok(())
     });
 }
+
+macro_rules! float_extremes {
+    ($($test:ident: $atomic:ident $ty:ident;)*) => {$(
+        #[test]
+        fn $test() {
+            use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+            #[kernel]
+            fn update(kc: &KernelContext, values: &[$ty], cells: &[trilby::$atomic]) {
+                let value = values[kc.global_id().x];
+                cells[0].fetch_min(value, Relaxed);
+                cells[1].fetch_max(value, AcqRel);
+                cells[2].fetch_min(value.abs().min(0.0).copysign(value), Relaxed);
+                let _ = cells[3].fetch_update(Relaxed, Relaxed, |count| Some(count + 1.0));
+                let _ = cells[4].compare_exchange(0.0, 5.0, Relaxed, Relaxed);
+                if cells[5].compare_exchange_weak($ty::NAN, 1.0, Relaxed, Relaxed).is_ok() {
+                    cells[6].fetch_add(1.0, Relaxed);
+                }
+            }
+            let values = Vec::from_iter((0..300).map(|n| if n % 7 == 0 { $ty::NAN } else { (n * 37 % 300 - 100) as $ty }));
+            everywhere(|a| {
+                let mut cells = a.buffer(&[$ty::NAN, -1.0, 0.0, 0.0, -0.0, $ty::NAN, 0.0])?;
+                a.dispatch_kernel(NDRange::new(300), update::with(&a.buffer(&values)?, &mut cells))?;
+                let [least, most] = [$ty::min, $ty::max].map(|pick| values.iter().copied().fold($ty::NAN, pick));
+                assert_eq!(format!("{:?}", cells.to_vec()?), format!("{:?}", [least, most, -0.0, 300.0, -0.0, 1.0, 1.0]));
+                Ok(())
+            });
+        }
+    )*};
+}
+float_extremes! {
+    single_floats_take_extremes_and_exchanges: AtomicF32 f32;
+    double_floats_take_extremes_and_exchanges: AtomicF64 f64;
+}

@@ -1,7 +1,7 @@
 //! The maths functions, half floats and random numbers have the host's bits on every backend.
 //! `trilby-lang`'s own tests measure the accuracy of those.
 
-use trilby::{bf16, erf, f16, prelude::*, random::Philox};
+use trilby::{bf16, erf, erfc, f16, gamma, ln_gamma, prelude::*, random::Philox};
 
 use crate::harness::{everywhere, fastrand, in_groups, output};
 
@@ -9,15 +9,15 @@ crate::harness::internal!("maths.rs");
 
 macro_rules! same_bits {
     ($($test:ident: $ty:ident, $rows:ident;)*) => {$(
-        same_bits!(@one $test, $ty, $rows, [exp exp2 exp_m1 ln log2 log10 ln_1p cbrt sin cos tan asin acos atan sinh cosh tanh] [powf hypot atan2]);
+        same_bits!(@one $test, $ty, $rows, [exp exp2 exp_m1 ln log2 log10 ln_1p cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh] [powf hypot atan2]);
     )*};
     (@one $test:ident, $ty:ident, $rows:ident, [$($unary:ident)*] [$($binary:ident)*]) => {
         /// Pairs of operands, each with the results of all the functions.
-        fn $rows(a: &Accelerator) -> trilby::Result<Vec<([$ty; 2], [$ty; 22])>> {
+        fn $rows(a: &Accelerator) -> trilby::Result<Vec<([$ty; 2], [$ty; 28])>> {
             #[kernel]
-            fn all<T: Float>(kc: &KernelContext, pairs: &[[T; 2]], out: &mut [[T; 22]]) {
+            fn all<T: Float>(kc: &KernelContext, pairs: &[[T; 2]], out: &mut [[T; 28]]) {
                 let [x, y] = pairs[kc.global_id().x];
-                out[kc.global_id().x] = [$(x.$unary(),)* $(x.$binary(y),)* x.powi(y.cast()), erf(x)];
+                out[kc.global_id().x] = [$(x.$unary(),)* $(x.$binary(y),)* x.powi(y.cast()), erf(x), erfc(x), gamma(x), ln_gamma(x)];
             }
             let mut random = fastrand::Rng::with_seed(5);
             let special = [0.0, -0.0, 1.0, -1.0, $ty::INFINITY, $ty::NEG_INFINITY, $ty::NAN, $ty::from_bits(1), $ty::MAX];

@@ -17,6 +17,7 @@ mod language;
 mod maths;
 mod methods;
 mod operators;
+mod parameters;
 mod printing;
 mod published;
 mod queues;

@@ -21,7 +21,7 @@ fn it_prints_once() {
     }
     in_every_mode(|a| {
         let mut all = String::new();
-        trilby::__private::capture(&mut |_, text| all += &text, || {
+        trilby::__private::capture(&mut |_, text| all += &text, &mut || {
             a.dispatch_compute(report::with("é")).unwrap()
         });
         let expected = "é Buffer([f32; 2]) [1.5, 2.5] None\nindex out of bounds: the length is 2 but the index is 2\n";

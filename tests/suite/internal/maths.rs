@@ -10,10 +10,11 @@ fn the_interpreter_has_the_hosts_bits() -> trilby::Result<()> {
                 use trilby::__private::math::$module::*;
                 let unary = [
                     exp, exp2, exp_m1, ln, log2, log10, ln_1p, cbrt, sin, cos, tan, asin, acos,
-                    atan, sinh, cosh, tanh,
+                    atan, sinh, cosh, tanh, asinh, acosh, atanh,
                 ];
                 let others = [powf(x, y), hypot(x, y), atan2(x, y), powi(x, y as i32), erf(x)];
-                let expected = [&unary.map(|function| function(x))[..], &others].concat();
+                let special = [erfc(x), gamma(x), ln_gamma(x)];
+                let expected = [&unary.map(|function| function(x))[..], &others, &special].concat();
                 assert_eq!(format!("{row:?}"), format!("{expected:?}"), "for {x:?}, {y:?}");
             }
         };

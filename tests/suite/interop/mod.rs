@@ -7,9 +7,16 @@ mod awaiting;
 mod complex;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda;
+#[cfg(feature = "glam")]
+mod glam;
+#[cfg(feature = "num-traits")]
+mod num_traits;
 mod vecs;
 
 use trilby::prelude::*;
+
+#[cfg(any(feature = "glam", feature = "num-traits"))]
+use crate::standard::{compare, digest_of};
 
 #[kernel]
 pub fn double(kc: &KernelContext, data: &mut [u32]) {

@@ -283,6 +283,65 @@ pub fn atanh_series(x: f64) -> f64 {
     p.mul_add(x, 0.19999999999999987)
 }
 
+/// `(1 + 2s) exp(s²) erfc(s) = 1 + p((s - 4) / (s + 4))`.
+#[device]
+// Error 2^-58.1 on [-0.78, 0.76].
+#[inline]
+pub fn scaled_erfc_series(x: f64) -> f64 {
+    let square = x * x;
+    let even = square.mul_add(-9.827486211502307e-09, 1.0375446276945358e-07);
+    let even = even.mul_add(square, -8.201080016781899e-07);
+    let even = even.mul_add(square, 5.706893543368048e-06);
+    let even = even.mul_add(square, -2.439821735475825e-05);
+    let even = even.mul_add(square, -0.00019925692585408156);
+    let even = even.mul_add(square, 0.0050319700125712455);
+    let even = even.mul_add(square, 0.03716751553431666);
+    let even = even.mul_add(square, 0.09373283499851091);
+    let even = even.mul_add(square, 0.06809705425468887);
+    let odd = square.mul_add(-1.1975264902060469e-08, 6.634751567723688e-08);
+    let odd = odd.mul_add(square, 3.0033819316512945e-07);
+    let odd = odd.mul_add(square, -1.1225228149700157e-05);
+    let odd = odd.mul_add(square, 0.0001506226846932804);
+    let odd = odd.mul_add(square, -0.0007577734932832938);
+    let odd = odd.mul_add(square, -0.016197734031917183);
+    let odd = odd.mul_add(square, -0.06633036581412212);
+    let odd = odd.mul_add(square, -0.10103906603623274);
+    let p = odd.mul_add(x, even);
+    let p = p.mul_add(x, 0.015379652102618697);
+    let p = p.mul_add(x, -0.1396211168405625);
+    p.mul_add(x, 0.2329951186255525)
+}
+
+/// `Γ(2 + x) = 1 + GAMMA_SLOPE x + x² p(x)`.
+#[device]
+// Error 2^-60.4 on [-0.5, 0.5].
+#[inline]
+pub fn gamma_series(x: f64) -> f64 {
+    let square = x * x;
+    let even = square.mul_add(-1.3109266312483875e-06, -3.6120389090827288e-06);
+    let even = even.mul_add(square, -1.5294973016164937e-05);
+    let even = even.mul_add(square, -6.078216431869459e-05);
+    let even = even.mul_add(square, -0.00024094260953371342);
+    let even = even.mul_add(square, -0.0009195737615255537);
+    let even = even.mul_add(square, -0.0028526458240294614);
+    let even = even.mul_add(square, -0.0002669820686926826);
+    let odd = square.mul_add(6.771523120923564e-07, 1.7809007927801788e-06);
+    let odd = odd.mul_add(square, 7.664489409015941e-06);
+    let odd = odd.mul_add(square, 3.044475292267355e-05);
+    let odd = odd.mul_add(square, 0.00012167494624434136);
+    let odd = odd.mul_add(square, 0.0004903883587028115);
+    let odd = odd.mul_add(square, 0.0021039333451508884);
+    let odd = odd.mul_add(square, 0.01115404571801387);
+    let p = odd.mul_add(x, even);
+    let p = p.mul_add(x, 0.07424901075351527);
+    let p = p.mul_add(x, 0.08157691924708593);
+    p.mul_add(x, 0.4118403304264397)
+}
+
+pub const GAMMA_SLOPE: f64 = 0.42278433509846713;
+pub const GAMMA_SLOPE_LOW: f64 = 4.942915152430645e-18;
+pub const LN_ROOT_TAU: f64 = 0.9189385332046728;
+
 /// 2/π in base 2⁶⁴, starting with its whole part.
 pub const TWO_OVER_PI_WORDS: [u64; 20] = [
     0x0000_0000_0000_0000,

@@ -5,7 +5,10 @@
 mod double;
 mod single;
 
-pub use double::{TWO_OVER_PI_WORDS, atanh_series};
+pub use double::{
+    GAMMA_SLOPE, GAMMA_SLOPE_LOW, LN_ROOT_TAU, TWO_OVER_PI_WORDS, atanh_series, gamma_series,
+    scaled_erfc_series,
+};
 pub use single::{log2_series, power_series};
 
 use crate::{Float, device};

@@ -114,7 +114,7 @@ impl<R: ?Sized, B: Named + ?Sized, H> __Naming for &Base<R, B, H> {
 }
 
 impl<R: ?Sized, B: ?Sized, H> __Naming for Base<R, B, H> {
-    type Answer = (Naming<false>, &'static mut Unsettled);
+    type Answer = (Naming<false>, &'static mut Unnamed);
 }
 
 /// What `to_ne_bytes` gives unless its receiver is known to be one certain number. While a literal's type is
@@ -130,6 +130,15 @@ pub trait __Unsettled {
 impl<T: Concrete> __Unsettled for T {}
 
 impl Unsettled {
+    pub fn to_ne_bytes(&self) -> Self {
+        Self
+    }
+}
+
+/// The same for a base that is not [`Named`]. It may be a type parameter, which has the methods of its bounds.
+pub struct Unnamed;
+
+impl Unnamed {
     pub fn to_ne_bytes(&self) -> Self {
         Self
     }

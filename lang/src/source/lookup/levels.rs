@@ -12,16 +12,22 @@ macro_rules! __confirm_method {
         use $probes::TheOtherMethodNeedsDeviceAttribute;
         let __way = $crate::__private::lookup::Way::<_, _, $probes::Nothing>::new($ty, &$found);
         let __levels = (&&&&&__way).__earlier();
-        let _: [$crate::__private::lookup::MethodWithDeviceAttribute; 9] = [
+        let _: [$crate::__private::lookup::MethodWithDeviceAttribute; 15] = [
             __levels.0.0.$name(),
             __levels.0.1.$name(),
             __levels.0.2.$name(),
             __levels.1.0.$name(),
             __levels.1.1.$name(),
             __levels.1.2.$name(),
-            __levels.1.3.$name(),
-            __levels.1.4.$name(),
-            __levels.1.5.$name(),
+            __levels.2.0.$name(),
+            __levels.2.1.$name(),
+            __levels.2.2.$name(),
+            __levels.3.0.$name(),
+            __levels.3.1.$name(),
+            __levels.3.2.$name(),
+            __levels.3.3.$name(),
+            __levels.3.4.$name(),
+            __levels.3.5.$name(),
         ];
     }};
 }
@@ -88,8 +94,8 @@ before! {
         (&'a mut [T; L], &'a &'a mut [T; L], &'a mut &'a mut [T; L], [T; L], &'a [T; L], &'a [T]);
 }
 
-/// Gives a value of each level before the sibling's: those of the receiver itself, if [`Before`] knows only
-/// what it refers to, and then those from there on.
+/// Gives a value of each level before the sibling's: those of up to three types that the receiver derefs through
+/// until [`Before`] knows the way, and then those from there on.
 pub trait __Earlier<'a> {
     type Levels;
 
@@ -98,28 +104,29 @@ pub trait __Earlier<'a> {
     }
 }
 
-impl<'a, R: Before<'a, S, N> + ?Sized, S, N> __Earlier<'a> for &&&&Way<R, S, N> {
-    type Levels = ((N, N, N), R::Levels);
-}
+/// The levels of one type.
+type Three<'a, T> = (T, &'a T, &'a mut T);
+type Empty<N> = (N, N, N);
 
 macro_rules! earlier {
-    ($($probe:ty: $($outer:ident > $inner:ident),*; $last:ident;)*) => {$(
-        impl<'a, R: 'a, S, N, $($inner: ?Sized),*> __Earlier<'a> for $probe
+    ($($probe:ty: $($outer:ident > $inner:ident),*; $last:ident, [$($empty:ty),*];)*) => {$(
+        impl<'a, R: ?Sized, S, N, $($inner: ?Sized),*> __Earlier<'a> for $probe
         where
-            $($outer: Deref<Target = $inner>,)*
+            $($outer: Deref<Target = $inner> + Sized + 'a,)*
             $last: Before<'a, S, N>,
         {
-            type Levels = ((R, &'a R, &'a mut R), $last::Levels);
+            type Levels = ($(Three<'a, $outer>,)* $($empty,)* $last::Levels);
         }
     )*};
 }
 earlier! {
-    &&&Way<R, S, N>: R > X; X;
-    &&Way<R, S, N>: R > X, X > Y; Y;
-    &Way<R, S, N>: R > X, X > Y, Y > Z; Z;
+    &&&&Way<R, S, N>: ; R, [Empty<N>, Empty<N>, Empty<N>];
+    &&&Way<R, S, N>: R > X; X, [Empty<N>, Empty<N>];
+    &&Way<R, S, N>: R > X, X > Y; Y, [Empty<N>];
+    &Way<R, S, N>: R > X, X > Y, Y > Z; Z, [];
 }
 
-/// The sibling is behind a `Deref`, which reflection follows only for a buffer.
+/// The sibling is further away, where reflection follows no `Deref`.
 impl<R: ?Sized, S, N> __Earlier<'_> for Way<R, S, N> {
-    type Levels = ((N, N, N), (N, N, N, N, N, N));
+    type Levels = (Empty<N>, Empty<N>, Empty<N>, (N, N, N, N, N, N));
 }

@@ -1,24 +1,24 @@
 //! Chooses what a sibling is called on: the receiver itself, the stand-in that has the standard library's
 //! inherent methods, or a marked trait's lens.
 
-use std::{marker::PhantomData, rc::Rc};
+use std::{marker::PhantomData, ops::Deref, rc::Rc};
 
-use super::{Base, Owned, Shared, Unique};
-use crate::source::witness::never;
+use super::{Base, Named, Owned, Shared, Unique, Unsettled};
+use crate::source::{overload::Concrete, witness::never};
 
 /// The receiver for the sibling of a call on what `$ty` witnesses.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __receiver {
-    ($ty:ident, $naming:ident, $key:literal, $mark:ident, $probes:ident) => {{
+    ($ty:ident, $naming:ident, $key:literal, $mark:ident, $confirm:ident, $probes:ident) => {{
         let __base = (&&&&$ty).__base();
         let (__naming, __number) = (&&&__base).__naming();
         $naming.see(__naming);
         let __call = __base.call::<$key, _, $probes::Nothing>((*__number).to_ne_bytes());
-        let (__outer, __own, __slice) = (&&&&__call).__candidates();
+        let (__outer, __own, __slice) = (&&&&&__call).__candidates();
         let (__receiver, __evidence) =
             (&&&&&&__call.among(__outer.$mark(), __own.$mark(), __slice.$mark())).__receiver();
-        __evidence.number_needs_a_known_type();
+        __evidence.$confirm();
         __receiver
     }};
 }
@@ -27,6 +27,8 @@ macro_rules! __receiver {
 /// `Family` only keeps rows apart. `Known` is what `to_ne_bytes` gave.
 pub trait Inherent<const KEY: u64, Family, Known> {
     type Takes;
+    /// What [`Standard`] stands in for: `Self`, or [`Bound`].
+    type Subject: ?Sized;
     /// What must have `number_needs_a_known_type` for the row to hold.
     type Evidence;
 }
@@ -50,6 +52,9 @@ integers! { i8, u8; i16, u16; i32, u32; i64, u64; i128, u128; isize, usize; }
 
 /// Stands in for a `B`, and has the siblings of its inherent methods as inherent methods.
 pub struct Standard<B: ?Sized, Family>(PhantomData<(*const B, Family)>);
+
+/// A type parameter, with the methods of another crate's traits.
+pub struct Bound<T: ?Sized>(PhantomData<T>);
 
 /// A call of the method whose name is `KEY`. `Nothing` is a type that no trait's method can be found on.
 pub struct Call<const KEY: u64, R: ?Sized, B: ?Sized, Holds, Known, Nothing>(
@@ -78,13 +83,19 @@ pub trait __Candidates<Family> {
 }
 
 impl<const KEY: u64, R: ?Sized, E, const LEN: usize, H: Reference<R, N>, K, N> __Candidates<()>
-    for &&&Call<KEY, R, [E; LEN], H, K, N>
+    for &&&&Call<KEY, R, [E; LEN], H, K, N>
 {
     type Three = (H::Is, Rc<[E; LEN]>, Rc<[E]>);
 }
 
 impl<const KEY: u64, R: ?Sized, B: Inherent<KEY, F, K> + ?Sized, F, H: Reference<R, N>, K, N>
-    __Candidates<F> for &&Call<KEY, R, B, H, K, N>
+    __Candidates<F> for &&&Call<KEY, R, B, H, K, N>
+{
+    type Three = (H::Is, Rc<B>, N);
+}
+
+impl<const KEY: u64, R: ?Sized, B: Deref, H: Reference<R, N>, K, N> __Candidates<()>
+    for &&Call<KEY, R, B, H, K, N>
 {
     type Three = (H::Is, Rc<B>, N);
 }
@@ -118,7 +129,7 @@ impl<R: ?Sized, N> Reference<R, N> for Unique {
     type Is = Rc<R>;
 }
 
-/// A marked trait in scope has the method for this type. `Way` is its [`Lens`], or `()`.
+/// A marked `impl`, or a marked trait in scope, has the method for this type. `Way` is its [`Lens`], or `()`.
 pub struct Marked<Takes, Way>(PhantomData<(Takes, Way)>);
 pub struct Unmarked;
 
@@ -173,7 +184,7 @@ where
     Outer: Defers<R, B, B::Takes>,
     Own: Yields<H, B::Takes>,
 {
-    type Receiver = Standard<B, G>;
+    type Receiver = Standard<B::Subject, G>;
     type Evidence = B::Evidence;
 }
 
@@ -184,13 +195,40 @@ where
     Slice: Yields<Owned, <[E] as Inherent<KEY, F, K>>::Takes>,
 {
     type Receiver = Standard<[E], F>;
-    type Evidence = Evident;
+    type Evidence = <[E] as Inherent<KEY, F, K>>::Evidence;
 }
 
 impl<const KEY: u64, R: ?Sized, E, const LEN: usize, H, K, N, T, L: Lens<[E]>> __Receiver<()>
     for &&&Choice<Call<KEY, R, [E; LEN], H, K, N>, Unmarked, Unmarked, Marked<T, L>>
 {
     type Receiver = L::Siblings;
+    type Evidence = Evident;
+}
+
+/// The target of a `Deref`, or the slice that it becomes, has the inherent method whose name is `KEY`.
+pub trait Behind<const KEY: u64, Family> {
+    type Owner: ?Sized;
+}
+
+impl<const KEY: u64, F, T: Named + Inherent<KEY, F, Unsettled> + ?Sized> Behind<KEY, [F; 0]> for T {
+    type Owner = T;
+}
+
+impl<const KEY: u64, F, T: Concrete + Inherent<KEY, F, [u8; 0]>> Behind<KEY, [F; 1]> for T {
+    type Owner = T;
+}
+
+impl<const KEY: u64, F, E, const LEN: usize> Behind<KEY, [F; 2]> for [E; LEN]
+where
+    [E]: Inherent<KEY, F, Unsettled>,
+{
+    type Owner = [E];
+}
+
+impl<const KEY: u64, R: ?Sized, B: Deref<Target: Behind<KEY, F>>, H, K, N, Slice, F, G>
+    __Receiver<(F, G)> for &&&Choice<Call<KEY, R, B, H, K, N>, Unmarked, Unmarked, Slice>
+{
+    type Receiver = Standard<<B::Target as Behind<KEY, F>>::Owner, G>;
     type Evidence = Evident;
 }
 

@@ -9,7 +9,7 @@ use trilby_ir::{BinaryOp, Scalar};
 use trilby_macros::standard;
 
 use super::emit;
-use crate::{source::Intrinsic, types::ty::Ty};
+use crate::{reflect::Place, source::Intrinsic, types::ty::Ty};
 
 /// Those that Trilby's prelude exports, so that they are found where a glob has brought the function.
 pub mod prelude {
@@ -74,12 +74,7 @@ pub mod mem {
 
 #[standard(std::array)]
 pub mod array {
-    use crate::{reflect::Place, standard::emit};
-
-    #[intrinsic(emit(|e, arguments| {
-        let closure = Place::from(arguments[0].clone());
-        e.array_from(N as u64, |e, index| e.invoke(&closure, vec![e.scalar(index)]))
-    }))]
+    #[intrinsic(super::array_from_fn(N))]
     pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(element: F) -> [T; N];
 
     pub fn repeat<T: Clone, const N: usize>(value: T) -> [T; N] {
@@ -169,4 +164,37 @@ fn layout_of_referent(is_alignment: bool) -> Intrinsic {
         };
         Ok(e.scalar(answer))
     })
+}
+
+fn array_from_fn(len: usize) -> Intrinsic {
+    emit(move |e, arguments| {
+        let closure = Place::from(arguments[0].clone());
+        e.array_from(len as u64, |e, index| e.invoke(&closure, vec![e.scalar(index)]))
+    })
+}
+
+#[cfg(not(feature = "glam"))]
+pub mod glam {}
+
+macro_rules! constructors {
+    ($($scalar:ident: $two:ident $vec2:ident, $three:ident $vec3:ident, $four:ident $vec4:ident;)*) => {
+        #[cfg(feature = "glam")]
+        #[standard(::glam)]
+        pub mod glam {
+            use ::glam::*;
+
+            $(
+                pub fn $two(x: $scalar, y: $scalar) -> $vec2 { $vec2::new(x, y) }
+                pub fn $three(x: $scalar, y: $scalar, z: $scalar) -> $vec3 { $vec3::new(x, y, z) }
+                pub fn $four(x: $scalar, y: $scalar, z: $scalar, w: $scalar) -> $vec4 { $vec4::new(x, y, z, w) }
+            )*
+            pub fn vec3a(x: f32, y: f32, z: f32) -> Vec3A { Vec3A::new(x, y, z) }
+        }
+    };
+}
+constructors! {
+    f32: vec2 Vec2, vec3 Vec3, vec4 Vec4;
+    f64: dvec2 DVec2, dvec3 DVec3, dvec4 DVec4;
+    i32: ivec2 IVec2, ivec3 IVec3, ivec4 IVec4;
+    u32: uvec2 UVec2, uvec3 UVec3, uvec4 UVec4;
 }

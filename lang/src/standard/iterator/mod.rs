@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     reflect::{Adaptor, End, Operand, Question},
-    source::Intrinsic,
+    source::{Intrinsic, missing::OnDevice},
 };
 
 #[rustfmt::skip]
@@ -107,6 +107,9 @@ pub trait __Iterator: Iterator + Sized {
         let first = self.next()?;
         Some(self.fold(first, f))
     }
+
+    #[intrinsic(emit(|e, _| e.fail("there is no heap on a device")))]
+    fn collect<B: OnDevice>(self) -> B;
 
     fn count(self) -> usize { self.fold(0, |count, _| count + 1) }
     fn last(mut self) -> Option<Self::Item> { let none = Reflected::none(|| self.next()); self.fold(none, |_, item| Some(item)) }

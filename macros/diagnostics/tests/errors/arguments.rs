@@ -27,6 +27,6 @@ fn c_formats(x: f32, n: usize) {
 }
 
 #[kernel]
-fn too_many_axes(_: View<&[f32], 4>) {}
+fn optional_element(_: Option<&f32>) {}
 
 fn main() {}

@@ -37,7 +37,7 @@ fn returns() -> u32 {
 }
 
 #[kernel]
-fn one_element(_: &mut u32) {}
+fn vector(_: &mut Vec<u32>) {}
 
 #[kernel(quick)]
 fn option() {}

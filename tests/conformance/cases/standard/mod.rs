@@ -3,7 +3,10 @@
 // The cases call each method by its name, whether or not another would be neater.
 #![allow(clippy::all)]
 
+mod bounds;
+mod deref;
 mod faults;
+mod halves;
 mod iterators;
 mod macros;
 mod numbers;
@@ -17,7 +20,7 @@ use trilby::prelude::*;
 
 /// A number that changes with any part of a value.
 #[device]
-trait Digest {
+pub(crate) trait Digest {
     fn digest(self) -> u64;
 }
 
@@ -67,7 +70,7 @@ fn all(items: impl IntoIterator<Item: Digest>) -> u64 {
 }
 
 #[device]
-fn digest_of(value: impl Digest) -> u64 {
+pub(crate) fn digest_of(value: impl Digest) -> u64 {
     value.digest()
 }
 
@@ -93,10 +96,10 @@ macro_rules! as_on_host {
         }
     )*};
 }
-use as_on_host;
+pub(crate) use as_on_host;
 
 #[track_caller]
-fn compare<T: trilby::bytemuck::Pod + std::fmt::Debug>(
+pub(crate) fn compare<T: trilby::bytemuck::Pod + std::fmt::Debug>(
     values: &[T],
     texts: &[&str],
     case: fn(T, T, &mut [u64]),
