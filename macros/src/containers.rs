@@ -39,7 +39,7 @@ const ARRAY: Container = Container {
     generic: "map",
 };
 
-pub const ALL: &[Container] = &[
+const ALL: &[Container] = &[
     SLICE,
     ARRAY,
     Container {
@@ -101,6 +101,56 @@ pub const ALL: &[Container] = &[
     },
 ];
 
+/// Types that are not told by their spelling, since a user's are often named alike, with the generic methods of each.
+const OTHERS: &[(&str, &str)] = &[
+    ("::core::slice::Iter<'static, u8>", ""),
+    ("::core::slice::IterMut<'static, u8>", ""),
+    ("::core::slice::ChunksExact<'static, u8>", ""),
+    ("::core::slice::ChunksExactMut<'static, u8>", ""),
+    ("::core::slice::RChunksExact<'static, u8>", ""),
+    ("::core::slice::RChunksExactMut<'static, u8>", ""),
+    ("::core::array::IntoIter<u8, 1>", ""),
+    (
+        "::core::iter::Peekable<::core::ops::Range<u8>>",
+        "next_if next_if_eq next_if_map next_if_map_mut",
+    ),
+    ("*const u8", POINTER_GENERIC),
+    ("*mut u8", POINTER_GENERIC),
+];
+const POINTER_GENERIC: &str = "cast map_addr byte_offset_from byte_offset_from_unsigned";
+
+/// glam's types that device code has. No two have the same methods.
+const GLAM: &str = "BVec2 BVec3 BVec3A BVec4 BVec4A Vec2 Vec3 Vec3A Vec4 DVec2 DVec3 DVec4 IVec2 IVec3 IVec4 \
+    UVec2 UVec3 UVec4 Mat2 Mat3 Mat4 DMat2 DMat3 DMat4 Quat DQuat";
+
+/// A type for each set of inherent methods.
+pub fn models() -> impl Iterator<Item = (Type, Methods)> {
+    let glam = GLAM.split(' ').filter(|_| cfg!(feature = "glam"));
+    let others = OTHERS.iter().map(|&(ty, generic)| (ty.to_owned(), generic));
+    let others = others.chain(glam.map(|name| (format!("::trilby::glam::{name}"), "map")));
+    let others = others.map(|(ty, generic)| {
+        (parse_str(&ty).expect("it is a type"), Methods { known: "", generic })
+    });
+    ALL.iter().map(|it| (it.model(), it.methods())).chain(others)
+}
+
+/// What a path to an inherent method of a type may name.
+#[derive(Clone, Copy)]
+pub struct Methods {
+    known: &'static str,
+    generic: &'static str,
+}
+
+impl Methods {
+    pub fn has_sibling(self, method: &Ident) -> bool {
+        self.known.split(' ').any(|name| method == name)
+    }
+
+    pub fn is_generic(self, method: &Ident) -> bool {
+        self.generic.split(' ').any(|name| method == name)
+    }
+}
+
 impl Container {
     /// The one that `ty` is spelled as.
     pub fn of(ty: &Type) -> Option<&'static Self> {
@@ -120,11 +170,7 @@ impl Container {
         Type::Verbatim((self.model)())
     }
 
-    pub fn has_sibling(&self, method: &Ident) -> bool {
-        self.known.split(' ').any(|name| method == name)
-    }
-
-    pub fn is_generic(&self, method: &Ident) -> bool {
-        self.generic.split(' ').any(|name| method == name)
+    pub fn methods(&self) -> Methods {
+        Methods { known: self.known, generic: self.generic }
     }
 }

@@ -14,7 +14,7 @@ use syn::{
 };
 
 use crate::{
-    containers::{self, Container},
+    containers::{self, Container, Methods},
     describe::bare_type,
     names::{self, is_one_of},
     numbers::Class,
@@ -57,12 +57,14 @@ impl Subject {
     pub fn hidden(&self, path: Option<&Path>, methods: &[Ident], simple: &[Ident]) -> TokenStream {
         let found = match self {
             Self::Plain(ty) => return isolated(&[(ty.clone(), None)], methods),
-            Self::Container(container, ty) => isolated(&[(ty.clone(), Some(container))], methods),
+            Self::Container(container, ty) => {
+                isolated(&[(ty.clone(), Some(container.methods()))], methods)
+            }
             Self::Blanket => {
                 let names = Class::ALL.iter().flat_map(|class| class.types()).chain(&["char"]);
                 let names = names.map(|name| format_ident!("{name}"));
                 let numbers = names.map(|name| (parse_quote!(::core::primitive::#name), None));
-                let containers = containers::ALL.iter().map(|it| (it.model(), Some(it)));
+                let containers = containers::models().map(|(ty, it)| (ty, Some(it)));
                 isolated(&Vec::from_iter(numbers.chain(containers)), methods)
             }
             Self::Generic => {
@@ -75,7 +77,7 @@ impl Subject {
     }
 }
 
-fn isolated(types: &[(Type, Option<&Container>)], methods: &[Ident]) -> TokenStream {
+fn isolated(types: &[(Type, Option<Methods>)], methods: &[Ident]) -> TokenStream {
     if methods.is_empty() {
         return quote!(::std::vec::Vec::new());
     }

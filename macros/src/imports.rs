@@ -21,6 +21,10 @@ use crate::tokens::{
 pub const STANDARD_MODULES: &[&str] =
     &["array", "atomic", "bytemuck", "cmp", "convert", "glam", "hint", "iter", "mem"];
 
+/// Those that `use glam::*` brings.
+const GLAM_FUNCTIONS: &str =
+    "vec2 vec3 vec3a vec4 dvec2 dvec3 dvec4 ivec2 ivec3 ivec4 uvec2 uvec3 uvec4";
+
 /// Those that need no import.
 const PRELUDE: &[&str] = &["align_of", "align_of_val", "drop", "size_of", "size_of_val"];
 
@@ -140,6 +144,14 @@ fn add(trees: &[Token<'_>], outer: &[&str], imports: &mut Imports) {
                 if [outer, &tokens::words(path)].concat().ends_with(&["ops"]) =>
             {
                 add(&[Word(GLOB)], &[outer, &tokens::words(path)].concat(), imports);
+                continue;
+            }
+            [path @ .., Mark('*')]
+                if [outer, &tokens::words(path)].concat().ends_with(&["glam"]) =>
+            {
+                for name in GLAM_FUNCTIONS.split(' ') {
+                    add(&[Word(name)], &[outer, &tokens::words(path)].concat(), imports);
+                }
                 continue;
             }
             _ => continue,

@@ -74,7 +74,7 @@ fn check_saved(text: &str) -> Case {
 #[test]
 fn bytes_that_llvm_adds_in_pairs_keep_their_constant() {
     let case = check_saved(include_str!("packed_sum.trilby"));
-    if cfg!(feature = "mlir") {
+    if Case::HAS_PTX {
         let ptx = case.ptx().unwrap();
         assert!(ptx.contains("add.s16 half1") && !ptx.contains("add.s16x2"), "{ptx}");
     }
@@ -90,7 +90,7 @@ fn a_zero_that_a_skipped_product_leaves_is_zero() {
 #[test]
 fn a_loop_may_start_at_a_quotient_that_was_widened() {
     let case = check_saved(include_str!("wide_quotient.trilby"));
-    if cfg!(feature = "mlir") {
+    if Case::HAS_PTX {
         assert!(case.ptx().unwrap().contains(".entry"));
     }
 }
@@ -99,7 +99,7 @@ fn a_loop_may_start_at_a_quotient_that_was_widened() {
 #[test]
 fn one_of_two_constants_is_shifted_out_of_the_low_half() {
     let case = check_saved(include_str!("long_shift.trilby"));
-    if cfg!(feature = "mlir") {
+    if Case::HAS_PTX {
         let ptx = case.ptx().unwrap();
         assert!(ptx.contains("shifted, 0, fits;"), "{ptx}");
     }
@@ -109,7 +109,7 @@ fn one_of_two_constants_is_shifted_out_of_the_low_half() {
 #[test]
 fn two_scales_with_the_same_low_half_are_both_converted() {
     let case = check_saved(include_str!("same_low_half.trilby"));
-    if cfg!(feature = "mlir") {
+    if Case::HAS_PTX {
         let ptx = case.ptx().unwrap();
         assert_eq!([ptx.matches(", whole;").count(), ptx.matches("cvt.rn.f32.").count()], [4, 4]);
     }

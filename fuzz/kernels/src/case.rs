@@ -58,6 +58,9 @@ impl FromStr for Case {
 }
 
 impl Case {
+    /// Whether this build has [`Self::ptx`].
+    pub const HAS_PTX: bool = cfg!(feature = "mlir");
+
     /// Its code for an H100.
     pub fn ptx(&self) -> Result<String> {
         let tree = Staged::verify(self.module.clone());

@@ -143,6 +143,10 @@ impl Emitter<'_> {
                 self.by_variant(&operand.clone().into(), &discriminants.values, to)
             }
             Some(Kind::Pointer) => self.address(&operand.into()).map(|x| self.b.cast(x, to))?,
+            _ if operand.ty == Ty::Scalar(Scalar::Bool) && to.is_float() => {
+                let number = self.b.cast(operand.get(), Scalar::U32);
+                self.b.cast(number, to)
+            }
             _ => self.promoted(operand).map(|x| self.b.cast(x, to))?,
         };
         Ok(self.scalar(result))

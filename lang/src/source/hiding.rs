@@ -54,6 +54,7 @@ fn family(name: &str) -> &str {
                 "slice"
             }
         }
+        _ if name.starts_with('*') => name.split(' ').next().unwrap_or(name),
         _ if name.starts_with("core::sync::atomic::") => "atomic",
         _ => name.split('<').next().unwrap_or(name),
     }

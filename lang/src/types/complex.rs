@@ -30,8 +30,9 @@ impl<T: Float> DeviceType for Complex<T> {
         let (fields, offsets) =
             (vec![("re", T::ty()), ("im", T::ty())], [offset_of!(Self, re), offset_of!(Self, im)]);
         Ty::of_struct::<Self>(fields, &offsets).with_overloads(|| {
-            let mut all =
-                Vec::from(carried!(Add Sub Mul Div AddAssign SubAssign MulAssign DivAssign));
+            let mut all = Vec::from(
+                carried!(Add Sub Mul Div Rem AddAssign SubAssign MulAssign DivAssign RemAssign),
+            );
             all.extend([
                 Found::of::<Self, operators::Neg, ()>(),
                 Found::of::<Self, operators::PartialEq, Self>(),
@@ -144,7 +145,7 @@ methods! {
             Self { re: T::ZERO, im: T::ZERO }
         } else if self.re == T::INFINITY && !im.is_finite() {
             Self { re: radius, im: T::NAN }
-        } else if im == T::ZERO {
+        } else if im == T::ZERO && !self.re.is_finite() {
             Self { re: radius, im }
         } else {
             Self { re: radius * im.cos(), im: radius * im.sin() }
@@ -205,6 +206,8 @@ trait Steps<T>: Sized {
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
     fn over(self, other: Self) -> Self;
+    /// What is left over the quotient whose parts are rounded toward zero.
+    fn modulo(self, other: Self) -> Self;
     /// `sqrt(1 - z²)`.
     fn complement(self) -> Self;
     /// `ln(1 + z) - ln(1 - z)`.
@@ -223,6 +226,10 @@ impl<T: Float> Steps<T> for Complex<T> {
         Self { re: self.re * other.re - self.im * other.im, im: self.re * other.im + self.im * other.re }
     }
     fn over(self, other: Self) -> Self { self.times(other.conj()).unscale(other.norm_sqr()) }
+    fn modulo(self, other: Self) -> Self {
+        let Self { re, im } = self.over(other);
+        self.minus(other.times(Self { re: re - re % T::ONE, im: im - im % T::ONE }))
+    }
     fn complement(self) -> Self { Self::real(1).minus(self.times(self)).sqrt() }
     fn log_ratio(self) -> Self { Self::real(1).plus(self).ln().minus(Self::real(1).minus(self).ln()) }
 }
@@ -273,10 +280,12 @@ arithmetic! {
     Div DivAssign |a, b: Self|
         (a.re * b.re + a.im * b.im) / (b.re * b.re + b.im * b.im),
         (a.im * b.re - a.re * b.im) / (b.re * b.re + b.im * b.im);
+    Rem RemAssign |a, b: Self| a.modulo(b).re, a.modulo(b).im;
     Add AddAssign |a, b: T| a.re + b, a.im;
     Sub SubAssign |a, b: T| a.re - b, a.im;
     Mul MulAssign |a, b: T| a.re * b, a.im * b;
     Div DivAssign |a, b: T| a.re / b, a.im / b;
+    Rem RemAssign |a, b: T| a.re % b, a.im % b;
 }
 
 #[standard]
@@ -316,4 +325,5 @@ reals! {
     Sub |a, b| a - b.re, T::ZERO - b.im;
     Mul |a, b| a * b.re, a * b.im;
     Div |a, b| a * b.re / b.norm_sqr(), T::ZERO - a * b.im / b.norm_sqr();
+    Rem |a, b| Complex::new(a, T::ZERO).modulo(b).re, Complex::new(a, T::ZERO).modulo(b).im;
 }

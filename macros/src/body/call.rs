@@ -65,7 +65,8 @@ impl Translator {
         self.functions.push(last.ident.clone());
         let class = self.number_class(path);
         let is_inherent = class.is_some_and(|class| class.has(&last.ident))
-            || container(path).is_some_and(|container| container.has_sibling(&last.ident));
+            || container(path)
+                .is_some_and(|container| container.methods().has_sibling(&last.ident));
         let (name, generics) = (names::sibling(&last.ident), &last.arguments);
         let operator = self.operator(&last.ident);
         let is_operator = |name: &Ident| operator == Some(format_ident!("__{name}"));

@@ -8,7 +8,7 @@ use trilby::{
 };
 
 use crate::{
-    harness::everywhere,
+    harness::{assert_error, everywhere},
     standard::{Digest, as_on_host},
 };
 
@@ -94,7 +94,7 @@ as_on_host! {
         =>
         [u + v, u / v, u % b, 3 - u, u & v, u << 2, !u, u.rem_euclid(v), u.signum(), u.cross(v), u.min(v)],
         (u.dot(v), u.distance_squared(v), u.max_element()),
-        (w >> 1u32, (w * w).truncate().truncate(), w.as_vec4()),
+        (w >> 1u32, ivec2(a, b), (w * w).truncate().truncate(), w.as_vec4()),
     }
 }
 
@@ -155,4 +155,38 @@ fn rotations_turn_the_hosts_way() {
             .for_each(|(found, host)| assert!(found.abs_diff_eq(host, 1e-5), "{found} {host}"));
         Ok(())
     });
+}
+
+mod beside_a_blanket_impl {
+    use super::*;
+
+    #[device]
+    trait Polyfill: Copy {
+        fn angle_to(self, _: Self) -> f32 {
+            7.0
+        }
+    }
+
+    #[device]
+    impl<T: Copy> Polyfill for T {}
+
+    /// `Vec2` has an `angle_to` that device code lacks. `Vec4` has none.
+    #[test]
+    fn a_missing_method_is_not_replaced() {
+        #[kernel]
+        fn hidden(out: &mut f32) {
+            *out = Vec2::X.angle_to(Vec2::Y);
+        }
+        #[kernel]
+        fn seen(out: &mut f32) {
+            *out = Vec4::X.angle_to(Vec4::Y);
+        }
+        assert_error(hidden::model(), &["glam.rs:", "inherent method of `Vec2`"]);
+        everywhere(|a| {
+            let mut out = a.zeros(1)?;
+            a.dispatch_kernel(NDRange::new(1), seen::with(&mut out))?;
+            assert_eq!(out.get(0)?, 7.0);
+            Ok(())
+        });
+    }
 }

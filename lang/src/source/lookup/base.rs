@@ -79,6 +79,16 @@ impl<T> Named for Option<T> {}
 impl<T, E> Named for Result<T, E> {}
 impl<T> Named for std::ops::Range<T> {}
 impl<T> Named for std::ops::RangeInclusive<T> {}
+impl<T> Named for std::slice::Iter<'_, T> {}
+impl<T> Named for std::slice::IterMut<'_, T> {}
+impl<T> Named for std::slice::ChunksExact<'_, T> {}
+impl<T> Named for std::slice::ChunksExactMut<'_, T> {}
+impl<T> Named for std::slice::RChunksExact<'_, T> {}
+impl<T> Named for std::slice::RChunksExactMut<'_, T> {}
+impl<T, const N: usize> Named for std::array::IntoIter<T, N> {}
+impl<I: Iterator> Named for std::iter::Peekable<I> {}
+impl<T> Named for *const T {}
+impl<T> Named for *mut T {}
 impl<D, const N: usize> Named for crate::View<D, N> {}
 impl Named for str {}
 impl Named for std::sync::atomic::AtomicU32 {}
