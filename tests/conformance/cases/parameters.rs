@@ -114,7 +114,9 @@ fn a_value_that_holds_a_reference_is_refused() {
     }
     everywhere(|a| {
         let (one, mut out) = (NDRange::new(1), a.zeros(1)?);
-        assert_error(a.dispatch_kernel(one, ignore::with(&5u32, &mut out)), &["holds a reference"]);
+        #[allow(clippy::needless_borrows_for_generic_args)]
+        let call = ignore::with(&5u32, &mut out);
+        assert_error(a.dispatch_kernel(one, call), &["holds a reference"]);
         assert_error(
             a.dispatch_kernel(one, ignore::with(Some(&[5u32][..]), &mut out)),
             &["holds a reference"],
