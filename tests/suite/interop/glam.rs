@@ -94,7 +94,8 @@ as_on_host! {
         =>
         [u + v, u / v, u % b, 3 - u, u & v, u << 2, !u, u.rem_euclid(v), u.signum(), u.cross(v), u.min(v)],
         (u.dot(v), u.distance_squared(v), u.max_element()),
-        (w >> 1u32, ivec2(a, b), (w * w).truncate().truncate(), w.as_vec4()),
+        ivec2(a, b),
+        (w >> 1u32, (w * w).truncate().truncate(), w.as_vec4()),
     }
 }
 
