@@ -100,7 +100,7 @@ fn scratch_crate() -> Result<PathBuf> {
 
 fn cargo(folder: &Path, command: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args([command, "--quiet", "--offline", "--color=never"]).current_dir(folder);
+    cargo.args([command, "--quiet", "--color=never"]).current_dir(folder);
     // The C backend has the same profile and folder, so `scripts/test` builds Trilby once for both.
     cargo.env("CARGO_TARGET_DIR", folder.with_file_name("outside"));
     cargo
