@@ -11,7 +11,7 @@ pub struct Container {
     name: &'static str,
     /// One instance, which has the inherent methods of them all.
     model: fn() -> TokenStream,
-    /// The methods with siblings that a path may name beside a marked trait's.
+    /// The methods with siblings that a path may name beside a marked trait's. [`check_known`] keeps it whole.
     known: &'static str,
     /// Its generic methods. A path to one does not compile without its arguments.
     generic: &'static str,
@@ -20,8 +20,17 @@ pub struct Container {
 const SLICE: Container = Container {
     name: "[T]",
     model: || quote!([u8]),
-    known: "len is_empty first last get get_mut get_unchecked get_unchecked_mut iter iter_mut chunks chunks_mut \
-        chunks_exact chunks_exact_mut split_at split_at_mut swap reverse fill copy_from_slice contains as_ptr",
+    known: "len is_empty first last get get_mut get_unchecked get_unchecked_mut iter iter_mut chunks \
+        chunks_mut chunks_exact chunks_exact_mut split_at split_at_mut swap reverse fill copy_from_slice \
+        contains as_ptr rchunks rchunks_mut rchunks_exact rchunks_exact_mut windows first_mut last_mut \
+        get_disjoint_mut get_disjoint_unchecked_mut rotate_right rotate_left fill_with clone_from_slice \
+        swap_with_slice copy_within starts_with ends_with strip_prefix strip_suffix binary_search \
+        binary_search_by_key binary_search_by partition_point is_sorted is_sorted_by is_sorted_by_key sort \
+        sort_by sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key select_nth_unstable \
+        select_nth_unstable_by select_nth_unstable_by_key split_at_checked split_at_unchecked split_first \
+        split_last split rsplit splitn rsplitn split_inclusive chunk_by split_at_mut_checked \
+        split_at_mut_unchecked split_first_mut split_last_mut chunk_by_mut split_mut rsplit_mut \
+        split_inclusive_mut splitn_mut rsplitn_mut",
     generic: "get get_mut get_unchecked get_unchecked_mut first_chunk first_chunk_mut split_first_chunk \
         split_first_chunk_mut split_last_chunk split_last_chunk_mut last_chunk last_chunk_mut as_array \
         as_mut_array as_chunks as_chunks_mut as_chunks_unchecked as_chunks_unchecked_mut as_rchunks \
@@ -35,7 +44,7 @@ const SLICE: Container = Container {
 const ARRAY: Container = Container {
     name: "[T; N]",
     model: || quote!([u8; 1]),
-    known: "map as_slice as_mut_slice",
+    known: "map as_slice as_mut_slice each_ref each_mut",
     generic: "map",
 };
 
@@ -45,15 +54,19 @@ const ALL: &[Container] = &[
     Container {
         name: "Option",
         model: || quote!(::core::option::Option<u8>),
-        known: "is_some is_none is_some_and is_none_or unwrap expect unwrap_or unwrap_or_else map map_or \
-            and_then or copied",
+        known: "is_some is_none is_some_and is_none_or unwrap expect unwrap_or unwrap_or_else map map_or and_then \
+            or copied unwrap_unchecked iter iter_mut as_ref as_mut unwrap_or_default map_or_else inspect ok_or \
+            ok_or_else and filter or_else xor zip take replace insert get_or_insert get_or_insert_default \
+            get_or_insert_with take_if",
         generic: "is_some_and is_none_or unwrap_or_else map map_or and_then inspect map_or_else ok_or \
             ok_or_else and filter or_else get_or_insert_with take_if zip",
     },
     Container {
         name: "Result",
         model: || quote!(::core::result::Result<u8, u8>),
-        known: "is_ok is_err unwrap expect unwrap_or map and_then",
+        known: "is_ok is_err unwrap expect unwrap_or map and_then unwrap_unchecked unwrap_err_unchecked iter \
+            iter_mut is_ok_and is_err_and ok err as_ref as_mut map_or map_or_else map_err inspect inspect_err \
+            and or or_else unwrap_or_else unwrap_or_default unwrap_err expect_err",
         generic: "map and_then is_ok_and is_err_and map_or map_or_else map_err inspect inspect_err and or \
             or_else unwrap_or_else",
     },
@@ -132,6 +145,21 @@ pub fn models() -> impl Iterator<Item = (Type, Methods)> {
         (parse_str(&ty).expect("it is a type"), Methods { known: "", generic })
     });
     ALL.iter().map(|it| (it.model(), it.methods())).chain(others)
+}
+
+/// Refuses a method of the standard library's `block` that every instance of a container has, and `known` lacks.
+pub fn check_known(block: &ItemImpl) -> Result<()> {
+    let ty = &block.self_ty;
+    let spelling = quote!(#ty).to_string().replace(' ', "");
+    let is_general = ["[T]", "[T;N]", "Option<T>", "Result<T,E>", "bool"].contains(&&*spelling);
+    let Some(container) = Container::of(ty).filter(|_| is_general) else { return Ok(()) };
+    block.items.iter().try_for_each(|item| {
+        let name = parse2::<TraitItemFn>(quote!(#item))?.sig.ident;
+        if container.methods().has_sibling(&name) || name.to_string().starts_with("__") {
+            return Ok(());
+        }
+        Err(Error::new_spanned(name, "list this in `macros/src/containers.rs`"))
+    })
 }
 
 /// What a path to an inherent method of a type may name.

@@ -16,6 +16,7 @@ use quote::{format_ident, quote};
 use syn::*;
 
 use crate::{
+    containers,
     describe::{Origin, Shape, arguments, quiet, substituted, tag, takes},
     device, names,
     numbers::Class,
@@ -32,6 +33,7 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
     if let Item::Impl(block) = &item
         && !options.is_empty()
     {
+        containers::check_known(block)?;
         beside = expand(options.clone(), declaration(block)?.into())?;
     }
     match &mut item {

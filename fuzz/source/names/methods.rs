@@ -26,8 +26,8 @@ const OWN: &[Method] = &[
 const SUBJECTS: &[Subject] = &[
     Subject { ty: "f32", value: "-0.25 - (x & 3) as f32", methods: &[
         ("fract", None, "f32", true), ("abs", None, "f32", true), ("to_bits", None, "u32", true),
-        ("min", Some(("f32", "-1.5")), "f32", true), ("midpoint", Some(("f32", "8.0")), "f32", true), ("asinh", None, "f32", false),
-        ("clone", None, "f32", true), ("count_ones", None, "u32", true), ("area", None, "u32", true),
+        ("min", Some(("f32", "-1.5")), "f32", true), ("midpoint", Some(("f32", "8.0")), "f32", true),
+        ("abs_sub", Some(("f32", "-1.5")), "f32", false), ("clone", None, "f32", true), ("count_ones", None, "u32", true), ("area", None, "u32", true),
     ] },
     Subject { ty: "u32", value: "x ^ 5", methods: &[
         ("count_ones", None, "u32", true), ("abs", None, "u32", true), ("signum", None, "u32", true),
@@ -41,10 +41,12 @@ const SUBJECTS: &[Subject] = &[
     Subject { ty: "[u32; 3]", value: "[x, 1, 2]", methods: &[
         ("len", None, "usize", true), ("is_empty", None, "bool", true), ("is_sorted", None, "bool", true),
         ("contains", Some(("&u32", "&2")), "bool", true), ("reverse", None, "()", true), ("area", None, "u32", true),
+        ("is_sorted_by_key", Some(("impl Fn(&u32) -> u32", "|e: &u32| *e ^ 3")), "bool", true),
     ] },
     Subject { ty: "Option<u32>", value: "(x > 2).then_some(x)", methods: &[
         ("is_some", None, "bool", true), ("unwrap_or", Some(("u32", "9")), "u32", true),
         ("unwrap_or_default", None, "u32", true), ("len", None, "usize", true),
+        ("and", Some(("Option<u32>", "Some(4u32)")), "Option<u32>", true),
     ] },
     Subject { ty: "core::ops::Range<u32>", value: "2..x & 7", methods: &[
         ("contains", Some(("&u32", "&3")), "bool", true), ("count", None, "usize", true), ("is_empty", None, "bool", true),
@@ -109,14 +111,19 @@ pub fn scene(w: &mut Writer) -> String {
         4 if ty.starts_with('[') => {
             format!("{}.{name}({argument})", w.pick(&["v[..]", "(&v[..])", "(&mut v[..])"]))
         }
-        _ => format!(
-            "{}.{name}({argument})",
-            w.pick(&["v", "v", "(&v)", "(&mut v)", "(&&v)", "(&&mut v)"])
-        ),
+        _ => {
+            let called = w.pick(&["v", "v", "(&v)", "(&mut v)", "(&&v)", "(&&mut v)"]);
+            // Such an `impl` skips the `&mut` and applies to a borrow of it, which the macros do not ask about.
+            w.may_be_refused |= called == "(&mut v)"
+                && receiver == "self"
+                && text.contains("impl<T: Copy> First for T");
+            format!("{called}.{name}({argument})")
+        }
     };
     let digest = match result {
         "f32" => "f32::to_bits(r)",
         "Own" => "r.0",
+        "Option<u32>" => "r.unwrap_or(0)",
         "()" => "v[0]",
         _ => "r as u32",
     };
@@ -165,6 +172,7 @@ fn body(w: &mut Writer, result: &str) -> String {
     match result {
         "bool" => format!("{{ {} }}", w.one_in(2)),
         "Own" => format!("{{ Own({}) }}", w.salt()),
+        "Option<u32>" => format!("{{ Some({}) }}", w.salt()),
         "()" => "{}".into(),
         number => format!("{{ {}{number} }}", w.salt()),
     }

@@ -94,7 +94,31 @@ fn twice(x: u32) -> u32 {
     twice(x)
 }
 
+#[device]
+trait Fallback {
+    fn unwrap_or_default(self) -> u32;
+    fn and(self, other: Option<u32>) -> Option<u32>;
+}
+
+#[device]
+impl Fallback for Option<u32> {
+    fn unwrap_or_default(self) -> u32 {
+        528
+    }
+
+    fn and(self, _: Option<u32>) -> Option<u32> {
+        Some(7)
+    }
+}
+
 like_rustc! {
+    fn a_path_names_the_inherent_method_of_an_option(x: [u32] = [3, 9], out: [u32; 5]) {
+        let (some, other) = (x.first().copied(), x.get(1).copied());
+        (out[0], out[1]) = (<Option<u32>>::unwrap_or_default(some), Fallback::unwrap_or_default(some));
+        out[2] = Option::and(some, other).unwrap();
+        (out[3], out[4]) = (some.and(other).unwrap(), Fallback::and(some, other).unwrap());
+    }
+
     fn an_inherent_method_comes_first_at_its_level(x: [f32] = [-0.25, 4.0], out: [f32; 7]) {
         (out[0], out[1], out[2]) = (x[0].fract(), (&x[0]).fract(), x.iter().map(|x| x.fract()).sum());
         (out[3], out[4], out[5]) = (x[1].sqrt(), root(x[1]), Glsl::sqrt(x[1]));
