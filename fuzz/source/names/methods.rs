@@ -27,7 +27,8 @@ const SUBJECTS: &[Subject] = &[
     Subject { ty: "f32", value: "-0.25 - (x & 3) as f32", methods: &[
         ("fract", None, "f32", true), ("abs", None, "f32", true), ("to_bits", None, "u32", true),
         ("min", Some(("f32", "-1.5")), "f32", true), ("midpoint", Some(("f32", "8.0")), "f32", true),
-        ("abs_sub", Some(("f32", "-1.5")), "f32", false), ("clone", None, "f32", true), ("count_ones", None, "u32", true), ("area", None, "u32", true),
+        ("abs_sub", Some(("f32", "-1.5")), "f32", false),
+        ("clone", None, "f32", true), ("count_ones", None, "u32", true), ("area", None, "u32", true),
     ] },
     Subject { ty: "u32", value: "x ^ 5", methods: &[
         ("count_ones", None, "u32", true), ("abs", None, "u32", true), ("signum", None, "u32", true),
