@@ -43,7 +43,7 @@ pub mod __private {
     pub use trilby_ir::Stream;
 
     pub use trilby_macros::{
-        called_function_needs_device_attribute, hidden_methods, library, resume, standard,
+        called_function_needs_device_attribute, hidden_methods, library, resume, standard, unmarked_methods,
     };
 
     pub use crate::{
@@ -57,7 +57,7 @@ pub mod __private {
         source::{
             Callee, Describe, Intrinsic, KernelSource, Shape, Source,
             function::{__KnownType, __UnknownType, Parameter, reflect_function},
-            hiding::Hidden,
+            hiding::{Hidden, Unmarked},
             missing::{DeviceMethod, NoKernel, PlainFunction},
             overload::{Found, Overload, Probe, operators},
             slices::on_slice,

@@ -4,7 +4,7 @@
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{visit_mut::VisitMut, *};
+use syn::{ext::IdentExt, visit_mut::VisitMut, *};
 
 use crate::{
     describe::{bare_type, conditions, quiet, replacing_self},
@@ -77,6 +77,7 @@ impl Bounds {
             })
         });
         let result = quote!(#lookup::MethodWithDeviceAttribute);
+        let conversions = methods.iter().filter_map(|name| self.confirm_conversion(name, &result));
         quote!({
             trait TheBoundNeedsDeviceAttribute: ::core::marker::Sized {
                 #(fn #decoys(self) -> #result;)*
@@ -106,7 +107,32 @@ impl Bounds {
                 __t::diverge();
                 #(#checks)*
             }
+
+            #(#conversions)*
         };)
+    }
+
+    /// The check for `name`, if a standard trait has that method through a blanket `impl`. Such a trait may be a bound
+    /// as well, so it is the decoy itself: the name is ambiguous only if a bound of another trait has it.
+    fn confirm_conversion(&self, name: &Ident, decoy: &TokenStream) -> Option<TokenStream> {
+        let Self { params, predicates, bounded } = self;
+        let (bound, instance, result) = match &*name.unraw().to_string() {
+            "into" => (quote!(::core::convert::Into<#decoy>), decoy.clone(), decoy.clone()),
+            "try_into" => (
+                quote!(::core::convert::TryInto<#decoy>),
+                decoy.clone(),
+                quote!(::core::result::Result<#decoy, _>),
+            ),
+            "into_iter" => (quote!(::core::iter::IntoIterator), quote!([(); 0]), quote!(_)),
+            _ => return None,
+        };
+        let mark = names::bound_mark(name);
+        Some(quote!({
+            fn __bounds #params() where #predicates #(#bounded: #bound,)* {
+                __t::diverge();
+                #(let _: #result = __t::never::<#bounded>().#mark().either(__t::never::<#instance>(), __t::never::<#bounded>()).#name();)*
+            }
+        }))
     }
 }
 
@@ -206,7 +232,7 @@ fn is_on_references(name: &Ident) -> bool {
         "try_fold",
         "try_for_each",
     ];
-    is_one_of(name, &["clamp", "into", "try_into", "rfold"])
+    is_one_of(name, &["clamp", "into", "try_into", "into_iter", "rfold"])
         || overload::methods_of(&format_ident!("Iterator")).contains(name)
             && !is_one_of(name, BY_REFERENCE)
 }

@@ -9,7 +9,7 @@ use crate::{
     answers, derived,
     describe::quiet,
     source_file::SourceFile,
-    unmarked::{self, Method},
+    unmarked,
 };
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
@@ -36,9 +36,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         (&item.ident, quiet(), answers::values(&TokenStream::new(), &probes()));
     let (file, first) = (SourceFile::read(), derived::compared_first(&item.data));
     let (derived, unbounded) = (derived::beside_device_type(item, &file)?, unbounded_impls(item));
-    let unmarked = unmarked::methods(name).into_iter().map(|Method { name, takes: (is_reference, is_unique) }| {
-        quote!(::trilby::__private::Hidden::written(#name, #is_reference, #is_unique))
-    });
+    let unmarked = unmarked::lookup(name, &item.generics);
     Ok(quote! {
         #unbounded
 
@@ -47,7 +45,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             fn ty() -> ::trilby::__private::Ty {
                 use ::trilby::__private::{__NotDropped, methods::*};
                 const { assert!(!::trilby::__private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
-                #ty.comparing_first(&[#(#first),*]).of_user::<Self>(|| ::trilby::__private::Found::all(#finders, ::std::vec![#(#derived),*]), const { &[#(#unmarked),*] })
+                #ty.comparing_first(&[#(#first),*]).of_user::<Self>(|| ::trilby::__private::Found::all(#finders, ::std::vec![#(#derived),*])).with_unmarked(#unmarked)
             }
 
             fn to_constant(&self) -> ::trilby::__private::Constant {

@@ -141,6 +141,13 @@ pub fn hidden_methods(request: TokenStream) -> TokenStream {
     parse_macro_input!(request as hiding::Request).expand().into()
 }
 
+/// Gives what finds the methods without `#[device]` of a type of Trilby's own, which this file declares.
+#[doc(hidden)]
+#[proc_macro]
+pub fn unmarked_methods(ty: TokenStream) -> TokenStream {
+    unmarked::own_lookup(&parse_macro_input!(ty)).into()
+}
+
 /// Gives the number that stands for a method's name in types.
 #[doc(hidden)]
 #[proc_macro]

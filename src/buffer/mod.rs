@@ -23,6 +23,7 @@ use bytemuck::Pod;
 pub use cuda::{CudaMut, CudaRef};
 pub use source::Source;
 use source::sealed::Place;
+use trilby_lang::__private::{Unmarked, unmarked_methods};
 use trilby_runtime::{ALIGNMENT, Counters, MAX_BUFFER_BYTES, Region, Storage};
 
 use crate::{Error, Result};
@@ -36,6 +37,10 @@ pub struct Buffer<T> {
     len: usize,
     element: PhantomData<T>,
 }
+
+/// The methods that a compute function must not take for a trait's.
+const BUFFER_METHODS: Unmarked = unmarked_methods!(Buffer);
+const SLICE_METHODS: Unmarked = unmarked_methods!(BufferSlice);
 
 impl<T: Pod> Buffer<T> {
     pub(crate) fn zeroed(len: usize, counters: Arc<Counters>, has_device: bool) -> Result<Self> {

@@ -18,6 +18,7 @@ impl<T> DeviceType for BufferSlice<T> {
             ("offset", usize::ty()),
             ("len", usize::ty()),
         ])
+        .with_unmarked(super::SLICE_METHODS)
     }
 
     fn to_constant(&self) -> Constant {
@@ -37,7 +38,7 @@ impl<T> Lend for BufferSlice<T> {}
 
 impl<T> DeviceType for Buffer<T> {
     fn ty() -> Ty {
-        Ty::of_owner::<Self>(BufferSlice::<T>::ty())
+        Ty::of_owner::<Self>(BufferSlice::<T>::ty()).with_unmarked(super::BUFFER_METHODS)
     }
 
     fn to_constant(&self) -> Constant {

@@ -9,6 +9,7 @@ use bytemuck::Pod;
 pub(crate) use function::Function;
 pub use function::{Computation, Outcome, computation};
 pub use model::bind;
+use trilby_lang::__private::{Unmarked, unmarked_methods};
 use trilby_runtime::graph::Recorder;
 
 use crate::{Accelerator, Buffer, Call, Error, NDRange, Result, backend};
@@ -27,6 +28,9 @@ pub struct ComputeContext {
     accelerator: Accelerator,
     recorder: Arc<Recorder>,
 }
+
+/// The methods that a compute function must not take for a trait's.
+const CONTEXT_METHODS: Unmarked = unmarked_methods!(ComputeContext);
 
 impl Accelerator {
     /// Runs a `#[compute]` function, and gives its result. Its kernels have then been queued.

@@ -58,7 +58,7 @@ pub fn bind<'a>(
 /// In a model it carries nothing.
 impl DeviceType for ComputeContext {
     fn ty() -> Ty {
-        Ty::of_struct::<Self>(Vec::new(), &[])
+        Ty::of_struct::<Self>(Vec::new(), &[]).with_unmarked(super::CONTEXT_METHODS)
     }
 
     fn to_constant(&self) -> Constant {

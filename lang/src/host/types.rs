@@ -6,6 +6,7 @@ use trilby_runtime::{Error, NDRange, Size};
 use super::Handle;
 use crate::{
     __host_function as function, DeviceType,
+    source::hiding::Hidden,
     types::{device_type::Constant, discriminants::Discriminants, ty::Ty, words::Words},
 };
 
@@ -53,6 +54,7 @@ impl DeviceType for Error {
             Discriminants::counting(Self::VARIANTS.len()),
             false,
         )
+        .with_unmarked(|_| vec![Hidden::written("variant", true, false)])
     }
 
     fn to_constant(&self) -> Constant {

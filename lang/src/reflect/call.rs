@@ -205,12 +205,18 @@ impl Emitter<'_> {
             hidden.extend(base.hidden());
         }
         if hidden.iter().any(Hidden::is_gap) {
-            hidden.extend(base.unmarked_methods());
+            hidden.extend(base.unmarked_methods(name));
         }
         if hidden.iter().any(|hidden| hidden.hides(name, shape)) {
             return self.fail(format!(
                 "here `{name}` may mean an inherent method of `{base}` that device code does not have, rather than \
                  the trait's; mark that `impl` with `#[device]` if it is yours, or give the trait's method another name"
+            ));
+        }
+        if hidden.iter().any(Hidden::is_unseen) {
+            return self.fail(format!(
+                "another crate's macro or a doc test may give `{base}` a method `{name}` of its own, which would hide the \
+                 trait's; call that by its path, as in `Trait::{name}(&x)`"
             ));
         }
         Ok(())

@@ -20,13 +20,29 @@ pub struct Hidden {
     owner: Option<&'static str>,
 }
 
+/// Takes a name, and gives those of a type's inherent methods without siblings that could have it.
+pub type Unmarked = fn(&str) -> Vec<Hidden>;
+
 impl Hidden {
+    /// Stands for a method that nothing shows and nothing rules out.
+    const UNSEEN: Self = Self { name: "?", takes: None, owner: None };
+
     /// Marks a list as [`incomplete`].
     const GAP: Self = Self { name: "", takes: None, owner: None };
 
     /// One that the source file of a type shows.
     pub const fn written(name: &'static str, is_reference: bool, unique: bool) -> Self {
         Self { name, takes: Some((is_reference as usize, unique)), owner: None }
+    }
+
+    /// Those of a type that may have more than are `written`, and of which rustc `found` some when `asked`.
+    pub fn beyond_text(name: &str, asked: &[&str], written: Vec<Self>, found: Vec<Self>) -> Vec<Self> {
+        let unseen = (!asked.contains(&name)).then_some(Self::UNSEEN);
+        written.into_iter().chain(found).chain(unseen).collect()
+    }
+
+    pub(crate) fn is_unseen(&self) -> bool {
+        self.name == Self::UNSEEN.name
     }
 
     pub(crate) fn is_gap(&self) -> bool {

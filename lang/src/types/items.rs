@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     DeviceType,
-    source::{Callee, Source, hiding::Hidden, overload::Found, variant::sample_words},
+    source::{Callee, Source, hiding::{Hidden, Unmarked}, overload::Found, variant::sample_words},
 };
 
 /// Takes the address of a value.
@@ -28,13 +28,12 @@ pub(super) struct Items {
     scopes: Scopes,
     /// The positions of the fields that a derived `eq` compares before the others.
     compared_first: &'static [usize],
+    unmarked: Option<Unmarked>,
     /// What a type with `#[derive(DeviceType)]` has.
     derived: Option<Derived>,
 }
 
 struct Derived {
-    /// The inherent methods without `#[device]` that its source file shows.
-    unmarked: &'static [Hidden],
     /// Restores a value, and describes that.
     with_value: fn(&mut Words<'_>, Describe) -> Option<Source>,
 }
@@ -57,12 +56,16 @@ impl Ty {
     pub fn of_user<T: DeviceType>(
         self,
         find: fn() -> Vec<Found>,
-        unmarked: &'static [Hidden],
     ) -> Self {
         let with_value = |words: &mut Words<'_>, describe: Describe| {
             describe(ptr::from_ref(&*T::restore(words)).cast())
         };
-        self.with_overloads(find).with_derived(Derived { unmarked, with_value })
+        self.with_overloads(find).with_derived(Derived { with_value })
+    }
+
+    #[must_use]
+    pub fn with_unmarked(self, find: Unmarked) -> Self {
+        self.changed(|items| items.unmarked = Some(find))
     }
 
     fn with_derived(self, derived: Derived) -> Self {
@@ -149,9 +152,9 @@ impl Ty {
         self.overloads().into_iter().flat_map(|found| (found.hidden)()).collect()
     }
 
-    /// The inherent methods without `#[device]` that its source file shows.
-    pub(crate) fn unmarked_methods(&self) -> &'static [Hidden] {
-        self.derived().map_or(&[], |derived| derived.unmarked)
+    /// Its inherent methods without `#[device]`, or at least those that could be called `name`.
+    pub(crate) fn unmarked_methods(&self, name: &str) -> Vec<Hidden> {
+        self.items().and_then(|items| items.unmarked).map_or_else(Vec::new, |find| find(name))
     }
 
     /// What `describe` gives for the address of some value of this type, if the host can make one up.

@@ -3,6 +3,7 @@
 //! rustc prefers such a method to a trait's, and beside a generic `impl` of that trait nothing lets a macro ask which it
 //! chose. What is found here only ever leads to a refusal, so it errs towards finding too much.
 
+mod attributes;
 mod outline;
 
 use std::{
@@ -12,29 +13,73 @@ use std::{
     sync::Mutex,
 };
 
-use outline::{ANY_WAY, Call, Code, Outline, Takes};
-use proc_macro2::Span;
-use syn::{Ident, ext::IdentExt};
+use outline::{Call, Code, Outline, Takes};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{Generics, Ident, ext::IdentExt, parse_quote};
 use walkdir::WalkDir;
 
-/// A method that takes `self`.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Method {
-    pub name: String,
-    pub takes: Takes,
+use crate::hiding::Subject;
+
+/// What the text tells of one type.
+#[derive(Default)]
+struct Findings {
+    /// Its methods that take `self`.
+    methods: BTreeSet<(&'static str, Takes)>,
+    /// Whether it may have more, from another crate's macro or in text that was not read.
+    is_open: bool,
+    /// The methods of the traits that have a blanket `impl`.
+    blanket_methods: BTreeSet<&'static str>,
 }
 
-/// The unmarked methods of `ty`, whose derive is being expanded.
-pub fn methods(ty: &Ident) -> Vec<Method> {
+/// A closure that takes a method's name, and gives the `Hidden` of `ty` that could be called so.
+///
+/// If the text may not show them all, rustc is asked about the names that could matter. That takes a type without
+/// parameters, and any name that it was not asked about counts as found.
+pub fn lookup(ty: &Ident, generics: &Generics) -> TokenStream {
+    let Findings { methods, is_open, blanket_methods } = findings(ty);
+    let written = listed(&methods);
+    if !is_open {
+        return quote!(|_| #written);
+    }
+    let (_, arguments, _) = generics.split_for_impl();
+    let subject = Subject::of(generics, &parse_quote!(#ty #arguments));
+    let mut asked = blanket_methods;
+    asked.extend(["into", "try_into"]);
+    asked.retain(|name| {
+        matches!(subject, Subject::Plain(_)) && methods.iter().all(|(found, _)| found != name)
+    });
+    let names = Vec::from_iter(asked.iter().map(|name| Ident::new_raw(name, Span::call_site())));
+    let (found, asked) = (subject.hidden(None, &names, &[]), asked.iter());
+    quote!(|name| ::trilby::__private::Hidden::beyond_text(name, &[#(#asked),*], #written, #found))
+}
+
+/// The same for a type of Trilby's own, to which no macro adds any.
+pub fn own_lookup(ty: &Ident) -> TokenStream {
+    let written = listed(&findings(ty).methods);
+    quote!(|_| #written)
+}
+
+fn listed(methods: &BTreeSet<(&str, Takes)>) -> TokenStream {
+    let each = methods.iter().map(|(name, (is_reference, is_unique))| {
+        quote!(::trilby::__private::Hidden::written(#name, #is_reference, #is_unique))
+    });
+    quote!(::std::vec![#(#each),*])
+}
+
+fn findings(ty: &Ident) -> Findings {
     static CRATES: Mutex<Vec<(PathBuf, Sources)>> = Mutex::new(Vec::new());
     let own = Span::call_site().unwrap().local_file().and_then(|file| file.canonicalize().ok());
-    let Some(own) = own else { return Vec::new() };
+    // A doc test that is compiled alone claims the file that it is a comment in.
+    let Some(own) = own.filter(|_| env::var_os("UNSTABLE_RUSTDOC_TEST_PATH").is_none()) else {
+        return Findings { is_open: true, ..Findings::default() };
+    };
     let (root, mut crates) = (source_folder(&own), CRATES.lock().expect("reading does not panic"));
     if !crates.iter().any(|(known, _)| *known == root) {
         crates.push((root.clone(), Sources::read(&root, &own)));
     }
     let (_, sources) = crates.iter().find(|(known, _)| *known == root).expect("it was read");
-    sources.methods(&ty.unraw().to_string(), &own)
+    sources.findings(&ty.unraw().to_string(), &own)
 }
 
 /// The package's folder that has `file`, such as `src` or `tests`, or else the file alone.
@@ -52,7 +97,7 @@ struct Sources(HashMap<PathBuf, Outline<'static>>);
 struct Expansion<'s> {
     call: &'s Call<'static>,
     rules: Vec<&'s Code<'static>>,
-    /// Whether the macro is another crate's, which may make a method of any word.
+    /// Whether it reaches another crate's macro, which may write any method.
     is_foreign: bool,
 }
 
@@ -82,7 +127,7 @@ impl Sources {
     }
 
     /// Another file that declares a type of the same name is taken to speak of its own.
-    fn methods(&self, ty: &str, own: &Path) -> Vec<Method> {
+    fn findings(&self, ty: &str, own: &Path) -> Findings {
         let files =
             self.0.iter().filter(|(path, file)| *path == own || !file.declared.contains(ty));
         let files = Vec::from_iter(files.map(|(_, file)| file));
@@ -110,10 +155,23 @@ impl Sources {
         let plain = plain.filter(|it| it.owner.is_none_or(|owner| names.contains(owner)));
         let mut found = Vec::from_iter(plain.filter_map(|it| Some((it.name?, it.ways))));
         found.extend(expansions.iter().flat_map(|it| it.methods(&names)));
-        let each = found.into_iter().flat_map(|(name, ways)| {
-            ways.iter().map(move |&takes| Method { name: name.into(), takes })
-        });
-        BTreeSet::from_iter(each).into_iter().collect()
+        let each = |(name, ways): (_, &'static [Takes])| ways.iter().map(move |&takes| (name, takes));
+
+        let about = Vec::from_iter(expansions.iter().filter(|it| !it.about(&names).is_empty()));
+        let is_shown = files.iter().any(|file| file.declared.contains(ty)) || !about.is_empty();
+        let is_exposed = files.iter().any(|file| !file.plain.exposed.is_disjoint(&names))
+            || about.iter().any(|it| it.is_foreign);
+        Findings {
+            methods: found.into_iter().flat_map(each).collect(),
+            is_open: is_exposed || !is_shown,
+            blanket_methods: self.blanket_methods(),
+        }
+    }
+
+    fn blanket_methods(&self) -> BTreeSet<&'static str> {
+        let traits = self.0.values().flat_map(|file| &file.traits);
+        let blankets = traits.filter(|(name, _)| self.0.values().any(|it| it.blankets.contains(name)));
+        blankets.flat_map(|(_, methods)| methods).copied().collect()
     }
 }
 
@@ -128,7 +186,11 @@ impl<'s> Expansion<'s> {
             rules.extend(&reached);
             pending.extend(reached);
         }
-        Self { call, rules, is_foreign: call.is_item && !macros.contains_key(call.name) }
+        let all = || rules.iter().copied().chain([&call.arguments]);
+        let mut called = all().flat_map(|code| &code.called).chain([&call.name]);
+        let is_foreign = call.is_item && called.any(|name| !macros.contains_key(name))
+            || all().any(|code| !code.exposed.is_empty());
+        Self { call, rules, is_foreign }
     }
 
     /// Its arguments and its rules, if it has one of the `names` of a type anywhere.
@@ -153,11 +215,8 @@ impl<'s> Expansion<'s> {
 
     /// The methods that it may give the type.
     fn methods(&self, names: &HashSet<&str>) -> Vec<(&'static str, &'static [Takes])> {
-        let (about, mut found) = (self.about(names), Vec::new());
-        if self.is_foreign && !about.is_empty() {
-            found.extend(self.loose_words().map(|name| (name, ANY_WAY)));
-        }
-        for method in about.into_iter().flat_map(|code| &code.methods) {
+        let mut found = Vec::new();
+        for method in self.about(names).into_iter().flat_map(|code| &code.methods) {
             if method.owner.is_none_or(|owner| names.contains(owner)) {
                 found.extend(
                     self.candidates(method.name).into_iter().map(|name| (name, method.ways)),
@@ -176,13 +235,55 @@ impl<'s> Expansion<'s> {
 mod tests {
     use super::*;
 
-    /// Which of `a` and `b` are methods of `S`, which the first of the `texts` declares.
-    fn found(texts: &[&'static str]) -> String {
+    /// What they tell of `S`, which the first of the `texts` declares.
+    fn of_texts(texts: &[&'static str]) -> Findings {
         let file =
             |(number, text): (usize, &&'static str)| (number.to_string().into(), Outline::of(text));
-        let all =
-            Sources(texts.iter().enumerate().map(file).collect()).methods("S", Path::new("0"));
-        ["a", "b"].into_iter().filter(|name| all.iter().any(|it| it.name == *name)).collect()
+        Sources(texts.iter().enumerate().map(file).collect()).findings("S", Path::new("0"))
+    }
+
+    /// Which of `a` and `b` are its methods.
+    fn found(texts: &[&'static str]) -> String {
+        let all = of_texts(texts).methods;
+        ["a", "b"].into_iter().filter(|name| all.iter().any(|it| it.0 == *name)).collect()
+    }
+
+    #[test]
+    fn a_type_that_another_crates_macro_sees_may_have_any_method() {
+        for text in [
+            "#[derive(Clone, other::Getters)] #[repr(C)] pub(crate) struct S;",
+            "#[cfg_attr(unix, allow(x), derive(Getters))] enum S {}",
+            "#[getters] struct S;",
+            "#[getters] mod m { struct S; }",
+            "struct S; #[delegate] impl S {}",
+            "struct S; #[extend(S)] fn f() {}",
+            "struct S; type T = S; other::getters!(T);",
+            "struct S; impl S { other::getters!(); }",
+            "macro_rules! m { ($t:ident) => { #[derive(Getters)] struct $t; } } m!(S);",
+            "macro_rules! m { ($t:ident $d:path) => { #[derive($d)] struct $t; } } m!(S Getters);",
+            "macro_rules! m { (#[$a:meta] $t:ident) => { #[$a] struct $t; } } m!(#[getters] S);",
+            "struct S; macro_rules! m { ($t:ty) => { other::getters!($t); } } m!(S);",
+            "/// struct S;",
+        ] {
+            assert!(of_texts(&[text]).is_open, "{text}");
+        }
+        for text in [
+            "#[device] #[derive(Clone, trilby::DeviceType, Pod,)] #[bytemuck(crate = \"x\")] struct S;",
+            "#[cfg_attr(feature = \"serde\", derive(serde::Serialize))] struct S;",
+            "struct S; #[derive(Getters)] struct T(S); other::getters!(T);",
+            "struct S; const _: () = assert!(size_of::<S>() == 0);",
+            "struct S; #[tokio::main] fn main() { other::check!(S); }",
+            "macro_rules! m { ($t:ident) => { #[derive(Clone)] struct $t; fn f() { g!(); } } } m!(S);",
+        ] {
+            assert!(!of_texts(&[text]).is_open, "{text}");
+        }
+    }
+
+    #[test]
+    fn only_a_blanket_impl_makes_a_traits_methods_matter() {
+        let text = "trait A { fn a(&self); } impl<T: Copy> m::A for &T where T: Eq {}
+                    trait B { fn b(&self); } impl<T> B for Vec<T> {} impl B for u8 {}";
+        assert_eq!(of_texts(&[text]).blanket_methods, ["a"].into());
     }
 
     #[test]
@@ -207,7 +308,6 @@ mod tests {
              macro_rules! n { ($t:ty, $f:ident) => { impl $t { fn $f(self) {} } } }",
             "macro_rules! m { ($n:ident) => { type $n = S<u8>; } } m!(Y); impl Y { fn a(&self) {} }",
             "macro_rules! ty { () => { S } } impl ty!() { fn a(&self) {} }",
-            "other::getters!(S, a);",
             "type Same<T> = T; impl Same<S> { fn a(&self) {} }",
         ] {
             assert_eq!(found(&["struct S;", text]), "a", "{text}");

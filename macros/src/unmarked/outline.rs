@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::attributes;
 use crate::tokens::{
     self,
     Token::{self, Group, Literal, Mark, Word},
@@ -11,7 +12,7 @@ use crate::tokens::{
 /// Whether a method takes a reference, and whether that is unique.
 pub type Takes = (bool, bool);
 
-pub const ANY_WAY: &[Takes] = &[(false, false), (true, false), (true, true)];
+const ANY_WAY: &[Takes] = &[(false, false), (true, false), (true, true)];
 
 #[derive(Default)]
 pub struct Outline<'t> {
@@ -24,6 +25,10 @@ pub struct Outline<'t> {
     pub calls: Vec<Call<'t>>,
     /// The paths of `include!` and `#[path]`.
     pub includes: Vec<&'t str>,
+    /// Each trait, with the names that follow `fn` in it.
+    pub traits: Vec<(&'t str, Vec<&'t str>)>,
+    /// The traits that have an `impl` for a type parameter.
+    pub blankets: HashSet<&'t str>,
 }
 
 #[derive(Default)]
@@ -35,6 +40,10 @@ pub struct Code<'t> {
     pub methods: Vec<Definition<'t>>,
     /// Each new name from a `use` or a `type`, with the one that it stands for.
     pub aliases: Vec<(Name<'t>, Name<'t>)>,
+    /// The names that another crate's attribute or derive is on or is given.
+    pub exposed: HashSet<&'t str>,
+    /// The macros that it calls among items, if it is a macro's rules or arguments.
+    pub called: HashSet<&'t str>,
 }
 
 /// `None` if a macro supplies it.
@@ -80,6 +89,9 @@ impl<'t> Outline<'t> {
             let rest = match (first, rest) {
                 (Mark('#'), [Group('[', attribute), rest @ ..]) => {
                     is_marked |= matches!(attribute[..], [.., Word("device")]);
+                    if attributes::is_foreign(attribute) {
+                        code.exposed.extend(words(attribute).into_iter().chain(subjects(rest)));
+                    }
                     if let [Word("path"), Mark('='), Literal(path)] = attribute[..] {
                         self.includes.push(path.trim_matches('"'));
                     }
@@ -94,6 +106,10 @@ impl<'t> Outline<'t> {
                     if let [Literal(path), ..] = path[..] {
                         self.includes.push(path.trim_matches('"'));
                     }
+                    rest
+                }
+                (Word("thread_local"), [Mark('!'), Group(_, statics), rest @ ..]) => {
+                    self.walk(statics, Place::Body, code);
                     rest
                 }
                 (Word(name), [Mark('!'), Group(_, arguments), rest @ ..]) if !is_keyword(name) => {
@@ -112,12 +128,19 @@ impl<'t> Outline<'t> {
                 (Word("type"), _) => {
                     let statement = &rest[..end_of_statement(rest)];
                     let equals = outside_angles(statement).find(|it| matches!(it.1, Mark('=')));
-                    if let Some((at, _)) = equals {
+                    // No `impl` can be for an associated type.
+                    if let Some((at, _)) = equals.filter(|_| !matches!(place, Place::Harmless)) {
                         // An alias of its own parameter may stand for any type.
                         let (new, old) = (&statement[..at], head(&statement[at + 1..]));
                         let params = words(new.get(1..).unwrap_or(&[]));
                         code.aliases.push((head(new), old.filter(|old| !params.contains(old))));
                     }
+                    rest
+                }
+                // A value, as that of a constant, and not a block that may hold items.
+                (Mark('='), [Word(_), ..]) if code.words.is_empty() && !matches!(place, Place::Body) => {
+                    let (value, rest) = rest.split_at(end_of_statement(rest));
+                    self.walk(value, Place::Body, code);
                     rest
                 }
                 (Word("fn"), [Word(_) | Mark('$'), ..]) => {
@@ -128,6 +151,11 @@ impl<'t> Outline<'t> {
                 }
                 (&Word(keyword @ ("impl" | "trait" | "mod")), _) => {
                     let (header, body, rest) = split_at_braces(rest);
+                    match (keyword, header) {
+                        ("trait", [Word(name), ..]) => self.traits.push((name, functions(body))),
+                        ("impl", _) => self.blankets.extend(blanket(header)),
+                        _ => {}
+                    }
                     let inside = match keyword {
                         "mod" if is_marked => Place::MarkedModule,
                         "mod" => Place::Module,
@@ -162,6 +190,7 @@ impl<'t> Outline<'t> {
     fn call(&mut self, name: &'t str, tokens: &[Token<'t>], place: Place<'t>, code: &mut Code<'t>) {
         // In another macro, it may be given anything that that one is.
         if !code.words.is_empty() {
+            code.called.extend((!matches!(place, Place::Body | Place::Harmless)).then_some(name));
             return self.walk(tokens, place, code);
         }
         if let Place::Harmless = place {
@@ -191,6 +220,34 @@ impl<'t> Outline<'t> {
             }
         }
     }
+}
+
+/// The types to which an attribute before `tokens` could give methods: its item, or those in its module.
+fn subjects<'t>(tokens: &[Token<'t>]) -> Vec<&'t str> {
+    match tokens {
+        [Mark('#'), Group('[', _), rest @ ..] | [Word("pub" | "unsafe") | Group('(', _), rest @ ..] => {
+            subjects(rest)
+        }
+        [Word("struct" | "enum"), Word(name), ..] | [Word("struct" | "enum"), Mark('$'), Word(name), ..] => {
+            vec![name]
+        }
+        [Word("impl"), rest @ ..] => words(split_at_braces(rest).0),
+        [Word("mod"), rest @ ..] => words(split_at_braces(rest).1),
+        _ => Vec::new(),
+    }
+}
+
+fn functions<'t>(items: &[Token<'t>]) -> Vec<&'t str> {
+    let name = |pair: &[Token<'t>]| if let [Word("fn"), Word(name)] = *pair { Some(name) } else { None };
+    items.windows(2).filter_map(name).collect()
+}
+
+/// The trait of the `impl` that has this `header`, if that is for one of its type parameters.
+fn blanket<'t>(header: &[Token<'t>]) -> Option<&'t str> {
+    let (start, _) = outside_angles(header).next()?;
+    let (at, _) = outside_angles(subject(header)).find(|it| matches!(it.1, Word("for")))?;
+    let is_parameter = words(&header[..start]).contains(&head(&header[at + 1..])?);
+    head(&header[..at]).filter(|_| is_parameter)
 }
 
 /// Whether `!` after it is a negation.

@@ -28,4 +28,22 @@ fn beside_a_standard_trait_of_references<'a, T: Ord + Unmarked>(a: &'a T, b: &'a
     a.min(b)
 }
 
+trait Converts: Copy {
+    fn into(self) -> Self;
+}
+
+#[device]
+fn beside_into<T: Converts>(x: T) -> T {
+    x.into()
+}
+
+trait Restarts: Iterator {
+    fn into_iter(self) -> Self;
+}
+
+#[device]
+fn beside_into_iter<I: Restarts>(all: I) -> I {
+    all.into_iter()
+}
+
 fn main() {}
