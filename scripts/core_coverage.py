@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Sets what device code has against the stable items of `core`, and prints what is missing.
 
+It also prints what device code has and the fuzzer of Rust source never writes.
+
 The list comes from the toolchain's documentation: `rustup component add rust-docs`.
 """
 
@@ -10,6 +12,7 @@ import sys
 from pathlib import Path
 
 LIBRARY = Path(__file__).resolve().parent.parent / "lang" / "src"
+FUZZER = LIBRARY.parent.parent / "fuzz" / "source" / "generator"
 INTEGERS = ["standard/integer", "standard/character.rs"]
 ITERATORS = ["standard/iterator"]
 WRAPPERS = ["types/wrappers.rs"]
@@ -87,7 +90,7 @@ def declared(text: str) -> set[str]:
 
 
 def module(name: str) -> str:
-    found = re.search(rf"^pub mod {name} \{{.*?^\}}", read(["standard/functions"]), re.DOTALL | re.MULTILINE)
+    found = re.search(rf"^pub mod {name} \{{.*?(?=^#\[standard\()", read(["standard/functions"]), re.DOTALL | re.MULTILINE)
     return found[0] if found else ""
 
 
@@ -103,10 +106,13 @@ def main() -> None:
     for name in MODULES:
         owners[f"{name}::"] = (functions(docs / "core" / name), declared(module(name)))
     total = lacking = 0
+    fuzzed = {word for file in FUZZER.glob("*.rs") for word in re.findall(r"\w+", file.read_text("utf-8"))}
     for owner, (stable, supported) in owners.items():
         wanted = {name for name in stable if name in supported or not OUT_OF_SCOPE.fullmatch(name)}
         missing = sorted(wanted - supported)
         total, lacking = total + len(wanted), lacking + len(missing)
+        if unfuzzed := sorted(name for name in (wanted & supported) - fuzzed if not OUT_OF_SCOPE.fullmatch(name)):
+            print(f"the fuzzer lacks, of {owner}: {', '.join(unfuzzed)}")
         if missing:
             print(f"{owner} lacks {len(missing)} of {len(wanted)}: {', '.join(missing)}")
     print(f"device code has {total - lacking} of {total}: {1 - lacking / total:.1%}")

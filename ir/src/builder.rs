@@ -204,6 +204,26 @@ impl<'f> Builder<'f> {
         self.value(OpKind::AsSlice, &[elements], Type::slice(self.element(elements)))
     }
 
+    /// The memory of a slice or a reference as a slice of `element`s, in one of the ways of [`Regrouping`].
+    pub fn regroup(&mut self, memory: Value, element: Type) -> Value {
+        self.value(OpKind::Regroup, &[memory], Type::slice(element))
+    }
+
+    /// The length of what `regroup` gives in this `way`. `len` gives that of its operand, if that is a slice.
+    pub fn regrouped_len(
+        &mut self,
+        way: Regrouping,
+        len: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let (op, size) = match way {
+            Regrouping::Single => return self.u64(1),
+            Regrouping::Chunked(size) => (BinaryOp::DivUnchecked, size),
+            Regrouping::Flattened(size) => (BinaryOp::Mul, size),
+        };
+        let len = len(self);
+        self.binary_with(op, len, size.into())
+    }
+
     /// The part of a slice or array from `start` up to before `end`.
     pub fn subslice(&mut self, elements: Value, start: Value, end: Value, bounds: Bounds) -> Value {
         let slice = self.as_slice(elements);

@@ -41,6 +41,7 @@ mod message;
 mod module;
 mod name;
 mod op;
+mod regrouping;
 mod scalar;
 mod tensor;
 mod text;
@@ -61,6 +62,7 @@ pub use message::{Formatter, Message, Stream};
 pub use module::{FunctionId, Module, Stage, Staged, stage};
 pub use name::Name;
 pub use op::{AtomicOp, Axis, Bounds, Effect, Machine, OpKind, Ordering, Query, WarpOp};
+pub use regrouping::Regrouping;
 pub use scalar::{Bits, Scalar};
 pub use tensor::{
     Factor, Layout, MatrixUnit, PipeOp, TILE_ALIGN, TILE_ROW_BYTES, TensorOp, WARPGROUP_SIZE,

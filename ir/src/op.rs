@@ -54,6 +54,8 @@ pub enum OpKind {
     Subslice(Bounds),
     /// `(array)`: the slice of a whole array.
     AsSlice,
+    /// `(slice or reference)`: the same memory as a slice of the result's type. [`crate::Regrouping`] has the ways.
+    Regroup,
     /// `(slice)`.
     Len,
 
@@ -340,6 +342,7 @@ impl OpKind {
             | Table(..)
             | Field(_)
             | AsSlice
+            | Regroup
             | Len
             | Offset
             | ToGeneric
@@ -395,7 +398,7 @@ impl OpKind {
             Call(_) | If | Loop | For | Scope | Break(_) | Continue(_) | Copy => {
                 Stage::OpTree..=Stage::OpTree
             }
-            Load | Store | Field(_) | Index(_) | Subslice(_) | AsSlice | Len => {
+            Load | Store | Field(_) | Index(_) | Subslice(_) | AsSlice | Regroup | Len => {
                 Stage::OpTree..=Stage::Ssa
             }
             Intrinsic(_) => Stage::Ssa..=Stage::MappedPointers,
@@ -420,7 +423,7 @@ impl OpKind {
     /// Whether the op gives an address inside what its first operand points at.
     pub fn is_projection(&self) -> bool {
         use OpKind::*;
-        matches!(self, Field(_) | Index(_) | Subslice(_) | AsSlice | Offset | ToGeneric)
+        matches!(self, Field(_) | Index(_) | Subslice(_) | AsSlice | Regroup | Offset | ToGeneric)
     }
 
     /// Whether the op waits for other work-items.

@@ -43,7 +43,8 @@ pub mod __private {
     pub use trilby_ir::Stream;
 
     pub use trilby_macros::{
-        called_function_needs_device_attribute, hidden_methods, library, resume, standard, unmarked_methods,
+        called_function_needs_device_attribute, hidden_methods, library, resume, standard,
+        unmarked_methods,
     };
 
     pub use crate::{
@@ -69,7 +70,10 @@ pub mod __private {
         },
         standard::{by_bound, conversions, folds, functions, operators as operator_methods},
         types::{
-            device_type::{__NotDropped, Atomic, Constant, Dropped, Element, Value, Variants},
+            device_type::{
+                __NotDropped, Atomic, Constant, Dropped, Element, PassedByValue, PlainData, Value,
+                Variants,
+            },
             discriminants::Discriminants,
             ty::Ty,
             view::{Elements, Viewed},
@@ -84,6 +88,10 @@ pub mod __private {
 
     pub mod hiding {
         pub use crate::source::hiding::*;
+    }
+
+    pub mod registry {
+        pub use crate::source::registry::*;
     }
 
     pub mod lookup {
@@ -119,7 +127,7 @@ pub mod __private {
             source::{
                 fallible::{__Conversion, __TypeIfKnown},
                 invocation::__Invocation,
-                overload::{__Found, __Opaque, __Overloaded, __Primitive, __Served},
+                overload::{__Converted, __Found, __Opaque, __Overloaded, __Primitive, __Served},
                 subscript::{__Indexed, __OnReference},
                 variant::{__Argument, __ConstantArgument, __Pattern, __Variant},
                 witness::{__Copy, __ShapeIfDeref},

@@ -72,8 +72,8 @@ impl Bounds {
         let checks = bounded.iter().flat_map(|ty| {
             methods.iter().map(move |name| {
                 let (mark, bound) = (names::trait_mark(name), names::bound_mark(name));
-                let is_standard = if is_on_references(name) { quote!(Yes) } else { quote!(No) };
-                quote_spanned!(name.span()=> __t::confirm_bounds!(#ty, #name, #mark, #bound, #is_standard, __probes);)
+                let [shared, unique] = on_references(name).map(|has| if has { quote!(Yes) } else { quote!(No) });
+                quote_spanned!(name.span()=> __t::confirm_bounds!(#ty, #name, #mark, #bound, #shared, #unique, __probes);)
             })
         });
         let result = quote!(#lookup::MethodWithDeviceAttribute);
@@ -217,8 +217,9 @@ impl Speller<'_> {
     }
 }
 
-/// Whether a standard trait has a method `name` that takes `self` by value, and that a reference may have by a blanket `impl`.
-fn is_on_references(name: &Ident) -> bool {
+/// Whether a standard trait has a method `name` that takes `self` by value, and that a blanket `impl` may give to a
+/// shared reference and to a unique one.
+fn on_references(name: &Ident) -> [bool; 2] {
     const BY_REFERENCE: &[&str] = &[
         "next",
         "by_ref",
@@ -232,7 +233,9 @@ fn is_on_references(name: &Ident) -> bool {
         "try_fold",
         "try_for_each",
     ];
-    is_one_of(name, &["clamp", "into", "try_into", "into_iter", "rfold"])
+    let of_both = is_one_of(name, &["min", "max", "clamp", "into", "try_into"]);
+    let of_iterators = name == "rfold"
         || overload::methods_of(&format_ident!("Iterator")).contains(name)
-            && !is_one_of(name, BY_REFERENCE)
+            && !is_one_of(name, BY_REFERENCE);
+    [of_both, of_both || of_iterators]
 }

@@ -38,7 +38,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         generics
             .make_where_clause()
             .predicates
-            .extend(bound.map(parse2::<WherePredicate>).transpose()?);
+            .extend(parse2::<WhereClause>(quote!(where #bound))?.predicates);
     }
     let names = Vec::from_iter(fields.named.iter().map(|field| &field.ident));
     let (given, (own, _, bounds)) = (arguments(&generics), generics.split_for_impl());

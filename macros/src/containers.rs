@@ -30,7 +30,9 @@ const SLICE: Container = Container {
         select_nth_unstable_by select_nth_unstable_by_key split_at_checked split_at_unchecked split_first \
         split_last split rsplit splitn rsplitn split_inclusive chunk_by split_at_mut_checked \
         split_at_mut_unchecked split_first_mut split_last_mut chunk_by_mut split_mut rsplit_mut \
-        split_inclusive_mut splitn_mut rsplitn_mut",
+        split_inclusive_mut splitn_mut rsplitn_mut as_chunks_unchecked as_chunks_unchecked_mut as_array as_mut_array \
+        first_chunk first_chunk_mut last_chunk last_chunk_mut split_first_chunk split_first_chunk_mut \
+        split_last_chunk split_last_chunk_mut as_chunks as_chunks_mut as_rchunks as_rchunks_mut array_windows",
     generic: "get get_mut get_unchecked get_unchecked_mut first_chunk first_chunk_mut split_first_chunk \
         split_first_chunk_mut split_last_chunk split_last_chunk_mut last_chunk last_chunk_mut as_array \
         as_mut_array as_chunks as_chunks_mut as_chunks_unchecked as_chunks_unchecked_mut as_rchunks \
@@ -57,7 +59,7 @@ const ALL: &[Container] = &[
         known: "is_some is_none is_some_and is_none_or unwrap expect unwrap_or unwrap_or_else map map_or and_then \
             or copied unwrap_unchecked iter iter_mut as_ref as_mut unwrap_or_default map_or_else inspect ok_or \
             ok_or_else and filter or_else xor zip take replace insert get_or_insert get_or_insert_default \
-            get_or_insert_with take_if",
+            get_or_insert_with take_if as_slice as_mut_slice",
         generic: "is_some_and is_none_or unwrap_or_else map map_or and_then inspect map_or_else ok_or \
             ok_or_else and filter or_else get_or_insert_with take_if zip",
     },
@@ -92,7 +94,7 @@ const ALL: &[Container] = &[
     Container {
         name: "str",
         model: || quote!(::core::primitive::str),
-        known: "",
+        known: "as_bytes len is_empty is_ascii bytes",
         generic: "get get_mut get_unchecked get_unchecked_mut contains starts_with ends_with find rfind split \
             split_inclusive rsplit split_terminator rsplit_terminator splitn rsplitn split_once rsplit_once \
             matches rmatches match_indices rmatch_indices trim_matches trim_start_matches trim_end_matches \
@@ -127,6 +129,7 @@ const OTHERS: &[(&str, &str)] = &[
         "::core::iter::Peekable<::core::ops::Range<u8>>",
         "next_if next_if_eq next_if_map next_if_map_mut",
     ),
+    ("::core::ops::Bound<u8>", "map"),
     ("*const u8", POINTER_GENERIC),
     ("*mut u8", POINTER_GENERIC),
 ];

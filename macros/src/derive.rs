@@ -5,12 +5,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, spanned::Spanned, *};
 
-use crate::{
-    answers, derived,
-    describe::quiet,
-    source_file::SourceFile,
-    unmarked,
-};
+use crate::{answers, derived, describe::quiet, source_file::SourceFile, unmarked};
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     if let Some(packed) = representation(item)?.iter().find(|hint| hint.path().is_ident("packed")) {
@@ -113,6 +108,12 @@ fn probes() -> Vec<TokenStream> {
         quote!([usize; 3]),
     ];
     add(vec!["Index".into(), "IndexMut".into()], &indices);
+    for (way, ty) in [quote!(Self), quote!(&Self), quote!(&mut Self)].iter().enumerate() {
+        let operator = quote!(::trilby::__private::operators::IntoIterator);
+        all.push(
+            quote!((&&::trilby::__private::Probe::<#operator, #ty, [(); #way]>::NEW).__find()),
+        );
+    }
     all
 }
 

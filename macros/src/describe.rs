@@ -202,8 +202,9 @@ impl Shape {
             Type::Never(_) => parse_quote!(::trilby::__private::Never),
             other => other.clone(),
         };
-        let receiver = self.signature.receiver().map(|receiver| &receiver.ty);
-        quote!(::trilby::__private::Sibling<impl ::trilby::__private::Describe, #returns, #receiver>)
+        let receiver = self.signature.receiver().map_or(quote!(()), |it| it.ty.to_token_stream());
+        let opaque = self.is_opaque().then(|| quote!(true));
+        quote!(::trilby::__private::Sibling<impl ::trilby::__private::Describe, #returns, #receiver, #opaque>)
     }
 
     /// The sibling's signature.
@@ -234,7 +235,7 @@ impl Shape {
         let (item, arguments) =
             (quote!(#owner::#ident::<#(#named),*>), quote!((#(#private::never::<#types>()),*)));
         // The type that the sibling hides is the original's.
-        let opaque = self.is_opaque().then(|| quote!(.beside(#unsafety { #item #arguments })));
+        let opaque = self.is_opaque().then(|| quote!(.hiding(#unsafety { #item #arguments })));
         let item =
             answers::identity(&original, &quote!(#unsafety { #original.see(#item) #arguments; }));
         Ok(quote!({ #private::Sibling::new(|| #source.of(#item) #hidden) #opaque }))
@@ -252,7 +253,6 @@ impl Shape {
         let values = types.iter().map(|ty| quote!(__t::never::<#ty>()));
         let params = translator.parameters(self.patterns.iter().zip(values))?;
         let (copies, data): (Vec<_>, Vec<_>) = params.into_iter().map(|p| (p.copy, p.data)).unzip();
-        translator.find_convertible(&signature.generics, self.patterns.iter().zip(types));
         let body::Both { copy, data: body } = translator.function_body(body)?;
         let dereferenced = translator.dereferenced();
         let (witnesses, seen) = (&translator.witnesses, &translator.seen);

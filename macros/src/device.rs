@@ -107,7 +107,8 @@ pub fn holder(
         sibling.output = parse_quote!(-> #private::Sibling<impl #private::Describe, __Result>);
         (parse_quote!(__Item), quote!(#unsafety { item(#(#private::never::<#types>()),*) };))
     } else {
-        let pointer = parse_quote!(unsafe fn(#(#types),*) -> #returns);
+        let abi = &signature.abi;
+        let pointer = parse_quote!(unsafe #abi fn(#(#types),*) -> #returns);
         (Type::clone(&pointer), quote!(let _: #pointer = item;))
     };
     sibling.inputs.insert(0, parse_quote!(_: __Generics<#(#named),*>));
@@ -260,5 +261,5 @@ fn inherent_siblings(block: &ItemImpl, kind: &str) -> Result<Vec<TokenStream>> {
 }
 
 pub fn hidden_items(call: impl quote::ToTokens) -> Error {
-    Error::new_spanned(call, "`#[device]` cannot see the items of a macro; put it inside the macro")
+    Error::new_spanned(call, "`#[device]` cannot see the items of this macro; write them out")
 }

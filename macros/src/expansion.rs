@@ -7,13 +7,20 @@
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
-    parse::{ParseStream, Parser},
+    parse::{Parse, ParseStream, Parser},
     punctuated::Punctuated,
     visit_mut::VisitMut,
     *,
 };
 
-use crate::{body, grouping, names::is_capitalised, nesting};
+use crate::{
+    body,
+    describe::conditions,
+    grouping,
+    local_macros::{self, Hoisted},
+    names::is_capitalised,
+    nesting,
+};
 
 /// What the added rules begin with, twice. rustc shows it to say that a macro has no rule for it.
 const KEY: &str = "device code can call only a `macro_rules!` that has `#[device]` on it";
@@ -21,45 +28,67 @@ const HOLE: &str = "__trilby_hole";
 
 /// `#[device]` on a `macro_rules!`.
 pub fn definition(mut definition: ItemMacro) -> Result<TokenStream> {
-    let added = definition.mac.parse_body_with(|input: ParseStream<'_>| {
-        let mut added = TokenStream::new();
+    let added = rules(&definition.mac)?
+        .into_iter()
+        .map(|(matcher, expansion)| handing_on(&matcher, &expansion));
+    definition.mac.tokens = added.chain([definition.mac.tokens]).collect();
+    Ok(quote!(#[allow(unused_macro_rules)] #definition))
+}
+
+/// The matcher and the expansion of each rule of a `macro_rules!`.
+pub fn rules(definition: &Macro) -> Result<Vec<(TokenStream, TokenStream)>> {
+    definition.parse_body_with(|input: ParseStream<'_>| {
+        let mut all = Vec::new();
         while !input.is_empty() {
             let (matcher, _, expansion) =
                 (input.parse::<Group>()?, input.parse::<Token![=>]>()?, input.parse::<Group>()?);
             input.parse::<Option<Token![;]>>()?;
-            let (matcher, expansion) = (matcher.stream(), expansion.stream());
-            added.extend(quote! {
-                (#KEY #KEY $__trilby_mark:tt { $($__trilby_item:tt)* } (#matcher)) => {
-                    #[::trilby::__private::resume($__trilby_mark { #expansion })]
-                    $($__trilby_item)*
-                };
-            });
+            let matcher = matcher.stream();
+            all.push((quote!((#matcher)), expansion.stream()));
         }
-        Ok(added)
-    })?;
-    definition.mac.tokens = added.into_iter().chain(definition.mac.tokens).collect();
-    Ok(quote!(#[allow(unused_macro_rules)] #definition))
+        Ok(all)
+    })
+}
+
+fn handing_on(matcher: &TokenStream, expansion: &TokenStream) -> TokenStream {
+    quote! {
+        (#KEY #KEY $__trilby_mark:tt { $($__trilby_item:tt)* } #matcher) => {
+            #[::trilby::__private::resume($__trilby_mark { #expansion })]
+            $($__trilby_item)*
+        };
+    }
 }
 
 /// A call of the first macro of the user's that `item` calls, if there is one. `mark` is the item's attribute.
 pub fn defer(item: &Item, mark: &TokenStream) -> Result<Option<TokenStream>> {
     let (mut item, mut search) = (item.clone(), Search::default());
     search.visit_item_mut(&mut item);
-    let Some(Macro { path, bang_token, delimiter, tokens }) = search.found else { return Ok(None) };
-    if search
-        .local_names
+    let Some((Macro { mut path, bang_token, delimiter, tokens }, local)) = search.found else {
+        return Ok(None);
+    };
+    let key = LitStr::new(KEY, path.segments[0].ident.span());
+    let (mut copy, mut variables) = (TokenStream::new(), TokenStream::new());
+    if let Some(definition) = local {
+        let Hoisted { name, rules, captured } = local_macros::hoist(&definition, &mut item)?;
+        let rules = rules.iter().map(|(matcher, expansion)| handing_on(matcher, expansion));
+        (copy, variables) =
+            (quote!(#[allow(unused)] macro_rules! #name { #(#rules)* }), quote!(#(#captured)*));
+        path = name.into();
+    } else if search
+        .imports
         .iter()
         .any(|name| name.as_ref().is_none_or(|name| *name == path.segments[0].ident))
     {
-        let message =
-            "device code can call only a macro that is defined or imported outside the function";
-        return Err(Error::new_spanned(path, message));
+        return Err(Error::new_spanned(
+            path,
+            "device code can call only a macro that is imported outside the function",
+        ));
     }
-    let key = LitStr::new(KEY, path.segments[0].ident.span());
-    let mut arguments = Group::new(Delimiter::Brace, quote!(#key #key [#mark] { #item } (#tokens)));
+    let mut arguments =
+        Group::new(Delimiter::Brace, quote!(#key #key [#mark] { #item } #variables (#tokens)));
     // `line!` in the macro tells where these are.
     arguments.set_span(delimiter.span().join());
-    Ok(Some(quote!(#path #bang_token #arguments)))
+    Ok(Some(quote!(#copy #path #bang_token #arguments)))
 }
 
 /// The attribute that `defer` was given, and its item with the hole filled.
@@ -72,11 +101,13 @@ pub fn resume(input: TokenStream, item: TokenStream) -> Result<(Attribute, Item)
         Filler { expansion: grouping::with_patterns_grouped(expansion.stream()), outcome: Ok(()) };
     let mut item = nesting::parse(item)?;
     filler.visit_item_mut(&mut item);
-    filler.outcome.map(|()| (mark, grouping::ungrouped(item)))
+    filler.outcome?;
+    local_macros::check(&item)?;
+    Ok((mark, grouping::ungrouped(item)))
 }
 
 /// Runs `visit` on the arguments of a standard macro, as far as they are expressions.
-fn visit_arguments(call: &mut Macro, mut visit: impl FnMut(&mut Expr) -> bool) {
+pub fn visit_arguments(call: &mut Macro, mut visit: impl FnMut(&mut Expr) -> bool) {
     let leading = |input: ParseStream<'_>| {
         let mut list = Punctuated::<Expr, Token![,]>::new();
         let is_whole = |rest: ParseStream<'_>| {
@@ -100,23 +131,28 @@ fn visit_arguments(call: &mut Macro, mut visit: impl FnMut(&mut Expr) -> bool) {
 /// Puts the hole in place of the first call.
 #[derive(Default)]
 struct Search {
-    found: Option<Macro>,
-    /// What the functions define or import, which the item's own scope lacks. `None` is a glob.
-    local_names: Vec<Option<Ident>>,
+    /// The call, and the macro's definition if that is in the function.
+    found: Option<(Macro, Option<ItemMacro>)>,
+    /// What the functions import, which the item's own scope lacks. `None` is a glob.
+    imports: Vec<Option<Ident>>,
+    /// The macros that the blocks around here have defined so far.
+    definitions: Vec<ItemMacro>,
     /// Whether it is in a function's body.
     is_inside: bool,
 }
 
 impl VisitMut for Search {
     fn visit_block_mut(&mut self, block: &mut Block) {
-        let was_inside = std::mem::replace(&mut self.is_inside, true);
+        let (was_inside, outer) =
+            (std::mem::replace(&mut self.is_inside, true), self.definitions.len());
         visit_mut::visit_block_mut(self, block);
+        self.definitions.truncate(outer);
         self.is_inside = was_inside;
     }
 
     fn visit_item_mut(&mut self, item: &mut Item) {
         match item {
-            Item::Macro(definition) => self.local_names.extend(definition.ident.clone().map(Some)),
+            Item::Macro(definition) => self.definitions.push(definition.clone()),
             Item::Use(_) => visit_mut::visit_item_mut(self, item),
             // An item in a function is the host's, or comes to an attribute of its own.
             _ if self.is_inside => {}
@@ -124,14 +160,22 @@ impl VisitMut for Search {
         }
     }
 
+    fn visit_impl_item_macro_mut(&mut self, item: &mut ImplItemMacro) {
+        self.take(&mut item.mac);
+    }
+
+    fn visit_trait_item_macro_mut(&mut self, item: &mut TraitItemMacro) {
+        self.take(&mut item.mac);
+    }
+
     fn visit_use_tree_mut(&mut self, tree: &mut UseTree) {
         match tree {
             UseTree::Name(UseName { ident }) | UseTree::Rename(UseRename { rename: ident, .. }) => {
-                self.local_names.push(Some(ident.clone()));
+                self.imports.push(Some(ident.clone()));
             }
             // An enum holds no macros.
             UseTree::Path(path) if is_capitalised(&path.ident) => {}
-            UseTree::Glob(_) => self.local_names.push(None),
+            UseTree::Glob(_) => self.imports.push(None),
             UseTree::Path(_) | UseTree::Group(_) => visit_mut::visit_use_tree_mut(self, tree),
         }
     }
@@ -149,10 +193,22 @@ impl VisitMut for Search {
     fn visit_pat_mut(&mut self, _: &mut Pat) {}
 
     fn visit_macro_mut(&mut self, call: &mut Macro) {
-        if self.found.is_some() || !self.is_inside || body::is_constant(call) {
+        if self.is_inside {
+            self.take(call);
+        }
+    }
+}
+
+impl Search {
+    fn take(&mut self, call: &mut Macro) {
+        let local = self
+            .definitions
+            .iter()
+            .rfind(|it| it.ident.as_ref().is_some_and(|name| call.path.is_ident(name)));
+        if self.found.is_some() || local.is_none() && body::is_constant(call) {
             return;
         }
-        if body::is_standard_macro(call) {
+        if local.is_none() && body::is_standard_macro(call) {
             return visit_arguments(call, |argument| {
                 self.visit_expr_mut(argument);
                 self.found.is_some()
@@ -160,7 +216,7 @@ impl VisitMut for Search {
         }
         let path = Ident::new(HOLE, Span::call_site()).into();
         let hole = Macro { path, tokens: TokenStream::new(), ..call.clone() };
-        self.found = Some(std::mem::replace(call, hole));
+        self.found = Some((std::mem::replace(call, hole), local.cloned()));
     }
 }
 
@@ -169,7 +225,44 @@ struct Filler {
     outcome: Result<()>,
 }
 
+impl Filler {
+    /// Fills the hole if it is one of these `items`. `call` gives an item's macro with its attributes, such as a `cfg`.
+    fn fill<T: Parse + ToTokens>(
+        &mut self,
+        items: &mut Vec<T>,
+        call: fn(&T) -> Option<(&Macro, &[Attribute])>,
+    ) {
+        let hole = items.iter().enumerate().find_map(|(position, item)| {
+            call(item).filter(|it| it.0.path.is_ident(HOLE)).map(|it| (position, it.1.to_vec()))
+        });
+        let Some((position, attributes)) = hole else { return };
+        let conditions = Vec::from_iter(conditions(&attributes));
+        let all = |input: ParseStream<'_>| {
+            let each = std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse::<T>()));
+            each.map(|item| item.and_then(|item| parse2(quote!(#(#conditions)* #item))))
+                .collect::<Result<Vec<T>>>()
+        };
+        self.outcome = all
+            .parse2(self.expansion.clone())
+            .map(|new| _ = items.splice(position..=position, new));
+    }
+}
+
 impl VisitMut for Filler {
+    fn visit_item_impl_mut(&mut self, block: &mut ItemImpl) {
+        self.fill(&mut block.items, |it| {
+            if let ImplItem::Macro(it) = it { Some((&it.mac, &it.attrs)) } else { None }
+        });
+        visit_mut::visit_item_impl_mut(self, block);
+    }
+
+    fn visit_item_trait_mut(&mut self, definition: &mut ItemTrait) {
+        self.fill(&mut definition.items, |it| {
+            if let TraitItem::Macro(it) = it { Some((&it.mac, &it.attrs)) } else { None }
+        });
+        visit_mut::visit_item_trait_mut(self, definition);
+    }
+
     fn visit_block_mut(&mut self, block: &mut Block) {
         let hole =
             block.stmts.iter().enumerate().find_map(|(position, statement)| match statement {

@@ -18,8 +18,9 @@ use crate::tokens::{
 };
 
 /// The modules whose functions have siblings.
-pub const STANDARD_MODULES: &[&str] =
-    &["array", "atomic", "bytemuck", "cmp", "convert", "glam", "hint", "iter", "mem"];
+pub const STANDARD_MODULES: &[&str] = &[
+    "array", "atomic", "bytemuck", "cmp", "convert", "glam", "hint", "iter", "mem", "ptr", "slice",
+];
 
 /// Those that `use glam::*` brings.
 const GLAM_FUNCTIONS: &str =

@@ -46,8 +46,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
         natives.push(quote!(#lent.take(&#name)));
         bounds.extend(bound);
     }
-    let predicates =
-        bounds.into_iter().map(parse2::<WherePredicate>).collect::<Result<Vec<_>>>()?;
+    let WhereClause { predicates, .. } = parse2(quote!(where #(#bounds),*))?;
     generics.make_where_clause().predicates.extend(predicates);
     let mut with_generics = generics.clone();
     with_generics.params.insert(0, parse_quote!('__call));

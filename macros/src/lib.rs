@@ -21,6 +21,7 @@ mod grouping;
 mod hiding;
 mod imports;
 mod kernel;
+mod local_macros;
 mod module;
 mod names;
 mod nesting;

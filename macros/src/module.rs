@@ -12,7 +12,7 @@ use crate::{
 /// The traits that have no methods, or whose methods only the host calls.
 #[rustfmt::skip]
 const OF_THE_HOST: &[&str] = &[
-    "Debug", "Display", "LowerHex", "UpperHex", "Binary", "Octal", "LowerExp", "UpperExp", "Error", "FromStr", "Hash",
+    "Debug", "Display", "LowerHex", "UpperHex", "Binary", "Octal", "LowerExp", "UpperExp", "Error", "FromStr", "Hash", "Hasher",
     "Copy", "Eq", "Send", "Sync", "Pod", "Zeroable", "FusedIterator", "ExactSizeIterator",
 ];
 

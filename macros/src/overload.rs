@@ -6,8 +6,8 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{visit_mut::VisitMut, *};
 
 use crate::{
-    describe::{Origin, Shape, quiet},
-    hiding::Subject,
+    describe::{self, Origin, Shape, bare_type, quiet, replacing_self},
+    hiding::{Lasting, Subject},
     names::is_one_of,
 };
 
@@ -25,11 +25,7 @@ const OTHERS: &[(&str, &str, &str)] = &[
     ("Clone", "clone", "clone"), ("Default", "default", "default"), ("From", "convert", "from"),
     ("TryFrom", "convert", "try_from"), ("Iterator", "iter", "next"), ("DoubleEndedIterator", "iter", "next_back"),
     ("Sum", "iter", "sum"), ("Product", "iter", "product"), ("Deref", "ops", "deref"), ("DerefMut", "ops", "deref_mut"),
-];
-/// Those that device code cannot use, each with its required method.
-#[rustfmt::skip]
-const UNSUPPORTED: &[(&str, &str)] = &[
-    ("IntoIterator", "into_iter"), ("Drop", "drop"),
+    ("IntoIterator", "iter", "into_iter"),
 ];
 const ITERATOR: &str = "rev copied cloned map filter inspect take enumerate zip skip step_by next by_ref chain cycle fuse \
     peekable flatten flat_map take_while skip_while filter_map map_while scan fold for_each try_fold try_for_each reduce \
@@ -70,6 +66,8 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
         "Iterator" => ITERATOR,
         "DoubleEndedIterator" => "next_back nth_back rfind rfold try_rfold",
         "IntoIterator" => "into_iter",
+        "AnyInto" => "into",
+        "AnyTryInto" => "try_into",
         _ => "",
     };
     names.split_whitespace().map(|method| Ident::new(method, name.span())).collect()
@@ -79,7 +77,7 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
 pub fn home_of(name: &Ident) -> TokenStream {
     match &*name.to_string() {
         "Sum" | "Product" => quote!(folds),
-        "From" => quote!(conversions),
+        "From" | "Into" | "TryInto" => quote!(conversions),
         _ => quote!(methods),
     }
 }
@@ -107,9 +105,8 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     {
         return Err(crate::device::hidden_items(call));
     }
-    if UNSUPPORTED.iter().any(|(name, method)| ident == name && has(method)) {
-        let message = "device code cannot use this trait of your own type; write a method";
-        return Err(Error::new_spanned(path, message));
+    if ident == "Drop" && has("drop") {
+        return Err(Error::new_spanned(path, "device code cannot run `Drop`; write a method"));
     }
     let Some((module, required)) = standard(ident).filter(|(_, required)| has(required)) else {
         return Ok(None);
@@ -145,7 +142,10 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
             _ => Subject::Generic.hidden(None, &[], &[]),
         };
         let (companion, home) = (format_ident!("__{ident}"), home_of(ident));
+        let registration = registration(block, ident, arguments, &sibling.ident);
         return Ok(Some(quote! {
+            #registration
+
             #quiet
             impl #generics #private::#home::#companion #arguments for #ty #bounds {
                 #sibling #body
@@ -160,6 +160,12 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     let is_iterator = is_one_of(ident, &["Iterator", "DoubleEndedIterator"]);
     let right = match arguments {
         PathArguments::AngleBracketed(list) => list.args.to_token_stream(),
+        // A type carries those of its references too, and this tells them apart.
+        _ if ident == "IntoIterator" => match bare_type(ty) {
+            Type::Reference(TypeReference { mutability: Some(_), .. }) => quote!([(); 2]),
+            Type::Reference(_) => quote!([(); 1]),
+            _ => quote!([(); 0]),
+        },
         _ if is_iterator
             || is_one_of(ident, &["Neg", "Not", "Clone", "Default", "Deref", "DerefMut"]) =>
         {
@@ -191,6 +197,41 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
             }
         }
     }))
+}
+
+/// Lets generic code find `block`, an `impl` of the trait `name` with these `arguments`, unless it has type parameters.
+fn registration(
+    block: &ItemImpl,
+    name: &Ident,
+    arguments: &PathArguments,
+    sibling: &Ident,
+) -> Option<TokenStream> {
+    if !describe::arguments(&block.generics).is_empty() {
+        return None;
+    }
+    let ty = block.self_ty.to_token_stream();
+    let argument = match arguments {
+        PathArguments::AngleBracketed(list) => replacing_self(list.args.first()?, &ty),
+        _ => ty.clone(),
+    };
+    let [subject, argument] = [ty, argument].map(|ty| {
+        let mut ty = parse2(ty).expect("it is a type");
+        Lasting.visit_type_mut(&mut ty);
+        ty
+    });
+    let (private, quiet, text) = (quote!(::trilby::__private), quiet(), name.to_string());
+    let (companion, home) = (format_ident!("__{name}"), home_of(name));
+    let items =
+        is_one_of(name, &["Sum", "Product"]).then(|| quote!(::<::core::iter::Empty<#argument>>));
+    Some(quote! {
+        #quiet
+        const _: () = {
+            #private::registry::submit!(#private::registry::Registered::new::<#subject, #argument>(
+                #text,
+                #private::Callee::called_by(|| <#subject as #private::#home::#companion<#argument>>::#sibling #items(#private::never())),
+            ));
+        };
+    })
 }
 
 /// Spells out `Self::Output`, which means nothing in the companion.

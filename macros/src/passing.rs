@@ -102,7 +102,7 @@ impl<'a> Passing<'a> {
                 param: quote!(#ty),
                 method: quote!(#builder::value),
                 ticket: quote!(#private::ticket::ByValue<#ty>),
-                bound: Some(quote_spanned!(ty.span()=> #ty: ::trilby::__private::Value)),
+                bound: Some(bounds(ty, ty, ["PassedByValue", "Value"])),
             },
             Self::Buffer(elements) => elements.argument(ty),
             Self::Element(elements) => {
@@ -177,13 +177,13 @@ impl<'a> Elements<'a> {
                 param: quote!(&'__call #buffer<#element>),
                 method: quote!(#private::CallBuilder::shared),
                 ticket: quote!(#private::ticket::Shared<#element>),
-                bound: Some(quote_spanned!(ty.span()=> #element: ::trilby::__private::Element)),
+                bound: Some(bounds(ty, element, ["PlainData", "Element"])),
             },
             Self::Exclusive(element) => Argument {
                 param: quote!(&'__call mut #buffer<#element>),
                 method: quote!(#private::CallBuilder::exclusive),
                 ticket: quote!(#private::ticket::Exclusive<#element>),
-                bound: Some(quote_spanned!(ty.span()=> #element: ::trilby::__private::Element)),
+                bound: Some(bounds(ty, element, ["PlainData", "Element"])),
             },
             Self::Atomic(element) => Argument {
                 param: quote!(&'__call mut #buffer<<#element as #private::Atomic>::Plain>),
@@ -193,6 +193,12 @@ impl<'a> Elements<'a> {
             },
         }
     }
+}
+
+/// Two predicates on the `part` of `ty`. rustc checks only the first where it stands, and that has the message.
+fn bounds(ty: &Type, part: &Type, traits: [&str; 2]) -> TokenStream {
+    let [checked, used] = traits.map(|name| Ident::new(name, ty.span()));
+    quote_spanned!(ty.span()=> #part: ::trilby::__private::#checked, for<'__any> #part: ::trilby::__private::#used)
 }
 
 fn last_segment(ty: &Type) -> Option<&PathSegment> {

@@ -1,7 +1,8 @@
 //! `#[standard]`: only the siblings of an item's methods are kept, since the originals belong to the
 //! standard library. A method has a body in kernel Rust, or `#[intrinsic(…)]` to emit its ops. With
 //! `#[on_host(…)]` it has such ops in place of its body, in compute functions only. `#[hidden_by(…)]` gives the
-//! inherent methods that rustc may prefer. A method with `#[verbatim]` is kept as it is.
+//! inherent methods that rustc may prefer. A method with `#[verbatim]` is kept as it is, and one with `#[by_reference]`
+//! takes a reference for its raw pointer.
 //!
 //! `#[standard(inherent)]` says that the originals are inherent methods, which rustc prefers to a trait's. They are then
 //! listed in the table `Inherent`, and get siblings on the stand-in `Standard`. On an `impl`, it declares the trait too.
@@ -107,7 +108,11 @@ fn declaration(block: &ItemImpl) -> Result<ItemTrait> {
         let only = attrs.iter().filter(|attribute| attribute.path().is_ident("only"));
         methods.push(quote!(#(#only)* #sig;));
     }
-    let sized = (!matches!(*block.self_ty, Type::Slice(_))).then(|| quote!(: Sized));
+    let is_unsized = match &*block.self_ty {
+        Type::Path(ty) => ty.path.is_ident("str"),
+        other => matches!(other, Type::Slice(_)),
+    };
+    let sized = (!is_unsized).then(|| quote!(: Sized));
     parse2(quote!(pub trait #name #generics #sized { #(#methods)* }))
 }
 
@@ -253,6 +258,9 @@ fn source(
         (None, Some(body)) => shape.describe(body, &Origin::new("Builtin"), false)?,
         (None, None) => return Ok(None),
     };
+    source.extend(
+        attrs.iter().any(|it| it.path().is_ident("by_reference")).then(|| quote!(.by_reference())),
+    );
     source.extend(argument("on_host")?.map(|emit| quote!(.on_host(#emit))));
     source.extend(argument("hidden_by")?.map(|hidden| quote!(.hidden_by(#hidden))));
     Ok(Some(source))

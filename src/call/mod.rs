@@ -114,7 +114,7 @@ pub fn model(source: KernelSource) -> Result<Model> {
 
 /// The op tree of the device function whose sibling `call` calls.
 pub fn function_model<D: Describe, R>(
-    call: impl FnOnce() -> Sibling<D, R>,
+    call: impl FnOnce() -> Sibling<D, R> + Copy,
     params: Vec<Parameter>,
 ) -> Result<Model> {
     let tree = reflect_function(call, params).map_err(|error| Error::Compile(error.to_string()))?;

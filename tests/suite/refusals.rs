@@ -314,6 +314,72 @@ impl From<u32> for Metres {
     }
 }
 
+impl std::iter::Sum<u32> for Metres {
+    fn sum<I: Iterator<Item = u32>>(_: I) -> Self {
+        Self(7)
+    }
+}
+
+#[device]
+trait Height {
+    fn height(&self) -> &u32 {
+        &0
+    }
+}
+
+#[device]
+impl<T> Height for T {}
+
+mod derived {
+    use derive_getters::Getters;
+    use trilby::prelude::*;
+
+    #[derive(Clone, Copy, DeviceType, Getters)]
+    pub struct Plain {
+        pub height: u32,
+    }
+
+    #[derive(Clone, Copy, DeviceType, Getters)]
+    pub struct Generic<T> {
+        pub other: T,
+    }
+
+    #[derive(Clone, Copy, DeviceType, Getters)]
+    pub struct Harmless {
+        pub other: u32,
+    }
+}
+
+#[test]
+fn a_derive_that_adds_no_such_method_hides_nothing() {
+    #[kernel]
+    fn case(out: &mut [u32]) {
+        out[0] = derived::Harmless { other: 1 }.height()
+            + Height::height(&derived::Generic { other: 1u32 });
+    }
+    case::model().expect("rustc shows that the trait's method is meant");
+}
+
+#[test]
+fn a_contexts_own_method_hides_a_traits() {
+    #[device]
+    trait Blanket {
+        fn to_dot(&self) -> u32 {
+            1
+        }
+    }
+
+    #[device]
+    impl<T> Blanket for T {}
+
+    #[compute]
+    fn case(cc: &ComputeContext) -> trilby::Result<()> {
+        let _ = cc.to_dot();
+        Ok(())
+    }
+    assert_error(case::model(), &["inherent method of"]);
+}
+
 #[allow(non_snake_case)]
 fn Doubled(x: u32) -> Option<u32> {
     Some(2 * x)
@@ -382,11 +448,14 @@ refused! {
     a_reborrow_of_an_unknown_kind: |kc| { let mut x = 1; *Boxed::<&mut u32>(Cube(&mut x)[0]).0 } => "write `&*` or `&mut *`";
     a_private_field_before_a_deref: |kc| hidden::outer().len => "the `Deref` of `Outer`";
     a_field_behind_the_deref_of_a_type_parameter: |kc| inner_field(Wrapper(1, Metres(2))) => "write `*`";
-    a_conversion_to_a_struct_through_a_bound: |kc| in_metres(3u32).0 => "only between primitives";
+    an_unmarked_conversion_through_a_bound: |kc| in_metres(3u32).0 => "no `From<u32>` for";
+    an_unmarked_sum: |kc| (0..3u32).sum::<Metres>().0 => "no `Sum<u32>` for";
+    a_method_that_another_crate_derives: |kc| *derived::Plain { height: 1 }.height() => "inherent method of `Plain`";
+    any_method_of_a_generic_type_with_such_a_derive: |kc| *derived::Generic { other: 1u32 }.height() => "by its path";
     an_unmarked_iterator: |kc| Boxed(1u8).map(|n| n + 1).sum() => "no `Iterator` for `Boxed`";
     an_unmarked_method_that_hides_an_iterators: |kc| Countdown(3).count() as u32 => "inherent method of `Countdown`";
     the_length_of_an_iterator_of_ones_own: |kc| Countdown(3).len() as u32 => "does not know the length";
-    a_reference_with_an_iterator_of_its_own: |kc| (0..2).chain(&Countdown(3)).sum() => "`IntoIterator` of your own";
+    a_reference_with_an_iterator_of_its_own: |kc| (0..2).chain(&Countdown(3)).sum() => "`IntoIterator` for `Countdown`";
     an_unmarked_conversion_of_an_error: |kc| (|| Ok::<u32, Metres>(Err::<u32, u32>(1)? + 1))().unwrap_or(0) => "`impl From` that needs";
     a_function_that_is_spelled_as_a_constructor: |kc| Some(1).and_then(Doubled).unwrap() => "wrap it in a closure";
     an_unmarked_method_that_is_spelled_as_an_operators: |kc| beside_an_operator::shifted(1) => "an import of that trait";

@@ -173,6 +173,12 @@ impl<'a> Item<'a> {
             }
             OpKind::Subslice(_) => element(word(1)).slice(word(2) - word(1)),
             OpKind::AsSlice => address(0).slice(len()),
+            OpKind::Regroup => {
+                let [from, to] =
+                    [op.operands[0], op.results[0]].map(|value| frame.function.ty(value));
+                let way = Regrouping::of(from, to).expect("the verifier checks the way");
+                address(0).slice(way.length(len()))
+            }
             OpKind::Len => len().into(),
             OpKind::Offset => address(0).plus(word(1)).into(),
             OpKind::ToGeneric | OpKind::Pointer => operand(0),

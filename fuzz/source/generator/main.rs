@@ -6,6 +6,7 @@
 
 mod borrow;
 mod call;
+mod catalogue;
 mod control;
 mod expression;
 mod forms;

@@ -25,6 +25,7 @@ impl Generator {
                 (1, &Self::double_assignment),
                 (3, &Self::any_repointing),
                 (2, &Self::observation),
+                (4, &Self::use_of_the_library),
                 (if g.targets.is_empty() { 1 } else { 5 }, &Self::exit),
                 (5, &Self::call_statement),
                 (2 * large, &|g| Some(g.change())),
@@ -38,6 +39,14 @@ impl Generator {
                 (large, &|g| Some(g.scoped(Self::for_each))),
                 (large, &Self::assertion),
             ])
+        })
+    }
+
+    /// Notes what some method of the standard library gives.
+    fn use_of_the_library(&mut self) -> Option<String> {
+        self.scoped(|g| {
+            let log = g.log()?;
+            Some(format!("({}).note({log});", g.at_depth(g.depth.min(1), Self::catalogued)))
         })
     }
 

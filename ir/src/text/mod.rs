@@ -49,6 +49,7 @@ pub fn mnemonic(kind: &OpKind) -> &'static str {
         Subslice(Bounds::Checked) => "subslice",
         Subslice(Bounds::Unchecked) => "subslice_unchecked",
         AsSlice => "as_slice",
+        Regroup => "regroup",
         Len => "len",
         Offset => "offset",
         ToGeneric => "to_generic",
@@ -97,7 +98,7 @@ fn plain_op(word: &str) -> Option<OpKind> {
         Undefined, MulAdd, Cast, Bitcast, Select, Load, Store, Copy, Index(Checked),
         Index(Unchecked), Subslice(Checked), Subslice(Unchecked), AsSlice, Len, Offset, ToGeneric,
         SharedSlice, Barrier, Poll, If, Loop, For, Scope, Jump, Branch, Return, Unreachable,
-        Emit, Address, Pointer, Prefetch,
+        Emit, Address, Pointer, Prefetch, Regroup,
     ];
     (plain.into_iter().find(|kind| mnemonic(kind) == word))
         .or_else(|| UnaryOp::from_keyword(word).map(Unary))

@@ -187,6 +187,7 @@ fn fits(
             base == r && [*start, *end] == [&INDEX; 2]
         }
         (AsSlice, [base @ Ref(_)], [Slice(r)]) => base.element() == Some(r),
+        (Regroup, [from], [to]) => Regrouping::of(from, to).is_some(),
         (Len, [Slice(_)], [r]) => **r == INDEX,
 
         (Offset, [Ptr(space), bytes], [Ptr(r)]) => space == r && **bytes == INDEX,

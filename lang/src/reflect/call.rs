@@ -169,6 +169,14 @@ impl Emitter<'_> {
                 let overload = || (own, (own.describe)().hidden_by(hidden()));
                 return Ok(if source.is_overloaded { overload() } else { (callee, source) });
             }
+            Seen::Converted(ref call, own) => {
+                let (callee, source) = self.source_of(call)?;
+                return Ok(if source.is_overloaded {
+                    (own, (own.describe)())
+                } else {
+                    (callee, source)
+                });
+            }
             Seen::OutOfScope(ref call) => {
                 return match self.source_of(call)? {
                     (_, source) if source.is_overloaded => self.fail(
@@ -191,7 +199,7 @@ impl Emitter<'_> {
 
     fn is_on_named_type(&self, slot: Slot) -> bool {
         let call = match self.seen(slot) {
-            Seen::Overloaded(call, ..) | Seen::OutOfScope(call) => call,
+            Seen::Overloaded(call, ..) | Seen::Converted(call, _) | Seen::OutOfScope(call) => call,
             call => call,
         };
         matches!(call, Seen::Method { is_on_named_type: true, .. })

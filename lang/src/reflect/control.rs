@@ -7,7 +7,7 @@ use trilby_ir::{Block, OpKind, Scalar, Value};
 
 use super::{Emitter, Flow, Operand, Place, ReflectError, Stop, expr::Use, survived};
 use crate::{
-    source::syntax::{Arm, Expr, Kind, Label, Pattern, Statement},
+    source::syntax::{Arm, Expr, Kind, Label, Pattern, Slot, Statement},
     types::ty::{self, Ty},
 };
 
@@ -265,7 +265,7 @@ impl Emitter<'_> {
         &mut self,
         label: Label,
         pattern: &'static Pattern,
-        items: &'static Expr,
+        (items, shape): (&'static Expr, Option<Slot>),
         block: &'static Expr,
     ) -> Flow<()> {
         let round = |e: &mut Self, item: Operand, body: Block| {
@@ -279,7 +279,10 @@ impl Emitter<'_> {
             let (body, counter) = self.b.for_range(start, end);
             return Ok(survived(round(self, self.scalar(counter), body)).map(drop)?);
         }
-        let items = self.expr(items)?;
+        let mut items = self.expr(items)?;
+        if let Some(slot) = shape {
+            items = self.iterator_of(items, self.seen_shape(slot))?;
+        }
         self.for_each(items, round)
     }
 

@@ -138,8 +138,8 @@ impl Emitter<'_> {
             Kind::If(condition, then, otherwise) => self.conditional(condition, then, otherwise),
             Kind::Match(scrutinee, arms) => self.match_arms(scrutinee, arms),
             Kind::Loop(label, condition, body) => self.repetition(label, condition, body),
-            Kind::For(label, pattern, items, body) => {
-                self.for_loop(label, pattern, items, body).map(unit)
+            Kind::For(label, pattern, items, body, shape) => {
+                self.for_loop(label, pattern, (items, shape), body).map(unit)
             }
             Kind::Break(label, value) => {
                 self.optional(value).and_then(|value| self.break_from(label, value))

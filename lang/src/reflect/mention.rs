@@ -113,9 +113,10 @@ impl Finder {
             | Kind::Repeat(inner, _)
             | Kind::Try(inner, ..)
             | Kind::Labelled(_, inner) => self.visit(inner, Take),
-            Kind::Binary(_, a, b, _) | Kind::And(a, b) | Kind::Or(a, b) | Kind::For(_, _, a, b) => {
-                self.all([a, b], Take)
-            }
+            Kind::Binary(_, a, b, _)
+            | Kind::And(a, b)
+            | Kind::Or(a, b)
+            | Kind::For(_, _, a, b, _) => self.all([a, b], Take),
             Kind::Compare(_, a, b, _) => self.all([a, b], Look),
             Kind::Assign(target, value) | Kind::Update(_, target, value, _) => {
                 self.assignee(target);

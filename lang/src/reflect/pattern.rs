@@ -318,14 +318,21 @@ impl Emitter<'_> {
                     all.iter().enumerate().filter(|(_, pattern)| !matches!(pattern, Pattern::Rest))
                 {
                     let index = if n <= rest { self.b.u64(n as u64) } else { from_end(self, n) };
-                    parts.push((pattern, match place.ty {
-                        _ if n != rest => self.element(place, index, Bounds::Unchecked)?,
-                        Ty::Slice(_) => {
-                            let end = from_end(self, n + 1);
-                            self.subslice(place, index, end, Bounds::Unchecked)?
-                        }
-                        _ => return self.fail("device code cannot bind the rest of an array; match on `&array[..]`"),
-                    }));
+                    parts.push((
+                        pattern,
+                        match place.ty {
+                            _ if n != rest => self.element(place, index, Bounds::Unchecked)?,
+                            Ty::Slice(_) => {
+                                let end = from_end(self, n + 1);
+                                self.subslice(place, index, end, Bounds::Unchecked)?
+                            }
+                            Ty::Array(_, whole) => {
+                                let rest = self.subslice(place, index, len, Bounds::Unchecked)?;
+                                self.first_array(&rest, whole + 1 - all.len() as u64)?
+                            }
+                            _ => unreachable!("only arrays and slices have elements"),
+                        },
+                    ));
                 }
             }
             _ => unreachable!("only these patterns have parts"),

@@ -196,6 +196,36 @@ impl Emitter<'_> {
         Ok(Place::at(Ty::Slice(ty.into()), self.b.subslice(base, start, end, bounds)))
     }
 
+    /// The slice or array in `place` as a slice of `element`s: arrays of its own, or their parts.
+    pub fn regrouped(&mut self, place: &Place, element: Ty) -> Flow<Place> {
+        let (base, _) = self.elements(place)?;
+        let slice = self.b.as_slice(base);
+        let slice = self.b.regroup(slice, element.memory());
+        Ok(Place::at(Ty::Slice(element.into()), slice))
+    }
+
+    /// The first `len` elements of the slice in `place` as an array. It must have as many.
+    pub fn first_array(&mut self, place: &Place, len: u64) -> Flow<Place> {
+        let array = Ty::Array(self.elements(place)?.1.into(), len);
+        if len == 0 {
+            return Ok(self.allocate(&array));
+        }
+        let (arrays, first) = (self.regrouped(place, array)?, self.b.u64(0));
+        self.element(&arrays, first, Bounds::Unchecked)
+    }
+
+    /// `place` as a slice of one element.
+    pub fn single(&mut self, place: &Place) -> Place {
+        let slice = match self.borrow(place).value {
+            Some(address) => self.b.regroup(address, place.ty.memory()),
+            None => {
+                let array = self.b.variable(Ty::Array(place.ty.clone().into(), 1).memory());
+                self.b.as_slice(array)
+            }
+        };
+        Place::at(Ty::Slice(place.ty.clone().into()), slice)
+    }
+
     pub fn length(&mut self, place: &Place) -> Flow<Value> {
         let (base, _) = self.elements(place)?;
         Ok(self.b.len(base))

@@ -73,7 +73,9 @@ impl Callee {
     }
 
     /// The callee of the one call of a sibling that `call` makes. It is not run.
-    pub(crate) fn called_by<D: Describe, R, S>(_call: impl FnOnce() -> Sibling<D, R, S>) -> Self {
+    pub const fn called_by<D: Describe, R, S>(
+        _call: impl FnOnce() -> Sibling<D, R, S> + Copy,
+    ) -> Self {
         const { Self::new::<D>() }
     }
 

@@ -22,7 +22,7 @@ pub type Parameter = Result<Ty, &'static str>;
 
 /// The op tree of the function whose sibling `call` calls. `call` is not run.
 pub fn reflect_function<D: Describe, R>(
-    call: impl FnOnce() -> Sibling<D, R>,
+    call: impl FnOnce() -> Sibling<D, R> + Copy,
     params: Vec<Parameter>,
 ) -> Result<Staged<OpTree>, ReflectError> {
     let params = params.into_iter().collect::<Result<_, _>>().map_err(|name| {

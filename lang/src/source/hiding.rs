@@ -36,7 +36,12 @@ impl Hidden {
     }
 
     /// Those of a type that may have more than are `written`, and of which rustc `found` some when `asked`.
-    pub fn beyond_text(name: &str, asked: &[&str], written: Vec<Self>, found: Vec<Self>) -> Vec<Self> {
+    pub fn beyond_text(
+        name: &str,
+        asked: &[&str],
+        written: Vec<Self>,
+        found: Vec<Self>,
+    ) -> Vec<Self> {
         let unseen = (!asked.contains(&name)).then_some(Self::UNSEEN);
         written.into_iter().chain(found).chain(unseen).collect()
     }

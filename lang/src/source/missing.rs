@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 use super::{
-    lookup::{Inherent, Owned, Shared, Unique},
+    lookup::{Inherent, Owned, Shared},
     witness::never,
 };
 
@@ -86,13 +86,7 @@ lacking! {
         [T] [T], Shared: [to_vec repeat concat join]
     }
     Lacking: Supported {
-        [T] [T], Shared: [first_chunk last_chunk split_first_chunk split_last_chunk as_chunks as_rchunks as_array array_windows]
-        [T, const N: usize] [[T; N]], Shared: [as_flattened]
-        [T] [T], Unique: [first_chunk_mut last_chunk_mut split_first_chunk_mut split_last_chunk_mut as_chunks_mut as_rchunks_mut
-            as_mut_array]
-        [T, const N: usize] [[T; N]], Unique: [as_flattened_mut]
-        [T] Option<T>, Shared: [as_slice]
-        [T] Option<T>, Unique: [as_mut_slice]
+        [] str, Shared: [chars char_indices lines split trim starts_with ends_with contains find]
         [] char, Owned: [to_lowercase to_uppercase]
     }
 }

@@ -12,6 +12,7 @@ pub mod invocation;
 pub mod lookup;
 pub mod missing;
 pub mod overload;
+pub mod registry;
 pub mod slices;
 pub mod subscript;
 pub mod syntax;
@@ -124,6 +125,13 @@ impl Source {
         Self { is_overloaded: true, ..self }
     }
 
+    /// Keeps a reference that the call gives for its first parameter, which is a raw pointer.
+    #[must_use]
+    pub fn by_reference(mut self) -> Self {
+        self.params[0].depth = 1;
+        self
+    }
+
     #[must_use]
     pub fn on_host(self, intrinsic: Intrinsic) -> Self {
         Self { on_host: Some(intrinsic.0), ..self }
@@ -149,7 +157,7 @@ impl KernelSource {
 
     /// The function whose sibling `call` calls. That is not run.
     pub fn of_function<D: Describe, R>(
-        call: impl FnOnce() -> Sibling<D, R>,
+        call: impl FnOnce() -> Sibling<D, R> + Copy,
         params: fn() -> Vec<Ty>,
     ) -> Self {
         Self::new(Callee::called_by(call), params)
@@ -180,6 +188,8 @@ pub enum Seen {
     },
     /// A call of a standard trait's method, with the marked `impl` that rustc finds at that place.
     Overloaded(Box<Seen>, Callee, fn() -> Vec<Hidden>),
+    /// The same for `into` and `try_into`, whose description has what may hide it.
+    Converted(Box<Seen>, Callee),
     /// A call that is spelled as an operator's method, where that trait is not in scope.
     OutOfScope(Box<Seen>),
     /// The name of the variant that a path means, if rustc could tell.

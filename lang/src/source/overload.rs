@@ -13,8 +13,13 @@ use crate::{
         answer::{self, Answer},
         hiding::Hidden,
         inference::LateOverload,
+        witness::never,
     },
-    standard::emit,
+    standard::{
+        conversions::{__Into, __TryInto},
+        emit,
+        folds::{__Product, __Sum},
+    },
     types::{device_type::Constant, ty::Ty},
 };
 
@@ -43,7 +48,7 @@ macro_rules! through_references {
 }
 through_references!(PartialEq PartialOrd);
 
-/// A type carries this if a shared reference to it can be iterated, which reflection cannot tell from a unique one.
+/// A type carries this if a shared reference to it can be iterated. That may be an iterator of its own.
 impl<T> Overload<operators::IntoIterator, ()> for T
 where
     for<'a> &'a T: IntoIterator,
@@ -55,6 +60,30 @@ where
     fn hidden() -> Vec<Hidden> {
         Vec::new()
     }
+}
+
+macro_rules! folds {
+    ($($name:ident: $companion:ident::$sibling:ident;)*) => {$(
+        impl<I: Iterator, R: $companion<I::Item>> Overload<operators::$name, I> for R {
+            fn callee() -> Callee {
+                Callee::called_by(|| R::$sibling::<I>(never()))
+            }
+
+            fn hidden() -> Vec<Hidden> {
+                Vec::new()
+            }
+        }
+
+        impl<I, R: LateOverload<Self, I, Late>, Late> Serves<I, R, Late> for operators::$name {
+            fn overloaded(call: Seen) -> Seen {
+                Seen::Overloaded(call.into(), R::callee(), R::hidden)
+            }
+        }
+    )*};
+}
+folds! {
+    Sum: __Sum::sum_needs_device_attribute;
+    Product: __Product::product_needs_device_attribute;
 }
 
 pub trait Operator {
@@ -75,7 +104,7 @@ pub mod operators {
     operators! {
         Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
         MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut
-        Ord Clone Default Iterator DoubleEndedIterator IntoIterator Deref DerefMut
+        Ord Clone Default Iterator DoubleEndedIterator IntoIterator Deref DerefMut Sum Product Into TryInto
     }
 }
 
@@ -286,6 +315,41 @@ impl<O: Serves<S, R, Late>, S, R, Late> __Served<O, Late> for &Probe<O, S, R> {
 
 impl<O, S, R> __Served<O, i32> for Probe<O, S, R> {
     fn __or_overload<Call: Answer>(&self, call: Call, _: i32) -> impl Answer {
+        call
+    }
+}
+
+/// A probe, as in [`super::lookup`], for `into` and `try_into`. `Found` is what rustc infers on the way.
+pub trait __Converted<Found> {
+    fn __or_conversion<Call: Answer>(&self, call: Call) -> impl Answer;
+}
+
+impl<T: __Into<U, Which>, U, Which> __Converted<Which> for &Probe<operators::Into, T, U> {
+    fn __or_conversion<Call: Answer>(&self, _: Call) -> impl Answer {
+        answer::computed(|| {
+            Seen::Converted(
+                Call::VALUE.force().into(),
+                Callee::called_by(|| T::into_needs_device_attribute(never())),
+            )
+        })
+    }
+}
+
+impl<T: __TryInto<U, Which>, U, E, Which> __Converted<Which>
+    for &Probe<operators::TryInto, T, Result<U, E>>
+{
+    fn __or_conversion<Call: Answer>(&self, _: Call) -> impl Answer {
+        answer::computed(|| {
+            Seen::Converted(
+                Call::VALUE.force().into(),
+                Callee::called_by(|| T::try_into_needs_device_attribute(never())),
+            )
+        })
+    }
+}
+
+impl<O, T, U> __Converted<()> for Probe<O, T, U> {
+    fn __or_conversion<Call: Answer>(&self, call: Call) -> impl Answer {
         call
     }
 }

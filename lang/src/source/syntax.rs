@@ -83,7 +83,8 @@ pub enum Kind {
     Match(Child, &'static [Arm]),
     /// `loop`, or `while` if it has a condition.
     Loop(Label, Option<Child>, Child),
-    For(Label, &'static Pattern, Child, Child),
+    /// The slot has the shape of the items, unless they are written as a range.
+    For(Label, &'static Pattern, Child, Child, Option<Slot>),
     Break(Label, Option<Child>),
     Continue(Label),
     Return(Option<Child>),

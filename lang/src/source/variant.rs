@@ -3,7 +3,7 @@
 
 #![allow(missing_docs)]
 
-use std::{any::type_name, marker::PhantomData};
+use std::{any::type_name, marker::PhantomData, ops::Bound};
 
 use super::{
     Seen,
@@ -33,6 +33,16 @@ impl<T> Enumeration for Option<T> {
 impl<T, E> Enumeration for Result<T, E> {
     fn __variant_name(&self) -> &'static str {
         if self.is_ok() { "Ok" } else { "Err" }
+    }
+}
+
+impl<T> Enumeration for Bound<T> {
+    fn __variant_name(&self) -> &'static str {
+        match self {
+            Self::Included(_) => "Included",
+            Self::Excluded(_) => "Excluded",
+            Self::Unbounded => "Unbounded",
+        }
     }
 }
 

@@ -53,12 +53,12 @@ pub(crate) trait Stateless: Copy {
 impl<F: Copy> Stateless for F {}
 
 /// What a sibling gives: the type `D` of its description, the original's result, and the type of its `self`.
-pub struct Sibling<D, R, S = ()> {
+pub struct Sibling<D, R, S = (), const IS_OPAQUE: bool = false> {
     pub result: R,
     types: PhantomData<(D, S)>,
 }
 
-impl<D, R, S> Sibling<D, R, S> {
+impl<D, R, S, const IS_OPAQUE: bool> Sibling<D, R, S, IS_OPAQUE> {
     pub fn new(_describe: D) -> Self {
         diverge()
     }
@@ -69,9 +69,25 @@ impl<D, R, S> Sibling<D, R, S> {
         self
     }
 
+    /// Makes the type that an `impl Trait` hides that of the original's result.
+    #[must_use]
+    pub fn hiding(self, _: R) -> Self {
+        self
+    }
+}
+
+impl<D, R, S> Sibling<D, R, S> {
     /// Takes what the original gives.
     #[must_use]
     pub fn beside(self, _: R) -> Self {
+        self
+    }
+}
+
+impl<D, R, S> Sibling<D, R, S, true> {
+    /// The same, for an `impl Trait`. To a caller, the original's is another type.
+    #[must_use]
+    pub fn beside<Original>(self, _: Original) -> Self {
         self
     }
 }
@@ -147,7 +163,10 @@ impl<T> Witness<T> {
     }
 
     /// The copy takes the result out of the [`Sibling`] itself, so that rustc can still coerce it.
-    pub fn call<R, S>(self, described: Sibling<T, R, S>) -> Sibling<T, R, S> {
+    pub fn call<R, S, const IS_OPAQUE: bool>(
+        self,
+        described: Sibling<T, R, S, IS_OPAQUE>,
+    ) -> Sibling<T, R, S, IS_OPAQUE> {
         described
     }
 

@@ -1,30 +1,54 @@
 //! Conversions that generic code has through a bound. Only reflection knows their types, so it can do those between
-//! primitives, and no marked `impl`.
+//! primitives, and those in the [`registry`].
 
-use std::any::{TypeId, type_name};
+use std::{
+    any::{TypeId, type_name},
+    convert::Infallible,
+    num::TryFromIntError,
+};
 
 use half::{bf16, f16};
 use trilby_macros::standard;
 
 use super::emit;
-use crate::{DeviceType, source::Intrinsic, types::ty::Ty};
+use crate::{
+    DeviceType,
+    reflect::{Emitter, Flow, Operand},
+    source::{Intrinsic, hiding::incomplete, registry},
+    types::ty::Ty,
+};
 
 /// `T::from`, for a type parameter. It gives a `T` by `From`, and an `Option` by `NumCast`.
 #[standard]
 pub trait __FromByBound: Sized {
     #[intrinsic(conversion(Named::of::<A>(), Named::of::<Self>(), typeid::of::<R>() != typeid::of::<Self>()))]
     fn from<A, R>(value: A) -> R;
+    #[intrinsic(attempt(Named::of::<A>(), Named::of::<Self>(), Named::of::<<Self as TryFrom<A>>::Error>()))]
+    fn try_from<A>(value: A) -> Result<Self, <Self as TryFrom<A>>::Error>
+    where
+        Self: TryFrom<A>;
 }
 
 impl<T> __FromByBound for T {}
 
-#[standard]
-pub trait __IntoByBound<U>: Into<U> {
+// A call with a dot takes these two where rustc finds no marked `impl`.
+#[standard(overloaded)]
+pub trait __AnyInto<U>: Into<U> {
     #[intrinsic(conversion(Named::of::<Self>(), Named::of::<U>(), false))]
+    #[hidden_by(incomplete(Vec::new()))]
     fn into(self) -> U;
 }
 
-impl<T: Into<U>, U> __IntoByBound<U> for T {}
+impl<T: Into<U>, U> __AnyInto<U> for T {}
+
+#[standard(overloaded)]
+pub trait __AnyTryInto<U>: TryInto<U> {
+    #[intrinsic(attempt(Named::of::<Self>(), Named::of::<U>(), Named::of::<Self::Error>()))]
+    #[hidden_by(incomplete(Vec::new()))]
+    fn try_into(self) -> Result<U, Self::Error>;
+}
+
+impl<T: TryInto<U>, U> __AnyTryInto<U> for T {}
 
 /// A type that has no bounds here.
 #[derive(Clone, Copy)]
@@ -59,11 +83,40 @@ pub(super) fn conversion(from: Named, to: Named, is_checked: bool) -> Intrinsic 
                 let (fits, result) = (super::try_convert::fits(e, x, to), e.b.cast(x, to));
                 e.option(fits, e.scalar(result))
             }
-            _ => e.fail(format!(
-                "through a bound, device code converts only between primitives, and not `{}` to `{}`; convert the \
-                 value where its type is known",
-                from.name, to.name
-            )),
+            _ if is_checked => {
+                e.fail(format!("device code cannot cast `{}` to `{}`", from.name, to.name))
+            }
+            _ => call(e, "From", [to, from], value),
         }
     })
+}
+
+/// `TryFrom`, which may fail with an `error`.
+fn attempt(from: Named, to: Named, error: Named) -> Intrinsic {
+    let errors = [
+        (TypeId::of::<TryFromIntError>(), TryFromIntError::ty()),
+        (TypeId::of::<Infallible>(), Infallible::ty()),
+    ];
+    match (from.primitive(), to.primitive(), errors.into_iter().find(|it| it.0 == error.id)) {
+        (Some(_), Some(to), Some((_, error))) => {
+            super::try_convert::narrowing(Ty::result(to, error), false)
+        }
+        _ => registered("TryFrom", to, from),
+    }
+}
+
+/// The method of the marked `impl name<argument> for subject`.
+pub(super) fn registered(name: &'static str, subject: Named, argument: Named) -> Intrinsic {
+    emit(move |e, arguments| call(e, name, [subject, argument], arguments[0].clone()))
+}
+
+fn call(e: &mut Emitter<'_>, name: &str, types: [Named; 2], value: Operand) -> Flow<Operand> {
+    let [subject, argument] = types.map(|ty| ty.name);
+    match registry::find(name, types.map(|ty| ty.id)) {
+        Some(callee) => e.call(callee, vec![value]),
+        None => e.fail(format!(
+            "device code has no `{name}<{argument}>` for `{subject}`: put `#[device]` on the `impl`, which can have no \
+             type parameters if generic code reaches it through a bound"
+        )),
+    }
 }

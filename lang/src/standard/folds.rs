@@ -5,10 +5,15 @@
 use trilby_ir::BinaryOp;
 use trilby_macros::standard;
 
-use super::emit;
+use super::{Reflected, emit};
 use crate::{
-    Number,
-    source::{Intrinsic, hiding::Hidden},
+    Number, bf16, f16,
+    source::{
+        Callee, Intrinsic,
+        hiding::Hidden,
+        registry::{self, Registered},
+        witness::Sibling,
+    },
 };
 
 macro_rules! folds {
@@ -29,6 +34,20 @@ macro_rules! folds {
         folds!(@numbers $name $method $ty [] $ty, $start, $step);
         folds!(@numbers $name $method $ty ['a] &'a $ty, $start, $step);
 
+        folds!(@register $name $method: f16 bf16 f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+        #[standard]
+        impl<T: $name<A>, A, E> $name<Result<A, E>> for Result<T, E> {
+            fn $method<I: Iterator<Item = Result<A, E>>>(mut items: I) -> Self {
+                let mut error = Reflected::none(|| items.next()?.err());
+                let all = T::$method(items.map_while(|item| item.map_err(|it| error = Some(it)).ok()));
+                match error {
+                    Some(error) => Err(error),
+                    None => Ok(all),
+                }
+            }
+        }
+
         #[standard]
         impl<T: $name<A>, A> $name<Option<A>> for Option<T> {
             fn $method<I: Iterator<Item = Option<A>>>(items: I) -> Self {
@@ -40,6 +59,15 @@ macro_rules! folds {
                 is_whole.then_some(all)
             }
         }
+    )*};
+    (@register $name:ident $method:ident: $($ty:ty)*) => {$(
+        const _: () = {
+            const NAME: &str = stringify!($name).split_at("__".len()).1;
+            // It reads each item through any reference.
+            const CALLEE: Callee = Callee::called_by(|| trilby_macros::sibling!($name::$method)(std::iter::empty::<$ty>()) as Sibling<_, $ty>);
+            registry::submit!(Registered::new::<$ty, $ty>(NAME, CALLEE));
+            registry::submit!(Registered::new::<$ty, &$ty>(NAME, CALLEE));
+        };
     )*};
     (@numbers $name:ident $method:ident $ty:ident [$($lifetime:lifetime)?] $item:ty, $start:expr, $step:ident) => {
         #[standard]

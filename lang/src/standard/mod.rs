@@ -21,6 +21,7 @@ mod ordering;
 mod range;
 mod result;
 mod slice;
+mod text;
 mod try_convert;
 
 pub(crate) use float::remainder;
@@ -38,17 +39,22 @@ use crate::{
 /// user's.
 pub mod methods {
     pub use super::{
+        bounded::{__AnyInto, __AnyTryInto},
         compare::*,
-        convert::{__Clone, __Default, __Into},
+        convert::{__Clone, __Default},
         iterator::{__DoubleEndedIterator, __ExactSizeIterator, __IntoIterator, __Iterator},
         operators::__Scope,
-        try_convert::*,
+        try_convert::__TryFrom,
     };
 }
 
-/// The sibling of `from` for a named type. It is in no scope, since it would be a candidate on a type parameter too.
+/// The siblings of conversions between named types. They are in no scope, since they would be candidates on a type
+/// parameter too.
 pub mod conversions {
-    pub use super::{bounded::__IntoByBound, convert::__From};
+    pub use super::{
+        convert::{__From, __Into},
+        try_convert::__TryInto,
+    };
 }
 
 /// The siblings of the functions that a type parameter has from other crates' traits.
@@ -63,6 +69,7 @@ pub mod inherent {
     pub use super::{
         atomic::__Atomic, character::*, elementary::*, float::*, folds::__Accumulator, heap::*,
         integer::*, iterator::__Peekable, option::*, ordering::*, range::*, result::*, slice::*,
+        text::*,
     };
 }
 

@@ -5,6 +5,7 @@ use std::{
     option::{Iter, IterMut},
 };
 
+use trilby_ir::{Bounds, Scalar};
 use trilby_macros::standard;
 
 use super::{Reflected, emit, iterate, payload};
@@ -25,6 +26,14 @@ impl __Bool for bool {
 impl<T> __Option<T> for Option<T> {
     #[intrinsic(payload(1))]
     unsafe fn unwrap_unchecked(self) -> T;
+    #[intrinsic(emit(|e, arguments| {
+        let option = e.peel(arguments[0].clone())?;
+        let (is_some, payload) = (e.has_tag(&option, 1), e.field(&option, 1));
+        let (one, start, end) = (e.single(&payload), e.b.u64(0), e.b.cast(is_some, Scalar::U64));
+        e.subslice(&one, start, end, Bounds::Unchecked).map(|slice| e.borrow(&slice))
+    }))]
+    fn as_slice(&self) -> &[T];
+    fn as_mut_slice(&mut self) -> &mut [T] { Reflected::retyped(self.as_slice()) }
     #[intrinsic(iterate())]
     fn iter(&self) -> Iter<'_, T>;
     #[intrinsic(iterate())]

@@ -2,7 +2,7 @@
 
 use std::{
     any::type_name,
-    ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive},
+    ops::{Bound, Range, RangeBounds, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive},
 };
 
 use trilby_ir::Scalar;
@@ -10,6 +10,7 @@ use trilby_macros::standard;
 
 use super::{emit, parts};
 use crate::{
+    DeviceType,
     source::Intrinsic,
     types::ty::{Kind, Ty},
 };
@@ -89,6 +90,64 @@ impl<T> __RangeInclusive<T> for RangeInclusive<T> {
         let (start, end, &is_exhausted) = self.__parts();
         is_exhausted || !(*start <= *end)
     }
+}
+
+#[standard(bound)]
+pub trait __RangeBounds<T: DeviceType>: RangeBounds<T> + Sized {
+    #[intrinsic(limit("start", <Bound<&T>>::ty()))]
+    fn start_bound(&self) -> Bound<&T>;
+    #[intrinsic(limit("end", <Bound<&T>>::ty()))]
+    fn end_bound(&self) -> Bound<&T>;
+
+    fn contains(&self, item: &T) -> bool
+    where
+        T: PartialOrd,
+    {
+        let is_after = match Self::start_bound(self) {
+            Bound::Included(start) => start <= item,
+            _ => true,
+        };
+        is_after
+            && match Self::end_bound(self) {
+                Bound::Included(end) => item <= end,
+                Bound::Excluded(end) => item < end,
+                Bound::Unbounded => true,
+            }
+    }
+}
+
+impl<T: DeviceType, R: RangeBounds<T>> __RangeBounds<T> for R {}
+
+/// The range's field `name` as a `bound`.
+fn limit(name: &'static str, bound: Ty) -> Intrinsic {
+    emit(move |e, arguments| {
+        let range = e.peel(arguments[0].clone())?;
+        let Some(&Kind::Range { inclusive, .. }) = range.ty.kind() else {
+            return e.fail(format!(
+                "device code has `RangeBounds` only for ranges, not for `{}`",
+                range.ty
+            ));
+        };
+        let mut field = |name: &str| {
+            range
+                .ty
+                .fields()
+                .iter()
+                .position(|(field, _)| **field == *name)
+                .map(|position| e.field(&range, position))
+        };
+        let (limit, exhausted) = (field(name), field("exhausted"));
+        let Some(limit) = limit else {
+            let unbounded = e.number(Ty::TAG, 2);
+            return e.assemble(&bound, [(0, unbounded)]);
+        };
+        let is_excluded = match exhausted.filter(|_| name == "end") {
+            Some(exhausted) => e.load(&exhausted),
+            None => e.b.constant(Scalar::Bool, (name == "end" && !inclusive).into()),
+        };
+        let (tag, limit) = (e.b.cast(is_excluded, Ty::TAG), e.borrow(&limit));
+        e.assemble(&bound, [(0, e.scalar(tag)), (1, limit.clone()), (2, limit)])
+    })
 }
 
 fn inclusive(of_chars: bool) -> Intrinsic {

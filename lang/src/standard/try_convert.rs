@@ -16,7 +16,7 @@ use crate::{
 #[standard]
 #[diagnostic::on_unimplemented(
     message = "device code has no `TryFrom<{T}>` for `{Self}`",
-    note = "put `#[device]` on the `impl`; a slice converts to an array, and not to a reference to one"
+    note = "put `#[device]` on the `impl`"
 )]
 pub trait __TryFrom<T, Which = ()>: TryFrom<T> {
     fn try_from(value: T) -> Result<Self, <Self as TryFrom<T>>::Error>;
@@ -44,6 +44,21 @@ macro_rules! arrays {
     )*};
 }
 arrays!(&'a [T], &'a mut [T]);
+
+macro_rules! references {
+    ($($slice:ty => $array:ty, $method:ident;)*) => {$(
+        #[standard]
+        impl<'a, T, const N: usize> __TryFrom<$slice> for $array {
+            fn try_from(slice: $slice) -> Result<Self, TryFromSliceError> {
+                slice.$method().ok_or(Reflected::error())
+            }
+        }
+    )*};
+}
+references! {
+    &'a [T] => &'a [T; N], as_array;
+    &'a mut [T] => &'a mut [T; N], as_mut_array;
+}
 
 // No type meets these two, as for `From`.
 #[standard]
@@ -76,7 +91,7 @@ impl<T, U: __TryFrom<T, Which>, Which> __TryInto<U, Which> for T {
 }
 
 /// A conversion between primitives that gives a `result`.
-fn narrowing(result: Ty, is_to_char: bool) -> Intrinsic {
+pub(super) fn narrowing(result: Ty, is_to_char: bool) -> Intrinsic {
     emit(move |e, arguments| {
         let (given, [_, (_, to), (_, error)]) = (arguments[0].get(), result.fields()) else {
             unreachable!("a `Result` has a tag and two payloads")

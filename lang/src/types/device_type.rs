@@ -2,10 +2,13 @@
 
 #![allow(missing_docs)]
 
+use std::ops::Bound;
+
 use trilby_ir::{Bits, Scalar};
 
 pub use super::constant::Constant;
 use crate::types::{
+    discriminants::Discriminants,
     ty::{Kind, Ty},
     words::Words,
 };
@@ -28,26 +31,39 @@ pub trait DeviceType {
     fn restore(words: &mut Words<'_>) -> Box<Self>;
 }
 
-/// What a kernel can take by value.
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot take a `{Self}` by value",
-    note = "give a struct or enum of your own `#[derive(Clone, Copy, DeviceType)]`"
-)]
-pub trait Value: DeviceType + Copy {}
+macro_rules! requirements {
+    ($(#[doc = $doc:literal] #[$message:meta] $name:ident, $check:ident: $bound:path;)*) => {$(
+        #[doc = $doc]
+        #[$message]
+        pub trait $name: DeviceType + $bound {}
 
-#[diagnostic::do_not_recommend]
-impl<T: DeviceType + Copy> Value for T {}
+        #[diagnostic::do_not_recommend]
+        impl<T: DeviceType + $bound> $name for T {}
 
-/// What a kernel's buffer can hold.
-#[diagnostic::on_unimplemented(
-    message = "a buffer cannot hold `{Self}`",
-    note = "give a struct of your own `#[repr(C)]` and `#[derive(Clone, Copy, DeviceType, Pod, Zeroable)]`, with the last two from `bytemuck`",
-    note = "store a `bool`, a `char` or an enum as an integer, and a tuple as an array or a struct"
-)]
-pub trait Element: DeviceType + bytemuck::Pod {}
+        /// The same without supertraits, which rustc would report in its place in a `where`.
+        #[$message]
+        pub trait $check {}
 
-#[diagnostic::do_not_recommend]
-impl<T: DeviceType + bytemuck::Pod> Element for T {}
+        #[diagnostic::do_not_recommend]
+        impl<T: $name> $check for T {}
+    )*};
+}
+requirements! {
+    /// What a kernel can take by value.
+    #[diagnostic::on_unimplemented(
+        message = "a kernel cannot take a `{Self}` by value",
+        note = "give a struct or enum of your own `#[derive(Clone, Copy, DeviceType)]`"
+    )]
+    Value, PassedByValue: Copy;
+
+    /// What a kernel's buffer can hold.
+    #[diagnostic::on_unimplemented(
+        message = "a buffer cannot hold `{Self}`",
+        note = "give a struct of your own `#[repr(C)]` and `#[derive(Clone, Copy, DeviceType, Pod, Zeroable)]`, with the last two from `bytemuck`",
+        note = "store a `bool`, a `char` or an enum as an integer, and a tuple as an array or a struct"
+    )]
+    Element, PlainData: bytemuck::Pod;
+}
 
 /// An atomic that a buffer of plain numbers can be lent as.
 ///
@@ -194,6 +210,31 @@ impl<T: DeviceType> DeviceType for Option<T> {
 
     fn restore(words: &mut Words<'_>) -> Box<Self> {
         Box::new((words.word() != 0).then(|| *T::restore(words)))
+    }
+}
+
+impl<T: DeviceType> DeviceType for Bound<T> {
+    fn ty() -> Ty {
+        let limit = || vec![("0", T::ty())];
+        let variants =
+            vec![("Included", limit()), ("Excluded", limit()), ("Unbounded", Vec::new())];
+        Ty::of_enum::<Self>(variants, Discriminants::counting(3), true)
+    }
+
+    fn to_constant(&self) -> Constant {
+        match self {
+            Self::Included(limit) => Constant::Variant(0, vec![limit.to_constant()]),
+            Self::Excluded(limit) => Constant::Variant(1, vec![limit.to_constant()]),
+            Self::Unbounded => Constant::Variant(2, Vec::new()),
+        }
+    }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new(match words.word() {
+            0 => Self::Included(*T::restore(words)),
+            1 => Self::Excluded(*T::restore(words)),
+            _ => Self::Unbounded,
+        })
     }
 }
 

@@ -11,7 +11,12 @@ use super::{
 };
 use crate::{
     DeviceType,
-    source::{Callee, Source, hiding::{Hidden, Unmarked}, overload::Found, variant::sample_words},
+    source::{
+        Callee, Source,
+        hiding::{Hidden, Unmarked},
+        overload::Found,
+        variant::sample_words,
+    },
 };
 
 /// Takes the address of a value.
@@ -53,10 +58,7 @@ impl Ty {
 
     /// As `with_overloads`, for the user's type `T`.
     #[must_use]
-    pub fn of_user<T: DeviceType>(
-        self,
-        find: fn() -> Vec<Found>,
-    ) -> Self {
+    pub fn of_user<T: DeviceType>(self, find: fn() -> Vec<Found>) -> Self {
         let with_value = |words: &mut Words<'_>, describe: Describe| {
             describe(ptr::from_ref(&*T::restore(words)).cast())
         };

@@ -6,6 +6,7 @@ pub mod limits;
 pub mod liveness;
 pub mod loops;
 pub mod origins;
+pub mod post_dominance;
 pub mod ranges;
 pub mod rounds;
 pub mod steering;

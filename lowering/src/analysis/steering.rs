@@ -14,7 +14,16 @@ impl<'f> Derived<'f> {
     /// The values that depend on the ops that `is_source` accepts. Only the flow of data within `blocks` counts. Needs
     /// SSA.
     pub fn new(function: &'f Function, blocks: &[Block], is_source: impl Fn(Op) -> bool) -> Self {
-        let (mut values, mut grew) = (EntitySet::new(), true);
+        Self::spread(function, blocks, is_source, EntitySet::new())
+    }
+
+    fn spread(
+        function: &'f Function,
+        blocks: &[Block],
+        is_source: impl Fn(Op) -> bool,
+        mut values: EntitySet<Value>,
+    ) -> Self {
+        let mut grew = true;
         while std::mem::take(&mut grew) {
             for &op in blocks.iter().flat_map(|&block| &function[block].ops) {
                 let OpData { operands, results, targets, .. } = &function[op];
@@ -36,6 +45,12 @@ impl<'f> Derived<'f> {
     pub fn from_memory(function: &'f Function) -> Self {
         let is_source = |op| matches!(function.effect(op), Effect::Reads | Effect::Acts);
         Self::new(function, &function.layout, is_source)
+    }
+
+    /// These, and the values that depend on `more`.
+    pub fn and(mut self, more: impl IntoIterator<Item = Value>) -> Self {
+        self.values.extend(more);
+        Self::spread(self.function, &self.function.layout, |_| false, self.values)
     }
 
     pub fn contains(&self, value: Value) -> bool {

@@ -2,13 +2,14 @@
 //!
 //! A queue's fault records lie in a row, the earliest last, and after them comes an *alarm* that any fault
 //! sets. A GPU's entry is given its record as a slice that reaches to the alarm. A guarded entry also takes
-//! [`Upstream`]. If the alarm is set it looks at those records, and does nothing if one holds a fault.
+//! [`Upstream`]. If the alarm is set it looks at those records, and ends before its first loop if one holds a fault.
 
+use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
 use crate::{
     Param,
-    analysis::{loops, steering::Derived},
+    analysis::{loops, post_dominance::PostDominance, steering::Derived},
     entry::{
         Frame, RECORD_WORDS,
         faults::{cold_block, word},
@@ -68,23 +69,59 @@ impl Upstream {
 }
 
 impl Guard {
-    /// The guard that `function` needs, which must be in SSA. Unless memory steers some branch, each loop runs as it
-    /// would have without the fault.
+    /// The guard that `function` needs, which must be in SSA.
     pub(crate) fn of(function: &Function) -> Self {
-        let may_be_endless = !loops::find(function, &ControlFlow::new(function)).is_empty() && {
-            let garbage = Derived::from_memory(function);
-            function.layout.iter().any(|&block| garbage.steers(block))
-        };
         let size = |&param: &Value| match function.ty(param) {
             Type::Ref(data) => data.size() + data.align(),
             _ => 16,
         };
         match function.params().iter().map(size).sum() {
-            _ if !may_be_endless => Self::Needless,
+            _ if !memory_decides_a_loop(function) => Self::Needless,
             0..=MAX_ARGUMENT_BYTES => Self::OnEntry,
             _ => Self::OnHost,
         }
     }
+}
+
+/// Whether memory can change how long some loop runs, or whether it does. Otherwise each runs as it would have without
+/// the fault.
+fn memory_decides_a_loop(function: &Function) -> bool {
+    let (flow, garbage) = (ControlFlow::new(function), Derived::from_memory(function));
+    let all = loops::find(function, &flow);
+    if all.is_empty() || !function.layout.iter().any(|&block| garbage.steers(block)) {
+        return false;
+    }
+    let headers: FxHashMap<Block, usize> =
+        all.iter().map(|it| (it.header, it.latches.len())).collect();
+    // A branch on memory may choose what any join is given.
+    let is_join = |block: &&Block| match headers.get(*block) {
+        Some(&latches) => latches > 1 || flow.predecessors(**block).count() > 2,
+        None => flow.predecessors(**block).count() > 1,
+    };
+    let joins = function.layout.iter().filter(is_join);
+    let garbage = garbage.and(joins.flat_map(|&block| &function[block].params).copied());
+    let paths = PostDominance::new(function);
+    let mut steered = function.layout.iter().filter(|&&block| garbage.steers(block));
+    steered.any(|&block| {
+        let is_twice = matches!(function.targets(block), [a, b] if a.block == b.block);
+        is_twice || paths.controlled(block).iter().any(|it| headers.contains_key(it))
+    })
+}
+
+/// The last block that every work-item runs before any loop or tensor op, if there is one.
+fn last_before_loops(function: &Function, start: Block) -> Option<Block> {
+    let paths = PostDominance::new(function);
+    let is_plain = |block: Block| {
+        let mut kinds = function[block].ops.iter().map(|&op| &function[op].kind);
+        !paths.is_in_loop(block)
+            && !kinds.any(|kind| matches!(kind, OpKind::Tensor(_) | OpKind::Ptx(_)))
+    };
+    let next = |&block: &Block| {
+        paths
+            .join(block)
+            .filter(|&join| is_plain(join) && paths.controlled(block).into_iter().all(is_plain))
+    };
+    std::iter::successors(Some(start).filter(|&start| is_plain(start)), next).last()
 }
 
 /// The word that any fault of the queue sets.
@@ -94,24 +131,33 @@ pub(crate) fn alarm(b: &mut Builder<'_>, record: Value) -> Value {
     b.index(record, last, Bounds::Unchecked)
 }
 
-/// Puts the guard before the kernel's start. Its loads are plain ones, which a cache can serve: the records that count
-/// are of launches that have ended.
+/// Reads the alarm at the kernel's start, and acts on it as late as it can, so that other work hides the read. Its loads
+/// are plain ones, which a cache can serve: the records that count are of launches that have ended.
 pub(crate) fn run(function: &mut Function, frame: &mut Frame) {
     let count = frame.add_word(function, "upstream", Param::Upstream(0));
     let bits: [_; WORDS] =
         std::array::from_fn(|n| frame.add_word(function, "upstream_bits", Param::Upstream(n + 1)));
+    let late = last_before_loops(function, frame.start);
     let b = &mut Builder::new(function);
-    let [first, listen] = [(); 2].map(|()| b.function.add_block());
+    let [first, listen, heard, onward] = [(); 4].map(|()| b.function.add_block());
     let [search, look, next, leave] = [(); 4].map(|()| cold_block(b));
     let start = std::mem::replace(&mut frame.start, first);
-    let again = |number: Value| Edge { block: search, arguments: [number].into_iter().collect() };
+    let with = |block, value: Value| Edge { block, arguments: [value].into_iter().collect() };
+    let again = |number| with(search, number);
 
-    let has_upstream = b.switch_to(first).compare_with(CompareOp::Ne, count, 0);
-    b.branch(has_upstream, listen, start);
-
+    let (has_upstream, zero) = (b.switch_to(first).compare_with(CompareOp::Ne, count, 0), b.u64(0));
+    b.branch(has_upstream, listen, with(heard, zero));
     let place = alarm(b.switch_to(listen), frame.record);
-    let (rings, zero) = (is_set(b, place), b.u64(0));
-    b.branch(rings, again(zero), start);
+    let sound = b.load(place);
+    b.jump(heard, &[sound]);
+    let sound = b.function.add_param(heard, Type::INDEX);
+    b.switch_to(heard).jump(start, &[]);
+
+    let late = late.unwrap_or(heard);
+    let last = b.function[late].ops.pop().expect("a basic block has a terminator");
+    b.function[onward].ops.push(last);
+    let rings = b.switch_to(late).compare_with(CompareOp::Ne, sound, 0);
+    b.branch(rings, again(zero), onward);
 
     let number = b.function.add_param(search, Type::INDEX);
     let position = b.switch_to(search).binary_with(BinaryOp::Shr, number, 6);
@@ -135,7 +181,7 @@ pub(crate) fn run(function: &mut Function, frame: &mut Frame) {
 
     let following = b.switch_to(next).binary_with(BinaryOp::Add, number, 1);
     let has_more = b.compare(CompareOp::Lt, following, count);
-    b.branch(has_more, again(following), start);
+    b.branch(has_more, again(following), onward);
     b.switch_to(leave).ret(&[]);
 }
 

@@ -82,11 +82,11 @@ fn objection(function: &Function, op: Op, rest: &[Op]) -> Option<String> {
         // Each gives a value for any operands, or faults. Integers wrap, counts are masked and casts saturate.
         // `fast_math` changes roundings only, and an address cannot become a reference again.
         Const(_) | Unary(_) | Compare(_) | MulAdd | Cast | Bitcast | Select | Query(..) | Len
-        | Field(_) | AsSlice | Address | RunsOn(_) | Check(_) | Unroll(_) => return None,
+        | Field(_) | AsSlice | Regroup | Address | RunsOn(_) | Check(_) | Unroll(_) => return None,
         // `drop_precondition` and `unset` see to these.
         Binary(_) | Index(_) | Subslice(_) | Undefined | Variable(_) => return None,
-        // `places` sees to these. Unwritten group memory gives arbitrary numbers, for which every check holds. Two
-        // places of one type are the same or apart, as `copy` needs.
+        // `places` sees to these. Unwritten group memory gives arbitrary numbers, for which every check holds. A `copy`
+        // between arrays that `regroup` has made to overlap still moves whole elements.
         Shared(_) | Table(..) | SharedSlice | Load | Store | Copy | Atomic(..) => return None,
         // The log drops the words beyond a message's count, and those that have no message.
         Message(_) | Emit => return None,

@@ -55,6 +55,17 @@ fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
         (OpKind::Index(bounds), Some((OpKind::AsSlice, &[array]))) => {
             Some(b.index(array, rest[0], *bounds))
         }
+        (OpKind::Len, Some((OpKind::Regroup, &[memory]))) => {
+            let way = Regrouping::of(function.ty(memory), function.ty(first))?;
+            Some(b.regrouped_len(way, |b| b.len(memory)))
+        }
+        (OpKind::Index(Bounds::Unchecked), Some((OpKind::Regroup, &[memory]))) => {
+            regrouped_element(b, memory, first, rest[0])
+        }
+        (
+            OpKind::Index(Bounds::Unchecked),
+            Some((OpKind::Index(Bounds::Unchecked), &[chunks, chunk])),
+        ) => element_of_chunk(b, chunks, chunk, rest[0]),
         // With a constant start, so that an element of an array can become a value.
         (
             OpKind::Index(Bounds::Unchecked),
@@ -71,6 +82,45 @@ fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
         }
         _ => None,
     }
+}
+
+/// The element at `index` of `slice`, which regroups `memory`, as a part of that. A variable can then become values.
+fn regrouped_element(
+    b: &mut Builder<'_>,
+    memory: Value,
+    slice: Value,
+    index: Value,
+) -> Option<Value> {
+    let from = b.function.ty(memory);
+    match Regrouping::of(from, b.function.ty(slice))? {
+        Regrouping::Single => Some(memory),
+        Regrouping::Flattened(size @ 1..) if matches!(from.element(), Some(Type::Array(..))) => {
+            let index = b.function.constant(index)? as u64;
+            let path = [index / size, index % size].map(|step| b.u64(step));
+            Some(
+                path.into_iter()
+                    .fold(memory, |whole, step| b.index(whole, step, Bounds::Unchecked)),
+            )
+        }
+        _ => None,
+    }
+}
+
+/// `chunks[chunk][index]` as an element of the slice that was cut into them, which is what the analyses follow.
+fn element_of_chunk(
+    b: &mut Builder<'_>,
+    chunks: Value,
+    chunk: Value,
+    index: Value,
+) -> Option<Value> {
+    let function = &*b.function;
+    let slice = function.definition(chunks).filter(|op| op.kind == OpKind::Regroup)?.operands[0];
+    let Regrouping::Chunked(size) = Regrouping::of(function.ty(slice), function.ty(chunks))? else {
+        return None;
+    };
+    let start = b.binary_with(BinaryOp::Mul, chunk, size.into());
+    let index = b.binary(BinaryOp::Add, start, index);
+    Some(b.index(slice, index, Bounds::Unchecked))
 }
 
 /// The operand that `a op b` equals, whatever the other one is.

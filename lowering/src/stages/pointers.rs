@@ -86,6 +86,11 @@ impl Mapper<'_> {
                 let (_, len) = base().referenced_array().expect("the verifier asks for an array");
                 vec![operands[0], self.b.u64(len)]
             }
+            OpKind::Regroup => {
+                let way = Regrouping::of(base(), source.ty(op.results[0]))
+                    .expect("the verifier checks the way");
+                vec![operands[0], self.b.regrouped_len(way, |_| operands[1])]
+            }
             OpKind::Len => vec![operands[1]],
             OpKind::Address => vec![self.b.value(OpKind::Address, &operands[..1], Type::INDEX)],
             OpKind::SharedSlice if !operands.is_empty() => {

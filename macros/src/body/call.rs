@@ -56,6 +56,16 @@ impl Translator {
         let segments = &path.path.segments;
         let (last, owner) = (&segments[segments.len() - 1], segments.iter().nth_back(1));
         let is_with = self.is_compute && owner.is_some() && last.ident == "with";
+        let is_of_mem = || {
+            owner.map_or_else(
+                || imports::standard_function(&last.ident).is_some(),
+                |it| it.ident == "mem",
+            )
+        };
+        if last.ident == "transmute" && is_of_mem() {
+            let (name, generics) = (names::sibling(&last.ident), &last.arguments);
+            return Sibling::Associated(quote!(__t::functions::Transmute::#name #generics));
+        }
         if path.qself.is_none()
             && !is_with
             && !owner.is_some_and(|it| is_capitalised(&it.ident) || is_primitive(&it.ident))
@@ -303,7 +313,8 @@ impl Translator {
             }
         };
         let slot = self.record(quote!(#witness.function(#original)));
-        self.node(span, copy, quote!(Function(#slot)))
+        // The tuple keeps rustc from coercing it to an expected `fn` before it is witnessed.
+        self.node(span, quote!(((#copy,).0)), quote!(Function(#slot)))
     }
 }
 

@@ -31,7 +31,8 @@ impl Translator {
                         continue;
                     }
                     Stmt::Local(local) => {
-                        let Both { copy, data } = this.declaration(local)?;
+                        let Both { copy, data } =
+                            this.declaration(local, &block.stmts[position + 1..])?;
                         copies.push(copy);
                         statements.push(data);
                         continue;
@@ -84,7 +85,8 @@ impl Translator {
             .map_or(Ok(()), |_| unsupported(name, "an item that hides a variable; rename it"))
     }
 
-    fn declaration(&mut self, local: &Local) -> Result<Both> {
+    /// `later` are the statements after it.
+    fn declaration(&mut self, local: &Local, later: &[Stmt]) -> Result<Both> {
         check_attributes(&local.attrs)?;
         let (pattern, ty) = match &local.pat {
             Pat::Type(PatType { pat, ty, .. }) => (&**pat, Some(&**ty)),
@@ -102,7 +104,12 @@ impl Translator {
                 data: quote!(__s::Statement::Declare(#data, #slot)),
             });
         };
-        let Both { copy: mut value, data: init_data } = self.expr(&init.expr)?;
+        let Both { copy: mut value, data: init_data } = match (pattern, sugar::bare(&init.expr)) {
+            (Pat::Ident(name), Expr::Path(_)) if nested::is_called(&name.ident, later) => {
+                self.arguments([&*init.expr])?.remove(0)
+            }
+            _ => self.expr(&init.expr)?,
+        };
         let (fallback, otherwise) =
             optional(init.diverge.as_ref().map(|(_, expr)| self.expr(expr)).transpose()?);
         let mut shape = quote!(__s::None);
@@ -116,6 +123,7 @@ impl Translator {
         let context = if fallback.is_some() { Context::Refutable } else { Context::Irrefutable };
         let (Both { copy, data }, checks) = self.pattern(pattern, context, Some(&init.expr))?;
         let value = checks.on(&value);
+        let fallback = fallback.or_else(|| (!checks.0.is_empty()).then(|| quote!(__t::diverge())));
         let fallback = fallback.map(|fallback| quote!(else { #fallback }));
         Ok(Both {
             copy: quote!(let #copy #annotation = #value #fallback;),
@@ -139,8 +147,10 @@ impl Translator {
                 let arms =
                     arms.iter().map(|arm| self.scoped(|this| this.arm(arm, expr, &mut checks)));
                 let (copies, arms) = unzip(arms.collect::<Result<_>>()?);
+                // Behind the checks' reference, rustc would ask for the variants that cannot exist.
+                let rest = (!checks.0.is_empty()).then(|| quote!(_ => __t::diverge()));
                 let copy = checks.on(&copy);
-                (quote!((match #copy { #(#copies)* })), quote!(Match(&#data, &[#(#arms),*])))
+                (quote!((match #copy { #(#copies)* #rest })), quote!(Match(&#data, &[#(#arms),*])))
             }
             Expr::Block(ExprBlock { label, block, .. }) => {
                 let (number, Both { copy, data }) =
@@ -161,7 +171,12 @@ impl Translator {
                 )
             }
             Expr::ForLoop(ExprForLoop { label, pat, expr, body, .. }) => {
-                let Both { copy: i, data: items } = self.expr(expr)?;
+                let Both { copy: mut i, data: items } = self.expr(expr)?;
+                let mut shape = quote!(__s::None);
+                if !matches!(sugar::bare(expr), Expr::Range(_)) {
+                    let (witness, slot) = self.ask(expr.span(), "shape");
+                    (i, shape) = (quote!(#witness.see(#i)), quote!(__s::Some(#slot)));
+                }
                 let item = Ident::new("__item", Span::mixed_site());
                 let (number, (mut patterns, Both { copy, data })) =
                     self.labelled(label, true, |this| {
@@ -170,7 +185,7 @@ impl Translator {
                 let Both { copy: binding, data: pattern } = patterns.remove(0);
                 (
                     quote!((#label for #item in (#i) { #binding #copy })),
-                    quote!(For(#number, &#pattern, &#items, &#data)),
+                    quote!(For(#number, &#pattern, &#items, &#data, #shape)),
                 )
             }
             Expr::Break(ExprBreak { label, expr: value, .. }) => {

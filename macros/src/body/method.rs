@@ -7,10 +7,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, *};
 
-use super::{
-    Both, Translator, are_from_one_macro, bare, call::last_name, closure::variable, unzip,
-};
-use crate::{describe::bare_type, imports, names, overload};
+use super::{Both, Translator, unzip};
+use crate::{imports, names, overload};
 
 impl Translator {
     pub(super) fn method_call(
@@ -26,15 +24,6 @@ impl Translator {
             let (witness, slot) = self.ask(span, "callee");
             let copy = quote!(#witness.call((#copy).#sibling #generics(#(#copies),*)).result);
             return Ok((copy, kind(slot)));
-        }
-        if let Some((ty, bound)) = self.bound_of_into(call) {
-            let ((witness, slot), target) =
-                (self.ask(span, "callee"), &bound.segments[bound.segments.len() - 1].arguments);
-            let copy = quote!(({
-                __t::standard_trait_or_path_from_crate(<#ty as ::core::convert::Into #target>::into, <#ty as #bound>::into);
-                #witness.call(<#ty as __t::conversions::__IntoByBound<_>>::#sibling(#copy)).result
-            }));
-            return Ok((copy, quote!(Call(#slot, &[#receiver]))));
         }
         if !self.methods.contains(name) {
             self.methods.push(name.clone());
@@ -59,61 +48,6 @@ impl Translator {
         Ok((copy, kind(slot)))
     }
 
-    /// If `call` is `into` on a parameter whose type has a bound that is spelled `Into`, that type and bound.
-    fn bound_of_into(&self, call: &ExprMethodCall) -> Option<(Ident, Path)> {
-        let name = variable(bare(&call.receiver))
-            .filter(|_| call.method == "into" && call.args.is_empty())?;
-        let binding = self
-            .scope
-            .iter()
-            .rev()
-            .find(|it| it.name == name)
-            .filter(|it| are_from_one_macro(&it.name, &name))?;
-        self.convertible
-            .iter()
-            .find(|it| it.0 == binding.number)
-            .map(|(_, ty, bound)| (ty.clone(), bound.clone()))
-    }
-
-    /// Notes which of the function's parameters, which are in scope, have a bound that is spelled `Into`.
-    pub fn find_convertible<'p>(
-        &mut self,
-        generics: &Generics,
-        params: impl Iterator<Item = (&'p Pat, &'p Type)>,
-    ) {
-        for (pattern, ty) in params {
-            let (Pat::Ident(PatIdent { ident, by_ref: None, .. }), Type::Path(path)) =
-                (pattern, bare_type(ty))
-            else {
-                continue;
-            };
-            let Some(param) = generics.type_params().find(|it| path.path.is_ident(&it.ident))
-            else {
-                continue;
-            };
-            let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-            let more = predicates.filter_map(|predicate| match predicate {
-                WherePredicate::Type(it) if matches!(&it.bounded_ty, Type::Path(it) if it.path.is_ident(&param.ident)) => Some(&it.bounds),
-                _ => None,
-            });
-            let bound = param.bounds.iter().chain(more.flatten()).find_map(|bound| match bound {
-                TypeParamBound::Trait(it)
-                    if it.lifetimes.is_none() && last_name(&it.path) == "Into" =>
-                {
-                    Some(it.path.clone())
-                }
-                _ => None,
-            });
-            let binding = self
-                .scope
-                .iter()
-                .find(|it| it.name == *ident && are_from_one_macro(&it.name, ident));
-            self.convertible.extend(
-                binding.zip(bound).map(|(it, bound)| (it.number, param.ident.clone(), bound)),
-            );
-        }
-    }
-
     /// If `name` is the required method of a standard trait, a call that witnesses the sibling's types, and
     /// `seen` with the marked `impl` for them.
     pub(super) fn or_overload(
@@ -126,11 +60,19 @@ impl Translator {
             "default" => quote!(Default),
             "cmp" => quote!(Ord),
             "partial_cmp" => quote!(PartialOrd),
+            "into" => quote!(Into),
+            "try_into" => quote!(TryInto),
+            "sum" => quote!(Sum),
+            "product" => quote!(Product),
             _ => return (TokenStream::new(), seen),
         };
         let [receiver, result] = [(); 2].map(|()| self.witness(name.span()));
         let probe = quote!(#receiver.operands::<__t::operators::#operator, _>(#result));
-        (quote!(.with_types(#receiver, #result)), quote!((&&#probe).__or_overload(#seen, 0)))
+        let seen = match names::is_one_of(name, &["into", "try_into"]) {
+            true => quote!((&&#probe).__or_conversion(#seen)),
+            false => quote!((&&#probe).__or_overload(#seen, 0)),
+        };
+        (quote!(.with_types(#receiver, #result)), seen)
     }
 
     /// The sibling trait of the operator's that has the method `name`, if that seems to be in scope.

@@ -64,8 +64,6 @@ pub struct Translator {
     bounds: Option<Bounds>,
     /// The type parameters in scope, with `Self` in a trait.
     type_params: Vec<Ident>,
-    /// The numbers of the parameters that have `Into` as a bound, each with its type and that bound.
-    convertible: Vec<(usize, Ident, Path)>,
     /// The functions that are called by the path of a type.
     functions: Vec<Ident>,
     in_unsafe: bool,
@@ -178,7 +176,6 @@ impl Translator {
             self_class,
             bounds: Bounds::new(&signature.generics, origin.parent),
             type_params: type_params(signature, origin.parent),
-            convertible: Vec::new(),
             functions: Vec::new(),
             in_closure: false,
             in_unsafe: signature.unsafety.is_some(),

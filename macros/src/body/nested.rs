@@ -1,9 +1,10 @@
-//! Marks the functions that a block declares and calls. One that only constants call may be any host code.
+//! Finds what a block calls: the functions that it declares, which get a mark, and the variables that hold one.
+//! A function that only constants call may be any host code.
 
 use proc_macro2::{TokenStream, TokenTree};
 use syn::{visit::Visit, *};
 
-use crate::names::has_mark;
+use crate::names::{has_mark, is_one_of};
 
 /// The names of those in `block` that need a mark.
 pub(super) fn unmarked_callees(block: &Block) -> Vec<&Ident> {
@@ -63,5 +64,34 @@ impl Visit<'_> for Mentions {
 
     fn visit_macro(&mut self, call: &Macro) {
         self.add_all(call.tokens.clone());
+    }
+}
+
+/// Whether `statements` call the variable `name`, or give it to a standard method that calls its last argument.
+pub(super) fn is_called(name: &Ident, statements: &[Stmt]) -> bool {
+    let mut search = Calls { name, is_found: false };
+    statements.iter().for_each(|statement| search.visit_stmt(statement));
+    search.is_found
+}
+
+struct Calls<'n> {
+    name: &'n Ident,
+    is_found: bool,
+}
+
+impl Visit<'_> for Calls<'_> {
+    fn visit_expr(&mut self, expr: &Expr) {
+        #[rustfmt::skip]
+        const CALLING: &[&str] = &[
+            "map", "map_or", "and_then", "filter", "filter_map", "flat_map", "fold", "reduce", "for_each", "any", "all",
+            "find", "position", "max_by", "min_by", "max_by_key", "min_by_key", "sort_by", "sort_by_key",
+        ];
+        let callee = match expr {
+            Expr::Call(call) => Some(&*call.func),
+            Expr::MethodCall(call) if is_one_of(&call.method, CALLING) => call.args.last(),
+            _ => None,
+        };
+        self.is_found |= matches!(callee, Some(Expr::Path(it)) if it.path.is_ident(self.name));
+        visit::visit_expr(self, expr);
     }
 }

@@ -155,12 +155,13 @@ impl Sources {
         let plain = plain.filter(|it| it.owner.is_none_or(|owner| names.contains(owner)));
         let mut found = Vec::from_iter(plain.filter_map(|it| Some((it.name?, it.ways))));
         found.extend(expansions.iter().flat_map(|it| it.methods(&names)));
-        let each = |(name, ways): (_, &'static [Takes])| ways.iter().map(move |&takes| (name, takes));
+        let each =
+            |(name, ways): (_, &'static [Takes])| ways.iter().map(move |&takes| (name, takes));
 
         let about = Vec::from_iter(expansions.iter().filter(|it| !it.about(&names).is_empty()));
         let is_shown = files.iter().any(|file| file.declared.contains(ty)) || !about.is_empty();
         let is_exposed = files.iter().any(|file| !file.plain.exposed.is_disjoint(&names))
-            || about.iter().any(|it| it.is_foreign);
+            || about.iter().any(|it| it.exposes(&names));
         Findings {
             methods: found.into_iter().flat_map(each).collect(),
             is_open: is_exposed || !is_shown,
@@ -170,9 +171,17 @@ impl Sources {
 
     fn blanket_methods(&self) -> BTreeSet<&'static str> {
         let traits = self.0.values().flat_map(|file| &file.traits);
-        let blankets = traits.filter(|(name, _)| self.0.values().any(|it| it.blankets.contains(name)));
+        let blankets =
+            traits.filter(|(name, _)| self.0.values().any(|it| it.blankets.contains(name)));
         blankets.flat_map(|(_, methods)| methods).copied().collect()
     }
+}
+
+/// Whether the macro `name` is one of the crate's own, under that name or through one `use`.
+fn is_defined(name: &str, macros: &HashMap<&str, Vec<&Code<'_>>>) -> bool {
+    let has_rules =
+        |name| macros.get(name).is_some_and(|all| all.iter().any(|it| it.renames.is_none()));
+    macros.get(name).is_some_and(|all| all.iter().all(|it| it.renames.is_none_or(has_rules)))
 }
 
 impl<'s> Expansion<'s> {
@@ -188,7 +197,7 @@ impl<'s> Expansion<'s> {
         }
         let all = || rules.iter().copied().chain([&call.arguments]);
         let mut called = all().flat_map(|code| &code.called).chain([&call.name]);
-        let is_foreign = call.is_item && called.any(|name| !macros.contains_key(name))
+        let is_foreign = call.is_item && called.any(|name| !is_defined(name, macros))
             || all().any(|code| !code.exposed.is_empty());
         Self { call, rules, is_foreign }
     }
@@ -198,6 +207,11 @@ impl<'s> Expansion<'s> {
         let all = || self.rules.iter().copied().chain([&self.call.arguments]);
         let has_name = all().any(|code| names.iter().any(|name| code.words.contains(name)));
         all().filter(|_| has_name).collect()
+    }
+
+    /// Whether it may give one of the `names` to another crate's macro.
+    fn exposes(&self, names: &HashSet<&str>) -> bool {
+        self.is_foreign && self.about(names).iter().any(|code| !code.item_words.is_disjoint(names))
     }
 
     /// The words that may become names.
@@ -258,6 +272,7 @@ mod tests {
             "struct S; #[delegate] impl S {}",
             "struct S; #[extend(S)] fn f() {}",
             "struct S; type T = S; other::getters!(T);",
+            "struct S; use other::getters as m; m!(S);",
             "struct S; impl S { other::getters!(); }",
             "macro_rules! m { ($t:ident) => { #[derive(Getters)] struct $t; } } m!(S);",
             "macro_rules! m { ($t:ident $d:path) => { #[derive($d)] struct $t; } } m!(S Getters);",
@@ -272,6 +287,7 @@ mod tests {
             "#[cfg_attr(feature = \"serde\", derive(serde::Serialize))] struct S;",
             "struct S; #[derive(Getters)] struct T(S); other::getters!(T);",
             "struct S; const _: () = assert!(size_of::<S>() == 0);",
+            "struct S; other::tests! { fn f(s: S) { S; } }",
             "struct S; #[tokio::main] fn main() { other::check!(S); }",
             "macro_rules! m { ($t:ident) => { #[derive(Clone)] struct $t; fn f() { g!(); } } } m!(S);",
         ] {

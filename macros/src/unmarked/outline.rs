@@ -35,6 +35,8 @@ pub struct Outline<'t> {
 pub struct Code<'t> {
     /// All its words, if it is a macro's rules or arguments.
     pub words: HashSet<&'t str>,
+    /// Those outside its functions.
+    pub item_words: HashSet<&'t str>,
     /// Those among its items that could become a method's name.
     pub loose_words: HashSet<&'t str>,
     pub methods: Vec<Definition<'t>>,
@@ -44,6 +46,8 @@ pub struct Code<'t> {
     pub exposed: HashSet<&'t str>,
     /// The macros that it calls among items, if it is a macro's rules or arguments.
     pub called: HashSet<&'t str>,
+    /// The old name, if it only stands for a `use` that renames.
+    pub renames: Option<&'t str>,
 }
 
 /// `None` if a macro supplies it.
@@ -138,7 +142,9 @@ impl<'t> Outline<'t> {
                     rest
                 }
                 // A value, as that of a constant, and not a block that may hold items.
-                (Mark('='), [Word(_), ..]) if code.words.is_empty() && !matches!(place, Place::Body) => {
+                (Mark('='), [Word(_), ..])
+                    if code.words.is_empty() && !matches!(place, Place::Body) =>
+                {
                     let (value, rest) = rest.split_at(end_of_statement(rest));
                     self.walk(value, Place::Body, code);
                     rest
@@ -182,7 +188,8 @@ impl<'t> Outline<'t> {
     }
 
     fn of_macro(&mut self, tokens: &[Token<'t>], place: Place<'t>) -> Code<'t> {
-        let mut code = Code { words: words(tokens).into_iter().collect(), ..Code::default() };
+        let (words, item_words) = (words(tokens).into_iter().collect(), outside_functions(tokens));
+        let mut code = Code { words, item_words, ..Code::default() };
         self.walk(tokens, place, &mut code);
         code
     }
@@ -200,6 +207,7 @@ impl<'t> Outline<'t> {
         arguments.words.insert(name);
         if let Place::Inherent(Some(owner)) = place {
             arguments.words.insert(owner);
+            arguments.item_words.insert(owner);
         }
         self.calls.push(Call { name, arguments, is_item: !matches!(place, Place::Body) });
     }
@@ -214,7 +222,9 @@ impl<'t> Outline<'t> {
                     let old = head(&tree[position.saturating_sub(2)..position]);
                     code.aliases.push((new, old));
                     let words = old.into_iter().collect();
-                    self.macros.extend(new.map(|new| (new, Code { words, ..Code::default() })));
+                    self.macros.extend(
+                        new.map(|new| (new, Code { words, renames: old, ..Code::default() })),
+                    );
                 }
                 _ => {}
             }
@@ -225,10 +235,10 @@ impl<'t> Outline<'t> {
 /// The types to which an attribute before `tokens` could give methods: its item, or those in its module.
 fn subjects<'t>(tokens: &[Token<'t>]) -> Vec<&'t str> {
     match tokens {
-        [Mark('#'), Group('[', _), rest @ ..] | [Word("pub" | "unsafe") | Group('(', _), rest @ ..] => {
-            subjects(rest)
-        }
-        [Word("struct" | "enum"), Word(name), ..] | [Word("struct" | "enum"), Mark('$'), Word(name), ..] => {
+        [Mark('#'), Group('[', _), rest @ ..]
+        | [Word("pub" | "unsafe") | Group('(', _), rest @ ..] => subjects(rest),
+        [Word("struct" | "enum"), Word(name), ..]
+        | [Word("struct" | "enum"), Mark('$'), Word(name), ..] => {
             vec![name]
         }
         [Word("impl"), rest @ ..] => words(split_at_braces(rest).0),
@@ -237,8 +247,23 @@ fn subjects<'t>(tokens: &[Token<'t>]) -> Vec<&'t str> {
     }
 }
 
+fn outside_functions<'t>(mut tokens: &[Token<'t>]) -> HashSet<&'t str> {
+    let mut found = HashSet::new();
+    while let [first, rest @ ..] = tokens {
+        tokens = rest;
+        match (first, rest) {
+            (Word("fn"), [Word(_) | Mark('$'), ..]) => tokens = split_at_braces(rest).2,
+            (Word(word), _) => _ = found.insert(*word),
+            (Group(_, inside), _) => found.extend(outside_functions(inside)),
+            _ => {}
+        }
+    }
+    found
+}
+
 fn functions<'t>(items: &[Token<'t>]) -> Vec<&'t str> {
-    let name = |pair: &[Token<'t>]| if let [Word("fn"), Word(name)] = *pair { Some(name) } else { None };
+    let name =
+        |pair: &[Token<'t>]| if let [Word("fn"), Word(name)] = *pair { Some(name) } else { None };
     items.windows(2).filter_map(name).collect()
 }
 

@@ -5,6 +5,8 @@
 #[allow(dead_code)]
 mod library;
 #[allow(dead_code)]
+mod print;
+#[allow(dead_code)]
 mod value;
 
 use std::{array, panic};
@@ -42,11 +44,11 @@ macro_rules! cases {
         $(
             #[allow(warnings, clippy::all, arithmetic_overflow, overflowing_literals, unconditional_panic)]
             mod $module {
-                use std::{array, cmp, mem};
+                use std::{array, cmp, hint, iter, mem, num};
 
                 use trilby::{bf16, f16, prelude::*};
 
-                use crate::{Item, library::*, value::*};
+                use crate::{Item, library::*, print::*, value::*};
 
                 include!(concat!(env!("OUT_DIR"), "/seeds/", $file));
             }

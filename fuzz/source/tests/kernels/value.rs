@@ -46,7 +46,7 @@ pub trait Value: Copy + PartialOrd + DeviceType {
 }
 
 #[device]
-fn mix(state: u64, digest: u64) -> u64 {
+pub fn mix(state: u64, digest: u64) -> u64 {
     (state * 0x9e37_79b9_7f4a_7c15).rotate_left(29) + digest
 }
 

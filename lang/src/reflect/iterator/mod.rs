@@ -14,7 +14,10 @@ mod trust;
 use trilby_ir::{BinaryOp, Block, Check, CompareOp, OpKind, Scalar, Value};
 
 use super::{Emitter, Flow, Operand, Place};
-use crate::types::ty::{Kind, Ty};
+use crate::{
+    source::Shape,
+    types::ty::{Kind, Ty},
+};
 
 /// A kind of iterator, with the fields of its record.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -170,7 +173,16 @@ fn is_counted(ty: &Ty) -> bool {
 }
 
 impl Emitter<'_> {
-    /// `IntoIterator::into_iter`.
+    /// `IntoIterator::into_iter`, on a value whose type has this `shape`.
+    pub fn iterator_of(&mut self, items: Operand, shape: Shape) -> Flow<Operand> {
+        let way = Ty::Array(Ty::unit().into(), shape.depth as u64 + u64::from(shape.unique));
+        match items.ty.peeled().0.overload("IntoIterator", &way).filter(|_| shape.depth <= 1) {
+            Some(own) => self.call(own, vec![items]),
+            None => self.iterator(items),
+        }
+    }
+
+    /// The same, for what has no `IntoIterator` of the user's.
     pub fn iterator(&mut self, items: Operand) -> Flow<Operand> {
         match items.ty.peeled() {
             (Ty::Array(_, len), 0) => {
@@ -194,14 +206,14 @@ impl Emitter<'_> {
             {
                 Ok(items)
             }
-            (core, _) => self.no_iterator(core, "Iterator"),
+            (core, _) => self.no_iterator(core, "Iterator` or `IntoIterator"),
         }
     }
 
     fn no_iterator<T>(&self, ty: &Ty, name: &str) -> Flow<T> {
         self.fail(format!(
             "device code has no `{name}` for `{ty}`: it needs a `#[device] impl` that asks no more than the type \
-             does, and cannot use an `IntoIterator` of your own"
+             does"
         ))
     }
 

@@ -77,8 +77,13 @@ impl<T> Named for [T] {}
 impl<T, const N: usize> Named for [T; N] {}
 impl<T> Named for Option<T> {}
 impl<T, E> Named for Result<T, E> {}
+impl<T> Named for std::ops::Bound<T> {}
 impl<T> Named for std::ops::Range<T> {}
+impl<T> Named for std::ops::RangeFrom<T> {}
+impl Named for std::ops::RangeFull {}
 impl<T> Named for std::ops::RangeInclusive<T> {}
+impl<T> Named for std::ops::RangeTo<T> {}
+impl<T> Named for std::ops::RangeToInclusive<T> {}
 impl<T> Named for std::slice::Iter<'_, T> {}
 impl<T> Named for std::slice::IterMut<'_, T> {}
 impl<T> Named for std::slice::ChunksExact<'_, T> {}

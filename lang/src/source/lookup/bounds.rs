@@ -7,14 +7,14 @@
 use super::{Marked, Owned, Shared, Unique, Unmarked};
 
 /// Compiles only if no unmarked bound of `$ty` has a method `$name` that hides a marked trait's.
-/// `$is_standard` is [`Yes`] if a standard trait may give that method to a reference.
+/// `$shared` and `$unique` are [`Yes`] if a standard trait may give that method to such a reference.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __confirm_bounds {
-    ($ty:ty, $name:ident, $mark:ident, $bound:ident, $is_standard:ident, $probes:ident) => {
+    ($ty:ty, $name:ident, $mark:ident, $bound:ident, $shared:ident, $unique:ident, $probes:ident) => {
         let __own = $crate::__private::never::<::std::rc::Rc<$ty>>().$mark().levels();
-        let __shared = __own.1.either($crate::__private::lookup::Yes, $crate::__private::lookup::$is_standard);
-        let __unique = __own.2.either($crate::__private::lookup::Yes, $crate::__private::lookup::$is_standard);
+        let __shared = __own.1.either($crate::__private::lookup::Yes, $crate::__private::lookup::$shared);
+        let __unique = __own.2.either($crate::__private::lookup::Yes, $crate::__private::lookup::$unique);
         $crate::__confirm_bounds!(@level $ty, __own.0, $name, $mark, $bound, $probes);
         $crate::__confirm_bounds!(@level &$ty, __shared, $name, $mark, $bound, $probes);
         $crate::__confirm_bounds!(@level &mut $ty, __unique, $name, $mark, $bound, $probes);

@@ -39,7 +39,10 @@ pub struct MethodWithDeviceAttribute;
 pub struct Way<R: ?Sized, S, Nothing>(PhantomData<(*const R, S, Nothing)>);
 
 impl<R: ?Sized, S, Nothing> Way<R, S, Nothing> {
-    pub fn new<D, T>(_: Witness<R>, _: &Sibling<D, T, S>) -> Self {
+    pub fn new<D, T, const IS_OPAQUE: bool>(
+        _: Witness<R>,
+        _: &Sibling<D, T, S, IS_OPAQUE>,
+    ) -> Self {
         never()
     }
 }

@@ -9,7 +9,12 @@ use trilby_ir::{BinaryOp, Scalar};
 use trilby_macros::standard;
 
 use super::emit;
-use crate::{reflect::Place, source::Intrinsic, types::ty::Ty};
+use crate::{
+    reflect::Place,
+    reinterpret,
+    source::Intrinsic,
+    types::{device_type::Element, ty::Ty},
+};
 
 /// Those that Trilby's prelude exports, so that they are found where a glob has brought the function.
 pub mod prelude {
@@ -72,14 +77,47 @@ pub mod mem {
     pub unsafe fn transmute_copy<T: Element, U: Element>(value: &T) -> U { reinterpret(*value) }
 }
 
+/// Has the sibling of `mem::transmute`, which generic code cannot name and no pointer can hold.
+pub enum Transmute {}
+
+#[standard]
+impl Transmute {
+    pub unsafe fn transmute<T: Element, U: Element>(value: T) -> U {
+        reinterpret(value)
+    }
+}
+
 #[standard(std::array)]
 pub mod array {
+    #[intrinsic(super::single(true))]
+    pub fn from_ref<T>(value: &T) -> &[T; 1];
+    #[intrinsic(super::single(true))]
+    pub fn from_mut<T>(value: &mut T) -> &mut [T; 1];
     #[intrinsic(super::array_from_fn(N))]
     pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(element: F) -> [T; N];
 
     pub fn repeat<T: Clone, const N: usize>(value: T) -> [T; N] {
         std::array::from_fn(|index| if index + 1 < N { T::clone(&value) } else { value })
     }
+}
+
+/// Each works only on a reference, which the call coerces.
+#[standard(std::ptr)]
+pub mod ptr {
+    #[intrinsic(super::read())]
+    #[by_reference]
+    pub unsafe fn read<T>(from: *const T) -> T;
+    #[intrinsic(super::read())]
+    #[by_reference]
+    pub unsafe fn read_volatile<T>(from: *const T) -> T;
+}
+
+#[standard(std::slice)]
+pub mod slice {
+    #[intrinsic(super::single(false))]
+    pub fn from_ref<T>(value: &T) -> &[T];
+    #[intrinsic(super::single(false))]
+    pub fn from_mut<T>(value: &mut T) -> &mut [T];
 }
 
 #[standard(std::convert)]
@@ -164,6 +202,19 @@ fn layout_of_referent(is_alignment: bool) -> Intrinsic {
         };
         Ok(e.scalar(answer))
     })
+}
+
+/// What the argument refers to, as a slice or an array of one element.
+fn single(is_array: bool) -> Intrinsic {
+    emit(move |e, arguments| {
+        let slice = e.deref(&arguments[0].clone().into()).map(|value| e.single(&value))?;
+        let whole = if is_array { e.first_array(&slice, 1)? } else { slice };
+        Ok(e.borrow(&whole))
+    })
+}
+
+fn read() -> Intrinsic {
+    emit(|e, arguments| e.deref(&arguments[0].clone().into()).map(|place| e.read(&place)))
 }
 
 fn array_from_fn(len: usize) -> Intrinsic {

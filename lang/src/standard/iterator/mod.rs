@@ -10,13 +10,14 @@ use trilby_ir::{BinaryOp, Check, CompareOp, Scalar};
 use trilby_macros::standard;
 
 use super::{
-    Reflected, emit,
-    folds::{__Product, __Sum, __Try},
-    iterate,
+    Reflected,
+    bounded::{Named, registered},
+    emit,
+    folds::__Try,
 };
 use crate::{
     reflect::{Adaptor, End, Operand, Question},
-    source::{Intrinsic, missing::OnDevice},
+    source::{Intrinsic, Shape, missing::OnDevice},
 };
 
 #[rustfmt::skip]
@@ -38,7 +39,7 @@ pub trait __Iterator: Iterator + Sized {
     fn take(self, count: usize) -> Take<Self>;
     #[intrinsic(enumerate())]
     fn enumerate(self) -> Enumerate<Self>;
-    #[intrinsic(zip())]
+    #[intrinsic(zip(Shape::of::<U>()))]
     fn zip<U: IntoIterator>(self, other: U) -> Zip<Self, U::IntoIter>;
     #[intrinsic(emit(|e, arguments| e.stride(arguments[0].clone(), arguments[1].get(), None)))]
     fn skip(self, count: usize) -> Skip<Self>;
@@ -114,8 +115,13 @@ pub trait __Iterator: Iterator + Sized {
     fn count(self) -> usize { self.fold(0, |count, _| count + 1) }
     fn last(mut self) -> Option<Self::Item> { let none = Reflected::none(|| self.next()); self.fold(none, |_, item| Some(item)) }
     fn nth(&mut self, count: usize) -> Option<Self::Item> { self.__before_nth(); self.skip(count).next() }
-    fn sum<S: Sum<Self::Item> + __Sum<Self::Item>>(self) -> S { S::sum(self) }
-    fn product<S: Product<Self::Item> + __Product<Self::Item>>(self) -> S { S::product(self) }
+    // A call takes these only where rustc finds no marked `impl`, as through a bound. `map` makes a value of a `&mut`.
+    fn sum<S: Sum<Self::Item>>(self) -> S { Self::__sum::<S, _>(self.map(|item| item)) }
+    fn product<S: Product<Self::Item>>(self) -> S { Self::__product::<S, _>(self.map(|item| item)) }
+    #[intrinsic(registered("Sum", Named::of::<S>(), Named::of::<Self::Item>()))]
+    fn __sum<S, I>(items: I) -> S;
+    #[intrinsic(registered("Product", Named::of::<S>(), Named::of::<Self::Item>()))]
+    fn __product<S, I>(items: I) -> S;
 
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, mut test: F) -> bool {
         for item in self.__folded() {
@@ -244,7 +250,7 @@ impl<I: ExactSizeIterator> __ExactSizeIterator for I {}
 
 #[standard(overloaded)]
 pub trait __IntoIterator: IntoIterator + Sized {
-    #[intrinsic(iterate())]
+    #[intrinsic(emit(|e, arguments| e.iterator_of(arguments[0].clone(), Shape::of::<Self>())))]
     fn into_iter(self) -> Self::IntoIter;
 }
 
@@ -261,9 +267,9 @@ fn enumerate() -> Intrinsic {
     })
 }
 
-fn zip() -> Intrinsic {
-    emit(|e, arguments| {
-        let other = e.iterator(arguments[1].clone())?;
+fn zip(other: Shape) -> Intrinsic {
+    emit(move |e, arguments| {
+        let other = e.iterator_of(arguments[1].clone(), other)?;
         e.zip(arguments[0].clone(), other)
     })
 }

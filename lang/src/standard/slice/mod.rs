@@ -1,5 +1,6 @@
 //! The methods of slices and arrays.
 
+mod arrays;
 mod ascii;
 mod chunks;
 mod search;
@@ -8,6 +9,7 @@ mod split;
 
 use std::{ops::RangeBounds, slice::*};
 
+pub use arrays::*;
 pub use ascii::*;
 pub use chunks::*;
 pub use search::*;

@@ -30,7 +30,7 @@ mod lacking_method {
 
     #[kernel]
     fn case(out: &mut [u8]) {
-        out[0] = out.as_chunks::<2>().0[0][1];
+        out[0] = "text".chars().count() as u8;
     }
 }
 

@@ -53,7 +53,18 @@ macro_rules! here {
 struct Side(u32);
 
 #[device]
+macro_rules! multiples {
+    ($($name:ident = $factor:literal),*) => {$(
+        fn $name(&self) -> u32 {
+            $factor * self.0
+        }
+    )*};
+}
+
+#[device]
 impl Side {
+    multiples!(both = 2, around = 4);
+
     fn area(&self) -> u32 {
         square!(self.0)
     }
@@ -66,7 +77,7 @@ fn expanded(x: u32, out: &mut [u32]) {
     out[2] = shadowing!(x);
     declare!(y = x);
     assert!(square!(y - 1) * 2 == 8 && matches!(sum!(y), n if n == 3));
-    out[3] = Side(y).area();
+    out[3] = Side(y).area() + Side(y).around() - 2 * Side(y).both();
     out[4] = here!() - line!() + 1;
     leave_if!(x == 2);
     out[5] = 1;
@@ -78,6 +89,56 @@ fn a_marked_macro_expands_as_rustc_expands_it() {
     everywhere(|a| {
         let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), expanded::with(2, out));
         assert_eq!(output(a, 6, |out| run(out))?, [11, 14, 102, 9, 1, 0]);
+        Ok(())
+    });
+}
+
+fn offset() -> u32 {
+    1000
+}
+
+#[kernel]
+fn with_local_macros(seed: u32, out: &mut [u32]) {
+    let (mut a, mut b, offset) = (seed, 1, 10);
+    macro_rules! round {
+        ($($step:expr),*) => {$(
+            let t = a + $step;
+            a = b;
+            b = t + offset;
+        )*};
+    }
+    macro_rules! store {
+        () => {};
+        ($at:literal $($rest:tt)*) => {
+            out[$at] = square!(a) + b;
+            round!(1);
+            store!($($rest)*);
+        };
+    }
+    let t = 100;
+    round!(t, t);
+    store!(0 1);
+    {
+        macro_rules! round {
+            () => {
+                t
+            };
+        }
+        out[2] = round!();
+    }
+    let a = a + b;
+    out[3] = a;
+}
+
+#[test]
+fn a_macro_in_a_function_sees_the_variables_before_it() {
+    assert_eq!(offset(), 1000);
+    everywhere(|a| {
+        let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), with_local_macros::with(2, out));
+        assert_eq!(
+            output(a, 4, |out| run(out))?,
+            [112 * 112 + 111, 111 * 111 + 123, 100, 123 + 122]
+        );
         Ok(())
     });
 }

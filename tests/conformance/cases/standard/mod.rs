@@ -3,7 +3,9 @@
 // The cases call each method by its name, whether or not another would be neater.
 #![allow(clippy::all)]
 
+mod arrays;
 mod bounds;
+mod collections;
 mod deref;
 mod faults;
 mod halves;

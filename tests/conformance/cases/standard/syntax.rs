@@ -147,3 +147,38 @@ as_on_host! {
 fn a_marked_module_keeps_what_is_the_hosts() {
     assert_eq!(Id(3).to_string(), "#3");
 }
+
+#[device]
+extern "C" fn doubled(x: f32) -> f32 {
+    2.0 * x
+}
+
+#[device]
+fn certain(x: f32) -> Result<f32, std::convert::Infallible> {
+    Ok(x)
+}
+
+#[device]
+fn halved(x: f32) -> f32 {
+    x / 2.0
+}
+
+#[device]
+fn twice(step: fn(f32) -> f32, x: f32) -> f32 {
+    step(step(x))
+}
+
+as_on_host! {
+    fn habits_of_libraries(a, b: f32 = [0.0, 2.0]) {
+        =>
+        (doubled(a), unsafe { core::ptr::read_volatile(&(a + b)) }),
+        { use Result::Ok as Fine; let Fine(x) = certain(a); match certain(b) { Fine(y) => x + y } },
+    }
+
+    fn functions_in_variables(a, b: f32 = [0.0, 2.0, 9.0]) {
+        =>
+        { let (f, g) = (1.0, 2.0); let root = f32::sqrt; let half = halved; root(a + f) + half(b + g) },
+        { let half = halved; let wrap = Some; (super::all([a, b].map(half)), wrap(a)) },
+        { let step: fn(f32) -> f32 = halved; (step(a), twice(halved, b)) },
+    }
+}
