@@ -2,10 +2,13 @@
 //!
 //! An attribute sees a macro's call, and not what that expands to. So `#[device]` gives a macro each of its rules again,
 //! in a form that hands the expansion on. An item that calls one is given to that macro whole, with a hole where the call
-//! was, and comes back to [`resume`]. rustc does the matching, and keeps the hygiene.
+//! was, and comes back to [`resume`]. rustc does the matching, and keeps the hygiene. A macro without a mark
+//! gets a copy with such rules, if it is in the function or above it in the file.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::{
     parse::{Parse, ParseStream, Parser},
     punctuated::Punctuated,
@@ -14,12 +17,7 @@ use syn::{
 };
 
 use crate::{
-    body,
-    describe::conditions,
-    grouping,
-    local_macros::{self, Hoisted},
-    names::is_capitalised,
-    nesting,
+    body, describe::conditions, file_macros, grouping, local_macros, names::is_capitalised, nesting,
 };
 
 /// What the added rules begin with, twice. rustc shows it to say that a macro has no rule for it.
@@ -67,28 +65,49 @@ pub fn defer(item: &Item, mark: &TokenStream) -> Result<Option<TokenStream>> {
         return Ok(None);
     };
     let key = LitStr::new(KEY, path.segments[0].ident.span());
-    let (mut copy, mut variables) = (TokenStream::new(), TokenStream::new());
-    if let Some(definition) = local {
-        let Hoisted { name, rules, captured } = local_macros::hoist(&definition, &mut item)?;
+    let (mut before, mut captured) = (TokenStream::new(), Vec::new());
+    let is_imported =
+        |name: &Option<Ident>| name.as_ref().is_none_or(|name| *name == path.segments[0].ident);
+    let copied = match local {
+        Some(definition) => {
+            let hoisted = local_macros::hoist(&definition, &mut item)?;
+            captured = hoisted.captured;
+            Some(hoisted.rules)
+        }
+        None if search.imports.iter().any(is_imported) => {
+            let message = "device code can call only a macro that is imported outside the function";
+            return Err(Error::new_spanned(path, message));
+        }
+        None => {
+            let above =
+                path.get_ident().and_then(|name| file_macros::definition(name, place_of(&item)));
+            // Its calls are gone, and it is not to seem unused.
+            before.extend(above.is_some().then(|| quote!(#[allow(unused)] use #path as _;)));
+            above.map(|definition| rules(&definition.mac)).transpose()?
+        }
+    };
+    if let Some(rules) = copied {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let name = format_ident!("__trilby_copy_{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let rules = rules.iter().map(|(matcher, expansion)| handing_on(matcher, expansion));
-        (copy, variables) =
-            (quote!(#[allow(unused)] macro_rules! #name { #(#rules)* }), quote!(#(#captured)*));
+        before.extend(quote!(#[allow(unused)] macro_rules! #name { #(#rules)* }));
         path = name.into();
-    } else if search
-        .imports
-        .iter()
-        .any(|name| name.as_ref().is_none_or(|name| *name == path.segments[0].ident))
-    {
-        return Err(Error::new_spanned(
-            path,
-            "device code can call only a macro that is imported outside the function",
-        ));
     }
     let mut arguments =
-        Group::new(Delimiter::Brace, quote!(#key #key [#mark] { #item } #variables (#tokens)));
+        Group::new(Delimiter::Brace, quote!(#key #key [#mark] { #item } #(#captured)* (#tokens)));
     // `line!` in the macro tells where these are.
     arguments.set_span(delimiter.span().join());
-    Ok(Some(quote!(#copy #path #bang_token #arguments)))
+    Ok(Some(quote!(#before #path #bang_token #arguments)))
+}
+
+/// Where a function, an `impl` or a trait is written.
+fn place_of(item: &Item) -> Span {
+    match item {
+        Item::Fn(function) => function.sig.fn_token.span,
+        Item::Impl(block) => block.impl_token.span,
+        Item::Trait(definition) => definition.trait_token.span,
+        _ => Span::call_site(),
+    }
 }
 
 /// The attribute that `defer` was given, and its item with the hole filled.

@@ -16,6 +16,7 @@ mod derived;
 mod describe;
 mod device;
 mod expansion;
+mod file_macros;
 mod format;
 mod grouping;
 mod hiding;

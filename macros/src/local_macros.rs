@@ -4,10 +4,7 @@
 //! stands there, which takes each such name in its rules as one more argument. An argument means the variable at the
 //! call, and the original name the one at the definition: the two agree unless the name is bound again in between.
 
-use std::{
-    collections::HashSet,
-    sync::atomic::{AtomicUsize, Ordering},
-};
+use std::collections::HashSet;
 
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{format_ident, quote};
@@ -17,7 +14,6 @@ use crate::{body, expansion};
 
 /// The copy of a macro.
 pub struct Hoisted {
-    pub name: Ident,
     /// Each matcher and expansion.
     pub rules: Vec<(TokenStream, TokenStream)>,
     /// What a call must give before its own arguments.
@@ -26,7 +22,6 @@ pub struct Hoisted {
 
 /// The copy of `definition`, which is in `item`. The original stays there, with no call.
 pub fn hoist(definition: &ItemMacro, item: &mut Item) -> Result<Hoisted> {
-    static COUNT: AtomicUsize = AtomicUsize::new(0);
     Quiet.visit_item_mut(item);
     let mut walk = Walk::default();
     walk.visit_item(item);
@@ -39,8 +34,7 @@ pub fn hoist(definition: &ItemMacro, item: &mut Item) -> Result<Hoisted> {
     }
     let params = Vec::from_iter((0..captured.len()).map(parameter));
     rules.iter_mut().for_each(|(matcher, _)| *matcher = quote!(#($#params:tt)* #matcher));
-    let name = format_ident!("__trilby_local_{}", COUNT.fetch_add(1, Ordering::Relaxed));
-    Ok(Hoisted { name, rules, captured })
+    Ok(Hoisted { rules, captured })
 }
 
 /// Refuses `item` if a name that one of its macros takes from around it is bound again.

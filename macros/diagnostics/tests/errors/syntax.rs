@@ -10,10 +10,13 @@ fn unknown_macro() {
     write!(out, "hat");
 }
 
-macro_rules! unmarked {
-    ($x:expr) => {
-        $x + 1
-    };
+#[macro_use]
+mod elsewhere {
+    macro_rules! unmarked {
+        ($x:expr) => {
+            $x + 1
+        };
+    }
 }
 
 #[kernel]
@@ -28,6 +31,7 @@ fn local_macro(out: &mut [u32]) {
             out[0]
         };
     }
+    let out = &mut out[1..];
     first!() = 1;
 }
 

@@ -11,13 +11,11 @@ macro_rules! square {
     };
 }
 
-#[device]
 macro_rules! sum {
     () => { 0 };
     ($first:expr $(, $rest:expr)*) => { $first + sum!($($rest),*) };
 }
 
-#[device]
 macro_rules! shadowing {
     ($x:expr) => {{
         let x = 100;
@@ -84,7 +82,7 @@ fn expanded(x: u32, out: &mut [u32]) {
 }
 
 #[test]
-fn a_marked_macro_expands_as_rustc_expands_it() {
+fn a_macro_expands_as_rustc_expands_it() {
     assert_eq!((square!(1 + 2), Side(3).area()), (9, 9));
     everywhere(|a| {
         let run = |out: &mut _| a.dispatch_kernel(NDRange::new(1), expanded::with(2, out));
