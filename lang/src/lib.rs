@@ -62,6 +62,7 @@ pub mod __private {
             missing::{DeviceMethod, NoKernel, PlainFunction},
             overload::{Found, Overload, Probe, operators},
             slices::on_slice,
+            unbounded::Composite,
             variant::Enumeration,
             witness::{
                 Never, Sibling, Witness, diverge, formatter, never, result_of, same_type,
@@ -75,6 +76,7 @@ pub mod __private {
                 Variants,
             },
             discriminants::Discriminants,
+            known::KnownTypes,
             ty::Ty,
             view::{Elements, Viewed},
             words::Words,
@@ -83,7 +85,7 @@ pub mod __private {
 
     pub use crate::{
         __confirm_bounds as confirm_bounds, __confirm_method as confirm_method,
-        __receiver as receiver, __without_models as if_models,
+        __explained as explained, __receiver as receiver, __without_models as if_models,
     };
 
     pub mod hiding {
@@ -127,8 +129,11 @@ pub mod __private {
             source::{
                 fallible::{__Conversion, __TypeIfKnown},
                 invocation::__Invocation,
-                overload::{__Converted, __Found, __Opaque, __Overloaded, __Primitive, __Served},
+                overload::{
+                    __Converted, __Found, __FoundOwn, __Opaque, __Overloaded, __Primitive, __Served,
+                },
                 subscript::{__Indexed, __OnReference},
+                unbounded::{__Constant, __Type},
                 variant::{__Argument, __ConstantArgument, __Pattern, __Variant},
                 witness::{__Copy, __ShapeIfDeref},
             },

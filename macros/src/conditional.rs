@@ -55,9 +55,11 @@ impl VisitMut for Resolver {
             Stmt::Local(Local { attrs, .. }) | Stmt::Macro(StmtMacro { attrs, .. }) => {
                 self.keeps(attrs)
             }
-            Stmt::Item(Item::Fn(ItemFn { attrs, .. }) | Item::Const(ItemConst { attrs, .. })) => {
-                self.keeps(attrs)
-            }
+            Stmt::Item(
+                Item::Fn(ItemFn { attrs, .. })
+                | Item::Const(ItemConst { attrs, .. })
+                | Item::Macro(ItemMacro { attrs, .. }),
+            ) => self.keeps(attrs),
             Stmt::Expr(expr, _) => {
                 attributes_mut(expr).is_none_or(|attributes| self.keeps(attributes))
             }

@@ -13,9 +13,9 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
                        store bytes and convert them with `trilby::reinterpret`";
         return Err(Error::new_spanned(packed, message));
     }
-    let (ty, constant, restored) = match &item.data {
+    let (constant, restored) = match &item.data {
         Data::Struct(data) => of_struct(item, &data.fields),
-        Data::Enum(data) => of_enum(item, data)?,
+        Data::Enum(data) => of_enum(item, data),
         Data::Union(data) => {
             let message =
                 "device code cannot use a union; store words, and convert them with `from_bits`";
@@ -27,20 +27,15 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         param.bounds.push(parse_quote!(::trilby::DeviceType));
     }
     let (generics, arguments, bounds) = generics.split_for_impl();
-    let (name, quiet, finders) =
-        (&item.ident, quiet(), answers::values(&TokenStream::new(), &probes()));
-    let (file, first) = (SourceFile::read(), derived::compared_first(&item.data));
-    let (derived, unbounded) = (derived::beside_device_type(item, &file)?, unbounded_impls(item));
-    let unmarked = unmarked::lookup(name, &item.generics);
+    let (name, quiet, file) = (&item.ident, quiet(), SourceFile::read());
+    let (unbounded, ty) = (unbounded_impls(item, &file)?, ty(item, &file, true)?);
     Ok(quote! {
         #unbounded
 
         #quiet
         impl #generics ::trilby::DeviceType for #name #arguments #bounds {
             fn ty() -> ::trilby::__private::Ty {
-                use ::trilby::__private::{__NotDropped, methods::*};
-                const { assert!(!::trilby::__private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
-                #ty.comparing_first(&[#(#first),*]).of_user::<Self>(|| ::trilby::__private::Found::all(#finders, ::std::vec![#(#derived),*])).with_unmarked(#unmarked)
+                #ty.restored_as::<Self>()
             }
 
             fn to_constant(&self) -> ::trilby::__private::Constant {
@@ -54,8 +49,35 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
+/// A block that gives the item's `Ty`. Unless its parameters are `bounded` by `DeviceType`, its fields' types come from
+/// `known`, and the block may return `None`.
+fn ty(item: &DeriveInput, file: &SourceFile, bounded: bool) -> Result<TokenStream> {
+    let private = quote!(::trilby::__private);
+    let record = match &item.data {
+        Data::Enum(data) => enumeration(item, data, bounded)?,
+        Data::Struct(DataStruct { fields, .. }) => {
+            let (described, members) = (described(fields, bounded), fields.members());
+            let scopes = fields.iter().map(|field| scope(&field.vis));
+            quote!(#private::Ty::of_struct::<Self>(#described, &[#(::core::mem::offset_of!(Self, #members)),*])
+                .with_privacy(::core::module_path!(), &[#(#scopes),*]))
+        }
+        Data::Union(_) => unreachable!("a union has been refused"),
+    };
+    let (finders, first) =
+        (answers::values(&TokenStream::new(), &probes()), derived::compared_first(&item.data));
+    let (derived, unmarked) = (
+        derived::beside_device_type(item, file, bounded)?,
+        unmarked::lookup(&item.ident, &item.generics),
+    );
+    Ok(quote!(({
+        use #private::{__NotDropped, methods::*};
+        const { assert!(!#private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
+        #record.comparing_first(&[#(#first),*]).of_user(|| #private::Found::all(#finders, ::std::vec![#(#derived),*]), #unmarked)
+    })))
+}
+
 /// What the type has whatever its parameters are.
-fn unbounded_impls(item: &DeriveInput) -> TokenStream {
+fn unbounded_impls(item: &DeriveInput, file: &SourceFile) -> Result<TokenStream> {
     let (generics, arguments, bounds) = item.generics.split_for_impl();
     let (name, quiet, private) = (&item.ident, quiet(), quote!(::trilby::__private));
     let mut impls =
@@ -72,7 +94,18 @@ fn unbounded_impls(item: &DeriveInput) -> TokenStream {
             }
         });
     }
-    impls
+    if item.generics.type_params().next().is_some() {
+        let ty = ty(item, file, false)?;
+        impls.extend(quote! {
+            #quiet
+            impl #generics #private::Composite for #name #arguments #bounds {
+                fn ty(known: &#private::KnownTypes) -> ::core::option::Option<#private::Ty> {
+                    ::core::option::Option::Some(#ty)
+                }
+            }
+        });
+    }
+    Ok(impls)
 }
 
 /// Asks for each `#[device] impl` of an operator that code may reach without naming the type.
@@ -83,7 +116,8 @@ fn probes() -> Vec<TokenStream> {
     let mut add = |names: Vec<String>, operands: &[TokenStream]| {
         for name in names.iter().map(|name| format_ident!("{name}")) {
             all.extend(operands.iter().map(|right| {
-                quote!((&&::trilby::__private::Probe::<::trilby::__private::operators::#name, Self, #right>::NEW).__find())
+                let find = if right.to_string() == "Self" { quote!(__find_own) } else { quote!(__find) };
+                quote!((&&::trilby::__private::Probe::<::trilby::__private::operators::#name, Self, #right>::NEW).#find())
             }));
         }
     };
@@ -161,12 +195,10 @@ fn scope(visibility: &Visibility) -> TokenStream {
     quote!(::core::option::Option::Some(&[#(#steps),*]))
 }
 
-fn of_struct(item: &DeriveInput, fields: &Fields) -> (TokenStream, TokenStream, TokenStream) {
-    let (restored, scopes) = (restored(item, fields), fields.iter().map(|field| scope(&field.vis)));
-    let (described, members) = (described(fields), fields.members().collect::<Vec<_>>());
+/// The bodies of `to_constant` and `restore`.
+fn of_struct(item: &DeriveInput, fields: &Fields) -> (TokenStream, TokenStream) {
+    let (restored, members) = (restored(item, fields), fields.members());
     (
-        quote!(::trilby::__private::Ty::of_struct::<Self>(#described, &[#(::core::mem::offset_of!(Self, #members)),*])
-            .with_privacy(::core::module_path!(), &[#(#scopes),*])),
         quote!(::trilby::__private::Constant::Parts(::std::vec![
             #(::trilby::DeviceType::to_constant(&self.#members)),*
         ])),
@@ -174,16 +206,12 @@ fn of_struct(item: &DeriveInput, fields: &Fields) -> (TokenStream, TokenStream, 
     )
 }
 
-fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<(TokenStream, TokenStream, TokenStream)> {
+fn of_enum(item: &DeriveInput, data: &DataEnum) -> (TokenStream, TokenStream) {
     let (tags, restored) = (
         0..data.variants.len() as u64,
         data.variants.iter().map(|variant| restored(item, &variant.fields)),
     );
-    let names: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
-    let variants = data.variants.iter().map(|variant| {
-        let (name, fields) = (variant.ident.unraw().to_string(), described(&variant.fields));
-        quote!((#name, #fields))
-    });
+    let names = data.variants.iter().map(|variant| &variant.ident);
     let arms = data.variants.iter().enumerate().map(|(position, Variant { ident, fields, .. })| {
         let parts: Vec<_> = (0..fields.len()).map(|n| format_ident!("part{n}")).collect();
         let members = fields.members();
@@ -191,6 +219,19 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<(TokenStream, TokenStr
             #position,
             ::std::vec![#(::trilby::DeviceType::to_constant(#parts)),*],
         ))
+    });
+    (
+        quote!(match *self { #(#arms),* }),
+        quote!(match words.word() { #(#tags => Self::#names #restored,)* _ => ::core::panic!("no such variant") }),
+    )
+}
+
+fn enumeration(item: &DeriveInput, data: &DataEnum, bounded: bool) -> Result<TokenStream> {
+    let names = data.variants.iter().map(|variant| &variant.ident);
+    let variants = data.variants.iter().map(|variant| {
+        let (name, fields) =
+            (variant.ident.unraw().to_string(), described(&variant.fields, bounded));
+        quote!((#name, #fields))
     });
     // An enum without data can be compared if its `==` turns out to be the usual one.
     let equality = match data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit))
@@ -202,11 +243,9 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<(TokenStream, TokenStr
         false => quote!(false),
     };
     let discriminants = discriminants(item, data)?;
-    Ok((
+    Ok(
         quote!(::trilby::__private::Ty::of_enum::<Self>(::std::vec![#(#variants),*], #discriminants, #equality)),
-        quote!(match *self { #(#arms),* }),
-        quote!(match words.word() { #(#tags => Self::#names #restored,)* _ => ::core::panic!("no such variant") }),
-    ))
+    )
 }
 
 /// The hints of all the item's `#[repr]`s.
@@ -233,10 +272,15 @@ fn discriminants(item: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
 }
 
 /// An expression for the fields' names and types.
-fn described(fields: &Fields) -> TokenStream {
+fn described(fields: &Fields, bounded: bool) -> TokenStream {
     let fields = fields.iter().zip(fields.members()).map(|(Field { ty, .. }, member)| {
         let name = crate::body::member_name(&member);
-        quote_spanned!(ty.span()=> (#name, <#ty as ::trilby::DeviceType>::ty()))
+        match bounded {
+            true => quote_spanned!(ty.span()=> (#name, <#ty as ::trilby::DeviceType>::ty())),
+            false => {
+                quote!((#name, (&&&::trilby::__private::Witness::<#ty>::new()).__field(known)?))
+            }
+        }
     });
     quote!(::std::vec![#(#fields),*])
 }

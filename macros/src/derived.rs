@@ -61,15 +61,20 @@ pub fn marks(item: &DeriveInput) -> Result<TokenStream> {
     Ok(quote!(#mark #derive))
 }
 
-/// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`.
-pub fn beside_device_type(item: &DeriveInput, file: &SourceFile) -> Result<Vec<TokenStream>> {
+/// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`. The second needs
+/// parameters that are `bounded` by that.
+pub fn beside_device_type(
+    item: &DeriveInput,
+    file: &SourceFile,
+    bounded: bool,
+) -> Result<Vec<TokenStream>> {
     let all = [file.derives_so_far().unwrap_or_default(), derives(item)?].concat();
     let found = |(path, has_copy): &(Path, bool)| {
         let (name, private) = (last(path), quote!(::trilby::__private));
         let (callee, hidden) = (callee(item, path, *has_copy), hidden(item, name));
         quote!(#private::Found::new::<#private::operators::#name, ()>(#callee, || #hidden))
     };
-    Ok(known(all, CONSTRUCTORS).iter().map(found).collect())
+    Ok(known(all, if bounded { CONSTRUCTORS } else { &["Clone"] }).iter().map(found).collect())
 }
 
 /// The positions of the fields that a derived `eq` compares before the others. In an enum, the tag is field 0.

@@ -70,6 +70,14 @@ pub fn defer(item: &Item, mark: &TokenStream) -> Result<Option<TokenStream>> {
         |name: &Option<Ident>| name.as_ref().is_none_or(|name| *name == path.segments[0].ident);
     let copied = match local {
         Some(definition) => {
+            if let Some(attribute) =
+                definition.attrs.iter().find(|it| it.path().is_ident("cfg_attr"))
+            {
+                return Err(Error::new_spanned(
+                    attribute,
+                    "device code takes `cfg` here, and not `cfg_attr`",
+                ));
+            }
             let hoisted = local_macros::hoist(&definition, &mut item)?;
             captured = hoisted.captured;
             Some(hoisted.rules)
@@ -88,7 +96,11 @@ pub fn defer(item: &Item, mark: &TokenStream) -> Result<Option<TokenStream>> {
     };
     if let Some(rules) = copied {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let name = format_ident!("__trilby_copy_{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let name = format_ident!(
+            "__trilby_copy_{}",
+            COUNT.fetch_add(1, Ordering::Relaxed),
+            span = key.span()
+        );
         let rules = rules.iter().map(|(matcher, expansion)| handing_on(matcher, expansion));
         before.extend(quote!(#[allow(unused)] macro_rules! #name { #(#rules)* }));
         path = name.into();

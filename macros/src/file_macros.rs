@@ -11,7 +11,8 @@ use syn::{Ident, ItemMacro, ext::IdentExt};
 /// What a pair of brackets holds.
 #[derive(Clone, Copy, PartialEq)]
 enum Inside {
-    Module,
+    /// A module or a block.
+    Items,
     Rules,
     Other,
 }
@@ -53,11 +54,11 @@ fn last_in_scope<'t>(text: &'t str, name: &str) -> Option<&'t str> {
                 [.., (at, "macro_rules"), (_, "!"), (_, own)]
                     if own.trim_start_matches("r#") == name =>
                 {
-                    let is_plain = !is_doubtful && open.iter().all(|it| it.0 == Inside::Module);
+                    let is_plain = !is_doubtful && open.iter().all(|it| it.0 == Inside::Items);
                     (Inside::Rules, None, is_plain.then_some(at))
                 }
                 [.., (_, "macro_rules"), (_, "!"), _] => (Inside::Rules, found, None),
-                [.., (_, "mod"), _] => (Inside::Module, found, None),
+                [.., (_, last)] if spelled == "{" && last != "!" => (Inside::Items, found, None),
                 _ => (Inside::Other, found, None),
             }),
             (_, ")" | "]" | "}") => {
@@ -110,7 +111,7 @@ mod tests {
             ("FIRST #[device] SECOND", None),
             ("FIRST #[macro_use] mod a;", None),
             ("FIRST #[macro_use] mod a { SECOND }", None),
-            ("FIRST fn f() { SECOND", None),
+            ("FIRST fn f() { SECOND", Some(SECOND)),
             ("FIRST when! { SECOND }", None),
             ("FIRST macro_rules! outer { () => {", None),
         ] {

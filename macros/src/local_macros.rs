@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use proc_macro2::{Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::{ext::IdentExt, visit::Visit, visit_mut::VisitMut, *};
 
@@ -51,37 +51,84 @@ fn parameter(number: usize) -> Ident {
     format_ident!("__trilby_variable_{number}")
 }
 
-/// `tokens` with a parameter in place of each of the `names`, which are added to `captured`.
+/// `tokens` with a parameter in place of each of the `names`, which are added to `captured`. A name that they bind with
+/// `let` or `for` is their own from there on.
 fn replaced(
     tokens: TokenStream,
     names: &HashSet<String>,
     captured: &mut Vec<Ident>,
 ) -> TokenStream {
-    let (mut result, mut before) = (TokenStream::new(), [' '; 2]);
-    for token in tokens {
-        let mark = if let TokenTree::Punct(mark) = &token { mark.as_char() } else { ' ' };
-        let is_member = before[1] == '.' && before[0] != '.';
-        result.extend(match token {
+    let (trees, mut names, mut result) =
+        (Vec::from_iter(tokens), names.clone(), TokenStream::new());
+    let is =
+        |position: usize, text: &str| trees.get(position).is_some_and(|it| it.to_string() == text);
+    // The names of the last pattern, and whether that is a loop's.
+    let (mut own, mut in_loop, mut position) = (Vec::new(), false, 0);
+    while let Some(tree) = trees.get(position) {
+        let is_after = |text| position > 0 && is(position - 1, text);
+        let begins = position == 0 || is_after(";") || is_braces(&trees[position - 1]);
+        if begins
+            && (is(position, "let") || is(position, "for"))
+            && let Some(len) = (position..trees.len())
+                .position(|at| ["=", ":", ";", "in"].iter().any(|end| is(at, end)))
+        {
+            in_loop = is(position, "for");
+            own = words(trees[position..][..len].iter().cloned().collect());
+            result.extend(trees[position..][..len].iter().cloned());
+            position += len;
+            continue;
+        }
+        let is_member = is_after(".") && !(position > 1 && is(position - 2, "."));
+        result.extend(match tree {
             TokenTree::Ident(name)
                 if !is_member
-                    && !matches!(before[1], '$' | '\'')
+                    && !is_after("$")
+                    && !is_after("'")
                     && names.contains(&name.unraw().to_string()) =>
             {
                 let parameter = parameter(captured.len());
-                captured.push(name);
+                captured.push(name.clone());
                 quote!($#parameter)
             }
             TokenTree::Group(group) => {
+                let mut names = names.clone();
+                if in_loop && is_braces(tree) {
+                    own.drain(..).for_each(|name| _ = names.remove(&name));
+                }
                 let mut copy =
-                    Group::new(group.delimiter(), replaced(group.stream(), names, captured));
+                    Group::new(group.delimiter(), replaced(group.stream(), &names, captured));
                 copy.set_span(group.span());
                 quote!(#copy)
             }
-            other => other.into(),
+            other => other.clone().into(),
         });
-        before = [before[1], mark];
+        if is(position, ";") {
+            own.drain(..).for_each(|name| _ = names.remove(&name));
+        }
+        position += 1;
     }
     result
+}
+
+fn is_braces(tree: &TokenTree) -> bool {
+    matches!(tree, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)
+}
+
+/// The names that `pattern` binds: not those of fields before a colon, nor a macro's parameters.
+fn words(pattern: TokenStream) -> Vec<String> {
+    let trees = Vec::from_iter(pattern);
+    let is_mark = |tree: Option<&TokenTree>, mark| matches!(tree, Some(TokenTree::Punct(it)) if it.as_char() == mark);
+    let each = trees.iter().enumerate().flat_map(|(position, tree)| match tree {
+        TokenTree::Ident(name)
+            if !is_mark(trees[..position].last(), '$')
+                && !is_mark(trees.get(position + 1), ':') =>
+        {
+            vec![name.unraw().to_string()]
+        }
+        TokenTree::Group(group) => words(group.stream()),
+        _ => Vec::new(),
+    });
+    each.collect()
 }
 
 /// A macro that a function defines.

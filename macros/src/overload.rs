@@ -25,8 +25,16 @@ const OTHERS: &[(&str, &str, &str)] = &[
     ("Clone", "clone", "clone"), ("Default", "default", "default"), ("From", "convert", "from"),
     ("TryFrom", "convert", "try_from"), ("Iterator", "iter", "next"), ("DoubleEndedIterator", "iter", "next_back"),
     ("Sum", "iter", "sum"), ("Product", "iter", "product"), ("Deref", "ops", "deref"), ("DerefMut", "ops", "deref_mut"),
-    ("IntoIterator", "iter", "into_iter"),
+    ("IntoIterator", "iter", "into_iter"), ("FromIterator", "iter", "from_iter"),
 ];
+/// Those that device code cannot use, each with its required method and what to do.
+#[rustfmt::skip]
+const UNSUPPORTED: &[(&str, &str, &str)] = &[
+    ("Drop", "drop", INHERENT), ("Extend", "extend", INHERENT), ("Hasher", "finish", INHERENT), ("AsRef", "as_ref", INHERENT),
+    ("AsMut", "as_mut", INHERENT), ("Borrow", "borrow", INHERENT), ("Into", "into", "implement `From`"),
+    ("TryInto", "try_into", "implement `TryFrom`"),
+];
+const INHERENT: &str = "write its methods in a plain `impl`";
 const ITERATOR: &str = "rev copied cloned map filter inspect take enumerate zip skip step_by next by_ref chain cycle fuse \
     peekable flatten flat_map take_while skip_while filter_map map_while scan fold for_each try_fold try_for_each reduce \
     count last nth sum product any all find find_map position rposition max min max_by min_by max_by_key min_by_key \
@@ -76,8 +84,8 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
 /// The module that has the companion of the standard trait `name`.
 pub fn home_of(name: &Ident) -> TokenStream {
     match &*name.to_string() {
-        "Sum" | "Product" => quote!(folds),
-        "From" | "Into" | "TryInto" => quote!(conversions),
+        "FromIterator" | "Sum" | "Product" => quote!(folds),
+        "Default" | "From" | "Into" | "TryFrom" | "TryInto" => quote!(conversions),
         _ => quote!(methods),
     }
 }
@@ -105,8 +113,18 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     {
         return Err(crate::device::hidden_items(call));
     }
-    if ident == "Drop" && has("drop") {
-        return Err(Error::new_spanned(path, "device code cannot run `Drop`; write a method"));
+    if let Some((.., advice)) =
+        UNSUPPORTED.iter().find(|(name, method, _)| ident == name && has(method))
+    {
+        let message = format!(
+            "device code cannot use the standard `{ident}` on your own type; {advice}, or if this trait is yours, write `self::{ident}`"
+        );
+        return Err(Error::new_spanned(path, message));
+    }
+    // These have nothing that a device could run.
+    if methods.is_empty() && is_one_of(ident, &["Copy", "Eq", "ExactSizeIterator", "FusedIterator"])
+    {
+        return Ok(Some(TokenStream::new()));
     }
     let Some((module, required)) = standard(ident).filter(|(_, required)| has(required)) else {
         return Ok(None);
@@ -122,7 +140,7 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     let (ty, quiet, private) = (&block.self_ty, quiet(), quote!(::trilby::__private));
     let (shape, is_users) = (Shape::new(&method.sig)?, kind != "Builtin");
     let (module, required) = (format_ident!("{module}"), format_ident!("{required}"));
-    let is_fold = is_one_of(ident, &["Sum", "Product"]);
+    let is_fold = is_one_of(ident, &["FromIterator", "Sum", "Product"]);
     let confirmation = is_users.then(|| {
         let given = is_fold.then(|| quote!(::<::core::iter::Empty<_>>));
         quote_spanned! {Span::call_site().located_at(ident.span())=>
@@ -206,7 +224,7 @@ fn registration(
     arguments: &PathArguments,
     sibling: &Ident,
 ) -> Option<TokenStream> {
-    if !describe::arguments(&block.generics).is_empty() {
+    if name == "FromIterator" || !describe::arguments(&block.generics).is_empty() {
         return None;
     }
     let ty = block.self_ty.to_token_stream();

@@ -10,6 +10,7 @@ use crate::{
     source::{
         Seen,
         syntax::{Constructor, Expr, Slot},
+        unbounded::Unbounded,
         variant,
     },
     types::ty::{Kind, Ty},
@@ -51,7 +52,7 @@ impl Emitter<'_> {
         self.record(Kind::Tuple, fields)
     }
 
-    pub(super) fn array(&mut self, elements: Vec<Operand>) -> Flow<Operand> {
+    pub fn array(&mut self, elements: Vec<Operand>) -> Flow<Operand> {
         let element =
             common_type(elements.iter().map(|element| &element.ty)).expect("`[]` is a constant");
         self.assemble(
@@ -141,6 +142,25 @@ impl Emitter<'_> {
         }
         parts.extend(tag.map(|tag| (0, self.number(Ty::TAG, tag))));
         self.assemble(ty, parts)
+    }
+
+    /// The same in generic code. An `Option` or a `Result` can do without the types of what it does not hold.
+    pub(super) fn construct_unbounded(
+        &mut self,
+        Unbounded { name, lookup, .. }: Unbounded,
+        path: Constructor,
+        fields: &'static [(&'static str, Expr)],
+        rest: Option<&'static Expr>,
+    ) -> Flow<Operand> {
+        let is_standard =
+            name.starts_with("core::option::Option<") || name.starts_with("core::result::Result<");
+        match (lookup(&self.program.known), fields, self.variant_name(path)) {
+            (Some(ty), ..) => self.construct(&ty, path, fields, rest),
+            (None, [(_, payload)], Some(variant)) if is_standard => self
+                .expr(payload)
+                .and_then(|payload| self.standard_variant(variant, Some(payload), None)),
+            _ => self.cannot_hold(name),
+        }
     }
 
     /// The function whose `type_name` is `function` as a value, if it makes a `ty` of its arguments.

@@ -88,6 +88,11 @@ impl Program {
         if let Some((_, instance)) = known.iter().find(|(known, _)| *known == types) {
             return Ok(instance.clone());
         }
+        let seen = code.seen.iter().filter_map(|seen| match seen {
+            Seen::Type(ty) | Seen::Constant(ty, _) | Seen::Constructor(ty, _) => Some(ty),
+            _ => None,
+        });
+        types.iter().chain(seen).for_each(|ty| self.known.learn(ty));
         let mut function =
             Function::new(definition.kind, definition.name, code.locate(definition.at));
         function.fast_math = code.syntax.fast_math && definition.kind == FunctionKind::Kernel;

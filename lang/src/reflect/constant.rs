@@ -7,6 +7,7 @@ use crate::{
     source::{
         Seen,
         syntax::{Literal, Slot},
+        unbounded::Unbounded,
     },
     types::{device_type::Constant, ty::Ty},
 };
@@ -40,6 +41,13 @@ impl Emitter<'_> {
     pub(super) fn named_constant(&mut self, slot: Slot) -> Flow<Place> {
         if let Seen::Constructor(ty, function) = self.seen(slot) {
             return self.constructor(ty, function).map(Place::from);
+        }
+        if let Seen::Unbounded(Unbounded { name, lookup, value }) = *self.seen(slot) {
+            let ty = lookup(&self.program.known).map_or_else(|| self.cannot_hold(name), Ok)?;
+            self.check_constant_size(&ty)?;
+            let value =
+                value.and_then(|value| value(&ty)).map_or_else(|| self.cannot_hold(name), Ok)?;
+            return self.constant(&ty, &value);
         }
         let Seen::Constant(ty, value) = self.seen(slot) else {
             unreachable!("the macro witnesses a constant")

@@ -112,9 +112,10 @@ impl Emitter<'_> {
                 }
                 self.array_from(len, |e, _| Ok(e.take(&element)))
             }
-            Kind::Construct(slot, path, fields, rest) => {
-                self.construct(self.seen_type(slot), path, fields, rest)
-            }
+            Kind::Construct(slot, path, fields, rest) => match *self.seen(slot) {
+                Seen::Unbounded(ty) => self.construct_unbounded(ty, path, fields, rest),
+                _ => self.construct(self.seen_type(slot), path, fields, rest),
+            },
             Kind::Variant(name, payload, slot) => {
                 let payload = payload.map(|payload| self.expr(payload)).transpose()?;
                 self.standard_variant(name, payload, self.type_if_known(slot))

@@ -41,7 +41,7 @@ use crate::{
         Body, Callee, Code, KernelSource, Seen, Shape,
         syntax::{Local, Position, Slot},
     },
-    types::ty::Ty,
+    types::{known::KnownTypes, ty::Ty},
 };
 
 /// Something in a kernel that cannot run on a device.
@@ -78,8 +78,8 @@ pub(crate) fn reflect_entry(
     let _span = tracing::debug_span!("reflect", kernel = code.syntax.name).entered();
     let location = code.locate(code.syntax.at);
     let params = params.map_err(|message| ReflectError { location: location.clone(), message })?;
-    let (functions, instances, active) = Default::default();
-    let mut program = Program { entry: code.syntax.kind, functions, instances, active };
+    let (functions, instances, active, known) = Default::default();
+    let mut program = Program { entry: code.syntax.kind, functions, instances, active, known };
     program.function(callee.id(), code, source.returns, params)?;
     let module = Module { stage: Stage::OpTree, functions: program.functions };
     Staged::verify(module).map_err(|error| ReflectError { location, message: error.to_string() })
@@ -111,6 +111,7 @@ pub(crate) fn survived<T>(flow: Flow<T>) -> Result<Option<T>, ReflectError> {
 
 /// The functions so far, each after its callees.
 struct Program {
+    known: KnownTypes,
     entry: FunctionKind,
     functions: PrimaryMap<FunctionId, Function>,
     instances: FxHashMap<TypeId, Vec<(Vec<Ty>, call::Instance)>>,
@@ -176,6 +177,18 @@ impl<'a> Emitter<'a> {
             unreachable!("the macro witnesses a type here")
         };
         ty
+    }
+
+    /// The type that has this `name` from `type_name`.
+    pub fn type_named(&self, name: &str) -> Flow<Ty> {
+        self.program.known.named(name).map_or_else(|| self.cannot_hold(name), Ok)
+    }
+
+    fn cannot_hold<T>(&self, name: &str) -> Flow<T> {
+        self.fail(format!(
+            "device code cannot build a `{name}` here: a struct or enum of your own needs `#[derive(DeviceType)]`, and this \
+             generic function needs the bound `DeviceType`"
+        ))
     }
 
     fn seen_shape(&self, slot: Slot) -> Shape {

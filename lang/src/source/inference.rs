@@ -14,6 +14,10 @@ use super::{
 
 /// [`Overload`], with an `impl` for each of two integer types. `Late` is the type of a literal that the copy
 /// passes to the probe, so rustc chooses between them only after all literals have got their default types.
+#[diagnostic::on_unimplemented(
+    message = "device code has no such operator for `{Self}` with `{Right}`",
+    note = "put `#[device]` on the `impl`, or give the literal a suffix"
+)]
 pub trait LateOverload<Operator, Right: ?Sized, Late> {
     fn callee() -> Callee;
     fn hidden() -> Vec<Hidden>;

@@ -16,6 +16,7 @@ pub mod registry;
 pub mod slices;
 pub mod subscript;
 pub mod syntax;
+pub mod unbounded;
 pub mod variant;
 pub mod witness;
 
@@ -173,6 +174,8 @@ impl KernelSource {
 #[derive(Clone)]
 pub enum Seen {
     Type(Ty),
+    /// A type or a constant in generic code that lacks the bound.
+    Unbounded(unbounded::Unbounded),
     Shape(Shape),
     Length(u64),
     /// What makes the text of a message.

@@ -188,7 +188,8 @@ impl<O, L: ?Sized, R: ?Sized> Probe<O, L, R> {
 pub struct Found {
     /// The name of its trait.
     pub(crate) name: &'static str,
-    pub(crate) right: fn() -> Ty,
+    /// `None` is the type itself.
+    right: Option<fn() -> Ty>,
     /// Rust's name for the right operand's type, which tells `usize` from `u64`.
     pub(crate) right_name: &'static str,
     /// Whether the operands stand the other way round.
@@ -204,11 +205,24 @@ impl Found {
     ) -> Self {
         Self {
             name: O::NAME,
-            right: Right::ty,
+            right: Some(Right::ty),
             right_name: type_name::<Right>(),
             is_reversed: false,
             callee,
             hidden,
+        }
+    }
+
+    /// The right operand, if `owner` carries it.
+    pub(crate) fn right_of(&self, owner: &Ty) -> Ty {
+        self.right.map_or_else(|| owner.clone(), |right| right())
+    }
+
+    fn own<L: Overload<O, L>, O: Operator>() -> Self {
+        Self {
+            right: None,
+            right_name: type_name::<L>(),
+            ..Self::new::<O, ()>(L::callee(), L::hidden)
         }
     }
 
@@ -271,6 +285,23 @@ impl<O: Operator, L: Overload<O, R>, R: DeviceType> __Found for &&Probe<O, L, R>
 
 impl<O: Operator, L: Overload<O, R>, R: DeviceType> Answer<Finder> for Probe<O, L, R> {
     const VALUE: Finder = Some(Found::of::<L, O, R>);
+}
+
+/// The same where the right operand is the type itself, which need not be known to be a `DeviceType`.
+pub trait __FoundOwn {
+    fn __find_own(self) -> impl Answer<Finder>;
+}
+
+pub struct Own<O, L>(PhantomData<(O, L)>);
+
+impl<O: Operator, L: Overload<O, L>> __FoundOwn for &&Probe<O, L, L> {
+    fn __find_own(self) -> impl Answer<Finder> {
+        Own::<O, L>(PhantomData)
+    }
+}
+
+impl<O: Operator, L: Overload<O, L>> Answer<Finder> for Own<O, L> {
+    const VALUE: Finder = Some(Found::own::<L, O>);
 }
 
 /// An overload that a type does not carry.
@@ -379,6 +410,10 @@ pub trait __Opaque: Sized {
     }
 
     fn __find(self) -> NotFound {
+        NotFound
+    }
+
+    fn __find_own(self) -> NotFound {
         NotFound
     }
 }

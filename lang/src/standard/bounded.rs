@@ -4,18 +4,20 @@
 use std::{
     any::{TypeId, type_name},
     convert::Infallible,
+    iter::{Product, Sum},
     num::TryFromIntError,
 };
 
 use half::{bf16, f16};
+use trilby_ir::{Bounds, Scalar};
 use trilby_macros::standard;
 
 use super::emit;
 use crate::{
     DeviceType,
-    reflect::{Emitter, Flow, Operand},
+    reflect::{Emitter, Flow, Operand, Place},
     source::{Intrinsic, hiding::incomplete, registry},
-    types::ty::Ty,
+    types::ty::{Kind, Ty},
 };
 
 /// `T::from`, for a type parameter. It gives a `T` by `From`, and an `Option` by `NumCast`.
@@ -27,6 +29,24 @@ pub trait __FromByBound: Sized {
     fn try_from<A>(value: A) -> Result<Self, <Self as TryFrom<A>>::Error>
     where
         Self: TryFrom<A>;
+    #[intrinsic(emit(|e, _| e.type_named(type_name::<Self>()).and_then(|ty| e.default_of(&ty))))]
+    fn default() -> Self
+    where
+        Self: Default;
+
+    fn sum<I: Iterator>(items: I) -> Self
+    where
+        Self: Sum<I::Item>,
+    {
+        items.sum()
+    }
+
+    fn product<I: Iterator>(items: I) -> Self
+    where
+        Self: Product<I::Item>,
+    {
+        items.product()
+    }
 }
 
 impl<T> __FromByBound for T {}
@@ -49,6 +69,42 @@ pub trait __AnyTryInto<U>: TryInto<U> {
 }
 
 impl<T: TryInto<U>, U> __AnyTryInto<U> for T {}
+
+#[standard(bound)]
+pub trait __AsRef<T>: AsRef<[T]> + Sized {
+    #[intrinsic(elements())]
+    fn as_ref(&self) -> &[T];
+}
+
+impl<T, A: AsRef<[T]>> __AsRef<T> for A {}
+
+#[standard(bound)]
+pub trait __AsMut<T>: AsMut<[T]> + Sized {
+    #[intrinsic(elements())]
+    fn as_mut(&mut self) -> &mut [T];
+}
+
+impl<T, A: AsMut<[T]>> __AsMut<T> for A {}
+
+fn elements() -> Intrinsic {
+    emit(|e, arguments| {
+        let whole = e.peel(arguments[0].clone())?;
+        let slice = match whole.ty.element() {
+            Some(text) if text.kind() == Some(&Kind::Text) => e.regrouped(&whole, u8::ty())?,
+            Some(_) => {
+                let (start, end) = (e.b.u64(0), e.length(&whole)?);
+                e.subslice(&whole, start, end, Bounds::Unchecked)?
+            }
+            None => {
+                return e.fail(format!(
+                    "device code has `AsRef` only for arrays, slices and `str`, not for `{}`",
+                    whole.ty
+                ));
+            }
+        };
+        Ok(e.borrow(&slice))
+    })
+}
 
 /// A type that has no bounds here.
 #[derive(Clone, Copy)]
@@ -86,6 +142,27 @@ pub(super) fn conversion(from: Named, to: Named, is_checked: bool) -> Intrinsic 
             _ if is_checked => {
                 e.fail(format!("device code cannot cast `{}` to `{}`", from.name, to.name))
             }
+            // Only the standard library can have these.
+            _ if to.name.strip_prefix("core::option::Option<")
+                == Some(&format!("{}>", from.name)) =>
+            {
+                let is_some = e.b.constant(Scalar::Bool, 1);
+                e.option(is_some, value)
+            }
+            _ if from.name.starts_with('(') && to.name.starts_with('[')
+                || from.name.starts_with('[') && to.name.starts_with('(') =>
+            {
+                let whole = Place::from(value);
+                let len = if let Ty::Array(_, len) = whole.ty {
+                    len as usize
+                } else {
+                    whole.ty.fields().len()
+                };
+                let parts = (0..len)
+                    .map(|position| e.part(&whole, position).map(|part| e.take(&part)))
+                    .collect::<Flow<_>>()?;
+                if to.name.starts_with('(') { e.tuple(parts) } else { e.array(parts) }
+            }
             _ => call(e, "From", [to, from], value),
         }
     })
@@ -101,7 +178,14 @@ fn attempt(from: Named, to: Named, error: Named) -> Intrinsic {
         (Some(_), Some(to), Some((_, error))) => {
             super::try_convert::narrowing(Ty::result(to, error), false)
         }
-        _ => registered("TryFrom", to, from),
+        _ => emit(move |e, arguments| match registry::find("From", [to.id, from.id]) {
+            Some(sure) => {
+                let value = e.call(sure, arguments.to_vec())?;
+                let tag = e.number(Ty::TAG, 0);
+                e.assemble(&Ty::result(value.ty.clone(), Infallible::ty()), [(0, tag), (1, value)])
+            }
+            None => call(e, "TryFrom", [to, from], arguments[0].clone()),
+        }),
     }
 }
 

@@ -2,12 +2,14 @@
 
 #![allow(missing_docs)]
 
+use std::ops::ControlFlow;
+
 use trilby_ir::BinaryOp;
 use trilby_macros::standard;
 
 use super::{Reflected, emit};
 use crate::{
-    Number, bf16, f16,
+    DeviceType, Number, bf16, f16,
     source::{
         Callee, Intrinsic,
         hiding::Hidden,
@@ -84,6 +86,23 @@ folds! {
     __Product product "device code has no `Product<{A}>` for `{Self}`": |T| 1u8.cast(), __times;
 }
 
+/// A `#[device] impl` of the original implements this too.
+#[standard]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot use the heap; use an array, or a buffer that the host made",
+    label = "this collects into a `{Self}`",
+    note = "if that type is yours, put `#[device]` on its `impl FromIterator`"
+)]
+pub trait __FromIterator<A>: Sized {
+    fn from_iter<I: IntoIterator<Item = A>>(items: I) -> Self;
+
+    /// It holds the macro's confirmations.
+    #[verbatim]
+    fn __hidden_into() -> Vec<Hidden> {
+        Vec::new()
+    }
+}
+
 /// Arithmetic with an item that is a number or a reference to one. Halves accumulate in `f32`, as on the host.
 #[standard]
 pub trait __Accumulator: Number {
@@ -105,7 +124,7 @@ fn accumulate(op: BinaryOp) -> Intrinsic {
 /// What `try_fold` can give.
 #[standard]
 #[diagnostic::on_unimplemented(
-    message = "device code can stop a fold only with an `Option` or a `Result`"
+    message = "device code can stop a fold only with an `Option`, a `Result` or a `ControlFlow`"
 )]
 pub trait __Try: Sized {
     type Output;
@@ -135,4 +154,19 @@ macro_rules! tries {
 tries! {
     [T] Option<T>: Some;
     [T, E] Result<T, E>: Ok;
+}
+
+#[standard]
+impl<B: DeviceType, C: DeviceType> __Try for ControlFlow<B, C> {
+    type Output = C;
+
+    fn __fold<I: Iterator, F: FnMut(C, I::Item) -> Self>(items: I, mut state: C, mut f: F) -> Self {
+        for item in items {
+            match f(state, item) {
+                ControlFlow::Continue(next) => state = next,
+                stop => return stop,
+            }
+        }
+        ControlFlow::Continue(state)
+    }
 }

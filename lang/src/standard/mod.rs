@@ -5,6 +5,7 @@ mod atomic;
 mod bounded;
 mod character;
 mod compare;
+mod control_flow;
 mod convert;
 mod elementary;
 mod float;
@@ -41,10 +42,9 @@ pub mod methods {
     pub use super::{
         bounded::{__AnyInto, __AnyTryInto},
         compare::*,
-        convert::{__Clone, __Default},
+        convert::__Clone,
         iterator::{__DoubleEndedIterator, __ExactSizeIterator, __IntoIterator, __Iterator},
         operators::__Scope,
-        try_convert::__TryFrom,
     };
 }
 
@@ -52,8 +52,8 @@ pub mod methods {
 /// parameter too.
 pub mod conversions {
     pub use super::{
-        convert::{__From, __Into},
-        try_convert::__TryInto,
+        convert::{__Default, __From, __Into},
+        try_convert::{__TryFrom, __TryInto},
     };
 }
 
@@ -67,9 +67,9 @@ pub mod by_bound {
 /// Those that hold the siblings of inherent methods.
 pub mod inherent {
     pub use super::{
-        atomic::__Atomic, character::*, elementary::*, float::*, folds::__Accumulator, heap::*,
-        integer::*, iterator::__Peekable, option::*, ordering::*, range::*, result::*, slice::*,
-        text::*,
+        atomic::__Atomic, character::*, control_flow::*, elementary::*, float::*,
+        folds::__Accumulator, heap::*, integer::*, iterator::__Peekable, option::*, ordering::*,
+        range::*, result::*, slice::*, text::*,
     };
 }
 

@@ -10,7 +10,6 @@ use trilby_macros::standard;
 
 use super::{emit, parts};
 use crate::{
-    DeviceType,
     source::Intrinsic,
     types::ty::{Kind, Ty},
 };
@@ -93,10 +92,10 @@ impl<T> __RangeInclusive<T> for RangeInclusive<T> {
 }
 
 #[standard(bound)]
-pub trait __RangeBounds<T: DeviceType>: RangeBounds<T> + Sized {
-    #[intrinsic(limit("start", <Bound<&T>>::ty()))]
+pub trait __RangeBounds<T>: RangeBounds<T> + Sized {
+    #[intrinsic(limit::<T>("start"))]
     fn start_bound(&self) -> Bound<&T>;
-    #[intrinsic(limit("end", <Bound<&T>>::ty()))]
+    #[intrinsic(limit::<T>("end"))]
     fn end_bound(&self) -> Bound<&T>;
 
     fn contains(&self, item: &T) -> bool
@@ -105,7 +104,8 @@ pub trait __RangeBounds<T: DeviceType>: RangeBounds<T> + Sized {
     {
         let is_after = match Self::start_bound(self) {
             Bound::Included(start) => start <= item,
-            _ => true,
+            Bound::Excluded(start) => start < item,
+            Bound::Unbounded => true,
         };
         is_after
             && match Self::end_bound(self) {
@@ -116,17 +116,27 @@ pub trait __RangeBounds<T: DeviceType>: RangeBounds<T> + Sized {
     }
 }
 
-impl<T: DeviceType, R: RangeBounds<T>> __RangeBounds<T> for R {}
+impl<T, R: RangeBounds<T>> __RangeBounds<T> for R {}
 
-/// The range's field `name` as a `bound`.
-fn limit(name: &'static str, bound: Ty) -> Intrinsic {
+/// The `name` of a range or of a pair of bounds, as a `Bound<&T>`.
+fn limit<T>(name: &'static str) -> Intrinsic {
+    let (path, limit) = (type_name::<Bound<&T>>(), type_name::<&T>());
     emit(move |e, arguments| {
-        let range = e.peel(arguments[0].clone())?;
-        let Some(&Kind::Range { inclusive, .. }) = range.ty.kind() else {
-            return e.fail(format!(
-                "device code has `RangeBounds` only for ranges, not for `{}`",
-                range.ty
-            ));
+        let (range, bound) = (e.peel(arguments[0].clone())?, Ty::bound(path, e.type_named(limit)?));
+        let inclusive = match range.ty.kind() {
+            Some(&Kind::Range { inclusive, .. }) => inclusive,
+            Some(Kind::Tuple) => {
+                let own = e.field(&range, (name == "end").into());
+                let [tag, included, excluded] = [0, 1, 2].map(|position| e.field(&own, position));
+                let parts = [e.take(&tag), e.borrow(&included), e.borrow(&excluded)];
+                return e.assemble(&bound, parts.into_iter().enumerate());
+            }
+            _ => {
+                return e.fail(format!(
+                    "device code has `RangeBounds` only for ranges, not for `{}`",
+                    range.ty
+                ));
+            }
         };
         let mut field = |name: &str| {
             range

@@ -71,6 +71,36 @@ impl Constant {
         Self::Packed(elements.len(), bytes)
     }
 
+    /// The value at `address`.
+    ///
+    /// # Safety
+    /// There must be a value of the type `ty`, which must be laid out as on the host.
+    pub(crate) unsafe fn at(address: *const u8, ty: &Ty) -> Self {
+        // SAFETY: each part is within the value, at its offset.
+        let part = |offset: u64, ty: &Ty| unsafe { Self::at(address.add(offset as usize), ty) };
+        match (ty, ty.memory()) {
+            (Ty::Array(element, len), _) => Self::Parts(
+                (0..*len).map(|index| part(index * element.layout().0, element)).collect(),
+            ),
+            (_, Type::Struct(layout)) => Self::Parts(
+                layout
+                    .fields
+                    .iter()
+                    .zip(ty.fields())
+                    .map(|(field, (_, ty))| part(field.offset, ty))
+                    .collect(),
+            ),
+            (_, number) => {
+                let mut bytes = [0; size_of::<Bits>()];
+                // SAFETY: a number has no padding, and at most that many bytes.
+                unsafe {
+                    address.copy_to_nonoverlapping(bytes.as_mut_ptr(), number.size() as usize)
+                };
+                Self::Scalar(Bits::from_le_bytes(bytes))
+            }
+        }
+    }
+
     /// How many elements this array or slice has.
     pub(crate) fn element_count(&self) -> usize {
         match self {

@@ -2,7 +2,7 @@
 
 #![allow(missing_docs)]
 
-use std::ops::Bound;
+use std::ops::{Bound, ControlFlow};
 
 use trilby_ir::{Bits, Scalar};
 
@@ -215,10 +215,7 @@ impl<T: DeviceType> DeviceType for Option<T> {
 
 impl<T: DeviceType> DeviceType for Bound<T> {
     fn ty() -> Ty {
-        let limit = || vec![("0", T::ty())];
-        let variants =
-            vec![("Included", limit()), ("Excluded", limit()), ("Unbounded", Vec::new())];
-        Ty::of_enum::<Self>(variants, Discriminants::counting(3), true)
+        Ty::bound(std::any::type_name::<Self>(), T::ty())
     }
 
     fn to_constant(&self) -> Constant {
@@ -234,6 +231,27 @@ impl<T: DeviceType> DeviceType for Bound<T> {
             0 => Self::Included(*T::restore(words)),
             1 => Self::Excluded(*T::restore(words)),
             _ => Self::Unbounded,
+        })
+    }
+}
+
+impl<B: DeviceType, C: DeviceType> DeviceType for ControlFlow<B, C> {
+    fn ty() -> Ty {
+        let variants = vec![("Continue", vec![("0", C::ty())]), ("Break", vec![("0", B::ty())])];
+        Ty::of_enum::<Self>(variants, Discriminants::counting(2), true)
+    }
+
+    fn to_constant(&self) -> Constant {
+        match self {
+            Self::Continue(value) => Constant::Variant(0, vec![value.to_constant()]),
+            Self::Break(value) => Constant::Variant(1, vec![value.to_constant()]),
+        }
+    }
+
+    fn restore(words: &mut Words<'_>) -> Box<Self> {
+        Box::new(match words.word() {
+            0 => Self::Continue(*C::restore(words)),
+            _ => Self::Break(*B::restore(words)),
         })
     }
 }

@@ -34,13 +34,10 @@ pub(super) struct Items {
     /// The positions of the fields that a derived `eq` compares before the others.
     compared_first: &'static [usize],
     unmarked: Option<Unmarked>,
-    /// What a type with `#[derive(DeviceType)]` has.
-    derived: Option<Derived>,
-}
-
-struct Derived {
+    /// Whether it has `#[derive(DeviceType)]`.
+    is_users: bool,
     /// Restores a value, and describes that.
-    with_value: fn(&mut Words<'_>, Describe) -> Option<Source>,
+    with_value: Option<fn(&mut Words<'_>, Describe) -> Option<Source>>,
 }
 
 impl PartialEq for Items {
@@ -56,22 +53,24 @@ impl Ty {
         self.changed(|items| items.overloads = Some(find))
     }
 
-    /// As `with_overloads`, for the user's type `T`.
+    /// As `with_overloads`, for a type of the user's.
     #[must_use]
-    pub fn of_user<T: DeviceType>(self, find: fn() -> Vec<Found>) -> Self {
+    pub fn of_user(self, find: fn() -> Vec<Found>, unmarked: Unmarked) -> Self {
+        self.with_overloads(find).with_unmarked(unmarked).changed(|items| items.is_users = true)
+    }
+
+    /// This type, of which the host can make values since it is `T`.
+    #[must_use]
+    pub fn restored_as<T: DeviceType>(self) -> Self {
         let with_value = |words: &mut Words<'_>, describe: Describe| {
             describe(ptr::from_ref(&*T::restore(words)).cast())
         };
-        self.with_overloads(find).with_derived(Derived { with_value })
+        self.changed(|items| items.with_value = Some(with_value))
     }
 
     #[must_use]
     pub fn with_unmarked(self, find: Unmarked) -> Self {
         self.changed(|items| items.unmarked = Some(find))
-    }
-
-    fn with_derived(self, derived: Derived) -> Self {
-        self.changed(|items| items.derived = Some(derived))
     }
 
     #[must_use]
@@ -100,13 +99,9 @@ impl Ty {
         if let Self::Record(record) = self { Some(&record.items) } else { None }
     }
 
-    fn derived(&self) -> Option<&Derived> {
-        self.items()?.derived.as_ref()
-    }
-
     /// Whether it has `#[derive(DeviceType)]`, so that its traits may be written by hand.
     pub(crate) fn is_users(&self) -> bool {
-        self.derived().is_some()
+        self.items().is_some_and(|items| items.is_users)
     }
 
     /// The position of the struct's field `name`, if code in `module` can see it.
@@ -134,13 +129,13 @@ impl Ty {
     pub(crate) fn found(&self, name: &str, right: &Ty) -> Option<Found> {
         self.overloads()
             .into_iter()
-            .find(|it| it.name == name && !it.is_reversed && (it.right)() == *right)
+            .find(|it| it.name == name && !it.is_reversed && it.right_of(self) == *right)
     }
 
     /// The method of an operator that has this type on its right, and a number on its left.
     pub(crate) fn reversed_overload(&self, name: &str, left: &Ty) -> Option<Callee> {
         let mut all = self.overloads().into_iter();
-        all.find(|it| it.name == name && it.is_reversed && (it.right)() == *left)
+        all.find(|it| it.name == name && it.is_reversed && it.right_of(self) == *left)
             .map(|it| it.callee)
     }
 
@@ -165,6 +160,6 @@ impl Ty {
             let zeros = vec![0u128; self.layout().0.div_ceil(16) as usize];
             return describe(zeros.as_ptr().cast());
         }
-        (self.derived()?.with_value)(Words::default().refill(sample_words(self)?), describe)
+        self.items()?.with_value?(Words::default().refill(sample_words(self)?), describe)
     }
 }

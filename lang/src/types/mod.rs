@@ -11,6 +11,7 @@ pub mod discriminants;
 pub mod glam;
 pub mod halves;
 mod items;
+pub mod known;
 mod markers;
 pub mod numeric;
 pub mod plain_data;

@@ -192,6 +192,18 @@ impl Ty {
         )
     }
 
+    /// The `Bound` of a `limit`, which Rust names `path`.
+    pub(crate) fn bound(path: &'static str, limit: Ty) -> Self {
+        let [included, excluded] =
+            ["Included", "Excluded"].map(|name| (name, vec![("0", limit.clone())]));
+        Self::enumeration(
+            Some(path),
+            vec![included, excluded, ("Unbounded", vec![])],
+            Discriminants::counting(3),
+            true,
+        )
+    }
+
     fn enumeration(
         path: Option<&'static str>,
         all: Vec<(&'static str, Fields)>,

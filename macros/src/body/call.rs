@@ -78,7 +78,12 @@ impl Translator {
             || container(path)
                 .is_some_and(|container| container.methods().has_sibling(&last.ident));
         let (name, generics) = (names::sibling(&last.ident), &last.arguments);
-        let operator = self.operator(&last.ident);
+        // A bound brings its trait's functions without an import.
+        let operator = self.operator(&last.ident).or_else(|| {
+            let original = overload::operator_of(&last.ident)
+                .filter(|_| self.is_users && self.is_of_parameter(path))?;
+            Some(format_ident!("__{original}"))
+        });
         let is_operator = |name: &Ident| operator == Some(format_ident!("__{name}"));
         let standard = owner
             .filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS) || is_operator(&owner.ident));
@@ -123,12 +128,19 @@ impl Translator {
         } else if let Some(operator) = operator {
             Sibling::Associated(quote!(({ use __t::operator_methods::#operator as _; #sibling })))
         } else if class.is_some() && !is_inherent {
-            Sibling::Associated(quote!(({ use __t::conversions::__From as _; #sibling })))
+            Sibling::Associated(
+                quote!(({ use __t::conversions::{__Default as _, __From as _, __TryFrom as _}; #sibling })),
+            )
         } else if self.is_of_parameter(path) {
+            // Reflection finds the type by its name, among those that it has seen.
+            let ty = &segments[0].ident;
+            if last.ident == "default" {
+                self.record(quote!((&&__t::Witness::<#ty>::new()).__type_if_known()));
+            }
             Sibling::Associated(quote!(({ use __t::{by_bound::*, inherent::*}; #sibling })))
         } else {
             Sibling::Associated(
-                quote!(({ use __t::{conversions::__From as _, inherent::*}; #sibling })),
+                quote!(({ use __t::{conversions::{__Default as _, __From as _, __TryFrom as _}, inherent::*}; #sibling })),
             )
         }
     }
@@ -156,7 +168,10 @@ impl Translator {
     pub(super) fn call(&mut self, call: &ExprCall) -> Result<(TokenStream, TokenStream)> {
         let path = match sugar::bare(&call.func) {
             Expr::Path(path)
-                if !path.path.get_ident().is_some_and(|it| self.is_surely_local(it)) =>
+                if !path
+                    .path
+                    .get_ident()
+                    .is_some_and(|it| it == "self" || self.is_surely_local(it)) =>
             {
                 path
             }
@@ -171,7 +186,7 @@ impl Translator {
         // `T::PI()` is a function, since a type parameter has no variants.
         if is_capitalised(last) && !self.is_of_parameter(path) {
             let ((witness, slot), (function, constructor)) =
-                (self.ask(span, "ty"), self.tuple_constructor(&path.path));
+                (self.ask_type(span), self.tuple_constructor(&path.path));
             let names = (0..data.len()).map(|position| position.to_string());
             return Ok((
                 quote!(({ if let #path(..) = #witness.never() {} #witness.see(#function(#(#copies),*)) })),
@@ -236,7 +251,10 @@ impl Translator {
             Expr::Path(path) if self.names_function(path) => Ok(self.function_value(path)),
             Expr::Path(path) if self.may_name_constructor(path) => {
                 let witness = self.witness(path.span());
-                let slot = self.record(quote!((&&#witness).__argument()));
+                let slot = self.record(match self.type_params.is_empty() {
+                    true => quote!((&&#witness).__argument()),
+                    false => quote!((&&&&&#witness).__constant()),
+                });
                 Ok(self.node(
                     path.span(),
                     quote!(#witness.evaluate(|| #path)),

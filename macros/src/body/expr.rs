@@ -163,7 +163,7 @@ impl Translator {
         if let Some((_, witness, slot)) = self.constants.iter().find(|(known, ..)| *known == name) {
             return (quote!(#witness.again(#value)), quote!(Constant(#slot)));
         }
-        let (witness, slot) = self.ask(path.span(), "constant");
+        let (witness, slot) = self.ask_constant(path.span());
         self.constants.push((name, witness.clone(), slot));
         (quote!(#witness.evaluate(|| #value)), quote!(Constant(#slot)))
     }
@@ -175,7 +175,7 @@ impl Translator {
     }
 
     pub(super) fn evaluated(&mut self, value: &impl ToTokens) -> (TokenStream, usize) {
-        let (witness, slot) = self.ask(value.span(), "constant");
+        let (witness, slot) = self.ask_constant(value.span());
         (quote!(#witness.evaluate(|| #value)), slot)
     }
 
@@ -256,7 +256,7 @@ impl Translator {
         let names = members.iter().map(|member| member_name(member));
         let (r, rest) = optional(literal.rest.as_deref().map(|rest| self.expr(rest)).transpose()?);
         let (path, dots, (witness, slot)) =
-            (&literal.path, &literal.dot2_token, self.ask(literal.path.span(), "ty"));
+            (&literal.path, &literal.dot2_token, self.ask_type(literal.path.span()));
         let (test, constructor) = self.braced_constructor(path, &witness);
         let value =
             quote_spanned!(path.span()=> #witness.see(#path { #(#members: #copies,)* #dots #r }));

@@ -36,11 +36,27 @@ impl Translator {
         let [ty, found] = ["__ty", "__found"].map(|name| Ident::new(name, hidden));
         let (key, mark) = (names::key(name), names::trait_mark(name));
         let owner = quote_spanned!(span=> __t::receiver!(#ty, #naming, #key, #mark, number_needs_a_known_type, __probes));
+        // With glam's traits in scope, any other that has the method for this type makes it ambiguous.
+        let is_swizzle =
+            (2..=4).contains(&text.len()) && text.bytes().all(|it| b"xyzw".contains(&it));
+        let swizzle = (cfg!(feature = "glam")
+            && is_swizzle
+            && call.args.is_empty()
+            && generics.is_none())
+        .then(
+            || quote!({ use ::trilby::glam::swizzles::*; (*#ty.see_ref(__t::never())).#name(); }),
+        );
+        // Every type has these two, so the wrapper would too.
+        let owner = match names::is_one_of(name, &["into", "try_into"]) {
+            true => owner,
+            false => quote_spanned!(span=> __t::explained!(#owner, #mark)),
+        };
         let copy = quote!((match __t::Witness::of(&#copy) {
             #ty => match #callee.call((*#owner).#sibling #generics(#(#copies),*)) {
                 #found => {
                     __t::confirm_method!(#ty, #found, #name, __probes);
                     #question
+                    #swizzle
                     #found #types.result
                 }
             }
@@ -127,7 +143,11 @@ impl Translator {
     pub fn scope_items(&self) -> TokenStream {
         if !self.is_users {
             return quote!(
-                use __t::{conversions::__From as _, inherent::*, Number as _};
+                use __t::{
+                    conversions::{__Default as _, __From as _, __TryFrom as _},
+                    inherent::*,
+                    Number as _,
+                };
             );
         }
         let missing = self.missing_siblings();

@@ -238,6 +238,24 @@ impl Translator {
         (witness.clone(), self.record(quote_spanned!(span=> (#witness,).0.#ask())))
     }
 
+    /// As `ask`, for the type of what is built. Generic code need not have the bound for it.
+    fn ask_type(&mut self, span: Span) -> (Ident, usize) {
+        if !self.is_users || self.type_params.is_empty() {
+            return self.ask(span, "ty");
+        }
+        let witness = self.witness(span);
+        (witness.clone(), self.record(quote!((&&&#witness).__type())))
+    }
+
+    /// The same for a constant.
+    fn ask_constant(&mut self, span: Span) -> (Ident, usize) {
+        if !self.is_users || self.type_params.is_empty() {
+            return self.ask(span, "constant");
+        }
+        let witness = self.witness(span);
+        (witness.clone(), self.record(quote!((&&&&#witness).__constant())))
+    }
+
     fn record(&mut self, seen: TokenStream) -> usize {
         self.seen.push(seen);
         self.seen.len() - 1

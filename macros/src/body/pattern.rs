@@ -135,6 +135,11 @@ impl Walk<'_> {
             }
             Pat::Ident(binding) => self.binding(binding)?,
             Pat::Path(path) => (quote!(#path), self.named(path)),
+            Pat::Lit(literal @ ExprLit { lit: Lit::ByteStr(text), .. }) => {
+                let bytes = text.value().into_iter().map(|byte| byte.to_string());
+                let each = bytes.map(|byte| quote!(__s::Pattern::Equal(__s::Bound::Literal(__s::Literal::Integer(#byte, false)))));
+                (quote!(#literal), quote!(Elements(&[#(#each),*])))
+            }
             Pat::Lit(literal) => {
                 let value = self.bound_value(&Expr::Lit(literal.clone()))?;
                 (quote!(#literal), quote!(Equal(#value)))

@@ -78,6 +78,7 @@ impl<T, const N: usize> Named for [T; N] {}
 impl<T> Named for Option<T> {}
 impl<T, E> Named for Result<T, E> {}
 impl<T> Named for std::ops::Bound<T> {}
+impl<B, C> Named for std::ops::ControlFlow<B, C> {}
 impl<T> Named for std::ops::Range<T> {}
 impl<T> Named for std::ops::RangeFrom<T> {}
 impl Named for std::ops::RangeFull {}

@@ -19,11 +19,13 @@
 
 mod base;
 mod bounds;
+mod explained;
 mod levels;
 mod receiver;
 
 pub use base::*;
 pub use bounds::*;
+pub use explained::*;
 pub use levels::*;
 pub use receiver::*;
 

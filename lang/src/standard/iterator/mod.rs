@@ -13,11 +13,11 @@ use super::{
     Reflected,
     bounded::{Named, registered},
     emit,
-    folds::__Try,
+    folds::{__FromIterator, __Try},
 };
 use crate::{
     reflect::{Adaptor, End, Operand, Question},
-    source::{Intrinsic, Shape, missing::OnDevice},
+    source::{Intrinsic, Shape},
 };
 
 #[rustfmt::skip]
@@ -109,8 +109,7 @@ pub trait __Iterator: Iterator + Sized {
         Some(self.fold(first, f))
     }
 
-    #[intrinsic(emit(|e, _| e.fail("there is no heap on a device")))]
-    fn collect<B: OnDevice>(self) -> B;
+    fn collect<B: FromIterator<Self::Item> + __FromIterator<Self::Item>>(self) -> B { B::from_iter(self) }
 
     fn count(self) -> usize { self.fold(0, |count, _| count + 1) }
     fn last(mut self) -> Option<Self::Item> { let none = Reflected::none(|| self.next()); self.fold(none, |_, item| Some(item)) }

@@ -131,6 +131,10 @@ pub trait __Matrix4: __Spatial {
         let [x, y, z, _] = Self::from_quat(rotation).__parts();
         Self::__of([x, y, z, Self::__point(shift)])
     }
+    fn from_scale_rotation_translation(scale: Self::Three, rotation: Self::Rotation, shift: Self::Three) -> Self {
+        let (axes, factors) = (Self::from_quat(rotation).__parts(), scale.__parts());
+        Self::__build(|index| if index < 3 { axes[index].__scaled(factors[index]) } else { Self::__point(shift) })
+    }
     fn transform_point3(&self, point: Self::Three) -> Self::Three {
         <Self::Three>::__of(self.mul_vec4(Self::__point(point)).__parts())
     }

@@ -116,7 +116,12 @@ macro_rules! families {
             type Longer = $four;
         }
 
+        impl __Swizzles2 for $two {}
+        impl __Swizzles3 for $three {}
+        impl __Swizzles4 for $four {}
+
         impl __Vector4 for $four {
+            type Pair = $two;
             type Shorter = $three;
         }
     )*};
@@ -124,8 +129,8 @@ macro_rules! families {
 families! {
     f32: Vec2 Vec3 Vec4, BVec4A, true, [of_vector of_floats of_signed], [__FloatVector __SignedFloats];
     f64: DVec2 DVec3 DVec4, BVec4, false, [of_vector of_floats of_signed], [__FloatVector __SignedFloats];
-    i32: IVec2 IVec3 IVec4, BVec4, false, [of_vector of_integers of_signed], [__SignedIntegers];
-    u32: UVec2 UVec3 UVec4, BVec4, false, [of_vector of_integers], [];
+    i32: IVec2 IVec3 IVec4, BVec4, false, [of_vector of_integers of_signed], [__IntegerVector __SignedIntegers];
+    u32: UVec2 UVec3 UVec4, BVec4, false, [of_vector of_integers], [__IntegerVector];
 }
 vector!(Vec3A: f32 [x y z], BVec3A, true, [of_vector of_floats of_signed], [__FloatVector __SignedFloats]);
 vector!(@from Vec3 => Vec3A, |vector| Self::__of(vector.__parts()));
@@ -134,6 +139,23 @@ vector!(@from Vec3A => Vec3, |vector| Self::__of(vector.__parts()));
 impl __Vector3 for Vec3A {
     type Shorter = Vec2;
     type Longer = Vec4;
+}
+
+impl __Swizzles3 for Vec3A {}
+
+macro_rules! checked {
+    ($($from:ident => $to:ident: $($field:ident)*;)*) => {$(
+        #[standard]
+        impl TryFrom<$from> for $to {
+            fn try_from(vector: $from) -> Result<Self, std::num::TryFromIntError> {
+                Ok(Self::new($(vector.$field.try_into()?),*))
+            }
+        }
+    )*};
+}
+checked! {
+    IVec2 => UVec2: x y; UVec2 => IVec2: x y; IVec3 => UVec3: x y z; UVec3 => IVec3: x y z;
+    IVec4 => UVec4: x y z w; UVec4 => IVec4: x y z w;
 }
 
 impl __Plane for Vec2 {}

@@ -176,6 +176,46 @@ macro_rules! floats {
 }
 floats!(floor ceil round trunc; recip sqrt exp exp2 ln log2 sin cos);
 
+/// The wrapping and saturating arithmetic of integer vectors.
+macro_rules! integers {
+    ($($method:ident)*) => {
+        #[standard(inherent)]
+        pub trait __IntegerVector: __Vector<Part: crate::Int> {
+            $(fn $method(self, other: Self) -> Self { self.__zip(other, |a: Self::Part, b| a.$method(b)) })*
+        }
+    };
+}
+integers!(wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub);
+
+/// Declares the swizzles that have no part twice, each with the type that it gives. They are a trait's on the host, which
+/// the macros confirm.
+macro_rules! swizzles {
+    ($($name:ident: $size:ident { $($ty:ty: $($method:ident)*;)* })*) => {$(
+        #[standard(inherent)]
+        pub trait $name: $size {
+            $($(fn $method(self) -> $ty {
+                let (parts, order) = (self.__parts(), const { swizzled(stringify!($method)) });
+                <$ty>::__build(|index| parts[order[index]])
+            })*)*
+        }
+    )*};
+}
+swizzles! {
+    __Swizzles2: __Vector2 { Self: yx; }
+    __Swizzles3: __Vector3 { Self::Shorter: xy xz yx yz zx zy; Self: xzy yxz yzx zxy zyx; }
+    __Swizzles4: __Vector4 { Self::Pair: xy xz yz zw; Self::Shorter: xyz yzw zyx; Self: wzyx; }
+}
+
+/// The position of each part in a swizzle's `name`.
+const fn swizzled(name: &str) -> [usize; 4] {
+    let (mut order, mut at) = ([0; 4], 0);
+    while at < name.len() {
+        order[at] = (name.as_bytes()[at] - b'w' + 3) as usize % 4;
+        at += 1;
+    }
+    order
+}
+
 /// Declares the methods of the vectors of one size, with their casts.
 macro_rules! sized {
     ($name:ident: $($cast:ident $scalar:ident $ty:ident),*; $($item:tt)*) => {
@@ -243,6 +283,7 @@ sized! {
 
 sized! {
     __Vector4: as_vec4 f32 Vec4, as_dvec4 f64 DVec4, as_ivec4 i32 IVec4, as_uvec4 u32 UVec4;
+    type Pair: __Parts<Part = Self::Part>;
     type Shorter: __Parts<Part = Self::Part>;
 
     fn new(x: Self::Part, y: Self::Part, z: Self::Part, w: Self::Part) -> Self { Self::__of([x, y, z, w]) }

@@ -40,7 +40,7 @@ fn operator(gain: Gain) -> f32 {
 
 #[device]
 fn conversion() -> Gain {
-    [0.1].into()
+    Gain::from([0.1])
 }
 
 fn main() {}

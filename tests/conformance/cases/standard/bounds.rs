@@ -3,7 +3,7 @@
 use std::{
     cmp::Ordering,
     iter::{Product, Sum},
-    ops::{Bound, RangeBounds},
+    ops::{Add, Bound, RangeBounds},
 };
 
 use trilby::prelude::*;
@@ -87,6 +87,16 @@ impl Sum for Metres {
     }
 }
 
+#[derive(DeviceType)]
+struct Wide(u64);
+
+#[device]
+impl From<u32> for Wide {
+    fn from(value: u32) -> Self {
+        Self(!(value as u64))
+    }
+}
+
 #[device]
 fn length(of: impl Into<Metres>) -> u32 {
     of.into().0
@@ -125,7 +135,24 @@ fn limits(range: impl RangeBounds<u32>) -> (u32, u32, bool) {
     (number(range.start_bound()), number(range.end_bound()), range.contains(&3))
 }
 
+#[device]
+fn first(items: impl AsRef<[u8]>, otherwise: impl Into<Option<u8>>) -> Option<u8> {
+    items.as_ref().first().copied().or(otherwise.into())
+}
+
+#[device]
+fn folded<T: Copy + Add<Output = T> + Product>(items: [T; 3]) -> [T; 2] {
+    (items.into_iter().fold(items[0], T::add), T::product(items.into_iter())).into()
+}
+
 as_on_host! {
+    fn standard_conversions_through_bounds(a, b: u8 = [0, 3, 200]) {
+        =>
+        (first([a, b], None), first(&[][..], b), first("x", Some(a))),
+        (folded([a, b, 2]), narrowed::<Wide>(a as u32).ok().map(|it| it.0)),
+        limits((Bound::Excluded(a as u32), Bound::Included(b as u32))),
+    }
+
     fn standard_methods_through_bounds(a, b: u32 = [0, 3, u32::MAX]) {
         =>
         (spread(Pair(a, b)), spread(Pair(b as i8, 2))),

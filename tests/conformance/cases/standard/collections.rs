@@ -44,6 +44,17 @@ impl<'a, T: 'a> IntoIterator for &'a mut Stack<T> {
 }
 
 #[device]
+impl FromIterator<u32> for Stack<u32> {
+    fn from_iter<I: IntoIterator<Item = u32>>(items: I) -> Self {
+        let mut stack = Self { items: [0; 4], len: 0 };
+        for item in items.into_iter().take(4) {
+            (stack.items[stack.len], stack.len) = (item, stack.len + 1);
+        }
+        stack
+    }
+}
+
+#[device]
 impl Stack<u32> {
     fn evens(end: usize) -> impl Iterator<Item = usize> {
         (0..end).map(|n| 2 * n)
@@ -63,6 +74,7 @@ as_on_host! {
         { for x in &mut stack { *x += 5 } stack.items },
         (all((&stack).into_iter().skip(b)), all((0..b).zip(&stack)), all((0..b).zip(&mut stack))),
         (all([stack, stack].iter().flatten()), all([7].into_iter().chain(stack))),
+        (all((0..a as u32).collect::<Stack<_>>()), all(Stack::from_iter([b as u32; 5]))),
         (all(Stack::evens(b)), all(Stack::doubled(&stack))),
     }
 }

@@ -140,3 +140,44 @@ fn a_macro_in_a_function_sees_the_variables_before_it() {
         Ok(())
     });
 }
+
+#[kernel]
+fn with_conditional_macros(out: &mut [u32]) {
+    let (i, t) = (5, 6);
+    #[cfg(all())]
+    macro_rules! chosen {
+        ($x:expr) => {{
+            let mut t = t;
+            for i in 0..i {
+                t += i * $x;
+            }
+            t + i
+        }};
+    }
+    #[cfg(any())]
+    macro_rules! chosen {
+        ($x:expr) => {
+            0
+        };
+    }
+    macro_rules! place {
+        () => {
+            line!()
+        };
+    }
+    fn inner() -> u32 {
+        place!() - line!()
+    }
+    out[0] = chosen!(i + t);
+    out[1] = place!() - line!() + inner();
+}
+
+#[test]
+fn a_macro_in_a_function_keeps_its_condition_its_place_and_its_own_variables() {
+    everywhere(|a| {
+        let run =
+            |out: &mut _| a.dispatch_kernel(NDRange::new(1), with_conditional_macros::with(out));
+        assert_eq!(output(a, 2, |out| run(out))?, [6 + 10 * 11 + 5, 0]);
+        Ok(())
+    });
+}

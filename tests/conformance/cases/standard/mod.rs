@@ -15,6 +15,7 @@ mod numbers;
 mod options;
 mod slices;
 mod syntax;
+mod unbounded;
 
 use std::cmp::Ordering;
 

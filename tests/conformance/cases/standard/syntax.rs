@@ -1,6 +1,6 @@
 //! `impl Trait` as a result, constructors as values, operators as methods, nested functions, `#[cfg]` and marked modules.
 
-use std::ops::{Add, Mul, Neg, SubAssign};
+use std::ops::{Add, ControlFlow, Mul, Neg, SubAssign};
 
 use trilby::prelude::*;
 
@@ -171,6 +171,8 @@ fn twice(step: fn(f32) -> f32, x: f32) -> f32 {
 as_on_host! {
     fn habits_of_libraries(a, b: f32 = [0.0, 2.0]) {
         =>
+        [a, b].into_iter().try_fold(1.0, |x, y| if y > x { ControlFlow::Break(y) } else { ControlFlow::Continue(x - y) }).break_value(),
+        match &[a as u8 + b'a', b as u8 + b'a'][..] { b"ac" | b"" => 1, b"cc" => 2, _ => 3 },
         (doubled(a), unsafe { core::ptr::read_volatile(&(a + b)) }),
         { use Result::Ok as Fine; let Fine(x) = certain(a); match certain(b) { Fine(y) => x + y } },
     }

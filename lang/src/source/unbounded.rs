@@ -1,0 +1,155 @@
+//! The type of a value that generic code builds, where no bound says that it is a `DeviceType`. The traits here are probes,
+//! as in [`super::lookup`].
+
+#![allow(missing_docs)]
+
+use std::{any::type_name, ptr};
+
+use super::{
+    Seen,
+    answer::{self, Answer},
+    variant::Enumeration,
+    witness::{Signature, Stateless, Witness},
+};
+use crate::{
+    DeviceType,
+    types::{
+        constant::{Constant, with_stack_for},
+        known::KnownTypes,
+        ty::Ty,
+    },
+};
+
+/// Gives a type if its parts are known.
+pub type Lookup = fn(&KnownTypes) -> Option<Ty>;
+
+/// A generic struct or enum with `#[derive(DeviceType)]`, whatever its parameters are.
+pub trait Composite {
+    fn ty(known: &KnownTypes) -> Option<Ty>;
+}
+
+/// What is known of a type without the bound.
+#[derive(Clone, Copy)]
+pub struct Unbounded {
+    pub(crate) name: &'static str,
+    pub(crate) lookup: Lookup,
+    /// For a constant, what gives its value as that type.
+    pub(crate) value: Option<fn(&Ty) -> Option<Constant>>,
+}
+
+fn by_name<T: ?Sized>(known: &KnownTypes) -> Option<Ty> {
+    known.named(type_name::<T>())
+}
+
+/// One that is known has more of its operators.
+fn composed<T: Composite>(known: &KnownTypes) -> Option<Ty> {
+    by_name::<T>(known).or_else(|| T::ty(known))
+}
+
+pub trait __Type {
+    const LOOKUP: Lookup;
+
+    fn __type(&self) -> impl Answer;
+
+    fn __field(&self, known: &KnownTypes) -> Option<Ty> {
+        Self::LOOKUP(known)
+    }
+}
+
+impl<T: DeviceType> __Type for &&Witness<T> {
+    const LOOKUP: Lookup = |_| Some(T::ty());
+
+    fn __type(&self) -> impl Answer {
+        self.ty()
+    }
+}
+
+impl<T: Composite> __Type for &Witness<T> {
+    const LOOKUP: Lookup = composed::<T>;
+
+    fn __type(&self) -> impl Answer {
+        answer::computed(|| {
+            Seen::Unbounded(Unbounded {
+                name: type_name::<T>(),
+                lookup: composed::<T>,
+                value: None,
+            })
+        })
+    }
+}
+
+impl<T> __Type for Witness<T> {
+    const LOOKUP: Lookup = by_name::<T>;
+
+    fn __type(&self) -> impl Answer {
+        answer::computed(|| {
+            Seen::Unbounded(Unbounded { name: type_name::<T>(), lookup: by_name::<T>, value: None })
+        })
+    }
+}
+
+/// For the witness of a closure that gives the value of a path.
+pub trait __Constant<Parameters> {
+    fn __constant(&self) -> impl Answer;
+}
+
+/// The function that makes a struct or a variant, which only an argument asks for.
+impl<F: FnOnce() -> T + Copy, T: Signature<A, R>, A, R: DeviceType> __Constant<(A, R)>
+    for &&&&Witness<F>
+{
+    fn __constant(&self) -> impl Answer {
+        answer::computed(|| Seen::Constructor(R::ty(), type_name::<T>()))
+    }
+}
+
+impl<F: FnOnce() -> T + Copy, T: DeviceType> __Constant<()> for &&&Witness<F> {
+    fn __constant(&self) -> impl Answer {
+        self.constant()
+    }
+}
+
+impl<F: FnOnce() -> T + Copy, T: Enumeration + Composite> __Constant<()> for &&Witness<F> {
+    fn __constant(&self) -> impl Answer {
+        answer::computed(|| constant::<T>(composed::<T>, variant::<F, T>))
+    }
+}
+
+impl<F: FnOnce() -> Option<T> + Copy, T> __Constant<()> for &Witness<F> {
+    fn __constant(&self) -> impl Answer {
+        answer::computed(|| {
+            constant::<Option<T>>(
+                |known| Some(Ty::option(by_name::<T>(known).unwrap_or_else(Ty::never))),
+                variant::<F, Option<T>>,
+            )
+        })
+    }
+}
+
+impl<F: FnOnce() -> T + Copy, T> __Constant<()> for Witness<F> {
+    fn __constant(&self) -> impl Answer {
+        answer::computed(|| constant::<T>(by_name::<T>, plain::<F, T>))
+    }
+}
+
+fn constant<T>(lookup: Lookup, value: fn(&Ty) -> Option<Constant>) -> Seen {
+    Seen::Unbounded(Unbounded { name: type_name::<T>(), lookup, value: Some(value) })
+}
+
+/// The value, if it is a variant without fields.
+fn variant<F: FnOnce() -> T + Copy, T: Enumeration>(ty: &Ty) -> Option<Constant> {
+    let name = with_stack_for(size_of::<T>(), &|| F::ONLY().__variant_name());
+    let Some(crate::types::ty::Kind::Enum(all)) = ty.kind() else { return None };
+    let position =
+        all.variants.iter().position(|(own, fields)| *own == name && fields.is_empty())?;
+    Some(Constant::Variant(position, Vec::new()))
+}
+
+/// The value, if the host lays it out as a device does.
+fn plain<F: FnOnce() -> T + Copy, T>(ty: &Ty) -> Option<Constant> {
+    (ty.is_as_on_host() && ty.layout().0 == size_of::<T>() as u64).then(|| {
+        // SAFETY: `ty` has the name and the size of `T`, and the host's layout.
+        with_stack_for(size_of::<T>(), &|| unsafe {
+            Constant::at(ptr::from_ref(&F::ONLY()).cast(), ty)
+        })
+    })
+}
