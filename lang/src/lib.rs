@@ -69,7 +69,9 @@ pub mod __private {
                 standard_trait_or_path_from_crate,
             },
         },
-        standard::{by_bound, conversions, folds, functions, operators as operator_methods},
+        standard::{
+            by_bound, by_type, conversions, folds, functions, operators as operator_methods,
+        },
         types::{
             device_type::{
                 __NotDropped, Atomic, Constant, Dropped, Element, PassedByValue, PlainData, Value,
@@ -135,7 +137,7 @@ pub mod __private {
                 subscript::{__Indexed, __OnReference},
                 unbounded::{__Constant, __Type},
                 variant::{__Argument, __ConstantArgument, __Pattern, __Variant},
-                witness::{__Copy, __ShapeIfDeref},
+                witness::{__BesideOpaque, __Copy, __ShapeIfDeref},
             },
             standard::methods::*,
             types::device_type::{__NoEquality, __WithEquality},

@@ -89,7 +89,7 @@ pub fn defer(item: &Item, mark: &TokenStream) -> Result<Option<TokenStream>> {
         None => {
             let above =
                 path.get_ident().and_then(|name| file_macros::definition(name, place_of(&item)));
-            // Its calls are gone, and it is not to seem unused.
+            // This is ambiguous if some macro has defined another of that name since.
             before.extend(above.is_some().then(|| quote!(#[allow(unused)] use #path as _;)));
             above.map(|definition| rules(&definition.mac)).transpose()?
         }

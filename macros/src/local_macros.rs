@@ -203,7 +203,12 @@ impl Visit<'_> for Walk {
                 self.visit_expr(expr);
                 self.visit_pat(pat);
             }
-            Expr::Closure(_) | Expr::ForLoop(_) | Expr::If(_) | Expr::While(_) => {
+            Expr::ForLoop(ExprForLoop { pat, expr, body, .. }) => self.scoped(|this| {
+                this.visit_expr(expr);
+                this.visit_pat(pat);
+                this.visit_block(body);
+            }),
+            Expr::Closure(_) | Expr::If(_) | Expr::While(_) => {
                 self.scoped(|this| visit::visit_expr(this, expr));
             }
             _ => visit::visit_expr(self, expr),

@@ -74,25 +74,25 @@ impl<D, R, S, const IS_OPAQUE: bool> Sibling<D, R, S, IS_OPAQUE> {
     pub fn hiding(self, _: R) -> Self {
         self
     }
+}
 
+impl<D, R, S> Sibling<D, R, S> {
     /// Takes what the original gives.
     #[must_use]
-    pub fn beside<Original>(self, _: Original) -> Self
-    where
-        R: Agrees<Original, IS_OPAQUE>,
-    {
+    pub fn __beside(self, _: R) -> Self {
         self
     }
 }
 
-/// A sibling's result is the original's, except that to a caller each `impl Trait` is a type of its own.
-#[diagnostic::on_unimplemented(
-    message = "the function that this names needs `#[device]`; the marked one gives another type"
-)]
-pub trait Agrees<Original, const IS_OPAQUE: bool> {}
+/// The same for an `impl Trait`. To a caller, the original's is another type.
+pub trait __BesideOpaque: Sized {
+    #[must_use]
+    fn __beside<Original>(self, _: Original) -> Self {
+        self
+    }
+}
 
-impl<T> Agrees<T, false> for T {}
-impl<T, Original> Agrees<Original, true> for T {}
+impl<D, R, S> __BesideOpaque for Sibling<D, R, S, true> {}
 
 /// Has rustc infer the generic arguments of `_value` from the part of a value that a pattern meets.
 pub fn same_type<T>(_value: T, _part: &T) {}

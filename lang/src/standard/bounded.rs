@@ -178,13 +178,14 @@ fn attempt(from: Named, to: Named, error: Named) -> Intrinsic {
         (Some(_), Some(to), Some((_, error))) => {
             super::try_convert::narrowing(Ty::result(to, error), false)
         }
-        _ => emit(move |e, arguments| match registry::find("From", [to.id, from.id]) {
-            Some(sure) => {
-                let value = e.call(sure, arguments.to_vec())?;
-                let tag = e.number(Ty::TAG, 0);
-                e.assemble(&Ty::result(value.ty.clone(), Infallible::ty()), [(0, tag), (1, value)])
-            }
-            None => call(e, "TryFrom", [to, from], arguments[0].clone()),
+        _ => emit(move |e, arguments| {
+            let value = match registry::find("From", [to.id, from.id]) {
+                Some(sure) => e.call(sure, arguments.to_vec())?,
+                None if from.id == to.id => arguments[0].clone(),
+                None => return call(e, "TryFrom", [to, from], arguments[0].clone()),
+            };
+            let tag = e.number(Ty::TAG, 0);
+            e.assemble(&Ty::result(value.ty.clone(), Infallible::ty()), [(0, tag), (1, value)])
         }),
     }
 }

@@ -57,6 +57,15 @@ pub mod conversions {
     };
 }
 
+/// The siblings of the functions that a named type has from the standard traits.
+pub mod by_type {
+    pub use super::{
+        convert::{__Default, __From},
+        folds::__FromIterator,
+        try_convert::__TryFrom,
+    };
+}
+
 /// The siblings of the functions that a type parameter has from other crates' traits.
 pub mod by_bound {
     pub use super::bounded::__FromByBound;

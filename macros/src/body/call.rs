@@ -128,9 +128,7 @@ impl Translator {
         } else if let Some(operator) = operator {
             Sibling::Associated(quote!(({ use __t::operator_methods::#operator as _; #sibling })))
         } else if class.is_some() && !is_inherent {
-            Sibling::Associated(
-                quote!(({ use __t::conversions::{__Default as _, __From as _, __TryFrom as _}; #sibling })),
-            )
+            Sibling::Associated(quote!(({ use __t::by_type::*; #sibling })))
         } else if self.is_of_parameter(path) {
             // Reflection finds the type by its name, among those that it has seen.
             let ty = &segments[0].ident;
@@ -139,9 +137,7 @@ impl Translator {
             }
             Sibling::Associated(quote!(({ use __t::{by_bound::*, inherent::*}; #sibling })))
         } else {
-            Sibling::Associated(
-                quote!(({ use __t::{conversions::{__Default as _, __From as _, __TryFrom as _}, inherent::*}; #sibling })),
-            )
+            Sibling::Associated(quote!(({ use __t::{by_type::*, inherent::*}; #sibling })))
         }
     }
 
@@ -204,7 +200,7 @@ impl Translator {
                 let arguments = Vec::from_iter(call.args.iter().map(|it| self.witness(it.span())));
                 let (types, seen) = self.or_overload(last, quote!(#witness.function(#original)));
                 let copy = quote!((match #witness.call(#callee(#(#arguments.see(#copies)),*)) {
-                    #item => #item #types.beside(#original.see(#path)(#(#arguments.never()),*)).result
+                    #item => #item #types.__beside(#original.see(#path)(#(#arguments.never()),*)).result
                 }));
                 (copy, seen)
             }

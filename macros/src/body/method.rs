@@ -143,11 +143,7 @@ impl Translator {
     pub fn scope_items(&self) -> TokenStream {
         if !self.is_users {
             return quote!(
-                use __t::{
-                    conversions::{__Default as _, __From as _, __TryFrom as _},
-                    inherent::*,
-                    Number as _,
-                };
+                use __t::{by_type::*, inherent::*, Number as _};
             );
         }
         let missing = self.missing_siblings();

@@ -60,8 +60,8 @@ macro_rules! vectors {
 vectors! {
     vec2: Vec2 f32, |u, v| (u.perp(), u.perp_dot(v), u.rotate(v)), (u.extend(v.y), u.as_dvec2(), Vec2::from_angle(0.0)),;
     vec3: Vec3 f32, |u, v| (u.cross(v), u.truncate(), u.extend(1.0)), (u.as_ivec3(), glam::vec3(v.z, v.y, 1.0), <(f32, f32, f32)>::from(u)),;
-    vec3a: Vec3A f32, |u, v| (u.cross(v), Vec3::from(u), u.as_uvec3()),;
-    vec4: Vec4 f32, |u, v| (u.truncate(), Vec4::from((v.truncate(), u.w)), u.with_w(2.0)),;
+    vec3a: Vec3A f32, |u, v| (u.cross(v), Vec3::from(u), u.as_uvec3()), (u.zxy(), u.zx(), v.xy().yx()),;
+    vec4: Vec4 f32, |u, v| (u.truncate(), Vec4::from((v.truncate(), u.w)), u.with_w(2.0)), (u.wzyx(), u.yzw(), v.zw()),;
     dvec4: DVec4 f64, |u, v| (u.as_vec4(), u.truncate().cross(v.truncate()), DVec2 { x: u.w, y: v.z }),;
 }
 
@@ -76,6 +76,7 @@ macro_rules! transforms {
             ([m * m, m.inverse(), s * -m, $middle::from_quat(p), $middle::from_rotation_y(0.0)], m.mul_vec3(u), m.determinant()),
             ([n * n.transpose(), n.inverse(), n / s - n, $large::default()], n * v, n.determinant()),
             [$large::from_rotation_translation(p, u), $large::from_scale(u), $large::from_translation(u), $large::from_rotation_x(0.0)],
+            $large::from_scale_rotation_translation(u, p, v.zyx()),
             [n.transform_point3(u), n.transform_vector3(u), n.project_point3(u), p * u, m.row((a > b) as usize), m.z_axis],
             { let mut o = n; *o.col_mut(1) = v; o *= n; (o, o == n, o.is_finite()) },
             ([p * q, p.normalize(), p.conjugate(), -p + q * s, p.lerp(q, 0.3), $quaternion::from_axis_angle(u, 0.0)], p.dot(q), p.xyz()),
@@ -94,7 +95,7 @@ as_on_host! {
         =>
         [u + v, u / v, u % b, 3 - u, u & v, u << 2, !u, u.rem_euclid(v), u.signum(), u.cross(v), u.min(v)],
         (u.dot(v), u.distance_squared(v), u.max_element()),
-        ivec2(a, b),
+        (ivec2(a, b), glam::UVec2::try_from(ivec2(a, b)).ok(), [u.wrapping_mul(v), u.saturating_add(v)]),
         (w >> 1u32, (w * w).truncate().truncate(), w.as_vec4()),
     }
 }

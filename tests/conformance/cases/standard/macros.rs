@@ -11,11 +11,13 @@ macro_rules! square {
     };
 }
 
+#[allow(unused_macros)]
 macro_rules! sum {
     () => { 0 };
     ($first:expr $(, $rest:expr)*) => { $first + sum!($($rest),*) };
 }
 
+#[allow(unused_macros)]
 macro_rules! shadowing {
     ($x:expr) => {{
         let x = 100;
