@@ -5,6 +5,7 @@ use std::{marker::PhantomData, sync::Arc};
 use trilby_lang::__private::{
     Constant, Ty, Words,
     host::{Handle, Lend},
+    lookup::Named,
 };
 use trilby_runtime::Storage;
 
@@ -32,6 +33,11 @@ impl<T> DeviceType for BufferSlice<T> {
         unsafe { Box::from_raw(Self::pack(&storage, offset, len)) }
     }
 }
+
+#[doc(hidden)]
+impl<T> Named for BufferSlice<T> {}
+#[doc(hidden)]
+impl<T> Named for Buffer<T> {}
 
 #[doc(hidden)]
 impl<T> Lend for BufferSlice<T> {}

@@ -70,6 +70,9 @@ impl DeviceType for ComputeContext {
     }
 }
 
+#[doc(hidden)]
+impl trilby_lang::__private::lookup::Named for ComputeContext {}
+
 #[standard]
 impl ComputeContext {
     #[intrinsic(function!(dispatch_kernel: |_cc: &Self, range: NDRange, call: Handle| -> Result<()> { dispatch(range, call.take()?) }).call())]

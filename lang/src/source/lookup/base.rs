@@ -97,6 +97,7 @@ impl<T> Named for *const T {}
 impl<T> Named for *mut T {}
 impl<D, const N: usize> Named for crate::View<D, N> {}
 impl Named for str {}
+impl Named for trilby_runtime::Error {}
 impl Named for std::sync::atomic::AtomicU32 {}
 impl Named for std::sync::atomic::AtomicI32 {}
 impl Named for std::sync::atomic::AtomicU64 {}

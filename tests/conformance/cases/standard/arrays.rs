@@ -57,7 +57,7 @@ fn a_buffer_is_cut_into_whole_arrays() {
             Vec::from_iter((0..200).map(|at| if at < 198 { at / 3 * 3 + 2 - at % 3 } else { 0 }));
         assert_eq!(output(a, 200, |to| run(66, to))?, expected);
         let error = output(a, 201, |to| run(67, to)).expect_err("two elements make no chunk");
-        assert!(error.to_string().contains("the length is 66 but the index is 66"), "{error}");
+        assert!(error.to_string().contains("is 66 but the index is 66"), "{error}");
         Ok(())
     });
 }

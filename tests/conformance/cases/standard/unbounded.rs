@@ -45,7 +45,7 @@ fn last<T: Copy>(items: &[T]) -> Result<T, Option<T>> {
 
 /// No code that names its type builds one.
 #[derive(DeviceType)]
-struct Twice<T>(T, u8);
+struct Twice<T: Copy>(T, u8);
 
 #[device]
 impl<T: Copy> Iterator for Twice<T> {
