@@ -261,7 +261,7 @@ impl Filler {
     fn fill<T: Parse + ToTokens>(
         &mut self,
         items: &mut Vec<T>,
-        call: fn(&T) -> Option<(&Macro, &[Attribute])>,
+        call: impl Fn(&T) -> Option<(&Macro, &[Attribute])>,
     ) {
         let hole = items.iter().enumerate().find_map(|(position, item)| {
             call(item).filter(|it| it.0.path.is_ident(HOLE)).map(|it| (position, it.1.to_vec()))

@@ -224,7 +224,7 @@ fn registration(
     arguments: &PathArguments,
     sibling: &Ident,
 ) -> Option<TokenStream> {
-    if name == "FromIterator" || !describe::arguments(&block.generics).is_empty() {
+    if !describe::arguments(&block.generics).is_empty() {
         return None;
     }
     let ty = block.self_ty.to_token_stream();
@@ -239,8 +239,8 @@ fn registration(
     });
     let (private, quiet, text) = (quote!(::trilby::__private), quiet(), name.to_string());
     let (companion, home) = (format_ident!("__{name}"), home_of(name));
-    let items =
-        is_one_of(name, &["Sum", "Product"]).then(|| quote!(::<::core::iter::Empty<#argument>>));
+    let items = is_one_of(name, &["FromIterator", "Sum", "Product"])
+        .then(|| quote!(::<::core::iter::Empty<#argument>>));
     Some(quote! {
         #quiet
         const _: () = {

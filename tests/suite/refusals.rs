@@ -330,6 +330,19 @@ trait Height {
 #[device]
 impl<T> Height for T {}
 
+#[device]
+impl FromIterator<u32> for Metres {
+    fn from_iter<I: IntoIterator<Item = u32>>(_: I) -> Self {
+        Self(1)
+    }
+}
+
+impl FromIterator<i32> for Metres {
+    fn from_iter<I: IntoIterator<Item = i32>>(_: I) -> Self {
+        Self(2)
+    }
+}
+
 mod derived {
     use derive_getters::Getters;
     use trilby::prelude::*;
@@ -449,6 +462,7 @@ refused! {
     a_private_field_before_a_deref: |kc| hidden::outer().len => "the `Deref` of `Outer`";
     a_field_behind_the_deref_of_a_type_parameter: |kc| inner_field(Wrapper(1, Metres(2))) => "write `*`";
     an_unmarked_conversion_through_a_bound: |kc| in_metres(3u32).0 => "no `From<u32>` for";
+    a_literal_whose_default_type_has_an_unmarked_collection: |kc| Metres::from_iter(0..3).0 => "no `FromIterator<i32>` for";
     an_unmarked_sum: |kc| (0..3u32).sum::<Metres>().0 => "no `Sum<u32>` for";
     a_method_that_another_crate_derives: |kc| *derived::Plain { height: 1 }.height() => "inherent method of `Plain`";
     any_method_of_a_generic_type_with_such_a_derive: |kc| *derived::Generic { other: 1u32 }.height() => "by its path";

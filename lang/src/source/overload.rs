@@ -18,7 +18,7 @@ use crate::{
     standard::{
         conversions::{__Into, __TryInto},
         emit,
-        folds::{__Product, __Sum},
+        folds::{__FromIterator, __Product, __Sum},
     },
     types::{device_type::Constant, ty::Ty},
 };
@@ -82,6 +82,7 @@ macro_rules! folds {
     )*};
 }
 folds! {
+    FromIterator: __FromIterator::from_iter_needs_device_attribute;
     Sum: __Sum::sum_needs_device_attribute;
     Product: __Product::product_needs_device_attribute;
 }
@@ -104,7 +105,7 @@ pub mod operators {
     operators! {
         Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
         MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut
-        Ord Clone Default Iterator DoubleEndedIterator IntoIterator Deref DerefMut Sum Product Into TryInto
+        Ord Clone Default Iterator DoubleEndedIterator IntoIterator Deref DerefMut FromIterator Sum Product Into TryInto
     }
 }
 

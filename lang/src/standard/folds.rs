@@ -13,6 +13,7 @@ use crate::{
     source::{
         Callee, Intrinsic,
         hiding::Hidden,
+        lookup::Named,
         registry::{self, Registered},
         witness::Sibling,
     },
@@ -89,9 +90,8 @@ folds! {
 /// A `#[device] impl` of the original implements this too.
 #[standard]
 #[diagnostic::on_unimplemented(
-    message = "device code cannot use the heap; use an array, or a buffer that the host made",
-    label = "this collects into a `{Self}`",
-    note = "if that type is yours, put `#[device]` on its `impl FromIterator`"
+    message = "device code has no `FromIterator<{A}>` for `{Self}`",
+    note = "put `#[device]` on the `impl`"
 )]
 pub trait __FromIterator<A>: Sized {
     fn from_iter<I: IntoIterator<Item = A>>(items: I) -> Self;
@@ -102,6 +102,25 @@ pub trait __FromIterator<A>: Sized {
         Vec::new()
     }
 }
+
+/// What device code may be able to collect into. The marked `impl`s are no bound, since they could decide a literal's type.
+#[diagnostic::on_unimplemented(
+    message = "device code cannot use the heap; use an array, or a buffer that the host made",
+    label = "this collects into a `{Self}`"
+)]
+pub trait Collected {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Named> Collected for T {}
+
+#[standard]
+pub trait __AnyFromIterator<A>: FromIterator<A> + Collected {
+    fn from_iter<I: IntoIterator<Item = A>>(items: I) -> Self {
+        items.into_iter().collect()
+    }
+}
+
+impl<A, T: FromIterator<A> + Collected> __AnyFromIterator<A> for T {}
 
 /// Arithmetic with an item that is a number or a reference to one. Halves accumulate in `f32`, as on the host.
 #[standard]

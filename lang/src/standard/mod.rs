@@ -61,7 +61,7 @@ pub mod conversions {
 pub mod by_type {
     pub use super::{
         convert::{__Default, __From},
-        folds::__FromIterator,
+        folds::__AnyFromIterator,
         try_convert::__TryFrom,
     };
 }

@@ -78,10 +78,11 @@ impl Translator {
             || container(path)
                 .is_some_and(|container| container.methods().has_sibling(&last.ident));
         let (name, generics) = (names::sibling(&last.ident), &last.arguments);
-        // A bound brings its trait's functions without an import.
+        // A bound brings its trait's functions without an import, and so does a path through `ops`.
+        let is_in_ops = segments.iter().nth_back(2).is_some_and(|it| it.ident == "ops");
         let operator = self.operator(&last.ident).or_else(|| {
             let original = overload::operator_of(&last.ident)
-                .filter(|_| self.is_users && self.is_of_parameter(path))?;
+                .filter(|_| self.is_users && (is_in_ops || self.is_of_parameter(path)))?;
             Some(format_ident!("__{original}"))
         });
         let is_operator = |name: &Ident| operator == Some(format_ident!("__{name}"));

@@ -78,6 +78,7 @@ impl Translator {
             "partial_cmp" => quote!(PartialOrd),
             "into" => quote!(Into),
             "try_into" => quote!(TryInto),
+            "collect" => quote!(FromIterator),
             "sum" => quote!(Sum),
             "product" => quote!(Product),
             _ => return (TokenStream::new(), seen),

@@ -13,7 +13,7 @@ use super::{
     Reflected,
     bounded::{Named, registered},
     emit,
-    folds::{__FromIterator, __Try},
+    folds::{__Try, Collected},
 };
 use crate::{
     reflect::{Adaptor, End, Operand, Question},
@@ -109,14 +109,15 @@ pub trait __Iterator: Iterator + Sized {
         Some(self.fold(first, f))
     }
 
-    fn collect<B: FromIterator<Self::Item> + __FromIterator<Self::Item>>(self) -> B { B::from_iter(self) }
-
     fn count(self) -> usize { self.fold(0, |count, _| count + 1) }
     fn last(mut self) -> Option<Self::Item> { let none = Reflected::none(|| self.next()); self.fold(none, |_, item| Some(item)) }
     fn nth(&mut self, count: usize) -> Option<Self::Item> { self.__before_nth(); self.skip(count).next() }
     // A call takes these only where rustc finds no marked `impl`, as through a bound. `map` makes a value of a `&mut`.
     fn sum<S: Sum<Self::Item>>(self) -> S { Self::__sum::<S, _>(self.map(|item| item)) }
     fn product<S: Product<Self::Item>>(self) -> S { Self::__product::<S, _>(self.map(|item| item)) }
+    fn collect<B: FromIterator<Self::Item> + Collected>(self) -> B { Self::__collect::<B, _>(self.map(|item| item)) }
+    #[intrinsic(registered("FromIterator", Named::of::<B>(), Named::of::<Self::Item>()))]
+    fn __collect<B, I>(items: I) -> B;
     #[intrinsic(registered("Sum", Named::of::<S>(), Named::of::<Self::Item>()))]
     fn __sum<S, I>(items: I) -> S;
     #[intrinsic(registered("Product", Named::of::<S>(), Named::of::<Self::Item>()))]

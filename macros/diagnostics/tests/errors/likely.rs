@@ -104,15 +104,6 @@ mod no_buffers {
     }
 }
 
-mod no_bound {
-    use trilby::prelude::*;
-
-    #[device]
-    fn case<T>(x: T) -> Option<T> {
-        Some(x)
-    }
-}
-
 mod kernel_from_kernel {
     use trilby::prelude::*;
 

@@ -43,4 +43,22 @@ fn conversion() -> Gain {
     Gain::from([0.1])
 }
 
+#[device]
+impl FromIterator<u32> for Gain {
+    fn from_iter<I: IntoIterator<Item = u32>>(_: I) -> Self {
+        Self(1.0)
+    }
+}
+
+impl FromIterator<i32> for Gain {
+    fn from_iter<I: IntoIterator<Item = i32>>(_: I) -> Self {
+        Self(2.0)
+    }
+}
+
+#[device]
+fn collection() -> Gain {
+    (0..3).collect()
+}
+
 fn main() {}
