@@ -29,6 +29,7 @@ macro_rules! prints {
         #[device]
         impl<$($generics)*> Print for $ty {
             fn print(self) -> u64 {
+                #[allow(clippy::let_unit_value)]
                 let $it = self;
                 $print
             }

@@ -35,6 +35,7 @@ as_on_host! {
         { let [first, rest @ ..] = grid[1]; let [.., last] = rest; (first, rest, last) },
         { let [_, middle @ .., _] = &mut grid[0]; middle[0] += 7; let [_, _, none @ ..] = grid; (grid, none) },
         ("größe".len(), "größe".as_bytes()[a + 1], all(["", "ab"][a % 2].bytes())),
+        // SAFETY: each is between integers of one size.
         unsafe { (mem::transmute::<[u32; 2], u64>([a as u32, b as u32]), { let halves: [u16; 2] = mem::transmute(a as u32 * 70000); halves }) },
     }
 }

@@ -146,7 +146,7 @@ fn a_macro_in_a_function_sees_the_variables_before_it() {
 #[kernel]
 fn with_conditional_macros(out: &mut [u32]) {
     let (i, t) = (5, 6);
-    #[cfg(all())]
+    #[cfg(test)]
     macro_rules! chosen {
         ($x:expr) => {{
             let mut t = t;
@@ -156,7 +156,7 @@ fn with_conditional_macros(out: &mut [u32]) {
             t + i
         }};
     }
-    #[cfg(any())]
+    #[cfg(not(test))]
     macro_rules! chosen {
         ($x:expr) => {
             0

@@ -174,6 +174,7 @@ as_on_host! {
         [a, b].into_iter().try_fold(1.0, |x, y| if y > x { ControlFlow::Break(y) } else { ControlFlow::Continue(x - y) }).break_value(),
         match &[a as u8 + b'a', b as u8 + b'a'][..] { b"ac" | b"" => 1, b"cc" => 2, _ => 3 },
         [a, b].into_iter().fold(9.0, core::ops::Sub::sub),
+        // SAFETY: it reads through a reference.
         (doubled(a), unsafe { core::ptr::read_volatile(&(a + b)) }),
         { use Result::Ok as Fine; let Fine(x) = certain(a); match certain(b) { Fine(y) => x + y } },
     }
