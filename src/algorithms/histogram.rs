@@ -163,10 +163,19 @@ impl<'a> Tally<'a> {
     pub fn add_to(self, kc: &KernelContext, counts: &[AtomicU64]) {
         kc.barrier();
         for bin in (kc.local_id().x..counts.len()).step_by(GROUP) {
+            // Each lane starts at its own copy, to keep to its own bank.
+            let copy = |step: usize| {
+                self.counters[(bin * self.copies + (self.own_copy ^ step)) % COUNTERS].load(Relaxed)
+            };
             let mut count = 0;
-            for step in 0..self.copies {
-                // Each lane starts at its own copy, to keep to its own bank.
-                count += self.counters[bin * self.copies + (self.own_copy ^ step)].load(Relaxed);
+            if self.copies == LANES {
+                // These loads are under way together.
+                #[unroll]
+                for step in 0..LANES {
+                    count += copy(step);
+                }
+            } else {
+                count = (0..self.copies).map(copy).sum();
             }
             if count > 0 {
                 counts[bin].fetch_add(count as u64, Relaxed);
