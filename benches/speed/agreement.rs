@@ -1,7 +1,9 @@
 //! When a peer's result counts as the same as Trilby's.
 
+use std::fmt::Debug;
+
 use rayon::prelude::*;
-use trilby::bytemuck::cast_slice;
+use trilby::bytemuck::{Pod, cast_slice};
 
 use crate::Result;
 
@@ -11,9 +13,15 @@ pub enum Agreement {
     Bits,
     /// As `f32`, no difference is above this part of the largest magnitude.
     Within(f32),
+    /// As [`Self::Within`], but for one element in [`OUTLIER`], where rounding may decide a branch.
+    MostlyWithin(f32),
+    /// As [`Self::Within`], for `f64`.
+    DoublesWithin(f64),
     /// As `f64`, each element differs by at most this part of itself.
     Doubles(f64),
 }
+
+const OUTLIER: usize = 10_000;
 
 /// For results that are rounded differently, and for long sums in another order.
 pub const ROUNDING: Agreement = Agreement::Within(1e-5);
@@ -30,13 +38,11 @@ impl Agreement {
         }
         let difference = match self {
             Self::Bits => first_difference(ours, theirs, |a, b| a == b),
-            Self::Within(part) => {
-                let (ours, theirs) = (cast_slice::<_, f32>(ours), cast_slice::<_, f32>(theirs));
-                let largest = theirs.par_iter().map(|b| b.abs()).reduce(|| 0.0, f32::max);
-                first_difference(ours, theirs, |a, b| {
-                    b.is_finite() && (a - b).abs() <= part * largest
-                })
+            Self::Within(part) => beyond::<f32>(ours, theirs, part.into(), 0),
+            Self::MostlyWithin(part) => {
+                beyond::<f32>(ours, theirs, part.into(), ours.len() / OUTLIER)
             }
+            Self::DoublesWithin(part) => beyond::<f64>(ours, theirs, part, 0),
             Self::Doubles(part) => {
                 first_difference(cast_slice::<_, f64>(ours), cast_slice(theirs), |a, b| {
                     b.is_finite() && (a - b).abs() <= part * b.abs()
@@ -47,7 +53,24 @@ impl Agreement {
     }
 }
 
-fn first_difference<T: Copy + Sync + std::fmt::Debug>(
+/// The first difference above that `part` of the largest magnitude, if more than `allowed` are.
+fn beyond<T: Pod + Sync + Debug + Into<f64>>(
+    ours: &[u32],
+    theirs: &[u32],
+    part: f64,
+    allowed: usize,
+) -> Option<String> {
+    let (ours, theirs) = (cast_slice::<_, T>(ours), cast_slice::<_, T>(theirs));
+    let largest = theirs.par_iter().map(|&b| b.into().abs()).reduce(|| 0.0, f64::max);
+    let agree = |a: T, b: T| b.into().is_finite() && (a.into() - b.into()).abs() <= part * largest;
+    let count = ours.par_iter().zip(theirs).filter(|&(&a, &b)| !agree(a, b)).count();
+    if count <= allowed {
+        return None;
+    }
+    first_difference(ours, theirs, agree).map(|first| format!("{count} differ; {first}"))
+}
+
+fn first_difference<T: Copy + Sync + Debug>(
     ours: &[T],
     theirs: &[T],
     agree: impl Fn(T, T) -> bool + Sync,

@@ -2,12 +2,13 @@
 //! vendor's libraries on the GPU, and PoCL, ISPC and plain rayon loops on the CPU. Inputs are random,
 //! and every result is checked.
 //!
-//! Arguments choose what runs: `cpu`, `gpu`, the name of one of the GPU's parts, or the start of a
-//! row's name, which is the CPU's row if it follows `cpu:`.
+//! Arguments choose what runs: the name of a part, such as `cpu` or `apps-gpu`, alone or with a colon
+//! and the start of a row's name; `gpu`, for the GPU's main parts; or the start of a row's name in those.
 //! Without any, everything runs, and the GPU is skipped if there is none.
 
 mod agreement;
 mod algorithms;
+mod apps;
 mod compute;
 mod cpu;
 mod first;
@@ -19,12 +20,17 @@ mod table;
 mod tensors;
 mod timing;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use trilby::prelude::*;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const PARTS: &[gpu::Part] =
     &[rows::PART, runtime::PART, algorithms::PART, compute::PART, tensors::PART];
+/// The GPU's parts that `gpu` leaves out.
+const FURTHER_PARTS: &[gpu::Part] = &[apps::PART];
+const CPU_PARTS: &[(&str, &[cpu::Row])] = &[("cpu", cpu::ROWS), ("apps-cpu", apps::CPU_ROWS)];
 
 fn main() -> Result {
     // `cargo bench` adds an option of its own.
@@ -34,34 +40,39 @@ fn main() -> Result {
     {
         return first::sample(name);
     }
-    let rows = || PARTS.iter().flat_map(|part| part.rows.iter().map(move |row| (part, row)));
-    let selects = |word: &str, part: &gpu::Part, row: &gpu::Row| {
-        word == "gpu" || word == part.name || row.0.starts_with(word)
+    let cpu_rows =
+        || CPU_PARTS.iter().flat_map(|(part, rows)| rows.iter().map(move |it| (*part, it)));
+    let gpu_rows = || {
+        let parts = PARTS.iter().chain(FURTHER_PARTS);
+        parts.flat_map(|part| part.rows.iter().map(move |row| (part, row)))
     };
-    let selects_cpu = |word: &str, row: &cpu::Row| {
-        word == "cpu" || word.strip_prefix("cpu:").is_some_and(|start| row.0.starts_with(start))
+    let selects_gpu = |word: &str, part: &gpu::Part, row: &gpu::Row| {
+        let is_main = PARTS.iter().any(|it| it.name == part.name);
+        selects(word, part.name, row.0) || is_main && (word == "gpu" || row.0.starts_with(word))
     };
     let is_known = |word: &str| {
-        cpu::ROWS.iter().any(|row| selects_cpu(word, row))
-            || rows().any(|(part, row)| selects(word, part, row))
+        cpu_rows().any(|(part, row)| selects(word, part, row.0))
+            || gpu_rows().any(|(part, row)| selects_gpu(word, part, row))
     };
     if let Some(word) = asked.iter().find(|word| !is_known(word)) {
-        let parts = PARTS.iter().map(|part| part.name);
-        let names = parts.chain(rows().map(|(_, row)| row.0)).map(String::from);
-        let names: Vec<_> =
-            names.chain(cpu::ROWS.iter().map(|row| format!("cpu:{}", row.0))).collect();
-        return Err(format!("there is no `{word}`; try cpu, gpu, {}", names.join(", ")).into());
+        let names = cpu_rows().map(|(part, row)| (part, row.0));
+        let names = Vec::from_iter(names.chain(gpu_rows().map(|(part, row)| (part.name, row.0))));
+        let lines = names.chunk_by(|a, b| a.0 == b.0).map(|rows| {
+            format!("{} ({})", rows[0].0, Vec::from_iter(rows.iter().map(|it| it.1)).join(", "))
+        });
+        let parts = Vec::from_iter(lines).join(", ");
+        return Err(format!("there is no `{word}`; try gpu, {parts}").into());
     }
 
-    let chosen: Vec<_> = cpu::ROWS
-        .iter()
-        .filter(|row| asked.is_empty() || asked.iter().any(|word| selects_cpu(word, row)))
+    let chosen: Vec<_> = cpu_rows()
+        .filter(|(part, row)| asked.is_empty() || asked.iter().any(|it| selects(it, part, row.0)))
+        .map(|(_, row)| row)
         .collect();
     if !chosen.is_empty() {
         cpu::run(&chosen)?;
     }
-    let chosen: Vec<_> = rows()
-        .filter(|(part, row)| asked.is_empty() || asked.iter().any(|word| selects(word, part, row)))
+    let chosen: Vec<_> = gpu_rows()
+        .filter(|(part, row)| asked.is_empty() || asked.iter().any(|it| selects_gpu(it, part, row)))
         .collect();
     if chosen.is_empty() {
         return Ok(());
@@ -71,4 +82,16 @@ fn main() -> Result {
         accelerator => gpu::run(accelerator?, &chosen)?,
     }
     Ok(())
+}
+
+/// Whether `word` is the part's name, alone or with a colon and the start of the row's.
+fn selects(word: &str, part: &str, row: &str) -> bool {
+    let (name, start) = word.split_once(':').unwrap_or((word, ""));
+    name == part && row.starts_with(start)
+}
+
+/// Runs a row, and says whether it succeeded. An error or a panic is printed, and ends only the row.
+fn attempt(name: &str, row: impl FnOnce() -> Result) -> bool {
+    let outcome = catch_unwind(AssertUnwindSafe(row)).unwrap_or_else(|_| Err("it panicked".into()));
+    outcome.inspect_err(|error| println!("{name} FAILED: {error}")).is_ok()
 }

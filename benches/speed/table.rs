@@ -126,6 +126,16 @@ fn summary(mut speeds: Vec<f64>) -> Option<[f64; 3]> {
     })
 }
 
+/// A count for a title: a power of two as such, and any other in digits.
+pub fn power(count: usize) -> String {
+    if !count.is_power_of_two() {
+        return count.to_string();
+    }
+    let raised =
+        |digit: u8| ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'][usize::from(digit - b'0')];
+    format!("2{}", String::from_iter(count.ilog2().to_string().bytes().map(raised)))
+}
+
 fn ratio(speed: f64) -> String {
     format!("{speed:.*}", if speed < 10.0 { 2 } else { 1 })
 }

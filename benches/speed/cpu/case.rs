@@ -159,7 +159,7 @@ impl<'c, const N: usize> Case<'c, N> {
         let figures = measure_on_cpu(&mut contenders)?;
         let comparison =
             Comparison { uncounted: self.uncounted, ..Comparison::new(title, work, figures) };
-        self.cpu.tables.borrow_mut().add("CPU kernels", comparison);
+        self.cpu.add("CPU kernels", comparison);
         if !choices.is_empty() {
             println!("  {}", choices.join("; "));
         }

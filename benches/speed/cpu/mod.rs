@@ -4,7 +4,7 @@
 mod case;
 mod generators;
 mod ispc;
-mod loops;
+pub mod loops;
 mod opencl;
 mod rows;
 mod runtime;
@@ -22,7 +22,7 @@ pub use rows::ROWS;
 use trilby::prelude::*;
 
 use crate::{
-    Result,
+    Result, attempt,
     table::{Comparison, Ratio, TRILBY, Tables},
     timing::{Figure, Work},
 };
@@ -30,8 +30,8 @@ use crate::{
 const POCL: &str = "PoCL";
 const ISPC: &str = "ISPC";
 /// Trilby as a default build has it, when this build has LLVM.
-const CRANELIFT: &str = "with Cranelift";
-const RAYON: &str = "rayon";
+pub const CRANELIFT: &str = "with Cranelift";
+pub const RAYON: &str = "rayon";
 
 const RATIOS: [Ratio; 4] = [
     Ratio { heading: "Over PoCL", of: TRILBY, over: POCL },
@@ -45,8 +45,8 @@ pub type Row = (&'static str, fn(&Cpu) -> Result);
 
 /// Trilby and its peers on the host. A peer is set up when a row first needs it.
 pub struct Cpu {
-    accelerator: Accelerator,
-    switch: Switch,
+    pub accelerator: Accelerator,
+    pub switch: Switch,
     pocl: OnceCell<Option<Pocl>>,
     tables: RefCell<Tables>,
     /// The seed of the last random array.
@@ -64,8 +64,7 @@ pub fn run(rows: &[&Row]) -> Result {
     for (name, row) in rows {
         // A row has the same data whichever others run.
         cpu.seed.set(0);
-        if let Err(error) = row(&cpu) {
-            println!("{name} FAILED: {error}");
+        if !attempt(name, || row(&cpu)) {
             failed.push(*name);
         }
     }
@@ -78,9 +77,11 @@ impl Cpu {
     /// Adds a comparison that is not of one of the kernels.
     fn report(&self, title: &str, work: Work, figures: Vec<Figure>) {
         let comparison = Comparison::new(title, work, figures);
-        self.tables
-            .borrow_mut()
-            .add("Fusing, scaling, dispatching and compiling on the CPU", comparison);
+        self.add("Fusing, scaling, dispatching and compiling on the CPU", comparison);
+    }
+
+    pub fn add(&self, heading: &'static str, comparison: Comparison) {
+        self.tables.borrow_mut().add(heading, comparison);
     }
 
     fn pocl(&self) -> Option<&Pocl> {

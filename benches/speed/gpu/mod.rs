@@ -22,7 +22,7 @@ use trilby::prelude::*;
 
 pub use crate::agreement::Agreement;
 use crate::{
-    Result,
+    Result, attempt,
     table::{Comparison, Ratio, TRILBY, TWIN, Tables, UNCHECKED},
     timing::{self, Contender, Figure, Work},
 };
@@ -81,8 +81,7 @@ pub fn run(accelerator: Accelerator, rows: &[(&Part, &Row)]) -> Result {
     let mut failed = Vec::new();
     for (part, (name, row)) in rows {
         gpu.heading.set(part.heading);
-        if let Err(error) = row(&gpu) {
-            println!("{name} FAILED: {error}");
+        if !attempt(name, || row(&gpu)) {
             failed.push(*name);
         }
     }

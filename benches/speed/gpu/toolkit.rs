@@ -136,6 +136,7 @@ arguments! {
     u64 => u64::from;
     usize => |count| count as u64;
     f32 => |number: f32| number.to_bits().into();
+    f64 => f64::to_bits;
 }
 
 /// A kernel of CUDA C++.

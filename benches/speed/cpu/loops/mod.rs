@@ -6,8 +6,9 @@
 /// Defines functions that run the best of three builds: for AVX-512, for AVX2, and for any host.
 /// What they call gains from that only if it is inlined.
 macro_rules! for_host {
-    ($(fn $name:ident($($parameter:ident: $ty:ty),* $(,)?) $(-> $result:ty)? $body:block)*) => {$(
-        fn $name($($parameter: $ty),*) $(-> $result)? {
+    ($($(#[$doc:meta])* $vis:vis fn $name:ident($($parameter:ident: $ty:ty),* $(,)?) $(-> $result:ty)? $body:block)*) => {$(
+        $(#[$doc])*
+        $vis fn $name($($parameter: $ty),*) $(-> $result)? {
             #[cfg(target_arch = "x86_64")]
             {
                 #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi2")]
@@ -16,11 +17,11 @@ macro_rules! for_host {
                 #[target_feature(enable = "avx2,fma,bmi2")]
                 fn avx2($($parameter: $ty),*) $(-> $result)? $body
 
-                if super::has_avx512() {
+                if $crate::cpu::loops::has_avx512() {
                     // SAFETY: the host has its features.
                     return unsafe { avx512($($parameter),*) };
                 }
-                if super::has_avx2() {
+                if $crate::cpu::loops::has_avx2() {
                     // SAFETY: the host has its features.
                     return unsafe { avx2($($parameter),*) };
                 }
@@ -41,6 +42,13 @@ pub use grids::{mandelbrot, stencil_2d, stencil_3d, transpose};
 pub use matmul::{in_registers, naive, tiled};
 pub use reductions::{dot, histogram, scan, softmax, sparse};
 pub use simulations::{n_body, nas_ep};
+
+for_host! {
+    /// Runs `work`, which is built for the host's vector extensions as far as it is inlined.
+    pub fn run_for_host(work: impl FnOnce()) {
+        work()
+    }
+}
 
 /// The elements in a piece of a long array.
 const CHUNK: usize = 1 << 14;
