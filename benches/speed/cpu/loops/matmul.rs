@@ -30,12 +30,11 @@ pub fn in_registers(n: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
 for_host! {
     fn naive_row(a: &[f32], b: &[f32], c: &mut [f32]) {
         let n = c.len();
-        for (column, c) in c.iter_mut().enumerate() {
-            let mut sum = 0.0;
-            for (k, a) in a.iter().enumerate() {
-                sum = a.mul_add(b[k * n + column], sum);
+        c.fill(0.0);
+        for (a, b) in a.iter().zip(b.chunks_exact(n)) {
+            for (c, b) in c.iter_mut().zip(b) {
+                *c = a.mul_add(*b, *c);
             }
-            *c = sum;
         }
     }
 
