@@ -19,11 +19,13 @@ pub struct Case<'g> {
     arrays: Vec<Array<u32>>,
     peers: Vec<(&'static str, Agreement, Queue<'g>)>,
     others: Vec<Contender<'g>>,
+    has_vendors: bool,
 }
 
 impl<'g> Case<'g> {
-    pub fn new(gpu: &'g Gpu) -> Self {
-        Self { gpu, arrays: Vec::new(), peers: Vec::new(), others: Vec::new() }
+    /// Without `has_vendors`, [`Self::vendor`] and [`Self::beside`] add nothing.
+    pub fn new(gpu: &'g Gpu, has_vendors: bool) -> Self {
+        Self { gpu, arrays: Vec::new(), peers: Vec::new(), others: Vec::new(), has_vendors }
     }
 
     /// Adds an input, or last of all what the output starts as.
@@ -61,6 +63,9 @@ impl<'g> Case<'g> {
         first: &[&dyn Argument],
         rule: Agreement,
     ) -> Result<Self> {
+        if !self.has_vendors {
+            return Ok(self);
+        }
         let (function, first) = (self.gpu.function(source, name)?, words(first));
         // SAFETY: each row gives its function the arguments that its source lists.
         let call = move |arrays: &[u64]| unsafe { function.call(&joined(&first, arrays)) };
@@ -77,10 +82,12 @@ impl<'g> Case<'g> {
         self
     }
 
-    /// Adds a contender that has data of its own.
-    pub fn beside(mut self, contender: Contender<'g>) -> Self {
-        self.others.push(contender);
-        self
+    /// Adds a vendor's contender that has data of its own.
+    pub fn beside(mut self, contender: impl FnOnce() -> Result<Contender<'g>>) -> Result<Self> {
+        if self.has_vendors {
+            self.others.push(contender()?);
+        }
+        Ok(self)
     }
 
     /// `dispatch` queues Trilby's kernel on the `N` inputs and the output.

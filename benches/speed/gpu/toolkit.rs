@@ -23,6 +23,7 @@ use super::Gpu;
 use crate::Result;
 
 /// A file of CUDA C++. Its functions are `extern "C"`.
+#[derive(Clone, Copy)]
 pub struct Source {
     pub name: &'static str,
     text: &'static str,

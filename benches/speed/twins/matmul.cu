@@ -1,4 +1,4 @@
-// The twins of kernels/matmul.rs.
+// The twins of kernels/matmul.rs. If RAGGED, the blocks of `naive` may reach past the edges of a square.
 
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 
@@ -7,6 +7,7 @@ constexpr int TILE = 32, BLOCK = 128, STEP = 8;
 KERNEL(256) naive(int n, int depth, const float* __restrict__ a, const float* __restrict__ b,
                   float* __restrict__ c) {
     int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;
+    if (RAGGED && (column >= n || row >= n)) return;
     float sum = 0;
 #pragma unroll 8
     for (int k = 0; k < depth; k++) sum = fmaf(a[row * depth + k], b[k * n + column], sum);

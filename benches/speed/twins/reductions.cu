@@ -2,7 +2,7 @@
 
 #include <cfloat>
 
-constexpr int GROUP = 256, WARPS = GROUP / 32, QUADS = 4;
+constexpr int GROUP = 256, WARPS = GROUP / 32, QUADS = RAGGED ? 3 : 4;
 constexpr unsigned ALL = ~0u;
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(GROUP)
