@@ -14,6 +14,7 @@ mod cpu;
 mod first;
 mod gpu;
 mod kernels;
+mod plain;
 mod rows;
 mod runtime;
 mod table;
@@ -29,7 +30,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const PARTS: &[gpu::Part] =
     &[rows::PART, runtime::PART, algorithms::PART, compute::PART, tensors::PART];
 /// The GPU's parts that `gpu` leaves out.
-const FURTHER_PARTS: &[gpu::Part] = &[rows::RAGGED_PART, apps::PART];
+const FURTHER_PARTS: &[gpu::Part] = &[rows::RAGGED_PART, apps::PART, plain::PART];
 const CPU_PARTS: &[(&str, &[cpu::Row])] = &[("cpu", cpu::ROWS), ("apps-cpu", apps::CPU_ROWS)];
 
 fn main() -> Result {

@@ -45,19 +45,19 @@ const SHAPES: [Shape; 10] = [
 ];
 
 /// Random numbers up to `most` in size, here and on the GPU.
-fn halves(gpu: &Gpu, len: usize, most: f32) -> Result<(Vec<bf16>, Array<bf16>)> {
+pub fn halves(gpu: &Gpu, len: usize, most: f32) -> Result<(Vec<bf16>, Array<bf16>)> {
     let floats = gpu.to_vec(&gpu.random_floats(len, -most..most)?)?;
     let halves: Vec<_> = floats.into_par_iter().map(bf16::from_f32).collect();
     gpu.array(&halves).map(|array| (halves, array))
 }
 
-fn error(got: &[bf16], exact: impl Fn(usize) -> f64 + Sync) -> Result<f64> {
+pub fn error<T: Copy + Into<f64>>(got: &[T], exact: impl Fn(usize) -> f64 + Sync) -> Result<f64> {
     let mut random = fastrand::Rng::with_seed(1);
     let places =
         Vec::from_iter((1..SAMPLES).map(|_| random.usize(..got.len())).chain([got.len() - 1]));
     let exact: Vec<_> = places.par_iter().map(|&at| exact(at)).collect();
     let largest = exact.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
-    let errors = places.iter().zip(exact).map(|(&at, x)| (got[at].to_f64() - x).abs() / largest);
+    let errors = places.iter().zip(exact).map(|(&at, x)| (got[at].into() - x).abs() / largest);
     let error = errors.max_by(f64::total_cmp).expect("there are samples");
     if error <= TOLERANCE { Ok(error) } else { Err(format!("the error is {error:e}").into()) }
 }

@@ -31,6 +31,16 @@ def layer(m: int, k: int, n: int) -> Work:
     return lambda: functional.gelu(functional.linear(x, weights, bias))
 
 
+def gelu(n: int) -> Work:
+    x = uniform(n, most=4)
+    return lambda: functional.gelu(x, approximate="tanh")
+
+
+def matvec(n: int) -> Work:
+    weights, x = uniform(n, n, most=0.05), uniform(1, n, most=1)
+    return lambda: functional.linear(x, weights)
+
+
 def attention(backend: SDPBackend, batch: int, heads: int, length: int, size: int, causal: int) -> Work:
     q, k, v = (uniform(batch, heads, length, size, most=2) for _ in range(3))
 
@@ -44,6 +54,8 @@ def attention(backend: SDPBackend, batch: int, heads: int, length: int, size: in
 PEERS: dict[str, Callable[..., Work]] = {
     "softmax": softmax,
     "layer": layer,
+    "gelu": gelu,
+    "matvec": matvec,
     "flash": partial(attention, SDPBackend.FLASH_ATTENTION),
     "cudnn": partial(attention, SDPBackend.CUDNN_ATTENTION),
 }
