@@ -187,7 +187,7 @@ impl App for Scene {
             };
             Triangle { corners: array::from_fn(|corner| array::from_fn(|axis| at(corner, axis))) }
         }));
-        let (mut nodes, side) = (vec![Node::zeroed()], size.pick(400, 2000));
+        let (mut nodes, side) = (vec![Node::zeroed()], size.pick(250, 1500));
         build(&mut nodes, 0, &mut triangles, 0);
         let camera = Camera { width: side, height: side, eye: [0.0, 0.0, -2.5], far: 4.0 };
         Self { camera, nodes, triangles }
