@@ -2,9 +2,9 @@
 //! vendor's libraries on the GPU, and PoCL, ISPC and plain rayon loops on the CPU. Inputs are random,
 //! and every result is checked.
 //!
-//! Arguments choose what runs: the name of a part, such as `cpu` or `apps-gpu`, alone or with a colon
-//! and the start of a row's name; `gpu`, for the GPU's main parts; or the start of a row's name in those.
-//! Without any, everything runs, and the GPU is skipped if there is none.
+//! Arguments choose what runs: the name of a part, such as `cpu` or `apps-gpu`, alone or with a
+//! colon and the start of a row's name; `gpu`, for the GPU's main parts; or the start of a row's
+//! name in those. Without any, everything runs, and the GPU is skipped if there is none.
 
 mod agreement;
 mod algorithms;
