@@ -101,6 +101,14 @@ arithmetic! {
     }
 }
 
+impl BinaryOp {
+    /// Whether its operands can change places. Two NaNs may then give another one.
+    pub const fn commutes(self) -> bool {
+        use BinaryOp::*;
+        matches!(self, Add | AddSmall | Mul | MulSmall | And | Or | Xor | Min | Max)
+    }
+}
+
 keywords! {
     /// A comparison of two scalars of one type. Only `ne` holds for NaN.
     CompareOp {

@@ -426,6 +426,31 @@ impl OpKind {
         matches!(self, Field(_) | Index(_) | Subslice(_) | AsSlice | Regroup | Offset | ToGeneric)
     }
 
+    /// Whether the op is inline PTX that is one instruction of arithmetic, on its operands and on numbers.
+    pub fn is_arithmetic_ptx(&self) -> bool {
+        const INSTRUCTIONS: [&str; 28] = [
+            "abs", "add", "bfe", "bfi", "bfind", "brev", "clz", "cos", "cvt", "div", "dp2a",
+            "dp4a", "ex2", "fma", "lg2", "lop3", "mad", "max", "min", "mul", "popc", "prmt", "rcp",
+            "rsqrt", "sin", "sqrt", "sub", "tanh",
+        ];
+        let Self::Ptx(code) = self else { return false };
+        let Some((opcode, operands)) =
+            code.trim().strip_suffix(';').and_then(|it| it.split_once(" $0,"))
+        else {
+            return false;
+        };
+        let is_word = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric());
+        let is_operand = |text: &str| {
+            let number = text.trim().trim_start_matches('$');
+            number.starts_with(|c: char| c.is_ascii_digit()) && is_word(number)
+        };
+        let mut words = opcode.split('.');
+        // With `cc` it would set the carry flag.
+        words.next().is_some_and(|name| INSTRUCTIONS.contains(&name))
+            && words.all(|word| is_word(word) && word != "cc")
+            && operands.split(',').all(is_operand)
+    }
+
     /// Whether the op waits for other work-items.
     pub fn is_rendezvous(&self) -> bool {
         matches!(self, Self::Barrier | Self::Warp(_)) || *self == PipeOp::Yield.into()

@@ -63,6 +63,12 @@ impl Machine {
     pub fn cpu() -> bool;
     #[intrinsic(runs_on(ir::Machine::Cuda))]
     pub fn cuda() -> bool;
+    #[intrinsic(instruction("cvt.rn.f16.f32 $0, $1;", ir::Scalar::U16))]
+    pub fn round_to_f16(value: f32) -> u16;
+    #[intrinsic(instruction("cvt.rn.bf16.f32 $0, $1;", ir::Scalar::U16))]
+    pub fn round_to_bf16(value: f32) -> u16;
+    #[intrinsic(instruction("cvt.f32.f16 $0, $1;", ir::Scalar::F32))]
+    pub fn widen_f16(bits: u16) -> f32;
     #[intrinsic(group_slice(T::ty()))]
     pub fn group_slice<'a, T: DeviceType>(offset: usize, len: usize) -> &'a mut [T];
 }
@@ -71,6 +77,14 @@ fn runs_on(machine: ir::Machine) -> Intrinsic {
     emit(move |e, _| {
         let answer = e.b.value(OpKind::RunsOn(machine), &[], ir::Type::BOOL);
         Ok(e.scalar(answer))
+    })
+}
+
+/// One of the GPU's instructions, which has one operand.
+fn instruction(code: &'static str, result: ir::Scalar) -> Intrinsic {
+    emit(move |e, arguments| {
+        let value = e.b.value(OpKind::Ptx(code.into()), &[arguments[0].get()], result);
+        Ok(e.scalar(value))
     })
 }
 

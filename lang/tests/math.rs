@@ -78,14 +78,12 @@ impl Format {
         let target = if rng.bool() { edge * rng.f64() } else { self.near(edge, rng) };
         let in_range = target / x.abs().log2();
         let (x, y) = match (name, rng.u8(..4)) {
-            ("powi", 0) => (x, (rng.i32(..) >> rng.u32(..32)) as f64),
-            ("powi", _) => return (x, in_range as i32 as f64),
             ("powf", 1) => (x, in_range.round()),
             ("powf", 2 | 3) => (x.abs(), in_range),
             ("hypot" | "atan2", 1..) => (x, x * y),
             _ => (x, y),
         };
-        (x, if name == "powi" { y } else { self.round(y) })
+        (x, self.round(y))
     }
 
     /// For each exponent, a number that comes unusually close to a multiple of π/2: the greatest
@@ -235,7 +233,6 @@ functions! { |x, y, c|
     log10() = libm::log10(x), x.ln(BITS, ROUND, c).div(&c.ln_10(BITS, ROUND), BITS, ROUND);
     ln_1p() = libm::log1p(x), unless_tiny(x, || x.add(&big(1.0), BITS, ROUND).ln(BITS, ROUND, c));
     powf(_) = libm::pow(x, y), big_pow(x, y, c);
-    powi(_) = libm::pow(x, y), big_pow(x, y, c);
     cbrt() = libm::cbrt(x), x.cbrt(BITS, ROUND);
     hypot(_) = libm::hypot(x, y),
         x.mul(x, BITS, ROUND).add(&y.mul(y, BITS, ROUND), BITS, ROUND).sqrt(BITS, ROUND);
@@ -269,7 +266,7 @@ impl Function {
     fn error(&self, format: Format, (x, y): (f64, f64), consts: &mut Consts) -> f64 {
         let (got, close) = (self.call(format, x, y), (self.libm)(x, y));
         let rounded = format.round(close);
-        let binary = matches!(self.name, "powf" | "powi" | "hypot" | "atan2");
+        let binary = matches!(self.name, "powf" | "hypot" | "atan2");
         let special = |x: f64| x == 0.0 || !x.is_finite();
         let same = got.to_bits() == rounded.to_bits() || (got.is_nan() && rounded.is_nan());
         if special(x) || (binary && special(y)) || got.is_nan() || close.is_nan() {
@@ -348,9 +345,6 @@ fn special_values() {
         let values: Vec<_> = values.into_iter().flat_map(|x| [x, -x]).collect();
         check(format, |name| {
             let seconds = match name {
-                "powi" => {
-                    [0, 1, -1, 2, -2, 3, -3, i32::MAX, -i32::MAX, i32::MIN].map(f64::from).into()
-                }
                 "powf" | "hypot" | "atan2" => values.clone(),
                 _ => vec![0.0],
             };
@@ -364,12 +358,12 @@ fn special_values() {
 fn results_that_fit_are_exact() {
     for n in -1074..1024 {
         let x = libm::scalbn(1.0, n);
-        assert_eq!([double::exp2(n as f64), double::powi(2.0, n)], [x; 2]);
+        assert_eq!(double::exp2(n as f64), x);
         assert_eq!(double::log2(x), n as f64);
     }
     for n in -149..128 {
         let x = libm::scalbnf(1.0, n);
-        assert_eq!([single::exp2(n as f32), single::powi(2.0, n)], [x; 2]);
+        assert_eq!(single::exp2(n as f32), x);
         assert_eq!(single::log2(x), n as f32);
     }
     for n in 0..=22 {
@@ -392,16 +386,16 @@ fn results_that_fit_are_exact() {
     }
 }
 
-/// These have the greatest exponents that stay in range, where repeated squaring errs most.
 #[test]
-fn whole_powers_of_numbers_beside_one() {
-    let powi = FUNCTIONS.iter().find(|function| function.name == "powi").unwrap();
-    let (mut consts, mut rng) = (Consts::new().unwrap(), Rng::with_seed(1));
-    for steps in (-16..=16).filter(|&steps| steps != 0) {
-        let x = f32::from_bits(1f32.to_bits().wrapping_add_signed(steps)) as f64;
-        for _ in 0..2000 {
-            let n = (uniform(150.0, &mut rng) / x.log2()) as i32 as f64;
-            assert!(powi.error(SINGLE, (x, n), &mut consts) <= 2.0, "{x}^{n}");
-        }
+fn powi_has_the_bits_of_the_standard_one() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let (x, n) = (SINGLE.argument(&mut rng), rng.i32(..) >> rng.u32(..32));
+        let ours = (single::powi(x as f32, n), double::powi(x, n));
+        assert_eq!(
+            format!("{ours:?}"),
+            format!("{:?}", ((x as f32).powi(n), x.powi(n))),
+            "{x}^{n}"
+        );
     }
 }

@@ -16,14 +16,15 @@ use crate::{
     Variant, VectorUnit,
     analysis::{length, limits, rounds},
     cpu::{
-        item_loop, own_atomics,
+        extremes, item_loop, own_atomics,
         spmd::{self, lane_map::LaneMap},
     },
     entry::{Frame, Guard, abi, faults, time_limit, waits},
-    gpu::{coarsen, drain, grid, guard, tensor_maps, whole_warps},
-    legalize::{atomic_subnormals, capabilities, support, wide_casts},
+    gpu::{batches, coarsen, drain, grid, guard, neighbours, tensor_maps, whole_warps},
+    legalize::{approximations, atomic_subnormals, capabilities, support, wide_casts},
     opt::{
-        assume, cse, dce, fold, mem2reg, narrow, simplify_cfg, sroa,
+        accesses, algebra, assume, counters, cse, dce, fold, licm, mem2reg, narrow, remainders,
+        simplify_cfg, small_arrays, sroa, stacks,
         unroll::{self, Goal},
     },
     stages::{checks, copies, dead_ends, flatten, inline, pointers, polls},
@@ -33,7 +34,8 @@ use crate::{
 pub fn lower(tree: &Staged<OpTree>) -> Result<Staged<Lowered>, Refusal> {
     let _span = tracing::debug_span!("lower").entered();
     limits::check(tree, &CallGraph::new(tree)?)?;
-    let mut function = pass!(= inline(tree));
+    let approximate = pass!(approximations(tree));
+    let mut function = pass!(= inline(approximate.as_ref().unwrap_or(tree)));
     pass!(copies(&mut function));
     pass!(polls(&mut function));
     pass!(flatten(&mut function));
@@ -68,21 +70,47 @@ pub(crate) fn optimised(mut function: Function) -> Function {
     function.compacted()
 }
 
+/// Cleans up, and simplifies arithmetic and accesses too. The interpreter's stages go without, so that its checker sees
+/// every access. Needs SSA with references and explicit checks.
+pub(crate) fn improved(mut function: Function) -> Function {
+    function = optimised(function);
+    while pass!(?algebra(&mut function)) | pass!(?accesses(&mut function)) {
+        function = optimised(function);
+    }
+    function
+}
+
+/// Unrolls loops, and takes out of the others what does not change.
+fn with_tight_loops(function: Function, goal: Goal) -> Function {
+    let mut function = pass!(= unroll(function, goal));
+    if pass!(?small_arrays(&mut function)) {
+        function = improved(function);
+    }
+    if pass!(?licm(&mut function)) { improved(function) } else { function }
+}
+
 /// The kernel as each dispatch's range analysis sees it: with explicit checks, and only the target's overrides.
 pub(crate) fn for_analysis(ssa: &Staged<Ssa>, target: &Target) -> Function {
     let mut function = ssa.entry().clone();
     pass!(capabilities(&mut function, target));
     pass!(checks(&mut function));
-    optimised(function)
+    function = improved(function);
+    if pass!(?counters(&mut function)) {
+        function = improved(function);
+    }
+    function = pass!(= unroll(function, Goal::Analysis));
+    if pass!(?stacks(&mut function)) { improved(function) } else { function }
 }
 
 /// The result of [`for_analysis`] for the dispatches that have `facts`, and the matrices that its TMA copies read.
 pub(crate) fn specialised(mut function: Function, facts: &Facts) -> (Staged<Ssa>, Vec<TensorMap>) {
     assume::outcomes(&mut function, facts);
     let maps = tensor_maps::number(&mut function);
-    pass!(narrow(&mut function, &|value| facts.is_small(value)));
-    assume::arguments(&mut function, facts);
-    (Staged::from_pass(optimised(function)), maps)
+    let originals = pass!(narrow(&mut function, &|value| facts.size(value)));
+    pass!(remainders(&mut function, &|value| facts
+        .quotient(*originals.get(&value).unwrap_or(&value))));
+    assume::inputs(&mut function, facts);
+    (Staged::from_pass(improved(function)), maps)
 }
 
 /// The function that a backend launches for `variant`, or else what the variant's target lacks for it. The `features`
@@ -106,16 +134,17 @@ fn for_threads(variant: &Variant, unit: Option<&VectorUnit>) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
     let (kernel, target) = (variant.ssa.entry(), &variant.target);
     let mapped = |mut function: Function| {
+        pass!(extremes(&mut function));
         add_polls(&mut function, variant);
         pass!(wide_casts(&mut function));
         map_pointers(&Staged::from_pass(function)).entry().clone()
     };
-    let for_lanes = pass!(= unroll(kernel.clone(), Goal::Lanes));
+    let for_lanes = with_tight_loops(kernel.clone(), Goal::Lanes);
     let is_long = length::is_long(&for_lanes, target);
     let gang =
         unit.filter(|_| !is_long).and_then(|unit| pass!(spmd(mapped(for_lanes), variant, unit)));
     let (mut function, lane_map) = gang.unwrap_or_else(|| {
-        let mut function = mapped(pass!(= unroll(kernel.clone(), Goal::Scalars)));
+        let mut function = mapped(with_tight_loops(kernel.clone(), Goal::Scalars));
         let lane_map = LaneMap::new(variant, 1);
         lane_map.apply(&mut function);
         (optimised(function), lane_map)
@@ -170,6 +199,7 @@ fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
     Entry {
         group_shape: variant.local.map(|local| limits.shape(local)),
         coarsening,
+        has_uneven_loops: variant.local.is_none() && neighbours::part_in_loops(variant.ssa.entry()),
         has_aligned_barriers: !rounds::may_meet_in_different_rounds(&variant.ssa),
         maps,
         guard,
@@ -190,8 +220,11 @@ fn unroll_and_coarsen(
     width: Option<u64>,
 ) -> (Staged<Ssa>, u64) {
     let goal = if variant.target.as_grid().is_some() { Goal::Gpu } else { Goal::Scalars };
-    let plain = pass!(= unroll(function, goal));
-    let (function, width) = pass!(coarsen(&plain, variant, width)).unwrap_or((plain, 1));
+    let plain = with_tight_loops(function, goal);
+    let (mut function, width) = pass!(coarsen(&plain, variant, width)).unwrap_or((plain, 1));
+    if width == 1 && matches!(goal, Goal::Gpu) && pass!(?batches(&mut function)) {
+        function = improved(function);
+    }
     (Staged::from_pass(function), width)
 }
 

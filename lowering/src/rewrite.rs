@@ -1,7 +1,14 @@
 //! What passes share: the loop that keeps, drops or replaces each op, and ways to copy code.
 
-use rustc_hash::FxHashMap;
-use trilby_ir::{Block, Builder, Effect, Function, Op, Value};
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::*;
+
+use crate::analysis::{
+    loops::{self, Loop},
+    places,
+};
 
 /// What becomes of an op.
 pub(crate) enum Outcome {
@@ -44,6 +51,50 @@ pub(crate) fn each_op(
     }
     function.replace_uses(&replacements);
     changed
+}
+
+/// Whether `op` only computes. Inline PTX can, once it is known that the target runs it.
+pub(crate) fn is_pure(function: &Function, op: Op) -> bool {
+    function.effect(op) == Effect::None || function[op].kind.is_arithmetic_ptx()
+}
+
+/// Whether a pure `op` may also run where it would not have. One that takes something as known may be valid only
+/// behind a branch or a check.
+pub(crate) fn is_valid_anywhere(function: &Function, op: Op) -> bool {
+    use BinaryOp::*;
+    let data = &function[op];
+    match data.kind {
+        OpKind::Binary(DivUnchecked | RemUnchecked | AddSmall | SubSmall | MulSmall) => false,
+        ref kind => !kind.is_projection() || places::constant_projection(function, data).is_some(),
+    }
+}
+
+/// The arithmetic that gives the same as `kind`, and does not take its operands to be small.
+pub(crate) fn wrapping(kind: &OpKind) -> OpKind {
+    match kind {
+        OpKind::Binary(BinaryOp::AddSmall) => OpKind::Binary(BinaryOp::Add),
+        OpKind::Binary(BinaryOp::SubSmall) => OpKind::Binary(BinaryOp::Sub),
+        OpKind::Binary(BinaryOp::MulSmall) => OpKind::Binary(BinaryOp::Mul),
+        other => other.clone(),
+    }
+}
+
+/// Gives a loop a block that only jumps to its header, and that every way into the loop passes through.
+pub(crate) fn preheader(function: &mut Function, found: &Loop) -> Block {
+    let (outside, header) = (function.layout.clone(), found.header);
+    let block = function.add_block();
+    for from in outside.into_iter().filter(|from| !found.latches.contains(from)) {
+        let last = function.terminator(from).expect("a basic block has a terminator");
+        let edges = function[last].targets.iter_mut().filter(|edge| edge.block == header);
+        edges.for_each(|edge| edge.block = block);
+    }
+    let params = function[header].params.clone().into_iter();
+    let params =
+        Vec::from_iter(params.map(|it| function.add_param(block, function.ty(it).clone())));
+    let location = function[function[header].ops[0]].location.clone();
+    function[block].cold = function[header].cold;
+    Builder { function, block, location }.jump(header, &params);
+    block
 }
 
 /// Moves all but the declarations from the entry block to a new one, and gives that. The entry is
@@ -99,6 +150,19 @@ pub(crate) fn demote(
         b.function[op] = data;
         Outcome::Keep
     });
+}
+
+/// Passes the values that are defined `inside` some blocks and used in others through variables, so that any copy of
+/// those blocks can supply them.
+pub(crate) fn keep_results_in_variables(function: &mut Function, inside: &[Block]) {
+    let defined = loops::defined_in(function, inside);
+    let inside = FxHashSet::from_iter(inside);
+    let outside = function.layout.iter().filter(|block| !inside.contains(block));
+    let used = outside.flat_map(|&block| &function[block].ops).flat_map(|&op| function[op].uses());
+    let escaping = BTreeSet::from_iter(used.filter(|&value| defined.contains(value)));
+    let b = &mut Builder::new(function);
+    let variables = escaping.into_iter().map(|value| (value, b.variable(b.ty(value)))).collect();
+    demote(function, &variables, |block| !inside.contains(&block));
 }
 
 /// Appends a copy of `op` to `block`. `copies` has the values that it should use in place of the

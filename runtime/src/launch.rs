@@ -64,19 +64,29 @@ impl KernelCall<'_> {
     pub fn groups(&self, entry: &Entry, grid: &Grid, max_items: u64) -> ([u64; 3], [u64; 3]) {
         let [width, height, depth] = self.global_size();
         let size = [width / entry.coarsening + width % entry.coarsening, height, depth];
-        let group = self.group_size().unwrap_or_else(|| self.choose_group(size, grid, max_items));
+        let group = self
+            .group_size()
+            .unwrap_or_else(|| self.choose_group(size, grid, max_items, entry.has_uneven_loops));
         ([0, 1, 2].map(|axis| size[axis].div_ceil(group[axis])), grid.shape(group))
     }
 
     /// The group for `size` threads of a kernel that cannot see its groups.
     #[doc(hidden)]
     #[inline]
-    pub fn choose_group(&self, size: [u64; 3], grid: &Grid, max_items: u64) -> [u64; 3] {
+    pub fn choose_group(
+        &self,
+        size: [u64; 3],
+        grid: &Grid,
+        max_items: u64,
+        is_uneven: bool,
+    ) -> [u64; 3] {
         // An entry that never asks for y or z checks only x against the range.
         let rows = self.kernel().features().rows;
         let spanned = |[x, y, z]: [u64; 3]| if rows { [x, y, z] } else { [x, 1, 1] };
         let hint =
             self.range().local_size().map(|local| spanned(local.map(|extent| extent as u64)));
+        let hint =
+            hint.or_else(|| is_uneven.then(|| Grid::group_for_uneven_loops(spanned(size)))?);
         grid.choose_group(spanned(size), hint, max_items)
     }
 

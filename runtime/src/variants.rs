@@ -46,6 +46,8 @@ impl<T> Variants<T> {
         for (position, argument) in call.arguments().iter().enumerate() {
             if self.specialiser.depends_on(position) {
                 key.push(argument.number());
+            } else if let Argument::Bytes(bytes) = argument {
+                key.extend(self.specialiser.fields(position, bytes));
             }
             if self.specialiser.depends_on_alignment() {
                 key.push(is_aligned(argument).into());
@@ -69,7 +71,10 @@ impl<T> Variants<T> {
         call: &KernelCall<'_>,
         compile: impl FnOnce(&Variant) -> Result<T>,
     ) -> Result<Arc<T>> {
-        let facts = self.specialiser.facts(Some(&call.given()));
+        let mut facts = self.specialiser.facts(Some(&call.given()));
+        if state.compiled.iter().all(|(own, _)| *own != facts) {
+            state.compiled.iter().for_each(|(own, _)| facts.keep_pins_of(own));
+        }
         let is_full = state.compiled.len() == MAX_VARIANTS;
         let suiting = state.compiled.iter().filter(|(own, _)| facts.include(own));
         let best =
@@ -100,7 +105,12 @@ impl KernelCall<'_> {
             .iter()
             .map(|argument| (argument.number(), is_aligned(argument)))
             .unzip();
-        Given { global_size: self.global_size(), numbers, aligned }
+        let bytes = |argument: &Argument<'_>| match argument {
+            Argument::Bytes(bytes) => bytes.clone(),
+            Argument::Scalar(_) | Argument::Buffer { .. } => Vec::new(),
+        };
+        let aggregates = self.arguments().iter().map(bytes).collect();
+        Given { global_size: self.global_size(), numbers, aligned, aggregates }
     }
 }
 

@@ -86,8 +86,8 @@ fn an_entry_has_only_what_its_target_asks_for() -> Result<()> {
     let words = ["barrier", "local_id", "intrinsic", "abs", "ptx"];
     assert_eq!(has(Target::threads(None), words), [false; 5]);
     assert_eq!(has(GRID, words), [true, true, true, false, false]);
-    // The `abs` tells the addends that NVIDIA's atomic would flush.
-    assert_eq!(has(gpu_target("sm_90"), words), [true, true, true, true, false]);
+    // The `abs` tells the addends that NVIDIA's atomic would flush, and the `ptx` keeps a fault's code apart.
+    assert_eq!(has(gpu_target("sm_90"), words), [true; 5]);
     Ok(())
 }
 

@@ -92,7 +92,7 @@ struct Request {
 
 impl Profiler {
     pub fn new(call: &KernelCall<'_>) -> Self {
-        let chosen = || call.choose_group(call.global_size(), &GRID, MAX_GROUP_SIZE);
+        let chosen = || call.choose_group(call.global_size(), &GRID, MAX_GROUP_SIZE, false);
         let (open, totals) = Default::default();
         let loops = loops(call.kernel().ssa().entry());
         Self { group_size: call.group_size().unwrap_or_else(chosen), loops, open, totals }

@@ -71,11 +71,23 @@ fn extreme(
         let keeps = arithmetic::compare(b, order, scalar, x, y);
         return select(b, keeps, x, y);
     }
-    let [x, y] = [(x, y), (y, x)].map(|(value, other)| {
-        let is_nan = b.ins().fcmp(FloatCC::Unordered, value, value);
-        select(b, is_nan, other, value)
-    });
-    if op == BinaryOp::Min { b.ins().fmin(x, y) } else { b.ins().fmax(x, y) }
+    // Cranelift has one instruction for this choice, and many for its own `fmin`.
+    let (less, greater) = if op == BinaryOp::Min { (y, x) } else { (x, y) };
+    let beats = b.ins().fcmp(FloatCC::LessThan, less, greater);
+    let better = select(b, beats, y, x);
+    let is_nan = b.ins().fcmp(FloatCC::Unordered, x, x);
+    let better = select(b, is_nan, y, better);
+    // Equal numbers differ at most in the sign of a zero.
+    let test = if op == BinaryOp::Min { FloatCC::Equal } else { FloatCC::NotEqual };
+    let mask = b.ins().fcmp(test, x, y);
+    let mask = reinterpret(b, b.func.dfg.value_type(x), mask);
+    if op == BinaryOp::Min {
+        let sign = b.ins().band(mask, y);
+        b.ins().bor(better, sign)
+    } else {
+        let sign = b.ins().bor(mask, y);
+        b.ins().band(better, sign)
+    }
 }
 
 fn cast(b: &mut Builder<'_>, from: Form, to: Form, x: &[cl::Value]) -> Option<Parts> {

@@ -4,7 +4,7 @@
 use melior::ir::{Value, ValueLike};
 use trilby_ir::{BinaryOp, Bits, CompareOp, Machine, Scalar, Type, UnaryOp, eval};
 
-use crate::build::Builder;
+use crate::build::{Builder, register};
 
 /// What `fast_math` allows. Assuming that there is no NaN or infinity would make them poison, and
 /// a poisoned index could pass its check. Reassociation would undo the maths library's corrections.
@@ -129,6 +129,9 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
         let (b, from, ty) = (self.b, self.scalar, self.b.ty(&self.ty.with_lane(to)));
         let name = match (from.is_float(), to.is_float()) {
             (true, false) if self.ty.lanes().is_some() => return self.saturate(x, to),
+            (true, false) if b.machine == Machine::Cuda && matches!(to.bits(), 32 | 64) => {
+                return self.convert(x, to);
+            }
             (true, false) => {
                 let name = if to.is_signed() { "fptosi.sat" } else { "fptoui.sat" };
                 return b.intrinsic(name, &[x], ty);
@@ -144,6 +147,20 @@ impl<'c: 'b, 'b> Arithmetic<'c, 'b> {
             _ => self.pick("arith.truncf", "arith.trunci", "arith.trunci"),
         };
         b.value(name, &[x], &[], ty)
+    }
+
+    /// The GPU's conversion to an integer saturates by itself, which LLVM does not use. Only between 32 bits does it also
+    /// give 0 for a NaN.
+    fn convert(&self, x: Value<'c, 'b>, to: Scalar) -> Value<'c, 'b> {
+        let (b, from, sign) = (self.b, self.scalar, if to.is_signed() { 's' } else { 'u' });
+        let code = format!("cvt.rzi.{sign}{}.{from} $0, $1;", to.bits());
+        let registers = format!("={},{}", register(to), register(from));
+        let whole = b.pure_assembly(&code, &[x], &registers, b.scalar(to))[0];
+        if from.bits() == 32 && to.bits() == 32 {
+            return whole;
+        }
+        let operands = [self.compare(CompareOp::Ne, x, x), b.constant(to, 0), whole];
+        b.value("llvm.select", &operands, &[], b.scalar(to))
     }
 
     /// Widens an integer to 128 bits, and hides where it came from. Else LLVM 22 may redo a division that

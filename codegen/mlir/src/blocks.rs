@@ -35,8 +35,12 @@ pub(crate) fn emit<'c: 'b, 'b>(
     tensors: Option<&Tensors>,
     locate: impl Fn(&Location) -> mlir::Location<'c>,
 ) {
-    let mut emitter =
-        Emitter { function, blocks: FxHashMap::default(), values: FxHashMap::default() };
+    let mut emitter = Emitter {
+        function,
+        blocks: FxHashMap::default(),
+        latches: FxHashMap::default(),
+        values: FxHashMap::default(),
+    };
     for &block in &function.layout {
         let output = body.append_block(mlir::Block::new(&[]));
         for &param in &function[block].params {
@@ -49,7 +53,22 @@ pub(crate) fn emit<'c: 'b, 'b>(
     if let Some(tensors) = tensors {
         tensor::begin(Builder { block: emitter.blocks[&function.entry()], ..outer }, tensors);
     }
-    for &block in ControlFlow::new(function).order() {
+    let flow = ControlFlow::new(function);
+    if outer.machine == Machine::Cuda {
+        emitter.join_back_edges(outer, body, &flow);
+    }
+    for &block in flow.order() {
+        let is_left_for =
+            function[block].cold && flow.predecessors(block).any(|it| !function[it].cold);
+        if outer.machine == Machine::Cuda && is_left_for {
+            // Else MLIR or LLVM merges it with another, and the hot path has to set the arguments of that.
+            Builder { block: emitter.blocks[&block], ..outer }.assembly(
+                &format!("// cold {block}"),
+                &[],
+                "",
+                &[],
+            );
+        }
         for op in function[block].ops.iter().map(|&op| &function[op]) {
             let b =
                 Builder { block: emitter.blocks[&block], location: locate(&op.location), ..outer };
@@ -62,7 +81,7 @@ pub(crate) fn emit<'c: 'b, 'b>(
                     (*kind, op),
                     &x,
                 )));
-            } else if let Some(value) = emitter.op(b, op, platform) {
+            } else if let Some(value) = emitter.op(b, block, op, platform) {
                 emitter.values.insert(op.results[0], value);
             }
         }
@@ -72,13 +91,47 @@ pub(crate) fn emit<'c: 'b, 'b>(
 struct Emitter<'c, 'b> {
     function: &'b Function,
     blocks: FxHashMap<Block, BlockRef<'c, 'b>>,
+    /// For some back edges, the block that they lead through.
+    latches: FxHashMap<(Block, Block), BlockRef<'c, 'b>>,
     values: FxHashMap<Value, mlir::Value<'c, 'b>>,
 }
 
 impl<'c: 'b, 'b> Emitter<'c, 'b> {
+    /// LLVM makes a nest of a loop with several back edges, and lanes that take an outer edge then wait until no lane takes
+    /// an inner one. So they all get one latch, with a convergent call that keeps LLVM from copying or skipping it.
+    fn join_back_edges(
+        &mut self,
+        outer: Builder<'c, 'b>,
+        body: &'b Region<'c>,
+        flow: &ControlFlow,
+    ) {
+        let spans = flow.dominance();
+        for &header in flow.order() {
+            let sources = Vec::from_iter(
+                flow.predecessors(header)
+                    .filter(|&from| spans[header].contains(&spans[from].start)),
+            );
+            if sources.len() > 1 {
+                let b = Builder { block: body.append_block(mlir::Block::new(&[])), ..outer };
+                let params = self.function[header].params.iter();
+                let params = Vec::from_iter(
+                    params.map(|&it| b.block.add_argument(b.ty(self.function.ty(it)), b.location)),
+                );
+                b.intrinsic("nvvm.activemask", &[], b.scalar(Scalar::U32));
+                b.terminator("cf.br", &params, &[], &[&self.blocks[&header]]);
+                self.latches.extend(sources.into_iter().map(|from| ((from, header), b.block)));
+            }
+        }
+    }
+
+    fn target(&self, from: Block, edge: &Edge) -> &BlockRef<'c, 'b> {
+        self.latches.get(&(from, edge.block)).unwrap_or(&self.blocks[&edge.block])
+    }
+
     fn op(
         &self,
         b: Builder<'c, 'b>,
+        block: Block,
         op: &OpData,
         platform: &mut impl Platform<'c>,
     ) -> Option<mlir::Value<'c, 'b>> {
@@ -144,8 +197,8 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
                     }
                     Prefetch => memory::prefetch(b, x[0]),
                     Fence(ordering) => atomics::fence(b, *ordering),
-                    Jump => b.terminator("cf.br", &x, &[], &[&self.blocks[&op.targets[0].block]]),
-                    Branch => self.branch(b, &x, &op.targets[0], &op.targets[1]),
+                    Jump => b.terminator("cf.br", &x, &[], &[self.target(block, &op.targets[0])]),
+                    Branch => self.branch(b, block, &x, &op.targets[0], &op.targets[1]),
                     Unreachable => b.effect("llvm.unreachable", &[], &[]),
                     _ => return platform.op(b, function, op, &x),
                 }
@@ -193,6 +246,7 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
     fn branch(
         &self,
         b: Builder<'c, 'b>,
+        from: Block,
         operands: &[mlir::Value<'c, 'b>],
         then: &Edge,
         other: &Edge,
@@ -210,7 +264,7 @@ impl<'c: 'b, 'b> Emitter<'c, 'b> {
             "cf.cond_br",
             operands,
             &settings,
-            &[&self.blocks[&then.block], &self.blocks[&other.block]],
+            &[self.target(from, then), self.target(from, other)],
         );
     }
 }

@@ -245,3 +245,14 @@ pub(crate) fn location_of<'c>(
 ) -> Location<'c> {
     Location::new(context, &frames.file_of(at), at.line() as usize, at.column() as usize)
 }
+
+/// The constraint of inline PTX for a register that holds a `scalar`.
+pub(crate) fn register(scalar: Scalar) -> &'static str {
+    match scalar {
+        Scalar::F32 => "f",
+        Scalar::F64 => "d",
+        Scalar::I16 | Scalar::U16 => "h",
+        Scalar::I32 | Scalar::U32 => "r",
+        _ => "l",
+    }
+}

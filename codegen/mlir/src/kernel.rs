@@ -12,7 +12,7 @@ use trilby_ptx::{Architecture, GroupMemory, intrinsics, tensor::Tensors};
 use crate::{
     Request,
     blocks::{self, Platform},
-    build::{Builder, location_of},
+    build::{Builder, location_of, register},
     lines::Frames,
     memory::{self, Globals},
 };
@@ -47,7 +47,12 @@ pub(crate) fn emit<'c>(
         machine: Machine::Cuda,
     };
     let (group, aligns_barriers) = (GroupMemory::new(function), entry.has_aligned_barriers);
-    let mut platform = Gpu { globals: Globals::new(gpu), group, aligns_barriers };
+    let mut platform = Gpu {
+        globals: Globals::new(gpu),
+        group,
+        aligns_barriers,
+        architecture: request.architecture,
+    };
     let tensors = Tensors::new(entry, request.architecture);
     blocks::emit(gpu, function, &body, &mut platform, Some(&tensors), |at| {
         location_of(context, frames, at)
@@ -117,6 +122,7 @@ struct Gpu<'c, 'm> {
     group: GroupMemory,
     /// Whether a warp's lanes come to each barrier together, which PTX's usual one demands.
     aligns_barriers: bool,
+    architecture: Architecture,
 }
 
 /// The ops that are the GPU's own.
@@ -143,7 +149,7 @@ impl<'c: 'm, 'm> Platform<'c> for Gpu<'c, 'm> {
                 self.globals.dynamic_at(b, self.group.reserved, self.group.dynamic_align)
             }
             Table(ty, bytes) => self.globals.table(b, ty, bytes),
-            Ptx(code) => return inline_ptx(b, function, op, code, x),
+            Ptx(code) => return inline_ptx(b, function, op, self.architecture.spelling(code), x),
             Intrinsic(kind) => return inline_ptx(b, function, op, &intrinsics::code(*kind), x),
             Warp(kind) => {
                 let (all, last) =
@@ -174,17 +180,14 @@ fn inline_ptx<'c: 'b, 'b>(
     code: &str,
     inputs: &[mlir::Value<'c, 'b>],
 ) -> Option<mlir::Value<'c, 'b>> {
-    let register = |&value: &Value| match function.scalar(value) {
-        Scalar::F32 => "f",
-        Scalar::F64 => "d",
-        Scalar::I16 | Scalar::U16 => "h",
-        Scalar::I32 | Scalar::U32 => "r",
-        _ => "l",
-    };
+    let register = |&value: &Value| register(function.scalar(value));
     let outputs = op.results.iter().map(|result| format!("={}", register(result)));
     let registers: Vec<String> =
         outputs.chain(op.operands.iter().map(|input| register(input).into())).collect();
     let results: Vec<_> = op.results.iter().map(|&result| function.scalar(result)).collect();
+    if let (true, &[result]) = (op.kind.is_arithmetic_ptx(), &results[..]) {
+        return b.pure_assembly(code, inputs, &registers.join(","), b.scalar(result)).pop();
+    }
     b.assembly(code, inputs, &registers.join(","), &results).pop()
 }
 

@@ -5,6 +5,7 @@ mod architecture;
 mod group_memory;
 pub mod intrinsics;
 mod signs;
+mod stand_ins;
 pub mod tensor;
 pub mod toolkit;
 mod warpgroups;

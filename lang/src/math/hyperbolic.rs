@@ -38,7 +38,7 @@ pub fn tanh<T: Real>(x: T) -> T {
     let square = a * a;
     let near = (square * T::tanh_series(square)).mul_add(a, a);
     let (m, n) = exp_parts(a + a);
-    let far = T::ONE - T::TWO / m.mul_add(T::two_to(n), T::ONE);
+    let far = m.mul_add(T::two_to(n), T::ONE).tame_reciprocal().mul_add(-T::TWO, T::ONE);
     (if a < T::from_f64(0.75) { near } else { far }).copysign(x)
 }
 

@@ -14,8 +14,6 @@ use crate::device;
 pub trait Power: Real {
     /// `selfʸ`, for a positive finite `self` and a `y` that is not NaN.
     fn raised(self, y: Self) -> Self;
-    /// `selfⁿ`, for any operands.
-    fn raised_to_whole(self, n: i32) -> Self;
 }
 
 #[device]
@@ -29,19 +27,6 @@ impl Power for f32 {
         let r = exponent - whole;
         (power_series(r).mul_add(r, 1.0) * f64::two_to(n)) as f32
     }
-
-    /// Squaring multiplies the error by `n`. The 29 spare bits of `f64` absorb that for any `n`
-    /// that leaves the result in range, and a small constant `n` folds to a few products.
-    #[inline]
-    fn raised_to_whole(self, n: i32) -> f32 {
-        let (mut base, mut power, mut left) = (self as f64, 1.0f64, n.unsigned_abs());
-        while left != 0 {
-            power = if left & 1 == 1 { power * base } else { power };
-            base *= base;
-            left >>= 1;
-        }
-        (if n < 0 { 1.0 / power } else { power }) as f32
-    }
 }
 
 #[device]
@@ -52,15 +37,6 @@ impl Power for f64 {
         let exponent_low = if exponent.abs() < f64::EXP_LIMIT { exponent_low } else { 0.0 };
         let (n, high, low) = octaves(within(exponent, f64::EXP_LIMIT));
         scale(add_exp_m1(1.0, high, low + exponent_low), n)
-    }
-
-    #[inline]
-    fn raised_to_whole(self, n: i32) -> f64 {
-        // The commonest exponent by far, and one product rounds it correctly.
-        if n == 2 {
-            return self * self;
-        }
-        complete(self, n as f64, n & 1 == 1, Self::raised(self.abs(), n as f64))
     }
 }
 
@@ -108,7 +84,14 @@ pub fn powf<T: Power>(x: T, y: T) -> T {
     complete(x, y, whole & (half.floor() != half), magnitude)
 }
 
+/// The products that rustc's own `powi` takes, in its order. A constant `n` leaves nothing but those.
 #[device]
-pub fn powi<T: Power>(x: T, n: i32) -> T {
-    T::raised_to_whole(x, n)
+pub fn powi<T: Real>(x: T, n: i32) -> T {
+    let (mut base, mut power, mut left) = (x, T::ONE, n.unsigned_abs());
+    while left != 0 {
+        power = if left & 1 == 1 { power * base } else { power };
+        base = base * base;
+        left >>= 1;
+    }
+    if n < 0 { T::ONE / power } else { power }
 }

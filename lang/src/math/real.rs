@@ -24,6 +24,8 @@ pub trait Real: Coefficients {
     /// Up to here, three floats hold enough of π/2 to reduce an angle.
     const ANGLE_LIMIT: Self;
 
+    /// `1 / self`, where both are normal.
+    fn tame_reciprocal(self) -> Self;
     fn from_i32(n: i32) -> Self;
     fn from_f64(x: f64) -> Self;
     fn to_f64(self) -> f64;
@@ -36,7 +38,7 @@ pub trait Real: Coefficients {
 }
 
 macro_rules! real {
-    ($ty:ident, $unsigned:ty, $signed:ty; $($name:ident = $value:expr),*) => {
+    ($ty:ident, $unsigned:ty, $signed:ty, $reciprocal:ident; $($name:ident = $value:expr),*) => {
         #[device]
         impl Real for $ty {
             const HALF: Self = 0.5;
@@ -45,6 +47,11 @@ macro_rules! real {
             const BIAS: i32 = $ty::MAX_EXP - 1;
             const ROUNDER: Self = 1.5 / $ty::EPSILON;
             $(const $name: Self = $value;)*
+
+            #[inline]
+            fn tame_reciprocal(self) -> Self {
+                $reciprocal(self)
+            }
 
             #[inline]
             fn from_i32(n: i32) -> Self {
@@ -81,8 +88,8 @@ macro_rules! real {
         }
     };
 }
-real!(f32, u32, i32; EXP_LIMIT = 105.0, NEGLIGIBLE = 20.0, ERF_LIMIT = 4.0, ANGLE_LIMIT = 131072.0);
-real!(f64, u64, i64; EXP_LIMIT = 750.0, NEGLIGIBLE = 40.0, ERF_LIMIT = 6.0, ANGLE_LIMIT = 1e12);
+real!(f32, u32, i32, single_reciprocal; EXP_LIMIT = 105.0, NEGLIGIBLE = 20.0, ERF_LIMIT = 4.0, ANGLE_LIMIT = 131072.0);
+real!(f64, u64, i64, double_reciprocal; EXP_LIMIT = 750.0, NEGLIGIBLE = 40.0, ERF_LIMIT = 6.0, ANGLE_LIMIT = 1e12);
 
 /// `(m, e)` with `x = m 2ᵉ` and `m` in `[√½, √2)`, for any positive finite number.
 #[device]
@@ -121,4 +128,24 @@ pub fn at_least<T: Real>(x: T, limit: T) -> T {
 #[device]
 pub fn within<T: Real>(x: T, limit: T) -> T {
     at_least(at_most(x, limit), -limit)
+}
+
+#[device]
+#[inline]
+fn double_reciprocal(x: f64) -> f64 {
+    1.0 / x
+}
+
+#[device(cuda = refined_reciprocal)]
+#[inline]
+fn single_reciprocal(x: f32) -> f32 {
+    1.0 / x
+}
+
+/// The GPU's own correctly rounded reciprocal, without its branch for the operands that are not tame.
+#[device(only)]
+fn refined_reciprocal(x: f32) -> f32 {
+    // SAFETY: the instruction touches only its registers.
+    let guess: f32 = unsafe { crate::ptx("rcp.approx.ftz.f32 $0, $1;", (x,)) };
+    guess.mul_add((-x).mul_add(guess, 1.0), guess)
 }

@@ -39,8 +39,10 @@ pub trait __Float: Float {
     fn round_ties_even(self) -> Self;
 
     fn round(self) -> Self {
-        let whole = self.trunc();
-        if (self - whole).abs() >= 0.5f32.cast() { whole + Self::ONE.copysign(self) } else { whole }
+        // With a whole half, the sum for the float just below a half would round up.
+        let almost_half =
+            Self::from_bits(0.5f32.cast::<Self>().to_bits() - <Self::__Unsigned>::ONE);
+        (self + almost_half.copysign(self)).trunc()
     }
 
     fn fract(self) -> Self {

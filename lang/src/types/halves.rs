@@ -9,6 +9,7 @@ use trilby_macros::standard;
 use crate::{
     __private::never,
     DeviceType, Number,
+    machine::Machine,
     source::{
         Callee,
         lookup::{Evident, Inherent, Owned, Shared, Unsettled},
@@ -31,6 +32,9 @@ pub trait __Half: DeviceType + Copy {
 #[standard]
 impl __Half for f16 {
     fn from_f32(value: f32) -> Self {
+        if Machine::cuda() {
+            return Self::from_bits(Machine::round_to_f16(value));
+        }
         let (size, sign) = (value.abs(), value.to_bits() >> 16 & 0x8000);
         // Adding a power of two that lies 13 bits above the result's last bit rounds to that bit.
         // The least exponent is the subnormals', and 65536 becomes infinity.
@@ -42,6 +46,9 @@ impl __Half for f16 {
     }
 
     fn to_f32(self) -> f32 {
+        if Machine::cuda() {
+            return Machine::widen_f16(self.to_bits());
+        }
         let bits = self.to_bits() as u32;
         let shifted = (bits & 0x7fff) << 13;
         // Read as an `f32`, the shifted bits are 2^112 too small, subnormals included.
@@ -56,6 +63,9 @@ impl __Half for f16 {
 #[standard]
 impl __Half for bf16 {
     fn from_f32(value: f32) -> Self {
+        if Machine::cuda() {
+            return Self::from_bits(Machine::round_to_bf16(value));
+        }
         let bits = value.to_bits();
         let rounded =
             if value.is_nan() { bits | 1 << 22 } else { bits + 0x7fff + (bits >> 16 & 1) };

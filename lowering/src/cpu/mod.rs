@@ -1,5 +1,6 @@
 //! The passes that turn a kernel into a loop over work-items, for a thread of the host.
 
+pub(crate) mod extremes;
 pub(crate) mod item_loop;
 pub(crate) mod own_atomics;
 pub(crate) mod resume;

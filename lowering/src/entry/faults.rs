@@ -14,6 +14,9 @@ use crate::{Target, gpu::guard};
 /// word.
 pub const RECORD_WORDS: usize = 8;
 
+/// Past so many checks, they share all of their cold code.
+const MAX_SEPARATE_SITES: usize = 64;
+
 /// A check or a message in the code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
@@ -83,6 +86,11 @@ pub(crate) fn run(
     };
     let (drains, has_messages) =
         (has(takes_a_warpgroup), has(|kind| matches!(kind, OpKind::Message(_))));
+    // A block that only passes the details on would be merged into the hot path before it. A GPU has no cheap way to
+    // skip those moves, so there each block begins with a branch of its own.
+    let checks =
+        function.all_ops().into_iter().filter(|&op| matches!(function[op].kind, OpKind::Check(_)));
+    let looks_at_sites = target.as_grid().is_some() && checks.count() <= MAX_SEPARATE_SITES;
     // A warpgroup must know when it has lost a warp.
     let end = |b: &mut Builder<'_>| {
         if drains {
@@ -97,7 +105,11 @@ pub(crate) fn run(
 
     let [number, lane, details @ ..] =
         [(); 2 + Check::MAX_DETAILS].map(|()| b.function.add_param(report, Type::INDEX));
-    claim(b.switch_to(report), record, number, leave);
+    b.switch_to(report);
+    if !looks_at_sites {
+        look(b, record, leave);
+    }
+    claim(b, record, number, leave);
     let id = global_id(b, lane);
     fill(b, record, target, id, &details);
     end(b);
@@ -116,16 +128,16 @@ pub(crate) fn run(
                 operands.get(position).copied().unwrap_or_else(|| b.u64(0))
             };
             match kind {
-                OpKind::Poll => {
-                    let clear = is_clear(b, record);
-                    proceed_if(b, clear, leave);
-                }
+                OpKind::Poll => look(b, record, leave),
                 OpKind::Check(check) => {
                     let end = 1 + check.detail_count();
                     let (number, failed) = (number(Cause::Check(check)), cold_block(b));
                     b.within(failed, |b| {
+                        if looks_at_sites {
+                            look(b, record, leave);
+                        }
                         let mut arguments = vec![b.u64(number), lane(b, end)];
-                        arguments.extend(&operands[1..end]);
+                        arguments.extend(operands[1..end].iter().map(|&it| apart(b, it, target)));
                         arguments.resize(2 + Check::MAX_DETAILS, b.u64(0));
                         b.jump(report, &arguments);
                     });
@@ -133,6 +145,7 @@ pub(crate) fn run(
                 }
                 OpKind::Message(message) if message.stream == Stream::Panic => {
                     let number = b.u64(number(Cause::Message(message)));
+                    look(b, record, leave);
                     claim(b, record, number, leave);
                     let lane = lane(b, 1);
                     let (id, start) = (global_id(b, lane), writer.begin_panic(b, operands[0]));
@@ -153,11 +166,25 @@ pub(crate) fn run(
     sites
 }
 
-/// Puts a site's `number` in the record and goes on, or goes to `leave` if another was first.
+/// A `u64` for cold code. On NVIDIA's GPUs a move hides where it came from, so that the hot path keeps no register for
+/// the high half of an extension, or for anything else that the cold code computes from it.
+fn apart(b: &mut Builder<'_>, value: Value, target: &Target) -> Value {
+    if target.machine != Some(Machine::Cuda) || b.function.constant(value).is_some() {
+        return value;
+    }
+    let cast = b.function.definition(value).filter(|op| op.kind == OpKind::Cast);
+    let narrow = cast
+        .map(|op| op.operands[0])
+        .filter(|&it| [Scalar::U32, Scalar::I32].contains(&b.function.scalar(it)));
+    let source = narrow.unwrap_or(value);
+    let code = format!("mov.b{} $0, $1;", b.function.scalar(source).bits());
+    let hidden = b.value(OpKind::Ptx(code.into()), &[source], b.ty(source));
+    b.cast(hidden, Scalar::U64)
+}
+
+/// Puts a site's `number` in the record and goes on, or goes to `leave` if another was first. A [`look`] before it keeps a
+/// million faults from queueing for one atomic.
 fn claim(b: &mut Builder<'_>, record: Value, number: Value, leave: Block) {
-    // Looking first keeps a million faults from queueing for one atomic.
-    let clear = is_clear(b, record);
-    proceed_if(b, clear, leave);
     b.function[b.block].cold = true;
     let (flag, zero) = (word(b, record, 0), b.u64(0));
     let exchange = OpKind::Atomic(AtomicOp::CompareExchange(Ordering::Relaxed), Ordering::Relaxed);
@@ -168,9 +195,12 @@ fn claim(b: &mut Builder<'_>, record: Value, number: Value, leave: Block) {
 
 fn fill(b: &mut Builder<'_>, record: Value, target: &Target, id: [Value; 3], details: &[Value]) {
     if target.as_grid().is_some_and(|grid| grid.runs_ahead) {
-        let (alarm, one) = (guard::alarm(b, record), b.u64(1));
+        let len = b.len(record);
+        let len = apart(b, len, target);
+        let (alarm, one) = (guard::alarm(b, record, len), b.u64(1));
         b.store(alarm, one);
     }
+    let id = id.map(|coordinate| apart(b, coordinate, target));
     for (position, &value) in (1..).zip(id.iter().chain(details)) {
         let place = word(b, record, position);
         b.store(place, value);
@@ -184,10 +214,12 @@ fn proceed_if(b: &mut Builder<'_>, condition: Value, otherwise: Block) {
     b.switch_to(next);
 }
 
-fn is_clear(b: &mut Builder<'_>, record: Value) -> Value {
+/// Goes to `leave` if the record has been claimed.
+fn look(b: &mut Builder<'_>, record: Value, leave: Block) {
     let flag = word(b, record, 0);
     let number = b.value(OpKind::Atomic(AtomicOp::Load, Ordering::Relaxed), &[flag], Type::INDEX);
-    b.compare_with(CompareOp::Eq, number, 0)
+    let is_clear = b.compare_with(CompareOp::Eq, number, 0);
+    proceed_if(b, is_clear, leave);
 }
 
 pub(crate) fn word(b: &mut Builder<'_>, words: Value, position: u64) -> Value {

@@ -42,6 +42,8 @@ pub struct Entry {
     pub group_shape: Option<[u64; 3]>,
     /// In a grid, how many neighbours along x a thread runs. Those left over in a row get a thread each.
     pub coarsening: u64,
+    /// In a grid, whether neighbours are likely to leave a loop in different rounds.
+    pub has_uneven_loops: bool,
     /// In a grid, whether a warp's lanes always come to a barrier together.
     pub has_aligned_barriers: bool,
     /// Whether an optimiser whose time grows faster than the code would take too long.
@@ -79,6 +81,7 @@ impl Entry {
             gang_size: 1,
             group_shape: None,
             coarsening: 1,
+            has_uneven_loops: false,
             has_aligned_barriers: true,
             is_long: false,
             has_messages: sites.iter().any(|site| matches!(site.cause, Cause::Message(_))),

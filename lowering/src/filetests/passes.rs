@@ -5,11 +5,14 @@ use trilby_ir::*;
 use super::{Case, Output, code};
 use crate::{
     Access, CallGraph, Entry, Execution, Facts, Member, Specialiser,
-    cpu::{item_loop, own_atomics, spmd, spmd::lane_map::LaneMap},
+    cpu::{extremes, item_loop, own_atomics, spmd, spmd::lane_map::LaneMap},
     entry::{Frame, Guard, abi, faults, time_limit, waits},
-    gpu::{coarsen, drain, grid, guard, neighbours, tensor_maps, whole_warps},
-    legalize::{atomic_subnormals, capabilities, wide_casts},
-    opt::{assume, cse, dce, fold, if_conversion, mem2reg, narrow, simplify_cfg, sroa, unroll},
+    gpu::{batches, coarsen, drain, grid, guard, neighbours, tensor_maps, whole_warps},
+    legalize::{approximations, atomic_subnormals, capabilities, wide_casts},
+    opt::{
+        accesses, algebra, assume, counters, cse, dce, fold, if_conversion, licm, mem2reg, narrow,
+        remainders, simplify_cfg, small_arrays, sroa, stacks, unroll,
+    },
     optimised,
     stages::{checks, copies, dead_ends, flatten, inline, pointers, polls},
 };
@@ -44,6 +47,12 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
         "checks" => edit(&checks::run),
         "pointers" => Output::at(Stage::MappedPointers, pointers::run(case.input.entry())),
 
+        "accesses" => telling(accesses::run),
+        "algebra" => telling(algebra::run),
+        "counters" => telling(counters::run),
+        "licm" => telling(licm::run),
+        "small_arrays" => telling(small_arrays::run),
+        "stacks" => telling(stacks::run),
         "cse" => telling(cse::run),
         "dce" => telling(dce::run),
         "fold" => telling(fold::run),
@@ -61,14 +70,20 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
         }
         "assume" => with_facts(case, |function, facts| {
             assume::outcomes(function, facts);
-            assume::arguments(function, facts);
+            assume::inputs(function, facts);
         }),
         "narrow" => with_facts(case, |function, facts| {
-            narrow::run(function, &|value| facts.is_small(value));
+            narrow::run(function, &|value| facts.size(value));
         }),
-        "specialise" => Output::at(stage, case.variant().ssa.entry().clone()),
+        "remainders" => with_facts(case, |function, facts| {
+            remainders::run(function, &|value| facts.quotient(value));
+        }),
+        "specialise" | "pins" => Output::at(stage, case.variant().ssa.entry().clone()),
         "fuse" => fused(case),
 
+        "approximations" => {
+            Output { module: approximations::run(&case.input), ..Output::default() }
+        }
         "atomic_subnormals" => telling(atomic_subnormals::run),
         "capabilities" => edit(&|function| {
             capabilities::run(function, target);
@@ -110,8 +125,10 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
             // Its own code has references, which no stage allows beside pointers.
             Output::at(stage, pointers::run(&optimised(function)))
         }
+        "extremes" => edit(&extremes::run),
         "own_atomics" => edit(&own_atomics::run),
 
+        "batches" => telling(batches::run),
         "coarsen" => {
             match coarsen::run(case.input.entry(), &case.variant(), case.lanes.map(u64::from)) {
                 Some((function, width)) => {
@@ -137,7 +154,7 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
         }),
         "neighbours" => {
             let function = case.input.entry();
-            let changes = neighbours::run(function);
+            let changes = neighbours::run(function, true);
             let changing = named(function).filter(|&(value, _)| !changes[value].is_none());
             let note = |(value, name)| format!("%{name}: {:?}", changes[value]);
             Output::default().noting(changing.map(note))

@@ -15,6 +15,8 @@ pub(crate) struct Case {
     size: Option<[u64; 3]>,
     /// For each parameter: its value or length.
     numbers: Vec<u64>,
+    /// For each parameter: the bytes of a struct.
+    aggregates: Vec<Vec<u8>>,
     is_aligned: bool,
     /// The lanes of a gang, or the work-items of a GPU thread.
     pub lanes: Option<u32>,
@@ -31,6 +33,7 @@ impl Case {
         input.verify().map_err(|error| format!("{error}"))?;
         let mut case = Self {
             numbers: vec![0; input.entry().params().len()],
+            aggregates: vec![Vec::new(); input.entry().params().len()],
             input,
             target: Target::threads(None),
             local: None,
@@ -61,6 +64,12 @@ impl Case {
             ("temporary", name) => self.temporary = Some(self.position(name)?),
             ("unaligned", "") => self.is_aligned = false,
             ("tidy", "") => self.tidies = true,
+            (name, fields) if fields.contains(',') => {
+                let position = self.position(name)?;
+                for field in fields.split(',') {
+                    self.aggregates[position].extend(field.parse::<u32>().ok()?.to_le_bytes());
+                }
+            }
             (name, number) => {
                 let position = self.position(name)?;
                 self.numbers[position] = number.parse().ok()?;
@@ -106,7 +115,12 @@ impl Case {
         let is_aligned =
             |&param: &Value| self.is_aligned && matches!(ssa.entry().ty(param), Type::Slice(_));
         let aligned = ssa.entry().params().iter().map(is_aligned).collect();
-        let given = self.size.map(|global_size| Given { global_size, numbers, aligned });
+        let given = self.size.map(|global_size| Given {
+            global_size,
+            numbers,
+            aligned,
+            aggregates: self.aggregates.clone(),
+        });
         let specialiser = Specialiser::new(&ssa, &self.target, self.local);
         let facts = specialiser.facts(given.as_ref());
         (specialiser, facts)

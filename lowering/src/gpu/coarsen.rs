@@ -28,7 +28,8 @@ pub(crate) fn run(
 ) -> Option<(Function, u64)> {
     // Coarsening divides the number of threads, which a kernel with groups would see and a small range cannot spare.
     let is_wanted = variant.local.is_none() && (variant.has(Fact::ManyItems) || width.is_some());
-    let candidate = is_wanted.then(|| Candidate::new(kernel))??;
+    let candidate =
+        is_wanted.then(|| Candidate::new(kernel, width.is_none_or(u64::is_power_of_two)))??;
     let width = width.or_else(|| candidate.best_width(&variant.aligned()))?;
     let scalar = if variant.has(Fact::SmallRange) { Scalar::U32 } else { Scalar::U64 };
     Some((candidate.build(width, scalar), width))
@@ -41,11 +42,12 @@ struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(function: &Function) -> Option<Self> {
+    pub fn new(function: &Function, are_aligned: bool) -> Option<Self> {
         // Work-items may start again, which would repeat a check, an atomic or a message.
         let is_plain = |&op: &Op| {
             let kind = &function[op].kind;
-            matches!(function.effect(op), Effect::None | Effect::Reads)
+            rewrite::is_pure(function, op)
+                || function.effect(op) == Effect::Reads
                 || kind.is_terminator()
                 || *kind == OpKind::Store
         };
@@ -54,7 +56,7 @@ impl Candidate {
         while pass!(?if_conversion(&mut function)) {
             function = crate::optimised(function);
         }
-        let candidate = Self { changes: pass!(neighbours(&function)), function };
+        let candidate = Self { changes: pass!(neighbours(&function, are_aligned)), function };
         candidate.can_start_again().then_some(candidate)
     }
 

@@ -32,6 +32,14 @@ impl Grid {
         })
     }
 
+    /// The group to ask for where neighbours leave a loop in different rounds, if a range of `size` has room for it. Its
+    /// warps are tiles, since work-items that lie close together are alike.
+    #[doc(hidden)]
+    #[inline]
+    pub fn group_for_uneven_loops(size: [u64; 3]) -> Option<[u64; 3]> {
+        (size[0] >= 64 && size[1] >= 64).then_some([8, 16, 1])
+    }
+
     /// Whether one launch covers so many `groups`.
     #[inline]
     pub fn fits(&self, groups: [u64; 3]) -> bool {

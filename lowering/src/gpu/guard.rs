@@ -124,9 +124,8 @@ fn last_before_loops(function: &Function, start: Block) -> Option<Block> {
     std::iter::successors(Some(start).filter(|&start| is_plain(start)), next).last()
 }
 
-/// The word that any fault of the queue sets.
-pub(crate) fn alarm(b: &mut Builder<'_>, record: Value) -> Value {
-    let len = b.len(record);
+/// The word that any fault of the queue sets, in a `record` of this length.
+pub(crate) fn alarm(b: &mut Builder<'_>, record: Value, len: Value) -> Value {
     let last = b.binary_with(BinaryOp::Sub, len, 1);
     b.index(record, last, Bounds::Unchecked)
 }
@@ -147,7 +146,8 @@ pub(crate) fn run(function: &mut Function, frame: &mut Frame) {
 
     let (has_upstream, zero) = (b.switch_to(first).compare_with(CompareOp::Ne, count, 0), b.u64(0));
     b.branch(has_upstream, listen, with(heard, zero));
-    let place = alarm(b.switch_to(listen), frame.record);
+    let len = b.switch_to(listen).len(frame.record);
+    let place = alarm(b, frame.record, len);
     let sound = b.load(place);
     b.jump(heard, &[sound]);
     let sound = b.function.add_param(heard, Type::INDEX);

@@ -1,5 +1,6 @@
 //! The passes that turn a kernel into the code of one thread of a grid.
 
+pub(crate) mod batches;
 pub(crate) mod coarsen;
 pub(crate) mod drain;
 mod geometry;

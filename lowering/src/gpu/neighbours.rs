@@ -4,6 +4,11 @@
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
+use crate::analysis::{loops, steering::Derived};
+
+/// The most work-items that share a thread, as a power of two.
+const MOST: u32 = 4;
+
 /// How a value changes between neighbours. Each case is a promise, except `Rarely`, which is for guessing what is
 /// quick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +45,34 @@ impl Change {
     }
 }
 
-pub(crate) fn run(function: &Function) -> SecondaryMap<Value, Change> {
+/// Whether what neighbours load is likely to make them leave some loop in different rounds.
+pub(crate) fn part_in_loops(function: &Function) -> bool {
+    let all = loops::find(function, &ControlFlow::new(function));
+    if all.is_empty() {
+        return false;
+    }
+    let (changes, loaded) = (run(function, false), Derived::from_memory(function));
+    let goes_on = |block: Block| {
+        function.terminator(block).is_some_and(|it| function[it].kind != OpKind::Unreachable)
+    };
+    all.iter().any(|found| {
+        // Without a counter, what the neighbours do after they part decides when each leaves.
+        let is_counted =
+            (0..function[found.header].params.len()).any(|at| found.step(function, at).is_some());
+        found.ops(function).filter(|op| op.kind == OpKind::Branch).any(|op| {
+            let leaves = op
+                .targets
+                .iter()
+                .any(|edge| !found.blocks.contains(&edge.block) && goes_on(edge.block));
+            (leaves || !is_counted)
+                && changes[op.operands[0]] == Change::Other
+                && loaded.contains(op.operands[0])
+        })
+    })
+}
+
+/// If the neighbours `are_aligned`, they are a power of two of up to 16, and the first one's id is a multiple of that.
+pub(crate) fn run(function: &Function, are_aligned: bool) -> SecondaryMap<Value, Change> {
     let mut changes = SecondaryMap::with_default(Change::None(0));
     let mut passed = SecondaryMap::<Value, Option<Change>>::new();
     loop {
@@ -50,7 +82,8 @@ pub(crate) fn run(function: &Function) -> SecondaryMap<Value, Change> {
                 changes[param] = passed[param].unwrap_or(Change::None(0));
             }
             for op in function[block].ops.iter().map(|&op| &function[op]) {
-                let change = of_result(function, op, &changes);
+                let divided = are_aligned.then(|| of_division(function, op, &changes)).flatten();
+                let change = divided.unwrap_or_else(|| of_result(function, op, &changes));
                 op.results.iter().for_each(|&result| changes[result] = change);
             }
             for edge in function.targets(block) {
@@ -68,6 +101,29 @@ pub(crate) fn run(function: &Function) -> SecondaryMap<Value, Change> {
     }
 }
 
+/// Aligned neighbours have one quotient by a multiple of their number, and consecutive remainders.
+fn of_division(
+    function: &Function,
+    op: &OpData,
+    changes: &SecondaryMap<Value, Change>,
+) -> Option<Change> {
+    let (&OpKind::Binary(kind), &[x, y]) = (&op.kind, &op.operands[..]) else { return None };
+    let (Change::One(zeros @ MOST..), by, scalar) =
+        (changes[x], function.constant(y)?, function.scalar(x))
+    else {
+        return None;
+    };
+    let (divides, twos) = match kind {
+        BinaryOp::DivUnchecked => (true, by.trailing_zeros()),
+        BinaryOp::Shr => (true, by as u32 % scalar.bits()),
+        BinaryOp::RemUnchecked => (false, by.trailing_zeros()),
+        BinaryOp::And => (false, by.trailing_ones()),
+        _ => return None,
+    };
+    let change = if divides { Change::None(0) } else { Change::One(zeros.min(twos)) };
+    (twos >= MOST && !scalar.is_signed()).then_some(change)
+}
+
 fn of_result(function: &Function, op: &OpData, changes: &SecondaryMap<Value, Change>) -> Change {
     use {BinaryOp::*, Change::*};
     let operands: Vec<Change> = op.operands.iter().map(|&value| changes[value]).collect();
@@ -83,6 +139,7 @@ fn of_result(function: &Function, op: &OpData, changes: &SecondaryMap<Value, Cha
     };
     match (&op.kind, &operands[..]) {
         (OpKind::Query(Query::GlobalId, Axis::X), _) => One(u32::MAX),
+        (OpKind::Variable(_), _) => Other,
         (OpKind::Const(bits), _) if width > 0 => None(bits.trailing_zeros()),
         (OpKind::Cast, &[own @ None(_)]) if width > 0 => own,
         // A `One` of 32 bits is small, so any cast keeps its value.

@@ -72,6 +72,7 @@ fn objection(function: &Function, op: Op, rest: &[Op]) -> Option<String> {
         return Some(format!("has a type that is aligned to more than {MAX_ALIGN} bytes"));
     }
     let reason = match &op.kind {
+        kind if kind.is_arithmetic_ptx() => return None,
         Ptx(_) => "can do anything",
         Tensor(_) => "has conditions on its operands and its warp that nothing checks",
         Shared(ty) if !ty.is_plain() => "holds a reference, which a race could make invalid",

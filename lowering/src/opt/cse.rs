@@ -8,6 +8,11 @@ use trilby_ir::*;
 use crate::rewrite::{self, Outcome};
 
 pub(crate) fn run(function: &mut Function) -> bool {
+    including(function, |_| false)
+}
+
+/// The same, for which the ops that `is_repeatable` accepts count too.
+pub(crate) fn including(function: &mut Function, is_repeatable: impl Fn(&OpData) -> bool) -> bool {
     let spans = ControlFlow::new(function).dominance();
     // Twins are equal ops that stay. None dominates another, so their blocks' spans in the dominator tree are apart,
     // and they are sorted by span.
@@ -15,11 +20,16 @@ pub(crate) fn run(function: &mut Function) -> bool {
     rewrite::each_op(function, |b, op| {
         let data = &b.function[op];
         let only_checks = matches!(data.kind, OpKind::Check(_) | OpKind::Binary(_));
-        if !(b.function.effect(op) == Effect::None || only_checks || data.kind.is_projection()) {
+        let is_pure = b.function.effect(op) == Effect::None || data.kind.is_projection();
+        if !(is_pure || only_checks || is_repeatable(data)) {
             return Outcome::Keep;
         }
         let result = data.results.first().copied();
-        let key = (data.kind.clone(), data.operands.clone(), result.map(|value| b.ty(value)));
+        let mut operands = data.operands.clone();
+        if matches!(data.kind, OpKind::Binary(kind) if kind.commutes()) {
+            operands.sort_unstable();
+        }
+        let key = (data.kind.clone(), operands, result.map(|value| b.ty(value)));
         let twins = seen.entry(key).or_default();
         let own = spans[b.block].start;
         let place = twins.partition_point(|(block, _)| spans[*block].start <= own);

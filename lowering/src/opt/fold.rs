@@ -3,7 +3,10 @@
 
 use trilby_ir::*;
 
-use crate::rewrite::{self, Outcome};
+use crate::{
+    analysis::places,
+    rewrite::{self, Outcome},
+};
 
 pub(crate) fn run(function: &mut Function) -> bool {
     rewrite::each_op(function, |b, op| {
@@ -31,6 +34,12 @@ fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
     let source = function.definition(first).map(|op| (&op.kind, &op.operands[..]));
     match (&op.kind, source) {
         (OpKind::Binary(kind), _) => identity(function, *kind, first, rest[0]),
+        (OpKind::Load, _) => {
+            let (whole, offset) = places::constant_part(function, first);
+            let scalar = function.ty(op.results[0]).as_scalar()?;
+            let bits = places::read(places::table(function, whole)?, offset, scalar)?;
+            Some(b.constant(scalar, bits))
+        }
         (OpKind::Select, _) if rest[0] == rest[1] => Some(rest[0]),
         (OpKind::Select, _) => function.constant(first).map(|holds| rest[usize::from(holds == 0)]),
         (OpKind::Cast, Some((OpKind::Cast, &[original]))) => {
@@ -127,18 +136,18 @@ fn element_of_chunk(
 fn identity(function: &Function, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
     let scalar = Some(function.scalar(a)).filter(|scalar| !scalar.is_float())?;
     let ones = scalar.truncate(Bits::MAX);
-    let (neutral, absorbing, commutes) = match op {
-        BinaryOp::Add | BinaryOp::AddSmall | BinaryOp::Xor => (0, None, true),
-        BinaryOp::Mul | BinaryOp::MulSmall => (1, Some(0), true),
-        BinaryOp::And => (ones, Some(0), true),
-        BinaryOp::Or => (0, Some(ones), true),
-        BinaryOp::Sub | BinaryOp::SubSmall | BinaryOp::Shl | BinaryOp::Shr => (0, None, false),
-        BinaryOp::Div | BinaryOp::DivUnchecked => (1, None, false),
+    let (neutral, absorbing) = match op {
+        BinaryOp::Mul | BinaryOp::MulSmall => (1, Some(0)),
+        BinaryOp::And => (ones, Some(0)),
+        BinaryOp::Or => (0, Some(ones)),
+        BinaryOp::Add | BinaryOp::AddSmall | BinaryOp::Sub | BinaryOp::SubSmall => (0, None),
+        BinaryOp::Xor | BinaryOp::Shl | BinaryOp::Shr => (0, None),
+        BinaryOp::Div | BinaryOp::DivUnchecked => (1, None),
         BinaryOp::Rem | BinaryOp::RemUnchecked | BinaryOp::Min | BinaryOp::Max => return None,
     };
     let in_order = |other, constant| match function.constant_in_all_lanes(constant)? {
         bits if bits == neutral => Some(other),
         bits => (Some(bits) == absorbing).then_some(constant),
     };
-    in_order(a, b).or_else(|| in_order(b, a).filter(|_| commutes))
+    in_order(a, b).or_else(|| in_order(b, a).filter(|_| op.commutes()))
 }

@@ -3,6 +3,8 @@
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
+use crate::rewrite;
+
 /// The most ops on one side of a branch that are done whether or not it is taken. Every work-item then pays for both
 /// sides, so they must be short.
 const MAX_OPS: usize = 12;
@@ -49,15 +51,12 @@ fn side(
     edge: &Edge,
 ) -> (Option<Block>, Edge) {
     let is_harmless = |&op: &Op| {
-        use BinaryOp::*;
-        // Division and square roots are slow. Unchecked and small ops may be valid only behind their branch.
-        match function[op].kind {
-            OpKind::Binary(
-                Div | Rem | DivUnchecked | RemUnchecked | AddSmall | SubSmall | MulSmall,
-            )
-            | OpKind::Unary(UnaryOp::Sqrt) => false,
-            ref kind => function.effect(op) == Effect::None && !kind.is_projection(),
-        }
+        let kind = &function[op].kind;
+        let is_slow = matches!(kind, OpKind::Binary(BinaryOp::Div) | OpKind::Unary(UnaryOp::Sqrt));
+        rewrite::is_pure(function, op)
+            && rewrite::is_valid_anywhere(function, op)
+            && !is_slow
+            && !kind.is_projection()
     };
     let ops = &function[edge.block].ops;
     match function.targets(edge.block) {

@@ -11,7 +11,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::*;
 
-use crate::analysis::liveness::live_in;
+use crate::analysis::{liveness::live_in, places::constant_projection};
 
 /// A place in a variable.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -94,20 +94,6 @@ fn promotable_places(function: &Function) -> Places {
     }
     places.retain(|_, slot| !pinned.contains(slot.variable));
     places
-}
-
-/// How many bytes `op` moves a reference, if that is known and within bounds.
-fn constant_projection(function: &Function, op: &OpData) -> Option<u64> {
-    let base = function.ty(*op.operands.first()?);
-    match op.kind {
-        OpKind::Field(position) => Some(base.referenced_field(position)?.offset),
-        OpKind::Index(_) => {
-            let (element, len) = base.referenced_array()?;
-            let index = function.constant(op.operands[1])? as u64;
-            (index < len).then(|| index * element.size())
-        }
-        _ => None,
-    }
 }
 
 /// The slots that are live on entry to each block, with their types.

@@ -1,9 +1,9 @@
-//! Integer narrowing: computes small integers in 32 bits, where a GPU needs one instruction and one register for each,
+//! Integer narrowing: computes in 32 bits what fits them, where a GPU needs one instruction and one register for each,
 //! and marks the arithmetic that cannot wrap. Needs SSA whose checks are explicit.
 //!
 //! Each narrowed value is widened again for its users, and folding removes the casts that meet.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
 use crate::{
@@ -11,39 +11,64 @@ use crate::{
     rewrite::{self, Outcome},
 };
 
-pub(crate) fn run(function: &mut Function, is_small: &dyn Fn(Value) -> bool) {
-    let mut widened = params(function, is_small);
+/// How many bits an integer that is not negative needs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Size {
+    /// 31 at most.
+    Small,
+    /// 32 at most.
+    Word,
+    Any,
+}
+
+/// Gives the result that each new op stands for, under its own.
+pub(crate) fn run(
+    function: &mut Function,
+    known: &dyn Fn(Value) -> Size,
+) -> FxHashMap<Value, Value> {
+    let (mut widened, mut originals) = (params(function, known), FxHashMap::default());
     rewrite::each_op(function, |b, op| {
-        let OpData { kind, operands, results, .. } = b.function[op].clone();
-        let small = |value: &Value| {
-            is_small(*value)
-                || widened.contains(value)
-                || b.function.constant(*value).is_some_and(|bits| bits <= SMALL.into())
-        };
+        let OpData { kind, mut operands, results, .. } = b.function[op].clone();
         let Some(&result) = results.first() else { return Outcome::Keep };
-        let is_wide = |value: &Value| {
-            b.function
-                .ty(*value)
-                .as_scalar()
-                .is_some_and(|scalar| scalar.is_integer() && matches!(scalar.bits(), 32 | 64))
+        let function = &*b.function;
+        let size = |&value: &Value| match function.ty(value).as_scalar() {
+            Some(scalar) if scalar.is_integer() && matches!(scalar.bits(), 32 | 64) => {
+                widened.get(&value).copied().unwrap_or(known(value)).min(evident(function, value))
+            }
+            _ => Size::Any,
         };
-        let all_small = operands.iter().all(|value| is_wide(value) && small(value));
+        let (own, sizes) = (known(result), Vec::from_iter(operands.iter().map(size)));
+        let most = sizes.iter().copied().max().unwrap_or(Size::Any);
+        let (all_small, all_fit) = (most == Size::Small && own == Size::Small, most < Size::Any);
         let by_few = operands
             .last()
-            .and_then(|&count| b.function.constant(count))
+            .and_then(|&count| function.constant(count))
             .is_some_and(|count| count < 31);
         use BinaryOp::*;
         let kind = match kind {
-            OpKind::Compare(_) if all_small => kind,
-            _ if !is_small(result) => return Outcome::Keep,
+            OpKind::Compare(_) if all_fit => kind,
+            OpKind::Cast if all_fit && function.scalar(result).is_float() => {
+                let low = b.cast(operands[0], Scalar::U32);
+                b.function[op].operands[0] = low;
+                return Outcome::Keep;
+            }
+            _ if own == Size::Any => return Outcome::Keep,
             OpKind::Binary(Add) if all_small => OpKind::Binary(AddSmall),
             OpKind::Binary(Sub) if all_small => OpKind::Binary(SubSmall),
             OpKind::Binary(Mul) if all_small => OpKind::Binary(MulSmall),
             // The low bits of these depend only on those of their operands.
             OpKind::Binary(Add | Sub | Mul | And | Or | Xor) | OpKind::Select => kind,
             OpKind::Binary(Shl) if by_few => kind,
-            OpKind::Binary(Shr) if by_few && all_small => kind,
-            OpKind::Binary(DivUnchecked | RemUnchecked | Min | Max) if all_small => kind,
+            OpKind::Binary(Shr) if by_few && all_fit => kind,
+            OpKind::Binary(DivUnchecked | RemUnchecked | Min | Max) if all_fit => kind,
+            // A cast from a float saturates in either width.
+            OpKind::Binary(Min)
+                if let Some(side) = sizes.iter().position(|&size| size < Size::Any)
+                    && let Some(float) = truncated_float(function, operands[1 - side]) =>
+            {
+                operands[1 - side] = float;
+                kind
+            }
             _ => return Outcome::Keep,
         };
         let low = |value: Value| {
@@ -53,33 +78,59 @@ pub(crate) fn run(function: &mut Function, is_small: &dyn Fn(Value) -> bool) {
             (operands.into_iter().map(low).collect::<Values>(), b.function.scalar(result));
         let narrow =
             b.value(kind, &operands, if scalar == Scalar::Bool { scalar } else { Scalar::U32 });
-        let wide = widen(b, narrow, scalar);
-        widened.insert(wide);
+        let wide = widen(b, narrow, own, scalar);
+        widened.insert(wide, own);
+        originals.insert(narrow, result);
         Outcome::Replace(wide)
     });
+    originals
+}
+
+/// The size that shows without an analysis.
+fn evident(function: &Function, value: Value) -> Size {
+    let source = function.definition(value).filter(|op| op.kind == OpKind::Cast);
+    let from = source
+        .map(|op| function.scalar(op.operands[0]))
+        .filter(|it| !it.is_float() && !it.is_signed());
+    let most = from
+        .filter(|it| it.bits() < function.scalar(value).bits())
+        .map(|it| it.truncate(Bits::MAX));
+    match function.constant(value).or(most) {
+        Some(most) if most <= SMALL.into() => Size::Small,
+        Some(most) if most <= u32::MAX.into() && function.scalar(value).bits() == 64 => Size::Word,
+        _ => Size::Any,
+    }
+}
+
+/// The float that `value` is, if it is a `u64` that was cast from one.
+fn truncated_float(function: &Function, value: Value) -> Option<Value> {
+    let cast = function.definition(value).filter(|op| op.kind == OpKind::Cast)?;
+    Some(cast.operands[0])
+        .filter(|&from| function.scalar(from).is_float() && function.scalar(value) == Scalar::U64)
 }
 
 /// A small value is not negative, so either extension is right. With sign extension LLVM can turn `i - 1` into an
 /// offset from element `i`.
-fn widen(b: &mut Builder<'_>, narrow: Value, to: Scalar) -> Value {
-    let signed = if to.bits() == 64 { b.cast(narrow, Scalar::I32) } else { narrow };
+fn widen(b: &mut Builder<'_>, narrow: Value, size: Size, to: Scalar) -> Value {
+    let signed =
+        if size == Size::Small && to.bits() == 64 { b.cast(narrow, Scalar::I32) } else { narrow };
     b.cast(signed, to)
 }
 
-/// Narrows the small parameters of blocks, and gives the values that stand for them.
-fn params(function: &mut Function, is_small: &dyn Fn(Value) -> bool) -> FxHashSet<Value> {
+/// Narrows the parameters of blocks, and gives the values that stand for them.
+fn params(function: &mut Function, known: &dyn Fn(Value) -> Size) -> FxHashMap<Value, Size> {
     let (layout, mut replacements) = (function.layout.clone(), FxHashMap::default());
     let b = &mut Builder::new(function);
     for &block in &layout[1..] {
         let rest = std::mem::take(&mut b.function[block].ops);
         b.location = b.function[rest[0]].location.clone();
         for (position, param) in b.function[block].params.clone().into_iter().enumerate() {
-            if is_small(param) && b.function.scalar(param).bits() == 64 {
+            if known(param) < Size::Any && b.function.scalar(param).bits() == 64 {
                 let narrow = b.function.add_value(Scalar::U32.into());
                 b.function.suggest_name(narrow, b.function.name_of(param).cloned());
                 b.function[block].params[position] = narrow;
                 let scalar = b.function.scalar(param);
-                replacements.insert(param, widen(b.switch_to(block), narrow, scalar));
+                replacements.insert(param, widen(b.switch_to(block), narrow, known(param), scalar));
             }
         }
         b.function[block].ops.extend(rest);
@@ -99,5 +150,5 @@ fn params(function: &mut Function, is_small: &dyn Fn(Value) -> bool) -> FxHashSe
         b.function[op].targets = targets;
         Outcome::Keep
     });
-    replacements.into_values().collect()
+    replacements.into_iter().map(|(param, wide)| (wide, known(param))).collect()
 }

@@ -11,7 +11,7 @@ pub(crate) fn run(function: &mut Function) -> bool {
     let mut changed =
         decide_branches(function) | thread_jumps(function) | skip_empty_blocks(function);
     function.layout = ControlFlow::new(function).order().to_vec();
-    changed |= remove_trivial_params(function, |_| true);
+    changed |= remove_trivial_params(function, |_| true) | remove_constant_params(function);
     changed | merge_blocks(function)
 }
 
@@ -82,6 +82,30 @@ fn redirect(function: &mut Function, onward: impl Fn(&Function, &Edge) -> Option
         }
     }
     changed
+}
+
+/// A parameter that is only ever given equal constants, or itself, is that constant.
+fn remove_constant_params(function: &mut Function) -> bool {
+    let mut constants = SecondaryMap::<Value, Option<Option<&OpKind>>>::new();
+    for target in function.layout.iter().flat_map(|&block| function.targets(block)) {
+        for (&param, &argument) in function[target.block].params.iter().zip(&target.arguments) {
+            let kind = function.definition(argument).map(|op| &op.kind);
+            let own = kind.filter(|kind| matches!(kind, OpKind::Const(_) | OpKind::Lanes(_)));
+            if argument != param {
+                constants[param] =
+                    Some(own.filter(|_| constants[param].is_none_or(|other| other == own)));
+            }
+        }
+    }
+    let constants =
+        Vec::from_iter(constants.iter().filter_map(|(param, &kind)| Some((param, kind??.clone()))));
+    let b = &mut Builder::new(function);
+    let same = constants
+        .into_iter()
+        .map(|(param, kind)| (param, b.declare(kind, b.ty(param))))
+        .collect::<FxHashMap<_, _>>();
+    function.replace_uses(&same);
+    !same.is_empty() && rewrite::retain_params(function, |param| !same.contains_key(&param))
 }
 
 /// A parameter that is only ever given one value, or itself, is that value, if it `may_go`.

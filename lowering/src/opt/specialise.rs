@@ -7,7 +7,8 @@ use trilby_ir::{stage::Ssa, *};
 
 use crate::{
     Execution, Grid, Target, TensorMap,
-    analysis::ranges::{Given, Plan, Reach, SMALL},
+    analysis::ranges::{FEW, Given, Input, Plan, Reach, SMALL},
+    opt::{narrow::Size, pins::Pins},
     pipeline,
     rewrite::{self, Outcome},
 };
@@ -24,6 +25,8 @@ const LARGE_BYTES: u64 = 2 << 20;
 /// The sizes of rows that make a difference to a CPU's lanes. Each one more means more variants.
 const ROW_MULTIPLES: [u32; 2] = [16, 64];
 const ROW_LIMITS: [u32; 2] = [2, 8];
+/// In a row of this length, few of even the widest gangs are at an end.
+const LONG_ROW: u64 = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fact {
@@ -33,10 +36,16 @@ pub(crate) enum Fact {
     Needless(Op),
     /// This integer fits 31 bits.
     Small(Value),
-    /// An argument is a multiple of this power of two.
-    Multiple(Value, u8),
-    /// An argument that scales an index is 1, as a stride mostly is.
-    One(Value),
+    /// This integer fits a `u32`.
+    Word(Value),
+    /// The quotient that goes with this remainder is at most so much.
+    Quotient(Value, u8),
+    /// An input is a multiple of this power of two.
+    Multiple(Input, u8),
+    /// An input that scales an index is 1, as a stride mostly is.
+    One(Input),
+    /// An input has these bits.
+    Pin(Input, u64),
     /// The buffer at this position starts at a multiple of [`VECTOR_BYTES`].
     Aligned(usize),
     /// The ids are small, also those of threads that overhang the range.
@@ -51,6 +60,8 @@ pub(crate) enum Fact {
     RowMultiple(u32),
     /// The size along x is at most this.
     RowLimit(u32),
+    /// There are several rows, and each is shorter than [`LONG_ROW`].
+    ShortRows,
     /// The buffer at this position would not fit a cache.
     Large(usize),
     /// TMA copies can read the matrix that this op asks about.
@@ -72,8 +83,29 @@ impl Facts {
         self.0.len()
     }
 
-    pub(crate) fn is_small(&self, value: Value) -> bool {
-        self.has(Fact::Small(value))
+    /// Forgets the value of each input that `other` does not have with that value. An input that has changed once is
+    /// likely to change again.
+    pub fn keep_pins_of(&mut self, other: &Self) {
+        self.0.retain(|&fact| !matches!(fact, Fact::Pin(..)) || other.has(fact));
+    }
+
+    pub(crate) fn pin(&self, input: Input) -> Option<u64> {
+        match self.0.get(self.0.partition_point(|&fact| fact < Fact::Pin(input, 0)))? {
+            &Fact::Pin(own, bits) if own == input => Some(bits),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn size(&self, value: Value) -> Size {
+        match [Fact::Small(value), Fact::Word(value)].map(|fact| self.has(fact)) {
+            [true, _] => Size::Small,
+            [_, true] => Size::Word,
+            _ => Size::Any,
+        }
+    }
+
+    pub(crate) fn quotient(&self, remainder: Value) -> Option<u8> {
+        (0..=FEW).find(|&most| self.has(Fact::Quotient(remainder, most)))
     }
 
     pub(crate) fn has(&self, fact: Fact) -> bool {
@@ -101,6 +133,9 @@ pub struct Variant {
 pub struct Specialiser {
     function: Function,
     plan: Plan,
+    /// The inputs that the facts can depend on, each with whether it is multiplied.
+    inputs: Vec<(Input, bool)>,
+    pins: Pins,
     target: Target,
     local: Option<[u64; 3]>,
 }
@@ -109,7 +144,12 @@ impl Specialiser {
     /// Prepares the kernel `ssa` for `target`, and groups of size `local` if the kernel can see them.
     pub fn new(ssa: &Staged<Ssa>, target: &Target, local: Option<[u64; 3]>) -> Self {
         let function = pipeline::for_analysis(ssa, target);
-        Self { plan: Plan::new(&function), function, target: *target, local }
+        let plan = Plan::new(&function);
+        let input = |value| Some((Input::of(&function, value)?, plan.factors.contains(value)));
+        let mut inputs = Vec::from_iter(plan.relevant.iter().filter_map(input));
+        inputs.sort_unstable_by_key(|&(input, is_factor)| (input, !is_factor));
+        inputs.dedup_by_key(|it| it.0);
+        Self { pins: Pins::new(&function), inputs, plan, function, target: *target, local }
     }
 
     /// Whether the facts can depend on which buffers are aligned.
@@ -122,6 +162,11 @@ impl Specialiser {
     #[inline]
     pub fn depends_on(&self, position: usize) -> bool {
         self.plan.relevant.contains(self.function.params()[position])
+    }
+
+    /// The fields that the facts can depend on, in the array or struct at `position` that has these `bytes`.
+    pub fn fields(&self, position: usize, bytes: &[u8]) -> impl Iterator<Item = u64> {
+        self.inputs.iter().filter_map(move |(input, _)| input.field_of(position, bytes))
     }
 
     /// The kernel as it is analysed, with explicit checks and only this machine's overrides.
@@ -143,38 +188,41 @@ impl Specialiser {
             (Execution::Threads(Some(_)), Some(given)) => self.lane_facts(given),
             (Execution::Threads(None), _) | (_, None) => Vec::new(),
         };
-        for (&param, &number) in
-            self.function.params().iter().zip(given.map_or(&[][..], |given| &given.numbers))
-        {
-            facts.extend(
-                (number == 1 && self.plan.factors.contains(param)).then_some(Fact::One(param)),
-            );
-        }
         let ranges = self.plan.analyse(&self.function, self.local, given);
+        if let Some(given) = given {
+            let is_one = |&&(input, is_factor): &&(Input, bool)| {
+                is_factor && input.is_number() && input.bits(given) == Some(1)
+            };
+            facts.extend(self.inputs.iter().filter(is_one).map(|&(input, _)| Fact::One(input)));
+            let pins = self.pins.chosen(given, &ranges).into_iter();
+            facts.extend(pins.filter_map(|input| Some(Fact::Pin(input, input.bits(given)?))));
+        }
+        for (remainder, least) in ranges.quotients {
+            facts.extend((least..=FEW).map(|most| Fact::Quotient(remainder, most)));
+        }
         facts.extend(ranges.decided.into_iter().map(|(value, truth)| Fact::Is(value, truth)));
         facts.extend(ranges.needless.into_iter().map(Fact::Needless));
         if self.target.scalars.register_bits < 64 {
             facts.extend(ranges.small.into_iter().map(Fact::Small));
+            facts.extend(ranges.words.into_iter().map(Fact::Word));
         }
         facts.sort_unstable();
+        facts.dedup();
         Facts(facts)
     }
 
     /// The facts that give a GPU wide accesses, TMA copies and cheap ids.
     fn grid_facts(&self, grid: &Grid, given: &Given) -> Vec<Fact> {
-        let mut facts = Vec::new();
-        for (position, &param) in self.function.params().iter().enumerate() {
-            facts.extend(given.aligned[position].then_some(Fact::Aligned(position)));
-            let scalar = self.function.ty(param).as_scalar();
-            if self.depends_on(position)
-                && scalar.is_some_and(|scalar| scalar.is_integer() && scalar.bits() <= 64)
-            {
-                // So many elements of 4 bytes or of 1 fill a wide access.
-                let factors = [4, 16]
-                    .into_iter()
-                    .filter(|&factor| given.numbers[position].is_multiple_of(factor.into()));
-                facts.extend(factors.map(|factor| Fact::Multiple(param, factor)));
-            }
+        let aligned = given.aligned.iter().enumerate().filter(|it| *it.1);
+        let mut facts = Vec::from_iter(aligned.map(|(position, _)| Fact::Aligned(position)));
+        for &(input, _) in self.inputs.iter().filter(|it| it.0.is_number()) {
+            // So many elements of 4 bytes or of 1 fill a wide access.
+            let divides = |&factor: &u8| {
+                input.bits(given).is_some_and(|bits| bits.is_multiple_of(factor.into()))
+            };
+            facts.extend(
+                [4, 16].into_iter().filter(divides).map(|factor| Fact::Multiple(input, factor)),
+            );
         }
         let is_mappable = |&&op: &&Op| {
             let map = || TensorMap::of(&self.function, &self.function[op].operands, 1);
@@ -199,11 +247,12 @@ impl Specialiser {
 
     /// The facts that choose the size of a gang, and the buffers to prefetch.
     fn lane_facts(&self, given: &Given) -> Vec<Fact> {
-        let (mut facts, [row, ..]) = (Vec::new(), given.global_size);
+        let (mut facts, [row, height, _]) = (Vec::new(), given.global_size);
         if self.local.is_none() {
             let multiples =
                 ROW_MULTIPLES.into_iter().filter(|&factor| row.is_multiple_of(factor.into()));
             facts.extend(multiples.map(Fact::RowMultiple));
+            facts.extend((row < LONG_ROW && height > 1).then_some(Fact::ShortRows));
             facts.extend(
                 ROW_LIMITS.into_iter().filter(|&limit| row <= limit.into()).map(Fact::RowLimit),
             );

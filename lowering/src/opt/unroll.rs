@@ -1,6 +1,5 @@
-//! Loop unrolling: unrolls the loops that ask for it, and those whose counter indexes a small private array, which
-//! can then live in registers. For a GPU it also unrolls every short loop of constant length, so
-//! that its loads can be issued early. Needs SSA.
+//! Loop unrolling: unrolls the loops that ask for it, those whose counter indexes a small private array, which can then
+//! live in registers, and short loops of constant length. Needs SSA.
 //!
 //! The copies keep their tests and the original stays behind them, so no count of rounds can make
 //! the result wrong. Folding then removes what a constant count makes needless.
@@ -9,7 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::*;
 
 use crate::{
-    analysis::loops::{self, Loop},
+    analysis::{
+        loops::{self, Loop},
+        places,
+        ranges::Plan,
+    },
     rewrite::{self, Outcome},
 };
 
@@ -17,8 +20,12 @@ use crate::{
 const MAX_OPS: usize = 1 << 12;
 /// The most ops that a loop may grow to under `#[unroll]`.
 const MAX_REQUESTED_OPS: usize = 1 << 14;
-/// The most rounds in a loop that is unrolled for a GPU only so that its loads can be issued early.
+/// The most rounds in a loop that is unrolled only to save its counting, and so that its loads can be issued early.
 const MAX_SHORT_ROUNDS: usize = 16;
+/// The most ops that such a loop may grow to on a CPU, which looks ahead by itself.
+const MAX_SHORT_HOST_OPS: usize = 1 << 9;
+/// The most rounds in a loop that is unrolled so that its entries of a table become constants.
+const MAX_TABLE_ROUNDS: usize = 64;
 /// The steps of a reduction over a warp, and the test after them.
 const MAX_WARP_ROUNDS: usize = WARP_SIZE.ilog2() as usize + 1;
 /// The sizes past which a function's loops are left alone, since each costs a pass over all of it.
@@ -30,6 +37,8 @@ const MAX_ARRAY_BYTES: u64 = 1 << 10;
 /// What the code will run on.
 #[derive(Clone, Copy)]
 pub(crate) enum Goal {
+    /// The range analysis, which cannot follow an index through an array.
+    Analysis,
     Gpu,
     /// A CPU's SIMD lanes, where a warp op is an instruction.
     Lanes,
@@ -49,9 +58,14 @@ enum Shape {
 pub(crate) fn run(mut function: Function, goal: Goal) -> Function {
     loop {
         let all = loops::find(&function, &ControlFlow::new(&function));
-        if all.len() > MAX_FUNCTION_LOOPS {
+        if all.is_empty() || all.len() > MAX_FUNCTION_LOOPS {
             break;
         }
+        let wanted = matches!(goal, Goal::Analysis).then(|| arrays_of_indices(&function));
+        if wanted.as_ref().is_some_and(FxHashSet::is_empty) {
+            break;
+        }
+        let is_wanted = |array: Value| wanted.as_ref().is_none_or(|all| all.contains(&array));
         let (mut size, mut touched) = (function.all_ops().len(), FxHashSet::default());
         // Inner loops go first, and a loop around one that changed waits for the next turn.
         for (position, found) in all.iter().enumerate().rev() {
@@ -64,7 +78,9 @@ pub(crate) fn run(mut function: Function, goal: Goal) -> Function {
             let ops = found.blocks.iter().filter(is_own).flat_map(|&block| &function[block].ops);
             let requests: Vec<Op> =
                 ops.copied().filter(|&op| matches!(function[op].kind, OpKind::Unroll(_))).collect();
-            let Some(shape) = choose(&function, found, &requests, goal) else { continue };
+            let Some(shape) = choose(&function, found, &requests, goal, &is_wanted) else {
+                continue;
+            };
             found
                 .blocks
                 .iter()
@@ -75,7 +91,10 @@ pub(crate) fn run(mut function: Function, goal: Goal) -> Function {
         if touched.is_empty() {
             break;
         }
-        function = crate::optimised(function);
+        function = crate::pipeline::improved(function);
+    }
+    if matches!(goal, Goal::Analysis) {
+        return function;
     }
     rewrite::each_op(&mut function, |b, op| match b.function[op].kind {
         OpKind::Unroll(_) => Outcome::Drop,
@@ -84,7 +103,24 @@ pub(crate) fn run(mut function: Function, goal: Goal) -> Function {
     function
 }
 
-fn choose(function: &Function, found: &Loop, requests: &[Op], goal: Goal) -> Option<Shape> {
+/// The variables, tables and arguments from which the function loads what an index, a check or a branch depends on.
+fn arrays_of_indices(function: &Function) -> FxHashSet<Value> {
+    let loads = Plan::new(function).relevant;
+    let loads = loads
+        .iter()
+        .filter_map(|value| function.definition(value))
+        .filter(|op| op.kind == OpKind::Load);
+    let roots = loads.map(|op| places::root(function, op.operands[0]));
+    roots.filter(|&root| most_rounds(function, root) > 0).collect()
+}
+
+fn choose(
+    function: &Function,
+    found: &Loop,
+    requests: &[Op],
+    goal: Goal,
+    is_wanted: &dyn Fn(Value) -> bool,
+) -> Option<Shape> {
     let size: usize = found.blocks.iter().map(|&block| function[block].ops.len()).sum();
     let has = |is_wanted: fn(&OpKind) -> bool| {
         found
@@ -97,7 +133,7 @@ fn choose(function: &Function, found: &Loop, requests: &[Op], goal: Goal) -> Opt
     let stops = match goal {
         Goal::Gpu => false,
         Goal::Lanes => has(|kind| *kind == OpKind::Barrier),
-        Goal::Scalars => has(OpKind::is_rendezvous),
+        Goal::Scalars | Goal::Analysis => has(OpKind::is_rendezvous),
     };
     if stops {
         return None;
@@ -106,13 +142,17 @@ fn choose(function: &Function, found: &Loop, requests: &[Op], goal: Goal) -> Opt
         OpKind::Unroll(times) => Some(times as usize),
         _ => None,
     });
+    let for_arrays = || rounds_for_arrays(function, found, is_wanted).min(MAX_OPS / size);
+    if let Goal::Analysis = goal {
+        let asked = requested.max().filter(|&times| times > 0).unwrap_or(usize::MAX);
+        return rounds(function, found, for_arrays().min(asked)).map(Shape::Peeled);
+    }
     let Some(times) = requested.max() else {
         let limit = match goal {
             // The lanes that a shuffle reads are then constants, but more copies only lengthen the code.
             Goal::Lanes if has(OpKind::is_rendezvous) => MAX_WARP_ROUNDS.min(MAX_OPS / 2 / size),
-            _ if indexes_private_array(function, found) => MAX_OPS / size,
-            Goal::Gpu => MAX_SHORT_ROUNDS.min(MAX_OPS / 2 / size),
-            Goal::Lanes | Goal::Scalars => 0,
+            Goal::Gpu => MAX_SHORT_ROUNDS.min(MAX_OPS / 2 / size).max(for_arrays()),
+            _ => MAX_SHORT_ROUNDS.min(MAX_SHORT_HOST_OPS / size).max(for_arrays()),
         };
         return rounds(function, found, limit).map(Shape::Peeled);
     };
@@ -171,16 +211,29 @@ fn evaluate(
     })
 }
 
-/// Whether a small private array has an index that the loop's counters help to make constant.
-fn indexes_private_array(function: &Function, found: &Loop) -> bool {
-    let mut ops =
-        found.blocks.iter().flat_map(|&block| &function[block].ops).map(|&op| &function[op]);
-    ops.any(|op| {
-        let chain = std::iter::successors(Some(op), |op| function.definition(*op.operands.first().filter(|_| op.kind.is_projection())?));
+/// How many rounds are worth unrolling, so that the loop's counters give constant indices into the wanted arrays.
+fn rounds_for_arrays(
+    function: &Function,
+    found: &Loop,
+    is_wanted: &dyn Fn(Value) -> bool,
+) -> usize {
+    let indexing = found.ops(function).filter(|op| {
         matches!(op.kind, OpKind::Index(_) | OpKind::Subslice(_))
-            && matches!(chain.last(), Some(OpData { kind: OpKind::Variable(ty), .. }) if ty.size() <= MAX_ARRAY_BYTES)
             && from_counters(function, found, op.operands[1], 8) == Some(true)
-    })
+    });
+    let arrays =
+        indexing.map(|op| places::root(function, op.operands[0])).filter(|&it| is_wanted(it));
+    arrays.map(|array| most_rounds(function, array)).max().unwrap_or(0)
+}
+
+/// How many rounds are worth unrolling for constant indices into `array`.
+fn most_rounds(function: &Function, array: Value) -> usize {
+    match function.definition(array).map(|op| &op.kind) {
+        Some(OpKind::Variable(ty)) if ty.size() <= MAX_ARRAY_BYTES => usize::MAX,
+        Some(OpKind::Table(..)) => MAX_TABLE_ROUNDS,
+        None if places::aggregate_argument(function, array).is_some() => MAX_TABLE_ROUNDS,
+        _ => 0,
+    }
 }
 
 /// If `value` is arithmetic on constants and the parameters of blocks: whether those of the loop's
@@ -203,7 +256,7 @@ fn copy(function: &mut Function, found: &Loop, shape: Shape) -> usize {
     let total = rounds(function, found, 1 << 12).filter(|_| found.tests.len() == 1);
     let (inside, outside): (Vec<Block>, Vec<Block>) =
         function.layout.iter().partition(|block| found.blocks.contains(block));
-    keep_results_in_variables(function, &inside, &outside);
+    rewrite::keep_results_in_variables(function, &inside);
     let count = match shape {
         Shape::Peeled(rounds) => rounds,
         Shape::Ring(times) => times - 1,
@@ -247,20 +300,4 @@ fn copy(function: &mut Function, found: &Loop, shape: Shape) -> usize {
         edges.for_each(|edge| edge.block = headers[0]);
     }
     count * inside.iter().map(|&block| function[block].ops.len()).sum::<usize>()
-}
-
-/// Passes the values that are defined `inside` and used `outside` through variables, so that any
-/// copy can supply them.
-fn keep_results_in_variables(function: &mut Function, inside: &[Block], outside: &[Block]) {
-    let ops = |blocks: &[Block]| {
-        blocks.iter().flat_map(|&block| function[block].ops.clone()).collect::<Vec<Op>>()
-    };
-    let used: FxHashSet<Value> =
-        ops(outside).into_iter().flat_map(|op| function[op].uses()).collect();
-    let params = inside.iter().flat_map(|&block| function[block].params.clone());
-    let defined = params.chain(ops(inside).into_iter().flat_map(|op| function[op].results.clone()));
-    let escaping: Vec<Value> = defined.filter(|value| used.contains(value)).collect();
-    let b = &mut Builder::new(function);
-    let variables = escaping.into_iter().map(|value| (value, b.variable(b.ty(value)))).collect();
-    rewrite::demote(function, &variables, |block| !inside.contains(&block));
 }

@@ -288,6 +288,28 @@ fn fast_math_stays_close() {
     });
 }
 
+#[test]
+fn the_elementary_functions_of_fast_math_stay_close() {
+    #[device]
+    fn all(x: f32) -> [f32; 8] {
+        [x.exp(), x.exp2(), x.ln(), x.log2(), x.log10(), x.sin(), (-x).cos(), (-x).tanh()]
+    }
+    #[kernel(fast_math)]
+    fn loosely(kc: &KernelContext, out: &mut [[f32; 8]]) {
+        out[kc.global_id().x] = all((kc.global_id().x + 1) as f32 / 16.0);
+    }
+    everywhere(|a| {
+        let rows = output(a, 100, |out| a.dispatch_kernel(NDRange::new(100), loosely::with(out)))?;
+        for (i, row) in (1..).zip(rows) {
+            let errors = [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-3];
+            for ((got, wanted), error) in row.into_iter().zip(all(i as f32 / 16.0)).zip(errors) {
+                assert!((got - wanted).abs() <= error * wanted.abs().max(1.0), "{got}, {wanted}");
+            }
+        }
+        Ok(())
+    });
+}
+
 like_rustc! {
     fn a_carry_folds_and_an_untaken_panic_does_not(input: [i32] = [1], out: [u32; 2]) {
         if input[0] < 0 { panic!() }

@@ -3,7 +3,7 @@
 
 use trilby::{bf16, erf, erfc, f16, gamma, ln_gamma, prelude::*, random::Philox};
 
-use crate::harness::{everywhere, fastrand, in_groups, output};
+use crate::harness::{as_sm_75, everywhere, fastrand, in_groups, output};
 
 crate::harness::internal!("maths.rs");
 
@@ -68,7 +68,7 @@ macro_rules! halves {
             fn all(kc: &KernelContext, halves: &[$ty], out: &mut [[f32; 8]]) {
                 out[kc.global_id().x] = results(halves[kc.global_id().x].to_bits());
             }
-            everywhere(|a| {
+            let test = |a: &Accelerator| {
                 let stride = if a.target().is_some() { 1 } else { 31 };
                 let values: Vec<$ty> = (0..=u16::MAX).step_by(stride).map($ty::from_bits).collect();
                 let input = a.buffer(&values)?;
@@ -79,7 +79,9 @@ macro_rules! halves {
                     assert_eq!(canonical(row), canonical(results(half.to_bits())), "for {half:?}");
                 }
                 Ok(())
-            });
+            };
+            everywhere(test);
+            as_sm_75(test);
         }
     )*};
 }

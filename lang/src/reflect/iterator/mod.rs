@@ -172,6 +172,19 @@ fn is_counted(ty: &Ty) -> bool {
     !involves(ty, is_uncounted) && !exhaustion::has_effects(ty, End::Front)
 }
 
+/// Whether it takes one item from its inner iterator for each that it gives, and asks for nothing else.
+fn passes_on(adaptor: Adaptor) -> bool {
+    use Adaptor::*;
+    matches!(adaptor, Copied | Cloned | Map | Inspect | Enumerate | Folded)
+}
+
+/// Whether it is a filter, or passes on the items of one.
+fn is_filtered(ty: &Ty) -> bool {
+    let ty = ty.peeled().0;
+    adaptor_of(ty)
+        .is_some_and(|it| it == Adaptor::Filter || passes_on(it) && is_filtered(&ty.fields()[0].1))
+}
+
 impl Emitter<'_> {
     /// `IntoIterator::into_iter`, on a value whose type has this `shape`.
     pub fn iterator_of(&mut self, items: Operand, shape: Shape) -> Flow<Operand> {
@@ -301,13 +314,21 @@ impl Emitter<'_> {
         self.adapt(Adaptor::Stride { steps }, vec![inner, self.scalar(first), self.scalar(between)])
     }
 
-    /// A loop that gives `round` each item, and its own body for `break` and `continue`.
+    /// A loop that gives `round` each item, and its own body for `break` and `continue`. An item that a filter
+    /// rejects only ends a round, so the loop is as plain as the filter's inner iterator allows.
     pub fn for_each(
         &mut self,
         items: Operand,
         round: impl FnOnce(&mut Self, Operand, Block) -> Flow<()>,
     ) -> Flow<()> {
-        let iterator = Place::from(self.iterator(items)?);
+        let (mut iterator, mut outer) = (Place::from(self.iterator(items)?), Vec::new());
+        while is_filtered(&iterator.ty)
+            && let (Some(adaptor), fields) = self.open(&iterator)?
+        {
+            iterator = fields[0].clone();
+            outer.push((adaptor, fields));
+        }
+        let drive = if outer.is_empty() { Drive::Next } else { Drive::Fold };
         let (body, exit) = if is_counted(&iterator.ty) {
             let (zero, count) = (self.b.u64(0), self.remaining(&iterator)?);
             (self.b.for_range(zero, count).0, None)
@@ -316,7 +337,18 @@ impl Emitter<'_> {
             (body, Some(body))
         };
         self.inside(body, |e| {
-            e.next(&iterator, End::Front, Drive::Next, exit).and_then(|item| round(e, item, body))
+            let mut item = e.next(&iterator, End::Front, drive, exit)?;
+            for (adaptor, fields) in outer.iter().rev() {
+                item = e.passed_on(*adaptor, fields, item)?;
+                if *adaptor == Adaptor::Filter {
+                    let place = e.spill(item);
+                    let wanted = e.shown(fields, &place)?.get();
+                    let [_, otherwise] = e.b.nest(OpKind::If, &[wanted]);
+                    e.b.within(otherwise, |b| b.effect(OpKind::Continue(body), &[]));
+                    item = e.take(&place);
+                }
+            }
+            round(e, item, body)
         })?;
         Ok(())
     }

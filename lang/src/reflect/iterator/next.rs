@@ -68,45 +68,30 @@ impl Emitter<'_> {
                 self.next(&copy, End::Front, drive, None)
             }
             Adaptor::Rev => self.next(inner, end.opposite(), drive, exit),
-            Adaptor::Copied | Adaptor::Cloned => {
+            Adaptor::Copied | Adaptor::Cloned | Adaptor::Map | Adaptor::Inspect => {
                 let item = self.next(inner, end, drive, exit)?;
-                let pointee = self.deref(&item.into())?;
-                if adaptor == Adaptor::Cloned {
-                    self.clone_of(&pointee)
-                } else {
-                    Ok(self.read(&pointee))
-                }
-            }
-            Adaptor::Map => self
-                .next(inner, end, drive, exit)
-                .and_then(|item| self.invoke(&fields[1], vec![item])),
-            Adaptor::Inspect => {
-                let item = self.next(inner, end, drive, exit).map(|item| self.spill(item))?;
-                let reference = self.borrow(&item);
-                self.invoke(&fields[1], vec![reference]).map(|_| self.take(&item))
+                self.passed_on(adaptor, &fields, item)
             }
             Adaptor::Filter => {
                 let [search] = self.b.nest(OpKind::Loop, &[]);
                 let found = self.inside(search, |e| {
                     let item = e.next(inner, end, Drive::Fold, exit).map(|item| e.spill(item))?;
-                    let reference = e.borrow(&item);
-                    let wanted = e.invoke(&fields[1], vec![reference])?.get();
+                    let wanted = e.shown(&fields, &item)?.get();
                     let unwanted = e.b.unary(UnaryOp::Not, wanted);
                     e.leave_unless(unwanted, search);
                     Ok(item)
                 })?;
                 found.map_or_else(|| self.unreachable(), Ok).map(|item| self.take(&item))
             }
+            Adaptor::Enumerate if end == End::Front => {
+                let item = self.next(inner, end, drive, exit)?;
+                self.passed_on(adaptor, &fields, item)
+            }
             Adaptor::Enumerate => {
-                let (item, mut number) =
-                    (self.next(inner, end, drive, exit)?, self.load(&fields[1]));
-                if end == End::Front {
-                    self.change(&fields[1], BinaryOp::Add, 1)?;
-                } else {
-                    number = self
-                        .remaining(inner)
-                        .map(|before| self.b.binary(BinaryOp::Add, number, before))?;
-                }
+                let (item, first) = (self.next(inner, end, drive, exit)?, self.load(&fields[1]));
+                let number = self
+                    .remaining(inner)
+                    .map(|before| self.b.binary(BinaryOp::Add, first, before))?;
                 self.tuple(vec![self.scalar(number), item])
             }
             Adaptor::Skipped => self.next(inner, end, drive, exit),
@@ -160,6 +145,36 @@ impl Emitter<'_> {
                 self.next(inner, end, drive, exit)
             }
         }
+    }
+
+    /// What an adaptor that [passes items on](super::passes_on) makes of the next `item` of its inner iterator.
+    pub(super) fn passed_on(
+        &mut self,
+        adaptor: Adaptor,
+        fields: &[Place],
+        item: Operand,
+    ) -> Flow<Operand> {
+        match adaptor {
+            Adaptor::Copied => self.deref(&item.into()).map(|pointee| self.read(&pointee)),
+            Adaptor::Cloned => self.deref(&item.into()).and_then(|pointee| self.clone_of(&pointee)),
+            Adaptor::Map => self.invoke(&fields[1], vec![item]),
+            Adaptor::Inspect => {
+                let item = self.spill(item);
+                self.shown(fields, &item).map(|_| self.take(&item))
+            }
+            Adaptor::Enumerate => {
+                let number = self.load(&fields[1]);
+                self.change(&fields[1], BinaryOp::Add, 1)?;
+                self.tuple(vec![self.scalar(number), item])
+            }
+            _ => Ok(item),
+        }
+    }
+
+    /// Calls the closure among an adaptor's `fields` with a reference to `item`.
+    pub(super) fn shown(&mut self, fields: &[Place], item: &Place) -> Flow<Operand> {
+        let reference = self.borrow(item);
+        self.invoke(&fields[1], vec![reference])
     }
 
     fn next_of_own(&mut self, iterator: &Place, end: End, exit: Exit) -> Flow<Operand> {

@@ -219,7 +219,11 @@ pub trait __Int: Int {
         Self::__limited(self.overflowing_add(other), other.is_negative())
     }
     fn saturating_sub(self, other: Self) -> Self {
-        Self::__limited(self.overflowing_sub(other), other.is_positive())
+        if const { Self::__SIGNED } {
+            Self::__limited(self.overflowing_sub(other), other.is_positive())
+        } else {
+            self.max(other) - other
+        }
     }
     fn saturating_div(self, divisor: Self) -> Self {
         Self::__limited(self.overflowing_div(divisor), false)

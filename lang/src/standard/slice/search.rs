@@ -40,7 +40,8 @@ impl<T> __Searched<T> for [T] {
         let (mut first, mut count) = (0, self.len());
         while count > 1 {
             let probe = first + count / 2;
-            first = if compare(&self[probe]).is_le() { probe } else { first };
+            // SAFETY: `first + count` never exceeds the length.
+            first = if compare(unsafe { self.get_unchecked(probe) }).is_le() { probe } else { first };
             count -= count / 2;
         }
         match self.get(first).map(compare) {

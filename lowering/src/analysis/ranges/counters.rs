@@ -2,16 +2,19 @@
 //!
 //! A *counter* changes by a constant in each round, so it is affine in the number of the round. A
 //! test that every round must pass bounds that number, provided that its operands cannot wrap while
-//! the bound holds: the argument is by induction over the rounds.
+//! the bound holds: the argument is by induction over the rounds. A check is such a test too.
 
 use trilby_ir::*;
 
-use super::{Form, Walk, domain, form::Symbol, limits, margin, opposite};
+use super::{Form, Interval, Walk, domain, form::Symbol, limits, margin, opposite};
 use crate::analysis::loops::{Loop, Test};
 
 /// How deep the operands of a step or a test are followed. The limit keeps the analysis short, since a dispatch waits
 /// for it.
 const DEPTH: u32 = 5;
+
+/// Above so many rounds, a loop's checks are likely to bound it better than its tests do.
+const MANY_ROUNDS: i128 = 1 << 16;
 
 impl Walk<'_> {
     /// `starts` has each parameter's position and first value.
@@ -19,11 +22,14 @@ impl Walk<'_> {
         let round = self.facts.symbol((0, u64::MAX.into()));
         let mut general = Vec::new();
         for (position, param, start) in starts {
-            let form = self.in_any_round(found, *position, *param, start);
-            general.push(self.forms[*param].insert(form).clone());
+            let (form, assumed) = match self.shrinking(found, *position, *param, start) {
+                Some(form) => (form, None),
+                None => self.invariant(*param, start),
+            };
+            general.push((self.forms[*param].insert(form).clone(), assumed));
         }
         let counted: Vec<Option<Form>> = (starts.iter().zip(&general))
-            .map(|((position, param, start), own)| {
+            .map(|((position, param, start), (own, _))| {
                 let bits = domain(self.function.ty(*param))?.bits();
                 let step =
                     |next| self.in_this_round(next, DEPTH)?.minus(own)?.wrapped(bits).as_constant();
@@ -38,18 +44,42 @@ impl Walk<'_> {
             self.forms[*param] = counted.clone();
         }
         let last_round = found.tests.iter().filter_map(|test| self.bound(round, test)).min();
-        let is_bounded = last_round.is_some();
+        let is_long = last_round.is_none_or(|last| last > MANY_ROUNDS);
+        let checks = self.plan.checks_of_rounds[found.header].iter().filter(|_| is_long);
+        let by_checks = checks.filter_map(|check| self.bound(round, check)).count();
+        let is_bounded = last_round.is_some() || by_checks > 0;
         if let Some(last) = last_round {
             self.bounded.insert(found.header);
             self.ranges.trip_counts.push((found.header, (last + 1).try_into().unwrap_or(u64::MAX)));
         }
         for (((_, param, _), general), counted) in starts.iter().zip(general).zip(counted) {
-            self.define(*param, counted.filter(|_| is_bounded).unwrap_or(general));
+            let ((general, assumed), counted) = (general, counted.filter(|_| is_bounded));
+            self.induction
+                .assumed
+                .extend(assumed.filter(|_| counted.is_none()).map(|it| (*param, it)));
+            self.define(*param, counted.unwrap_or(general));
         }
     }
 
-    /// What a parameter is without the number of the round: at most its start, if it only shrinks.
-    fn in_any_round(&mut self, found: &Loop, position: usize, param: Value, start: &Form) -> Form {
+    /// What a parameter is in any round, and the interval that this assumes.
+    fn invariant(&mut self, param: Value, start: &Form) -> (Form, Option<Interval>) {
+        let scalar = domain(self.function.ty(param)).expect("it has a form");
+        let all = limits(scalar);
+        let start = self.as_exact(start, scalar).filter(|_| self.plan.carried.contains(param));
+        let start = start.map(|start| self.facts.interval(&start, all));
+        let own = start.map_or(all, |start| self.invariants.interval(param, scalar, start));
+        // Even if it has one value it is a symbol, so that a step shows.
+        (Form::of(self.facts.symbol(own)), (own != all).then_some(own))
+    }
+
+    /// What a parameter is in any round, if it only shrinks: at most its start.
+    fn shrinking(
+        &mut self,
+        found: &Loop,
+        position: usize,
+        param: Value,
+        start: &Form,
+    ) -> Option<Form> {
         let (function, scalar) =
             (self.function, domain(self.function.ty(param)).expect("it has a form"));
         let shrinks = |next| match function.definition(next) {
@@ -65,13 +95,10 @@ impl Walk<'_> {
             _ => next == param,
         };
         let start = self.as_exact(start, scalar).filter(|start| self.facts.proves(start, 1));
-        let Some(start) = start.filter(|_| found.next_values(function, position).all(shrinks))
-        else {
-            return self.facts.unknown(limits(scalar));
-        };
+        let start = start.filter(|_| found.next_values(function, position).all(shrinks))?;
         let own = Form::of(self.facts.symbol((0, self.facts.interval(&start, limits(scalar)).1)));
         self.facts.assume(start.minus(&own));
-        own
+        Some(own)
     }
 
     /// The form of a value that the walk may not have reached yet.

@@ -9,6 +9,8 @@
 mod counters;
 mod facts;
 mod form;
+mod inputs;
+mod invariants;
 mod plan;
 mod reach;
 mod trips;
@@ -17,6 +19,9 @@ mod values;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use facts::{Facts, Interval, Mark};
 use form::Form;
+pub use inputs::Given;
+pub(crate) use inputs::Input;
+use invariants::{Induction, Invariants, hull};
 pub(crate) use plan::Plan;
 pub use reach::Reach;
 use reach::Reaches;
@@ -26,19 +31,11 @@ pub use trips::max_trip_count;
 /// The greatest *small* integer. The sum of two of these fits 32 bits.
 pub(crate) const SMALL: u64 = i32::MAX as u64;
 
+/// The greatest quotient for which subtracting is quicker than dividing.
+pub(crate) const FEW: u8 = 2;
+
 /// The most elements in a buffer, since the runtime keeps each below 2⁴⁰ bytes.
 const MAX_LEN: i128 = 1 << 40;
-
-/// What is known of a dispatch.
-#[derive(Clone, Debug)]
-pub struct Given {
-    /// The size of its range, which is not empty.
-    pub global_size: [u64; 3],
-    /// For each parameter: an integer's bits, or a buffer's length.
-    pub numbers: Vec<u64>,
-    /// For each parameter: whether it is a buffer that starts at a multiple of `VECTOR_BYTES`.
-    pub aligned: Vec<bool>,
-}
 
 /// What the analysis found.
 #[derive(Default)]
@@ -51,6 +48,11 @@ pub(crate) struct Ranges {
     /// Integers of 32 or 64 bits that are never negative or above [`SMALL`]. Where one is the sum,
     /// difference or product of two others, that does not wrap.
     pub small: Vec<Value>,
+    /// Integers of 64 bits that fit a `u32`.
+    pub words: Vec<Value>,
+    /// Remainders by a positive divisor whose dividend is above its negation, each with the greatest quotient if that
+    /// is at most [`FEW`].
+    pub quotients: Vec<(Value, u8)>,
     /// The headers of the loops that have a counter, each with the most rounds that it can begin.
     pub trip_counts: Vec<(Block, u64)>,
 }
@@ -63,7 +65,7 @@ impl Plan {
         local: Option<[u64; 3]>,
         given: Option<&Given>,
     ) -> Ranges {
-        self.walk(function, local, given, None)
+        self.walk(function, local, given, false).0
     }
 
     /// What the work-items of a dispatch can reach of each parameter.
@@ -73,9 +75,7 @@ impl Plan {
         local: Option<[u64; 3]>,
         given: &Given,
     ) -> Vec<Reach> {
-        let mut reaches = Reaches::new(function);
-        self.walk(function, local, Some(given), Some(&mut reaches));
-        reaches.found
+        self.walk(function, local, Some(given), true).1.expect("they were asked for").found
     }
 
     fn walk(
@@ -83,24 +83,44 @@ impl Plan {
         function: &Function,
         local: Option<[u64; 3]>,
         given: Option<&Given>,
-        mut reaches: Option<&mut Reaches>,
-    ) -> Ranges {
-        let (facts, forms, truths, bounded, arriving, answers, ranges) = Default::default();
-        let mut walk =
-            Walk { plan: self, function, facts, forms, truths, bounded, arriving, answers, ranges };
-        walk.begin(local, given);
-        let mut pending: Vec<Result<Block, Mark>> = vec![Ok(function.entry())];
-        while let Some(step) = pending.pop() {
-            match step {
-                Ok(block) => {
-                    pending.push(Err(walk.facts.mark()));
-                    walk.block(block, reaches.as_deref_mut());
-                    pending.extend(self.children[block].iter().rev().map(|&child| Ok(child)));
+        finds_reaches: bool,
+    ) -> (Ranges, Option<Reaches>) {
+        let mut invariants = Invariants::default();
+        loop {
+            let (facts, forms, truths, bounded, arriving, answers, induction, ranges) =
+                Default::default();
+            let mut walk = Walk {
+                plan: self,
+                function,
+                given,
+                invariants: &invariants,
+                facts,
+                forms,
+                truths,
+                bounded,
+                arriving,
+                answers,
+                induction,
+                ranges,
+            };
+            let mut reaches = finds_reaches.then(|| Reaches::new(function));
+            walk.begin(local);
+            let mut pending: Vec<Result<Block, Mark>> = vec![Ok(function.entry())];
+            while let Some(step) = pending.pop() {
+                match step {
+                    Ok(block) => {
+                        pending.push(Err(walk.facts.mark()));
+                        walk.block(block, reaches.as_mut());
+                        pending.extend(self.children[block].iter().rev().map(|&child| Ok(child)));
+                    }
+                    Err(mark) => walk.facts.forget(mark),
                 }
-                Err(mark) => walk.facts.forget(mark),
+            }
+            let Walk { induction, ranges, .. } = walk;
+            if !invariants.revise(&induction) {
+                return (ranges, reaches);
             }
         }
-        walk.ranges
     }
 }
 
@@ -124,6 +144,8 @@ fn number(scalar: Scalar, bits: Bits) -> i128 {
 struct Walk<'a> {
     plan: &'a Plan,
     function: &'a Function,
+    given: Option<&'a Given>,
+    invariants: &'a Invariants,
     facts: Facts,
     forms: SecondaryMap<Value, Option<Form>>,
     /// The outcomes of comparisons, also those that are not worth a variant.
@@ -134,11 +156,13 @@ struct Walk<'a> {
     arriving: SecondaryMap<Value, Option<(usize, Interval)>>,
     /// The forms of the ids and sizes, by axis and then by query.
     answers: Vec<[Form; 6]>,
+    induction: Induction,
     ranges: Ranges,
 }
 
 impl Walk<'_> {
-    fn begin(&mut self, local: Option<[u64; 3]>, given: Option<&Given>) {
+    fn begin(&mut self, local: Option<[u64; 3]>) {
+        let given = self.given;
         for axis in 0..3 {
             // A kernel that cannot see its groups asks only for its global id and size.
             let each = local.map_or(1, |local| local[axis].into());
@@ -205,22 +229,35 @@ impl Walk<'_> {
                 _ => {}
             }
         }
-        for (position, target) in function.targets(block).iter().enumerate() {
-            let (entries, params) = (&plan.entries[target.block], &function[target.block].params);
-            if entries.len() < 2 || params.is_empty() || !entries.contains(&(block, position)) {
+        (0..function.targets(block).len()).for_each(|position| self.leave(block, position));
+    }
+
+    /// Notes what the edge at `position` gives the parameters of its target.
+    fn leave(&mut self, block: Block, position: usize) {
+        let (plan, target) = (self.plan, &self.function.targets(block)[position]);
+        let (entries, params) = (&plan.entries[target.block], &self.function[target.block].params);
+        let joins = entries.len() > 1 && entries.contains(&(block, position));
+        let is_open = self.invariants.are_open();
+        let is_followed = |param: Value| is_open && plan.carried.contains(param);
+        if !params.iter().any(|&param| joins || is_followed(param)) {
+            return;
+        }
+        let mark = self.facts.mark();
+        self.take_edge(block, position);
+        for (&param, &argument) in params.iter().zip(&target.arguments) {
+            if self.domain(param).is_none() || !joins && !is_followed(param) {
                 continue;
             }
-            let mark = self.facts.mark();
-            self.take_edge(block, position);
-            for (&param, &argument) in params.iter().zip(&target.arguments) {
-                if self.domain(param).is_some() {
-                    let own = self.bounds(argument);
-                    let (seen, all) = self.arriving[param].unwrap_or((0, own));
-                    self.arriving[param] = Some((seen + 1, (all.0.min(own.0), all.1.max(own.1))));
-                }
+            let own = self.bounds(argument);
+            if joins {
+                let (seen, all) = self.arriving[param].unwrap_or((0, own));
+                self.arriving[param] = Some((seen + 1, hull(all, own)));
             }
-            self.facts.forget(mark);
+            if is_followed(param) {
+                self.induction.flows.push((param, is_followed(argument).then_some(argument), own));
+            }
         }
+        self.facts.forget(mark);
     }
 
     /// Learns what holds on entry to `block`, and gives each parameter's position and first value.
@@ -335,12 +372,13 @@ impl Walk<'_> {
     }
 
     fn define(&mut self, value: Value, form: Form) {
-        let is_wide = self.function.ty(value).as_scalar().is_some_and(|scalar| scalar.bits() >= 32);
-        if is_wide
-            && self.function.constant(value).is_none()
-            && self.facts.within(&form, (0, SMALL.into()), 2)
-        {
-            self.ranges.small.push(value);
+        let bits = self.function.ty(value).as_scalar().map_or(0, Scalar::bits);
+        if bits >= 32 && self.function.constant(value).is_none() {
+            let is_small = self.facts.within(&form, (0, SMALL.into()), 2);
+            self.ranges.small.extend(is_small.then_some(value));
+            if bits == 64 && (is_small || self.facts.within(&form, (0, u32::MAX.into()), 2)) {
+                self.ranges.words.push(value);
+            }
         }
         self.forms[value] = Some(form);
     }
@@ -385,7 +423,7 @@ fn margin(kind: CompareOp, gap: &Form) -> Option<Form> {
 }
 
 /// The comparison of integers that holds when `kind` does not.
-fn opposite(kind: CompareOp) -> CompareOp {
+pub(crate) fn opposite(kind: CompareOp) -> CompareOp {
     match kind {
         CompareOp::Eq => CompareOp::Ne,
         CompareOp::Ne => CompareOp::Eq,

@@ -3,8 +3,14 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use trilby_ir::*;
 
-use super::domain;
-use crate::analysis::loops::{self, Loop};
+use super::{Interval, domain, hull, number};
+use crate::analysis::{
+    loops::{self, Loop, Test},
+    places,
+};
+
+/// How many of a loop's checks are tried as its bound.
+const MAX_CHECKS_OF_ROUND: usize = 4;
 
 /// What stays the same from one dispatch of a function to the next.
 pub(crate) struct Plan {
@@ -14,6 +20,12 @@ pub(crate) struct Plan {
     pub factors: EntitySet<Value>,
     /// The conditions that a check depends on.
     pub(super) checked: EntitySet<Value>,
+    /// The relevant parameters of loops that are no plain counters, and the parameters that flow into those.
+    pub(super) carried: EntitySet<Value>,
+    /// For a relevant load from a table: the least and the greatest entry that it can give.
+    pub(super) entries_of_tables: SecondaryMap<Value, Option<Interval>>,
+    /// For the header of a loop: checks that each round must pass.
+    pub(super) checks_of_rounds: SecondaryMap<Block, Vec<Test>>,
     pub(super) children: SecondaryMap<Block, Vec<Block>>,
     pub(super) loops: SecondaryMap<Block, Option<Loop>>,
     /// For each block in a loop, the header of the innermost one, unless that sets up an mbarrier: the
@@ -27,10 +39,14 @@ impl Plan {
     pub fn new(function: &Function) -> Self {
         let flow = ControlFlow::new(function);
         let (relevant, factors, checked, loops, innermost, entries) = Default::default();
+        let (carried, entries_of_tables, checks_of_rounds) = Default::default();
         let mut plan = Self {
             relevant,
             factors,
             checked,
+            carried,
+            entries_of_tables,
+            checks_of_rounds,
             children: flow.dominator_tree(),
             loops,
             innermost,
@@ -44,6 +60,8 @@ impl Plan {
                 .blocks
                 .iter()
                 .for_each(|&block| plan.innermost[block] = (!sets_up).then_some(header));
+            let checks = found.spine.iter().flat_map(|&block| checks_in(function, block));
+            plan.checks_of_rounds[header] = checks.take(MAX_CHECKS_OF_ROUND).collect();
             plan.loops[header] = Some(found);
         }
         let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
@@ -90,8 +108,50 @@ impl Plan {
                 {
                     plan.factors.extend(operands.iter().copied());
                 }
+                plan.entries_of_tables[value] = entries_of_table(function, value);
             }
         }
+        plan.find_carried(function, &sources);
         plan
     }
+
+    fn find_carried(&mut self, function: &Function, sources: &SecondaryMap<Value, Vec<Value>>) {
+        let (mut pending, mut counters) = (Vec::new(), EntitySet::new());
+        for found in self.loops.values().flatten() {
+            for (position, &param) in function[found.header].params.iter().enumerate() {
+                match found.step(function, position).filter(|_| !found.tests.is_empty()) {
+                    Some(_) => _ = counters.insert(param),
+                    None => pending.push(param),
+                }
+            }
+        }
+        while let Some(param) = pending.pop() {
+            let is_integer = self.relevant.contains(param) && domain(function.ty(param)).is_some();
+            let is_free = !sources[param].is_empty() && !counters.contains(param);
+            if is_integer && is_free && self.carried.insert(param) {
+                pending.extend(&sources[param]);
+            }
+        }
+    }
+}
+
+/// The comparisons that the checks in `block` depend on.
+fn checks_in(function: &Function, block: Block) -> impl Iterator<Item = Test> {
+    let ops = function[block].ops.iter().map(|&op| &function[op]);
+    let conditions = ops.filter(|op| matches!(op.kind, OpKind::Check(_))).flat_map(|check| {
+        match function.definition(check.operands[0]) {
+            Some(both) if both.kind == OpKind::Binary(BinaryOp::And) => &both.operands[..],
+            _ => &check.operands[..1],
+        }
+    });
+    conditions.map(move |&condition| Test { block, condition, stays: true })
+}
+
+fn entries_of_table(function: &Function, loaded: Value) -> Option<Interval> {
+    let place = function.definition(loaded).filter(|op| op.kind == OpKind::Load)?.operands[0];
+    let scalar = function.ty(loaded).as_scalar().filter(|scalar| scalar.is_integer())?;
+    let bytes = places::table(function, places::root(function, place))?;
+    let entry = |offset| places::read(bytes, offset, scalar).map(|bits| number(scalar, bits));
+    let all: Option<Vec<i128>> = places::offsets(function, place)?.into_iter().map(entry).collect();
+    all?.into_iter().map(|entry| (entry, entry)).reduce(hull)
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
-use super::{Form, Interval, Walk};
+use super::{Form, Interval, Walk, hull};
 
 /// Forms hold modulo 2^64, and so are exact while they stay well below that.
 const EXACT: i128 = 1 << 62;
@@ -32,7 +32,6 @@ impl Reach {
     /// What one or the other reaches, in dispatches of one global size.
     #[must_use]
     pub fn union(self, other: Self) -> Self {
-        let hull = |a: Interval, b: Interval| (a.0.min(b.0), a.1.max(b.1));
         Self(match (self.0, other.0) {
             (Pattern::Nothing, only) | (only, Pattern::Nothing) => only,
             (

@@ -2,7 +2,7 @@
 
 use trilby_ir::*;
 
-use super::{Form, Interval, Walk, domain, limits, number};
+use super::{FEW, Form, Input, Interval, Walk, domain, hull, limits, number};
 
 impl Walk<'_> {
     pub(super) fn evaluate(&mut self, op: &OpData, scalar: Scalar) -> Form {
@@ -20,6 +20,10 @@ impl Walk<'_> {
         form_of: &dyn Fn(Value) -> Option<Form>,
     ) -> Option<Form> {
         let function = self.function;
+        if op.kind == OpKind::Load {
+            let bits = Input::of(function, op.results[0])?.bits(self.given?)?;
+            return Some(number(scalar, bits.into()).into());
+        }
         let mut x = smallvec::SmallVec::<[Option<Form>; 3]>::new();
         x.extend(
             op.operands
@@ -76,30 +80,35 @@ impl Walk<'_> {
                 return Some(self.form(op.operands[if truth { 1 } else { 2 }]));
             }
             OpKind::Select => {
-                let (a, b) = (self.bounds(op.operands[1]), self.bounds(op.operands[2]));
-                (a.0.min(b.0), a.1.max(b.1))
+                let [a, b] = [(true, 1), (false, 2)].map(|(truth, arm)| {
+                    let mark = self.facts.mark();
+                    self.assume(first, truth, 8);
+                    let own = self.bounds(op.operands[arm]);
+                    self.facts.forget(mark);
+                    own
+                });
+                hull(a, b)
             }
+            OpKind::Load => self.plan.entries_of_tables[op.results[0]]?,
             OpKind::Unary(UnaryOp::CountOnes | UnaryOp::LeadingZeros | UnaryOp::TrailingZeros) => {
                 (0, scalar.bits().into())
             }
-            OpKind::Binary(kind) => return self.binary(kind, scalar, first, op.operands[1]),
+            OpKind::Binary(kind) => return self.binary(kind, scalar, op),
             _ => return None,
         };
         Some(self.facts.unknown(interval))
     }
 
-    fn binary(
-        &mut self,
-        kind: BinaryOp,
-        scalar: Scalar,
-        left: Value,
-        right: Value,
-    ) -> Option<Form> {
+    fn binary(&mut self, kind: BinaryOp, scalar: Scalar, op: &OpData) -> Option<Form> {
         use BinaryOp::*;
+        let (left, right) = (op.operands[0], op.operands[1]);
         let (a, b) = (self.bounds(left), self.bounds(right));
         let (x, y) = (self.exact(left), self.exact(right));
         let natural = a.0 >= 0 && b.0 >= 0;
         let counts = (b.0 >= 0 && b.1 < scalar.bits().into()).then_some(b);
+        if kind == RemUnchecked && b.0 > 0 && a.0 > -b.0 && a.1 / b.0 <= FEW.into() {
+            self.ranges.quotients.push((op.results[0], (a.1 / b.0).max(0) as u8));
+        }
         // The result, and the operands that it is at most, or at least.
         let (interval, sign, operands): (Interval, i128, &[&Form]) = match kind {
             Min => ((a.0.min(b.0), a.1.min(b.1)), -1, &[&x, &y]),
@@ -120,9 +129,14 @@ impl Walk<'_> {
             Div | DivUnchecked if natural => ((a.0 / b.1.max(1), a.1 / b.0.max(1)), -1, &[&x]),
             Shr if natural => ((0, a.1 >> counts.map_or(0, |counts| counts.0)), -1, &[&x]),
             Shl if natural => ((a.0 << counts?.0, a.1.checked_mul(1 << counts?.1)?), 0, &[]),
-            Rem | RemUnchecked if natural && a.1 < b.0 => return Some(x),
+            Div | DivUnchecked if b.0 > 0 => ((a.0.min(0) / b.0, a.1.max(0) / b.0), 0, &[]),
+            Shr if b.0 == b.1 => ((a.0 >> shift(scalar, b.0), a.1 >> shift(scalar, b.0)), 0, &[]),
+            Rem | RemUnchecked if a.0 > -b.0 && a.1 < b.0 => return Some(x),
             Rem | RemUnchecked if natural => {
                 ((0, a.1.min(b.1 - 1).max(0)), -1, &[&x, &y.plus(-1)?])
+            }
+            Rem | RemUnchecked if b.0 > 0 => {
+                ((a.0.clamp(1 - b.1, 0), a.1.clamp(0, b.1 - 1)), 0, &[])
             }
             And if natural => ((0, a.1.min(b.1)), -1, &[&x, &y]),
             And if a.0 >= 0 || b.0 >= 0 => ((0, if a.0 >= 0 { a.1 } else { b.1 }), 0, &[]),

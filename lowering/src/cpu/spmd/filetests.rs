@@ -53,10 +53,14 @@ pub(crate) fn run(pass: &str, case: &Case) -> Output {
         }
         "agreement" => {
             let gang = gang();
-            let agreed = agreement::find(&gang);
-            let names = named(&gang.function).filter(|(value, _)| agreed.contains(value));
-            let names = Vec::from_iter(names.map(|(_, name)| format!("lanes agree on %{name}")));
-            assert_eq!(names.len(), agreed.len(), "each comparison needs a name");
+            let Agreement { comparisons, steady } = agreement::find(&gang);
+            let names = Vec::from_iter(named(&gang.function).filter_map(|(value, name)| {
+                let agrees =
+                    comparisons.contains(&value).then(|| format!("lanes agree on %{name}"));
+                agrees
+                    .or_else(|| steady.contains(&value).then(|| format!("%{name} keeps its steps")))
+            }));
+            assert_eq!(names.len(), comparisons.len() + steady.len(), "each value needs a name");
             notes(names)
         }
         "hazards" => {
@@ -72,8 +76,8 @@ pub(crate) fn run(pass: &str, case: &Case) -> Output {
             notes(gang.map(|gang| lanes(gang.lane_map)).unwrap_or_default())
         }
         "emit" => {
-            let gang = gang();
-            code(emit::run(&gang, gang.agreeing().as_ref()))
+            let (gang, quick) = gang().copies();
+            code(emit::run(&gang, quick.as_ref()))
         }
         "prefetch" => {
             prefetch::run(&mut function, &case.variant(), &lane_map());

@@ -110,3 +110,13 @@ pub(super) fn each_lane(
     b.switch_to(after);
     results.map(|(all, ty)| b.value(OpKind::Read(ty.align()), &[all], ty))
 }
+
+/// The first of `lanes`, and which of them do not lie their `steps` from it.
+pub(super) fn strays(b: &mut Builder<'_>, lanes: Value, steps: &[Bits]) -> (Value, Value) {
+    let zero = b.u64(0);
+    let first = b.extract(lanes, zero);
+    let expected = b.splat(first, steps.len() as u32);
+    let steps = b.lanes(b.function.scalar(lanes), steps.iter().copied());
+    let expected = b.binary(BinaryOp::Add, expected, steps);
+    (first, b.compare(CompareOp::Ne, lanes, expected))
+}

@@ -26,6 +26,7 @@ mod runs;
 mod uniformity;
 mod width;
 
+use agreement::Agreement;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use lane_map::LaneMap;
 use linearize::Linearization;
@@ -48,8 +49,8 @@ pub(crate) fn run(
     while pass!(?if_conversion(&mut kernel)) {
         kernel = crate::optimised(kernel);
     }
-    let gang = width::choose(&kernel, variant, unit)?;
-    let mut function = crate::optimised(pass!(emit(&gang, gang.agreeing().as_ref())));
+    let (gang, quick) = width::choose(&kernel, variant, unit)?.copies();
+    let mut function = crate::optimised(pass!(emit(&gang, quick.as_ref())));
     pass!(prefetch(&mut function, variant, &gang.lane_map));
     pass!(runs(&mut function, unit));
     Some((crate::optimised(function), gang.lane_map))
@@ -67,8 +68,10 @@ struct Gang {
     nest: LoopNest,
     uniformities: SecondaryMap<Value, Uniformity>,
     linearization: Linearization,
-    /// The comparisons on which the lanes are taken to agree.
-    agreed: Vec<Value>,
+    /// What its code takes for granted.
+    agreed: Agreement,
+    /// The values that are likely to be stepped, and are not in a gang that the quick copy has left to this one.
+    unsteady: Vec<Value>,
 }
 
 impl Gang {
@@ -81,7 +84,7 @@ impl Gang {
         let mut used = EntitySet::new();
         used.extend(function.all_ops().into_iter().flat_map(|op| function[op].uses()));
         let (uniformities, linearization, agreed) =
-            (SecondaryMap::new(), Linearization::new(&function, &nest), Vec::new());
+            (SecondaryMap::new(), Linearization::new(&function, &nest), Agreement::default());
         let gang = Self {
             function,
             lane_map,
@@ -92,6 +95,7 @@ impl Gang {
             uniformities,
             linearization,
             agreed,
+            unsteady: Vec::new(),
         }
         .analysed();
         hazards::are_absent(&gang).then_some(gang)
@@ -99,10 +103,26 @@ impl Gang {
 
     /// The analysis for a gang that is at no edge of the range, whose lanes agree on more, if that makes a difference.
     fn agreeing(&self) -> Option<Self> {
-        let agreed = Some(agreement::find(self)).filter(|agreed| !agreed.is_empty())?;
+        let agreed =
+            Some(agreement::find(self)).filter(|agreed| *agreed != Agreement::default())?;
+        Some(Self { agreed, ..self.clone() }.analysed_afresh())
+    }
+
+    /// The general copy, and the quick one if there is one.
+    fn copies(self) -> (Self, Option<Self>) {
+        match self.agreeing() {
+            Some(quick) if !quick.agreed.steady.is_empty() => (
+                Self { unsteady: quick.agreed.steady.clone(), ..self }.analysed_afresh(),
+                Some(quick),
+            ),
+            quick => (self, quick),
+        }
+    }
+
+    fn analysed_afresh(self) -> Self {
         let (uniformities, linearization) =
             (SecondaryMap::new(), Linearization::new(&self.function, &self.nest));
-        Some(Self { uniformities, linearization, agreed, ..self.clone() }.analysed())
+        Self { uniformities, linearization, ..self }.analysed()
     }
 
     /// Iterates to a fixed point: uniformity decides which branches diverge, and those decide which values are uniform

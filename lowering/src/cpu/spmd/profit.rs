@@ -5,11 +5,14 @@ use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
 use super::{Gang, Masks, Uniformity, VectorUnit};
+use crate::analysis::steering::Derived;
 
 /// How often a loop is taken to go round. It is a guess, by which the ops in loops outweigh the others.
 const ROUNDS: f64 = 8.0;
 /// What it costs to take a lane out of a vector, use it and put it back, in scalar ops.
 const BY_LANE: f64 = 2.5;
+/// How much longer the slowest lane stays in an uneven loop than the mean one, for each doubling of the lanes.
+const IDLING: f64 = 0.25;
 /// The most copies of ops for single lanes. LLVM's time grows with their square.
 const MAX_COPIES: u32 = 1 << 9;
 
@@ -17,12 +20,14 @@ pub(super) fn pays(gang: &Gang, unit: &VectorUnit) -> bool {
     let Gang { function, nest, .. } = gang;
     let mut weights = SecondaryMap::with_default(1.0);
     nest.loops.iter().flat_map(|found| &found.blocks).for_each(|&block| weights[block] *= ROUNDS);
-    let (mut gain, mut copies) = (0.0, 0);
+    let (busy, mut gain, mut copies) = (shares_of_busy_lanes(gang), 0.0, 0);
     for &block in nest.order.iter().filter(|&&block| !nest.doomed.contains(block)) {
         for op in function[block].ops.iter().map(|&op| &function[op]) {
+            // Where lanes idle, it shows that a scalar access has the sums of its address built in.
+            let alone = if busy[block] < 1.0 && is_addressing(function, op) { 0.0 } else { 1.0 };
             if !op.operands.is_empty() {
-                let cost = cost(gang, op, unit);
-                gain += weights[block] * (1.0 - cost.unwrap_or(BY_LANE));
+                let cost = cost(gang, op, unit, busy[block] < 1.0);
+                gain += weights[block] * (alone - cost.unwrap_or(BY_LANE) / busy[block]);
                 copies += cost.map_or(gang.lane_map.width, |_| 0);
             }
         }
@@ -30,8 +35,38 @@ pub(super) fn pays(gang: &Gang, unit: &VectorUnit) -> bool {
     gain > 0.0 && copies <= MAX_COPIES
 }
 
+/// For each block, the likely share of the lanes that run it. Each loop that memory lets them leave one by one lowers it.
+fn shares_of_busy_lanes(gang: &Gang) -> SecondaryMap<Block, f64> {
+    let Gang { function, nest, linearization, lane_map, .. } = gang;
+    let (loaded, mut shares) = (Derived::from_memory(function), SecondaryMap::with_default(1.0));
+    let each = 1.0 / (1.0 + IDLING * f64::from(lane_map.width.ilog2()));
+    for found in &nest.loops {
+        let leaves = |block: Block| {
+            function.targets(block).iter().any(|edge| !found.blocks.contains(&edge.block))
+        };
+        let mut partings = found.blocks.iter().filter(|&&block| linearization.0[block].parts);
+        if partings.clone().any(|&block| loaded.steers(block))
+            && partings.any(|&block| leaves(block))
+        {
+            found.blocks.iter().for_each(|&block| shares[block] *= each);
+        }
+    }
+    shares
+}
+
+fn is_addressing(function: &Function, op: &OpData) -> bool {
+    match op.kind {
+        OpKind::Offset => true,
+        OpKind::Binary(BinaryOp::Mul) => {
+            function.constant(op.operands[1]).is_some()
+                && function.scalar(op.results[0]) == Scalar::U64
+        }
+        _ => op.results.first().is_some_and(|&result| function.widened(result).is_some()),
+    }
+}
+
 /// What `op` costs each lane, in scalar ops, unless it goes lane by lane.
-fn cost(gang: &Gang, op: &OpData, unit: &VectorUnit) -> Option<f64> {
+fn cost(gang: &Gang, op: &OpData, unit: &VectorUnit, is_masked: bool) -> Option<f64> {
     use BinaryOp::*;
     let Gang { function, uniformities, .. } = gang;
     let values = || op.operands.iter().chain(&op.results);
@@ -50,7 +85,7 @@ fn cost(gang: &Gang, op: &OpData, unit: &VectorUnit) -> Option<f64> {
         _ if most > 8 => return None,
         // A gather or scatter is no faster than scalar code, and there is none for narrow elements.
         OpKind::Read(_) | OpKind::Write(_) if is_scattered => {
-            (!is_basic && least >= 4).then_some(1.25)?
+            (!is_basic && least >= 4).then_some(if is_masked { 2.0 } else { 1.25 })?
         }
         // Vector units divide only floats, which cannot hold every 64-bit integer.
         OpKind::Binary(DivUnchecked | RemUnchecked) if is_long => 1.0,

@@ -80,7 +80,7 @@ impl Steps {
 
 /// Goes over the function once more, and tells whether a parameter's uniformity changed.
 pub(super) fn run(gang: &mut Gang) -> bool {
-    let Gang { function, nest, linearization, uniformities, agreed, .. } = gang;
+    let Gang { function, nest, linearization, uniformities, agreed, unsteady, .. } = gang;
     let (position, width) = (gang.position, gang.lane_map.width);
     function.params().iter().for_each(|&param| uniformities[param] = Uniformity::Uniform(0));
     let mut changed = false;
@@ -89,8 +89,14 @@ pub(super) fn run(gang: &mut Gang) -> bool {
             let Some(&result) = op.results.first() else { continue };
             uniformities[result] = match result == position {
                 true => Uniformity::Stepped((0..width.into()).collect(), width.ilog2()),
-                false if agreed.contains(&result) => Uniformity::Uniform(0),
-                false => Rules { function, uniformities, width }.result(op),
+                false if agreed.comparisons.contains(&result) => Uniformity::Uniform(0),
+                false => match (Rules { function, uniformities, width }).result(op) {
+                    Uniformity::Likely(steps) if agreed.steady.contains(&result) => {
+                        Uniformity::Stepped(steps, 0)
+                    }
+                    Uniformity::Likely(_) if unsteady.contains(&result) => Uniformity::Varying,
+                    found => found,
+                },
             };
         }
         for edge in function.targets(block) {

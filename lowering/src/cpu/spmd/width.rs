@@ -4,7 +4,7 @@
 use trilby_ir::*;
 
 use super::{Gang, LaneMap, VectorUnit, profit};
-use crate::Variant;
+use crate::{Variant, opt::specialise::Fact};
 
 /// The most lanes, which is what `mask_bits` takes.
 const MAX_WIDTH: u32 = 64;
@@ -34,7 +34,23 @@ pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) ->
     let least = (unit.register_bytes / 4).min(most);
     let narrow =
         (least >= MIN_WIDTH).then(|| Gang::new(kernel, LaneMap::new(variant, least)))??;
-    profit::pays(&narrow, unit).then_some(())?;
+    let quick = narrow.agreeing();
+    profit::pays(quick.as_ref().unwrap_or(&narrow), unit).then_some(())?;
+    // A gang at either end of a row gathers what the others read in a run. So it fills only one register.
+    if variant.has(Fact::ShortRows) && quick.is_some_and(|quick| !quick.agreed.steady.is_empty()) {
+        let reads = kernel
+            .all_ops()
+            .into_iter()
+            .map(|op| &kernel[op])
+            .filter(|op| matches!(op.kind, OpKind::Read(_)));
+        let floats = reads.filter(|op| *kernel.ty(op.results[0]) == Scalar::F64.into()).count();
+        let is_halved = floats > 0 && least / 2 >= MIN_WIDTH;
+        return if is_halved {
+            Gang::new(kernel, LaneMap::new(variant, least / 2))
+        } else {
+            Some(narrow)
+        };
+    }
     // Lanes past the end of a row idle. So a group's row may be padded by an eighth at most, and a row that the narrow
     // gang is known to tile must be tiled by the wide one too.
     let fills_rows = |width: u32| match variant.local {

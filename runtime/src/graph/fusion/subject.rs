@@ -36,6 +36,7 @@ impl Subject {
         let specialiser = Specialiser::new(kernel.ssa(), target, local);
         let (function, ops) = (specialiser.function(), specialiser.function().all_ops());
         let unfit = ops.iter().find_map(|&op| match function[op].kind {
+            ref kind if kind.is_arithmetic_ptx() => None,
             OpKind::Ptx(_) | OpKind::Address => Some("uses inline PTX or addresses"),
             OpKind::Tensor(_) => Some("uses tensor cores or a pipeline"),
             OpKind::SharedSlice => Some("has group memory that the dispatch sizes"),
@@ -68,8 +69,9 @@ impl Subject {
 
     /// Whether `dispatch` has a check that could fail, or a barrier or warp operation that could diverge.
     pub fn may_fault(&self, dispatch: &Dispatch) -> bool {
-        let (facts, mut known) =
+        let (mut facts, mut known) =
             (self.specialiser.facts(Some(&self.given(dispatch))), self.faults.lock());
+        facts.keep_pins_of(&Facts::default());
         if let Some(&(_, answer)) = known.iter().find(|(other, _)| *other == facts) {
             return answer;
         }
@@ -104,6 +106,8 @@ impl Subject {
             global_size: dispatch.range.global_size().map(|extent| extent as u64),
             numbers: dispatch.operands.iter().enumerate().map(number).collect(),
             aligned: vec![false; dispatch.operands.len()],
+            // A plan must not depend on them, since it is kept whatever they are.
+            aggregates: Vec::new(),
         }
     }
 }

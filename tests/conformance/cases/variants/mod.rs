@@ -4,6 +4,8 @@ use trilby::{Call, FaultKind, Result, prelude::*};
 
 use crate::harness::{compiled, everywhere, fault, like_rustc, on, output};
 
+mod optimiser;
+
 crate::harness::internal!("variants.rs");
 
 #[kernel]

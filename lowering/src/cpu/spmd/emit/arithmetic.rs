@@ -1,11 +1,14 @@
-//! A gang's arithmetic. Lanes that are masked off compute too, so nothing here may trap.
+//! A gang's arithmetic. Lanes that are masked off compute too, so nothing here may trap or take its operands to be small.
 
 use trilby_ir::*;
 
 use super::Emitter;
-use crate::cpu::spmd::{
-    Uniformity,
-    lane_loop::{any, either},
+use crate::{
+    cpu::spmd::{
+        Uniformity,
+        lane_loop::{any, either},
+    },
+    rewrite::wrapping,
 };
 
 /// The bits of 2⁵² as an `f64`. Adding it to a whole number below it leaves that in the low bits.
@@ -45,7 +48,8 @@ impl Emitter<'_> {
             }
             _ => {
                 let operands: Values = op.operands.iter().map(|&x| self.vector(x)).collect();
-                self.b.value(wrapping(&op.kind), &operands, self.type_for(op.results[0]))
+                let ty = Type::Vector(self.lane_type(op.results[0]), self.width);
+                self.b.value(wrapping(&op.kind), &operands, ty)
             }
         }
     }
@@ -172,14 +176,4 @@ fn divide_small(b: &mut Builder<'_>, x: Value, y: Value) -> Value {
     let raised = b.binary_with(BinaryOp::Add, quotient, TWO_TO_52);
     let raised = b.bitcast(raised, scalar);
     b.binary_with(BinaryOp::Xor, raised, TWO_TO_52)
-}
-
-/// What is known of an op's operands need not hold in a lane that is masked off.
-fn wrapping(kind: &OpKind) -> OpKind {
-    match kind {
-        OpKind::Binary(BinaryOp::AddSmall) => OpKind::Binary(BinaryOp::Add),
-        OpKind::Binary(BinaryOp::SubSmall) => OpKind::Binary(BinaryOp::Sub),
-        OpKind::Binary(BinaryOp::MulSmall) => OpKind::Binary(BinaryOp::Mul),
-        other => other.clone(),
-    }
 }

@@ -5,7 +5,7 @@ use trilby_ir::*;
 use super::Emitter;
 use crate::cpu::spmd::{
     Uniformity,
-    lane_loop::{any, spill},
+    lane_loop::{any, spill, strays},
 };
 
 impl Emitter<'_> {
@@ -88,8 +88,21 @@ impl Emitter<'_> {
                 [x, y].iter().all(|&value| self.uniformity(value).is_uniform()).into(),
             ),
         };
+        self.start_again_unless(agrees);
+    }
+
+    /// The first of `lanes`. It starts again unless the others lie these `steps` from that.
+    pub(super) fn first_of_steady(&mut self, lanes: Value, steps: &[Bits]) -> Value {
+        let (first, strays) = strays(&mut self.b, lanes, steps);
+        let has_strays = any(&mut self.b, strays);
+        let is_steady = self.b.unary(UnaryOp::Not, has_strays);
+        self.start_again_unless(is_steady);
+        first
+    }
+
+    fn start_again_unless(&mut self, condition: Value) {
         let next = self.b.function.add_block();
-        self.go_if(agrees, next);
+        self.go_if(condition, next);
         self.b.jump(self.again, &[]);
         self.b.switch_to(next);
     }

@@ -6,7 +6,7 @@ use trilby_ir::*;
 use super::Emitter;
 use crate::cpu::spmd::{
     Uniformity,
-    lane_loop::{Which, any, each_lane, either},
+    lane_loop::{Which, any, each_lane, either, strays},
 };
 
 impl Emitter<'_> {
@@ -58,12 +58,8 @@ impl Emitter<'_> {
                 if self.bases.contains_key(&pointer)
                     && (0..).zip(&**steps).all(|(lane, &step)| step == lane * size) =>
             {
-                let (zero, steps) =
-                    (self.b.u64(0), self.b.lanes(Scalar::U64, steps.iter().copied()));
-                let first = self.b.extract(offsets, zero);
-                let expected = self.b.splat(first, self.width);
-                let expected = self.b.binary(BinaryOp::Add, expected, steps);
-                let strays = self.b.compare(CompareOp::Ne, offsets, expected);
+                let (first, strays) = strays(&mut self.b, offsets, steps);
+                let steps = self.b.lanes(Scalar::U64, steps.iter().copied());
                 let strays = self.running(strays);
                 let has_strays = any(&mut self.b, strays);
                 either(&mut self.b, has_strays, |b, has_strays| {

@@ -141,9 +141,15 @@ impl<'a> Emitter<'a> {
                 Some(constant)
             }
             OpKind::Variable(_) | OpKind::Shared(_) => return,
-            &OpKind::Compare(kind) if self.gang.agreed.contains(&op.results[0]) => {
+            &OpKind::Compare(kind) if self.gang.agreed.comparisons.contains(&op.results[0]) => {
                 self.agree(kind, op.operands[0], op.operands[1]);
                 self.for_first_lane(op)
+            }
+            _ if let Some(result) = result.filter(|it| self.gang.agreed.steady.contains(it))
+                && let Uniformity::Stepped(steps, _) = self.uniformity(result) =>
+            {
+                let lanes = self.arithmetic(op);
+                Some(self.first_of_steady(lanes, steps))
             }
             OpKind::Read(_) | OpKind::Write(_) | OpKind::Atomic(..) => self.access(op),
             OpKind::Check(_) | OpKind::Message(_) | OpKind::Emit => return self.report(op),

@@ -1,0 +1,295 @@
+//! Run-time unrolling with merged checks: puts before a loop of one block a copy that takes several rounds at once, so
+//! that their loads wait for memory together. Needs SSA whose checks are explicit.
+//!
+//! A batch first does what its rounds' tests, checks and loads from constant memory need, step by step, with one branch
+//! for all the conditions of a step. If one fails, nothing has been written yet, and the original loop takes over from
+//! the batch's first round. So it is the original that ends a ragged count, and that reports any fault.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::*;
+
+use crate::{
+    analysis::{
+        aliases::Aliases,
+        loops::{self, Loop, displaced},
+        steering::Derived,
+    },
+    opt::mem2reg,
+    rewrite,
+};
+
+/// The most ops and loads in a batch, whose values need registers all at once.
+const MAX_OPS: usize = 256;
+const MAX_LOADS: usize = 16;
+/// The most rounds in a batch. A count that comes from memory is likely to be small.
+const MAX_ROUNDS: usize = 8;
+const MAX_ROUNDS_FROM_MEMORY: usize = 4;
+/// The most loops that get a copy, which bounds the time to compile.
+const MAX_LOOPS: usize = 16;
+
+pub(crate) fn run(function: &mut Function) -> bool {
+    let all = loops::find(function, &ControlFlow::new(function));
+    let candidates =
+        Vec::from_iter(all.iter().filter(|it| it.blocks.len() == 1 && it.tests.len() == 1));
+    if candidates.is_empty() || candidates.len() > MAX_LOOPS {
+        return false;
+    }
+    let (aliases, loaded) = (Aliases::new(function), Derived::from_memory(function));
+    let plans = candidates
+        .into_iter()
+        .filter_map(|found| Some((found, Plan::new(function, found, &aliases, &loaded)?)));
+    let plans = Vec::from_iter(plans);
+    for (found, plan) in &plans {
+        rewrite::keep_results_in_variables(function, &[found.header]);
+        Batch::build(function, found, plan);
+        function.layout = ControlFlow::new(function).order().to_vec();
+        // The next loop's plan has no place for loads of those variables.
+        mem2reg::run(function);
+    }
+    !plans.is_empty()
+}
+
+struct Plan {
+    rounds: usize,
+    /// The loads that are done early.
+    early: FxHashSet<Op>,
+}
+
+impl Plan {
+    fn new(
+        function: &Function,
+        found: &Loop,
+        aliases: &Aliases,
+        loaded: &Derived<'_>,
+    ) -> Option<Self> {
+        let (block, test) = (&function[found.header], found.tests[0].condition);
+        // Only counters are known for the later rounds. What else a round computes from memory counts as late.
+        let others =
+            block.params.iter().enumerate().filter(|(at, _)| found.step(function, *at).is_none());
+        let mut late = FxHashSet::from_iter(others.map(|(_, &param)| param));
+        let (mut early, mut behind_loads) = (FxHashSet::default(), FxHashSet::<Value>::default());
+        for &op in &block.ops {
+            let OpData { kind, operands, results, .. } = &function[op];
+            let is_ready = operands.iter().all(|operand| !late.contains(operand));
+            let is_early = is_ready
+                && match kind {
+                    OpKind::Load => aliases.is_constant(operands[0]),
+                    _ => can_run_early(function, op),
+                };
+            match kind {
+                OpKind::Check(_) | OpKind::Branch if late.contains(&operands[0]) => return None,
+                OpKind::Check(_) | OpKind::Branch | OpKind::Load | OpKind::Store => {}
+                OpKind::Atomic(_, Ordering::Relaxed) => {}
+                _ if rewrite::is_pure(function, op) => {}
+                _ => return None,
+            }
+            if !is_early {
+                late.extend(results);
+            } else if *kind == OpKind::Load || operands.iter().any(|it| behind_loads.contains(it)) {
+                behind_loads.extend(results);
+                early.extend((*kind == OpKind::Load).then_some(op));
+            }
+        }
+        let most = if loaded.contains(test) { MAX_ROUNDS_FROM_MEMORY } else { MAX_ROUNDS };
+        let rounds = most.min(MAX_OPS / block.ops.len()).min(MAX_LOADS.checked_div(early.len())?);
+        (rounds > 1 && !behind_loads.contains(&test))
+            .then(|| Self { rounds: 1 << rounds.ilog2(), early })
+    }
+}
+
+/// Whether a batch can make `op` valid before it knows that its round will be reached.
+fn can_run_early(function: &Function, op: Op) -> bool {
+    match function[op].kind {
+        OpKind::Binary(BinaryOp::DivUnchecked | BinaryOp::RemUnchecked) => {
+            let divisor = function[op].operands[1];
+            function
+                .constant(divisor)
+                .is_some_and(|by| (1..=function.scalar(divisor).max_value()).contains(&by))
+        }
+        OpKind::Field(_) | OpKind::Index(_) | OpKind::Table(..) => true,
+        OpKind::Address => false,
+        _ => {
+            rewrite::is_pure(function, op)
+                && function[op].results.iter().all(|&it| !function.ty(it).is_address())
+        }
+    }
+}
+
+/// The copies of a loop's rounds, while they are put in order.
+struct Batch<'f> {
+    b: Builder<'f>,
+    /// The copies that have no place yet, under their results.
+    waiting: FxHashMap<Value, Op>,
+    /// Whether all conditions have been tested, so that whatever is left is valid.
+    is_sure: bool,
+}
+
+impl<'f> Batch<'f> {
+    fn build(function: &'f mut Function, found: &Loop, plan: &Plan) {
+        let (header, test) = (found.header, found.tests[0]);
+        let (head, original) = (rewrite::preheader(function, found), function[header].clone());
+        let jump = function[head].ops.pop().expect("a preheader has a terminator");
+        let fallback = function[jump].targets[0].clone();
+        let (&branch, body) = original.ops.split_last().expect("a basic block has a terminator");
+        let (mut arguments, mut values) = (fallback.arguments.to_vec(), FxHashMap::default());
+        let b = &mut Builder { location: function[branch].location.clone(), function, block: head };
+        let (mut conditions, mut loads) = (Vec::new(), Vec::new());
+        for round in 1..=plan.rounds {
+            values = original.params.iter().copied().zip(arguments).collect();
+            for &op in body {
+                rewrite::copy_op(b.function, op, head, &mut values);
+                let copy = *b.function[head].ops.last().expect("it was just appended");
+                loads.extend(plan.early.contains(&op).then(|| b.function[copy].results[0]));
+                if let OpKind::Check(_) = b.function[op].kind {
+                    conditions.push(b.function[copy].operands[0]);
+                    b.function[head].ops.pop();
+                }
+            }
+            let own = |value: &Value| *values.get(value).unwrap_or(value);
+            arguments = b.function[branch].targets[usize::from(!test.stays)]
+                .arguments
+                .iter()
+                .map(own)
+                .collect();
+            let goes_on = own(&test.condition);
+            if round < plan.rounds {
+                conditions.push(if test.stays { goes_on } else { b.unary(UnaryOp::Not, goes_on) });
+            }
+        }
+
+        let ops = std::mem::take(&mut b.function[head].ops);
+        let waiting =
+            ops.iter().filter_map(|&op| Some((*b.function[op].results.first()?, op))).collect();
+        let b = Builder { function: b.function, block: head, location: b.location.clone() };
+        let mut batch = Batch { b, waiting, is_sure: false };
+        batch.test_and_load(conditions, loads, &fallback);
+        let Batch { mut b, waiting, .. } = batch;
+        for op in ops {
+            if b.function[op].results.first().is_none_or(|result| waiting.contains_key(result)) {
+                b.place(op);
+            }
+        }
+        rewrite::copy_op(b.function, branch, b.block, &mut values);
+        let last = b.function.terminator(b.block).expect("it was just appended");
+        b.function[last].targets[usize::from(!test.stays)].block = head;
+    }
+
+    /// Each step tests the conditions whose loads are done, and then does the loads whose addresses are known.
+    fn test_and_load(
+        &mut self,
+        mut conditions: Vec<Value>,
+        mut loads: Vec<Value>,
+        fallback: &Edge,
+    ) {
+        while !conditions.is_empty() || !loads.is_empty() {
+            let mut now = Vec::from_iter(conditions.extract_if(.., |it| self.is_ready(*it)));
+            let address = |load: &Value| self.b.function[self.waiting[load]].operands[0];
+            let ready = Vec::from_iter(loads.extract_if(.., |load| self.is_ready(address(load))));
+            now.iter().for_each(|&condition| self.place(condition));
+            // A later condition may be what once proved an index to be in bounds.
+            for &load in ready.iter().filter(|_| !conditions.is_empty()) {
+                self.bound(self.b.function[self.waiting[&load]].operands[0], &mut now);
+            }
+            let now = merged(&mut self.b, now);
+            if let Some(all) = now.into_iter().reduce(|x, y| self.b.binary(BinaryOp::And, x, y)) {
+                let next = self.b.function.add_block();
+                self.b.branch(all, next, fallback.clone());
+                self.b.switch_to(next);
+            }
+            self.is_sure = conditions.is_empty();
+            ready.into_iter().for_each(|load| self.place(load));
+        }
+    }
+
+    /// Whether `value` needs no load that has yet to be done.
+    fn is_ready(&self, value: Value) -> bool {
+        self.needed(value).iter().all(|&op| self.b.function[op].kind != OpKind::Load)
+    }
+
+    /// The waiting ops that `value` needs, in their order.
+    fn needed(&self, value: Value) -> Vec<Op> {
+        let (mut found, mut pending) = (std::collections::BTreeSet::new(), vec![value]);
+        while let Some(value) = pending.pop() {
+            if let Some(&op) = self.waiting.get(&value).filter(|&&op| found.insert(op)) {
+                pending.extend(&self.b.function[op].operands);
+            }
+        }
+        found.into_iter().collect()
+    }
+
+    fn place(&mut self, value: Value) {
+        for op in self.needed(value) {
+            let data = &mut self.b.function[op];
+            self.waiting.remove(&data.results[0]);
+            if !self.is_sure {
+                data.kind = rewrite::wrapping(&data.kind);
+            }
+            self.b.place(op);
+        }
+    }
+
+    /// Adds the conditions under which each index on the way to `place` is in bounds.
+    fn bound(&mut self, mut place: Value, conditions: &mut Vec<Value>) {
+        while let Some(&op) =
+            self.waiting.get(&place).filter(|&&op| self.b.function[op].kind.is_projection())
+        {
+            let OpData { kind, operands, .. } = self.b.function[op].clone();
+            place = operands[0];
+            if let OpKind::Index(_) = kind {
+                self.place(operands[1]);
+                let (mut index, mut len) = (operands[1], self.b.len(place));
+                if let Some(narrow) = extended(self.b.function, index) {
+                    let most = self.b.binary_with(BinaryOp::Min, len, 1 << 31);
+                    (index, len) = (narrow, self.b.cast(most, Scalar::U32));
+                }
+                conditions.push(self.b.compare(CompareOp::Lt, index, len));
+            }
+        }
+    }
+}
+
+/// The `u32` that `index` is, provided that its top bit is clear.
+fn extended(function: &Function, index: Value) -> Option<Value> {
+    let source = |value: &Value| {
+        function.definition(*value).filter(|op| op.kind == OpKind::Cast).map(|op| op.operands[0])
+    };
+    let sources = std::iter::successors(source(&index), source);
+    sources
+        .take_while(|&it| [Scalar::U32, Scalar::I32].contains(&function.scalar(it)))
+        .find(|&it| function.scalar(it) == Scalar::U32)
+}
+
+/// The same conditions, where `x + c < bound` for many `c` is tested only for the ends.
+fn merged(b: &mut Builder<'_>, conditions: Vec<Value>) -> Vec<Value> {
+    let (mut runs, mut rest) = (Vec::<((Value, Value), Vec<(i128, Value)>)>::new(), Vec::new());
+    for condition in conditions {
+        let function = &*b.function;
+        let less =
+            function.definition(condition).filter(|op| op.kind == OpKind::Compare(CompareOp::Lt));
+        let Some(&[x, bound]) =
+            less.map(|op| &op.operands[..]).filter(|it| function.scalar(it[0]).is_integer())
+        else {
+            rest.push(condition);
+            continue;
+        };
+        let (mut base, mut distance) = (x, 0);
+        while let (next, step) = displaced(function, base)
+            && next != base
+            && let Ok(step) = i16::try_from(function.scalar(x).sign_extend(step))
+            && function.scalar(x).bits() >= 32
+        {
+            (base, distance) = (next, distance + i128::from(step));
+        }
+        match runs.iter_mut().find(|run| run.0 == (base, bound)) {
+            Some(run) => run.1.push((distance, x)),
+            None => runs.push(((base, bound), vec![(distance, x)])),
+        }
+    }
+    for ((_, bound), mut run) in runs {
+        run.sort_unstable();
+        let (first, last) = (run[0].1, run[run.len() - 1].1);
+        rest.push(b.compare(CompareOp::Lt, last, bound));
+        rest.extend((first != last).then(|| b.compare(CompareOp::Le, first, last)));
+    }
+    rest
+}
