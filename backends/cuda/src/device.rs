@@ -1,6 +1,9 @@
 //! One GPU as its queues and buffers share it.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys::CUresult};
 use trilby_lowering::VECTOR_BYTES;
@@ -9,7 +12,9 @@ use trilby_runtime::{
     queue::{self, Device as _, Mutex, MutexGuard, Schedule},
 };
 
-use crate::{allocation_error, driver, memory, pool::Pool, staging::Staging, stream::Stream};
+use crate::{
+    allocation_error, driver, fill::Filler, memory, pool::Pool, staging::Staging, stream::Stream,
+};
 
 pub(crate) struct Device {
     pub schedule: Mutex<Schedule<Stream>>,
@@ -17,6 +22,8 @@ pub(crate) struct Device {
     /// Downloads have a stream of their own, so that they wait for no later dispatch.
     pub downloads: Arc<CudaStream>,
     pub staging: Staging,
+    /// Unless it could not be loaded when a fill first wanted it.
+    pub filler: OnceLock<Option<Filler>>,
     pool: Pool,
 }
 
@@ -42,6 +49,7 @@ impl Device {
             schedule: Mutex::new(Schedule::new(Stream(stream))?),
             downloads: context.new_stream().map_err(driver)?,
             staging: Staging::default(),
+            filler: OnceLock::new(),
             pool: Pool::new(&context).map_err(driver)?,
             context,
         })

@@ -11,6 +11,7 @@ mod code;
 mod current;
 mod device;
 mod discovery;
+mod fill;
 mod interop;
 mod launch;
 mod linker;

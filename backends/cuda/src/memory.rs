@@ -179,29 +179,10 @@ impl DeviceMemory for Mirror {
         Ok(Arc::new(unsafe { Self::new(&self.device, self.stream_id, host) }?))
     }
 
-    /// Writes the pattern once, and then doubles what is written.
     fn fill(&self, stream_id: usize, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
-        let (to, len) = (self.part(bytes.start, bytes.len()), bytes.len());
-        let _current = Current::keep();
-        if let &[byte] = pattern {
-            // SAFETY: `part` checked the range, and `write` orders the stream after its other users.
-            let set = |stream| unsafe { result::memset_d8_async(to.start, byte, len, stream) };
-            return self
-                .device
-                .write(stream_id, to.clone(), |stream| set(stream.cu_stream()).map_err(driver));
-        }
-        // SAFETY: as above. The stream holds the pattern, and the two pieces of a doubling do not overlap.
-        let fill = |stream: &CudaStream, pattern: &[u8]| unsafe {
-            let (mut filled, stream) = (pattern.len(), stream.cu_stream());
-            result::memcpy_htod_async(to.start, pattern, stream)?;
-            while filled < len {
-                let count = filled.min(len - filled);
-                result::memcpy_dtod_async(to.start + filled as u64, to.start, count, stream)?;
-                filled += count;
-            }
-            Ok(())
-        };
-        self.device.write_from(stream_id, to.clone(), &pattern[..pattern.len().min(len)], fill)
+        let (to, _current) = (self.part(bytes.start, bytes.len()), Current::keep());
+        // SAFETY: `part` checked the range, and the buffer is locked.
+        unsafe { self.device.fill(stream_id, to, pattern) }
     }
 
     fn settle(&self, bytes: Range<usize>, readers_too: bool) -> Result<()> {

@@ -13,6 +13,31 @@ fn add(kc: &KernelContext, from: &[u32], to: &mut [u32]) {
 }
 
 #[test]
+fn a_fill_of_any_pattern_covers_its_view_and_no_more() {
+    fn check<const N: usize>(a: &Accelerator) -> trilby::Result<()> {
+        let pattern: [u8; N] = std::array::from_fn(|i| (i * 7 + 1) as u8);
+        for (start, count) in [(4, 4), (1, 3), (8, 40_000 / N * 4), (2, 9000 / N + 1)] {
+            let (mut model, part) = (vec![0; start + count * N + 9], start..start + count * N);
+            let mut buffer = a.buffer(&model)?;
+            a.dispatch_kernel(NDRange::new(1), touch::with(&mut buffer))?;
+            buffer.slice_mut(part.clone()).cast_mut()?.fill(pattern)?;
+            model[part].as_chunks_mut().0.fill(pattern);
+            assert!(buffer.to_vec()? == model, "{count} of {N} bytes from {start}");
+        }
+        Ok(())
+    }
+    #[kernel]
+    fn touch(data: &mut [u8]) {
+        data[0] = 0;
+    }
+    everywhere(|a| {
+        [check::<1>, check::<2>, check::<3>, check::<4>, check::<12>, check::<256>, check::<512>]
+            .into_iter()
+            .try_for_each(|check| check(a))
+    });
+}
+
+#[test]
 fn any_mix_of_operations_agrees_with_a_vec() {
     everywhere(|a| {
         let mut random = fastrand::Rng::with_seed(7);

@@ -20,7 +20,7 @@ enum { OUT_OF_MEMORY = 2, NOT_READY = 600, STREAMS = 64, OPS = 4096, HEADER = 25
 // Every handle to a stream is its number, and 0 to 2 are the default ones.
 typedef struct { size_t stream, count; } Event;
 typedef struct {
-    enum { COPY, SET, WAIT, FREE, DOUBLE } kind;
+    enum { COPY, SET, SET_WORDS, WAIT, FREE, DOUBLE } kind;
     void *to, *from;
     size_t len, value;
     Event event;
@@ -51,6 +51,7 @@ static int run(Event until) {
         switch (op.kind) {
         case COPY: memcpy(op.to, op.from, op.len); break;
         case SET: memset(op.to, op.value, op.len); break;
+        case SET_WORDS: for (size_t i = 0; i < op.len; i++) ((unsigned *)op.to)[i] = op.value; break;
         case WAIT: run(op.event); break;
         case FREE: release(op.to); break;
         case DOUBLE: double_elements(op.to, op.len, op.value, op.from); break;
@@ -93,6 +94,7 @@ int cuMemAllocAsync(char **memory, size_t len, size_t stream) {
 }
 int cuMemAllocFromPoolAsync(char **memory, size_t len, void *pool, size_t stream) { return cuMemAllocAsync(memory, len, stream); }
 int cuMemFreeAsync(void *memory, size_t stream) { return queue(stream, (Op){FREE, memory}); }
+int cuMemsetD32Async(void *to, unsigned word, size_t len, size_t stream) { return queue(stream, (Op){SET_WORDS, to, 0, len, word}); }
 int cuMemsetD8Async(void *to, unsigned char byte, size_t len, size_t stream) { return queue(stream, (Op){SET, to, 0, len, byte}); }
 int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t len, size_t stream) { return queue(stream, (Op){COPY, to, from, len}); }
 // Nothing promises that the host's memory has been read on return, even if it is pageable.
