@@ -183,11 +183,16 @@ fn attend<
             let (mut greatest, mut total) = (Rows::filled(f32::MIN), Rows::filled(0.0f32));
             // What is taken from each score before it is scaled: zero, or the greatest if that is far from zero.
             let mut pivot = Rows::filled(0.0f32);
+            // A score that overflows downwards would only lose its weight. It leaves this infinite or NaN.
+            let mut products = 0.0f32;
             q_ring.wait(kc);
             for slab in 0..slabs {
                 let (first, mut scores) = (slab * KEYS, Accumulator::<f32, KEYS>::filled(0.0));
                 scores.add_tile_by_tile(kc, &of_q[team], &of_k[k_ring.wait(kc)]);
                 k_ring.release(kc);
+                if const { H::LARGEST * H::LARGEST > f32::MAX / D as f32 } {
+                    products = scores.fold_pairs(products, |sum, a, b| a.mul_add(b, sum));
+                }
                 if first + KEYS > keys || CAUSAL && first + KEYS > top + 1 {
                     scores.map(kc, |score, [row, column]| {
                         let end = if CAUSAL { keys.min(top + row + 1) } else { keys };
@@ -224,7 +229,8 @@ fn attend<
             // The rounding of the weights can carry a mean of large values past the largest half.
             let is_too_large =
                 sums.reduce_rows(kc, |a, b| a.abs().max(b.abs())).any(|most| most > H::LARGEST);
-            if kc.any(is_too_large | sums.reduce_rows(kc, |a, b| a + b).any(|all| all.is_nan())) {
+            let is_lost = sums.reduce_rows(kc, |a, b| a + b).any(|all| all.is_nan());
+            if kc.any(is_too_large | is_lost | !products.is_finite()) {
                 for query in top..queries.min(top + WARP_ROWS) {
                     let seen = if CAUSAL { keys.min(query + 1) } else { keys };
                     attend_slowly::<H, D>(

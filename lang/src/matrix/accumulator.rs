@@ -97,6 +97,16 @@ impl<S: Number, const N: usize> Accumulator<S, N> {
         }
     }
 
+    /// Gives `op` a state that begins as `start`, and this lane's numbers two at a time in some fixed order.
+    pub fn fold_pairs(&self, start: S, op: impl Fn(S, S, S) -> S) -> S {
+        let mut state = start;
+        for n in 0..N / 4 {
+            Gpu::unroll();
+            state = op(state, self.own()[2 * n], self.own()[2 * n + 1]);
+        }
+        state
+    }
+
     /// Each row's numbers, combined in some fixed order by an associative and commutative `op`.
     pub fn reduce_rows(&self, kc: &KernelContext, op: impl Fn(S, S) -> S) -> Rows<S> {
         let own = self.own();

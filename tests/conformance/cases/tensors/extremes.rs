@@ -173,3 +173,23 @@ fn attention_is_a_mean_of_the_values_that_are_seen() {
         check_attention::<f16>(a, Heads { size: 128, ..heads }, Mask::Causal)
     });
 }
+
+#[tensor_test]
+fn a_score_that_overflows_downwards_on_the_way_keeps_its_weight() {
+    on_all(|a| {
+        let row = |start: &[f64]| {
+            Vec::from_iter((0..64).map(|at| bf16::near(start.get(at).copied().unwrap_or(0.0))))
+        };
+        for key in [&[-4e19, 3e19, 3e19][..], &[-2e19, -2e19, 2e19, 2e19, 2e19]] {
+            let (k, v) = ([row(&[]), row(key)].concat(), [row(&[1.0]), row(&[2.0])].concat());
+            let inputs = [a.buffer(&row(&[1e19; 5]))?, a.buffer(&k)?, a.buffer(&v)?];
+            let heads = Heads { count: 1, queries: 1, keys: 2, size: 64 };
+            let inputs = inputs.each_ref().map(|input| &**input);
+            assert_eq!(
+                output(a, 64, |out| attention(a, inputs, out, heads, Mask::None))?,
+                row(&[2.0])
+            );
+        }
+        Ok(())
+    });
+}
