@@ -1,6 +1,12 @@
 //! The failure of a work-item.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use trilby_ir::{Check, Location};
 use trilby_lowering::entry::FaultRecord;
@@ -46,8 +52,22 @@ impl From<&Check> for FaultKind {
 }
 
 /// A work-item's failure, which ended its dispatch.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault(Arc<Details>);
+#[derive(Clone)]
+pub struct Fault(Arc<Details>, Arc<AtomicU64>);
+
+impl PartialEq for Fault {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Fault {}
+
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Fault").field(&self.0).finish()
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
@@ -75,7 +95,20 @@ impl Fault {
             }
             _ => (kernel.name().into(), location),
         };
-        Self(Arc::new(Details { kind, message, kernel, location, work_item, explanation: None }))
+        Self(
+            Arc::new(Details { kind, message, kernel, location, work_item, explanation: None }),
+            Arc::default(),
+        )
+    }
+
+    /// How often a buffer or a queue has given this fault or a copy of it.
+    #[doc(hidden)]
+    pub fn deliveries(&self) -> u64 {
+        self.1.load(Relaxed)
+    }
+
+    pub(crate) fn count_delivery(&self) {
+        self.1.fetch_add(1, Relaxed);
     }
 
     #[doc(hidden)]

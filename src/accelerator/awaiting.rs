@@ -3,10 +3,15 @@
 //! Each is recorded, so it owns its buffers and whatever else wants them waits for it. That is why its
 //! future may be dropped or forgotten.
 
-use std::{future, pin::Pin, task::Poll};
+use std::{
+    future,
+    pin::Pin,
+    sync::{Arc, OnceLock},
+    task::Poll,
+};
 
 use futures_channel::oneshot::{self, Receiver};
-use trilby_runtime::graph::Recorder;
+use trilby_runtime::{Mutex, fork::Epoch, graph::Recorder};
 
 use super::background;
 use crate::{Accelerator, Call, Error, NDRange, Result};
@@ -15,42 +20,120 @@ impl Accelerator {
     /// Starts a dispatch on a [queue](Self::queue) of its own, and gives a future that is ready when it
     /// has ended, with its fault if it has one. Any executor can run that.
     ///
-    /// Compiling, copying and waiting are left to another thread. Dropping the future does not stop the
-    /// dispatch: a later use of its buffers waits for it, and a read gives its fault.
+    /// Compiling, copying and waiting are left to another thread, unless the kernel prints. Dropping the future does not
+    /// stop the dispatch: a later use of its buffers waits for it, and a read or [`Self::synchronize`] gives its fault.
     pub fn dispatch_async<'a>(
         &self,
         range: NDRange,
         call: Call<'a>,
     ) -> impl Future<Output = Result<()>> + Send + use<'a> {
-        let (started, epoch) = (self.start(range, &call), self.epoch());
+        let started = self.start(range, &call);
         async move {
-            let mut ending = started?;
-            let lost = |_| Err(Error::Backend("the backend panicked during a dispatch".into()));
+            let mut started = started?;
             // A fork's child does not have the thread that would answer.
-            future::poll_fn(|context| match epoch.check() {
-                Ok(()) => {
-                    Pin::new(&mut ending).poll(context).map(|ended| ended.unwrap_or_else(lost))
-                }
+            future::poll_fn(|context| match started.epoch.check() {
+                Ok(()) => Pin::new(&mut started.signal).poll(context).map(|_| Ok(())),
                 inherited => Poll::Ready(inherited),
             })
-            .await
+            .await?;
+            started.ending.take().map_or(Ok(()), |ending| ending.wait().result.clone())
         }
     }
 
-    fn start(&self, range: NDRange, call: &Call<'_>) -> Result<Receiver<Result<()>>> {
-        let queue = self.queue()?;
+    fn start(&self, range: NDRange, call: &Call<'_>) -> Result<Started> {
+        let (queue, mut prints) = (self.queue()?, false);
         let recorder = Recorder::new(Box::new(queue.runner()?));
         if let Some(checked) = self.checked(range, call)? {
             call.record(&checked, &recorder)?;
+            prints = checked.kernel().features().prints;
         }
-        let (sender, receiver) = oneshot::channel();
+        let ((sender, signal), ending) = (oneshot::channel(), Arc::<OnceLock<Ending>>::default());
+        let herald = Herald { ending: ending.clone(), _signal: sender };
         let finish = move || {
-            let ended = recorder.finish().and(queue.synchronize());
+            let result = recorder.finish().and(queue.synchronize());
+            let deliveries = deliveries(&result);
             // Once the program hears, its own handles are the last.
             drop((recorder, queue));
-            _ = sender.send(ended);
+            herald.ending.get_or_init(|| Ending { result, deliveries });
         };
-        background::run(finish);
-        Ok(receiver)
+        // This thread may hold the output's lock, or end the process, while another prints.
+        if prints {
+            finish()
+        } else {
+            background::run(finish)
+        }
+        let abandoned = self.shared.abandoned.clone();
+        Ok(Started { signal, ending: Some(ending), abandoned, epoch: self.epoch() })
+    }
+}
+
+/// How a dispatch has ended.
+struct Ending {
+    result: Result<()>,
+    /// How often its fault had been given by then.
+    deliveries: u64,
+}
+
+impl Ending {
+    /// Its error, unless a read has given that since.
+    fn unreported(&self) -> Result<()> {
+        if deliveries(&self.result) == self.deliveries { self.result.clone() } else { Ok(()) }
+    }
+}
+
+fn deliveries(result: &Result<()>) -> u64 {
+    if let Err(Error::Fault(fault)) = result { fault.deliveries() } else { 0 }
+}
+
+/// Tells of a dispatch's end when it is dropped, also by a panic.
+struct Herald {
+    ending: Arc<OnceLock<Ending>>,
+    _signal: oneshot::Sender<()>,
+}
+
+impl Drop for Herald {
+    fn drop(&mut self) {
+        let lost = || Err(Error::Backend("the backend panicked during a dispatch".into()));
+        self.ending.get_or_init(|| Ending { result: lost(), deliveries: 0 });
+    }
+}
+
+/// A dispatch as its future has it.
+struct Started {
+    signal: Receiver<()>,
+    /// Until the future has given it.
+    ending: Option<Arc<OnceLock<Ending>>>,
+    abandoned: Arc<Abandoned>,
+    epoch: Epoch,
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        if let Some(ending) = self.ending.take().filter(|_| !self.epoch.is_past()) {
+            self.abandoned.add(ending);
+        }
+    }
+}
+
+/// The dispatches whose futures were dropped.
+#[derive(Default)]
+pub(super) struct Abandoned(Mutex<Vec<Arc<OnceLock<Ending>>>>);
+
+impl Abandoned {
+    /// Of those that have ended, it keeps the first that has something to report.
+    fn add(&self, ending: Arc<OnceLock<Ending>>) {
+        let (mut all, mut has_error) = (self.0.lock(), false);
+        all.retain(|it| {
+            it.get().is_none_or(|it| {
+                it.unreported().is_err() && !std::mem::replace(&mut has_error, true)
+            })
+        });
+        all.push(ending);
+    }
+
+    /// Waits for them all, and gives the first error that nothing has reported.
+    pub fn wait(&self) -> Result<()> {
+        let all = std::mem::take(&mut *self.0.lock());
+        all.iter().map(|ending| ending.wait().unreported()).fold(Ok(()), Result::and)
     }
 }

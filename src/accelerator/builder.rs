@@ -161,8 +161,9 @@ impl AcceleratorBuilder {
             planner,
             tuning,
             passes: self.passes,
+            abandoned: Arc::default(),
         });
-        Accelerator { backend: backend.into(), shared }
+        Accelerator { backend: backend.into(), shared, is_first_queue: true }
     }
 }
 

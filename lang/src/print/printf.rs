@@ -123,7 +123,7 @@ fn convert(conversion: &str, arguments: &[Argument]) -> Vec<u8> {
                 }
             }
         };
-        usize::try_from(len).unwrap_or(0)
+        usize::try_from(len).expect("the width or the precision is too great for C")
     };
     let mut buffer = vec![0; print(&mut []) + 1];
     let len = print(&mut buffer);

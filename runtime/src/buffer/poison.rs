@@ -27,6 +27,9 @@ impl Poison {
     /// The error to give to the user, who has then seen it.
     pub fn deliver(&self) -> Error {
         self.0.1.store(true, Ordering::Relaxed);
+        if let Error::Fault(fault) = &self.0.0 {
+            fault.count_delivery();
+        }
         self.0.0.clone()
     }
 

@@ -201,6 +201,19 @@ fn printf_converts_as_c_does() {
 }
 
 #[test]
+fn a_width_that_c_cannot_print_is_an_error() {
+    #[kernel]
+    fn wide(width: i32) {
+        printf!("%*d\n", width, 1);
+    }
+    on(compiled(), |a| {
+        let dispatched = a.dispatch_kernel(NDRange::new(1), wide::with(i32::MIN));
+        assert_error(dispatched.and_then(|()| a.synchronize()), &["while formatting `%*d"]);
+        Ok(())
+    });
+}
+
+#[test]
 fn pointers_print_the_addresses_of_the_device() {
     #[kernel]
     fn addresses(data: &[u32]) {

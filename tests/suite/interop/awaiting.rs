@@ -53,6 +53,49 @@ fn a_future_that_is_dropped_or_forgotten_loses_nothing() {
     });
 }
 
+#[kernel]
+fn expect_one(data: &[u32]) {
+    assert!(data[0] == 1, "not one");
+}
+
+#[test]
+fn the_fault_of_a_dropped_future_is_reported_once() {
+    everywhere(|a| {
+        let mut data = a.zeros(1)?;
+        drop(a.dispatch_async(NDRange::new(1), expect_one::with(&data)));
+        assert_error(a.synchronize(), &["not one"]);
+        a.synchronize()?;
+        drop(a.dispatch_async(NDRange::new(2), double::with(&mut data)));
+        thread::sleep(Duration::from_millis(200));
+        assert_error(data.to_vec(), &["out of bounds"]);
+        a.synchronize()
+    });
+}
+
+#[kernel]
+fn greet() {
+    println!("hello");
+}
+
+#[test]
+fn a_kernel_prints_on_the_thread_that_dispatches_it() -> Result<()> {
+    struct Witness(mpsc::Sender<thread::ThreadId>);
+    impl std::io::Write for Witness {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.send(thread::current().id()).unwrap();
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let (sender, writers) = mpsc::channel();
+    let a = Accelerator::builder().writer(Witness(sender)).build()?;
+    drop(a.dispatch_async(NDRange::new(1), greet::with()));
+    assert_eq!(writers.try_recv(), Ok(thread::current().id()));
+    Ok(())
+}
+
 #[test]
 fn the_thread_goes_on_while_the_kernel_runs() -> Result<()> {
     /// Holds each dispatch until it is let go.
