@@ -58,10 +58,10 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
     let (bounds, given, named) =
         (&generics.where_clause, arguments(&generics), arguments(&signature.generics));
     let nothing = std::iter::repeat_n(quote!(#private::never()), 2 + shape.types.len());
-    let source = quote!(#private::KernelSource::of_function(
-        || #unsafety { Self::needs_device_attribute::<#(#given),*>(#(#nothing),*) },
-        || ::std::vec![<&::trilby::ComputeContext as ::trilby::DeviceType>::ty(), #(<#types as ::trilby::DeviceType>::ty()),*],
-    ));
+    let source = quote!(const { #private::KernelSource::new(
+        #private::Callee::called_by(|| #unsafety { Self::needs_device_attribute::<#(#given),*>(#(#nothing),*) }),
+        &[<&::trilby::ComputeContext as ::trilby::DeviceType>::ty, #(<#types as ::trilby::DeviceType>::ty),*],
+    ) });
     let call = quote!(::trilby::Computation<'__call, #value>);
     let on_host = on_host::redirected(function.clone());
     Ok(quote! {

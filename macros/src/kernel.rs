@@ -108,8 +108,9 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
             }
 
             fn source #generics() -> #private::KernelSource #bounds {
-                let types = || ::std::vec![#(<#types as ::trilby::DeviceType>::ty()),*];
-                #private::KernelSource::new(const { #private::Callee::of(|| #source) }, types)
+                const {
+                    #private::KernelSource::new(#private::Callee::of(|| #source), &[#(<#types as ::trilby::DeviceType>::ty),*])
+                }
             }
         }
     })

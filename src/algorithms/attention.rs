@@ -10,8 +10,8 @@
 
 use std::{any::type_name, f32::consts::LOG2_E};
 
-use super::{LANES, check_matrix, half_matmul::or_if_refused, is_gpu};
-use crate::{Error, Result, matrix::*, prelude::*};
+use super::{Format, LANES, check_matrix, half_matmul::or_if_refused, is_gpu};
+use crate::{Error, Result, bf16, f16, matrix::*, prelude::*};
 
 /// The queries of a team.
 const ROWS: usize = 64;
@@ -54,6 +54,31 @@ pub fn attention<H: Half>(
     heads: Heads,
     mask: Mask,
 ) -> Result<()> {
+    let inputs = [q.cast()?, k.cast()?, v.cast()?];
+    attention_of_bits(accelerator, Format::of::<H>(), inputs, out.cast_mut()?, heads, mask)
+}
+
+fn attention_of_bits(
+    accelerator: &Accelerator,
+    format: Format,
+    inputs: [&BufferSlice<u16>; 3],
+    out: &mut BufferSlice<u16>,
+    heads: Heads,
+    mask: Mask,
+) -> Result<()> {
+    match format {
+        Format::F16 => attention_as::<f16>(accelerator, inputs, out.cast_mut()?, heads, mask),
+        Format::Bf16 => attention_as::<bf16>(accelerator, inputs, out.cast_mut()?, heads, mask),
+    }
+}
+
+fn attention_as<H: Half>(
+    accelerator: &Accelerator,
+    [q, k, v]: [&BufferSlice<u16>; 3],
+    out: &mut BufferSlice<H>,
+    heads: Heads,
+    mask: Mask,
+) -> Result<()> {
     let Heads { count, queries, keys, size } = heads;
     let lengths = [
         ("q", q.len(), queries),
@@ -64,7 +89,7 @@ pub fn attention<H: Half>(
     for (name, len, rows) in lengths {
         check_matrix("attention", name, len, &[count, rows, size])?;
     }
-    let job = Job { accelerator, inputs: [q, k, v], heads };
+    let job = Job { accelerator, inputs: [q.cast()?, k.cast()?, v.cast()?], heads };
     match (size, mask) {
         (64 | 128, _) if out.is_empty() => Ok(()),
         (64, Mask::None) => job.run::<64, false>(out),

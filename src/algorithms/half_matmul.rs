@@ -7,9 +7,10 @@
 use std::any::type_name;
 
 use bytemuck::Pod;
+use trilby_lang::__private::{Callee, Element, KernelSource, Late, Value, never};
 
-use super::{check_matrix, is_gpu};
-use crate::{Error, Result, matrix::*, prelude::*};
+use super::{Format, check_matrix, is_gpu};
+use crate::{Error, Result, bf16, call::CallBuilder, f16, matrix::*, prelude::*};
 
 /// How much of `k` a slab covers.
 const DEPTH: usize = 64;
@@ -48,6 +49,17 @@ impl<X> Epilogue<X> for Unchanged {
     }
 }
 
+/// The epilogue that this crate compiles the kernel with. Each dispatch names the one that takes its place.
+#[derive(Clone, Copy, DeviceType)]
+struct StandIn;
+
+#[device]
+impl Epilogue<u16> for StandIn {
+    fn finish(self, _sum: f32, _place: [usize; 2], _extra: &[u16]) -> f32 {
+        unreachable!("another epilogue takes its place")
+    }
+}
+
 /// Sets `c` to the product of `a` and `b`, summed in `f32`. `a` is `m` × `k`, `b` is `k` × `n`, and `c` is
 /// `m` × `n`, stored by rows.
 pub fn half_matmul<H: Half>(
@@ -70,9 +82,57 @@ pub fn half_matmul_with<
     a: Stored<'_, H>,
     b: Stored<'_, H>,
     c: &mut BufferSlice<H>,
-    [m, k, n]: [usize; 3],
+    sizes: [usize; 3],
     epilogue: E,
     extra: &BufferSlice<X>,
+) -> Result<()> {
+    let ending = Ending {
+        name: type_name::<(H, X, E)>(),
+        instances: const { &instances::<H, X, E>() },
+        arguments: &(epilogue, extra),
+    };
+    multiply(accelerator, Format::of::<H>(), [a.bits()?, b.bits()?], c.cast_mut()?, sizes, ending)
+}
+
+/// All that depends on the caller's types.
+struct Ending<'a> {
+    name: &'static str,
+    /// One for each of the [`Variants`], in their order.
+    instances: &'static [Late; LAYOUTS * BLOCKS],
+    arguments: &'a dyn LastArguments,
+}
+
+const fn instances<H, X: DeviceType, E: Epilogue<X>>() -> [Late; LAYOUTS * BLOCKS] {
+    const fn finish<X, E: Epilogue<X>>() -> Callee {
+        Callee::called_by(|| E::finish_needs_device_attribute(never(), never(), never(), never()))
+    }
+    let params = const { &[E::ty as fn() -> _, <&[X]>::ty] };
+    let (stand_in, own) = (finish::<u16, StandIn>(), finish::<X, E>());
+    macro_rules! numbered {
+        ($($n:literal)*) => { [$(Late::new::<(StandIn, H, X, E, [(); $n])>(params, stand_in, own)),*] };
+    }
+    numbered!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19)
+}
+
+trait LastArguments {
+    fn add<'a>(&'a self, call: &mut CallBuilder<'a>);
+}
+
+impl<E: Value, X: Element> LastArguments for (E, &BufferSlice<X>) {
+    fn add<'a>(&'a self, call: &mut CallBuilder<'a>) {
+        call.value(self.0);
+        call.shared(self.1);
+    }
+}
+
+/// This is not generic, so that a user's crate need not compile the variants.
+fn multiply(
+    accelerator: &Accelerator,
+    format: Format,
+    [a, b]: [Stored<'_, u16>; 2],
+    c: &mut BufferSlice<u16>,
+    [m, k, n]: [usize; 3],
+    ending: Ending<'_>,
 ) -> Result<()> {
     check_matrix("half_matmul", "a", a.buffer().len(), &[m, k])?;
     check_matrix("half_matmul", "b", b.buffer().len(), &[k, n])?;
@@ -87,32 +147,37 @@ pub fn half_matmul_with<
         a: (copy_of_a.as_deref().unwrap_or(a.buffer()), a_size),
         b: (copy_of_b.as_deref().unwrap_or(b.buffer()), b_size),
         size: [m, n],
-        epilogue,
-        extra,
+        format,
+        by_columns: [a, b].map(|it| matches!(it, Stored::ByColumns(_))),
+        ending,
     };
-    match (a, b) {
-        (Stored::ByRows(_), Stored::ByRows(_)) => product.run::<false, false>(c),
-        (Stored::ByRows(_), Stored::ByColumns(_)) => product.run::<false, true>(c),
-        (Stored::ByColumns(_), Stored::ByRows(_)) => product.run::<true, false>(c),
-        (Stored::ByColumns(_), Stored::ByColumns(_)) => product.run::<true, true>(c),
-    }
+    product.run(c)
 }
 
-impl<'a, H: Half> Stored<'a, H> {
-    fn buffer(self) -> &'a BufferSlice<H> {
+impl<'a, T: Pod> Stored<'a, T> {
+    fn buffer(self) -> &'a BufferSlice<T> {
         let (Self::ByRows(buffer) | Self::ByColumns(buffer)) = self;
         buffer
     }
 
+    fn bits(self) -> Result<Stored<'a, u16>> {
+        match self {
+            Self::ByRows(buffer) => buffer.cast().map(Stored::ByRows),
+            Self::ByColumns(buffer) => buffer.cast().map(Stored::ByColumns),
+        }
+    }
+}
+
+impl Stored<'_, u16> {
     /// Unless its lines are whole, aligned pieces: a copy in which zeros make them so. And the size then.
     fn padded(
         self,
         accelerator: &Accelerator,
         mut size: [usize; 2],
-    ) -> Result<(Option<Buffer<H>>, [usize; 2])> {
+    ) -> Result<(Option<Buffer<u16>>, [usize; 2])> {
         let along = usize::from(matches!(self, Self::ByRows(_)));
         let (lines, length) = (size[1 - along], size[along]);
-        let start = self.buffer().untyped().bytes().start / size_of::<H>();
+        let start = self.buffer().untyped().bytes().start / size_of::<u16>();
 
         if length.is_multiple_of(PIECE) && start.is_multiple_of(PIECE) {
             return Ok((None, size));
@@ -122,7 +187,7 @@ impl<'a, H: Half> Stored<'a, H> {
         let range = NDRange::new(copy.len() / PIECE);
         accelerator.dispatch_kernel(
             range,
-            pad::with(self.buffer().cast()?, length, size[along] / PIECE, copy.cast_mut()?),
+            pad::with(self.buffer(), length, size[along] / PIECE, &mut copy),
         )?;
         Ok((Some(copy), size))
     }
@@ -148,86 +213,110 @@ pub(super) fn or_if_refused(tuned: Result<()>, smaller: impl FnOnce() -> Result<
     }
 }
 
-/// The rows and columns of a block. The tuner chooses among them.
+/// The rows and columns of a block. The tuner chooses among all but the last.
 #[derive(Clone, Copy, Debug)]
 enum Block {
     Of128By256,
     Of128By128,
     Of64By128,
     Of64By64,
+    In48Kib,
 }
 
-struct Product<'a, H, X, E> {
-    accelerator: &'a Accelerator,
-    a: (&'a BufferSlice<H>, [usize; 2]),
-    b: (&'a BufferSlice<H>, [usize; 2]),
-    size: [usize; 2],
-    epilogue: E,
-    extra: &'a BufferSlice<X>,
+const BLOCKS: usize = Block::In48Kib as usize + 1;
+/// The ways in which two operands can be stored.
+const LAYOUTS: usize = 4;
+
+/// An instance of the kernel.
+struct Variant {
+    source: fn() -> KernelSource,
+    teams: usize,
+    columns: usize,
+    /// How many of its groups fit a multiprocessor.
+    crowd: usize,
 }
 
-impl<H: Half, X: DeviceType + Pod + Send + Sync, E: Epilogue<X> + Send + Sync>
-    Product<'_, H, X, E>
-{
-    fn run<const A: bool, const B: bool>(&self, c: &mut BufferSlice<H>) -> Result<()> {
-        let in_48_kib = |c: &mut _| self.dispatch::<A, B, 1, 64, 2>(c, 1);
-        if !is_gpu(self.accelerator) {
-            return in_48_kib(c);
-        }
-        let mut run = |block: &Block| match block {
-            Block::Of128By256 => self.dispatch::<A, B, 2, 256, 4>(c, 1),
-            Block::Of128By128 => self.dispatch::<A, B, 2, 128, 5>(c, 1),
-            Block::Of64By128 => self.dispatch::<A, B, 1, 128, 4>(c, 2),
-            Block::Of64By64 => self.dispatch::<A, B, 1, 64, 6>(c, 2),
+/// By layout, and then by block.
+type Variants = [[Variant; BLOCKS]; LAYOUTS];
+
+const fn variants<H: Half>() -> Variants {
+    macro_rules! variant {
+        ($a:literal, $b:literal, $teams:literal, $columns:literal, $stages:literal, $crowd:literal) => {
+            Variant {
+                source: multiply_halves::source::<H, u16, StandIn, $a, $b, $teams, $columns, $stages>,
+                teams: $teams,
+                columns: $columns,
+                crowd: $crowd,
+            }
         };
+    }
+    macro_rules! layouts {
+        ($($a:literal $b:literal),*) => {[$([
+            variant!($a, $b, 2, 256, 4, 1),
+            variant!($a, $b, 2, 128, 5, 1),
+            variant!($a, $b, 1, 128, 4, 2),
+            variant!($a, $b, 1, 64, 6, 2),
+            variant!($a, $b, 1, 64, 2, 1),
+        ]),*]};
+    }
+    layouts!(false false, false true, true false, true true)
+}
+
+struct Product<'a> {
+    accelerator: &'a Accelerator,
+    a: (&'a BufferSlice<u16>, [usize; 2]),
+    b: (&'a BufferSlice<u16>, [usize; 2]),
+    size: [usize; 2],
+    format: Format,
+    by_columns: [bool; 2],
+    ending: Ending<'a>,
+}
+
+impl Product<'_> {
+    fn run(&self, c: &mut BufferSlice<u16>) -> Result<()> {
+        if !is_gpu(self.accelerator) {
+            return self.dispatch(Block::In48Kib, c);
+        }
+        let mut run = |block: &Block| self.dispatch(*block, c);
         let blocks = [Block::Of128By256, Block::Of128By128, Block::Of64By128, Block::Of64By64];
-        let name = format!("{}, by columns {A} and {B}", type_name::<Self>());
+        let name = format!("half_matmul of {}, by columns {:?}", self.ending.name, self.by_columns);
         let shape = [self.size[0], self.a.1[1], self.size[1]];
         let best = self.accelerator.tune(&name, &shape, &blocks, &mut run);
-        or_if_refused(best.and_then(run), || in_48_kib(c))
+        or_if_refused(best.and_then(run), || self.dispatch(Block::In48Kib, c))
     }
 
-    /// `crowd` says how many of these groups fit a multiprocessor.
-    fn dispatch<
-        const A: bool,
-        const B: bool,
-        const TEAMS: usize,
-        const N: usize,
-        const STAGES: usize,
-    >(
-        &self,
-        c: &mut BufferSlice<H>,
-        crowd: usize,
-    ) -> Result<()> {
-        let Self {
-            accelerator,
-            a: (a, [a_rows, a_columns]),
-            b: (b, [b_rows, b_columns]),
-            size: [m, n],
-            ..
-        } = *self;
-        let blocks = m.div_ceil(TEAMS * ROWS) * n.div_ceil(N);
+    fn dispatch(&self, block: Block, c: &mut BufferSlice<u16>) -> Result<()> {
+        let variants = match self.format {
+            Format::F16 => const { &variants::<f16>() },
+            Format::Bf16 => const { &variants::<bf16>() },
+        };
+        let layout = 2 * usize::from(self.by_columns[0]) + usize::from(self.by_columns[1]);
+        let Variant { source, teams, columns, crowd } = variants[layout][block as usize];
+        let late = &self.ending.instances[layout * BLOCKS + block as usize];
+
+        let blocks = self.size[0].div_ceil(teams * ROWS) * self.size[1].div_ceil(columns);
         // Groups stay and take one block after another, if it is known how many the device holds.
-        let resident = accelerator.backend().cores().map_or(blocks, |cores| crowd * cores);
-        let range = NDRange::groups(blocks.min(resident), (TEAMS + 1) * TEAM);
-        let call = multiply_halves::with::<H, X, E, A, B, TEAMS, N, STAGES>(
-            a,
-            a_rows,
-            a_columns,
-            b,
-            b_rows,
-            b_columns,
-            c,
-            m,
-            n,
-            self.epilogue,
-            self.extra,
-        );
-        accelerator.dispatch_kernel(range, call)
+        let resident = self.accelerator.backend().cores().map_or(blocks, |cores| crowd * cores);
+        let range = NDRange::groups(blocks.min(resident), (teams + 1) * TEAM);
+
+        let mut call = CallBuilder::new(source().with_late(late));
+        for (operand, [rows, columns]) in [self.a, self.b] {
+            call.shared(operand);
+            call.value(rows);
+            call.value(columns);
+        }
+        call.exclusive(c);
+        call.value(self.size[0]);
+        call.value(self.size[1]);
+        self.ending.arguments.add(&mut call);
+        let call = call.finish(|_| unreachable!("native mode refuses group memory"));
+        self.accelerator.dispatch_kernel(range, call)
     }
 }
 
 /// `A` and `B` say which operands are stored by columns. Their sizes include any padding.
+///
+/// [`Product::dispatch`] adds the arguments in this order. `X` and `E` are stand-ins, so this may only pass them to `finish`.
 #[kernel]
 #[allow(clippy::too_many_arguments)]
 fn multiply_halves<

@@ -24,10 +24,28 @@ pub use reduce::{reduce, reduce_into};
 pub use scan::{exclusive_scan, inclusive_scan};
 pub use sort::{Key, sort, sort_by_key};
 
-use crate::{Accelerator, Error, Result};
+use crate::{Accelerator, Error, Result, matrix::Half};
 
 /// The number of work-items in a warp.
 const LANES: usize = trilby_ir::WARP_SIZE as usize;
+
+/// Which [`Half`] some bits are. An algorithm that has many variants takes this in place of a type parameter, so that they
+/// are compiled in this crate, and not at each build of a user's.
+#[derive(Clone, Copy)]
+enum Format {
+    F16,
+    Bf16,
+}
+
+impl Format {
+    const fn of<H: Half>() -> Self {
+        match H::KIND {
+            trilby_ir::Factor::F16 => Self::F16,
+            trilby_ir::Factor::Bf16 => Self::Bf16,
+            _ => panic!("there are two kinds of half"),
+        }
+    }
+}
 
 /// Elsewhere, large blocks of a tensor-core product would only take longer to compile.
 fn is_gpu(accelerator: &Accelerator) -> bool {

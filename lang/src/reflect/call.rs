@@ -192,6 +192,7 @@ impl Emitter<'_> {
             }
             _ => unreachable!("the macro witnesses a callee here"),
         };
+        let callee = self.program.late.map_or(callee, |late| late.resolve(callee));
         let source = (callee.describe)();
         match item {
             Some((item, name)) if source.item.map_or(!is_standard(name), |own| own != item) => self

@@ -38,7 +38,7 @@ use trilby_ir::{
 
 use crate::{
     source::{
-        Body, Callee, Code, KernelSource, Seen, Shape,
+        Body, Callee, Code, KernelSource, Late, Seen, Shape,
         syntax::{Local, Position, Slot},
     },
     types::{known::KnownTypes, ty::Ty},
@@ -54,7 +54,7 @@ pub struct ReflectError {
 
 /// The op tree of `kernel`.
 pub fn reflect(kernel: KernelSource) -> Result<Staged<OpTree>, ReflectError> {
-    reflect_entry(kernel.callee, Ok((kernel.params)()))
+    reflect_entry(kernel.callee, kernel.late, Ok(kernel.params()))
 }
 
 /// The op tree of a compute function, unless it has a `misfit`: a type that holds a reference.
@@ -65,12 +65,13 @@ pub fn reflect_compute(
     let objection = misfit.map(|ty| {
         format!("`{ty}` holds a reference; a compute function takes each as a parameter of its own, and returns none")
     });
-    reflect_entry(function.callee, objection.map_or_else(|| Ok((function.params)()), Err))
+    reflect_entry(function.callee, None, objection.map_or_else(|| Ok(function.params()), Err))
 }
 
 /// The op tree of `callee` with parameters of these types, or the objection to them at its place.
 pub(crate) fn reflect_entry(
     callee: Callee,
+    late: Option<&'static Late>,
     params: Result<Vec<Ty>, String>,
 ) -> Result<Staged<OpTree>, ReflectError> {
     let source = (callee.describe)();
@@ -79,7 +80,8 @@ pub(crate) fn reflect_entry(
     let location = code.locate(code.syntax.at);
     let params = params.map_err(|message| ReflectError { location: location.clone(), message })?;
     let (functions, instances, active, known) = Default::default();
-    let mut program = Program { entry: code.syntax.kind, functions, instances, active, known };
+    let mut program =
+        Program { entry: code.syntax.kind, late, functions, instances, active, known };
     program.function(callee.id(), code, source.returns, params)?;
     let module = Module { stage: Stage::OpTree, functions: program.functions };
     Staged::verify(module).map_err(|error| ReflectError { location, message: error.to_string() })
@@ -113,6 +115,7 @@ pub(crate) fn survived<T>(flow: Flow<T>) -> Result<Option<T>, ReflectError> {
 struct Program {
     known: KnownTypes,
     entry: FunctionKind,
+    late: Option<&'static Late>,
     functions: PrimaryMap<FunctionId, Function>,
     instances: FxHashMap<TypeId, Vec<(Vec<Ty>, call::Instance)>>,
     /// The functions that are being reflected.

@@ -31,7 +31,7 @@ pub fn reflect_function<D: Describe, R>(
              not; take the model of a `#[device]` function that calls this one"
         )
     });
-    reflect_entry(Callee::called_by(call), params)
+    reflect_entry(Callee::called_by(call), None, params)
 }
 
 /// On a `&Witness`, method lookup tries this trait first and then [`__UnknownType`].

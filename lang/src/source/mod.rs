@@ -9,6 +9,7 @@ pub mod function;
 pub mod hiding;
 pub mod inference;
 pub mod invocation;
+mod late;
 pub mod lookup;
 pub mod missing;
 pub mod overload;
@@ -26,6 +27,7 @@ use std::{
 };
 
 pub use callee::{Callee, Describe, Identity};
+pub use late::Late;
 use trilby_ir::Query;
 
 use crate::{
@@ -148,25 +150,29 @@ impl Source {
 #[derive(Clone, Copy)]
 pub struct KernelSource {
     pub(crate) callee: Callee,
-    pub(crate) params: fn() -> Vec<Ty>,
+    params: &'static [fn() -> Ty],
+    pub(crate) late: Option<&'static Late>,
 }
 
 impl KernelSource {
-    pub fn new(callee: Callee, params: fn() -> Vec<Ty>) -> Self {
-        Self { callee, params }
+    pub const fn new(callee: Callee, params: &'static [fn() -> Ty]) -> Self {
+        Self { callee, params, late: None }
     }
 
-    /// The function whose sibling `call` calls. That is not run.
-    pub fn of_function<D: Describe, R>(
-        call: impl FnOnce() -> Sibling<D, R> + Copy,
-        params: fn() -> Vec<Ty>,
-    ) -> Self {
-        Self::new(Callee::called_by(call), params)
+    /// The same kernel with other types in place of its stand-in.
+    #[must_use]
+    pub fn with_late(self, late: &'static Late) -> Self {
+        Self { late: Some(late), ..self }
     }
 
     /// What tells it from every other one.
     pub fn id(&self) -> TypeId {
-        self.callee.id()
+        self.late.map_or_else(|| self.callee.id(), |late| late.identity.get())
+    }
+
+    pub(crate) fn params(&self) -> Vec<Ty> {
+        let last = self.late.map_or(&[][..], |late| late.params);
+        self.params[..self.params.len() - last.len()].iter().chain(last).map(|ty| ty()).collect()
     }
 }
 
