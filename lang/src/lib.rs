@@ -56,7 +56,7 @@ pub mod __private {
         print::host_print::{capture, host_print, printing},
         reflect::{BORROWING, ReflectError, reflect, reflect_compute},
         source::{
-            Callee, Describe, Intrinsic, KernelSource, Late, Shape, Source,
+            Callee, Describe, Intrinsic, KernelSource, Late, LazyShape, Shape, Source,
             function::{__KnownType, __UnknownType, Parameter, reflect_function},
             hiding::{Hidden, Unmarked},
             missing::{DeviceMethod, NoKernel, PlainFunction},

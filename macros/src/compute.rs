@@ -80,7 +80,7 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
             #[doc(hidden)]
             #[inline]
             #visibility #unsafety fn with_needs_device_attribute #generics(#(_: #types),*) -> #private::Sibling<impl #private::Describe, #call> #bounds {
-                #private::Sibling::new(|| #private::host::defer(#source, ::std::vec![#(#private::Shape::of::<#types>()),*]))
+                #private::Sibling::new(|| #private::host::defer(#source, const { &[#(#private::LazyShape::of::<#types>()),*] }))
             }
         }
     })

@@ -199,9 +199,7 @@ fn scope(visibility: &Visibility) -> TokenStream {
 fn of_struct(item: &DeriveInput, fields: &Fields) -> (TokenStream, TokenStream) {
     let (restored, members) = (restored(item, fields), fields.members());
     (
-        quote!(::trilby::__private::Constant::Parts(::std::vec![
-            #(::trilby::DeviceType::to_constant(&self.#members)),*
-        ])),
+        quote!(::trilby::__private::Constant::of_parts(::core::option::Option::None, &[#(&self.#members),*])),
         quote!(Self #restored),
     )
 }
@@ -215,9 +213,9 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> (TokenStream, TokenStream) {
     let arms = data.variants.iter().enumerate().map(|(position, Variant { ident, fields, .. })| {
         let parts: Vec<_> = (0..fields.len()).map(|n| format_ident!("part{n}")).collect();
         let members = fields.members();
-        quote!(Self::#ident { #(#members: ref #parts),* } => ::trilby::__private::Constant::Variant(
-            #position,
-            ::std::vec![#(::trilby::DeviceType::to_constant(#parts)),*],
+        quote!(Self::#ident { #(#members: ref #parts),* } => ::trilby::__private::Constant::of_parts(
+            ::core::option::Option::Some(#position),
+            &[#(#parts),*],
         ))
     });
     (
@@ -276,11 +274,14 @@ fn described(fields: &Fields, bounded: bool) -> TokenStream {
     let fields = fields.iter().zip(fields.members()).map(|(Field { ty, .. }, member)| {
         let name = crate::body::member_name(&member);
         match bounded {
-            true => quote_spanned!(ty.span()=> (#name, <#ty as ::trilby::DeviceType>::ty())),
+            true => quote_spanned!(ty.span()=> (#name, <#ty as ::trilby::DeviceType>::ty)),
             false => {
                 quote!((#name, (&&&::trilby::__private::Witness::<#ty>::new()).__field(known)?))
             }
         }
     });
-    quote!(::std::vec![#(#fields),*])
+    match bounded {
+        true => quote!(::trilby::__private::Ty::listed(&[#(#fields),*])),
+        false => quote!(::std::vec![#(#fields),*]),
+    }
 }

@@ -297,14 +297,14 @@ impl Shape {
         })))
     }
 
-    /// An expression for the `Shapes` of the parameters and the result.
+    /// A constant with the `LazyShape` of each parameter and of the result.
     pub fn shapes(&self) -> TokenStream {
         let returns = match &self.returns {
             Type::Never(_) => quote!(()),
             other => other.to_token_stream(),
         };
-        let (types, shape) = (&self.types, quote!(::trilby::__private::Shape));
-        quote!((::std::vec![#(#shape::of::<#types>()),*], #shape::of::<#returns>()))
+        let (types, shape) = (&self.types, quote!(::trilby::__private::LazyShape));
+        quote!(const { &[#(#shape::of::<#types>(),)* #shape::of::<#returns>()] })
     }
 }
 

@@ -96,7 +96,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
             #visibility #unsafety fn with_needs_device_attribute #with_generics(#(_: #params),*) -> #private::Sibling<impl #private::Describe, ::trilby::Call<'__call>> #bounds {
                 let describe = || #private::bind(
                     (#text, Self::source::<#(#all),*>()),
-                    ::std::vec![#((#private::Shape::of::<#params>(), <#params as ::trilby::DeviceType>::ty())),*],
+                    #private::host::parameters(const { &[#((#private::LazyShape::of::<#params>(), <#params as ::trilby::DeviceType>::ty)),*] }),
                     |#call| ::core::option::Option::Some(#unsafety { Self::with::<#(#all),*>(#(#restored),*) }),
                 );
                 #private::Sibling::new(describe)

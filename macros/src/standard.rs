@@ -12,7 +12,7 @@
 //!
 //! On a module, the option is the path of the module that has the originals of its functions.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::*;
 
@@ -43,7 +43,7 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
             {
                 let (visibility, function) = parse::Parser::parse2(method, quote!(#item))?;
                 let (shape, name) = (Shape::new(&function.sig)?, &function.sig.ident);
-                let source = source(&function, &shape)?
+                let source = source(&function, &shape, &Generics::default())?
                     .ok_or_else(|| Error::new_spanned(name, "it needs a body"))?;
                 let original = quote!(#options::#name);
                 *item = Item::Verbatim(device::holder(
@@ -68,7 +68,8 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
                 if let TraitItem::Fn(method) = item
                     && !take_verbatim(&mut method.attrs)
                 {
-                    *item = TraitItem::Verbatim(sibling(method, is_overloaded)?);
+                    *item =
+                        TraitItem::Verbatim(sibling(method, &definition.generics, is_overloaded)?);
                 }
             }
             definition.items.extend(second_names.into_iter().map(TraitItem::Verbatim));
@@ -87,7 +88,7 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
                 {
                     continue;
                 }
-                let sibling = sibling(&method, false)?;
+                let sibling = sibling(&method, &block.generics, false)?;
                 *item = ImplItem::Verbatim(quote!(#visibility #sibling));
             }
         }
@@ -233,27 +234,29 @@ fn method(input: parse::ParseStream<'_>) -> Result<(Visibility, TraitItemFn)> {
     Ok((visibility, TraitItemFn { attrs, ..input.parse()? }))
 }
 
-fn sibling(method: &TraitItemFn, is_overloaded: bool) -> Result<TokenStream> {
+fn sibling(method: &TraitItemFn, outer: &Generics, is_overloaded: bool) -> Result<TokenStream> {
     let shape = Shape::new(&method.sig)?;
     let sibling = shape.sibling();
-    let Some(mut source) = source(method, &shape)? else { return Ok(quote!(#sibling;)) };
+    let Some(mut source) = source(method, &shape, outer)? else { return Ok(quote!(#sibling;)) };
     source.extend(is_overloaded.then(|| quote!(.overloaded())));
     Ok(quote!(#sibling { ::trilby::__private::Sibling::new(|| #source) }))
 }
 
-/// An expression for the function's `Source`, unless it is only declared.
+/// An expression for the function's `Source`, unless it is only declared. Its item has the `outer` generics.
 fn source(
     TraitItemFn { attrs, default, .. }: &TraitItemFn,
     shape: &Shape,
+    outer: &Generics,
 ) -> Result<Option<TokenStream>> {
+    let params = [arguments(outer), arguments(&shape.signature.generics)].concat();
     let argument = |name| {
         let attribute = attrs.iter().find(|attribute| attribute.path().is_ident(name));
         attribute.map(Attribute::parse_args::<Expr>).transpose()
     };
     let mut source = match (argument("intrinsic")?, default) {
         (Some(emit), _) => {
-            let shapes = shape.shapes();
-            quote!(::trilby::__private::Source::intrinsic(#shapes, #emit))
+            let (shapes, emit) = (shape.shapes(), shared_by_instances(&emit, &params));
+            quote!(::trilby::__private::Source::emitted(#shapes, #emit))
         }
         (None, Some(body)) => shape.describe(body, &Origin::new("Builtin"), false)?,
         (None, None) => return Ok(None),
@@ -261,7 +264,33 @@ fn source(
     source.extend(
         attrs.iter().any(|it| it.path().is_ident("by_reference")).then(|| quote!(.by_reference())),
     );
-    source.extend(argument("on_host")?.map(|emit| quote!(.on_host(#emit))));
+    let on_host = argument("on_host")?.map(|emit| shared_by_instances(&emit, &params));
+    source.extend(on_host.map(|emit| quote!(.on_host(#emit))));
     source.extend(argument("hidden_by")?.map(|hidden| quote!(.hidden_by(#hidden))));
     Ok(Some(source))
+}
+
+/// The intrinsic `emit`. If it has closures and needs none of the generic `params`, it moves to a function of its own, which
+/// is compiled once and not for each instance in a user's crate.
+fn shared_by_instances(emit: &Expr, params: &[&Ident]) -> TokenStream {
+    fn has(tokens: TokenStream, test: &dyn Fn(&TokenTree) -> bool) -> bool {
+        tokens.into_iter().any(|token| match token {
+            TokenTree::Group(group) => has(group.stream(), test),
+            other => test(&other),
+        })
+    }
+    let has = |test: &dyn Fn(&TokenTree) -> bool| has(quote!(#emit), test);
+    if !has(&|it| matches!(it, TokenTree::Punct(mark) if mark.as_char() == '|'))
+        || has(
+            &|it| matches!(it, TokenTree::Ident(name) if name == "Self" || params.contains(&name)),
+        )
+    {
+        return quote!(#emit);
+    }
+    quote!({
+        fn __intrinsic() -> ::trilby::__private::Intrinsic {
+            #emit
+        }
+        __intrinsic()
+    })
 }

@@ -5,13 +5,13 @@ use std::{any::type_name, marker::PhantomData, ops::Deref};
 use smallvec::SmallVec;
 use trilby_ir::Bits;
 use trilby_lang::__private::{
-    Atomic, BORROWING, Constant, Element, Elements, KernelSource, Machine, Value,
+    Atomic, BORROWING, Constant, Element, Elements, KernelSource, Machine, Ty, Value,
 };
 use trilby_runtime::Argument;
 
 use super::{
     Call, Origin,
-    ticket::{ByValue, Exclusive, Function, InBuffer, Lent, Only, Shared},
+    ticket::{ByValue, Erased, Exclusive, InBuffer, Lent, Only, Shared},
 };
 use crate::{BufferSlice, DeviceType, View};
 
@@ -30,6 +30,8 @@ pub trait Buffers<'a> {
 
 /// Collects a call's arguments in order. Each method gives a ticket, for which a native call gets
 /// that argument back as the Rust function takes it.
+///
+/// A user's crate has a `with` for each instance of each kernel, so the work here is kept out of line.
 pub struct CallBuilder<'a> {
     source: KernelSource,
     arguments: SmallVec<[Argument<'a>; 8]>,
@@ -41,7 +43,7 @@ pub struct CallBuilder<'a> {
 
 #[allow(missing_docs)]
 impl<'a> CallBuilder<'a> {
-    #[inline]
+    #[inline(never)]
     pub fn new(source: KernelSource) -> Self {
         Self {
             source,
@@ -53,14 +55,18 @@ impl<'a> CallBuilder<'a> {
     }
 
     pub fn value<T: Value>(&mut self, value: T) -> ByValue<T> {
-        match (T::ty(), value.to_constant()) {
+        self.constant(T::ty(), value.to_constant());
+        ByValue(value)
+    }
+
+    fn constant(&mut self, ty: Ty, value: Constant) {
+        match (ty, value) {
             (ty, _) if ty.holds_references() => {
                 self.object(format!("`{ty}` holds a reference; {BORROWING}"))
             }
             (_, Constant::Scalar(bits)) => self.arguments.push(Argument::Scalar(bits)),
             (ty, parts) => self.arguments.extend(parts.as_argument(&ty).map(Argument::Bytes)),
         }
-        ByValue(value)
     }
 
     pub fn shared<T: Element>(&mut self, buffer: &'a BufferSlice<T>) -> Shared<T> {
@@ -146,6 +152,7 @@ impl<'a> CallBuilder<'a> {
         InBuffer(self.arguments.len() - 1, PhantomData)
     }
 
+    #[inline(never)]
     fn buffer<T: Element>(&mut self, buffer: &'a BufferSlice<T>, exclusive: bool) -> usize {
         self.arguments.push(Argument::Buffer {
             region: buffer.untyped(),
@@ -156,13 +163,11 @@ impl<'a> CallBuilder<'a> {
     }
 
     /// `native` must redeem each ticket at most once, and only those of this builder.
-    #[inline]
     pub fn finish(self, native: impl Fn(&Lent<'_>) + Copy + 'a) -> Call<'a> {
-        self.with_native(Function::new(&native))
+        self.with_native(Erased::new(&native))
     }
 
-    #[inline]
-    fn with_native(mut self, native: Function<'a>) -> Call<'a> {
+    fn with_native(mut self, native: Erased<'_, 'a>) -> Call<'a> {
         if !self.absent.is_empty() {
             self.fill_absent();
         }
@@ -170,7 +175,7 @@ impl<'a> CallBuilder<'a> {
             origin: Origin::Rust(self.source),
             arguments: self.arguments,
             group_bytes: self.group_bytes,
-            native,
+            native: native.into(),
             objection: self.objection,
         }
     }

@@ -7,7 +7,7 @@ use std::{fmt, sync::Arc};
 
 pub use builder::{Buffers, CallBuilder};
 use smallvec::SmallVec;
-use ticket::{Function, Lent};
+use ticket::{Erased, Function, Lent};
 use trilby_lang::__private::{Describe, KernelSource, Parameter, Sibling, reflect_function};
 use trilby_runtime::{
     Argument, Counters, Kernel, KernelCall, KernelOfCall, Native, Output, Runnable, graph::Recorder,
@@ -48,7 +48,7 @@ impl<'a> Call<'a> {
             origin: Origin::Model(kernel),
             arguments,
             group_bytes,
-            native: Function::new(&native),
+            native: Erased::new(&native).into(),
             objection: None,
         }
     }

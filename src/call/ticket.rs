@@ -15,13 +15,28 @@ use crate::{KernelContext, View};
 #[derive(Clone)]
 pub(super) struct Function<'a> {
     captures: SmallVec<[MaybeUninit<u8>; 128]>,
-    call: unsafe fn(*const MaybeUninit<u8>, &Lent<'_>),
+    call: Caller,
     closure: PhantomData<&'a dyn Fn()>,
 }
 
-impl<'a> Function<'a> {
+type Caller = unsafe fn(*const MaybeUninit<u8>, &Lent<'_>);
+
+/// The same while it is borrowed for `'b`.
+pub(super) struct Erased<'b, 'a> {
+    captures: &'b [MaybeUninit<u8>],
+    call: Caller,
+    closure: PhantomData<&'a dyn Fn()>,
+}
+
+impl<'a> From<Erased<'_, 'a>> for Function<'a> {
     #[inline]
-    pub(super) fn new<F: Fn(&Lent<'_>) + Copy + 'a>(closure: &F) -> Self {
+    fn from(Erased { captures, call, closure }: Erased<'_, 'a>) -> Self {
+        Self { captures: SmallVec::from_slice(captures), call, closure }
+    }
+}
+
+impl<'b, 'a> Erased<'b, 'a> {
+    pub(super) fn new<F: Fn(&Lent<'_>) + Copy + 'a>(closure: &'b F) -> Self {
         /// # Safety
         /// `captures` must hold the bytes of an `F`.
         unsafe fn call<F: Fn(&Lent<'_>) + Copy>(captures: *const MaybeUninit<u8>, lent: &Lent<'_>) {
@@ -34,7 +49,7 @@ impl<'a> Function<'a> {
         // SAFETY: any value can be read as bytes that may be uninitialised.
         let bytes =
             unsafe { slice::from_raw_parts(closure as *const F as _, const { size_of::<F>() }) };
-        Self { captures: SmallVec::from_slice(bytes), call: call::<F>, closure: PhantomData }
+        Self { captures: bytes, call: call::<F>, closure: PhantomData }
     }
 }
 
@@ -47,7 +62,7 @@ impl Native for Function<'_> {
     ) {
         let context = context(item.global_id, item.global_size, item.group_size);
         let lent = Lent { context, arguments };
-        // SAFETY: `new` made both fields of one closure, which is `Copy`.
+        // SAFETY: `Erased::new` made both fields of one closure, which is `Copy`.
         capture(print, &mut || unsafe { (self.call)(self.captures.as_ptr(), &lent) });
     }
 }

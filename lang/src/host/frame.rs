@@ -40,22 +40,30 @@ impl<'f> Frame<'f> {
     }
 
     /// The next argument. A reference in it must not outlive the frame.
+    #[inline(never)]
     pub fn argument<T: DeviceType>(&mut self) -> Option<T> {
-        let (ty, mut words) = (T::ty(), Vec::new());
+        Some(*T::restore(self.next_words(T::ty)?))
+    }
+
+    /// What the next argument, a `&T`, refers to.
+    pub(super) fn referent<T: DeviceType + ?Sized>(&mut self) -> Option<Box<T>> {
+        Some(T::restore(self.next_words(<&T>::ty)?))
+    }
+
+    /// The words of the next argument, which has the type `ty`.
+    fn next_words(&mut self, ty: fn() -> Ty) -> Option<&mut Words<'f>> {
+        let (ty, mut words) = (ty(), Vec::new());
         let bits = self.operand(&ty)?;
         match ty.is_aggregate() {
             true => self.read(&ty, bits as u64, &mut words)?,
             false => self.read_value(&ty, bits, &mut words)?,
         }
-        Some(*T::restore(self.words.refill(words)))
+        Some(self.words.refill(words))
     }
 
-    /// What the next argument, a `&T`, refers to.
-    pub(super) fn referent<T: DeviceType + ?Sized>(&mut self) -> Option<Box<T>> {
-        let (ty, mut words) = (T::ty().reference(), Vec::new());
-        let bits = self.operand(&ty)?;
-        self.read_value(&ty, bits, &mut words)?;
-        Some(T::restore(self.words.refill(words)))
+    /// Passes over the next argument.
+    pub(super) fn skip(&mut self, ty: fn() -> Ty) -> Option<()> {
+        self.operand(&ty()).map(drop)
     }
 
     /// The length of the next argument, which is a slice.
@@ -65,7 +73,7 @@ impl<'f> Frame<'f> {
 
     /// Stores the result.
     pub fn give<R: DeviceType>(&mut self, result: R) -> Option<()> {
-        self.store_result(&R::ty(), &result.to_constant())
+        self.store_result(R::ty, result.to_constant())
     }
 
     /// As [`Self::give`], for elements that the model is to use where they are. They must have their
@@ -81,11 +89,11 @@ impl<'f> Frame<'f> {
             ),
             Err(error) => Constant::Variant(1, vec![error.to_constant()]),
         };
-        self.store_result(&<trilby_runtime::Result<&[T]>>::ty(), &constant)
+        self.store_result(<trilby_runtime::Result<&[T]>>::ty, constant)
     }
 
     /// Passes over the next argument, and gives its value as the IR has it.
-    pub(super) fn operand(&mut self, ty: &Ty) -> Option<Bits> {
+    fn operand(&mut self, ty: &Ty) -> Option<Bits> {
         let mut next = || self.operands.split_off_first().copied();
         match ty.passed() {
             None => Some(0),
@@ -158,9 +166,10 @@ impl<'f> Frame<'f> {
         (0..len).try_for_each(|index| self.read(element, address + index * size, words))
     }
 
-    fn store_result(&mut self, ty: &Ty, value: &Constant) -> Option<()> {
+    fn store_result(&mut self, ty: fn() -> Ty, value: Constant) -> Option<()> {
         let Some(start) = self.result else { return Some(()) };
-        let bytes = self.placed(ty, value, run::intern).encode(ty);
+        let ty = ty();
+        let bytes = self.placed(&ty, &value, run::intern).encode(&ty);
         // SAFETY: the op's first operand refers to a variable of the result's type.
         (start..)
             .zip(bytes)

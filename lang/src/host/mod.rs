@@ -23,7 +23,7 @@ pub use types::__NDRange;
 use crate::{
     DeviceType,
     reflect::{Emitter, Flow, Operand, Place, reflect},
-    source::{Intrinsic, KernelSource, Shape, Source},
+    source::{Intrinsic, KernelSource, LazyShape, Shape, Source},
     standard::emit,
     types::ty::{Kind, Ty},
 };
@@ -45,9 +45,10 @@ type Run = Arc<dyn Fn(&mut Frame<'_>) -> Option<()> + Send + Sync>;
 #[macro_export]
 macro_rules! __host_function {
     ($name:ident: |$($param:ident: $ty:ty),*| -> $result:ty $body:block $(unless $pretended:expr)?) => {
-        $crate::__private::host::Function::new::<$result>(
+        $crate::__private::host::Function::of_types(
             stringify!($name),
-            vec![$(<$ty as $crate::DeviceType>::ty()),*],
+            &[$(<$ty as $crate::DeviceType>::ty),*],
+            <$result as $crate::DeviceType>::ty,
             |frame| {
                 $(if frame.is_dry_run() {
                     return frame.give::<$result>($pretended);
@@ -67,6 +68,17 @@ impl Function {
         run: fn(&mut Frame<'_>) -> Option<()>,
     ) -> Self {
         Self { name, kernel: None, params, result: R::ty(), run: Arc::new(run) }
+    }
+
+    /// The same without generics.
+    pub fn of_types(
+        name: &'static str,
+        params: &[fn() -> Ty],
+        result: fn() -> Ty,
+        run: fn(&mut Frame<'_>) -> Option<()>,
+    ) -> Self {
+        let params = params.iter().map(|ty| ty()).collect();
+        Self { name, kernel: None, params, result: result(), run: Arc::new(run) }
     }
 
     /// The `with` of a kernel, which gives the [`Handle`] of what `run` makes.
@@ -145,8 +157,17 @@ fn view_len(e: &mut Emitter<'_>, view: &Operand) -> Flow<Operand> {
     Ok(e.take(&len))
 }
 
+/// A parameter, as a constant can hold it.
+pub type LazyParameter = (LazyShape, fn() -> Ty);
+
+/// Those of a kernel's `with`.
+pub fn parameters(all: &[LazyParameter]) -> Vec<(Shape, Ty)> {
+    all.iter().map(|(shape, ty)| (shape.force(), ty())).collect()
+}
+
 /// The `with` of a compute function, which only keeps its arguments for [`dispatch_compute`].
-pub fn defer(function: KernelSource, params: Vec<Shape>) -> Source {
+pub fn defer(function: KernelSource, params: &[LazyShape]) -> Source {
+    let params = params.iter().map(|it| it.force()).collect();
     let keep = move |e: &mut Emitter<'_>, arguments: &[Operand]| {
         e.record(Kind::Deferred(function.callee), arguments.to_vec())
     };

@@ -11,7 +11,7 @@ use crate::{
     DeviceType,
     print::host_print::host_print,
     types::{
-        device_type::Constant,
+        constant::{Constant, Part},
         ty::{Kind, Ty},
         words::Words,
     },
@@ -48,7 +48,10 @@ pub(super) fn is_dry_run() -> bool {
 
 /// What [`run_model`] was given for the host's functions.
 pub fn context<T: Any>() -> Option<Rc<T>> {
-    shelf(|shelf| shelf.context.clone())?.downcast().ok()
+    fn untyped() -> Option<Rc<dyn Any>> {
+        shelf(|shelf| shelf.context.clone())
+    }
+    untyped()?.downcast().ok()
 }
 
 /// A copy of `bytes` that the model may change.
@@ -73,30 +76,43 @@ pub struct Handle(u64);
 
 impl Handle {
     pub fn new(value: impl Any) -> Self {
-        let key = shelf(|shelf| {
-            shelf.last_key += 2;
-            shelf.last_key
-        });
-        Self::with_key(key.unwrap_or(0), || value)
+        Self::unused().holding(Rc::new(value))
     }
 
     /// The same handle each time for the same `thing`, which what `keeper` gives must keep alive.
     pub fn of<T, K: Any>(thing: &T, keeper: impl FnOnce() -> K) -> Self {
         const { assert!(align_of::<T>() > 1, "an address is an even key") };
-        Self::with_key(ptr::from_ref(thing).addr() as u64, keeper)
-    }
-
-    fn with_key<T: Any>(key: u64, value: impl FnOnce() -> T) -> Self {
-        shelf(|shelf| _ = shelf.held.entry(key).or_insert_with(|| Rc::new(value())));
-        Self(key)
+        let handle = Self(ptr::from_ref(thing).addr() as u64);
+        if Self::is_held(handle.0) { handle } else { handle.holding(Rc::new(keeper())) }
     }
 
     pub fn get<T: Any>(self) -> Option<Rc<T>> {
-        shelf(|shelf| shelf.held.get(&self.0).cloned())??.downcast().ok()
+        self.held()?.downcast().ok()
     }
 
     pub fn take<T: Any>(self) -> Option<T> {
-        Rc::into_inner(shelf(|shelf| shelf.held.remove(&self.0))??.downcast().ok()?)
+        Rc::into_inner(self.removed()?.downcast().ok()?)
+    }
+
+    fn unused() -> Self {
+        let key = shelf(|shelf| {
+            shelf.last_key += 2;
+            shelf.last_key
+        });
+        Self(key.unwrap_or(0))
+    }
+
+    fn holding(self, value: Rc<dyn Any>) -> Self {
+        shelf(|shelf| shelf.held.insert(self.0, value));
+        self
+    }
+
+    fn held(self) -> Option<Rc<dyn Any>> {
+        shelf(|shelf| shelf.held.get(&self.0).cloned())?
+    }
+
+    fn removed(self) -> Option<Rc<dyn Any>> {
+        shelf(|shelf| shelf.held.remove(&self.0))?
     }
 
     pub(super) fn is_held(key: u64) -> bool {
@@ -179,44 +195,44 @@ impl Parameters for () {
 
 impl<T: DeviceType, Rest: Parameters> Parameters for (ByValue<T>, Rest) {
     fn misfit(&self) -> Option<String> {
-        T::ty().name_if_it_borrows().or_else(|| self.1.misfit())
+        misfit(T::ty).or_else(|| self.1.misfit())
     }
 
     fn pass(&self, frame: &Frame<'_>, values: &mut Vec<Bits>) {
         match self.0.0.to_constant() {
             Constant::Scalar(bits) => values.push(bits),
-            _ => pass_reference(&self.0.0, frame, values),
+            _ => pass_reference(T::ty, None, &self.0.0, frame, values),
         }
         self.1.pass(frame, values);
     }
 
     fn take_back(&mut self, frame: &mut Frame<'_>) -> Option<()> {
-        frame.operand(&T::ty()).and_then(|_| self.1.take_back(frame))
+        frame.skip(T::ty).and_then(|()| self.1.take_back(frame))
     }
 }
 
 impl<T: Lend + ?Sized, Rest: Parameters> Parameters for (ByReference<'_, T>, Rest) {
     fn misfit(&self) -> Option<String> {
-        T::ty().name_if_it_borrows().or_else(|| self.1.misfit())
+        misfit(T::ty).or_else(|| self.1.misfit())
     }
 
     fn pass(&self, frame: &Frame<'_>, values: &mut Vec<Bits>) {
-        pass_reference(self.0.0, frame, values);
+        pass_reference(T::ty, self.0.0.count(), &self.0.0, frame, values);
         self.1.pass(frame, values);
     }
 
     fn take_back(&mut self, frame: &mut Frame<'_>) -> Option<()> {
-        frame.operand(&<&T>::ty()).and_then(|_| self.1.take_back(frame))
+        frame.skip(<&T>::ty).and_then(|()| self.1.take_back(frame))
     }
 }
 
 impl<T: Lend + ?Sized, Rest: Parameters> Parameters for (ByUnique<'_, T>, Rest) {
     fn misfit(&self) -> Option<String> {
-        T::ty().name_if_it_borrows().or_else(|| self.1.misfit())
+        misfit(T::ty).or_else(|| self.1.misfit())
     }
 
     fn pass(&self, frame: &Frame<'_>, values: &mut Vec<Bits>) {
-        pass_reference(self.0.0, frame, values);
+        pass_reference(T::ty, self.0.0.count(), &self.0.0, frame, values);
         self.1.pass(frame, values);
     }
 
@@ -226,18 +242,29 @@ impl<T: Lend + ?Sized, Rest: Parameters> Parameters for (ByUnique<'_, T>, Rest) 
     }
 }
 
-fn pass_reference<T: Lend + ?Sized>(referent: &T, frame: &Frame<'_>, values: &mut Vec<Bits>) {
-    let ty = <&T>::ty();
-    let bits = match referent.count() {
+fn misfit(ty: fn() -> Ty) -> Option<String> {
+    ty().name_if_it_borrows()
+}
+
+/// `count` is the length of a `referent` that is a slice.
+fn pass_reference(
+    ty: fn() -> Ty,
+    count: Option<usize>,
+    referent: &dyn Part,
+    frame: &Frame<'_>,
+    values: &mut Vec<Bits>,
+) {
+    let ty = ty().reference();
+    let bits = match count {
         _ if ty.is_empty() => return,
         Some(len) if len > MAX_DRY_RUN_LEN && is_dry_run() => frame.slice(ptr::null_mut(), len),
-        _ => match frame.placed(&ty, &referent.to_constant(), allocate) {
+        _ => match frame.placed(&ty, &referent.constant(), allocate) {
             Constant::Scalar(bits) => bits,
             _ => unreachable!("a reference is placed as its bits"),
         },
     };
     values.push(Bits::from(bits as u64));
-    values.extend(matches!(T::ty(), Ty::Slice(_)).then_some(bits >> 64));
+    values.extend(matches!(ty.pointee(), Some(Ty::Slice(_))).then_some(bits >> 64));
 }
 
 /// Has `executor` run a model that returns an `R`. A dry run gives nothing.
@@ -250,6 +277,19 @@ pub fn run_model<R: DeviceType>(
     context: Rc<dyn Any>,
     is_dry_run: bool,
 ) -> Option<R> {
+    let mut result = None;
+    run(executor, parameters, context, is_dry_run, &mut |frame| result = frame.argument());
+    result
+}
+
+/// `take_result` gets a frame whose next argument is the model's result.
+fn run(
+    executor: &Executor<'_>,
+    parameters: &mut dyn Parameters,
+    context: Rc<dyn Any>,
+    is_dry_run: bool,
+    take_result: &mut dyn FnMut(&mut Frame<'_>),
+) {
     struct Clear;
     impl Drop for Clear {
         fn drop(&mut self) {
@@ -259,19 +299,22 @@ pub fn run_model<R: DeviceType>(
     let (held, memory, interned) = Default::default();
     let shelf = Shelf { is_dry_run, context, held, last_key: 1, memory, interned };
     let _clear = SHELVES.with_borrow_mut(|shelves| (shelves.push(shelf), Clear));
-    let mut run = Run { parameters, values: Vec::new(), outcome: Ok(None) };
+    let mut run = Run { parameters, values: Vec::new(), take_result, fault: None };
     executor(&mut run);
-    run.outcome.unwrap_or_else(|fault| panic!("{fault}"))
+    if let Some(fault) = run.fault {
+        panic!("{fault}");
+    }
 }
 
-struct Run<'a, R> {
+struct Run<'a> {
     parameters: &'a mut dyn Parameters,
     values: Vec<Bits>,
-    outcome: Result<Option<R>, String>,
+    take_result: &'a mut dyn FnMut(&mut Frame<'_>),
+    fault: Option<String>,
 }
 
 // SAFETY: the shelf's memory outlives the model, and the host's functions vouch for what they lend.
-unsafe impl<R: DeviceType> Host for Run<'_, R> {
+unsafe impl Host for Run<'_> {
     fn arguments(&mut self, memory: &mut dyn ModelMemory) -> Vec<Bits> {
         self.parameters.pass(&Frame::of_call(&[], false, memory), &mut self.values);
         self.values.clone()
@@ -291,12 +334,14 @@ unsafe impl<R: DeviceType> Host for Run<'_, R> {
     }
 
     fn fail(&mut self, message: String, location: &Location) {
-        self.outcome = Err(format!("{location}: {message}"));
+        self.fault = Some(format!("{location}: {message}"));
     }
 
     fn finish(&mut self, address: u64, memory: &mut dyn ModelMemory) {
         self.values.push(address.into());
         let frame = &mut Frame::of_call(&self.values, false, memory);
-        self.outcome = Ok(self.parameters.take_back(frame).and_then(|()| frame.argument()));
+        if self.parameters.take_back(frame).is_some() {
+            (self.take_result)(frame);
+        }
     }
 }

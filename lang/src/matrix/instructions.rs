@@ -94,7 +94,7 @@ impl Gpu {
     #[intrinsic(elements())]
     pub(super) fn elements<'a, E, F>(of: &F) -> &'a mut [E];
     /// A fragment that holds nothing yet.
-    #[intrinsic(emit(|e, _| { let place = e.allocate(&F::ty()); Ok(e.take(&place)) }))]
+    #[intrinsic(blank(F::ty))]
     pub(super) fn blank<F: DeviceType>() -> F;
 
     /// In a loop over a fragment: that has to be in registers on a GPU, and would only be long code
@@ -110,6 +110,10 @@ fn right(by_columns: bool) -> Layout {
 
 /// The op on all the arguments, with arrays and its results taken element by element.
 fn op<R: DeviceType>(kind: TensorOp) -> Intrinsic {
+    op_giving(kind, R::ty)
+}
+
+fn op_giving(kind: TensorOp, result: fn() -> Ty) -> Intrinsic {
     emit(move |e, arguments| {
         let mut operands = Vec::new();
         for argument in arguments {
@@ -118,7 +122,7 @@ fn op<R: DeviceType>(kind: TensorOp) -> Intrinsic {
                 _ => operands.push(argument.get()),
             }
         }
-        let (ty, kind) = (R::ty(), OpKind::Tensor(kind));
+        let (ty, kind) = (result(), OpKind::Tensor(kind));
         let Ty::Array(element, len) = &ty else {
             let value = e.b.push(kind, &operands, ty.passed().as_slice()).results.first().copied();
             return Ok(Operand { ty, value });
@@ -150,6 +154,13 @@ fn team_product(factor: trilby_ir::Factor, depth: usize, layouts: [Layout; 2]) -
             e.b.push(kind, &operands, &vec![Type::from(Scalar::F32); before.len()]).results.clone();
         places(e, sums).into_iter().zip(after).for_each(|(place, sum)| e.b.store(place, sum));
         Ok(Operand::unit())
+    })
+}
+
+fn blank(ty: fn() -> Ty) -> Intrinsic {
+    emit(move |e, _| {
+        let place = e.allocate(&ty());
+        Ok(e.take(&place))
     })
 }
 

@@ -6,7 +6,7 @@
 use std::{any::type_name, marker::PhantomData};
 
 use super::{
-    Callee, Describe, Identity, Seen, Shape,
+    Callee, Describe, Identity, LazyShape, Seen,
     invocation::Invocation,
     witness::{Stateless, Witness},
 };
@@ -25,8 +25,7 @@ pub trait Answer<T = LazySeen> {
 pub enum LazySeen {
     Ready(&'static Seen),
     Type(fn() -> Ty),
-    /// A type's name and size.
-    Shape(fn() -> &'static str, usize),
+    Shape(LazyShape),
     Constant(fn() -> Ty, Evaluator),
     Computed(fn() -> Seen),
 }
@@ -36,7 +35,7 @@ impl LazySeen {
         match self {
             Self::Ready(seen) => seen.clone(),
             Self::Type(ty) => Seen::Type(ty()),
-            Self::Shape(name, size) => Seen::Shape(Shape::named(name(), size)),
+            Self::Shape(shape) => Seen::Shape(shape.force()),
             Self::Constant(ty, evaluator) => Seen::Constant(ty(), evaluator),
             Self::Computed(compute) => compute(),
         }
@@ -59,7 +58,7 @@ macro_rules! answers {
 }
 answers! {
     fn ty[T: DeviceType + ?Sized] -> [T][T] = LazySeen::Type(T::ty);
-    fn shape[T] -> [T][T] = LazySeen::Shape(type_name::<T>, size_of::<T>());
+    fn shape[T] -> [T][T] = LazySeen::Shape(LazyShape::of::<T>());
     fn length[const N: usize] -> [][N] = LazySeen::Ready(&Seen::Length(N as u64));
     fn is_copy[const IS: bool] -> [][IS] = LazySeen::Ready(&Seen::IsCopy(IS));
     fn invocation[const WHICH: usize] -> [][WHICH] = LazySeen::Ready(&Seen::Invocation(Invocation::ALL[WHICH]));

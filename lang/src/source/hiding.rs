@@ -35,6 +35,10 @@ impl Hidden {
         Self { name, takes: Some((is_reference as usize, unique)), owner: None }
     }
 
+    pub fn listed(all: &[Self]) -> Vec<Self> {
+        all.to_vec()
+    }
+
     /// Those of a type that may have more than are `written`, and of which rustc `found` some when `asked`.
     pub fn beyond_text(
         name: &str,

@@ -100,6 +100,12 @@ impl Source {
         Self::with_body(shapes, Body::Intrinsic(intrinsic.0))
     }
 
+    /// As [`Self::intrinsic`], with the shapes of the parameters and then of the result as constant data.
+    pub fn emitted(shapes: &[LazyShape], intrinsic: Intrinsic) -> Self {
+        let (returns, params) = shapes.split_last().expect("the result has a shape");
+        Self::intrinsic((params.iter().map(|it| it.force()).collect(), returns.force()), intrinsic)
+    }
+
     /// That of the sibling which `call` calls. It is not run.
     pub fn called_by<D: Describe, R, S>(_call: impl FnOnce() -> Sibling<D, R, S>) -> Self {
         D::ONLY()
@@ -233,6 +239,29 @@ pub struct Shape {
     /// The name of what is behind the references.
     pub(crate) core: &'static str,
 }
+
+/// A [`Shape`] that a constant can hold.
+#[derive(Clone, Copy)]
+pub struct LazyShape {
+    name: fn() -> &'static str,
+    size: usize,
+}
+
+impl LazyShape {
+    pub const fn of<T>() -> Self {
+        Self { name: type_name::<T>, size: size_of::<T>() }
+    }
+
+    pub(crate) fn force(self) -> Shape {
+        Shape::named((self.name)(), self.size)
+    }
+}
+
+/// The [`LazyShape`] of each type, as a constant.
+macro_rules! shapes {
+    ($($ty:ty),*) => { const { &[$($crate::source::LazyShape::of::<$ty>()),*] } };
+}
+pub(crate) use shapes;
 
 impl Shape {
     /// This reads the type's name, which is the one thing that stable Rust tells of a type without

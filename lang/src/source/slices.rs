@@ -3,13 +3,13 @@
 
 use std::{any::type_name, mem, ptr};
 
-use super::{Shape, Source, witness::Stateless};
+use super::{LazyShape, Source, witness::Stateless};
 use crate::standard::emit;
 
 /// The method `name` of `T`, which `F` describes if it can.
 pub fn on_slice<T: ?Sized, F: Fn(&T) -> Option<Source> + Copy>(
     name: &'static str,
-    shapes: (Vec<Shape>, Shape),
+    shapes: &[LazyShape],
     _describe: F,
 ) -> Source {
     /// Greater than any alignment.
@@ -25,7 +25,7 @@ pub fn on_slice<T: ?Sized, F: Fn(&T) -> Option<Source> + Copy>(
             F::ONLY(unsafe { mem::transmute_copy::<*const (), &T>(&value) })
         };
         let id = typeid::of::<F>();
-        return Source::intrinsic(
+        return Source::emitted(
             shapes,
             emit(move |e, arguments| {
                 match arguments[0].ty.pointee().and_then(|it| it.with_value(describe)) {
@@ -41,7 +41,5 @@ pub fn on_slice<T: ?Sized, F: Fn(&T) -> Option<Source> + Copy>(
         // With a length of 0, any aligned address is valid.
         F::ONLY(unsafe { mem::transmute_copy::<*const [u8], &T>(&empty) })
     });
-    source
-        .flatten()
-        .unwrap_or_else(|| Source::intrinsic(shapes, emit(move |e, _| e.fail(&message))))
+    source.flatten().unwrap_or_else(|| Source::emitted(shapes, emit(move |e, _| e.fail(&message))))
 }

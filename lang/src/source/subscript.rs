@@ -45,10 +45,18 @@ pub enum Unknown {}
 
 impl<X: ?Sized, I> Indexed<X, I> {
     fn seen(on_reference: [Option<Callee>; 2]) -> Seen {
-        let (indexed, by) = (Shape::named(type_name::<X>(), 0), type_name::<I>());
-        let is_known = typeid::of::<X>() != TypeId::of::<Unknown>();
-        Seen::Indexing(is_known.then_some(Indexing { indexed, by, on_reference }))
+        indexing(typeid::of::<X>(), type_name::<X>(), type_name::<I>(), on_reference)
     }
+}
+
+fn indexing(
+    id: TypeId,
+    name: &'static str,
+    by: &'static str,
+    on_reference: [Option<Callee>; 2],
+) -> Seen {
+    let (indexed, is_known) = (Shape::named(name, 0), id != TypeId::of::<Unknown>());
+    Seen::Indexing(is_known.then_some(Indexing { indexed, by, on_reference }))
 }
 
 pub trait __Indexed<I> {

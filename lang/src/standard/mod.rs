@@ -33,7 +33,7 @@ use crate::{
     DeviceType, Int, Number,
     reflect::{Emitter, Flow, Operand},
     source::{Inline, Intrinsic},
-    types::device_type::Element,
+    types::{device_type::Element, ty::Ty},
 };
 
 /// The traits that hold the siblings of the standard traits' methods. Their names cannot hide any of the
@@ -118,7 +118,7 @@ impl Reflected {
     fn present<T>(option: Option<T>) -> T;
 
     /// An error that holds nothing.
-    #[intrinsic(emit(|e, _| e.assemble(&E::ty(), [])))]
+    #[intrinsic(assembled(E::ty))]
     fn error<E: DeviceType>() -> E;
 
     /// `None`, for a variable that will later get what `like` gives. That is reflected, and never runs.
@@ -155,6 +155,7 @@ fn iterate() -> Intrinsic {
     emit(|e, arguments| e.iterator(arguments[0].clone()))
 }
 
+/// Call this from a function that is not generic, or each instance in a user's crate compiles `code` again.
 pub(crate) fn emit(
     code: impl Fn(&mut Emitter<'_>, &[Operand]) -> Flow<Operand> + 'static,
 ) -> Intrinsic {
@@ -163,19 +164,26 @@ pub(crate) fn emit(
 
 /// One op on all the arguments, whose result is an `R`.
 fn op<R: Number>(kind: OpKind) -> Intrinsic {
-    emit(move |e, arguments| {
-        let operands = arguments.iter().map(|x| e.promoted(x.clone())).collect::<Flow<Vec<_>>>()?;
-        let result = e.b.value(kind.clone(), &operands, R::SCALAR);
-        e.cast(e.scalar(result), &R::ty())
-    })
+    fn op(kind: OpKind, scalar: Scalar, ty: fn() -> Ty) -> Intrinsic {
+        emit(move |e, arguments| {
+            let operands =
+                arguments.iter().map(|x| e.promoted(x.clone())).collect::<Flow<Vec<_>>>()?;
+            let result = e.b.value(kind.clone(), &operands, scalar);
+            e.cast(e.scalar(result), &ty())
+        })
+    }
+    op(kind, R::SCALAR, R::ty)
 }
 
 /// A unary op, with its result cast to `R`.
 fn unary<R: DeviceType>(op: UnaryOp) -> Intrinsic {
-    emit(move |e, arguments| {
-        let result = e.promoted(arguments[0].clone()).map(|x| e.b.unary(op, x))?;
-        e.cast(e.scalar(result), &R::ty())
-    })
+    fn unary(op: UnaryOp, ty: fn() -> Ty) -> Intrinsic {
+        emit(move |e, arguments| {
+            let result = e.promoted(arguments[0].clone()).map(|x| e.b.unary(op, x))?;
+            e.cast(e.scalar(result), &ty())
+        })
+    }
+    unary(op, R::ty)
 }
 
 fn binary(op: BinaryOp) -> Intrinsic {
@@ -183,5 +191,13 @@ fn binary(op: BinaryOp) -> Intrinsic {
 }
 
 pub(crate) fn cast<R: DeviceType>() -> Intrinsic {
-    emit(|e, arguments| e.cast(arguments[0].clone(), &R::ty()))
+    fn cast(ty: fn() -> Ty) -> Intrinsic {
+        emit(move |e, arguments| e.cast(arguments[0].clone(), &ty()))
+    }
+    cast(R::ty)
+}
+
+/// A value of the type `ty` whose fields are the arguments.
+pub(crate) fn assembled(ty: fn() -> Ty) -> Intrinsic {
+    emit(move |e, arguments| e.assemble(&ty(), arguments.iter().cloned().enumerate()))
 }

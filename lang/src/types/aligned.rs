@@ -7,7 +7,7 @@ use trilby_macros::standard;
 
 use crate::{
     DeviceType,
-    standard::emit,
+    standard::assembled,
     types::{device_type::Constant, ty::Ty, words::Words},
 };
 
@@ -41,7 +41,7 @@ impl<T: DeviceType, const N: usize> Aligned<T, N>
 where
     Bytes<N>: Alignment,
 {
-    #[intrinsic(emit(|e, arguments| e.assemble(&Self::ty(), [(0, arguments[0].clone())])))]
+    #[intrinsic(assembled(Self::ty))]
     pub fn new(value: T) -> Self;
 }
 

@@ -57,18 +57,49 @@ impl Evaluator {
     }
 }
 
+/// A value without its type.
+pub trait Part {
+    /// As [`DeviceType::to_constant`].
+    fn constant(&self) -> Constant;
+}
+
+impl<T: DeviceType> Part for T {
+    fn constant(&self) -> Constant {
+        self.to_constant()
+    }
+}
+
 impl Constant {
+    /// A struct or a tuple, or the `variant` at a position.
+    pub fn of_parts(variant: Option<usize>, parts: &[&dyn Part]) -> Self {
+        let parts = parts.iter().map(|&part| part.constant()).collect();
+        match variant {
+            Some(position) => Self::Variant(position, parts),
+            None => Self::Parts(parts),
+        }
+    }
+
     pub(crate) fn of_elements<T: DeviceType>(elements: &[T]) -> Self {
-        let is_large = elements.len() > MAX_PARTS || size_of_val(elements) > MAX_BYTES_IN_PARTS;
-        let Some(ty) = is_large.then(T::ty).filter(|ty| !ty.holds_references()) else {
-            return Self::Parts(elements.iter().map(T::to_constant).collect());
+        let element = |index: usize| elements[index].to_constant();
+        Self::of_sequence(T::ty, elements.len(), size_of_val(elements), &element)
+    }
+
+    fn of_sequence(
+        ty: fn() -> Ty,
+        len: usize,
+        bytes_on_host: usize,
+        element: &dyn Fn(usize) -> Self,
+    ) -> Self {
+        let is_large = len > MAX_PARTS || bytes_on_host > MAX_BYTES_IN_PARTS;
+        let Some(ty) = is_large.then(ty).filter(|ty| !ty.holds_references()) else {
+            return Self::Parts((0..len).map(element).collect());
         };
         let size = ty.memory().size() as usize;
-        let mut bytes = vec![0; size * elements.len()];
-        for (bytes, element) in bytes.chunks_mut(size.max(1)).zip(elements) {
-            element.to_constant().write(&ty, bytes);
+        let mut bytes = vec![0; size * len];
+        for (index, bytes) in bytes.chunks_mut(size.max(1)).enumerate() {
+            element(index).write(&ty, bytes);
         }
-        Self::Packed(elements.len(), bytes)
+        Self::Packed(len, bytes)
     }
 
     /// The value at `address`.

@@ -103,7 +103,7 @@ scalars! {
 
 impl<T: DeviceType> DeviceType for [T] {
     fn ty() -> Ty {
-        Ty::Slice(T::ty().into())
+        Ty::slice(T::ty())
     }
 
     fn to_constant(&self) -> Constant {
@@ -149,7 +149,7 @@ impl<T: DeviceType> DeviceType for std::ops::Range<T> {
 
 impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
     fn ty() -> Ty {
-        Ty::Array(T::ty().into(), N as u64)
+        Ty::array(T::ty(), N)
     }
 
     fn to_constant(&self) -> Constant {
@@ -205,7 +205,10 @@ impl<T: DeviceType> DeviceType for Option<T> {
     }
 
     fn to_constant(&self) -> Constant {
-        Constant::Variant(self.is_some().into(), self.iter().map(T::to_constant).collect())
+        match self {
+            None => Constant::of_parts(Some(0), &[]),
+            Some(payload) => Constant::of_parts(Some(1), &[payload]),
+        }
     }
 
     fn restore(words: &mut Words<'_>) -> Box<Self> {
@@ -262,8 +265,10 @@ impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
     }
 
     fn to_constant(&self) -> Constant {
-        let payload = self.as_ref().map_or_else(E::to_constant, T::to_constant);
-        Constant::Variant(self.is_err().into(), vec![payload])
+        match self {
+            Ok(value) => Constant::of_parts(Some(0), &[value]),
+            Err(error) => Constant::of_parts(Some(1), &[error]),
+        }
     }
 
     fn restore(words: &mut Words<'_>) -> Box<Self> {
@@ -289,11 +294,11 @@ macro_rules! tuples {
     ($(($($name:ident $position:tt),*))*) => {$(
         impl<$($name: DeviceType),*> DeviceType for ($($name,)*) {
             fn ty() -> Ty {
-                Ty::numbered(Kind::Tuple, [$($name::ty()),*])
+                Ty::tuple(&[$($name::ty),*])
             }
 
             fn to_constant(&self) -> Constant {
-                Constant::Parts(vec![$(self.$position.to_constant()),*])
+                Constant::of_parts(None, &[$(&self.$position),*])
             }
 
             fn restore(_words: &mut Words<'_>) -> Box<Self> {

@@ -21,6 +21,8 @@ use crate::{
 
 /// Takes the address of a value.
 type Describe = fn(*const ()) -> Option<Source>;
+/// Restores a value, and describes that.
+type WithValue = fn(&mut Words<'_>, Describe) -> Option<Source>;
 /// For each field that is not `pub`, the path from the type's module to where it can be seen.
 type Scopes = &'static [Option<&'static [&'static str]>];
 
@@ -36,8 +38,7 @@ pub(super) struct Items {
     unmarked: Option<Unmarked>,
     /// Whether it has `#[derive(DeviceType)]`.
     is_users: bool,
-    /// Restores a value, and describes that.
-    with_value: Option<fn(&mut Words<'_>, Describe) -> Option<Source>>,
+    with_value: Option<WithValue>,
 }
 
 impl PartialEq for Items {
@@ -62,9 +63,10 @@ impl Ty {
     /// This type, of which the host can make values since it is `T`.
     #[must_use]
     pub fn restored_as<T: DeviceType>(self) -> Self {
-        let with_value = |words: &mut Words<'_>, describe: Describe| {
-            describe(ptr::from_ref(&*T::restore(words)).cast())
-        };
+        self.restored_by(|words, describe| describe(ptr::from_ref(&*T::restore(words)).cast()))
+    }
+
+    fn restored_by(self, with_value: WithValue) -> Self {
         self.changed(|items| items.with_value = Some(with_value))
     }
 

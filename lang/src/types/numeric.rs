@@ -10,9 +10,10 @@ use trilby_ir::{Bits, Scalar, eval};
 use crate::{
     DeviceType,
     source::{
-        Describe, Shape, Source,
+        Describe, Source,
         lookup::{Inherent, Owned, Unnamed, Unsettled},
         overload::Concrete,
+        shapes,
         witness::Sibling,
     },
     standard::{Sealed, cast, inherent::__Elementary},
@@ -66,9 +67,7 @@ pub trait Number:
 
     #[doc(hidden)]
     fn cast_needs_device_attribute<T: Number>(self) -> Sibling<impl Describe, T, Self> {
-        Sibling::new(|| {
-            Source::intrinsic((vec![Shape::of::<Self>()], Shape::of::<T>()), cast::<T>())
-        })
+        Sibling::new(|| Source::emitted(shapes![Self, T], cast::<T>()))
     }
 }
 

@@ -79,10 +79,16 @@ pub(crate) struct Enum {
 }
 
 type Fields = Vec<(&'static str, Ty)>;
+type LazyField = (&'static str, fn() -> Ty);
 
 impl Ty {
     pub(crate) const USIZE: Self = Self::Scalar(Scalar::U64);
     pub(crate) const TAG: Scalar = Scalar::U32;
+
+    /// The fields with these names and types. A user's crate compiles less for this than for a `vec!`.
+    pub fn listed(fields: &[LazyField]) -> Fields {
+        fields.iter().map(|(name, ty)| (*name, ty())).collect()
+    }
 
     pub fn of_struct<T>(fields: Fields, offsets: &[usize]) -> Self {
         Self::laid_out(type_name::<T>(), Layout::new::<T>(), fields, offsets)
@@ -100,12 +106,16 @@ impl Ty {
 
     /// A view of a buffer, which has no size on the host.
     pub fn of_view<T: ?Sized>(fields: Fields) -> Self {
-        Self::Record(Record::new(Kind::Struct, Some(type_name::<T>()), fields, 1).into())
+        Self::named(Kind::Struct, type_name::<T>(), fields)
     }
 
     /// A buffer, which derefs to a `view`.
     pub fn of_owner<T>(view: Self) -> Self {
-        Self::Record(Record::new(Kind::Owner, Some(type_name::<T>()), [("view", view)], 1).into())
+        Self::named(Kind::Owner, type_name::<T>(), vec![("view", view)])
+    }
+
+    fn named(kind: Kind, path: &'static str, fields: Fields) -> Self {
+        Self::Record(Record::new(kind, Some(path), fields, 1).into())
     }
 
     /// Its name, if it holds a reference.
@@ -238,6 +248,18 @@ impl Ty {
             kind,
             fields.into_iter().enumerate().map(|(position, ty)| (position.to_string(), ty)),
         )
+    }
+
+    pub(crate) fn tuple(fields: &[fn() -> Ty]) -> Self {
+        Self::numbered(Kind::Tuple, fields.iter().map(|ty| ty()))
+    }
+
+    pub(crate) fn slice(element: Ty) -> Self {
+        Self::Slice(element.into())
+    }
+
+    pub(crate) fn array(element: Ty, len: usize) -> Self {
+        Self::Array(element.into(), len as u64)
     }
 
     pub(crate) fn unit() -> Self {

@@ -71,19 +71,39 @@ impl<'w> Words<'w> {
     /// Restores a `T`, and gives a reference to it. In a kernel only constants are `'static`, so there are few
     /// such values, and each is made once and kept.
     pub(crate) fn shared<'r, T: DeviceType + ?Sized + 'r>(&mut self) -> &'r T {
-        /// For each type and its words, the address of a boxed reference.
-        static LASTING: Mutex<BTreeMap<(TypeId, Vec<u64>), usize>> = Mutex::new(BTreeMap::new());
         if !self.is_lasting {
             return self.unique();
         }
-        let mut words = self.rest.as_slice().to_vec();
-        let value = T::restore(self);
-        words.truncate(words.len() - self.rest.len());
-        let leak = || Box::into_raw(Box::new(&*Box::leak(value))).expose_provenance();
-        let mut known = LASTING.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let address = *known.entry((typeid::of::<T>(), words)).or_insert_with(leak);
+        let (before, mut value) = (self.unread(), Some(T::restore(self)));
+        let mut leak = || {
+            let value = value.take().expect("a value is kept once");
+            Box::into_raw(Box::new(&*Box::leak(value))).expose_provenance()
+        };
+        let address = self.kept_for_good(typeid::of::<T>(), before, &mut leak);
         // SAFETY: the key says that `leak` made this of a `T`, and neither box is ever freed.
         unsafe { *ptr::with_exposed_provenance::<&T>(address) }
+    }
+
+    fn unread(&self) -> Vec<u64> {
+        self.rest.as_slice().to_vec()
+    }
+
+    /// What `leak` first gave for the type `id` and the words that have been read since `words` were unread.
+    fn kept_for_good(
+        &self,
+        id: TypeId,
+        mut words: Vec<u64>,
+        leak: &mut dyn FnMut() -> usize,
+    ) -> usize {
+        /// For each type and its words, the address of a boxed reference.
+        static LASTING: Mutex<BTreeMap<(TypeId, Vec<u64>), usize>> = Mutex::new(BTreeMap::new());
+        words.truncate(words.len() - self.rest.len());
+        let mut known = LASTING.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        *known.entry((id, words)).or_insert_with(leak)
+    }
+
+    fn keep(&mut self, referent: Box<dyn Referent + 'w>) {
+        self.kept.push(referent);
     }
 
     /// Restores a `T`, and gives a reference to it that lasts until the message has been formatted.
@@ -93,7 +113,7 @@ impl<'w> Words<'w> {
             let kept: Box<dyn Referent + 'r> = Box::new(Kept(pointer));
             // SAFETY: only the lifetime changes. Device types have no `Drop` that could follow a
             // reference, so freeing one is sound whatever it refers to.
-            self.kept.push(unsafe {
+            self.keep(unsafe {
                 std::mem::transmute::<Box<dyn Referent + 'r>, Box<dyn Referent + 'w>>(kept)
             });
         }

@@ -11,9 +11,10 @@ use crate::{
     DeviceType, Int,
     reflect::Question,
     source::{
-        Callee, Shape, Source,
+        Callee, Source,
         lookup::Integer,
         overload::{Found, operators},
+        shapes,
     },
     standard::{
         emit,
@@ -164,7 +165,7 @@ pub trait __NonZero: DeviceType + Copy {
     /// The one of the same size whose integer has a sign if this has none, and none if it has.
     type __Other: __NonZero;
 
-    #[intrinsic(emit(|e, arguments| e.assemble(&Self::ty(), [(0, arguments[0].clone())])))]
+    #[intrinsic(crate::standard::assembled(Self::ty))]
     fn __of(value: Self::__Int) -> Self;
     #[intrinsic(part(0))]
     fn get(self) -> Self::__Int;
@@ -272,5 +273,5 @@ fn reversed<T, R>(question: Question) -> Source {
     let swapped = emit(move |e, arguments| {
         e.derived(question, &[arguments[1].clone(), arguments[0].clone()])
     });
-    Source::intrinsic((vec![Shape::of::<&Reverse<T>>(); 2], Shape::of::<R>()), swapped)
+    Source::emitted(shapes![&Reverse<T>, &Reverse<T>, R], swapped)
 }

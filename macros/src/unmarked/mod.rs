@@ -64,7 +64,7 @@ fn listed(methods: &BTreeSet<(&str, Takes)>) -> TokenStream {
     let each = methods.iter().map(|(name, (is_reference, is_unique))| {
         quote!(::trilby::__private::Hidden::written(#name, #is_reference, #is_unique))
     });
-    quote!(::std::vec![#(#each),*])
+    quote!(::trilby::__private::Hidden::listed(const { &[#(#each),*] }))
 }
 
 fn findings(ty: &Ident) -> Findings {

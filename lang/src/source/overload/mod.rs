@@ -15,13 +15,14 @@ use crate::{
     DeviceType,
     reflect::Question,
     source::{
-        Callee, Seen, Shape, Source,
+        Callee, Intrinsic, LazyShape, Seen, Source,
         answer::{self, Answer},
         hiding::Hidden,
         inference::LateOverload,
+        shapes,
     },
     standard::emit,
-    types::device_type::Constant,
+    types::{device_type::Constant, ty::Ty},
 };
 
 /// What a `#[device] impl` of an operator's trait adds.
@@ -90,13 +91,14 @@ macro_rules! derived {
         impl operators::$name {
             /// The method as `#[derive]` writes it.
             pub fn derived<T>() -> Callee {
-                Callee::of(|| {
-                    let shapes = (vec![Shape::of::<&T>(); 2], Shape::of::<$result>());
-                    Source::intrinsic(shapes, emit(|e, arguments| e.derived(Question::$question, arguments)))
-                })
+                Callee::of(|| Source::emitted(shapes![&T, &T, $result], comparison(Question::$question)))
             }
         }
     )*};
+}
+
+fn comparison(question: Question) -> Intrinsic {
+    emit(move |e, arguments| e.derived(question, arguments))
 }
 
 derived! {
@@ -115,14 +117,14 @@ pub(crate) enum Derived {
 
 impl operators::Clone {
     pub fn copying<T>() -> Callee {
-        Callee::of(|| Self::source((vec![Shape::of::<&T>()], Shape::of::<T>()), Derived::Copy))
+        Callee::of(|| Self::source(shapes![&T, T], Derived::Copy))
     }
 
     pub fn derived<T>() -> Callee {
-        Callee::of(|| Self::source((vec![Shape::of::<&T>()], Shape::of::<T>()), Derived::Fields))
+        Callee::of(|| Self::source(shapes![&T, T], Derived::Fields))
     }
 
-    fn source(shapes: (Vec<Shape>, Shape), derived: Derived) -> Source {
+    fn source(shapes: &[LazyShape], derived: Derived) -> Source {
         let clone = emit(move |e, arguments| {
             let original = e.deref(&arguments[0].clone().into())?;
             match derived {
@@ -130,27 +132,26 @@ impl operators::Clone {
                 Derived::Fields => e.clone_of_parts(&original),
             }
         });
-        Source { derived: Some(derived), ..Source::intrinsic(shapes, clone) }
+        Source { derived: Some(derived), ..Source::emitted(shapes, clone) }
     }
 }
 
 impl operators::Default {
     /// That of a struct.
     pub fn derived<T: DeviceType>() -> Callee {
-        Callee::of(|| Self::source::<T>(0))
+        Callee::of(|| Self::source(shapes![T], T::ty(), 0))
     }
 
     /// That of an enum. It only names a variant, so the host can run it to learn which.
     pub fn variant<T: DeviceType + Default>() -> Callee {
         Callee::of(|| match T::default().to_constant() {
-            Constant::Variant(position, _) => Self::source::<T>(position),
+            Constant::Variant(position, _) => Self::source(shapes![T], T::ty(), position),
             _ => unreachable!("the constant of an enum is a variant"),
         })
     }
 
-    fn source<T: DeviceType>(position: usize) -> Source {
-        let (ty, shapes) = (T::ty(), (Vec::new(), Shape::of::<T>()));
-        Source::intrinsic(shapes, emit(move |e, _| e.default_of_parts(&ty, position)))
+    fn source(shapes: &[LazyShape], ty: Ty, position: usize) -> Source {
+        Source::emitted(shapes, emit(move |e, _| e.default_of_parts(&ty, position)))
     }
 }
 
