@@ -90,6 +90,10 @@ pub mod __private {
         __explained as explained, __receiver as receiver, __without_models as if_models,
     };
 
+    pub mod const_parameters {
+        pub use crate::source::answer::{Bool, U32, Usize};
+    }
+
     pub mod hiding {
         pub use crate::source::hiding::*;
     }

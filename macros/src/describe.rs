@@ -108,6 +108,8 @@ pub struct Origin<'a> {
     pub self_type: Option<&'a Type>,
     /// The item whose generic parameters it shares.
     pub parent: Option<Parent<'a>>,
+    /// That item's generics, which Trilby's library gives without the item.
+    pub outer: Option<&'a Generics>,
     /// What comes before the method's name in a path that can mean no other.
     pub owner: Option<TokenStream>,
     /// For a trait's method, an expression for the `Hidden` of its `impl`.
@@ -116,24 +118,31 @@ pub struct Origin<'a> {
 
 impl<'a> Origin<'a> {
     pub fn new(kind: &'a str) -> Self {
-        Self { kind, self_type: None, parent: None, owner: None, hidden: None }
+        Self { kind, self_type: None, parent: None, outer: None, owner: None, hidden: None }
     }
 
     pub fn in_impl(kind: &'a str, block: &'a ItemImpl) -> Self {
         let owner = (kind != "Builtin").then(|| quote!(Self));
         let parent = Some(Parent::Impl(block));
-        Self { kind, self_type: Some(&block.self_ty), parent, owner, hidden: None }
+        Self {
+            kind,
+            self_type: Some(&block.self_ty),
+            parent,
+            outer: Some(&block.generics),
+            owner,
+            hidden: None,
+        }
     }
 
     /// In the trait at `path`, or in an `impl` of it.
     pub fn in_trait(kind: &'a str, path: &Path, parent: Parent<'a>) -> Self {
-        let self_type = match parent {
-            Parent::Impl(block) => Some(&*block.self_ty),
-            Parent::Trait(_) => None,
+        let (self_type, outer) = match parent {
+            Parent::Impl(block) => (Some(&*block.self_ty), &block.generics),
+            Parent::Trait(definition) => (None, &definition.generics),
         };
         let owner = (kind != "Builtin").then(|| quote!(<Self as #path>));
         let hidden = owner.as_ref().map(|owner| quote!(#owner::__hidden_methods()));
-        Self { kind, self_type, parent: Some(parent), owner, hidden }
+        Self { kind, self_type, parent: Some(parent), outer: Some(outer), owner, hidden }
     }
 }
 

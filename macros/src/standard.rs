@@ -258,7 +258,9 @@ fn source(
             let (shapes, emit) = (shape.shapes(), shared_by_instances(&emit, &params));
             quote!(::trilby::__private::Source::emitted(#shapes, #emit))
         }
-        (None, Some(body)) => shape.describe(body, &Origin::new("Builtin"), false)?,
+        (None, Some(body)) => {
+            shape.describe(body, &Origin { outer: Some(outer), ..Origin::new("Builtin") }, false)?
+        }
         (None, None) => return Ok(None),
     };
     source.extend(

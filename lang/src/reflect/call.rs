@@ -171,13 +171,13 @@ impl Emitter<'_> {
             Seen::Function(callee, item, name) => (callee, Some((item.get(), name()))),
             Seen::Overloaded(ref call, own, hidden) => {
                 let (callee, source) = self.source_of(call)?;
-                let overload = || (own, (own.describe)().hidden_by(hidden()));
+                let overload = || (own, own.describe().hidden_by(hidden()));
                 return Ok(if source.is_overloaded { overload() } else { (callee, source) });
             }
             Seen::Converted(ref call, own) => {
                 let (callee, source) = self.source_of(call)?;
                 return Ok(if source.is_overloaded {
-                    (own, (own.describe)())
+                    (own, own.describe())
                 } else {
                     (callee, source)
                 });
@@ -193,7 +193,7 @@ impl Emitter<'_> {
             _ => unreachable!("the macro witnesses a callee here"),
         };
         let callee = self.program.late.map_or(callee, |late| late.resolve(callee));
-        let source = (callee.describe)();
+        let source = callee.describe();
         match item {
             Some((item, name)) if source.item.map_or(!is_standard(name), |own| own != item) => self
                 .fail(format!(
@@ -276,7 +276,7 @@ impl Emitter<'_> {
     }
 
     pub fn call(&mut self, callee: Callee, operands: Vec<Operand>) -> Flow<Operand> {
-        self.enter(callee.id(), &(callee.describe)(), operands)
+        self.enter(callee.id(), &callee.describe(), operands)
     }
 
     /// Calls `source`, which `id` tells from every other.

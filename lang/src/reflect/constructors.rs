@@ -25,7 +25,7 @@ impl Ty {
             Self::Slice(element) | Self::Array(element, _) => element.clones_by_copying(),
             Self::Record(record) => {
                 let by_fields = || record.fields.iter().all(|(_, ty)| ty.clones_by_copying());
-                match self.constructor("Clone").map(|callee| (callee.describe)().derived) {
+                match self.constructor("Clone").map(|callee| callee.describe().derived) {
                     Some(Some(Derived::Copy)) => true,
                     Some(Some(Derived::Fields)) => by_fields(),
                     Some(None) => false,

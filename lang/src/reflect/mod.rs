@@ -74,7 +74,7 @@ pub(crate) fn reflect_entry(
     late: Option<&'static Late>,
     params: Result<Vec<Ty>, String>,
 ) -> Result<Staged<OpTree>, ReflectError> {
-    let source = (callee.describe)();
+    let source = callee.describe();
     let Body::Syntax(code) = &source.body else { unreachable!("an entry is written in Rust") };
     let _span = tracing::debug_span!("reflect", kernel = code.syntax.name).entered();
     let location = code.locate(code.syntax.at);

@@ -8,7 +8,7 @@ use std::{any::type_name, marker::PhantomData};
 use super::{
     Callee, Describe, Identity, LazyShape, Seen,
     invocation::Invocation,
-    witness::{Stateless, Witness},
+    witness::{Stateless, Witness, never},
 };
 use crate::{
     DeviceType,
@@ -69,6 +69,32 @@ answers! {
         LazySeen::Ready(&Seen::Function(Callee::new::<D>(), Identity::of::<Item>(), type_name::<Item>));
     fn constant[F: FnOnce() -> R + Copy, R: DeviceType] -> [F, R][F, R] =
         LazySeen::Constant(R::ty, Evaluator::of::<F, R>());
+}
+
+/// The value of a const parameter as a type, which saves each instance the functions of any other constant.
+pub trait ConstParameter: Answer {
+    type Value;
+}
+
+macro_rules! const_parameters {
+    ($($name:ident: $ty:ty),*) => {$(
+        pub struct $name<const VALUE: $ty>;
+
+        impl<const VALUE: $ty> ConstParameter for $name<VALUE> {
+            type Value = $ty;
+        }
+
+        impl<const VALUE: $ty> Answer for $name<VALUE> {
+            const VALUE: LazySeen = LazySeen::Constant(<$ty>::ty, Evaluator::Known(VALUE as u64));
+        }
+    )*};
+}
+const_parameters!(Bool: bool, U32: u32, Usize: usize);
+
+impl<P: ConstParameter> Witness<P> {
+    pub fn parameter(self, _: P) -> P::Value {
+        never()
+    }
 }
 
 /// An operator on numbers.

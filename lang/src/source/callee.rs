@@ -48,9 +48,28 @@ impl Identity {
 
 /// A function with its generic arguments, not yet described.
 #[derive(Clone, Copy)]
-pub struct Callee {
-    identity: Identity,
-    pub(crate) describe: fn() -> Source,
+pub struct Callee(&'static dyn Described);
+
+/// One method answers both questions, since each is compiled for every instance.
+trait Described: Sync {
+    fn tell(&self, wants_source: bool) -> Told
+    where
+        Self: 'static;
+}
+
+#[allow(clippy::large_enum_variant)] // It is never stored.
+enum Told {
+    Id(TypeId),
+    Source(Source),
+}
+
+impl<D: Describe> Described for PhantomData<fn() -> D> {
+    fn tell(&self, wants_source: bool) -> Told
+    where
+        Self: 'static,
+    {
+        if wants_source { Told::Source(D::ONLY()) } else { Told::Id(const { TypeId::of::<D>() }) }
+    }
 }
 
 impl PartialEq for Callee {
@@ -66,10 +85,10 @@ impl Callee {
     }
 
     pub(crate) const fn new<D: Describe>() -> Self {
-        fn describe<D: Describe>() -> Source {
-            D::ONLY()
-        }
-        Self { identity: Identity::of::<D>(), describe: describe::<D> }
+        let marker: &dyn Described = &PhantomData::<fn() -> D>;
+        // SAFETY: the marker has no bytes. Its one method runs a closure that captures nothing, and that closure's
+        // `Source` borrows nothing.
+        Self(unsafe { mem::transmute::<&dyn Described, &'static dyn Described>(marker) })
     }
 
     /// The callee of the one call of a sibling that `call` makes. It is not run.
@@ -80,6 +99,14 @@ impl Callee {
     }
 
     pub(crate) fn id(self) -> TypeId {
-        self.identity.get()
+        let Told::Id(id) = self.0.tell(false) else { unreachable!("it was asked for its id") };
+        id
+    }
+
+    pub(crate) fn describe(self) -> Source {
+        let Told::Source(source) = self.0.tell(true) else {
+            unreachable!("it was asked for its source")
+        };
+        source
     }
 }

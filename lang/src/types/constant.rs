@@ -38,9 +38,13 @@ pub(crate) fn with_stack_for<R>(bytes: usize, work: &dyn Fn() -> R) -> R {
 
 /// Gives the value of a constant in device code.
 #[derive(Clone, Copy)]
-pub struct Evaluator {
-    evaluate: fn() -> Constant,
-    bytes: usize,
+pub enum Evaluator {
+    Function {
+        evaluate: fn() -> Constant,
+        bytes: usize,
+    },
+    /// The bits of a scalar, for which no code is compiled.
+    Known(u64),
 }
 
 impl Evaluator {
@@ -49,11 +53,14 @@ impl Evaluator {
         fn evaluate<F: FnOnce() -> R + Copy, R: DeviceType>() -> Constant {
             F::ONLY().to_constant()
         }
-        Self { evaluate: evaluate::<F, R>, bytes: size_of::<R>() }
+        Self::Function { evaluate: evaluate::<F, R>, bytes: size_of::<R>() }
     }
 
     pub(crate) fn get(self) -> Constant {
-        with_stack_for(self.bytes, &self.evaluate)
+        match self {
+            Self::Function { evaluate, bytes } => with_stack_for(bytes, &evaluate),
+            Self::Known(bits) => Constant::Scalar(bits.into()),
+        }
     }
 }
 

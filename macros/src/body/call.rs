@@ -274,7 +274,8 @@ impl Translator {
         let name = &path.path.segments.last().expect("a path has a segment").ident;
         let is_local =
             path.path.get_ident().is_some_and(|name| name == "self" || self.is_surely_local(name));
-        self.is_users && !self.in_unsafe && !is_local && is_capitalised(name)
+        let is_parameter = self.const_params.iter().any(|(known, _)| path.path.is_ident(known));
+        self.is_users && !self.in_unsafe && !is_local && !is_parameter && is_capitalised(name)
     }
 
     fn free_sibling(&self, path: &Path) -> Sibling {

@@ -16,7 +16,8 @@ impl Translator {
         let (outer_bindings, earlier_uses) = (self.scope.len(), self.uses.len());
         let callees = nested::unmarked_callees(block);
         let has_items = block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_)));
-        let outer_constants = has_items.then(|| std::mem::take(&mut self.constants));
+        let outer_constants = has_items
+            .then(|| (std::mem::take(&mut self.constants), std::mem::take(&mut self.const_params)));
         self.scoped(|this| {
             let (mut copies, mut statements, mut tail) = (Vec::new(), Vec::new(), None);
             for (position, statement) in block.stmts.iter().enumerate() {
@@ -64,7 +65,7 @@ impl Translator {
                 copies.insert(0, this.confirm_bounds());
             }
             if let Some(outer) = outer_constants {
-                this.constants = outer;
+                (this.constants, this.const_params) = outer;
             }
             let (last, tail) = optional(tail);
             let last = last.map(|last| quote!((#last)));

@@ -160,12 +160,27 @@ impl Translator {
         };
         let name = variable(path).filter(|name| !name.to_string().contains(char::is_lowercase));
         let Some(name) = name else { return self.constant(&value) };
+        if let Some(both) = self.const_parameter(&name) {
+            return both;
+        }
         if let Some((_, witness, slot)) = self.constants.iter().find(|(known, ..)| *known == name) {
             return (quote!(#witness.again(#value)), quote!(Constant(#slot)));
         }
         let (witness, slot) = self.ask_constant(path.span());
         self.constants.push((name, witness.clone(), slot));
         (quote!(#witness.evaluate(|| #value)), quote!(Constant(#slot)))
+    }
+
+    /// A use of `name`, if that is a const parameter whose value a type can hold.
+    fn const_parameter(&mut self, name: &Ident) -> Option<(TokenStream, TokenStream)> {
+        let (_, ty) = self.const_params.iter().find(|(known, _)| known == name)?;
+        let value = quote!(__t::const_parameters::#ty::<{ #name }>);
+        let known = self.constants.iter().find(|(known, ..)| known == name).cloned();
+        let (_, witness, slot) = known.unwrap_or_else(|| {
+            let new = (name.clone(), self.witness(name.span()), self.record(value.clone()));
+            self.constants.push_mut(new).clone()
+        });
+        Some((quote!(#witness.parameter(#value)), quote!(Constant(#slot))))
     }
 
     /// Something that the host evaluates. The witness gets the type of a closure that gives it.

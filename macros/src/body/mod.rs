@@ -64,6 +64,8 @@ pub struct Translator {
     bounds: Option<Bounds>,
     /// The type parameters in scope, with `Self` in a trait.
     type_params: Vec<Ident>,
+    /// The const parameters that no item can hide here, each with the type that stands for its value.
+    const_params: Vec<(Ident, Ident)>,
     /// The functions that are called by the path of a type.
     functions: Vec<Ident>,
     in_unsafe: bool,
@@ -159,6 +161,18 @@ fn type_params(signature: &Signature, parent: Option<Parent<'_>>) -> Vec<Ident> 
     params.map(|param| param.ident.clone()).chain(own).collect()
 }
 
+/// Those whose types are spelled as one that `const_parameters` has.
+fn const_params(signature: &Signature, outer: Option<&Generics>) -> Vec<(Ident, Ident)> {
+    let all = outer.into_iter().chain([&signature.generics]).flat_map(Generics::const_params);
+    let with_type = |param: &ConstParam| {
+        let Type::Path(ty) = bare_type(&param.ty) else { return None };
+        let known = [("bool", "Bool"), ("u32", "U32"), ("usize", "Usize")];
+        let (_, name) = known.into_iter().find(|(spelling, _)| ty.path.is_ident(spelling))?;
+        Some((param.ident.clone(), format_ident!("{name}")))
+    };
+    all.filter_map(with_type).collect()
+}
+
 impl Translator {
     pub fn new(signature: &Signature, origin: &Origin<'_>) -> Self {
         let (witnesses, seen, scope, labels, numbered) = Default::default();
@@ -176,6 +190,7 @@ impl Translator {
             self_class,
             bounds: Bounds::new(&signature.generics, origin.parent),
             type_params: type_params(signature, origin.parent),
+            const_params: const_params(signature, origin.outer),
             functions: Vec::new(),
             in_closure: false,
             in_unsafe: signature.unsafety.is_some(),
