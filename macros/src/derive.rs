@@ -199,7 +199,9 @@ fn scope(visibility: &Visibility) -> TokenStream {
 fn of_struct(item: &DeriveInput, fields: &Fields) -> (TokenStream, TokenStream) {
     let (restored, members) = (restored(item, fields), fields.members());
     (
-        quote!(::trilby::__private::Constant::of_parts(::core::option::Option::None, &[#(&self.#members),*])),
+        quote!(::trilby::__private::Constant::Parts(::std::vec![
+            #(::trilby::DeviceType::to_constant(&self.#members)),*
+        ])),
         quote!(Self #restored),
     )
 }
@@ -213,9 +215,9 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> (TokenStream, TokenStream) {
     let arms = data.variants.iter().enumerate().map(|(position, Variant { ident, fields, .. })| {
         let parts: Vec<_> = (0..fields.len()).map(|n| format_ident!("part{n}")).collect();
         let members = fields.members();
-        quote!(Self::#ident { #(#members: ref #parts),* } => ::trilby::__private::Constant::of_parts(
-            ::core::option::Option::Some(#position),
-            &[#(#parts),*],
+        quote!(Self::#ident { #(#members: ref #parts),* } => ::trilby::__private::Constant::Variant(
+            #position,
+            ::std::vec![#(::trilby::DeviceType::to_constant(#parts)),*],
         ))
     });
     (

@@ -55,12 +55,12 @@ impl<'a> CallBuilder<'a> {
     }
 
     pub fn value<T: Value>(&mut self, value: T) -> ByValue<T> {
-        self.constant(T::ty(), value.to_constant());
+        self.constant(T::ty, value.to_constant());
         ByValue(value)
     }
 
-    fn constant(&mut self, ty: Ty, value: Constant) {
-        match (ty, value) {
+    fn constant(&mut self, ty: fn() -> Ty, value: Constant) {
+        match (ty(), value) {
             (ty, _) if ty.holds_references() => {
                 self.object(format!("`{ty}` holds a reference; {BORROWING}"))
             }

@@ -83,6 +83,7 @@ pub(crate) enum Inline {
     Query(Query),
 }
 
+// Each instance of a device function calls these, so they are not inlined.
 impl Source {
     /// The last of the `answers` are the shapes of the parameters and of the result.
     pub fn new(syntax: &'static syntax::Function, answers: &[&[LazySeen]]) -> Self {
@@ -124,28 +125,33 @@ impl Source {
         }
     }
 
+    #[inline(never)]
     #[must_use]
     pub fn hidden_by(self, hidden: Vec<Hidden>) -> Self {
         Self { hidden, ..self }
     }
 
+    #[inline(never)]
     #[must_use]
     pub fn overloaded(self) -> Self {
         Self { is_overloaded: true, ..self }
     }
 
     /// Keeps a reference that the call gives for its first parameter, which is a raw pointer.
+    #[inline(never)]
     #[must_use]
     pub fn by_reference(mut self) -> Self {
         self.params[0].depth = 1;
         self
     }
 
+    #[inline(never)]
     #[must_use]
     pub fn on_host(self, intrinsic: Intrinsic) -> Self {
         Self { on_host: Some(intrinsic.0), ..self }
     }
 
+    #[inline(never)]
     #[must_use]
     pub fn of(self, item: Identity) -> Self {
         Self { item: Some(item.get()), ..self }

@@ -50,11 +50,11 @@ where
     Bytes<N>: Alignment,
 {
     fn ty() -> Ty {
-        Ty::of_struct::<Self>(vec![("value", T::ty())], &[offset_of!(Self, value)])
+        Ty::of_struct::<Self>(Ty::listed(&[("value", T::ty)]), &[offset_of!(Self, value)])
     }
 
     fn to_constant(&self) -> Constant {
-        Constant::Parts(vec![self.value.to_constant()])
+        Constant::of_parts(None, &[&self.value])
     }
 
     fn restore(words: &mut Words<'_>) -> Box<Self> {

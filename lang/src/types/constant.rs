@@ -65,8 +65,7 @@ impl Evaluator {
 }
 
 /// A value without its type.
-pub trait Part {
-    /// As [`DeviceType::to_constant`].
+pub(crate) trait Part {
     fn constant(&self) -> Constant;
 }
 
@@ -78,7 +77,7 @@ impl<T: DeviceType> Part for T {
 
 impl Constant {
     /// A struct or a tuple, or the `variant` at a position.
-    pub fn of_parts(variant: Option<usize>, parts: &[&dyn Part]) -> Self {
+    pub(crate) fn of_parts(variant: Option<usize>, parts: &[&dyn Part]) -> Self {
         let parts = parts.iter().map(|&part| part.constant()).collect();
         match variant {
             Some(position) => Self::Variant(position, parts),

@@ -111,7 +111,11 @@ impl Ty {
 
     /// A buffer, which derefs to a `view`.
     pub fn of_owner<T>(view: Self) -> Self {
-        Self::named(Kind::Owner, type_name::<T>(), vec![("view", view)])
+        Self::owner(type_name::<T>(), view)
+    }
+
+    fn owner(path: &'static str, view: Self) -> Self {
+        Self::named(Kind::Owner, path, vec![("view", view)])
     }
 
     fn named(kind: Kind, path: &'static str, fields: Fields) -> Self {

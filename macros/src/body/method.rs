@@ -35,6 +35,8 @@ impl Translator {
         let hidden = Span::mixed_site().located_at(span);
         let [ty, found] = ["__ty", "__found"].map(|name| Ident::new(name, hidden));
         let (key, mark) = (names::key(name), names::trait_mark(name));
+        // If it stood at the attribute, rustc would blame a missing sibling on "this macro variable".
+        let probes = Ident::new("__probes", Span::call_site().located_at(span));
         let owner = quote_spanned!(span=> __t::receiver!(#ty, #naming, #key, #mark, number_needs_a_known_type, __probes));
         // With glam's traits in scope, any other that has the method for this type makes it ambiguous.
         let is_swizzle =
@@ -54,7 +56,7 @@ impl Translator {
         let copy = quote!((match __t::Witness::of(&#copy) {
             #ty => match #callee.call((*#owner).#sibling #generics(#(#copies),*)) {
                 #found => {
-                    __t::confirm_method!(#ty, #found, #name, __probes);
+                    __t::confirm_method!(#ty, #found, #name, #probes);
                     #question
                     #swizzle
                     #found #types.result

@@ -4,7 +4,7 @@ use super::{Overload, Probe, operators};
 use crate::{
     source::{
         Callee, Seen,
-        answer::{self, Answer},
+        answer::{self, Answer, LazySeen},
         hiding::Hidden,
         inference::LateOverload,
         witness::never,
@@ -17,14 +17,18 @@ use crate::{
 
 /// A trait whose required method takes `S` as `self` and gives `R`, for a type that has a marked `impl` of it.
 pub trait Serves<S, R, Late> {
-    fn overloaded(call: Seen) -> Seen;
+    fn overloaded(call: LazySeen) -> Seen;
+}
+
+fn overloaded(call: LazySeen, own: Callee, hidden: fn() -> Vec<Hidden>) -> Seen {
+    Seen::Overloaded(call.force().into(), own, hidden)
 }
 
 macro_rules! serves {
     ($($name:ident: $receiver:ty => $result:ty, $right:ty;)*) => {$(
         impl<T: LateOverload<Self, $right, Late>, Late> Serves<$receiver, $result, Late> for operators::$name {
-            fn overloaded(call: Seen) -> Seen {
-                Seen::Overloaded(call.into(), T::callee(), T::hidden)
+            fn overloaded(call: LazySeen) -> Seen {
+                overloaded(call, T::callee(), T::hidden)
             }
         }
     )*};
@@ -49,8 +53,8 @@ macro_rules! folds {
         }
 
         impl<I, R: LateOverload<Self, I, Late>, Late> Serves<I, R, Late> for operators::$name {
-            fn overloaded(call: Seen) -> Seen {
-                Seen::Overloaded(call.into(), R::callee(), R::hidden)
+            fn overloaded(call: LazySeen) -> Seen {
+                overloaded(call, R::callee(), R::hidden)
             }
         }
     )*};
@@ -69,7 +73,7 @@ pub trait __Served<O, Late> {
 
 impl<O: Serves<S, R, Late>, S, R, Late> __Served<O, Late> for &Probe<O, S, R> {
     fn __or_overload<Call: Answer>(&self, _: Call, _: Late) -> impl Answer {
-        answer::computed(|| O::overloaded(Call::VALUE.force()))
+        answer::computed(|| O::overloaded(Call::VALUE))
     }
 }
 
