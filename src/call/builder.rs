@@ -43,7 +43,7 @@ pub struct CallBuilder<'a> {
 
 #[allow(missing_docs)]
 impl<'a> CallBuilder<'a> {
-    #[inline(never)]
+    #[inline]
     pub fn new(source: KernelSource) -> Self {
         Self {
             source,
@@ -54,18 +54,23 @@ impl<'a> CallBuilder<'a> {
         }
     }
 
+    #[inline(never)]
     pub fn value<T: Value>(&mut self, value: T) -> ByValue<T> {
-        self.constant(T::ty, value.to_constant());
+        match value.to_constant() {
+            Constant::Scalar(bits) if !T::ty().holds_references() => {
+                self.arguments.push(Argument::Scalar(bits))
+            }
+            parts => self.aggregate(T::ty, parts),
+        }
         ByValue(value)
     }
 
-    fn constant(&mut self, ty: fn() -> Ty, value: Constant) {
-        match (ty(), value) {
-            (ty, _) if ty.holds_references() => {
+    fn aggregate(&mut self, ty: fn() -> Ty, parts: Constant) {
+        match ty() {
+            ty if ty.holds_references() => {
                 self.object(format!("`{ty}` holds a reference; {BORROWING}"))
             }
-            (_, Constant::Scalar(bits)) => self.arguments.push(Argument::Scalar(bits)),
-            (ty, parts) => self.arguments.extend(parts.as_argument(&ty).map(Argument::Bytes)),
+            ty => self.arguments.extend(parts.as_argument(&ty).map(Argument::Bytes)),
         }
     }
 
@@ -167,6 +172,7 @@ impl<'a> CallBuilder<'a> {
         self.with_native(Erased::new(&native))
     }
 
+    #[inline]
     fn with_native(mut self, native: Erased<'_, 'a>) -> Call<'a> {
         if !self.absent.is_empty() {
             self.fill_absent();

@@ -154,7 +154,26 @@ fn repeat<const TIMES: u32, T>(mut value: T, mut step: impl FnMut(T) -> T) -> T 
     value
 }
 
+#[device]
+fn const_parameters<const N: usize, const IS_ODD: bool, const BITS: u32, const STEP: i8>()
+-> [i128; 3] {
+    let hidden = {
+        const N: i16 = -4;
+        N
+    };
+    [
+        N as i128 + hidden as i128,
+        IS_ODD as i128 + u32::max(BITS, 1) as i128,
+        STEP as i128 - N as i128,
+    ]
+}
+
 like_rustc! {
+    fn const_parameters_keep_their_values(input: [usize] = [0], out: [[i128; 3]; 2]) {
+        out[input[0]] = const_parameters::<{ usize::MAX }, true, { u32::MAX }, -128>();
+        out[1] = const_parameters::<2, false, 0, 5>();
+    }
+
     fn structs_have_methods_and_operators(input: [f32] = [2.0, 3.0], out: [Vector; 5]) {
         let mut v = Vector::new(input[0], input[1]);
         let before = v;

@@ -92,3 +92,35 @@ fn an_epilogue_sees_each_sum_and_its_faults_are_reported() {
         Ok(())
     });
 }
+
+#[derive(Clone, Copy, DeviceType)]
+struct Plus<const N: u32>;
+
+#[device]
+impl<const N: u32, X: Number> Epilogue<X> for Plus<N> {
+    fn finish(self, sum: f32, _: [usize; 2], extra: &[X]) -> f32 {
+        sum + N as f32 + extra[0].cast::<f32>()
+    }
+}
+
+/// They share one compiled kernel.
+#[tensor_test]
+fn epilogues_and_their_types_stay_apart() {
+    fn run<H: Half + Exact, X: Number, const N: u32>(a: &Accelerator, extra: X) -> Result<f64> {
+        let (threes, extra) = (a.buffer(&[H::near(3.0); 8])?, a.buffer(&[extra])?);
+        let (left, right) = (Stored::ByRows(&threes), Stored::ByColumns(&threes));
+        let c =
+            output(a, 1, |c| half_matmul_with(a, left, right, c, [1, 8, 1], Plus::<N>, &extra))?;
+        Ok(c[0].exact())
+    }
+    compiled(|a| {
+        let sums = [
+            run::<f16, f32, 1>(a, 10.0)?,
+            run::<f16, f32, 2>(a, 10.0)?,
+            run::<f16, i32, 2>(a, 20)?,
+            run::<bf16, i32, 2>(a, 30)?,
+        ];
+        assert_eq!(sums, [83.0, 84.0, 94.0, 104.0]);
+        Ok(())
+    });
+}
