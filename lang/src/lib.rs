@@ -56,7 +56,7 @@ pub mod __private {
         print::host_print::{capture, host_print, printing},
         reflect::{BORROWING, ReflectError, reflect, reflect_compute},
         source::{
-            Callee, Describe, Intrinsic, KernelSource, Shape, Source,
+            Callee, Describe, Intrinsic, KernelSource, Late, LazyShape, Shape, Source,
             function::{__KnownType, __UnknownType, Parameter, reflect_function},
             hiding::{Hidden, Unmarked},
             missing::{DeviceMethod, NoKernel, PlainFunction},
@@ -89,6 +89,10 @@ pub mod __private {
         __confirm_bounds as confirm_bounds, __confirm_method as confirm_method,
         __explained as explained, __receiver as receiver, __without_models as if_models,
     };
+
+    pub mod const_parameters {
+        pub use crate::source::answer::{Bool, U32, Usize};
+    }
 
     pub mod hiding {
         pub use crate::source::hiding::*;

@@ -276,11 +276,14 @@ fn described(fields: &Fields, bounded: bool) -> TokenStream {
     let fields = fields.iter().zip(fields.members()).map(|(Field { ty, .. }, member)| {
         let name = crate::body::member_name(&member);
         match bounded {
-            true => quote_spanned!(ty.span()=> (#name, <#ty as ::trilby::DeviceType>::ty())),
+            true => quote_spanned!(ty.span()=> (#name, <#ty as ::trilby::DeviceType>::ty)),
             false => {
                 quote!((#name, (&&&::trilby::__private::Witness::<#ty>::new()).__field(known)?))
             }
         }
     });
-    quote!(::std::vec![#(#fields),*])
+    match bounded {
+        true => quote!(::trilby::__private::Ty::listed(&[#(#fields),*])),
+        false => quote!(::std::vec![#(#fields),*]),
+    }
 }

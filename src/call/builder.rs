@@ -5,13 +5,13 @@ use std::{any::type_name, marker::PhantomData, ops::Deref};
 use smallvec::SmallVec;
 use trilby_ir::Bits;
 use trilby_lang::__private::{
-    Atomic, BORROWING, Constant, Element, Elements, KernelSource, Machine, Value,
+    Atomic, BORROWING, Constant, Element, Elements, KernelSource, Machine, Ty, Value,
 };
 use trilby_runtime::Argument;
 
 use super::{
     Call, Origin,
-    ticket::{ByValue, Exclusive, Function, InBuffer, Lent, Only, Shared},
+    ticket::{ByValue, Erased, Exclusive, InBuffer, Lent, Only, Shared},
 };
 use crate::{BufferSlice, DeviceType, View};
 
@@ -30,6 +30,8 @@ pub trait Buffers<'a> {
 
 /// Collects a call's arguments in order. Each method gives a ticket, for which a native call gets
 /// that argument back as the Rust function takes it.
+///
+/// A user's crate has a `with` for each instance of each kernel, so the work here is kept out of line.
 pub struct CallBuilder<'a> {
     source: KernelSource,
     arguments: SmallVec<[Argument<'a>; 8]>,
@@ -52,15 +54,24 @@ impl<'a> CallBuilder<'a> {
         }
     }
 
+    #[inline(never)]
     pub fn value<T: Value>(&mut self, value: T) -> ByValue<T> {
-        match (T::ty(), value.to_constant()) {
-            (ty, _) if ty.holds_references() => {
-                self.object(format!("`{ty}` holds a reference; {BORROWING}"))
+        match value.to_constant() {
+            Constant::Scalar(bits) if !T::ty().holds_references() => {
+                self.arguments.push(Argument::Scalar(bits))
             }
-            (_, Constant::Scalar(bits)) => self.arguments.push(Argument::Scalar(bits)),
-            (ty, parts) => self.arguments.extend(parts.as_argument(&ty).map(Argument::Bytes)),
+            parts => self.aggregate(T::ty, parts),
         }
         ByValue(value)
+    }
+
+    fn aggregate(&mut self, ty: fn() -> Ty, parts: Constant) {
+        match ty() {
+            ty if ty.holds_references() => {
+                self.object(format!("`{ty}` holds a reference; {BORROWING}"))
+            }
+            ty => self.arguments.extend(parts.as_argument(&ty).map(Argument::Bytes)),
+        }
     }
 
     pub fn shared<T: Element>(&mut self, buffer: &'a BufferSlice<T>) -> Shared<T> {
@@ -146,6 +157,7 @@ impl<'a> CallBuilder<'a> {
         InBuffer(self.arguments.len() - 1, PhantomData)
     }
 
+    #[inline(never)]
     fn buffer<T: Element>(&mut self, buffer: &'a BufferSlice<T>, exclusive: bool) -> usize {
         self.arguments.push(Argument::Buffer {
             region: buffer.untyped(),
@@ -156,13 +168,12 @@ impl<'a> CallBuilder<'a> {
     }
 
     /// `native` must redeem each ticket at most once, and only those of this builder.
-    #[inline]
     pub fn finish(self, native: impl Fn(&Lent<'_>) + Copy + 'a) -> Call<'a> {
-        self.with_native(Function::new(&native))
+        self.with_native(Erased::new(&native))
     }
 
     #[inline]
-    fn with_native(mut self, native: Function<'a>) -> Call<'a> {
+    fn with_native(mut self, native: Erased<'_, 'a>) -> Call<'a> {
         if !self.absent.is_empty() {
             self.fill_absent();
         }
@@ -170,7 +181,7 @@ impl<'a> CallBuilder<'a> {
             origin: Origin::Rust(self.source),
             arguments: self.arguments,
             group_bytes: self.group_bytes,
-            native,
+            native: native.into(),
             objection: self.objection,
         }
     }

@@ -6,9 +6,9 @@
 use std::{any::type_name, marker::PhantomData};
 
 use super::{
-    Callee, Describe, Identity, Seen, Shape,
+    Callee, Describe, Identity, LazyShape, Seen,
     invocation::Invocation,
-    witness::{Stateless, Witness},
+    witness::{Stateless, Witness, never},
 };
 use crate::{
     DeviceType,
@@ -25,8 +25,7 @@ pub trait Answer<T = LazySeen> {
 pub enum LazySeen {
     Ready(&'static Seen),
     Type(fn() -> Ty),
-    /// A type's name and size.
-    Shape(fn() -> &'static str, usize),
+    Shape(LazyShape),
     Constant(fn() -> Ty, Evaluator),
     Computed(fn() -> Seen),
 }
@@ -36,7 +35,7 @@ impl LazySeen {
         match self {
             Self::Ready(seen) => seen.clone(),
             Self::Type(ty) => Seen::Type(ty()),
-            Self::Shape(name, size) => Seen::Shape(Shape::named(name(), size)),
+            Self::Shape(shape) => Seen::Shape(shape.force()),
             Self::Constant(ty, evaluator) => Seen::Constant(ty(), evaluator),
             Self::Computed(compute) => compute(),
         }
@@ -59,7 +58,7 @@ macro_rules! answers {
 }
 answers! {
     fn ty[T: DeviceType + ?Sized] -> [T][T] = LazySeen::Type(T::ty);
-    fn shape[T] -> [T][T] = LazySeen::Shape(type_name::<T>, size_of::<T>());
+    fn shape[T] -> [T][T] = LazySeen::Shape(LazyShape::of::<T>());
     fn length[const N: usize] -> [][N] = LazySeen::Ready(&Seen::Length(N as u64));
     fn is_copy[const IS: bool] -> [][IS] = LazySeen::Ready(&Seen::IsCopy(IS));
     fn invocation[const WHICH: usize] -> [][WHICH] = LazySeen::Ready(&Seen::Invocation(Invocation::ALL[WHICH]));
@@ -70,6 +69,32 @@ answers! {
         LazySeen::Ready(&Seen::Function(Callee::new::<D>(), Identity::of::<Item>(), type_name::<Item>));
     fn constant[F: FnOnce() -> R + Copy, R: DeviceType] -> [F, R][F, R] =
         LazySeen::Constant(R::ty, Evaluator::of::<F, R>());
+}
+
+/// The value of a const parameter as a type, which saves each instance the functions of any other constant.
+pub trait ConstParameter: Answer {
+    type Value;
+}
+
+macro_rules! const_parameters {
+    ($($name:ident: $ty:ty),*) => {$(
+        pub struct $name<const VALUE: $ty>;
+
+        impl<const VALUE: $ty> ConstParameter for $name<VALUE> {
+            type Value = $ty;
+        }
+
+        impl<const VALUE: $ty> Answer for $name<VALUE> {
+            const VALUE: LazySeen = LazySeen::Constant(<$ty>::ty, Evaluator::Known(VALUE as u64));
+        }
+    )*};
+}
+const_parameters!(Bool: bool, U32: u32, Usize: usize);
+
+impl<P: ConstParameter> Witness<P> {
+    pub fn parameter(self, _: P) -> P::Value {
+        never()
+    }
 }
 
 /// An operator on numbers.

@@ -9,6 +9,7 @@ pub mod function;
 pub mod hiding;
 pub mod inference;
 pub mod invocation;
+mod late;
 pub mod lookup;
 pub mod missing;
 pub mod overload;
@@ -26,6 +27,7 @@ use std::{
 };
 
 pub use callee::{Callee, Describe, Identity};
+pub use late::Late;
 use trilby_ir::Query;
 
 use crate::{
@@ -81,6 +83,7 @@ pub(crate) enum Inline {
     Query(Query),
 }
 
+// Each instance of a device function calls these, so they are not inlined.
 impl Source {
     /// The last of the `answers` are the shapes of the parameters and of the result.
     pub fn new(syntax: &'static syntax::Function, answers: &[&[LazySeen]]) -> Self {
@@ -96,6 +99,12 @@ impl Source {
 
     pub fn intrinsic(shapes: (Vec<Shape>, Shape), intrinsic: Intrinsic) -> Self {
         Self::with_body(shapes, Body::Intrinsic(intrinsic.0))
+    }
+
+    /// As [`Self::intrinsic`], with the shapes of the parameters and then of the result as constant data.
+    pub fn emitted(shapes: &[LazyShape], intrinsic: Intrinsic) -> Self {
+        let (returns, params) = shapes.split_last().expect("the result has a shape");
+        Self::intrinsic((params.iter().map(|it| it.force()).collect(), returns.force()), intrinsic)
     }
 
     /// That of the sibling which `call` calls. It is not run.
@@ -116,28 +125,33 @@ impl Source {
         }
     }
 
+    #[inline(never)]
     #[must_use]
     pub fn hidden_by(self, hidden: Vec<Hidden>) -> Self {
         Self { hidden, ..self }
     }
 
+    #[inline(never)]
     #[must_use]
     pub fn overloaded(self) -> Self {
         Self { is_overloaded: true, ..self }
     }
 
     /// Keeps a reference that the call gives for its first parameter, which is a raw pointer.
+    #[inline(never)]
     #[must_use]
     pub fn by_reference(mut self) -> Self {
         self.params[0].depth = 1;
         self
     }
 
+    #[inline(never)]
     #[must_use]
     pub fn on_host(self, intrinsic: Intrinsic) -> Self {
         Self { on_host: Some(intrinsic.0), ..self }
     }
 
+    #[inline(never)]
     #[must_use]
     pub fn of(self, item: Identity) -> Self {
         Self { item: Some(item.get()), ..self }
@@ -148,25 +162,29 @@ impl Source {
 #[derive(Clone, Copy)]
 pub struct KernelSource {
     pub(crate) callee: Callee,
-    pub(crate) params: fn() -> Vec<Ty>,
+    params: &'static [fn() -> Ty],
+    pub(crate) late: Option<&'static Late>,
 }
 
 impl KernelSource {
-    pub fn new(callee: Callee, params: fn() -> Vec<Ty>) -> Self {
-        Self { callee, params }
+    pub const fn new(callee: Callee, params: &'static [fn() -> Ty]) -> Self {
+        Self { callee, params, late: None }
     }
 
-    /// The function whose sibling `call` calls. That is not run.
-    pub fn of_function<D: Describe, R>(
-        call: impl FnOnce() -> Sibling<D, R> + Copy,
-        params: fn() -> Vec<Ty>,
-    ) -> Self {
-        Self::new(Callee::called_by(call), params)
+    /// The same kernel with other types in place of its stand-in.
+    #[must_use]
+    pub fn with_late(self, late: &'static Late) -> Self {
+        Self { late: Some(late), ..self }
     }
 
     /// What tells it from every other one.
     pub fn id(&self) -> TypeId {
-        self.callee.id()
+        self.late.map_or_else(|| self.callee.id(), |late| late.identity.get())
+    }
+
+    pub(crate) fn params(&self) -> Vec<Ty> {
+        let last = self.late.map_or(&[][..], |late| late.params);
+        self.params[..self.params.len() - last.len()].iter().chain(last).map(|ty| ty()).collect()
     }
 }
 
@@ -227,6 +245,29 @@ pub struct Shape {
     /// The name of what is behind the references.
     pub(crate) core: &'static str,
 }
+
+/// A [`Shape`] that a constant can hold.
+#[derive(Clone, Copy)]
+pub struct LazyShape {
+    name: fn() -> &'static str,
+    size: usize,
+}
+
+impl LazyShape {
+    pub const fn of<T>() -> Self {
+        Self { name: type_name::<T>, size: size_of::<T>() }
+    }
+
+    pub(crate) fn force(self) -> Shape {
+        Shape::named((self.name)(), self.size)
+    }
+}
+
+/// The [`LazyShape`] of each type, as a constant.
+macro_rules! shapes {
+    ($($ty:ty),*) => { const { &[$($crate::source::LazyShape::of::<$ty>()),*] } };
+}
+pub(crate) use shapes;
 
 impl Shape {
     /// This reads the type's name, which is the one thing that stable Rust tells of a type without

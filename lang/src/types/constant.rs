@@ -38,9 +38,13 @@ pub(crate) fn with_stack_for<R>(bytes: usize, work: &dyn Fn() -> R) -> R {
 
 /// Gives the value of a constant in device code.
 #[derive(Clone, Copy)]
-pub struct Evaluator {
-    evaluate: fn() -> Constant,
-    bytes: usize,
+pub enum Evaluator {
+    Function {
+        evaluate: fn() -> Constant,
+        bytes: usize,
+    },
+    /// The bits of a scalar, for which no code is compiled.
+    Known(u64),
 }
 
 impl Evaluator {
@@ -49,26 +53,59 @@ impl Evaluator {
         fn evaluate<F: FnOnce() -> R + Copy, R: DeviceType>() -> Constant {
             F::ONLY().to_constant()
         }
-        Self { evaluate: evaluate::<F, R>, bytes: size_of::<R>() }
+        Self::Function { evaluate: evaluate::<F, R>, bytes: size_of::<R>() }
     }
 
     pub(crate) fn get(self) -> Constant {
-        with_stack_for(self.bytes, &self.evaluate)
+        match self {
+            Self::Function { evaluate, bytes } => with_stack_for(bytes, &evaluate),
+            Self::Known(bits) => Constant::Scalar(bits.into()),
+        }
+    }
+}
+
+/// A value without its type.
+pub(crate) trait Part {
+    fn constant(&self) -> Constant;
+}
+
+impl<T: DeviceType> Part for T {
+    fn constant(&self) -> Constant {
+        self.to_constant()
     }
 }
 
 impl Constant {
+    /// A struct or a tuple, or the `variant` at a position.
+    pub(crate) fn of_parts(variant: Option<usize>, parts: &[&dyn Part]) -> Self {
+        let parts = parts.iter().map(|&part| part.constant()).collect();
+        match variant {
+            Some(position) => Self::Variant(position, parts),
+            None => Self::Parts(parts),
+        }
+    }
+
     pub(crate) fn of_elements<T: DeviceType>(elements: &[T]) -> Self {
-        let is_large = elements.len() > MAX_PARTS || size_of_val(elements) > MAX_BYTES_IN_PARTS;
-        let Some(ty) = is_large.then(T::ty).filter(|ty| !ty.holds_references()) else {
-            return Self::Parts(elements.iter().map(T::to_constant).collect());
+        let element = |index: usize| elements[index].to_constant();
+        Self::of_sequence(T::ty, elements.len(), size_of_val(elements), &element)
+    }
+
+    fn of_sequence(
+        ty: fn() -> Ty,
+        len: usize,
+        bytes_on_host: usize,
+        element: &dyn Fn(usize) -> Self,
+    ) -> Self {
+        let is_large = len > MAX_PARTS || bytes_on_host > MAX_BYTES_IN_PARTS;
+        let Some(ty) = is_large.then(ty).filter(|ty| !ty.holds_references()) else {
+            return Self::Parts((0..len).map(element).collect());
         };
         let size = ty.memory().size() as usize;
-        let mut bytes = vec![0; size * elements.len()];
-        for (bytes, element) in bytes.chunks_mut(size.max(1)).zip(elements) {
-            element.to_constant().write(&ty, bytes);
+        let mut bytes = vec![0; size * len];
+        for (index, bytes) in bytes.chunks_mut(size.max(1)).enumerate() {
+            element(index).write(&ty, bytes);
         }
-        Self::Packed(elements.len(), bytes)
+        Self::Packed(len, bytes)
     }
 
     /// The value at `address`.
