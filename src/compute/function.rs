@@ -119,6 +119,38 @@ impl<R> Computation<'_, R> {
     /// Compiles the launches that a dry run of the model leads one to expect.
     pub(super) fn prepare(&mut self, accelerator: &Accelerator) -> Result<()> {
         let function = self.function(accelerator)?;
+        function.prepare(accelerator, &mut |stage, executor| {
+            self.body.run_model(stage, executor);
+        })
+    }
+
+    fn function<'a>(&self, accelerator: &'a Accelerator) -> Result<&'a Function> {
+        Function::of(accelerator, self.source, &|| self.body.misfit())
+    }
+}
+
+// These are not generic, so that a user's crate need not compile them.
+impl Function {
+    /// The first time, this reflects the function, and then all its kernels side by side.
+    fn of<'a>(
+        accelerator: &'a Accelerator,
+        source: KernelSource,
+        misfit: &dyn Fn() -> Option<String>,
+    ) -> Result<&'a Self> {
+        accelerator.function(source.id(), || {
+            let tree = reflect_compute(source, misfit());
+            let stages = Kernel::new(tree.map_err(|error| Error::Compile(error.to_string()))?)?;
+            accelerator.reflect_all(&stages.callees())?;
+            accelerator.dump(|dump| dump.show_function(&stages.model()))?;
+            Ok(Self { stages, has_had_dry_run: AtomicBool::new(false) })
+        })
+    }
+
+    fn prepare(
+        &self,
+        accelerator: &Accelerator,
+        run_model: &mut dyn FnMut(Rc<Stage>, &Executor<'_>),
+    ) -> Result<()> {
         if accelerator.code_generator().is_none() {
             return Ok(());
         }
@@ -126,22 +158,11 @@ impl<R> Computation<'_, R> {
         let stage = Rc::new(Stage { context, dry_run: Some((runner.clone(), RefCell::default())) });
         let (_, dry_run) = stage.dry_run.as_ref().expect("it was just made");
         let path_ends = || dry_run.borrow_mut().end();
-        self.body.run_model(stage.clone(), &|host| {
-            trilby_interpreter::dry_run(&function.stages, host, path_ends)
+        run_model(stage.clone(), &|host| {
+            trilby_interpreter::dry_run(&self.stages, host, path_ends)
         });
         dry_run.take().compile(&runner);
         Ok(())
-    }
-
-    /// The first time, this reflects the function, and then all its kernels side by side.
-    fn function<'a>(&self, accelerator: &'a Accelerator) -> Result<&'a Function> {
-        accelerator.function(self.source.id(), || {
-            let tree = reflect_compute(self.source, self.body.misfit());
-            let stages = Kernel::new(tree.map_err(|error| Error::Compile(error.to_string()))?)?;
-            accelerator.reflect_all(&stages.callees())?;
-            accelerator.dump(|dump| dump.show_function(&stages.model()))?;
-            Ok(Function { stages, has_had_dry_run: AtomicBool::new(false) })
-        })
     }
 }
 
