@@ -91,10 +91,10 @@ const fn words<T>() -> usize {
     size_of::<T>().div_ceil(4)
 }
 
-/// Where the nodes of a level begin. The leaves come first.
+/// Where the nodes of a level begin. The leaves come first, and each level has half the room of the one below.
 #[device]
 fn level_start(tiles: usize, level: usize) -> usize {
-    (0..level).map(|below| tiles >> (below * LEVEL_BITS)).sum()
+    2 * tiles - ((2 * tiles) >> level)
 }
 
 /// The last element of `tree` counts the tickets.

@@ -7,18 +7,18 @@
 
 use trilby_ir::{WARP_SIZE, WARPGROUP_SIZE};
 
-/// Sets `warp` to the warp's number, `meeting` to its warpgroup's barrier, and `counts` to where that warpgroup's
-/// counts are.
-const LOCATE: &str = ".reg .b32 warp, meeting, counts, x, y; .reg .pred holds;
-    mov.u32 warp, %tid.z; mov.u32 x, %ntid.y; mov.u32 y, %tid.y; mad.lo.u32 warp, warp, x, y;
-    mov.u32 x, %ntid.x; mov.u32 y, %tid.x; mad.lo.u32 warp, warp, x, y; shr.u32 warp, warp, 5;
-    shr.u32 meeting, warp, 2; mov.u32 counts, trilby_lost_lanes; mad.lo.u32 counts, meeting, 4, counts;
+/// Sets `meeting` to the warpgroup's barrier, and `counts` to where its counts are.
+const LOCATE: &str = ".reg .b32 meeting, counts, x, y; .reg .pred holds;
+    shr.u32 meeting, trilby_warp, 2; mov.u32 counts, trilby_lost_lanes; mad.lo.u32 counts, meeting, 4, counts;
     add.u32 meeting, meeting, 1;";
 
-/// What the kernel starts with.
+/// What the kernel starts with. The shuffle keeps the assembler from working out the warp's number anew before each op.
 pub(crate) fn begin() -> String {
     format!(
-        ".shared .align 4 .b8 trilby_lost_lanes[32];
+        ".shared .align 4 .b8 trilby_lost_lanes[32]; .reg .b32 trilby_warp;
+        {{ .reg .b32 item, x, y; mov.u32 item, %tid.z; mov.u32 x, %ntid.y; mov.u32 y, %tid.y; mad.lo.u32 item, item, x, y;
+        mov.u32 x, %ntid.x; mov.u32 y, %tid.x; mad.lo.u32 item, item, x, y; shr.u32 item, item, 5;
+        shfl.sync.idx.b32 trilby_warp, item, 0, 31, -1; }}
         {{ {LOCATE} st.shared.u32 [counts], 0; barrier.sync 0; }}"
     )
 }
@@ -34,7 +34,7 @@ pub(crate) fn muster() -> String {
 /// The last thing that a lane does when it leaves because of a fault.
 pub(crate) fn leave() -> String {
     format!(
-        "{{ {LOCATE} and.b32 warp, warp, 3; shl.b32 warp, warp, 3; shl.b32 y, 1, warp;
+        "{{ {LOCATE} .reg .b32 warp; and.b32 warp, trilby_warp, 3; shl.b32 warp, warp, 3; shl.b32 y, 1, warp;
         atom.shared.add.u32 x, [counts], y; bfe.u32 x, x, warp, 8; setp.eq.u32 holds, x, {};
         @!holds exit; barrier.arrive meeting, {WARPGROUP_SIZE}; }}",
         WARP_SIZE - 1
