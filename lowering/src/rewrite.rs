@@ -80,10 +80,9 @@ pub(crate) fn wrapping(kind: &OpKind) -> OpKind {
 }
 
 /// Gives a loop a block that only jumps to its header, and that every way into the loop passes through.
-pub(crate) fn preheader(function: &mut Function, found: &Loop) -> Block {
-    let (outside, header) = (function.layout.clone(), found.header);
-    let block = function.add_block();
-    for from in outside.into_iter().filter(|from| !found.latches.contains(from)) {
+pub(crate) fn preheader(function: &mut Function, found: &Loop, flow: &ControlFlow) -> Block {
+    let (block, header) = (function.add_block(), found.header);
+    for from in flow.predecessors(header).filter(|from| !found.latches.contains(from)) {
         let last = function.terminator(from).expect("a basic block has a terminator");
         let edges = function[last].targets.iter_mut().filter(|edge| edge.block == header);
         edges.for_each(|edge| edge.block = block);

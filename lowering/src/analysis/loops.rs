@@ -89,11 +89,6 @@ impl Loop {
         outside.flat_map(|from| function.targets(from)).filter(|edge| edge.block == self.header)
     }
 
-    /// Its blocks, in the order of the layout.
-    pub fn in_order(&self, function: &Function) -> Vec<Block> {
-        function.layout.iter().copied().filter(|block| self.blocks.contains(block)).collect()
-    }
-
     /// Its ops, in no order.
     pub fn ops<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = &'a OpData> {
         self.blocks.iter().flat_map(|&block| &function[block].ops).map(|&op| &function[op])

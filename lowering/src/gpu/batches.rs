@@ -127,7 +127,9 @@ struct Batch<'f> {
 impl<'f> Batch<'f> {
     fn build(function: &'f mut Function, found: &Loop, plan: &Plan) {
         let (header, test) = (found.header, found.tests[0]);
-        let (head, original) = (rewrite::preheader(function, found), function[header].clone());
+        let flow = ControlFlow::new(function);
+        let (head, original) =
+            (rewrite::preheader(function, found, &flow), function[header].clone());
         let jump = function[head].ops.pop().expect("a preheader has a terminator");
         let fallback = function[jump].targets[0].clone();
         let (&branch, body) = original.ops.split_last().expect("a basic block has a terminator");

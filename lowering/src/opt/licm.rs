@@ -14,21 +14,27 @@ use crate::{
 };
 
 pub(crate) fn run(function: &mut Function) -> bool {
-    let all = loops::find(function, &ControlFlow::new(function));
+    let flow = ControlFlow::new(function);
+    let all = loops::find(function, &flow);
     if all.is_empty() {
         return false;
     }
     let mut moved = function.clone();
-    let preheaders: FxHashMap<Block, Block> =
-        all.iter().map(|found| (found.header, rewrite::preheader(&mut moved, found))).collect();
+    let preheaders: FxHashMap<Block, Block> = all
+        .iter()
+        .map(|found| (found.header, rewrite::preheader(&mut moved, found, &flow)))
+        .collect();
     let flow = ControlFlow::new(&moved);
     moved.layout = flow.order().to_vec();
+    let ranks: FxHashMap<Block, usize> = flow.order().iter().copied().zip(0..).collect();
     let (mut aliases, mut changed) = (Aliases::new(&moved), false);
     for found in loops::find(&moved, &flow).iter().rev() {
         let is_meeting =
             |op: &OpData| op.kind.is_rendezvous() || matches!(op.kind, OpKind::Tensor(_));
         if !found.ops(&moved).any(is_meeting) {
-            let (blocks, preheader) = (found.in_order(&moved), preheaders[&found.header]);
+            let (mut blocks, preheader) =
+                (Vec::from_iter(found.blocks.iter().copied()), preheaders[&found.header]);
+            blocks.sort_unstable_by_key(|block| ranks[block]);
             let mut motion = Motion::new(&mut moved, &aliases, &blocks, preheader);
             changed |= motion.hoist();
             if motion.promote() {

@@ -51,6 +51,12 @@ impl Pins {
         Self { divisions: ops.iter().filter_map(division).collect(), loops }
     }
 
+    /// The inputs that any dispatch could have pinned.
+    pub fn inputs(&self) -> impl Iterator<Item = Input> {
+        let divisors = self.divisions.iter().flat_map(|it| &it.1);
+        divisors.chain(self.loops.iter().flat_map(|it| &it.2)).copied()
+    }
+
     /// The inputs to pin in a dispatch that has these `ranges`.
     pub fn chosen(&self, given: &Given, ranges: &Ranges) -> Vec<Input> {
         if given.global_size.iter().map(|&size| u128::from(size)).product::<u128>() < MIN_ITEMS {

@@ -135,6 +135,8 @@ pub struct Specialiser {
     plan: Plan,
     /// The inputs that the facts can depend on, each with whether it is multiplied.
     inputs: Vec<(Input, bool)>,
+    /// For each parameter: whether they can depend on its value or length.
+    is_read: Vec<bool>,
     pins: Pins,
     target: Target,
     local: Option<[u64; 3]>,
@@ -147,9 +149,18 @@ impl Specialiser {
         let plan = Plan::new(&function);
         let input = |value| Some((Input::of(&function, value)?, plan.factors.contains(value)));
         let mut inputs = Vec::from_iter(plan.relevant.iter().filter_map(input));
+        let pins = Pins::new(&function);
+        inputs.extend(pins.inputs().map(|input| (input, false)));
         inputs.sort_unstable_by_key(|&(input, is_factor)| (input, !is_factor));
         inputs.dedup_by_key(|it| it.0);
-        Self { pins: Pins::new(&function), inputs, plan, function, target: *target, local }
+        let mut is_read =
+            Vec::from_iter(function.params().iter().map(|&param| plan.relevant.contains(param)));
+        for (input, _) in &inputs {
+            if let Input::Argument(position) | Input::Length(position) = *input {
+                is_read[position] = true;
+            }
+        }
+        Self { pins, inputs, is_read, plan, function, target: *target, local }
     }
 
     /// Whether the facts can depend on which buffers are aligned.
@@ -161,7 +172,7 @@ impl Specialiser {
     /// Whether the facts can depend on the value or length of the argument at `position`.
     #[inline]
     pub fn depends_on(&self, position: usize) -> bool {
-        self.plan.relevant.contains(self.function.params()[position])
+        self.is_read[position]
     }
 
     /// The fields that the facts can depend on, in the array or struct at `position` that has these `bytes`.

@@ -106,6 +106,47 @@ fn a_divisor_that_keeps_changing_is_not_compiled_for_each_value() {
     });
 }
 
+#[test]
+fn an_argument_that_reaches_a_divisor_or_a_bound_by_any_way_may_change() {
+    #[device]
+    fn mixed(i: usize, wide: u64, cells: u32, ring: Ring, len: usize) -> [u32; 4] {
+        let rounds = (ring.taps as f32 * 0.5) as u8 & 7;
+        [
+            (i as u128 % wide as u128) as u32,
+            i as u32 % (cells as f32).sqrt() as u32,
+            (0..rounds).fold(i as u32, |sum, k| sum * 3 + k as u32),
+            (i as u128 / len as u128) as u32,
+        ]
+    }
+    #[kernel]
+    fn all(
+        kc: &KernelContext,
+        wide: u64,
+        cells: u32,
+        ring: Ring,
+        sized: &[u8],
+        out: &mut [[u32; 4]],
+    ) {
+        out[kc.global_id().x] = mixed(kc.global_id().x, wide, cells, ring, sized.len());
+    }
+    for changed in [(7, 36, 4, 3), (6, 49, 4, 3), (6, 36, 6, 3), (6, 36, 4, 5)] {
+        on(compiled(), |a| {
+            for (wide, cells, taps, len) in [(6, 36, 4, 3), changed] {
+                let (ring, sized) = (Ring { len: 0, shift: 0, taps }, a.zeros(len)?);
+                let found = output(a, 1 << 14, |out| {
+                    a.dispatch_kernel(
+                        NDRange::new(1 << 14),
+                        all::with(wide, cells, ring, &sized, out),
+                    )
+                })?;
+                let expected = (0..1 << 14).map(|i| mixed(i, wide, cells, ring, len));
+                assert!(expected.eq(found), "after {changed:?}");
+            }
+            Ok(())
+        });
+    }
+}
+
 const STEPS: [i32; 5] = [0, 1, -1, 2, -2];
 
 like_rustc! {
