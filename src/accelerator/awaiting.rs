@@ -21,15 +21,30 @@ impl Accelerator {
     /// has ended, with its fault if it has one. Any executor can run that.
     ///
     /// Compiling, copying and waiting are left to another thread, unless the kernel prints. Dropping the future does not
-    /// stop the dispatch: a later use of its buffers waits for it, and a read or [`Self::synchronize`] gives its fault.
+    /// stop the dispatch: a later use of its buffers waits for it, and a read or [`Self::synchronize`] gives its fault or its refusal.
     pub fn dispatch_async<'a>(
         &self,
         range: NDRange,
         call: Call<'a>,
     ) -> impl Future<Output = Result<()>> + Send + use<'a> {
-        let started = self.start(range, &call);
+        let ((sender, signal), ending) = (oneshot::channel(), Arc::<OnceLock<Ending>>::default());
+        let herald = Herald { ending: ending.clone(), _signal: sender };
+        match self.record_alone(range, &call) {
+            Ok((queue, recorder, prints)) => {
+                let finish = move || {
+                    let ending = Ending::of(recorder.finish().and(queue.synchronize()));
+                    // Once the program hears, its own handles are the last.
+                    drop((recorder, queue));
+                    herald.tell(ending);
+                };
+                // This thread may hold the output's lock, or end the process, while another prints.
+                if prints { finish() } else { background::run(finish) }
+            }
+            Err(refusal) => herald.tell(Ending::of(Err(refusal))),
+        }
+        let abandoned = self.shared.abandoned.clone();
+        let mut started = Started { signal, ending: Some(ending), abandoned, epoch: self.epoch() };
         async move {
-            let mut started = started?;
             // A fork's child does not have the thread that would answer.
             future::poll_fn(|context| match started.epoch.check() {
                 Ok(()) => Pin::new(&mut started.signal).poll(context).map(|_| Ok(())),
@@ -40,30 +55,22 @@ impl Accelerator {
         }
     }
 
-    fn start(&self, range: NDRange, call: &Call<'_>) -> Result<Started> {
+    /// Records a dispatch on a new queue, and tells whether it prints.
+    fn record_alone(&self, range: NDRange, call: &Call<'_>) -> Result<(Self, Arc<Recorder>, bool)> {
         let (queue, mut prints) = (self.queue()?, false);
         let recorder = Recorder::new(Box::new(queue.runner()?));
         if let Some(checked) = self.checked(range, call)? {
             call.record(&checked, &recorder)?;
             prints = checked.kernel().features().prints;
         }
-        let ((sender, signal), ending) = (oneshot::channel(), Arc::<OnceLock<Ending>>::default());
-        let herald = Herald { ending: ending.clone(), _signal: sender };
-        let finish = move || {
-            let result = recorder.finish().and(queue.synchronize());
-            let deliveries = deliveries(&result);
-            // Once the program hears, its own handles are the last.
-            drop((recorder, queue));
-            herald.ending.get_or_init(|| Ending { result, deliveries });
-        };
-        // This thread may hold the output's lock, or end the process, while another prints.
-        if prints {
-            finish()
-        } else {
-            background::run(finish)
+        Ok((queue, recorder, prints))
+    }
+
+    /// Leaves an error that has no caller to go to for this queue's next `synchronize`.
+    pub(crate) fn postpone(&self, error: Error) {
+        if !self.epoch().is_past() {
+            self.abandoned.add(Arc::new(Ending::of(Err(error)).into()));
         }
-        let abandoned = self.shared.abandoned.clone();
-        Ok(Started { signal, ending: Some(ending), abandoned, epoch: self.epoch() })
     }
 }
 
@@ -75,6 +82,10 @@ struct Ending {
 }
 
 impl Ending {
+    fn of(result: Result<()>) -> Self {
+        Self { deliveries: deliveries(&result), result }
+    }
+
     /// Its error, unless a read has given that since.
     fn unreported(&self) -> Result<()> {
         if deliveries(&self.result) == self.deliveries { self.result.clone() } else { Ok(()) }
@@ -91,10 +102,16 @@ struct Herald {
     _signal: oneshot::Sender<()>,
 }
 
+impl Herald {
+    fn tell(self, ending: Ending) {
+        self.ending.get_or_init(|| ending);
+    }
+}
+
 impl Drop for Herald {
     fn drop(&mut self) {
         let lost = || Err(Error::Backend("the backend panicked during a dispatch".into()));
-        self.ending.get_or_init(|| Ending { result: lost(), deliveries: 0 });
+        self.ending.get_or_init(|| Ending::of(lost()));
     }
 }
 
@@ -115,7 +132,7 @@ impl Drop for Started {
     }
 }
 
-/// The dispatches whose futures were dropped.
+/// The dispatches whose futures were dropped, and those whose computation ended with something else to report.
 #[derive(Default)]
 pub(super) struct Abandoned(Mutex<Vec<Arc<OnceLock<Ending>>>>);
 

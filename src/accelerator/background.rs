@@ -11,8 +11,8 @@ use std::{
 
 use trilby_runtime::{COMPILER_STACK_BYTES, Mutex, fork::PerEpoch};
 
-/// Most of them only wait for a GPU, so there may be many more than cores.
-const MAX_THREADS: usize = 500;
+/// Most of them only wait for a GPU, so there may be more than cores. Each has a compiler's stack.
+const MAX_THREADS: usize = 16;
 /// How long a thread waits for another job before it ends.
 const LINGER: Duration = Duration::from_millis(500);
 

@@ -163,7 +163,7 @@ impl AcceleratorBuilder {
             passes: self.passes,
             abandoned: Arc::default(),
         });
-        Accelerator { backend: backend.into(), shared, is_first_queue: true }
+        Accelerator { backend: backend.into(), abandoned: shared.abandoned.clone(), shared }
     }
 }
 

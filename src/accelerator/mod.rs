@@ -25,7 +25,7 @@ use crate::{
 pub struct Accelerator {
     backend: Arc<dyn backend::Backend>,
     shared: Arc<Shared>,
-    is_first_queue: bool,
+    abandoned: Arc<awaiting::Abandoned>,
 }
 
 /// What all queues have in common.
@@ -41,6 +41,7 @@ struct Shared {
     planner: Result<Planner>,
     tuning: tuning::Tuning,
     passes: Vec<Pass>,
+    /// That of the first queue.
     abandoned: Arc<awaiting::Abandoned>,
 }
 
@@ -122,13 +123,13 @@ impl Accelerator {
     pub fn queue(&self) -> Result<Self> {
         self.epoch().check()?;
         let backend = trilby_runtime::another_queue(&self.backend)?;
-        Ok(Self { backend, shared: self.shared.clone(), is_first_queue: false })
+        Ok(Self { backend, shared: self.shared.clone(), abandoned: Arc::default() })
     }
 
     /// Waits for all work on this queue, and gives its first fault that nothing has reported yet.
     pub fn synchronize(&self) -> Result<()> {
         self.finish_recorded().and_then(|()| self.backend.synchronize())?;
-        if self.is_first_queue { self.shared.abandoned.wait() } else { Ok(()) }
+        self.abandoned.wait()
     }
 
     /// Runs `work`, waits as [`Self::synchronize`] does, and gives the time that it took: on a GPU's

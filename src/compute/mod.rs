@@ -76,7 +76,9 @@ impl ComputeContext {
         impl Drop for Open {
             fn drop(&mut self) {
                 OPEN.with_borrow_mut(|open| (open.pop(), open.shrink_to_fit()));
-                _ = self.0.recorder.finish();
+                if let Err(error) = self.0.recorder.finish() {
+                    self.0.accelerator.postpone(error);
+                }
             }
         }
         let open = Open(Self::new(accelerator)?);

@@ -146,3 +146,16 @@ fn a_dispatch_lets_go_of_its_queue_before_it_is_ready() -> Result<()> {
     assert_eq!(Arc::strong_count(&count), 2);
     Ok(())
 }
+
+#[test]
+fn a_refusal_outlives_its_dropped_future() {
+    #[kernel]
+    fn needs_groups(kc: &KernelContext, data: &mut [usize]) {
+        data[kc.global_id().x] = kc.local_id().x;
+    }
+    everywhere(|a| {
+        drop(a.dispatch_async(NDRange::new(4), needs_groups::with(&mut a.zeros(4)?)));
+        assert_error(a.synchronize(), &["local size"]);
+        Ok(())
+    });
+}

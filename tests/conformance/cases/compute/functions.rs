@@ -277,6 +277,30 @@ fn its_own_fault_is_a_panic_and_what_it_dispatched_still_runs() {
 }
 
 #[test]
+fn a_fault_is_kept_when_a_computation_ends_in_another_way() {
+    #[kernel]
+    fn expect_one(data: &[u32]) {
+        assert!(data[0] == 1, "not one");
+    }
+    crate::harness::everywhere(|first| {
+        let a = first.queue()?;
+        let (short, mut long) = (a.zeros(1)?, a.zeros(4)?);
+        for panics in [false, true] {
+            let ended = panic::catch_unwind(AssertUnwindSafe(|| {
+                a.compute(|cc| {
+                    cc.dispatch_kernel(NDRange::new(1), expect_one::with(&short))?;
+                    assert!(!panics);
+                    long.copy_from(&short)
+                })
+            }));
+            assert!(ended.map_or(panics, |result| result.is_err()));
+            assert_error(a.synchronize(), &["not one"]);
+        }
+        a.synchronize()
+    });
+}
+
+#[test]
 fn what_cannot_be_translated_is_refused_before_anything_runs() {
     #[kernel]
     fn ranged(data: &mut [u32]) {
