@@ -212,8 +212,7 @@ impl Replayer for Cuda {
             let all = programs.iter().zip(sequence.calls).zip(setups);
             let launches =
                 all.map(|((program, call), setup)| Launch::new(program, call, grid, setup));
-            seen.launch(&self.queue.stream, sequence, launches.collect::<Result<_>>()?)
-                .map_err(driver)
+            seen.launch(&self.queue.stream, sequence, launches)
         };
         matches!(self.queue.submit_all(&programs, sequence.calls, launch), Ok(true))
     }

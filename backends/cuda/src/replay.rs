@@ -7,9 +7,9 @@ use std::{ptr, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys};
 use rustc_hash::FxHashMap;
-use trilby_runtime::{Program, Sequence};
+use trilby_runtime::{Program, Result, Sequence};
 
-use crate::{code::Code, launch::Launch};
+use crate::{code::Code, driver, launch::Launch};
 
 /// How many sequences one queue remembers. The one that was seen longest ago goes first.
 const MAX_SEQUENCES: usize = 64;
@@ -72,15 +72,19 @@ impl Seen {
         &mut self,
         stream: &CudaStream,
         sequence: &Sequence<'_>,
-        launches: Vec<Launch>,
-    ) -> Result<(), DriverError> {
+        launches: impl Iterator<Item = Result<Launch>>,
+    ) -> Result<()> {
         let graph = match self.graph.take() {
             Some(mut graph) => graph.update(launches).map(|()| graph)?,
-            None => Graph::new(stream.context(), sequence, launches)?,
+            None => {
+                let launches = launches.collect::<Result<_>>()?;
+                Graph::new(stream.context(), sequence, launches).map_err(driver)?
+            }
         };
         // SAFETY: each node is a sound launch, and follows all those that it conflicts with.
         unsafe { sys::cuGraphLaunch(self.graph.insert(graph).executable, stream.cu_stream()) }
             .result()
+            .map_err(driver)
     }
 }
 
@@ -113,15 +117,16 @@ impl Graph {
         Ok(new)
     }
 
-    fn update(&mut self, launches: Vec<Launch>) -> Result<(), DriverError> {
+    fn update(&mut self, launches: impl Iterator<Item = Result<Launch>>) -> Result<()> {
         for ((node, held), launch) in self.nodes.iter_mut().zip(launches) {
-            if *held != launch {
+            if !launch.as_ref().is_ok_and(|launch| launch == held) {
+                let launch = launch?;
                 // SAFETY: the node is the executable's own and keeps its function. Launches that are
                 // already queued keep what they had.
                 let set = |parameters: &_| unsafe {
                     sys::cuGraphExecKernelNodeSetParams_v2(self.executable, *node, parameters)
                 };
-                launch.as_node(set).result()?;
+                launch.as_node(set).result().map_err(driver)?;
                 *held = launch;
             }
         }

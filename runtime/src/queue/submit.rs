@@ -51,7 +51,7 @@ impl<D: Device> Queue<D> {
         launch: impl FnOnce(&Setup<'_>) -> Result<()>,
     ) -> Result<()> {
         wrapping::release_held();
-        let (stream_id, mut uses) = (self.stream_id, SmallVec::new());
+        let (stream_id, mut uses) = (self.stream_id, SmallVec::<[Use; 8]>::new());
         self.bring(call, &mut uses)?;
         let footprint = call.footprint();
         let prints = call.kernel().features().prints;
@@ -107,15 +107,19 @@ impl<D: Device> Queue<D> {
     ) -> Result<bool> {
         let stream_id = self.stream_id;
         // What is uploaded for a later call is nothing that an earlier one uses.
-        let mut all = vec![SmallVec::new(); calls.len()];
-        calls.iter().zip(&mut all).try_for_each(|(call, uses)| self.bring(call, uses))?;
+        let (mut all, mut starts) = (Vec::with_capacity(4 * calls.len()), vec![0; calls.len() + 1]);
+        for (call, end) in calls.iter().zip(&mut starts[1..]) {
+            self.bring(call, &mut all)?;
+            *end = all.len();
+        }
+        let uses = || starts.windows(2).map(|ends| &all[ends[0]..ends[1]]);
         let footprints: Vec<_> = calls.iter().map(KernelCall::footprint).collect();
         self.device.bind()?;
         let mut schedule = self.device.schedule().lock();
         if !schedule.streams[stream_id].has_room(calls.len()) {
             schedule.settle(stream_id, None)?;
         }
-        for (addresses, writes) in all.iter().flatten() {
+        for (addresses, writes) in &all {
             schedule.order(stream_id, addresses, *writes, true)?;
         }
         if footprints.iter().any(|footprint| footprint.inherited().is_some()) {
@@ -134,15 +138,14 @@ impl<D: Device> Queue<D> {
             ahead += usize::from(program.may_fault());
             Some(Setup { buffers, reports, upstream })
         };
-        let buffers = all.iter().map(SmallVec::as_slice);
         let setups: Option<Vec<_>> =
-            programs.iter().zip(&footprints).zip(buffers).map(set_up).collect();
+            programs.iter().zip(&footprints).zip(uses()).map(set_up).collect();
         let launched = setups.map_or(Ok(false), |setups| launch(&setups).map(|()| true));
         if !matches!(launched, Ok(true)) {
             schedule.streams[stream_id].lineage.clear();
             return launched;
         }
-        for ((program, footprint), uses) in programs.iter().zip(footprints).zip(&all) {
+        for ((program, footprint), uses) in programs.iter().zip(footprints).zip(uses()) {
             schedule.note_dispatch(stream_id, program.clone(), footprint, uses);
         }
         calls.iter().for_each(KernelCall::count_launch);
@@ -152,10 +155,10 @@ impl<D: Device> Queue<D> {
 
     /// Brings the call's buffers to the device, and lists them.
     #[inline]
-    fn bring(&self, call: &KernelCall<'_>, uses: &mut SmallVec<[Use; 8]>) -> Result<()> {
+    fn bring(&self, call: &KernelCall<'_>, uses: &mut impl Extend<Use>) -> Result<()> {
         for (region, access) in call.regions() {
             let addresses = self.device.bring(region, self.stream_id, access.writes)?;
-            uses.push((addresses, access.writes));
+            uses.extend([(addresses, access.writes)]);
         }
         Ok(())
     }
