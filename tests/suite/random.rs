@@ -115,6 +115,39 @@ fn two_scales_with_the_same_low_half_are_both_converted() {
     }
 }
 
+/// `ptxas` 13.0 would make a saturation of the `min` with 1 and the cast's `max` with 0.
+#[test]
+fn the_lesser_of_a_nan_and_one_is_one() {
+    let case = check_saved(include_str!("saturated_nan.trilby"));
+    if Case::HAS_PTX {
+        let ptx = case.ptx().unwrap();
+        assert!(ptx.contains(", one; }") && !ptx.contains("0f3F800000"), "{ptx}");
+    }
+}
+
+/// Only `ptxas` learns the byte, and it would compare 16 bits with its extension to 32.
+#[test]
+fn a_negative_byte_has_only_sixteen_bits_as_a_u16() {
+    let case = check_saved(include_str!("extended_byte.trilby"));
+    if Case::HAS_PTX {
+        let ptx = case.ptx().unwrap();
+        assert!(ptx.contains("cvt.s32.s8 wide") && !ptx.contains("cvt.s8.s32"), "{ptx}");
+    }
+}
+
+/// LLVM 22 would get each address from the one before, though the `i8` index has wrapped between them.
+#[test]
+fn an_index_that_wraps_is_added_to_the_start_of_its_buffer() {
+    let case = check_saved(include_str!("wrapped_index.trilby"));
+    if Case::HAS_PTX {
+        let ptx = case.ptx().unwrap();
+        let lines = Vec::from_iter(ptx.lines().filter(|line| !line.contains(".loc")));
+        let sums = lines.windows(2).filter(|pair| pair[0].ends_with(", 536;")).map(|pair| pair[1]);
+        let bases = Vec::from_iter(sums.map(|sum| sum.split(", ").nth(1)));
+        assert!(bases.len() > 1 && bases.iter().all(|base| *base == bases[0]), "{ptx}");
+    }
+}
+
 #[test]
 fn a_word_that_belongs_to_no_message_is_dropped() {
     let text = "trilby_ir 1

@@ -24,8 +24,12 @@ const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=Debu
 const TO_BITCODE: &str = "gpu-module-to-binary{format=llvm}";
 const TO_PTX: &str = "gpu-module-to-binary{format=isa}";
 /// The source of what follows emission, which can change while the version stays the same.
-const LATER_STEPS: [&str; 3] =
-    [include_str!("gpu.rs"), include_str!("lines.rs"), workarounds::SOURCE];
+const LATER_STEPS: [&str; 4] = [
+    include_str!("gpu.rs"),
+    include_str!("session.rs"),
+    include_str!("lines.rs"),
+    workarounds::SOURCE,
+];
 
 /// Everything that a kernel's code for the GPU depends on.
 #[derive(Clone, Copy, Debug)]

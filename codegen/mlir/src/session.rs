@@ -62,7 +62,7 @@ fn context(machine: Machine) -> Context {
     static PASSES: Once = Once::new();
     PASSES.call_once(|| {
         utility::register_all_passes();
-        disable_crc_recognition();
+        disable_faulty_passes();
     });
     let registry = DialectRegistry::new();
     utility::register_all_dialects(&registry);
@@ -77,7 +77,10 @@ fn context(machine: Machine) -> Context {
 
 /// LLVM 22 looks for a CRC in each loop that carries a `select`, and follows every path through the loop's
 /// arithmetic to do so. A chain of `min` or `max` doubles the paths at each step.
-fn disable_crc_recognition() {
+///
+/// Its straight-line strength reduction gets one address from another by the difference of their indices, which it
+/// takes before their sign extension, where that can wrap.
+fn disable_faulty_passes() {
     unsafe extern "C" {
         fn LLVMParseCommandLineOptions(
             count: c_int,
@@ -85,7 +88,8 @@ fn disable_crc_recognition() {
             about: *const c_char,
         );
     }
-    let words = [c"trilby", c"-disable-loop-idiom-hashrecognize"].map(CStr::as_ptr);
+    let words =
+        [c"trilby", c"-disable-loop-idiom-hashrecognize", c"-opt-disable=slsr"].map(CStr::as_ptr);
     // SAFETY: the strings are static and end in zeros, and no compilation has begun to read the options.
     unsafe { LLVMParseCommandLineOptions(words.len() as c_int, words.as_ptr(), c"".as_ptr()) }
 }

@@ -5,6 +5,9 @@
 /// The rewrites' source, for the key of code that is kept: it can change while the version stays the same.
 pub const SOURCE: &str = concat!(include_str!("workarounds.rs"), include_str!("signs.rs"));
 
+/// 1 as an `f32`.
+const ONE: &str = "0f3F800000";
+
 /// LLVM's `ptx` without the instructions that the assembler gets wrong.
 pub fn apply(ptx: &str) -> String {
     let ptx = crate::signs::exact(ptx);
@@ -31,11 +34,23 @@ fn rewrite(line: &str) -> Option<String> {
             "{{ .reg .b64 shifted; .reg .pred fits; shl.b64 shifted, {from}, {count}; \
              setp.lt.u32 fits, {count}, 64; selp.b64 {to}, shifted, 0, fits; }}"
         ),
-        // A grid is less than 2¹⁶ deep, which the assembler does not use. So this seems to change the low half.
+        // A grid is less than 2¹⁶ deep, which the assembler does not use. So this seems to change the low half, and
+        // below it hides a constant.
         ("cvt", _, [to, from]) if width(from) == Some(64) && narrows_with_a_float(ty) => format!(
             "{{ .reg .b32 low, high, zero; .reg .b64 whole; mov.u32 zero, %nctaid.z; shr.u32 zero, zero, 16; \
              mov.b64 {{low, high}}, {from}; lop3.b32 low, low, high, zero, 0xf8; \
              mov.b64 whole, {{low, high}}; {opcode} {to}, whole; }}"
+        ),
+        ("cvt", "s8.s32", [to, from]) if width(to) == Some(16) => {
+            format!("{{ .reg .b32 wide; cvt.s32.s8 wide, {from}; cvt.u16.u32 {to}, wide; }}")
+        }
+        ("cvt", "s8.s64", [to, from]) if width(to) == Some(16) => {
+            format!("{{ .reg .b64 wide; cvt.s64.s8 wide, {from}; cvt.u16.u64 {to}, wide; }}")
+        }
+        ("min" | "setp", _, all) if ty.ends_with("f32") && all.contains(&ONE) => format!(
+            "{{ .reg .b32 one; mov.u32 one, %nctaid.z; shr.u32 one, one, 16; or.b32 one, one, 0x3f800000; \
+             {opcode} {}; }}",
+            operands.replace(ONE, "one")
         ),
         ("mul", "rn.f32x2", [to, a, b]) => format!(
             "{{ .reg .b32 factor<4>; .reg .b64 pair<2>; mov.b64 pair0, {a}; mov.b64 pair1, {b}; \
