@@ -62,20 +62,18 @@ fn a_failure_shrinks_to_a_small_file_that_reads_back() {
     assert_eq!(small.to_string().parse::<Case>().unwrap().to_string(), small.to_string());
 }
 
-/// Compares a kernel that was cut down from one of the generator's.
-fn check_saved(text: &str) -> Case {
+/// Compares a kernel that was cut down from one of the generator's, and gives its PTX if this build makes any.
+fn check_saved(text: &str) -> Option<String> {
     let case: Case = text.parse().unwrap();
     // SAFETY: its unchecked ops are the generator's, with their operands.
     with_architectures(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
-    case
+    Case::HAS_PTX.then(|| case.ptx().unwrap())
 }
 
 /// LLVM packs two rounds of the loop into one addition, which `ptxas` gets wrong.
 #[test]
 fn bytes_that_llvm_adds_in_pairs_keep_their_constant() {
-    let case = check_saved(include_str!("packed_sum.trilby"));
-    if Case::HAS_PTX {
-        let ptx = case.ptx().unwrap();
+    if let Some(ptx) = check_saved(include_str!("packed_sum.trilby")) {
         assert!(ptx.contains("add.s16 half1") && !ptx.contains("add.s16x2"), "{ptx}");
     }
 }
@@ -89,18 +87,15 @@ fn a_zero_that_a_skipped_product_leaves_is_zero() {
 /// LLVM would work out the last loop's start again, with a 128-bit division that it cannot compile.
 #[test]
 fn a_loop_may_start_at_a_quotient_that_was_widened() {
-    let case = check_saved(include_str!("wide_quotient.trilby"));
-    if Case::HAS_PTX {
-        assert!(case.ptx().unwrap().contains(".entry"));
+    if let Some(ptx) = check_saved(include_str!("wide_quotient.trilby")) {
+        assert!(ptx.contains(".entry"));
     }
 }
 
 /// Only `ptxas` learns the count, and it would take 64 for 0 in the low half.
 #[test]
 fn one_of_two_constants_is_shifted_out_of_the_low_half() {
-    let case = check_saved(include_str!("long_shift.trilby"));
-    if Case::HAS_PTX {
-        let ptx = case.ptx().unwrap();
+    if let Some(ptx) = check_saved(include_str!("long_shift.trilby")) {
         assert!(ptx.contains("shifted, 0, fits;"), "{ptx}");
     }
 }
@@ -108,9 +103,7 @@ fn one_of_two_constants_is_shifted_out_of_the_low_half() {
 /// `ptxas` 13.0 would take the second conversion for the first, since only the operand's high half differs.
 #[test]
 fn two_scales_with_the_same_low_half_are_both_converted() {
-    let case = check_saved(include_str!("same_low_half.trilby"));
-    if Case::HAS_PTX {
-        let ptx = case.ptx().unwrap();
+    if let Some(ptx) = check_saved(include_str!("same_low_half.trilby")) {
         assert_eq!([ptx.matches(", whole;").count(), ptx.matches("cvt.rn.f32.").count()], [4, 4]);
     }
 }
@@ -118,9 +111,7 @@ fn two_scales_with_the_same_low_half_are_both_converted() {
 /// `ptxas` 13.0 would make a saturation of the `min` with 1 and the cast's `max` with 0.
 #[test]
 fn the_lesser_of_a_nan_and_one_is_one() {
-    let case = check_saved(include_str!("saturated_nan.trilby"));
-    if Case::HAS_PTX {
-        let ptx = case.ptx().unwrap();
+    if let Some(ptx) = check_saved(include_str!("saturated_nan.trilby")) {
         assert!(ptx.contains(", one; }") && !ptx.contains("0f3F800000"), "{ptx}");
     }
 }
@@ -128,9 +119,7 @@ fn the_lesser_of_a_nan_and_one_is_one() {
 /// Only `ptxas` learns the byte, and it would compare 16 bits with its extension to 32.
 #[test]
 fn a_negative_byte_has_only_sixteen_bits_as_a_u16() {
-    let case = check_saved(include_str!("extended_byte.trilby"));
-    if Case::HAS_PTX {
-        let ptx = case.ptx().unwrap();
+    if let Some(ptx) = check_saved(include_str!("extended_byte.trilby")) {
         assert!(ptx.contains("cvt.s32.s8 wide") && !ptx.contains("cvt.s8.s32"), "{ptx}");
     }
 }
@@ -138,9 +127,7 @@ fn a_negative_byte_has_only_sixteen_bits_as_a_u16() {
 /// LLVM 22 would get each address from the one before, though the `i8` index has wrapped between them.
 #[test]
 fn an_index_that_wraps_is_added_to_the_start_of_its_buffer() {
-    let case = check_saved(include_str!("wrapped_index.trilby"));
-    if Case::HAS_PTX {
-        let ptx = case.ptx().unwrap();
+    if let Some(ptx) = check_saved(include_str!("wrapped_index.trilby")) {
         let lines = Vec::from_iter(ptx.lines().filter(|line| !line.contains(".loc")));
         let sums = lines.windows(2).filter(|pair| pair[0].ends_with(", 536;")).map(|pair| pair[1]);
         let bases = Vec::from_iter(sums.map(|sum| sum.split(", ").nth(1)));

@@ -98,6 +98,7 @@ impl<S: Number, const N: usize> Accumulator<S, N> {
     }
 
     /// Gives `op` a state that begins as `start`, and this lane's numbers two at a time in some fixed order.
+    #[doc(hidden)]
     pub fn fold_pairs(&self, start: S, op: impl Fn(S, S, S) -> S) -> S {
         let mut state = start;
         for n in 0..N / 4 {
