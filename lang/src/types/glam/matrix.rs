@@ -5,7 +5,7 @@ use trilby_macros::standard;
 use super::{
     __Parts,
     quaternion::__Quaternion,
-    vector::{__FloatVector, __Vector3},
+    vector::{__FloatVector, __Vector2, __Vector3},
 };
 use crate::{reinterpret, types::device_type::Element};
 
@@ -33,6 +33,10 @@ pub trait __Matrix: __Parts<Part: __FloatVector> + Element {
         Self::__build(|row| <Self::Part>::__of([a[row], b[row], c[row], d[row]]))
     }
     fn mul_scalar(&self, factor: Scalar<Self>) -> Self { (*self).__map(|column: Self::Part| column.__scaled(factor)) }
+    fn diagonal(&self) -> Self::Part { <Self::Part>::__build(|index| (*self).__parts()[index].__parts()[index]) }
+    fn abs_diff_eq(&self, other: Self, limit: Scalar<Self>) -> bool {
+        (*self).__all(|index, column: Self::Part| column.abs_diff_eq(other.__parts()[index], limit))
+    }
     fn is_finite(&self) -> bool { (*self).__all(|_, column: Self::Part| column.is_finite()) }
     fn is_nan(&self) -> bool { !(*self).__all(|_, column: Self::Part| !column.is_nan()) }
 
@@ -54,6 +58,13 @@ pub trait __Matrix: __Parts<Part: __FloatVector> + Element {
     }
     fn __apply(self, vector: Self::Part) -> Self::Part {
         self.__reduce(|index, column: Self::Part| column.__scaled(vector.__parts()[index]), |a: Self::Part, b| a.__plus(b))
+    }
+    fn __product(self, other: Self) -> Self { other.__map(|column: Self::Part| self.__apply(column)) }
+    /// `other`, cut down to this size or filled up from the identity.
+    fn __resized<M: __Matrix<Part: __Parts<Part = Scalar<Self>>>>(other: M) -> Self {
+        Self::__by_place(|column, row| {
+            if column.max(row) < M::LEN { other.__parts()[column].__parts()[row] } else { ((column == row) as u8).cast() }
+        })
     }
     /// Those of the first column, if the others begin with these.
     fn __cofactors(a: Self::Part, b: Self::Part, c: Self::Part) -> Self::Part {
@@ -82,6 +93,7 @@ pub trait __Matrix: __Parts<Part: __FloatVector> + Element {
 pub trait __Matrix2: __Matrix {
     fn from_cols(x: Self::Part, y: Self::Part) -> Self { Self::__of([x, y, y, y]) }
     fn from_angle(angle: Scalar<Self>) -> Self { Self::__turn(0, 1, angle) }
+    fn mul_mat2(&self, other: &Self) -> Self { (*self).__product(*other) }
     fn mul_vec2(&self, vector: Self::Part) -> Self::Part { (*self).__apply(vector) }
 }
 
@@ -95,6 +107,22 @@ pub trait __Spatial: __Matrix {
     fn from_rotation_x(angle: Scalar<Self>) -> Self { Self::__turn(1, 2, angle) }
     fn from_rotation_y(angle: Scalar<Self>) -> Self { Self::__turn(2, 0, angle) }
     fn from_rotation_z(angle: Scalar<Self>) -> Self { Self::__turn(0, 1, angle) }
+
+    /// Rodrigues' formula.
+    fn from_axis_angle(axis: Self::Three, angle: Scalar<Self>) -> Self {
+        let (axis, (sine, cosine)) = (axis.__parts(), angle.sin_cos());
+        Self::__by_place(|column, row| {
+            if column.max(row) == 3 {
+                return ((column == row) as u8).cast();
+            }
+            let along = axis[column] * axis[row] * (1u8.cast::<Scalar<Self>>() - cosine);
+            match (row + 3 - column) % 3 {
+                0 => along + cosine,
+                1 => along + axis[(row + 1) % 3] * sine,
+                _ => along - axis[(column + 1) % 3] * sine,
+            }
+        })
+    }
 
     fn from_quat(rotation: Self::Rotation) -> Self {
         let ([x, y, z, w], zero, one) = (rotation.__parts(), 0u8.cast(), 1u8.cast());
@@ -113,14 +141,38 @@ pub trait __Spatial: __Matrix {
 #[rustfmt::skip]
 #[standard(inherent)]
 pub trait __Matrix3: __Spatial {
+    type Two: __Vector2<Part = Scalar<Self>>;
+    type Larger: __Matrix<Part: __Parts<Part = Scalar<Self>>>;
+
     fn from_cols(x: Self::Part, y: Self::Part, z: Self::Part) -> Self { Self::__of([x, y, z, z]) }
+    fn from_mat4(larger: Self::Larger) -> Self { Self::__resized(larger) }
+    fn mul_mat3(&self, other: &Self) -> Self { (*self).__product(*other) }
     fn mul_vec3(&self, vector: Self::Part) -> Self::Part { (*self).__apply(vector) }
+
+    fn from_angle(angle: Scalar<Self>) -> Self { Self::__turn(0, 1, angle) }
+    fn from_scale(scale: Self::Two) -> Self { Self::from_diagonal(Self::__in_plane(scale)) }
+    fn from_translation(shift: Self::Two) -> Self {
+        let [x, y, ..] = Self::from_diagonal(<Self::Part>::splat(1u8.cast())).__parts();
+        Self::from_cols(x, y, Self::__in_plane(shift))
+    }
+    fn transform_point2(&self, point: Self::Two) -> Self::Two { <Self::Two>::__of(self.mul_vec3(Self::__in_plane(point)).__parts()) }
+    fn transform_vector2(&self, vector: Self::Two) -> Self::Two {
+        let ([a, b, ..], [x, y, ..]) = ((*self).__parts(), vector.__parts());
+        <Self::Two>::__of(a.__scaled(x).__plus(b.__scaled(y)).__parts())
+    }
+    fn __in_plane(place: Self::Two) -> Self::Part {
+        <Self::Part>::__build(|index| if index < 2 { place.__parts()[index] } else { 1u8.cast() })
+    }
 }
 
 #[rustfmt::skip]
 #[standard(inherent)]
 pub trait __Matrix4: __Spatial {
+    type Smaller: __Matrix<Part: __Parts<Part = Scalar<Self>>>;
+
     fn from_cols(x: Self::Part, y: Self::Part, z: Self::Part, w: Self::Part) -> Self { Self::__of([x, y, z, w]) }
+    fn from_mat3(smaller: Self::Smaller) -> Self { Self::__resized(smaller) }
+    fn mul_mat4(&self, other: &Self) -> Self { (*self).__product(*other) }
     fn mul_vec4(&self, vector: Self::Part) -> Self::Part { (*self).__apply(vector) }
     fn from_scale(scale: Self::Three) -> Self { Self::from_diagonal(Self::__point(scale)) }
     fn from_translation(shift: Self::Three) -> Self {

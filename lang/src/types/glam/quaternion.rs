@@ -4,7 +4,7 @@ use trilby_macros::standard;
 
 use super::{
     __Parts,
-    vector::{__FloatVector, __Vector3},
+    vector::{__FloatVector, __Space, __Vector3},
 };
 use crate::Float;
 
@@ -12,7 +12,7 @@ use crate::Float;
 #[standard(inherent)]
 pub trait __Quaternion: __Parts<Part: Float> {
     type Four: __FloatVector<Part = Self::Part>;
-    type Three: __Vector3<Part = Self::Part>;
+    type Three: __Space<Part = Self::Part>;
     /// The vector in which the host computes a rotation.
     type Rotated: __Vector3<Part = Self::Part>;
 
@@ -27,6 +27,30 @@ pub trait __Quaternion: __Parts<Part: Float> {
         let [x, y, z, _] = axis.__scaled(sine).__parts();
         Self::__of([x, y, z, cosine])
     }
+    fn from_scaled_axis(turn: Self::Three) -> Self {
+        let angle = turn.length();
+        if angle == <Self::Part>::ZERO { Self::__identity() } else { Self::from_axis_angle(turn.__shrunk(angle), angle) }
+    }
+    /// Between opposite directions it is half a turn about some axis across them.
+    fn from_rotation_arc(from: Self::Three, to: Self::Three) -> Self {
+        let (cosine, one, epsilon) = (from.dot(to), <Self::Part>::ONE, <Self::Part>::EPSILON);
+        if !(cosine.abs() > one - (epsilon + epsilon)) {
+            let [x, y, z, _] = from.cross(to).__parts();
+            return Self::__of([x, y, z, one + cosine]).normalize();
+        }
+        let half_turn = std::f64::consts::PI.cast();
+        if cosine.is_sign_positive() { Self::__identity() } else { Self::from_axis_angle(from.any_orthonormal_vector(), half_turn) }
+    }
+    fn to_axis_angle(self) -> (Self::Three, Self::Part) {
+        let (sine, zero, one) = (self.xyz().length(), <Self::Part>::ZERO, <Self::Part>::ONE);
+        let half = sine.atan2(self.__parts()[3]);
+        if sine >= 1e-8f64.cast() { (self.xyz().__shrunk(sine), half + half) } else { (<Self::Three>::new(one, zero, zero), zero) }
+    }
+    fn to_scaled_axis(self) -> Self::Three {
+        let (axis, angle) = self.to_axis_angle();
+        axis.__scaled(angle)
+    }
+    fn __identity() -> Self { Self::__build(|index| ((index == 3) as u8).cast()) }
     fn from_rotation_x(angle: Self::Part) -> Self { Self::__about(0, angle) }
     fn from_rotation_y(angle: Self::Part) -> Self { Self::__about(1, angle) }
     fn from_rotation_z(angle: Self::Part) -> Self { Self::__about(2, angle) }
@@ -44,6 +68,8 @@ pub trait __Quaternion: __Parts<Part: Float> {
     fn is_finite(self) -> bool { self.__four().is_finite() }
     fn is_nan(self) -> bool { self.__four().is_nan() }
     fn is_normalized(self) -> bool { self.__four().is_normalized() }
+    fn abs_diff_eq(self, other: Self, limit: Self::Part) -> bool { self.__four().abs_diff_eq(other.__four(), limit) }
+    fn angle_between(self, other: Self) -> Self::Part { <Self::Three>::__arc(self.dot(other).abs()) * 2u8.cast() }
     fn inverse(self) -> Self { self.conjugate() }
     fn conjugate(self) -> Self {
         let [x, y, z, w] = self.__parts();
@@ -56,6 +82,18 @@ pub trait __Quaternion: __Parts<Part: Float> {
         let is_near = if Self::IS_SSE { cosine.is_sign_positive() } else { cosine >= <Self::Part>::ZERO };
         let end = end.__four().__scaled(if is_near { one } else { -one });
         Self::from_vec4(self.__four().lerp(end, share).normalize())
+    }
+
+    /// It takes the shorter way, and a straight one where the angle is too small to divide by its sine.
+    fn slerp(self, end: Self, share: Self::Part) -> Self {
+        let (start, cosine, one) = (self.__four(), self.dot(end), <Self::Part>::ONE);
+        let end = if cosine < <Self::Part>::ZERO { end.__four().__negated() } else { end.__four() };
+        if cosine.abs() > one - <Self::Part>::EPSILON {
+            return Self::from_vec4(start.lerp(end, share).normalize());
+        }
+        let angle = cosine.abs().acos();
+        let sum = start.__scaled((angle * (one - share)).sin()).__plus(end.__scaled((angle * share).sin()));
+        Self::from_vec4(sum.__shrunk(angle.sin()))
     }
 
     /// The sum, over the units 1, i, j and k, of that part of `self` times the unit times `other`.

@@ -160,11 +160,13 @@ checked! {
 
 impl __Plane for Vec2 {}
 impl __Plane for DVec2 {}
+impl __Space for Vec3 {}
+impl __Space for Vec3A {}
+impl __Space for DVec3 {}
 
 macro_rules! matrix {
-    ($ty:ident: $kind:ident, $column:ident [$($field:ident)*], $scalar:ident) => {
+    ($ty:ident: $column:ident [$($field:ident)*], $scalar:ident) => {
         parts!($ty: $column [$($field)*], from_cols, false, [of_matrix], |it| [$(it.$field),*]);
-        impl $kind for $ty {}
 
         impl __Matrix for $ty {
             type Flat = [$scalar; Self::LEN * Self::LEN];
@@ -179,10 +181,21 @@ macro_rules! transforms {
         $scalar:ident: $small:ident $middle:ident $large:ident, $two:ident $three:ident $four:ident,
         $quaternion:ident $rotated:ident $operators:tt;
     )*) => {$(
-        matrix!($small: __Matrix2, $two [x_axis y_axis], $scalar);
-        matrix!($middle: __Matrix3, $three [x_axis y_axis z_axis], $scalar);
-        matrix!($large: __Matrix4, $four [x_axis y_axis z_axis w_axis], $scalar);
+        matrix!($small: $two [x_axis y_axis], $scalar);
+        matrix!($middle: $three [x_axis y_axis z_axis], $scalar);
+        matrix!($large: $four [x_axis y_axis z_axis w_axis], $scalar);
         parts!($quaternion: $scalar [x y z w], from_xyzw, <$four>::IS_SSE, $operators, |it| it.to_array());
+
+        impl __Matrix2 for $small {}
+
+        impl __Matrix3 for $middle {
+            type Two = $two;
+            type Larger = $large;
+        }
+
+        impl __Matrix4 for $large {
+            type Smaller = $middle;
+        }
 
         impl __Spatial for $middle {
             type Three = $three;

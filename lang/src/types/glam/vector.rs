@@ -159,6 +159,15 @@ macro_rules! floats {
             fn lerp(self, end: Self, share: Self::Part) -> Self {
                 self.__scaled(<Self::Part>::ONE - share).__plus(end.__scaled(share))
             }
+            fn move_towards(self, goal: Self, step: Self::Part) -> Self {
+                let (way, left) = (goal.__minus(self), goal.distance(self));
+                if left <= step || left <= 1e-4f64.cast() { goal } else { self.__plus(way.__as_long_as(step)) }
+            }
+            fn step(self, other: Self) -> Self { self.__zip(other, |edge: Self::Part, it| (!(it < edge) as u8).cast()) }
+            fn smoothstep(self, low: Self, high: Self) -> Self {
+                let share: Self = self.__minus(low).__zip(high.__minus(low), |a: Self::Part, b| a / b);
+                share.saturate().__map(|it: Self::Part| it * it * (3u8.cast::<Self::Part>() - (it + it)))
+            }
             fn midpoint(self, other: Self) -> Self { self.__plus(other).__scaled(0.5f32.cast()) }
             fn project_onto(self, line: Self) -> Self { line.__scaled(self.dot(line) / line.length_squared()) }
             fn project_onto_normalized(self, line: Self) -> Self { line.__scaled(self.dot(line)) }
@@ -278,6 +287,20 @@ sized! {
                 first - a[last] * b[next]
             }
         })
+    }
+}
+
+#[rustfmt::skip]
+#[standard(inherent)]
+pub trait __Space: __Vector3 + __FloatVector {
+    fn angle_between(self, other: Self) -> Self::Part { Self::__arc(self.dot(other) / (self.length() * other.length())) }
+    /// The angle of a `cosine` that rounding may have taken beyond 1.
+    fn __arc(cosine: Self::Part) -> Self::Part { cosine.clamp(-<Self::Part>::ONE, <Self::Part>::ONE).acos() }
+    /// The second vector of the basis of Duff et al. (2017).
+    fn any_orthonormal_vector(self) -> Self {
+        let [x, y, z, _] = self.__parts();
+        let factor = -(z.signum() + z).recip();
+        Self::new(x * y * factor, z.signum() + y * y * factor, -y)
     }
 }
 
