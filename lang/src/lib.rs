@@ -61,7 +61,7 @@ pub mod __private {
             hiding::{Hidden, Unmarked},
             missing::{DeviceMethod, NoKernel, PlainFunction},
             overload::{Found, Overload, Probe, operators},
-            slices::on_slice,
+            slices::{on_slice, only_with_size},
             unbounded::Composite,
             variant::Enumeration,
             witness::{

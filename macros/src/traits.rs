@@ -2,7 +2,8 @@
 //!
 //! Siblings return `impl Trait`, so they need `Self: Sized` if the host is to keep `dyn`. A slice cannot
 //! meet that. Its calls go to a *lens*, a type beside the trait with siblings of its own, and those get
-//! the description from a plain method of the trait, called on an empty slice.
+//! the description from a plain method of the trait, called on an empty slice. A generic method
+//! keeps a trait from being `dyn`, so there the lens calls a second sibling, which does without `Self: Sized`.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -12,10 +13,11 @@ use syn::{ext::IdentExt, visit::Visit, *};
 
 use crate::{
     bounds::{self, Parent},
-    describe::{Origin, Shape, bare_type, conditions, quiet, substituted, tag},
+    describe::{Origin, Shape, arguments, bare_type, conditions, quiet, substituted, tag},
     device::hidden_items,
     hiding::Subject,
     names::{self, is_one_of},
+    numbers::is_primitive,
     on_host, opaque,
 };
 
@@ -26,8 +28,8 @@ const DERIVES: &[&str] =
 /// `kind` is a `FunctionKind`.
 pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> {
     let (private, quiet) = (quote!(::trilby::__private), quiet());
-    let (name, (_, arguments, _)) = (&definition.ident, definition.generics.split_for_impl());
-    let (path, is_users) = (parse_quote!(#name #arguments), kind != "Builtin");
+    let (name, (_, given, _)) = (&definition.ident, definition.generics.split_for_impl());
+    let (path, is_users) = (parse_quote!(#name #given), kind != "Builtin");
     let may_be_dyn = definition.items.iter().all(allows_dyn);
     let (lens_name, mut lens_methods) = (format_ident!("__{}OnSlice", name), Vec::new());
     let lens = tag(&lens_name, &definition.generics);
@@ -66,10 +68,18 @@ pub fn definition(mut definition: ItemTrait, kind: &str) -> Result<TokenStream> 
         let Some(receiver) = sig.receiver().filter(|_| is_users) else { continue };
 
         let (source_name, mut way) = (names::slice_source(&sig.ident), quote!(()));
-        let is_general = |body: &&Block| suits_slices(&shape) && !passes_self_to_a_path(body);
+        let is_general =
+            |body: &&Block| suits_slices(&shape) && !passes_self_to_a_path(body, &sig.generics);
         let general = default.as_ref().filter(is_general);
-        let source = general.map(|body| shape.describe(body, &Origin::new(kind), false));
-        let source = slice_source(&source_name, source.transpose()?);
+        let source = if shape.is_generic() {
+            second_sibling(
+                &shape,
+                general.map(|body| shape.sibling_body(body, &origin)).transpose()?,
+            )
+        } else {
+            let source = general.map(|body| shape.describe(body, &Origin::new(kind), false));
+            slice_source(&source_name, source.transpose()?)
+        };
         added.push(quote!(#attributes #source));
         if is_gated && suits_slices(&shape) {
             let method = lens_method(&shape, &path, &source_name);
@@ -140,10 +150,36 @@ fn slice_source(name: &Ident, source: Option<TokenStream>) -> TokenStream {
     quote!(#[inline] fn #name(&self) -> #option<::trilby::__private::Source> { #source })
 }
 
+/// The sibling of a generic method that a lens calls. Without a `body`, it refuses the call.
+fn second_sibling(shape: &Shape, body: Option<TokenStream>) -> TokenStream {
+    let (private, name) = (quote!(::trilby::__private), &shape.signature.ident);
+    let mut signature = Signature { ident: names::slice_source(name), ..shape.sibling() };
+    let body = body.unwrap_or_else(|| {
+        if holds_self(shape) {
+            signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
+        }
+        let (text, shapes) = (name.unraw().to_string(), shape.shapes());
+        quote!({ #private::Sibling::new(|| #private::only_with_size(#text, #shapes)) })
+    });
+    quote!(#signature #body)
+}
+
+/// An expression for the `Source` of the sibling at `path`, which has this `shape`.
+fn forwarded(shape: &Shape, path: &TokenStream) -> TokenStream {
+    let (private, unsafety) = (quote!(::trilby::__private), &shape.signature.unsafety);
+    let nothing = shape.types.iter().map(|_| quote!(#private::never()));
+    let generics = arguments(&shape.signature.generics);
+    quote!(#private::Source::called_by(|| #unsafety { #path::<#(#generics),*>(#(#nothing),*) }))
+}
+
 /// The lens's sibling of a method of the trait at `path`.
 fn lens_method(shape: &Shape, path: &Path, source_name: &Ident) -> TokenStream {
     let private = quote!(::trilby::__private);
     let (signature, shapes) = (shape.sibling_on_stand_in(), substituted(shape.shapes()));
+    if shape.is_generic() {
+        let source = forwarded(shape, &quote!(<__Self as #path>::#source_name));
+        return quote!(pub #signature { #private::Sibling::new(|| #source) });
+    }
     let text = shape.signature.ident.unraw().to_string();
     quote! {
         pub #signature {
@@ -204,16 +240,19 @@ pub fn additions(block: &ItemImpl, path: &Path, kind: &str) -> Result<Vec<TokenS
         let (sibling, sibling_body) = (shape.sibling(), shape.sibling_body(body, &origin)?);
         added.push(quote!(#attributes #sibling #sibling_body));
         if is_users && sig.receiver().is_some() {
-            let (name, unsafety) = (&sibling.ident, &sig.unsafety);
-            let nothing = shape.types.iter().map(|_| quote!(#private::never()));
-            let source = match (suits_slices(&shape), is_unsized) {
-                (false, _) => None,
-                (true, true) => Some(shape.describe(body, &origin, false)?),
-                (true, false) => Some(quote! {
-                    #private::Source::called_by(|| #unsafety { <Self as #path>::#name(#(#nothing),*) })
-                }),
+            let name = &sibling.ident;
+            let first = forwarded(&shape, &quote!(<Self as #path>::#name));
+            let source = if shape.is_generic() {
+                let forward = quote!({ #private::Sibling::new(|| #first) });
+                second_sibling(&shape, Some(if is_unsized { sibling_body } else { forward }))
+            } else {
+                let source = match (suits_slices(&shape), is_unsized) {
+                    (false, _) => None,
+                    (true, true) => Some(shape.describe(body, &origin, false)?),
+                    (true, false) => Some(first),
+                };
+                slice_source(&names::slice_source(&sig.ident), source)
             };
-            let source = slice_source(&names::slice_source(&sig.ident), source);
             added.push(quote!(#attributes #source));
         }
         own.add(attrs, &shape);
@@ -284,11 +323,34 @@ fn may_be_unsized(block: &ItemImpl) -> bool {
 /// Whether a lens can describe the method.
 fn suits_slices(shape: &Shape) -> bool {
     let takes_reference = matches!(shape.types.first().map(bare_type), Some(Type::Reference(_)));
+    let generics = &shape.signature.generics;
+    let is_on_own_parameter = |predicate: &WherePredicate| {
+        mentions(predicate.to_token_stream(), &|name| arguments(generics).contains(&name))
+    };
     shape.signature.receiver().is_some()
         && takes_reference
-        && !shape.is_generic()
-        && shape.signature.generics.where_clause.is_none()
+        && !bounds_self(generics)
+        && generics.where_clause.iter().flat_map(|it| &it.predicates).all(is_on_own_parameter)
         && !holds_self(shape)
+}
+
+/// Whether the `where` clause has a bound on `Self`, which may be `Sized` or imply it.
+fn bounds_self(generics: &Generics) -> bool {
+    let mut predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    predicates.any(|it| matches!(it, WherePredicate::Type(it) if is_self(&it.bounded_ty)))
+}
+
+fn is_self(ty: &Type) -> bool {
+    matches!(bare_type(ty), Type::Path(it) if it.path.is_ident("Self"))
+}
+
+/// Whether `tokens` have a name that `test` accepts.
+fn mentions(tokens: TokenStream, test: &dyn Fn(&Ident) -> bool) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(name) => test(&name),
+        TokenTree::Group(group) => mentions(group.stream(), test),
+        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+    })
 }
 
 /// Whether the signature has a `Self` that is not directly behind a reference.
@@ -302,14 +364,13 @@ fn holds_self(shape: &Shape) -> bool {
 fn allows_dyn(item: &TraitItem) -> bool {
     match item {
         TraitItem::Const(_) => false,
-        TraitItem::Fn(method) if method.sig.generics.where_clause.is_none() => {
-            Shape::new(&method.sig).is_ok_and(|shape| {
+        TraitItem::Fn(method) if !bounds_self(&method.sig.generics) => Shape::new(&method.sig)
+            .is_ok_and(|shape| {
                 let mut search = SelfSearch { behind_references: true, is_found: false };
                 let others = shape.types.iter().skip(1).chain([&shape.returns]);
                 others.for_each(|ty| search.visit_type(ty));
                 method.sig.receiver().is_some() && !shape.is_generic() && !search.is_found
-            })
-        }
+            }),
         _ => true,
     }
 }
@@ -321,8 +382,6 @@ struct SelfSearch {
 
 impl Visit<'_> for SelfSearch {
     fn visit_type(&mut self, ty: &Type) {
-        let is_self =
-            |ty: &Type| matches!(bare_type(ty), Type::Path(it) if it.path.is_ident("Self"));
         match ty {
             Type::Reference(it) if is_self(&it.elem) && !self.behind_references => {}
             Type::Path(TypePath { qself: Some(_), .. }) => {}
@@ -333,18 +392,14 @@ impl Visit<'_> for SelfSearch {
 }
 
 /// Whether `body` has a path to a function of `Self` or passes `self` to one of a type or a trait. Those go
-/// straight to siblings, which need `Self: Sized`.
-fn passes_self_to_a_path(body: &Block) -> bool {
+/// straight to siblings, which need `Self: Sized`. A primitive and a parameter in `generics` are known to be other types.
+fn passes_self_to_a_path(body: &Block, generics: &Generics) -> bool {
     fn mentions_self(tokens: TokenStream) -> bool {
-        tokens.into_iter().any(|token| match token {
-            TokenTree::Ident(name) => name == "self" || name == "Self",
-            TokenTree::Group(group) => mentions_self(group.stream()),
-            TokenTree::Punct(_) | TokenTree::Literal(_) => false,
-        })
+        mentions(tokens, &|name| name == "self" || name == "Self")
     }
 
-    struct Search(bool);
-    impl Visit<'_> for Search {
+    struct Search<'a>(bool, &'a Generics);
+    impl Visit<'_> for Search<'_> {
         fn visit_expr_path(&mut self, path: &ExprPath) {
             let last = &path.path.segments[path.path.segments.len() - 1].ident;
             self.0 |= last != "self"
@@ -353,7 +408,9 @@ fn passes_self_to_a_path(body: &Block) -> bool {
         }
 
         fn visit_expr_call(&mut self, call: &ExprCall) {
-            let is_qualified = matches!(&*call.func, Expr::Path(it) if it.path.segments.len() > 1);
+            let is_other = |name: &Ident| is_primitive(name) || arguments(self.1).contains(&name);
+            let is_qualified = matches!(&*call.func, Expr::Path(ExprPath { path, .. })
+                if path.segments.len() > 1 && !is_other(&path.segments[0].ident));
             let is_self = |argument: &Expr| match argument {
                 Expr::Path(_) | Expr::Reference(_) => mentions_self(argument.to_token_stream()),
                 _ => false,
@@ -362,7 +419,7 @@ fn passes_self_to_a_path(body: &Block) -> bool {
             visit::visit_expr_call(self, call);
         }
     }
-    let mut search = Search(false);
+    let mut search = Search(false, generics);
     search.visit_block(body);
     search.0
 }

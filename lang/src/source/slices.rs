@@ -28,7 +28,7 @@ pub fn on_slice<T: ?Sized, F: Fn(&T) -> Option<Source> + Copy>(
         return Source::emitted(
             shapes,
             emit(move |e, arguments| {
-                match arguments[0].ty.pointee().and_then(|it| it.with_value(describe)) {
+                match arguments[0].ty.pointee().and_then(|it| it.with_value(&describe)) {
                     Some(source) => e.enter(id, &source, arguments.to_vec()),
                     None => e.fail(&message),
                 }
@@ -42,4 +42,13 @@ pub fn on_slice<T: ?Sized, F: Fn(&T) -> Option<Source> + Copy>(
         F::ONLY(unsafe { mem::transmute_copy::<*const [u8], &T>(&empty) })
     });
     source.flatten().unwrap_or_else(|| Source::emitted(shapes, emit(move |e, _| e.fail(&message))))
+}
+
+/// A generic default method `name` whose body needs `Self: Sized`, called where that is not known.
+pub fn only_with_size(name: &'static str, shapes: &[LazyShape]) -> Source {
+    let message = format!(
+        "device code cannot call `{name}` on a type that may have no size, since its body gives `self` to a path; \
+         call methods there with a dot, or remove `?Sized` from the type parameter"
+    );
+    Source::emitted(shapes, emit(move |e, _| e.fail(&message)))
 }

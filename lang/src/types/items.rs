@@ -20,9 +20,9 @@ use crate::{
 };
 
 /// Takes the address of a value.
-type Describe = fn(*const ()) -> Option<Source>;
+type Describe<'a> = &'a dyn Fn(*const ()) -> Option<Source>;
 /// Restores a value, and describes that.
-type WithValue = fn(&mut Words<'_>, Describe) -> Option<Source>;
+type WithValue = fn(&mut Words<'_>, Describe<'_>) -> Option<Source>;
 /// For each field that is not `pub`, the path from the type's module to where it can be seen.
 type Scopes = &'static [Option<&'static [&'static str]>];
 
@@ -157,7 +157,11 @@ impl Ty {
     }
 
     /// What `describe` gives for the address of some value of this type, if the host can make one up.
-    pub(crate) fn with_value(&self, describe: Describe) -> Option<Source> {
+    pub(crate) fn with_value(&self, describe: Describe<'_>) -> Option<Source> {
+        if let Self::Ref(pointee) = self {
+            // The host makes up no slice, so this reference is only an address.
+            return pointee.with_value(&|address| describe(ptr::from_ref(&address).cast()));
+        }
         if !self.contains(&|ty| !matches!(ty, Self::Scalar(_) | Self::Array(..))) {
             let zeros = vec![0u128; self.layout().0.div_ceil(16) as usize];
             return describe(zeros.as_ptr().cast());

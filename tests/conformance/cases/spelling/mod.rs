@@ -12,6 +12,7 @@ mod macros;
 mod methods;
 #[rustfmt::skip]
 mod raw;
+mod relaxed;
 mod slices;
 mod traits;
 mod variants;
