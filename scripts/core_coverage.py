@@ -52,7 +52,7 @@ MODULES = ["array", "cmp", "convert", "hint", "iter", "mem", "slice"]
 
 # What needs the heap, text, raw pointers or types made of those.
 OUT_OF_SCOPE = re.compile(
-    r"collect|partition|unzip|from_str_radix|escape_\w+|encode_utf8|utf8_chunks"
+    r"collect|partition|unzip|from_str_radix|escape_\w+|utf8_chunks"
     r"|as_(mut_)?ptr(_range)?|from_raw_parts\w*|align_to\w*|element_offset"
     r"|as_pin_\w+|assume_init_\w+|write_\w+_of_slice"
 )

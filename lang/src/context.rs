@@ -155,6 +155,9 @@ pub(crate) fn check_shareable(e: &mut Emitter<'_>, ty: &Ty) -> Flow<()> {
     if ty.holds_references() {
         return e.fail("group memory cannot hold references");
     }
+    if ty.holds_cells() {
+        return e.fail("group memory cannot hold a `Cell`; use the plain type, or an atomic");
+    }
     if ty.contains(&|part| matches!(part.kind(), Some(Kind::Enum(all)) if all.variants.is_empty()))
     {
         return e.fail("group memory cannot hold an enum that has no variants");

@@ -59,7 +59,7 @@ pub mod __private {
             Callee, Describe, Intrinsic, KernelSource, Late, LazyShape, Shape, Source,
             function::{__KnownType, __UnknownType, Parameter, reflect_function},
             hiding::{Hidden, Unmarked},
-            missing::{DeviceMethod, NoKernel, PlainFunction},
+            missing::{DeviceMethod, NoKernel, PlainCast, PlainFunction},
             overload::{Found, Overload, Probe, operators},
             slices::{on_slice, only_with_size},
             unbounded::Composite,
@@ -160,6 +160,7 @@ pub mod __private {
             matrix::__Factor,
             standard::inherent::*,
             types::{
+                cell::__Cell,
                 halves::__Half,
                 wrappers::{__NonZero, __Saturating, __Wrapping},
             },

@@ -129,6 +129,7 @@ const OTHERS: &[(&str, &str)] = &[
         "::core::iter::Peekable<::core::ops::Range<u8>>",
         "next_if next_if_eq next_if_map next_if_map_mut",
     ),
+    ("::core::cell::Cell<u8>", "update"),
     ("::core::ops::Bound<&'static u8>", "map"),
     ("::core::ops::ControlFlow<u8, u8>", "map_break map_continue"),
     ("*const u8", POINTER_GENERIC),

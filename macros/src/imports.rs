@@ -8,8 +8,7 @@ use std::{
     sync::Mutex,
 };
 
-use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use proc_macro2::Span;
 use syn::{Ident, Path, ext::IdentExt};
 
 use crate::tokens::{
@@ -33,21 +32,25 @@ const PRELUDE: &[&str] = &["align_of", "align_of_val", "drop", "size_of", "size_
 type Meaning = Option<(String, String)>;
 type Imports = BTreeMap<String, Meaning>;
 
-/// The path of the sibling of the function `name` among those of the standard library.
-pub fn standard_function(name: &Ident) -> Option<TokenStream> {
+/// The module and the own name of the function `name`, if it is among those of the standard library.
+pub fn standard_function(name: &Ident) -> Option<(Ident, Ident)> {
     let text = name.unraw().to_string();
     let in_prelude = || PRELUDE.contains(&&*text).then(|| ("mem".into(), text.clone()));
     let (module, own) = meaning(name.span(), &text)
         .unwrap_or_else(in_prelude)
         .filter(|(module, _)| module != "ops")?;
-    let [module, own] = [module, own].map(|word| Ident::new_raw(&word, name.span()));
-    Some(quote!(#module::#own))
+    Some([module, own].map(|word| Ident::new_raw(&word, name.span())).into())
 }
 
 /// Whether the file of `name` imports the operator's trait of that name, and has no other.
 pub fn has_operator(name: &Ident) -> bool {
     let imported = meaning(name.span(), &name.to_string()).or_else(|| meaning(name.span(), GLOB));
     imported.flatten().is_some_and(|(module, _)| module == "ops")
+}
+
+/// Whether the file of `place` imports bytemuck's `Zeroable`, and has no other.
+pub fn has_zeroable(place: Span) -> bool {
+    meaning(place, "Zeroable").flatten().is_some_and(|(module, _)| module == "bytemuck")
 }
 
 /// Whether the function at `path` may lack a mark, and can be imported. A name that a macro or a glob brings may be

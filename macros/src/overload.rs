@@ -85,7 +85,7 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
 pub fn home_of(name: &Ident) -> TokenStream {
     match &*name.to_string() {
         "FromIterator" | "Sum" | "Product" => quote!(folds),
-        "Default" | "From" | "Into" | "TryFrom" | "TryInto" => quote!(conversions),
+        "Default" | "From" | "Into" | "TryFrom" | "TryInto" | "Zeroable" => quote!(conversions),
         _ => quote!(methods),
     }
 }

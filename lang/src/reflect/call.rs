@@ -426,6 +426,7 @@ fn is_standard(name: &str) -> bool {
         "core",
         "std",
         "alloc",
+        "bytemuck",
         "glam",
         "half",
         "num_complex",

@@ -135,6 +135,14 @@ impl Emitter<'_> {
                 has(Effect::Move) || has(Effect::Unsure) || matches!(ty, Ty::Ref(_)) && !is_changed;
             needs_borrow |= is_changed && !has(Effect::Move);
         }
+        // Even a look may change a `Cell`, so a copy is right only if Rust moves it all.
+        let ty = path.iter().fold(whole, |ty, &position| &ty.fields()[position].1);
+        if needs_copy && ty.holds_cells() && !effects.contains(&(path.clone(), Effect::Move)) {
+            return self.fail(
+                "device code cannot tell what this closure moves of a variable that holds a `Cell`; make it a \
+                 `move` closure, or take the variable apart before it",
+            );
+        }
         // A borrow is as good as a copy if nothing else changes the variable.
         if needs_copy && needs_borrow {
             let changes = |body: &syntax::Expr| {
@@ -246,6 +254,7 @@ impl Emitter<'_> {
     /// What using the value of the fields `names` of `local` does.
     fn taking(&self, syntax: &syntax::Closure, local: Local, names: &[&str], ty: &Ty) -> Effect {
         match self.is_copy(syntax, local, names) {
+            _ if ty.holds_cells() => Effect::Move,
             Some(true) => Effect::Look,
             Some(false) if !matches!(ty, Ty::Ref(_)) => Effect::Move,
             _ => Effect::Unsure,

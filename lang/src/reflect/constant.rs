@@ -56,7 +56,7 @@ impl Emitter<'_> {
         self.constant(ty, &value.get())
     }
 
-    fn check_constant_size(&self, ty: &Ty) -> Flow<()> {
+    pub fn check_constant_size(&self, ty: &Ty) -> Flow<()> {
         if ty.layout().0 <= MAX_CONSTANT_BYTES {
             return Ok(());
         }
@@ -105,7 +105,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// A place that holds `value`, and that must not be written. Arrays go into tables.
+    /// A place that holds `value`, and of which only a `Cell` may be written. Arrays go into tables.
     pub fn constant(&mut self, ty: &Ty, value: &Constant) -> Flow<Place> {
         let has_array = ty.contains(&|ty| matches!(ty, Ty::Array(..)));
         let has_atomic = ty.contains(&|ty| matches!(ty, Ty::Atomic(_)));
@@ -131,7 +131,8 @@ impl Emitter<'_> {
                     &[],
                     ty.address(),
                 );
-                Ok(Place { ty: ty.clone(), home: Home::Memory(table) })
+                let table = Place { ty: ty.clone(), home: Home::Memory(table) };
+                Ok(if ty.holds_cells() { self.read(&table).into() } else { table })
             }
             _ => {
                 let whole = self.allocate(ty);

@@ -169,6 +169,19 @@ impl Emitter<'_> {
         })
     }
 
+    /// `mem::discriminant`. It can only be compared, so a tuple of the variant's position stands for it.
+    pub fn discriminant(&mut self, value: &Place) -> Flow<Operand> {
+        if !matches!(value.ty.kind(), Some(Kind::Enum(_))) {
+            let ty = &value.ty;
+            return self.fail(format!(
+                "`mem::discriminant` needs a reference to an enum, not to a `{ty}`"
+            ));
+        }
+        self.check_inhabited(value)?;
+        let tag = self.valid_tag(value);
+        self.tuple(vec![self.scalar(tag)])
+    }
+
     /// The position of an enum's variant. Group memory can hold any tag, and one that is too large counts
     /// as the last variant.
     pub(super) fn valid_tag(&mut self, enumeration: &Place) -> Value {

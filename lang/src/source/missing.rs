@@ -23,21 +23,36 @@ pub trait DeviceMethod {}
 )]
 pub trait DeviceFunction {}
 
+#[diagnostic::on_unimplemented(
+    message = "device code lacks this function of bytemuck",
+    label = "not available on a device",
+    note = "copy a value with `bytemuck::cast` or `bytemuck::pod_read_unaligned`, or make one with `T::zeroed()`"
+)]
+pub trait DeviceCast {}
+
 /// Stands for the type that `#[device]` adds to a function.
 pub enum PlainFunction {}
 
-impl PlainFunction
-where
-    for<'a> Self: DeviceFunction,
-{
-    pub fn generics() {
-        never()
-    }
+/// The same for a function of bytemuck.
+pub enum PlainCast {}
 
-    pub fn needs_device_attribute() {
-        never()
-    }
+macro_rules! plain {
+    ($($name:ident: $bound:ident),*) => {$(
+        impl $name
+        where
+            for<'a> Self: $bound,
+        {
+            pub fn generics() {
+                never()
+            }
+
+            pub fn needs_device_attribute() {
+                never()
+            }
+        }
+    )*};
 }
+plain!(PlainFunction: DeviceFunction, PlainCast: DeviceCast);
 
 #[diagnostic::on_unimplemented(
     message = "device code cannot call a kernel",

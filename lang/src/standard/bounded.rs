@@ -1,15 +1,17 @@
 //! Conversions that generic code has through a bound. Only reflection knows their types, so it can do those between
-//! primitives, and those in the [`registry`].
+//! primitives or `NonZero`s, those from slices to arrays, and those in the [`registry`].
 
 use std::{
     any::{TypeId, type_name},
+    array::TryFromSliceError,
+    char::{CharTryFromError, TryFromCharError},
     convert::Infallible,
     iter::{Product, Sum},
-    num::TryFromIntError,
+    num::{NonZero, TryFromIntError},
 };
 
 use half::{bf16, f16};
-use trilby_ir::{Bounds, Scalar};
+use trilby_ir::{Bounds, CompareOp, Scalar};
 use trilby_macros::standard;
 
 use super::emit;
@@ -125,6 +127,19 @@ impl Named {
         }
         among!(bool char f16 bf16 f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize)
     }
+
+    /// Its type on a device, if it is a `NonZero`.
+    fn non_zero(self) -> Option<Ty> {
+        macro_rules! among {
+            ($($ty:ty)*) => { None$(.or_else(|| (self.id == TypeId::of::<NonZero<$ty>>()).then(<NonZero<$ty>>::ty)))* };
+        }
+        among!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize)
+    }
+
+    /// Its name, without the `&` or `&mut` that it may begin with.
+    fn referent(self) -> &'static str {
+        self.name.trim_start_matches("&mut ").trim_start_matches('&')
+    }
 }
 
 /// It gives an `Option` if it `is_checked`.
@@ -143,6 +158,11 @@ pub(super) fn conversion(from: Named, to: Named, is_checked: bool) -> Intrinsic 
                 e.fail(format!("device code cannot cast `{}` to `{}`", from.name, to.name))
             }
             // Only the standard library can have these.
+            _ if let (Some(_), Some(to)) = (from.non_zero(), to.non_zero()) => {
+                let number = e.field(&value.into(), 0);
+                let number = e.take(&number);
+                e.cast(number, &to.fields()[0].1).and_then(|it| e.assemble(&to, [(0, it)]))
+            }
             _ if to.name.strip_prefix("core::option::Option<")
                 == Some(&format!("{}>", from.name)) =>
             {
@@ -169,14 +189,33 @@ pub(super) fn conversion(from: Named, to: Named, is_checked: bool) -> Intrinsic 
 }
 
 /// `TryFrom`, which may fail with an `error`.
-fn attempt(from: Named, to: Named, error: Named) -> Intrinsic {
+pub(super) fn attempt(from: Named, to: Named, error: Named) -> Intrinsic {
     let errors = [
         (TypeId::of::<TryFromIntError>(), TryFromIntError::ty()),
+        (TypeId::of::<TryFromCharError>(), TryFromCharError::ty()),
+        (TypeId::of::<CharTryFromError>(), CharTryFromError::ty()),
+        (TypeId::of::<TryFromSliceError>(), TryFromSliceError::ty()),
         (TypeId::of::<Infallible>(), Infallible::ty()),
     ];
-    match (from.primitive(), to.primitive(), errors.into_iter().find(|it| it.0 == error.id)) {
-        (Some(_), Some(to), Some((_, error))) => {
-            super::try_convert::narrowing(Ty::result(to, error), false)
+    let error = errors.into_iter().find(|it| it.0 == error.id).map(|it| it.1);
+    match error {
+        Some(error) if let (Some(_), Some(ty)) = (from.primitive(), to.primitive()) => {
+            super::try_convert::narrowing(Ty::result(ty, error), to.name == "char")
+        }
+        Some(error)
+            if let Some(ty) = to.non_zero()
+                && from.primitive().or(from.non_zero()).is_some() =>
+        {
+            to_non_zero(ty, error)
+        }
+        Some(error)
+            if error == TryFromSliceError::ty()
+                && from.referent().starts_with('[')
+                && let Some((_, len)) =
+                    to.referent().strip_suffix(']').and_then(|it| it.rsplit_once("; ")) =>
+        {
+            let len = len.parse().expect("an array's name ends with its length");
+            to_array(len, to.name.starts_with('&'))
         }
         _ => emit(move |e, arguments| {
             let value = match registry::find("From", [to.id, from.id]) {
@@ -188,6 +227,38 @@ fn attempt(from: Named, to: Named, error: Named) -> Intrinsic {
             e.assemble(&Ty::result(value.ty.clone(), Infallible::ty()), [(0, tag), (1, value)])
         }),
     }
+}
+
+/// `TryFrom` of an integer or a `NonZero`, for the `NonZero` that is `ty`.
+fn to_non_zero(ty: Ty, error: Ty) -> Intrinsic {
+    emit(move |e, arguments| {
+        let given = Place::from(arguments[0].clone());
+        let given = if given.ty.is_aggregate() { e.field(&given, 0) } else { given };
+        let scalar = ty.fields()[0].1.as_scalar().expect("a `NonZero` holds an integer");
+        let (given, zero) = (e.load(&given), e.b.constant(scalar, 0));
+        let (fits, cast) = (super::try_convert::fits(e, given, scalar), e.b.cast(given, scalar));
+        let number = e.b.select(fits, cast, zero);
+        let fails = e.b.compare(CompareOp::Eq, number, zero);
+        let (tag, value) = (e.b.cast(fails, Ty::TAG), e.assemble(&ty, [(0, e.scalar(number))])?);
+        e.assemble(&Ty::result(ty.clone(), error.clone()), [(0, e.scalar(tag)), (1, value)])
+    })
+}
+
+/// `TryFrom` of a slice, for an array of `len` elements or a reference to one.
+fn to_array(len: u64, is_reference: bool) -> Intrinsic {
+    emit(move |e, arguments| {
+        let slice = e.peel(arguments[0].clone())?;
+        let fits = e.length(&slice).map(|it| e.b.compare_with(CompareOp::Eq, it, len.into()))?;
+        let success = |e: &mut Emitter<'_>| {
+            let array = e.first_array(&slice, len)?;
+            let array = if is_reference { e.borrow(&array) } else { e.read(&array) };
+            e.standard_variant("Ok", Some(array), None)
+        };
+        e.choose(fits, success, |e| {
+            let error = e.assemble(&TryFromSliceError::ty(), [])?;
+            e.standard_variant("Err", Some(error), None)
+        })
+    })
 }
 
 /// The method of the marked `impl name<argument> for subject`.

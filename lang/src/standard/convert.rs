@@ -1,6 +1,7 @@
-//! The methods of the standard traits that many types have: `From`, `Into`, `Default`
-//! and `Clone`. Each is there for the types that have the original, so that rustc finds it at the same level.
+//! The methods of the standard traits that many types have: `From`, `Into`, `Default`,
+//! `Clone` and bytemuck's `Zeroable`. Each is there for the types that have the original, so that rustc finds it at the same level.
 
+use bytemuck::Zeroable;
 use trilby_ir::Scalar;
 use trilby_macros::standard;
 
@@ -9,10 +10,15 @@ use crate::{
     DeviceType,
     reflect::Place,
     source::{
+        Intrinsic,
         hiding::{Hidden, incomplete},
         inference::HoldsLiteral,
         lookup::Named,
         overload::Concrete,
+    },
+    types::{
+        constant::{Constant, with_stack_for},
+        ty::Ty,
     },
 };
 
@@ -85,6 +91,23 @@ pub trait __Default: Default + DeviceType {
 }
 
 impl<T: Default + DeviceType> __Default for T {}
+
+#[standard]
+pub trait __Zeroable: Zeroable + DeviceType {
+    // The host makes the value, since an `impl` may have a `zeroed` of its own.
+    #[intrinsic(evaluated(Self::ty(), size_of::<Self>(), || <Self as Zeroable>::zeroed().to_constant()))]
+    fn zeroed() -> Self;
+}
+
+impl<T: Zeroable + DeviceType> __Zeroable for T {}
+
+/// What `evaluate` gives on the host, where a `ty` has so many `bytes`.
+fn evaluated(ty: Ty, bytes: usize, evaluate: fn() -> Constant) -> Intrinsic {
+    emit(move |e, _| {
+        e.check_constant_size(&ty)?;
+        e.constant(&ty, &with_stack_for(bytes, &evaluate)).map(|value| e.read(&value))
+    })
+}
 
 #[standard(overloaded)]
 pub trait __Clone: Clone {

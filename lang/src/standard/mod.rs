@@ -52,7 +52,7 @@ pub mod methods {
 /// parameter too.
 pub mod conversions {
     pub use super::{
-        convert::{__Default, __From, __Into},
+        convert::{__Default, __From, __Into, __Zeroable},
         try_convert::{__TryFrom, __TryInto},
     };
 }
@@ -68,9 +68,9 @@ pub mod by_type {
 
 /// The siblings of the functions that a type parameter has from other crates' traits.
 pub mod by_bound {
-    pub use super::bounded::__FromByBound;
     #[cfg(feature = "num-traits")]
     pub use super::num_traits::*;
+    pub use super::{bounded::__FromByBound, convert::__Zeroable};
 }
 
 /// Those that hold the siblings of inherent methods.

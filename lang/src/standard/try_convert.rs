@@ -1,16 +1,25 @@
 //! `TryFrom` and `TryInto`, shaped as `From` and `Into` are.
 
-use std::{any::type_name, array::TryFromSliceError};
+use std::{
+    any::type_name,
+    array::TryFromSliceError,
+    num::{NonZero, TryFromIntError},
+};
 
 use trilby_ir::{BinaryOp, CompareOp, Scalar, UnaryOp, Value};
 use trilby_macros::standard;
 
-use super::{Reflected, emit};
+use super::{
+    Reflected,
+    bounded::{Named, attempt, conversion},
+    convert::__From,
+    emit,
+};
 use crate::{
     DeviceType,
     reflect::Emitter,
     source::{Intrinsic, hiding::Hidden, inference::HoldsLiteral, overload::Concrete},
-    types::ty::Ty,
+    types::{ty::Ty, wrappers::__NonZero},
 };
 
 #[standard]
@@ -59,6 +68,31 @@ references! {
     &'a [T] => &'a [T; N], as_array;
     &'a mut [T] => &'a mut [T; N], as_mut_array;
 }
+
+/// The `Which` of the conversions between two `NonZero`s.
+pub enum __Widths {}
+
+macro_rules! non_zero {
+    ($($int:ident)*) => {$(
+        #[standard]
+        impl __TryFrom<$int> for NonZero<$int> {
+            fn try_from(value: $int) -> Result<Self, TryFromIntError> { Self::new(value).ok_or(Reflected::error()) }
+        }
+
+        #[standard]
+        impl<T: __NonZero> __TryFrom<T, __Widths> for NonZero<$int> where Self: TryFrom<T> {
+            #[intrinsic(attempt(Named::of::<T>(), Named::of::<Self>(), Named::of::<<Self as TryFrom<T>>::Error>()))]
+            fn try_from(value: T) -> Result<Self, <Self as TryFrom<T>>::Error>;
+        }
+
+        #[standard]
+        impl<T: __NonZero> __From<T, __Widths> for NonZero<$int> where Self: From<T> {
+            #[intrinsic(conversion(Named::of::<T>(), Named::of::<Self>(), false))]
+            fn from(value: T) -> Self;
+        }
+    )*};
+}
+non_zero!(u8 i8 u16 i16 u32 i32 u64 i64 u128 i128 usize isize);
 
 // No type meets these two, as for `From`.
 #[standard]

@@ -19,7 +19,8 @@ use crate::types::{
     message = "device code cannot hold a `{Self}`",
     note = "add `#[derive(DeviceType)]` to a struct or enum of your own, or the bound `DeviceType` to a type parameter",
     note = "there is no heap on a device: use an array or a buffer",
-    note = "a function can be an argument of a call; anywhere else, wrap it in a closure"
+    note = "a function can be an argument of a call; to store one, wrap it in a closure",
+    note = "to choose among functions at run time, put a `match` round the calls, on an enum if the choice is stored"
 )]
 pub trait DeviceType {
     #[doc(hidden)]

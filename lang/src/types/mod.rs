@@ -2,6 +2,7 @@
 
 pub mod aligned;
 pub mod atomic_float;
+pub mod cell;
 #[cfg(feature = "num-complex")]
 pub mod complex;
 pub mod constant;

@@ -22,17 +22,17 @@ pub fn reinterpret<T: Pod + DeviceType, U: Pod + DeviceType>(value: T) -> U {
 }
 
 pub(crate) fn on_device(result: Ty) -> Intrinsic {
-    emit(move |e, arguments| {
-        let value = Place::from(arguments[0].clone());
-        // Plain data has no padding, so the numbers of such a type follow one another.
-        if let Some(ty) = [&value.ty, &result].into_iter().find(|ty| !ty.is_as_on_host()) {
-            return e
-                .fail(format!("`reinterpret` needs `{ty}` to be `#[repr(C)]`, and not packed"));
-        }
-        let (bits, mut pieces) = (narrowest(&value.ty).min(narrowest(&result)), Vec::new());
-        cut(e, &value, bits, &mut pieces)?;
-        join(e, &result, bits, &mut pieces.into_iter())
-    })
+    emit(move |e, arguments| reinterpreted(e, &arguments[0].clone().into(), &result))
+}
+
+pub(crate) fn reinterpreted(e: &mut Emitter<'_>, value: &Place, result: &Ty) -> Flow<Operand> {
+    // Plain data has no padding, so the numbers of such a type follow one another.
+    if let Some(ty) = [&value.ty, result].into_iter().find(|ty| !ty.is_as_on_host()) {
+        return e.fail(format!("`reinterpret` needs `{ty}` to be `#[repr(C)]`, and not packed"));
+    }
+    let (bits, mut pieces) = (narrowest(&value.ty).min(narrowest(result)), Vec::new());
+    cut(e, value, bits, &mut pieces)?;
+    join(e, result, bits, &mut pieces.into_iter())
 }
 
 /// The bits of the smallest number in `ty`.

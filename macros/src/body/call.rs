@@ -86,8 +86,15 @@ impl Translator {
             Some(format_ident!("__{original}"))
         });
         let is_operator = |name: &Ident| operator == Some(format_ident!("__{name}"));
-        let standard = owner
-            .filter(|owner| is_one_of(&owner.ident, STANDARD_TRAITS) || is_operator(&owner.ident));
+        // Many types have bytemuck's `zeroed`, so it would stand in the way of a user's trait with that function.
+        let is_zeroable = last.ident == "zeroed"
+            && (segments.iter().any(|it| it.ident == "bytemuck")
+                || imports::has_zeroable(last.ident.span()));
+        let standard = owner.filter(|PathSegment { ident, .. }| {
+            is_one_of(ident, STANDARD_TRAITS)
+                || is_operator(ident)
+                || is_zeroable && ident == "Zeroable"
+        });
         let companion = standard.map(|PathSegment { ident, arguments }| {
             let companion = format_ident!("__{ident}");
             let mut arguments = arguments.clone();
@@ -128,6 +135,8 @@ impl Translator {
             Sibling::Trusted(sibling)
         } else if let Some(operator) = operator {
             Sibling::Associated(quote!(({ use __t::operator_methods::#operator as _; #sibling })))
+        } else if is_zeroable {
+            Sibling::Associated(quote!(({ use __t::conversions::__Zeroable as _; #sibling })))
         } else if class.is_some() && !is_inherent {
             Sibling::Associated(quote!(({ use __t::by_type::*; #sibling })))
         } else if self.is_of_parameter(path) {
@@ -225,6 +234,7 @@ impl Translator {
         closure: &Expr,
         call: &ExprCall,
     ) -> Result<(TokenStream, TokenStream)> {
+        self.check_callee(closure)?;
         let (Both { mut copy, data }, arity) = (self.expr(closure)?, call.args.len());
         if arity > MAX_ARITY {
             return unsupported(call, &format!("a closure with more than {MAX_ARITY} parameters"));
@@ -291,11 +301,14 @@ impl Translator {
             .flatten();
         let member = |member: TokenStream| match (standard, &imported) {
             // A module of the user's may have such a name, and then its functions hide the standard ones.
-            (Some(standard), _) => quote_spanned!(span=> ({
-                use {#module as __module, __t::functions::#standard::*};
-                { use __module::*; <#name>::#member }
-            })),
-            (None, Some(imported)) => quote_spanned!(span=> <__t::functions::#imported>::#member),
+            (Some(standard), _) => {
+                let found = quote_spanned!(span=> { use __module::*; <#name>::#member });
+                let found = in_library(standard, &name, &found);
+                quote_spanned!(span=> ({ use #module as __module; #found }))
+            }
+            (None, Some((module, own))) => {
+                in_library(module, own, &quote_spanned!(span=> <#own>::#member))
+            }
             (None, None) => {
                 let mut holder = path.clone();
                 holder.segments[path.segments.len() - 1].arguments = PathArguments::None;
@@ -332,6 +345,17 @@ impl Translator {
         // The tuple keeps rustc from coercing it to an expected `fn` before it is witnessed.
         self.node(span, quote!(((#copy,).0)), quote!(Function(#slot)))
     }
+}
+
+/// `code`, where the type `name` has the sibling of that function of the library's `module`. If there is none, it is a
+/// stand-in that says so.
+fn in_library(module: &Ident, name: &Ident, code: &TokenStream) -> TokenStream {
+    let missing = if is_one_of(module, &["bytemuck"]) { "PlainCast" } else { "PlainFunction" };
+    let missing = Ident::new(missing, name.span());
+    quote_spanned!(name.span()=> ({
+        use __t::#missing as #name;
+        { use __t::functions::#module::*; #code }
+    }))
 }
 
 /// The container whose function `path` is spelled as, if no type of the user's is likely to be spelled so.

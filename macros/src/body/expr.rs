@@ -5,8 +5,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{spanned::Spanned, *};
 
 use super::{
-    Both, Translator, check_attributes, closure::variable, member_name, optional, place::base_of,
-    sugar, unsupported, unzip,
+    Both, Translator, check_attributes, choice, closure::variable, member_name, optional,
+    place::base_of, sugar, unsupported, unzip,
 };
 
 impl Translator {
@@ -98,7 +98,7 @@ impl Translator {
             Expr::Async(_) | Expr::Await(_) => return unsupported(expr, "`async`"),
             Expr::RawAddr(_) => return unsupported(expr, "raw pointers; take a reference"),
             Expr::Lit(_) => return unsupported(expr, "this kind of literal"),
-            _ => self.control(expr)?,
+            _ => choice::check_closures(expr).and_then(|()| self.control(expr))?,
         };
         Ok(self.node(span, copy, kind))
     }

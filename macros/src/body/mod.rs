@@ -5,6 +5,7 @@
 //! Whatever is not known here is an error at its place.
 
 mod call;
+mod choice;
 mod closure;
 mod constructor;
 mod control;

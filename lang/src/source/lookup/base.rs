@@ -77,6 +77,7 @@ impl<T> Named for [T] {}
 impl<T, const N: usize> Named for [T; N] {}
 impl<T> Named for Option<T> {}
 impl<T, E> Named for Result<T, E> {}
+impl<T> Named for std::cell::Cell<T> {}
 impl<T> Named for std::ops::Bound<T> {}
 impl<B, C> Named for std::ops::ControlFlow<B, C> {}
 impl<T> Named for std::ops::Range<T> {}

@@ -2,8 +2,10 @@
 
 #![allow(missing_docs)]
 
+mod casts;
 mod sources;
 
+pub use casts::bytemuck;
 pub use sources::iter;
 use trilby_ir::{BinaryOp, Scalar};
 use trilby_macros::standard;
@@ -68,6 +70,8 @@ pub mod mem {
     pub fn size_of_val<T: ?Sized>(value: &T) -> usize;
     #[intrinsic(layout_of_referent(true))]
     pub fn align_of_val<T: ?Sized>(value: &T) -> usize;
+    #[intrinsic(emit(|e, arguments| e.deref(&arguments[0].clone().into()).and_then(|it| e.discriminant(&it))))]
+    pub fn discriminant<T>(value: &T) -> std::mem::Discriminant<T>;
 
     pub fn needs_drop<T: ?Sized>() -> bool { const { std::mem::needs_drop::<T>() } }
     pub fn take<T: Default + DeviceType>(place: &mut T) -> T { std::mem::replace(place, T::default()) }
@@ -151,16 +155,6 @@ pub mod hint {
 pub mod atomic {
     #[intrinsic(crate::standard::atomic::fence())]
     pub fn fence(ordering: std::sync::atomic::Ordering);
-}
-
-#[standard(::bytemuck)]
-pub mod bytemuck {
-    use crate::{reinterpret, types::device_type::Element};
-
-    pub fn cast<T: Element, U: Element>(value: T) -> U {
-        assert!(const { size_of::<T>() == size_of::<U>() }, "cast>SizeMismatch");
-        reinterpret(value)
-    }
 }
 
 #[standard(crate::machine)]

@@ -3,6 +3,7 @@
 mod arrays;
 mod ascii;
 mod chunks;
+mod rest;
 mod search;
 mod sort;
 mod split;
@@ -12,6 +13,7 @@ use std::{ops::RangeBounds, slice::*};
 pub use arrays::*;
 pub use ascii::*;
 pub use chunks::*;
+pub use rest::*;
 pub use search::*;
 pub use sort::*;
 pub use split::*;

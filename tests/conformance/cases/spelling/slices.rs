@@ -77,3 +77,19 @@ fn the_host_can_still_use_such_a_trait_as_dyn() {
     let shape: &dyn Norm = &Radius(2.0);
     assert_eq!(shape.norm(), 2.0);
 }
+
+#[device]
+trait Rest {
+    fn as_slice(&self) -> &[u32] {
+        &[]
+    }
+}
+
+#[device]
+impl<I: Iterator> Rest for I {}
+
+like_rustc! {
+    fn an_iterators_own_as_slice_comes_before_a_traits(x: [u32] = [1, 2], out: [usize; 2]) {
+        (out[0], out[1]) = (x.iter().as_slice().len(), x.iter().rev().as_slice().len());
+    }
+}

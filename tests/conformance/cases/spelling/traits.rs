@@ -173,3 +173,22 @@ compared_in_the_order_of_the_host! {
     a_derived_eq_with_a_tuple: (u32,) = (1,), (2,);
     a_derived_eq_with_an_array: [u8; 1] = [1], [2];
 }
+
+/// `u32` also has bytemuck's `zeroed`, which this file does not import.
+#[device]
+trait Blank {
+    fn zeroed() -> Self;
+}
+
+#[device]
+impl Blank for u32 {
+    fn zeroed() -> Self {
+        3
+    }
+}
+
+like_rustc! {
+    fn a_trait_may_have_its_own_zeroed(x: [u32] = [1], out: [u32; 1]) {
+        out[0] = u32::zeroed() + x[0];
+    }
+}

@@ -5,7 +5,10 @@
 
 mod arrays;
 mod bounds;
+mod casts;
+mod cells;
 mod collections;
+mod conversions;
 mod deref;
 mod faults;
 mod halves;

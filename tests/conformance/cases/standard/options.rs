@@ -86,3 +86,26 @@ as_on_host! {
         calls,
     }
 }
+
+#[derive(trilby::DeviceType)]
+#[repr(u8)]
+enum Signal {
+    Off = 7,
+    Level(u32) = 2,
+    Pulse { width: u32 },
+}
+
+#[trilby::device]
+fn are_alike<T>(a: &T, b: &T) -> bool {
+    std::mem::discriminant(a) == std::mem::discriminant(b)
+}
+
+as_on_host! {
+    fn discriminants_tell_variants_apart(a, b: u32 = [0, 1, 2, 3, 4]) {
+        let [p, q] = [a, b].map(|n| match n { 0 => Signal::Off, 1 | 2 => Signal::Level(n), _ => Signal::Pulse { width: n } });
+        =>
+        (are_alike(&p, &q), are_alike(&a.checked_sub(2), &b.checked_sub(1)), are_alike(&a.cmp(&b), &b.cmp(&2))),
+        [&p, &q].map(std::mem::discriminant).contains(&std::mem::discriminant(&Signal::Level(9))),
+        match q { Signal::Level(n) | Signal::Pulse { width: n } => n, Signal::Off => 0 },
+    }
+}

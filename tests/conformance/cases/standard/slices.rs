@@ -65,3 +65,15 @@ as_on_host! {
         { few.sort_unstable_by(|x, y| x.abs().total_cmp(&y.abs())); few },
     }
 }
+
+as_on_host! {
+    fn an_iterator_shows_what_it_has_left(a, b: u32 = [0, 1, 3, 9]) {
+        let (mut row, front, back) = ([a, b, 5, 6, 7], a as usize, b as usize);
+        =>
+        { let mut it = row.iter(); (it.as_slice(), (it.nth(front), it.nth_back(back)), it.as_slice()) },
+        { let mut it = row[1..].iter(); for &item in &mut it { if item > a { break; } } it.as_slice() },
+        { let mut it = row.iter(); (it.by_ref().take(front).count(), it.rposition(|&item| item == b), it.as_slice()) },
+        { let mut it = row.into_iter(); it.nth(front); it.as_mut_slice().reverse(); (it.next(), super::digest_of(it.as_slice())) },
+        { let mut it = row.iter_mut(); it.nth(back); let len = it.as_slice().len(); it.into_slice().fill(1); (len, row) },
+    }
+}
