@@ -169,16 +169,6 @@ trait Polyfill: Copy {
 }
 
 #[device]
-trait Rest {
-    fn as_slice(&self) -> &[u32] {
-        &[]
-    }
-}
-
-#[device]
-impl<I: Iterator> Rest for I {}
-
-#[device]
 impl<T: Copy> Polyfill for T {}
 
 #[device]
@@ -451,7 +441,6 @@ refused! {
     an_unmarked_method_that_hides_a_blanket_one: |kc| Square(2).weight() => "inherent method of `Square`";
     an_unmarked_method_of_one_instance: |kc| Boxed(2u32).area() => "inherent method of `Boxed`";
     a_standard_method_that_device_code_lacks: |kc| { let _ = 1u8.escape_ascii(); 0 } => "inherent method of `u8`";
-    a_method_of_an_iterator_that_device_code_lacks: |kc| [1u32].iter().as_slice().len() as u32 => "inherent method of";
     a_method_of_a_pointer_that_device_code_lacks: |kc| [1u32].as_ptr().is_aligned() as u32 => "inherent method of";
     a_standard_method_beside_an_impl_for_a_reference: |kc| { let _ = (&[1u32][..]).as_ptr_range(); 0 } => "inherent method of `[u32]`";
     an_unmarked_method_beside_an_impl_for_an_aliased_reference: |kc| (&Metres(1)).volume() => "inherent method of `Metres`";

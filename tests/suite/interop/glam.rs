@@ -159,6 +159,65 @@ fn rotations_turn_the_hosts_way() {
     });
 }
 
+macro_rules! more_transforms {
+    ($($test:ident $close:ident: $scalar:ident $small:ident $middle:ident $large:ident $quaternion:ident $three:ident;)*) => {$(
+        as_on_host! {
+            fn $test(a, b: f64 = [0.0, -0.3, 0.7, -1234.567, f64::NAN]) {
+                let (l, m, n) = ($small::from_cols_array(&spread(a, b)), $middle::from_cols_array(&spread(a, b)), $large::from_cols_array(&spread(b, a)));
+                let (u, v) = ($three::from_array(spread(a, b)), $three::from_array(spread(b, a)));
+                =>
+                (l.mul_mat2(&l.transpose()), m.mul_mat3(&m.transpose()), n.mul_mat4(&n.transpose())),
+                ($middle::from_mat4(n), $large::from_mat3(m), (n.diagonal(), m.abs_diff_eq(m.transpose(), 1.0))),
+                [$middle::from_scale(u.truncate()), $middle::from_translation(u.truncate()), $middle::from_angle(0.0)],
+                (m.transform_point2(v.truncate()), m.transform_vector2(v.truncate())),
+                [u.move_towards(v, 0.5), u.step(v), u.smoothstep(-v, v), u.any_orthonormal_vector()],
+                $quaternion::from_rotation_arc(u.normalize(), (v + $three::Y).normalize()),
+            }
+        }
+
+        #[test]
+        fn $close() {
+            #[device]
+            fn turned(angle: $scalar) -> [$three; 12] {
+                let (point, axis) = ($three::new(1.0, 2.0, 3.0), $three::new(0.48, -0.6, 0.64));
+                let (p, q) = ($quaternion::from_rotation_x(0.4), $quaternion::from_scaled_axis(axis * angle));
+                [
+                    p.slerp(q, 0.3) * point,
+                    p.slerp(-q, 1.5) * point,
+                    q.slerp(q, 0.3) * point,
+                    q.to_scaled_axis(),
+                    q.to_axis_angle().0,
+                    $middle::from_axis_angle(axis, angle) * point,
+                    $large::from_axis_angle(axis, angle).transform_point3(point),
+                    $middle::from_angle(angle) * point,
+                    $quaternion::from_rotation_arc($three::Z, -$three::Z) * point,
+                    $quaternion::from_rotation_arc($three::Y, $three::Y) * point,
+                    $three::new(p.angle_between(q), point.angle_between(axis), 0.0),
+                    $three::splat(p.abs_diff_eq(q, 0.5) as u8 as $scalar),
+                ]
+            }
+            #[kernel]
+            fn run(angle: $scalar, out: &mut [$three; 12]) {
+                *out = turned(angle);
+            }
+            everywhere(|a| {
+                for angle in [0.0, 0.8, -2.5, 4.0] {
+                    let mut out = a.zeros(1)?;
+                    a.dispatch_kernel(NDRange::new(1), run::with(angle, &mut out))?;
+                    for (found, host) in out.get(0)?.into_iter().zip(turned(angle)) {
+                        assert!(found.abs_diff_eq(host, 1e-5), "{found} {host}");
+                    }
+                }
+                Ok(())
+            });
+        }
+    )*};
+}
+more_transforms! {
+    more_single_transforms single_arcs_are_close: f32 Mat2 Mat3 Mat4 Quat Vec3;
+    more_double_transforms double_arcs_are_close: f64 DMat2 DMat3 DMat4 DQuat DVec3;
+}
+
 mod beside_a_blanket_impl {
     use super::*;
 
