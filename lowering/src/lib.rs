@@ -12,9 +12,9 @@ macro_rules! pass {
         crate::watch::note(stringify!($name), function);
         result
     }};
-    (? $name:ident(&mut $function:ident)) => {{
+    (? $name:ident(&mut $function:ident $(, $argument:expr)*)) => {{
         let function = &mut $function;
-        let changed = pass!($name(function));
+        let changed = pass!($name(function $(, $argument)*));
         if changed {
             crate::watch::note(stringify!($name), function);
         }
@@ -59,7 +59,9 @@ pub use opt::{
     specialise::{Facts, Specialiser, VECTOR_BYTES, Variant},
 };
 use pipeline::optimised;
-pub use pipeline::{coarsened, compute_entry, kernel_entry, lower, map_pointers, to_ssa};
+pub use pipeline::{
+    coarsened, compute_entry, for_instructions, kernel_entry, lower, map_pointers, to_ssa,
+};
 pub use stages::standalone::standalone;
 pub use target::{
     Execution, FaultExit, Grid, Limits, Masks, PORTABLE_GROUP_BYTES, Scalars, Target, VectorUnit,

@@ -7,24 +7,27 @@
 //! ```
 
 use trilby_ir::{
-    Function, Staged,
+    Function, Space, Staged,
     stage::{Lowered, MappedPointers, OpTree, Ssa},
 };
 
 use crate::{
-    Access, CallGraph, Entry, Execution, Facts, Features, Grid, Refusal, Target, TensorMap,
+    Access, CallGraph, Entry, Execution, Facts, Features, Grid, Masks, Refusal, Target, TensorMap,
     Variant, VectorUnit,
-    analysis::{length, limits, rounds},
+    analysis::{length, limits, loops::Loop, rounds},
     cpu::{
-        extremes, item_loop, own_atomics,
+        extremes, item_loop,
         spmd::{self, lane_map::LaneMap},
     },
     entry::{Frame, Guard, abi, faults, time_limit, waits},
-    gpu::{batches, coarsen, drain, grid, guard, neighbours, tensor_maps, whole_warps},
+    gpu::{
+        batches, coarsen, drain, grid, guard, neighbours, tensor_maps, whole_warps, wide_accesses,
+    },
     legalize::{approximations, atomic_subnormals, capabilities, support, wide_casts},
     opt::{
-        accesses, algebra, assume, counters, cse, dce, fold, licm, mem2reg, narrow, remainders,
-        simplify_cfg, small_arrays, sroa, stacks,
+        accesses, addresses, algebra, assume, counters, cse, dce, divisions, fold, if_conversion,
+        licm, mem2reg, narrow, own_atomics, reassociate, remainders, runtime_unroll, simplify_cfg,
+        small_arrays, sroa, stacks,
         unroll::{self, Goal},
     },
     stages::{checks, copies, dead_ends, flatten, inline, pointers, polls},
@@ -86,7 +89,11 @@ fn with_tight_loops(function: Function, goal: Goal) -> Function {
     if pass!(?small_arrays(&mut function)) {
         function = improved(function);
     }
-    if pass!(?licm(&mut function)) { improved(function) } else { function }
+    // On a GPU both sides of a short branch run anyway, and as selects they can be shared and moved.
+    while matches!(goal, Goal::Gpu) && pass!(?if_conversion(&mut function)) {
+        function = improved(function);
+    }
+    if pass!(?licm(&mut function, goal)) { improved(function) } else { function }
 }
 
 /// The kernel as each dispatch's range analysis sees it: with explicit checks, and only the target's overrides.
@@ -149,7 +156,13 @@ fn for_threads(variant: &Variant, unit: Option<&VectorUnit>) -> Entry {
         lane_map.apply(&mut function);
         (optimised(function), lane_map)
     });
-    pass!(own_atomics(&mut function));
+    pass!(own_atomics(&mut function, Space::Group));
+    // The generators for richer vector units do this themselves.
+    let is_basic = unit.is_some_and(|unit| unit.masks == Masks::Absent) && !is_long;
+    if is_basic && pass!(?runtime_unroll(&mut function, &|_, _| true)) {
+        function = optimised(function);
+        pass!(addresses(&mut function));
+    }
     // The entry's own code has references and variables again, until it is mapped in its turn.
     let mut frame = Frame::open(&mut function);
     let items = pass!(item_loop(&mut function, &mut frame, lane_map));
@@ -192,7 +205,7 @@ fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
     if pass!(?drain(&mut function)) {
         function = optimised(function);
     }
-    let mut function = map_pointers(&Staged::from_pass(function)).entry().clone();
+    let mut function = for_instructions(&Staged::from_pass(function), variant).entry().clone();
     if target.scalars.atomics_flush_subnormals && pass!(?atomic_subnormals(&mut function)) {
         function = optimised(function);
     }
@@ -206,6 +219,26 @@ fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
         is_long,
         ..Entry::of_kernel(function, variant, frame, sites)
     }
+}
+
+/// Maps the pointers of `ssa`, which was made from `variant` for a grid, and shapes its divisions and accesses as a GPU's
+/// instructions take them.
+pub fn for_instructions(ssa: &Staged<Ssa>, variant: &Variant) -> Staged<MappedPointers> {
+    let (mut function, target) = (map_pointers(ssa).entry().clone(), &variant.target);
+    pass!(own_atomics(&mut function, Space::Private));
+    pass!(divisions(&mut function, &target.scalars));
+    pass!(addresses(&mut function));
+    function = optimised(function);
+    if target.as_grid().is_some_and(|grid| grid.has_wide_accesses) {
+        let aligned = variant.buffers(&function).into_iter().filter(|buffer| buffer.is_aligned);
+        let aligned = Vec::from_iter(aligned.map(|buffer| buffer.pointer));
+        pass!(wide_accesses(&mut function, &aligned));
+        function = optimised(function);
+    }
+    if pass!(?reassociate(&mut function)) | pass!(?licm(&mut function, Goal::Gpu)) {
+        function = optimised(function);
+    }
+    Staged::from_pass(function)
 }
 
 /// The variant with its loops unrolled, and the number of work-items along x that each thread runs, for tests to
@@ -222,7 +255,10 @@ fn unroll_and_coarsen(
     let goal = if variant.target.as_grid().is_some() { Goal::Gpu } else { Goal::Scalars };
     let plain = with_tight_loops(function, goal);
     let (mut function, width) = pass!(coarsen(&plain, variant, width)).unwrap_or((plain, 1));
-    if width == 1 && matches!(goal, Goal::Gpu) && pass!(?batches(&mut function)) {
+    let is_unbatched = &|function: &Function, found: &Loop| !batches::suits(function, found);
+    if matches!(goal, Goal::Gpu)
+        && pass!(?runtime_unroll(&mut function, is_unbatched)) | pass!(?batches(&mut function))
+    {
         function = improved(function);
     }
     (Staged::from_pass(function), width)

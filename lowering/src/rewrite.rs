@@ -65,6 +65,8 @@ pub(crate) fn is_valid_anywhere(function: &Function, op: Op) -> bool {
     let data = &function[op];
     match data.kind {
         OpKind::Binary(DivUnchecked | RemUnchecked | AddSmall | SubSmall | MulSmall) => false,
+        OpKind::Tensor(_) => false,
+        OpKind::Offset | OpKind::ToGeneric => true,
         ref kind => !kind.is_projection() || places::constant_projection(function, data).is_some(),
     }
 }

@@ -50,6 +50,9 @@ pub struct Grid {
     /// Whether a launch may start before the host knows that the earlier ones had no fault. An entry that could loop for
     /// ever on what a fault left then has a guard.
     pub runs_ahead: bool,
+    /// Whether it loads and stores vectors of up to 16 bytes, and aligns group memory and tables to that. Its entries
+    /// then also make vectors with `splat`, `lanes` and `permute`, and take them apart with `extract`.
+    pub has_wide_accesses: bool,
 }
 
 /// The sizes past which a device refuses a kernel, in bytes.
@@ -162,7 +165,7 @@ impl Target {
 impl Grid {
     /// A grid with these limits, whose host waits for each launch.
     pub const fn new(max_groups: [u64; 3], max_depth: u64) -> Self {
-        Self { max_groups, max_depth, runs_ahead: false }
+        Self { max_groups, max_depth, runs_ahead: false, has_wide_accesses: false }
     }
 }
 

@@ -9,6 +9,8 @@ use cranelift_codegen::ir::{
 use cranelift_frontend::FunctionBuilder;
 use trilby_ir::{BinaryOp, Bits, CompareOp, OpKind, Scalar, UnaryOp, eval};
 
+use crate::packed;
+
 type Builder<'a> = FunctionBuilder<'a>;
 
 pub(crate) fn scalar_type(scalar: Scalar) -> Type {
@@ -112,13 +114,12 @@ pub(crate) fn binary(
                 _ => b.ins().ushr(x, count),
             }
         }
-        // Cranelift's `fmin` and `fmax` order the zeros, but give NaN if either operand is.
+        // On scalars Cranelift would branch.
         Min | Max if float => {
-            let [x, y] = [(x, y), (y, x)].map(|(value, other)| {
-                let is_nan = b.ins().fcmp(FloatCC::Unordered, value, value);
-                b.ins().select(is_nan, other, value)
-            });
-            if op == Min { b.ins().fmin(x, y) } else { b.ins().fmax(x, y) }
+            let lanes = if scalar == Scalar::F32 { F32X4 } else { F64X2 };
+            let [x, y] = [x, y].map(|value| b.ins().splat(lanes, value));
+            let all = packed::extreme(b, op, scalar, x, y);
+            b.ins().extractlane(all, 0)
         }
         Min | Max => {
             let keep =

@@ -4,7 +4,7 @@ use cranelift_codegen::{
     ir::{self as cl, BlockArg, InstBuilder, MemFlagsData, TrapCode, condcodes::IntCC, types},
     isa::TargetFrontendConfig,
 };
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use trilby_ir::{stage::MappedPointers, *};
 use trilby_lowering::entry::Scratch;
@@ -42,9 +42,11 @@ pub(crate) fn function(
         scratch: Scratch::EMPTY,
         scratch_base,
         added_base,
+        slots,
+        as_floats: SecondaryMap::new(),
     };
     for &block in ControlFlow::new(source).order() {
-        emitter.block(block, slots);
+        emitter.block(block);
     }
     emitter.b.seal_all_blocks();
     emitter.b.finalize(target);
@@ -60,6 +62,10 @@ struct Emitter<'a> {
     scratch: Scratch,
     scratch_base: cl::Value,
     added_base: cl::Value,
+    /// Where the parameters are.
+    slots: cl::Value,
+    /// For some integers, the same bits in a register for floats.
+    as_floats: SecondaryMap<Value, Option<cl::Value>>,
 }
 
 /// An access that cannot trap, and that need not be aligned.
@@ -83,25 +89,36 @@ pub(crate) fn load(
 }
 
 impl Emitter<'_> {
-    fn block(&mut self, block: Block, slots: cl::Value) {
+    fn block(&mut self, block: Block) {
         let (source, output) = (self.source, self.blocks[block].expect("it is in the layout"));
         self.b.switch_to_block(output);
         if source[block].cold {
             self.b.set_cold_block(output);
         }
-        for (position, &param) in source[block].params.iter().enumerate() {
+        if block == source.entry() {
+            let hot = source
+                .layout
+                .iter()
+                .filter(|&&block| !source[block].cold)
+                .flat_map(|&block| &source[block].ops);
+            let mut used = EntitySet::new();
+            used.extend(hot.flat_map(|&op| source[op].uses()));
+            for &param in source.params().iter().filter(|&&param| used.contains(param)) {
+                self.values[param] = self.parts(param);
+            }
+        }
+        for &param in source[block].params.iter().filter(|_| block != source.entry()) {
             let Form { part, count, .. } = self.form(param);
-            let add = |_| match block == source.entry() {
-                true => {
-                    self.b.ins().load(part, plain(), slots, (position * size_of::<Bits>()) as i32)
-                }
-                false => self.b.append_block_param(output, part),
-            };
-            self.values[param] = (0..count).map(add).collect();
+            self.values[param] =
+                (0..count).map(|_| self.b.append_block_param(output, part)).collect();
         }
         for op in source[block].ops.iter().map(|&op| &source[op]) {
-            let x: Vec<Parts> =
-                op.operands.iter().map(|&value| self.values[value].clone()).collect();
+            let x: Vec<Parts> = op.operands.iter().map(|&value| self.parts(value)).collect();
+            match &op.targets[..] {
+                [] => {}
+                [only] => return self.jump(only),
+                both => return self.branch(x[0][0], both),
+            }
             let has_vectors = op
                 .operands
                 .iter()
@@ -115,10 +132,74 @@ impl Emitter<'_> {
         }
     }
 
+    /// What stands for `value`. A parameter that only cold code needs is loaded there, and so takes no register.
+    fn parts(&mut self, value: Value) -> Parts {
+        if !self.values[value].is_empty() {
+            return self.values[value].clone();
+        }
+        let position = self.source.params().iter().position(|&param| param == value);
+        let (ty, offset) = (
+            self.form(value).part,
+            position.expect("all else has been defined") * size_of::<Bits>(),
+        );
+        Parts::from_elem(self.b.ins().load(ty, plain(), self.slots, offset as i32), 1)
+    }
+
+    /// Keeps masks on a float's bits, such as `copysign`, in its own registers. Gives the float that `op` is, if it is one.
+    fn on_float_bits(&mut self, op: &OpData, x: &[cl::Value]) -> Option<cl::Value> {
+        let (source, &result) = (self.source, op.results.first()?);
+        match op.kind {
+            OpKind::Bitcast if source.scalar(result).is_float() => {
+                return self.as_floats[op.operands[0]];
+            }
+            OpKind::Bitcast if source.scalar(op.operands[0]).is_float() => {
+                self.as_floats[result] = Some(x[0])
+            }
+            OpKind::Binary(kind @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)) => {
+                op.operands.iter().find_map(|&operand| self.as_floats[operand])?;
+                let float =
+                    if source.scalar(result).bits() == 32 { Scalar::F32 } else { Scalar::F64 };
+                let [x, y] = [0, 1].map(|side| {
+                    let constant = source.constant(op.operands[side]);
+                    constant
+                        .map(|bits| arithmetic::constant(&mut self.b, float, bits))
+                        .or(self.as_floats[op.operands[side]])
+                });
+                self.as_floats[result] = Some(arithmetic::binary(&mut self.b, kind, float, x?, y?));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// An edge into cold code gets a block of its own, so that the hot path does not compute its arguments.
+    fn branch(&mut self, condition: cl::Value, edges: &[Edge]) {
+        let is_apart = |edge: &Edge| self.source[edge.block].cold && !edge.arguments.is_empty();
+        let apart = [0, 1].map(|side| is_apart(&edges[side]).then(|| self.b.create_block()));
+        let [then, otherwise] = [0, 1].map(|side| {
+            apart[side].map_or_else(|| self.target(&edges[side]), |block| (block, Vec::new()))
+        });
+        self.b.ins().brif(condition, then.0, &then.1, otherwise.0, &otherwise.1);
+        for (block, edge) in
+            apart.into_iter().zip(edges).filter_map(|(block, edge)| Some((block?, edge)))
+        {
+            self.b.switch_to_block(block);
+            self.b.set_cold_block(block);
+            self.jump(edge);
+        }
+    }
+
+    fn jump(&mut self, edge: &Edge) {
+        let (block, arguments) = self.target(edge);
+        self.b.ins().jump(block, &arguments);
+    }
+
     fn op(&mut self, op: &OpData, x: &[cl::Value]) -> Option<cl::Value> {
         use OpKind::*;
         let [from, to] = self.forms(op).map(|form| form.scalar);
-        let targets: Vec<_> = op.targets.iter().map(|target| self.target(target)).collect();
+        if let Some(float) = self.on_float_bits(op, x) {
+            return Some(float);
+        }
         let b = &mut self.b;
         Some(match &op.kind {
             _ if let Some(result) = arithmetic::op(b, &op.kind, [from, to], x) => result,
@@ -146,10 +227,6 @@ impl Emitter<'_> {
                 match &op.kind {
                     Write(_) => b.ins().store(plain(), x[1], x[0], 0),
                     Fence(_) => b.ins().fence(),
-                    Jump => b.ins().jump(targets[0].0, &targets[0].1),
-                    Branch => {
-                        b.ins().brif(x[0], targets[0].0, &targets[0].1, targets[1].0, &targets[1].1)
-                    }
                     Return => b.ins().return_(&[]),
                     Unreachable => b.ins().trap(TrapCode::unwrap_user(1)),
                     other => unreachable!("a launch entry for the host has no {other:?}"),
@@ -259,15 +336,19 @@ impl Emitter<'_> {
     fn uniform(&mut self, vector: Value) -> Option<cl::Value> {
         let op = self.source.definition(vector)?;
         if op.kind == VectorOp::Splat.into() {
-            return Some(self.values[op.operands[0]][0]);
+            return Some(self.parts(op.operands[0])[0]);
         }
         let bits = self.source.constant_in_all_lanes(vector)?;
         Some(arithmetic::constant(&mut self.b, self.source.scalar(vector), bits))
     }
 
-    fn target(&self, target: &Edge) -> (cl::Block, Vec<BlockArg>) {
-        let arguments = target.arguments.iter().flat_map(|&value| &self.values[value]);
-        let arguments = arguments.map(|&part| part.into()).collect();
+    fn target(&mut self, target: &Edge) -> (cl::Block, Vec<BlockArg>) {
+        let arguments = target
+            .arguments
+            .iter()
+            .flat_map(|&value| self.parts(value))
+            .map(BlockArg::from)
+            .collect();
         (self.blocks[target.block].expect("the verifier checks targets"), arguments)
     }
 

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod atomics;
 mod emit;
+mod loads;
 mod packed;
 mod vector;
 
@@ -64,13 +65,17 @@ pub fn compile(
         CodegenError::Compile(format!("{place}: Cranelift cannot compile `{name}`: {error:?}"))
     };
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-    let flags = [
-        ("opt_level", "speed"),
-        ("enable_verifier", verify),
-        ("enable_probestack", "true"),
-        ("probestack_strategy", "inline"),
-    ];
-    let mut builder = JITBuilder::with_flags(&flags, default_libcall_names()).map_err(failed)?;
+    // It optimises in a step of its own, so that the loads can be moved before it allocates registers.
+    let [optimising, plain] = ["speed", "none"].map(|level| {
+        let flags = [
+            ("opt_level", level),
+            ("enable_verifier", verify),
+            ("enable_probestack", "true"),
+            ("probestack_strategy", "inline"),
+        ];
+        JITBuilder::with_flags(&flags, default_libcall_names()).map_err(failed)
+    });
+    let (optimising, mut builder) = (JITModule::new(optimising?), plain?);
     // For processors without a fused multiply-add.
     builder.symbols([("fmaf", fmaf as *const u8), ("fma", fma as *const u8)]);
     let mut module = JITModule::new(builder);
@@ -79,6 +84,10 @@ pub fn compile(
     context.set_disasm(listed);
     context.func.signature.params = vec![AbiParam::new(I64); 3];
     let scratch = emit::function(entry, call_back, &mut context.func, module.target_config());
+    context
+        .optimize(optimising.isa(), &mut Default::default())
+        .map_err(|error| failed(error.into()))?;
+    loads::sink(&mut context.func);
     let id = module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
     module.define_function(id, &mut context).map_err(failed)?;
     let assembly = context.take_compiled_code().and_then(|code| code.vcode);

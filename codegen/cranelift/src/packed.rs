@@ -39,6 +39,10 @@ pub(crate) fn op(
         OpKind::Binary(op @ (Min | Max)) => each(&|b, x| extreme(b, op, scalar, x[0], x[1])),
         OpKind::Binary(DivUnchecked | RemUnchecked) => return None,
         OpKind::Binary(op) => each(&|b, x| arithmetic::binary(b, op, scalar, x[0], x[1])),
+        // x86's instruction overwrites its first factor, which a splat cannot spare.
+        OpKind::MulAdd if x[0].windows(2).all(|pair| pair[0] == pair[1]) => {
+            each(&|b, x| b.ins().fma(x[1], x[0], x[2]))
+        }
         OpKind::MulAdd => each(&|b, x| b.ins().fma(x[0], x[1], x[2])),
         OpKind::Bitcast => each(&|b, x| reinterpret(b, to.part, x[0])),
         OpKind::Compare(op) if scalar != Scalar::Bool => {
@@ -59,7 +63,7 @@ fn select(b: &mut Builder<'_>, mask: cl::Value, x: cl::Value, y: cl::Value) -> c
     b.ins().bitselect(mask, x, y)
 }
 
-fn extreme(
+pub(crate) fn extreme(
     b: &mut Builder<'_>,
     op: BinaryOp,
     scalar: Scalar,

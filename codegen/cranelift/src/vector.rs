@@ -153,11 +153,16 @@ impl Form {
     }
 
     pub fn mask_bits(self, b: &mut Builder<'_>, parts: &[cl::Value]) -> cl::Value {
-        let none = b.ins().iconst(I64, 0);
+        let (none, mut parts, mut each) = (b.ins().iconst(I64, 0), Parts::from(parts), self.each());
+        // Narrower lanes give more bits at once.
+        while self.is_packed() && parts.len() > 1 && each < 16 {
+            (parts, each) =
+                (parts.chunks(2).map(|pair| b.ins().snarrow(pair[0], pair[1])).collect(), 2 * each);
+        }
         parts.iter().enumerate().fold(none, |all, (number, &part)| {
             let own = if self.is_packed() { b.ins().vhigh_bits(I32, part) } else { part };
             let (own, shift) =
-                (b.ins().uextend(I64, own), b.ins().iconst(I32, (number * self.each()) as i64));
+                (b.ins().uextend(I64, own), b.ins().iconst(I32, (number * each) as i64));
             let own = b.ins().ishl(own, shift);
             b.ins().bor(all, own)
         })

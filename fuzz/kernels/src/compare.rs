@@ -9,7 +9,7 @@ use std::{
 use fastrand::Rng;
 use trilby_cpu::{Compiler, Cpu};
 use trilby_ir::{Function, Module, OpKind, Stage, Staged, Type};
-use trilby_lowering::{Masks, Specialiser, VectorUnit, coarsened, watched};
+use trilby_lowering::{Masks, Specialiser, VectorUnit, coarsened, for_instructions, watched};
 use trilby_runtime::{Backend, CodeGenerator, Error, FaultKind, Kernel, KernelCall, Result};
 
 use crate::{
@@ -25,8 +25,8 @@ const MAX_INTERPRETED: usize = 1000;
 pub struct Targets<'a> {
     /// The interpreter after every pass, and both of the CPU's code generators.
     pub host: bool,
-    /// A GPU.
-    pub gpu: Option<&'a dyn Backend>,
+    /// GPUs, or one GPU with each of its generators.
+    pub gpus: &'a [Box<dyn Backend>],
 }
 
 /// How often each thing has happened, by name.
@@ -102,7 +102,10 @@ impl Case {
         if targets.host {
             comparison.cpu(random, is_small)?;
         }
-        targets.gpu.filter(|_| !diverges).map_or(Ok(()), |gpu| comparison.backend("cuda", gpu))
+        targets.gpus.iter().filter(|_| !diverges).try_for_each(|gpu| {
+            let is_own = gpu.code_generator() == Some(CodeGenerator::Ptx);
+            comparison.backend(if is_own { "cuda" } else { "cuda through MLIR" }, &**gpu)
+        })
     }
 }
 
@@ -187,7 +190,10 @@ impl Comparison<'_> {
                 kernel.at(Stage::MappedPointers).verify().expect("the passes keep the rules");
                 let specialiser = Specialiser::new(kernel.ssa(), &target, call.group_size());
                 let facts = specialiser.facts(is_given.then(|| call.given()).as_ref());
-                coarsened(&specialiser.variant(&facts), width)
+                let variant = specialiser.variant(&facts);
+                let (ssa, width) = coarsened(&variant, width);
+                ssa.verify().expect("the passes keep the rules");
+                (for_instructions(&ssa, &variant), width)
             });
             variant.0.verify().expect("the passes keep the rules");
             is_coarse = variant.1 > 1;

@@ -1,4 +1,4 @@
-//! Alias analysis: which memory no work-item writes, and which references may overlap. Needs SSA with references.
+//! Alias analysis: which memory no work-item writes, and which references may overlap. Needs SSA.
 
 use cranelift_entity::EntitySet;
 use trilby_ir::*;
@@ -37,16 +37,20 @@ impl Aliases {
 
     /// Whether two references to scalars or references may have a byte in common.
     pub fn may_overlap(&self, function: &Function, a: Value, b: Value) -> bool {
+        self.may_share_a_root(function, a, b) && !are_apart(function, a, b)
+    }
+
+    /// Whether two references or pointers may lead into one argument, variable or piece of group memory.
+    pub fn may_share_a_root(&self, function: &Function, a: Value, b: Value) -> bool {
         let spaces = [a, b].map(|reference| self.origins.space(reference));
         // The slices of the dispatch's group memory are roots of their own, though they could overlap.
         let is_slice = |&root: &Value| {
             function.definition(root).is_some_and(|op| op.kind == OpKind::SharedSlice)
         };
         let [own, others] = [a, b].map(|reference| self.origins.roots(reference));
-        let may_share_a_root = spaces.contains(&Space::Generic)
+        spaces.contains(&Space::Generic)
             || own.iter().any(|root| others.contains(root))
-            || own.iter().any(is_slice) && others.iter().any(is_slice);
-        may_share_a_root && !are_apart(function, a, b)
+            || own.iter().any(is_slice) && others.iter().any(is_slice)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What passes and backends ask about a function. Nothing here changes one.
 
 pub mod aliases;
+pub mod alignment;
 pub mod call_graph;
 pub mod length;
 pub mod limits;

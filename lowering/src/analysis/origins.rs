@@ -1,5 +1,5 @@
 //! Points-to analysis: finds the arguments, variables and tables that each reference may point into.
-//! Needs basic blocks, with references rather than pointers.
+//! Needs basic blocks.
 
 use cranelift_entity::SecondaryMap;
 use petgraph::{
@@ -30,6 +30,7 @@ impl Origins {
                 Type::Slice(_) => sources.push((Holder::Value(param), Space::Global)),
                 Type::Ref(_) if is_kernel => sources.push((Holder::Value(param), Space::Argument)),
                 Type::Ref(_) => sources.push((Holder::Value(param), Space::Generic)),
+                Type::Ptr(space) => sources.push((Holder::Value(param), *space)),
                 _ => {}
             }
         }
@@ -53,8 +54,10 @@ impl Origins {
                 OpKind::Shared(_) | OpKind::SharedSlice => sources.push((result(), Space::Group)),
                 OpKind::Table(..) => sources.push((result(), Space::Constant)),
                 OpKind::Select => op.operands[1..].iter().for_each(|&arm| flow(arm, result())),
-                OpKind::Store => flow(op.operands[1], Holder::Memory),
-                OpKind::Load if function.ty(op.results[0]).is_address() => {
+                OpKind::Store | OpKind::Write(_) => flow(op.operands[1], Holder::Memory),
+                OpKind::Load | OpKind::Read(_) | OpKind::Pointer
+                    if function.ty(op.results[0]).is_address() =>
+                {
                     flows.add_edge(Holder::Memory, result(), ());
                 }
                 kind if kind.is_projection() => flow(op.operands[0], result()),

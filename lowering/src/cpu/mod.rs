@@ -2,7 +2,6 @@
 
 pub(crate) mod extremes;
 pub(crate) mod item_loop;
-pub(crate) mod own_atomics;
 pub(crate) mod resume;
 pub(crate) mod scratch;
 pub(crate) mod slots;

@@ -1,9 +1,11 @@
 //! The launch ABI: what each parameter of an entry holds. Lowering lists them as it adds them, and code generators and
 //! launches both read that list.
 
-use trilby_ir::Type;
+use trilby_ir::{OpKind, Space, Type, Value};
 
-use crate::{Access, Entry, Features, TensorMap, VECTOR_BYTES, Variant};
+use crate::{
+    Access, Entry, Features, TensorMap, VECTOR_BYTES, Variant, analysis::origins::Origins,
+};
 
 /// What one parameter of an [`Entry`] holds. An `argument` is a position among those of the call. What is not said to
 /// be otherwise is a `u64`.
@@ -102,6 +104,26 @@ pub(crate) fn of_arguments(
 }
 
 impl Entry {
+    /// Tells of a pointer whether it leads only into tables and buffers that nothing changes during the launch.
+    pub fn constant_memory(&self) -> impl Fn(Value) -> bool {
+        let function = self.module.entry();
+        let origins = Origins::new(function);
+        let is_constant =
+            move |root: &Value| match function.params().iter().position(|it| it == root) {
+                Some(at) => matches!(
+                    self.params[at],
+                    Param::Buffer { is_restrict: true, is_read_only: true, .. }
+                ),
+                None => function
+                    .definition(*root)
+                    .is_some_and(|op| matches!(op.kind, OpKind::Table(..))),
+            };
+        move |pointer| {
+            origins.space(pointer) != Space::Generic
+                && origins.roots(pointer).iter().all(is_constant)
+        }
+    }
+
     /// The room that its parameters take in a row, with aggregates and tensor maps in place.
     pub fn parameter_bytes(&self) -> u64 {
         let function = self.module.entry();

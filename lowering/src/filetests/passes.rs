@@ -5,13 +5,16 @@ use trilby_ir::*;
 use super::{Case, Output, code};
 use crate::{
     Access, CallGraph, Entry, Execution, Facts, Member, Specialiser,
-    cpu::{extremes, item_loop, own_atomics, spmd, spmd::lane_map::LaneMap},
+    cpu::{extremes, item_loop, spmd, spmd::lane_map::LaneMap},
     entry::{Frame, Guard, abi, faults, time_limit, waits},
-    gpu::{batches, coarsen, drain, grid, guard, neighbours, tensor_maps, whole_warps},
+    gpu::{
+        batches, coarsen, drain, grid, guard, neighbours, tensor_maps, whole_warps, wide_accesses,
+    },
     legalize::{approximations, atomic_subnormals, capabilities, wide_casts},
     opt::{
-        accesses, algebra, assume, counters, cse, dce, fold, if_conversion, licm, mem2reg, narrow,
-        remainders, simplify_cfg, small_arrays, sroa, stacks, unroll,
+        accesses, addresses, algebra, assume, counters, cse, dce, divisions, fold, if_conversion,
+        licm, mem2reg, narrow, own_atomics, reassociate, remainders, runtime_unroll, simplify_cfg,
+        small_arrays, sroa, stacks, unroll,
     },
     optimised,
     stages::{checks, copies, dead_ends, flatten, inline, pointers, polls},
@@ -26,12 +29,17 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
     };
     let edit = |change: &dyn Fn(&mut Function)| edit_to(stage, change);
     // The pipeline repeats these until they say that nothing changed, so that answer is checked too.
-    let telling = |run: fn(&mut Function) -> bool| {
+    let telling = |run: &dyn Fn(&mut Function) -> bool| {
         edit_to(stage.max(Stage::Ssa), &|function| {
             let changed = run(function);
             let after = Module::with_entry(stage, function.clone());
             assert_eq!(changed, code(&after) != code(&case.input), "whether it changed anything");
         })
+    };
+    let goal = match target.execution {
+        Execution::Grid(_) => unroll::Goal::Gpu,
+        Execution::Threads(Some(_)) => unroll::Goal::Lanes,
+        Execution::Threads(None) => unroll::Goal::Scalars,
     };
     match pass {
         "standalone" => {
@@ -47,27 +55,24 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
         "checks" => edit(&checks::run),
         "pointers" => Output::at(Stage::MappedPointers, pointers::run(case.input.entry())),
 
-        "accesses" => telling(accesses::run),
-        "algebra" => telling(algebra::run),
-        "counters" => telling(counters::run),
-        "licm" => telling(licm::run),
-        "small_arrays" => telling(small_arrays::run),
-        "stacks" => telling(stacks::run),
-        "cse" => telling(cse::run),
-        "dce" => telling(dce::run),
-        "fold" => telling(fold::run),
-        "if_conversion" => telling(if_conversion::run),
-        "mem2reg" => telling(mem2reg::run),
-        "simplify_cfg" => telling(simplify_cfg::run),
-        "sroa" => telling(sroa::run),
-        "unroll" => {
-            let goal = match target.execution {
-                Execution::Grid(_) => unroll::Goal::Gpu,
-                Execution::Threads(Some(_)) => unroll::Goal::Lanes,
-                Execution::Threads(None) => unroll::Goal::Scalars,
-            };
-            Output::at(stage, unroll::run(case.function(), goal))
-        }
+        "accesses" => telling(&accesses::run),
+        "addresses" => edit(&addresses::run),
+        "divisions" => edit(&|function| divisions::run(function, &target.scalars)),
+        "algebra" => telling(&algebra::run),
+        "counters" => telling(&counters::run),
+        "licm" => telling(&|function| licm::run(function, goal)),
+        "reassociate" => telling(&reassociate::run),
+        "runtime_unroll" => telling(&|function| runtime_unroll::run(function, &|_, _| true)),
+        "small_arrays" => telling(&small_arrays::run),
+        "stacks" => telling(&stacks::run),
+        "cse" => telling(&cse::run),
+        "dce" => telling(&dce::run),
+        "fold" => telling(&fold::run),
+        "if_conversion" => telling(&if_conversion::run),
+        "mem2reg" => telling(&mem2reg::run),
+        "simplify_cfg" => telling(&simplify_cfg::run),
+        "sroa" => telling(&sroa::run),
+        "unroll" => Output::at(stage, unroll::run(case.function(), goal)),
         "assume" => with_facts(case, |function, facts| {
             assume::outcomes(function, facts);
             assume::inputs(function, facts);
@@ -84,7 +89,7 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
         "approximations" => {
             Output { module: approximations::run(&case.input), ..Output::default() }
         }
-        "atomic_subnormals" => telling(atomic_subnormals::run),
+        "atomic_subnormals" => telling(&atomic_subnormals::run),
         "capabilities" => edit(&|function| {
             capabilities::run(function, target);
             capabilities::matrix_units(function, target);
@@ -126,9 +131,9 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
             Output::at(stage, pointers::run(&optimised(function)))
         }
         "extremes" => edit(&extremes::run),
-        "own_atomics" => edit(&own_atomics::run),
+        "own_atomics" => edit(&|function| own_atomics::run(function, Space::Group)),
 
-        "batches" => telling(batches::run),
+        "batches" => telling(&batches::run),
         "coarsen" => {
             match coarsen::run(case.input.entry(), &case.variant(), case.lanes.map(u64::from)) {
                 Some((function, width)) => {
@@ -137,7 +142,7 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
                 None => Output::default(),
             }
         }
-        "drain" => telling(drain::run),
+        "drain" => telling(&drain::run),
         "grid" => edit(&|function| {
             let limits = target.as_grid().expect("the pass needs a GPU as its `target`");
             let asks = |axis| {
@@ -162,6 +167,11 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
         "tensor_maps" => framed(case, |function, frame| {
             let maps = tensor_maps::number(function);
             tensor_maps::pass(function, frame, &maps).iter().map(|map| format!("{map:?}")).collect()
+        }),
+        "wide_accesses" => edit(&|function| {
+            let is_aligned = |it: &Value| case.is_aligned && function.ty(*it).is_address();
+            let aligned = Vec::from_iter(function.params().iter().copied().filter(is_aligned));
+            wide_accesses::run(function, &aligned);
         }),
         "whole_warps" => edit(&whole_warps::run),
 

@@ -17,7 +17,7 @@ pub(crate) struct Case {
     numbers: Vec<u64>,
     /// For each parameter: the bytes of a struct.
     aggregates: Vec<Vec<u8>>,
-    is_aligned: bool,
+    pub is_aligned: bool,
     /// The lanes of a gang, or the work-items of a GPU thread.
     pub lanes: Option<u32>,
     pub time_limit: Option<Duration>,
@@ -156,7 +156,8 @@ fn target(name: &str) -> Option<Target> {
     let vectors = |register_bytes, registers, masks| {
         Target::threads(Some(VectorUnit { register_bytes, registers, masks, width: None }))
     };
-    let grid = Grid::new([i32::MAX as u64, 65_535, 65_535], 64);
+    let mut grid = Grid::new([i32::MAX as u64, 65_535, 65_535], 64);
+    grid.has_wide_accesses = true;
     let mut target = Target::grid(grid);
     match name {
         "scalar" => target = Target::threads(None),

@@ -12,15 +12,17 @@ use crate::{
     analysis::{
         aliases::Aliases,
         loops::{self, Loop, displaced},
+        places,
         steering::Derived,
     },
     opt::mem2reg,
     rewrite,
 };
 
-/// The most ops and loads in a batch, whose values need registers all at once.
+/// The most ops, loads and loaded values in a batch, which need registers all at once.
 const MAX_OPS: usize = 256;
 const MAX_LOADS: usize = 16;
+const MAX_VALUES: usize = 32;
 /// The most rounds in a batch. A count that comes from memory is likely to be small.
 const MAX_ROUNDS: usize = 8;
 const MAX_ROUNDS_FROM_MEMORY: usize = 4;
@@ -29,8 +31,7 @@ const MAX_LOOPS: usize = 16;
 
 pub(crate) fn run(function: &mut Function) -> bool {
     let all = loops::find(function, &ControlFlow::new(function));
-    let candidates =
-        Vec::from_iter(all.iter().filter(|it| it.blocks.len() == 1 && it.tests.len() == 1));
+    let candidates = Vec::from_iter(all.iter().filter(|it| suits(function, it)));
     if candidates.is_empty() || candidates.len() > MAX_LOOPS {
         return false;
     }
@@ -47,6 +48,24 @@ pub(crate) fn run(function: &mut Function) -> bool {
         mem2reg::run(function);
     }
     !plans.is_empty()
+}
+
+/// Whether a loop is of the kind that gets batches: one hot block that loads from a buffer.
+pub(crate) fn suits(function: &Function, found: &Loop) -> bool {
+    let is_load = |op: &OpData| {
+        op.kind == OpKind::Load
+            && function.params().contains(&places::root(function, op.operands[0]))
+    };
+    found.blocks.len() == 1
+        && found.tests.len() == 1
+        && !function[found.header].cold
+        && found.ops(function).any(is_load)
+}
+
+/// The run that `place` is a fixed element of, or else `place`.
+fn whole(function: &Function, place: Value) -> Value {
+    let op = function.definition(place).filter(|op| matches!(op.kind, OpKind::Index(_)));
+    op.filter(|op| function.constant(op.operands[1]).is_some()).map_or(place, |op| op.operands[0])
 }
 
 struct Plan {
@@ -91,7 +110,12 @@ impl Plan {
             }
         }
         let most = if loaded.contains(test) { MAX_ROUNDS_FROM_MEMORY } else { MAX_ROUNDS };
-        let rounds = most.min(MAX_OPS / block.ops.len()).min(MAX_LOADS.checked_div(early.len())?);
+        // Neighbours in one value or one run are likely to become one wide load.
+        let wholes = FxHashSet::from_iter(
+            early.iter().map(|&load| whole(function, function[load].operands[0])),
+        );
+        let for_loads = MAX_LOADS.checked_div(wholes.len())?.min(MAX_VALUES / early.len());
+        let rounds = most.min(MAX_OPS / block.ops.len()).min(for_loads);
         (rounds > 1 && !behind_loads.contains(&test))
             .then(|| Self { rounds: 1 << rounds.ilog2(), early })
     }
@@ -107,6 +131,7 @@ fn can_run_early(function: &Function, op: Op) -> bool {
                 .is_some_and(|by| (1..=function.scalar(divisor).max_value()).contains(&by))
         }
         OpKind::Field(_) | OpKind::Index(_) | OpKind::Table(..) => true,
+        OpKind::Subslice(_) => function.params().contains(&function[op].operands[0]),
         OpKind::Address => false,
         _ => {
             rewrite::is_pure(function, op)
@@ -122,6 +147,8 @@ struct Batch<'f> {
     waiting: FxHashMap<Value, Op>,
     /// Whether all conditions have been tested, so that whatever is left is valid.
     is_sure: bool,
+    /// The arithmetic that was placed before that, with what it does once it is valid.
+    guesses: Vec<(Op, OpKind)>,
 }
 
 impl<'f> Batch<'f> {
@@ -163,8 +190,8 @@ impl<'f> Batch<'f> {
         let waiting =
             ops.iter().filter_map(|&op| Some((*b.function[op].results.first()?, op))).collect();
         let b = Builder { function: b.function, block: head, location: b.location.clone() };
-        let mut batch = Batch { b, waiting, is_sure: false };
-        batch.test_and_load(conditions, loads, &fallback);
+        let mut batch = Batch { b, waiting, is_sure: false, guesses: Vec::new() };
+        batch.test_and_load(conditions, loads, &fallback, &ops);
         let Batch { mut b, waiting, .. } = batch;
         for op in ops {
             if b.function[op].results.first().is_none_or(|result| waiting.contains_key(result)) {
@@ -182,6 +209,7 @@ impl<'f> Batch<'f> {
         mut conditions: Vec<Value>,
         mut loads: Vec<Value>,
         fallback: &Edge,
+        body: &[Op],
     ) {
         while !conditions.is_empty() || !loads.is_empty() {
             let mut now = Vec::from_iter(conditions.extract_if(.., |it| self.is_ready(*it)));
@@ -198,8 +226,28 @@ impl<'f> Batch<'f> {
                 self.b.branch(all, next, fallback.clone());
                 self.b.switch_to(next);
             }
-            self.is_sure = conditions.is_empty();
+            if conditions.is_empty() {
+                self.become_sure(body);
+            }
             ready.into_iter().for_each(|load| self.place(load));
+        }
+    }
+
+    /// Does the guessed arithmetic again for those of `body` that have no place yet, so that later passes know that it is small.
+    fn become_sure(&mut self, body: &[Op]) {
+        self.is_sure = true;
+        let (function, mut copies) = (&mut *self.b.function, FxHashMap::default());
+        for (op, kind) in self.guesses.drain(..) {
+            rewrite::copy_op(function, op, self.b.block, &mut copies);
+            let copy = *function[self.b.block].ops.last().expect("it was just appended");
+            function[copy].kind = kind;
+        }
+        for &op in body {
+            if function[op].results.first().is_none_or(|result| self.waiting.contains_key(result)) {
+                function[op]
+                    .uses_mut()
+                    .for_each(|value| *value = *copies.get(value).unwrap_or(value));
+            }
         }
     }
 
@@ -223,11 +271,23 @@ impl<'f> Batch<'f> {
         for op in self.needed(value) {
             let data = &mut self.b.function[op];
             self.waiting.remove(&data.results[0]);
-            if !self.is_sure {
+            if !self.is_sure && matches!(data.kind, OpKind::Binary(_) | OpKind::Cast) {
+                self.guesses.push((op, data.kind.clone()));
                 data.kind = rewrite::wrapping(&data.kind);
             }
             self.b.place(op);
         }
+    }
+
+    /// The length of `elements`, which may be a sub-slice that is not valid yet.
+    fn len(&mut self, elements: Value) -> Value {
+        let waiting = self.waiting.get(&elements).map(|&op| &self.b.function[op]);
+        let Some(op) = waiting.filter(|op| matches!(op.kind, OpKind::Subslice(_))) else {
+            return self.b.len(elements);
+        };
+        let [start, end] = [op.operands[1], op.operands[2]];
+        [start, end].into_iter().for_each(|it| self.place(it));
+        self.b.binary(BinaryOp::Sub, end, start)
     }
 
     /// Adds the conditions under which each index on the way to `place` is in bounds.
@@ -237,9 +297,15 @@ impl<'f> Batch<'f> {
         {
             let OpData { kind, operands, .. } = self.b.function[op].clone();
             place = operands[0];
-            if let OpKind::Index(_) = kind {
+            if let OpKind::Subslice(_) = kind {
+                operands[1..].iter().for_each(|&end| self.place(end));
+                let ends = [operands[1], operands[2], self.b.len(place)];
+                conditions.extend(
+                    ends.windows(2).map(|pair| self.b.compare(CompareOp::Le, pair[0], pair[1])),
+                );
+            } else if let OpKind::Index(_) = kind {
                 self.place(operands[1]);
-                let (mut index, mut len) = (operands[1], self.b.len(place));
+                let (mut index, mut len) = (operands[1], self.len(place));
                 if let Some(narrow) = extended(self.b.function, index) {
                     let most = self.b.binary_with(BinaryOp::Min, len, 1 << 31);
                     (index, len) = (narrow, self.b.cast(most, Scalar::U32));

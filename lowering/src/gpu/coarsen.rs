@@ -178,6 +178,7 @@ impl Candidate {
         let blocks: FxHashMap<Block, Block> =
             source.layout.iter().map(|&block| (block, b.function.add_block())).collect();
         b.jump(blocks[&source.entry()], &[]);
+        blocks.values().for_each(|&block| b.function[block].cold = ids.len() == 1);
         let mut lanes = vec![FxHashMap::<Value, Value>::default(); ids.len()];
         let count = |value: Value| if self.changes[value].is_none() { 1 } else { ids.len() };
         for &block in &source.layout {
@@ -207,17 +208,6 @@ impl Candidate {
                     }
                     shared =
                         result.filter(|&result| count(result) == 1).map(|result| lane[&result]);
-                }
-                // LLVM looks only a few ops deep for the alignment of an index.
-                if let (OpKind::Binary(_), Some(result)) = (&source[op].kind, result)
-                    && let Change::One(zeros) = self.changes[result]
-                    && ids.len() > 1
-                    && ids.len().is_power_of_two()
-                    && ids.len().ilog2() <= zeros
-                {
-                    let masked =
-                        b.binary_with(BinaryOp::And, lanes[0][&result], !(ids.len() as Bits - 1));
-                    lanes[0].insert(result, masked);
                 }
             }
             let copies = |value: Value, count| {
@@ -252,8 +242,7 @@ impl Candidate {
     }
 }
 
-/// Gives each work-item its element as a constant distance from the first one's, so that LLVM cannot
-/// miss that they are neighbours.
+/// Gives each work-item its element as a constant distance from the first one's, whatever their indices are made of.
 fn own_elements(b: &mut Builder<'_>, index: &OpData, lanes: &mut [FxHashMap<Value, Value>]) {
     let [base, first] = [0, 1]
         .map(|position| index.operands[position])

@@ -9,3 +9,4 @@ pub(crate) mod guard;
 pub(crate) mod neighbours;
 pub(crate) mod tensor_maps;
 pub(crate) mod whole_warps;
+pub(crate) mod wide_accesses;

@@ -44,6 +44,7 @@ fn float(b: &mut Builder<'_>, kind: BinaryOp, x: Value, y: Value) -> Option<Valu
     };
     match kind {
         Mul | Div if by == 1.0 => Some(x),
+        Mul | Div if by == -1.0 => Some(b.unary(UnaryOp::Neg, x)),
         Add if by == 0.0 && by.is_sign_negative() => Some(x),
         Sub if by == 0.0 && by.is_sign_positive() => Some(x),
         // The reciprocal of such a power of two is exact in either width.
@@ -112,8 +113,14 @@ fn comparison(b: &mut Builder<'_>, kind: CompareOp, x: Value, y: Value) -> Optio
         return Some(if holds(1) { x } else { b.unary(UnaryOp::Not, x) });
     }
     let is_order = scalar.is_integer() && !matches!(kind, CompareOp::Eq | CompareOp::Ne);
-    let truth = is_order.then(|| holds(scalar.min_value()))?;
-    (truth == holds(scalar.max_value())).then(|| b.constant(Scalar::Bool, truth.into()))
+    let (least, most) = match parts(function, x) {
+        Some((OpKind::Binary(BinaryOp::AddSmall), &[_, by])) => {
+            (function.constant(by).unwrap_or(0), scalar.unsigned().max_value() / 2)
+        }
+        _ => (scalar.min_value(), scalar.max_value()),
+    };
+    let truth = is_order.then(|| holds(least))?;
+    (truth == holds(most)).then(|| b.constant(Scalar::Bool, truth.into()))
 }
 
 /// The comparison that holds of `b` and `a` when `kind` holds of `a` and `b`.

@@ -1,5 +1,5 @@
 //! Constant folding and algebraic simplification: computes what is constant, and removes arithmetic that changes
-//! nothing. It leaves every fault to happen at run time, and never rewrites float arithmetic by algebra.
+//! nothing. It leaves every fault to happen at run time, and changes float arithmetic at most in the order of two operands.
 
 use trilby_ir::*;
 
@@ -33,6 +33,15 @@ fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
     let (&first, rest) = op.operands.split_first()?;
     let source = function.definition(first).map(|op| (&op.kind, &op.operands[..]));
     match (&op.kind, source) {
+        // Both orders of the same two values, as in a reduction over a warp.
+        (&OpKind::Binary(kind), Some((OpKind::Select, &[holds, x, y])))
+            if kind.commutes()
+                && function.definition(rest[0]).is_some_and(|it| {
+                    it.kind == OpKind::Select && it.operands[..] == [holds, y, x]
+                }) =>
+        {
+            Some(b.binary(kind, x, y))
+        }
         (OpKind::Binary(kind), _) => identity(function, *kind, first, rest[0]),
         (OpKind::Load, _) => {
             let (whole, offset) = places::constant_part(function, first);

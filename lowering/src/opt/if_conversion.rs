@@ -30,6 +30,7 @@ pub(crate) fn run(function: &mut Function) -> bool {
         for arm in [first, second].into_iter().flatten() {
             let jump = function[arm].ops.len() - 1;
             let moved: Vec<Op> = function[arm].ops.drain(..jump).collect();
+            moved.iter().for_each(|&op| function[op].kind = rewrite::wrapping(&function[op].kind));
             function[block].ops.extend(moved);
         }
         let (condition, location) =
@@ -54,7 +55,7 @@ fn side(
         let kind = &function[op].kind;
         let is_slow = matches!(kind, OpKind::Binary(BinaryOp::Div) | OpKind::Unary(UnaryOp::Sqrt));
         rewrite::is_pure(function, op)
-            && rewrite::is_valid_anywhere(function, op)
+            && (rewrite::is_valid_anywhere(function, op) || rewrite::wrapping(kind) != *kind)
             && !is_slow
             && !kind.is_projection()
     };

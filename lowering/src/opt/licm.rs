@@ -1,19 +1,20 @@
 //! Loop-invariant code motion (LICM): takes arithmetic, loads and checks out of the loops in which they do not change,
-//! and keeps a place that a loop updates in a variable (scalar promotion). Needs SSA with references.
+//! and keeps a place that a loop updates in a variable (scalar promotion). Needs SSA.
 //!
 //! What could fault, or is valid only where it stands, moves only if the first round is sure to reach it before it does
-//! anything else. A loop in which work-items meet is left alone, since all that is live there costs room.
+//! anything else. On a CPU a loop in which work-items meet is left alone, since all that is live there costs room.
 
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
+use super::unroll::Goal;
 use crate::{
     analysis::{aliases::Aliases, loops, places},
     rewrite,
 };
 
-pub(crate) fn run(function: &mut Function) -> bool {
+pub(crate) fn run(function: &mut Function, goal: Goal) -> bool {
     let flow = ControlFlow::new(function);
     let all = loops::find(function, &flow);
     if all.is_empty() {
@@ -31,7 +32,7 @@ pub(crate) fn run(function: &mut Function) -> bool {
     for found in loops::find(&moved, &flow).iter().rev() {
         let is_meeting =
             |op: &OpData| op.kind.is_rendezvous() || matches!(op.kind, OpKind::Tensor(_));
-        if !found.ops(&moved).any(is_meeting) {
+        if matches!(goal, Goal::Gpu) || !found.ops(&moved).any(is_meeting) {
             let (mut blocks, preheader) =
                 (Vec::from_iter(found.blocks.iter().copied()), preheaders[&found.header]);
             blocks.sort_unstable_by_key(|block| ranks[block]);

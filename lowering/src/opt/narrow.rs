@@ -44,10 +44,14 @@ pub(crate) fn run(
             .last()
             .and_then(|&count| function.constant(count))
             .is_some_and(|count| count < 31);
+        // Either extension is right, and with one kind the addresses of neighbours have more in common.
+        let extends = all_fit
+            && kind == OpKind::Cast
+            && [operands[0], result].map(|it| function.scalar(it)) == [Scalar::I32, Scalar::U64];
         use BinaryOp::*;
         let kind = match kind {
             OpKind::Compare(_) if all_fit => kind,
-            OpKind::Cast if all_fit && function.scalar(result).is_float() => {
+            OpKind::Cast if all_fit && (function.scalar(result).is_float() || extends) => {
                 let low = b.cast(operands[0], Scalar::U32);
                 b.function[op].operands[0] = low;
                 return Outcome::Keep;
@@ -78,7 +82,7 @@ pub(crate) fn run(
             (operands.into_iter().map(low).collect::<Values>(), b.function.scalar(result));
         let narrow =
             b.value(kind, &operands, if scalar == Scalar::Bool { scalar } else { Scalar::U32 });
-        let wide = widen(b, narrow, own, scalar);
+        let wide = b.cast(narrow, scalar);
         widened.insert(wide, own);
         originals.insert(narrow, result);
         Outcome::Replace(wide)
@@ -109,14 +113,6 @@ fn truncated_float(function: &Function, value: Value) -> Option<Value> {
         .filter(|&from| function.scalar(from).is_float() && function.scalar(value) == Scalar::U64)
 }
 
-/// A small value is not negative, so either extension is right. With sign extension LLVM can turn `i - 1` into an
-/// offset from element `i`.
-fn widen(b: &mut Builder<'_>, narrow: Value, size: Size, to: Scalar) -> Value {
-    let signed =
-        if size == Size::Small && to.bits() == 64 { b.cast(narrow, Scalar::I32) } else { narrow };
-    b.cast(signed, to)
-}
-
 /// Narrows the parameters of blocks, and gives the values that stand for them.
 fn params(function: &mut Function, known: &dyn Fn(Value) -> Size) -> FxHashMap<Value, Size> {
     let (layout, mut replacements) = (function.layout.clone(), FxHashMap::default());
@@ -130,7 +126,7 @@ fn params(function: &mut Function, known: &dyn Fn(Value) -> Size) -> FxHashMap<V
                 b.function.suggest_name(narrow, b.function.name_of(param).cloned());
                 b.function[block].params[position] = narrow;
                 let scalar = b.function.scalar(param);
-                replacements.insert(param, widen(b.switch_to(block), narrow, known(param), scalar));
+                replacements.insert(param, b.switch_to(block).cast(narrow, scalar));
             }
         }
         b.function[block].ops.extend(rest);

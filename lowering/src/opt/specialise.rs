@@ -129,6 +129,17 @@ pub struct Variant {
     pub(crate) maps: Vec<TensorMap>,
 }
 
+/// What a variant knows of a buffer, once pointers are mapped.
+pub(crate) struct MappedBuffer {
+    pub pointer: Value,
+    pub len: Value,
+    pub element_bytes: u64,
+    /// Whether it starts at a multiple of [`VECTOR_BYTES`].
+    pub is_aligned: bool,
+    /// Whether it would not fit a cache.
+    pub is_large: bool,
+}
+
 /// A kernel that is ready to be analysed at each dispatch.
 pub struct Specialiser {
     function: Function,
@@ -314,12 +325,22 @@ impl Variant {
         (0..self.ssa.entry().params().len()).map(|at| self.has(Fact::Aligned(at))).collect()
     }
 
-    /// For each buffer: whether it would not fit a cache.
-    pub(crate) fn large(&self) -> Vec<bool> {
-        let function = self.ssa.entry();
-        let params = function.params().iter().enumerate();
-        let buffers = params.filter(|&(_, &param)| matches!(function.ty(param), Type::Slice(_)));
-        buffers.map(|(position, _)| self.has(Fact::Large(position))).collect()
+    /// Its buffers among the parameters of `mapped`, which was made from it.
+    pub(crate) fn buffers(&self, mapped: &Function) -> Vec<MappedBuffer> {
+        let (kernel, mut params) = (self.ssa.entry(), mapped.params().iter().copied());
+        let buffer = |(position, &param): (usize, &Value)| {
+            let (pointer, Type::Slice(element)) = (params.next()?, kernel.ty(param)) else {
+                return None;
+            };
+            Some(MappedBuffer {
+                pointer,
+                len: params.next()?,
+                element_bytes: element.size(),
+                is_aligned: self.has(Fact::Aligned(position)),
+                is_large: self.has(Fact::Large(position)),
+            })
+        };
+        kernel.params().iter().enumerate().filter_map(buffer).collect()
     }
 
     /// The variant without the checks of bounds and divisions that are left, to measure their cost.

@@ -22,7 +22,8 @@ const MAX_OPS: usize = 1 << 12;
 const MAX_REQUESTED_OPS: usize = 1 << 14;
 /// The most rounds in a loop that is unrolled only to save its counting, and so that its loads can be issued early.
 const MAX_SHORT_ROUNDS: usize = 16;
-/// The most ops that such a loop may grow to on a CPU, which looks ahead by itself.
+/// The most ops that such a loop may grow to on a CPU, which looks ahead by itself. A GPU unrolls any loop that stays
+/// within them.
 const MAX_SHORT_HOST_OPS: usize = 1 << 9;
 /// The most rounds in a loop that is unrolled so that its entries of a table become constants.
 const MAX_TABLE_ROUNDS: usize = 64;
@@ -151,7 +152,10 @@ fn choose(
         let limit = match goal {
             // The lanes that a shuffle reads are then constants, but more copies only lengthen the code.
             Goal::Lanes if has(OpKind::is_rendezvous) => MAX_WARP_ROUNDS.min(MAX_OPS / 2 / size),
-            Goal::Gpu => MAX_SHORT_ROUNDS.min(MAX_OPS / 2 / size).max(for_arrays()),
+            Goal::Gpu => MAX_SHORT_ROUNDS
+                .min(MAX_OPS / 2 / size)
+                .max(MAX_SHORT_HOST_OPS / size)
+                .max(for_arrays()),
             _ => MAX_SHORT_ROUNDS.min(MAX_SHORT_HOST_OPS / size).max(for_arrays()),
         };
         return rounds(function, found, limit).map(Shape::Peeled);

@@ -10,6 +10,7 @@ use trilby_ir::*;
 const MAX_STRIDE: i64 = 16;
 
 /// Accesses that can all be made in the place of one of them.
+#[derive(Clone)]
 pub(super) struct Bundle {
     pub members: Vec<Op>,
     /// The first member's pointer.
@@ -140,6 +141,7 @@ fn may_overlap(function: &Function, a: Value, b: Value) -> bool {
 }
 
 /// A pointer as a sum: another pointer, multiples of some values, and a constant.
+#[derive(Clone)]
 pub(super) struct Place {
     pub root: Value,
     pub terms: BTreeMap<Value, u64>,

@@ -68,23 +68,26 @@ pub(crate) fn run(pass: &str, case: &Case) -> Output {
             notes(Vec::from_iter(try_gang().is_none().then(|| "cannot run in step".into())))
         }
         "profit" => {
-            let pays = profit::pays(&gang(), &case.unit());
-            notes(Vec::from_iter(pays.then(|| "a gang pays".into())))
+            let profit::Estimate { pays, serial } = profit::Estimate::new(&gang(), &case.unit());
+            let serial = serial
+                .iter()
+                .map(|found| format!("a loop of {} blocks is serial", found.blocks.len()));
+            notes(pays.then(|| "a gang pays".into()).into_iter().chain(serial).collect())
         }
         "width" => {
             let gang = width::choose(&function, &case.variant(), &case.unit());
             notes(gang.map(|gang| lanes(gang.lane_map)).unwrap_or_default())
         }
         "emit" => {
-            let (gang, quick) = gang().copies();
-            code(emit::run(&gang, quick.as_ref()))
+            let (gang, quick) = gang().with_serial_loops(&case.unit()).copies();
+            code(emit::run(&gang, quick.as_ref(), &case.unit()))
         }
         "prefetch" => {
             prefetch::run(&mut function, &case.variant(), &lane_map());
             code(function)
         }
         "runs" => {
-            runs::run(&mut function, &case.unit());
+            runs::run(&mut function, &case.variant(), &case.unit());
             code(function)
         }
         _ => panic!("no arm of `filetests::passes::run` calls `{pass}`"),

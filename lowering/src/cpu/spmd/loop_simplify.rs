@@ -31,6 +31,23 @@ pub(super) struct LoopNest {
     pub doomed: EntitySet<Block>,
 }
 
+impl LoopNest {
+    /// The blocks from which a work-item can leave a loop other than towards a fault.
+    pub fn ways_out<'a>(
+        &'a self,
+        function: &'a Function,
+        found: &'a Loop,
+    ) -> impl Iterator<Item = Block> {
+        let leaves =
+            |edge: &Edge| !found.blocks.contains(&edge.block) && !self.doomed.contains(edge.block);
+        found
+            .blocks
+            .iter()
+            .copied()
+            .filter(move |&block| function.targets(block).iter().any(leaves))
+    }
+}
+
 /// Gives the loops and the order, or nothing if the control flow is irreducible: a loop can be entered in two places.
 pub(super) fn run(function: &mut Function) -> Option<LoopNest> {
     let end = gather_returns_and_constants(function);

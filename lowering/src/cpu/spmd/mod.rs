@@ -34,7 +34,7 @@ use loop_simplify::LoopNest;
 use trilby_ir::{Function, PipeOp, Value};
 use uniformity::Uniformity;
 
-use crate::{Masks, Variant, VectorUnit, opt::if_conversion};
+use crate::{Masks, Variant, VectorUnit, analysis::loops::Loop, opt::if_conversion};
 
 /// The kernel for one gang and its lane map, unless the work-items had better run one by one.
 pub(crate) fn run(
@@ -49,10 +49,10 @@ pub(crate) fn run(
     while pass!(?if_conversion(&mut kernel)) {
         kernel = crate::optimised(kernel);
     }
-    let (gang, quick) = width::choose(&kernel, variant, unit)?.copies();
-    let mut function = crate::optimised(pass!(emit(&gang, quick.as_ref())));
+    let (gang, quick) = width::choose(&kernel, variant, unit)?.with_serial_loops(unit).copies();
+    let mut function = crate::optimised(pass!(emit(&gang, quick.as_ref(), unit)));
     pass!(prefetch(&mut function, variant, &gang.lane_map));
-    pass!(runs(&mut function, unit));
+    pass!(runs(&mut function, variant, unit));
     Some((crate::optimised(function), gang.lane_map))
 }
 
@@ -72,6 +72,8 @@ struct Gang {
     agreed: Agreement,
     /// The values that are likely to be stepped, and are not in a gang that the quick copy has left to this one.
     unsteady: Vec<Value>,
+    /// The loops that the lanes run one after another.
+    serial: Vec<Loop>,
 }
 
 impl Gang {
@@ -96,6 +98,7 @@ impl Gang {
             linearization,
             agreed,
             unsteady: Vec::new(),
+            serial: Vec::new(),
         }
         .analysed();
         hazards::are_absent(&gang).then_some(gang)
@@ -106,6 +109,17 @@ impl Gang {
         let agreed =
             Some(agreement::find(self)).filter(|agreed| *agreed != Agreement::default())?;
         Some(Self { agreed, ..self.clone() }.analysed_afresh())
+    }
+
+    /// The same, with the loops made serial that are quicker so.
+    fn with_serial_loops(self, unit: &VectorUnit) -> Self {
+        if self.nest.loops.is_empty() {
+            return self;
+        }
+        let serial = profit::Estimate::new(self.agreeing().as_ref().unwrap_or(&self), unit).serial;
+        let changed =
+            (!serial.is_empty()).then(|| Self { serial, ..self.clone() }.analysed_afresh());
+        changed.filter(hazards::are_absent).unwrap_or(self)
     }
 
     /// The general copy, and the quick one if there is one.
@@ -120,9 +134,14 @@ impl Gang {
     }
 
     fn analysed_afresh(self) -> Self {
-        let (uniformities, linearization) =
-            (SecondaryMap::new(), Linearization::new(&self.function, &self.nest));
-        Self { uniformities, linearization, ..self }.analysed()
+        let mut linearization = Linearization::new(&self.function, &self.nest);
+        // Nothing is then known of how the lanes leave.
+        for found in &self.serial {
+            self.nest
+                .ways_out(&self.function, found)
+                .for_each(|block| linearization.0[block].parts = true);
+        }
+        Self { uniformities: SecondaryMap::new(), linearization, ..self }.analysed()
     }
 
     /// Iterates to a fixed point: uniformity decides which branches diverge, and those decide which values are uniform

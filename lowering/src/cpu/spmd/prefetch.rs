@@ -16,10 +16,8 @@ const CACHE_LINE: i64 = 64;
 const AHEAD: i64 = 2048;
 
 pub(super) fn run(function: &mut Function, variant: &Variant, lane_map: &LaneMap) {
-    let params =
-        function.params().iter().filter(|&&param| *function.ty(param) == Type::Ptr(Space::Global));
-    let large: Vec<Value> =
-        params.zip(variant.large()).filter(|(_, large)| *large).map(|(&param, _)| param).collect();
+    let large = variant.buffers(function).into_iter().filter(|buffer| buffer.is_large);
+    let large = Vec::from_iter(large.map(|buffer| buffer.pointer));
     if large.is_empty() {
         return;
     }

@@ -5,7 +5,10 @@ use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
 use super::{Gang, Masks, Uniformity, VectorUnit};
-use crate::analysis::steering::Derived;
+use crate::analysis::{
+    loops::{self, Loop},
+    steering::Derived,
+};
 
 /// How often a loop is taken to go round. It is a guess, by which the ops in loops outweigh the others.
 const ROUNDS: f64 = 8.0;
@@ -16,23 +19,99 @@ const IDLING: f64 = 0.25;
 /// The most copies of ops for single lanes. LLVM's time grows with their square.
 const MAX_COPIES: u32 = 1 << 9;
 
-pub(super) fn pays(gang: &Gang, unit: &VectorUnit) -> bool {
-    let Gang { function, nest, .. } = gang;
-    let mut weights = SecondaryMap::with_default(1.0);
-    nest.loops.iter().flat_map(|found| &found.blocks).for_each(|&block| weights[block] *= ROUNDS);
-    let (busy, mut gain, mut copies) = (shares_of_busy_lanes(gang), 0.0, 0);
-    for &block in nest.order.iter().filter(|&&block| !nest.doomed.contains(block)) {
-        for op in function[block].ops.iter().map(|&op| &function[op]) {
-            // Where lanes idle, it shows that a scalar access has the sums of its address built in.
-            let alone = if busy[block] < 1.0 && is_addressing(function, op) { 0.0 } else { 1.0 };
-            if !op.operands.is_empty() {
+/// What an atomic update of a buffer costs, in scalar ops.
+const ATOMIC: f64 = 10.0;
+/// What it costs a lane to take its turn at a serial loop, besides its values.
+const TURN: f64 = 4.0;
+/// What each op of a serial loop is charged on top, so that a loop changes sides only for a clear gain.
+const MARGIN: f64 = 0.5;
+
+/// What lanes do for some code: how many scalar ops they save each work-item, and how many ops go lane by lane.
+#[derive(Clone, Copy, Default)]
+struct Saving {
+    ops: f64,
+    copies: u32,
+}
+
+/// The best that a gang can do.
+pub(super) struct Estimate {
+    /// Whether it is quicker than its work-items one by one.
+    pub pays: bool,
+    /// The loops that its lanes had better run one after another.
+    pub serial: Vec<Loop>,
+}
+
+impl Estimate {
+    pub fn new(gang: &Gang, unit: &VectorUnit) -> Self {
+        let Gang { function, nest, .. } = gang;
+        let mut weights = SecondaryMap::with_default(1.0);
+        nest.loops
+            .iter()
+            .flat_map(|found| &found.blocks)
+            .for_each(|&block| weights[block] *= ROUNDS);
+        let (busy, mut savings) =
+            (shares_of_busy_lanes(gang), SecondaryMap::<Block, Saving>::new());
+        for &block in nest.order.iter().filter(|&&block| !nest.doomed.contains(block)) {
+            for op in function[block]
+                .ops
+                .iter()
+                .map(|&op| &function[op])
+                .filter(|op| !op.operands.is_empty())
+            {
+                let alone = match op.kind {
+                    // One update would serve the whole gang.
+                    OpKind::Atomic(kind, _)
+                        if kind.arithmetic().is_some()
+                            && gang.uniformities[op.operands[0]].is_uniform()
+                            && *function.ty(op.operands[0]) != Type::Ptr(Space::Group) =>
+                    {
+                        ATOMIC
+                    }
+                    // Where lanes idle, it shows that a scalar access has the sums of its address built in.
+                    _ if busy[block] < 1.0 && is_addressing(function, op) => 0.0,
+                    _ => 1.0,
+                };
                 let cost = cost(gang, op, unit, busy[block] < 1.0);
-                gain += weights[block] * (alone - cost.unwrap_or(BY_LANE) / busy[block]);
-                copies += cost.map_or(gang.lane_map.width, |_| 0);
+                savings[block].ops +=
+                    weights[block] * (alone - cost.unwrap_or(BY_LANE) / busy[block]);
+                savings[block].copies += cost.map_or(gang.lane_map.width, |_| 0);
             }
         }
+        let mut serial = Vec::<Loop>::new();
+        for found in nest.loops.iter().rev() {
+            let Some(turn) = cost_of_a_turn(gang, found) else { continue };
+            let blocks = nest.order.iter().filter(|block| found.blocks.contains(block));
+            let ops: f64 = blocks
+                .clone()
+                .map(|&block| weights[block] * function[block].ops.len() as f64)
+                .sum();
+            let alone =
+                Saving { ops: -turn * weights[found.header] / ROUNDS - MARGIN * ops, copies: 0 };
+            if blocks.map(|&block| savings[block].ops).sum::<f64>() < alone.ops {
+                found.blocks.iter().for_each(|&block| savings[block] = Saving::default());
+                savings[found.header] = alone;
+                serial.retain(|inner| !found.blocks.contains(&inner.header));
+                serial.push(found.clone());
+            }
+        }
+        let (ops, copies) =
+            savings.values().fold((0.0, 0), |sums, it| (sums.0 + it.ops, sums.1 + it.copies));
+        Self { pays: ops > 0.0 && copies <= MAX_COPIES, serial }
     }
-    gain > 0.0 && copies <= MAX_COPIES
+}
+
+/// What each lane pays to run a loop by itself, if it can.
+fn cost_of_a_turn(gang: &Gang, found: &Loop) -> Option<f64> {
+    let Gang { function, nest, uniformities, .. } = gang;
+    // A gang's private memory is interleaved, which takes one lane far longer to walk.
+    let is_private = |value: Value| matches!(function.ty(value), Type::Ptr(Space::Private));
+    let is_shared =
+        found.ops(function).any(|op| op.kind.is_rendezvous() || op.uses().any(is_private));
+    nest.ways_out(function, found).next().filter(|_| !is_shared)?;
+    let mut seen = loops::defined_in(function, &Vec::from_iter(found.blocks.iter().copied()));
+    let outer = found.ops(function).flat_map(OpData::uses).filter(|&value| seen.insert(value));
+    let moved = outer.chain(function[found.header].params.iter().copied());
+    Some(TURN + BY_LANE * moved.filter(|&value| !uniformities[value].is_uniform()).count() as f64)
 }
 
 /// For each block, the likely share of the lanes that run it. Each loop that memory lets them leave one by one lowers it.

@@ -11,11 +11,13 @@ use super::{
     bundles::{self, Bundle},
     lane_loop::{Which, all, each_lane, either},
 };
+use crate::{Variant, opt::specialise::MappedBuffer};
 
 /// A plain access may span at most this many times the elements that are wanted. The rest are moved for nothing.
 const MAX_WASTE: usize = 4;
 
-pub(super) fn run(function: &mut Function, unit: &VectorUnit) {
+pub(super) fn run(function: &mut Function, variant: &Variant, unit: &VectorUnit) {
+    let buffers = variant.buffers(function);
     let mut results = FxHashMap::default();
     for block in function.layout.clone() {
         let mut bundles = bundles::find(function, block);
@@ -27,8 +29,9 @@ pub(super) fn run(function: &mut Function, unit: &VectorUnit) {
                 Some(Some(bundle)) => {
                     b.location = b.function[op].location.clone();
                     let old = bundle.members.iter().flat_map(|&op| b.function[op].results.clone());
-                    results
-                        .extend(old.collect::<Values>().into_iter().zip(access(b, &bundle, unit)));
+                    results.extend(
+                        old.collect::<Values>().into_iter().zip(access(b, &bundle, &buffers, unit)),
+                    );
                 }
             }
         }
@@ -37,7 +40,12 @@ pub(super) fn run(function: &mut Function, unit: &VectorUnit) {
 }
 
 /// Gives what each member reads.
-fn access(b: &mut Builder<'_>, bundle: &Bundle, unit: &VectorUnit) -> Values {
+fn access(
+    b: &mut Builder<'_>,
+    bundle: &Bundle,
+    buffers: &[MappedBuffer],
+    unit: &VectorUnit,
+) -> Values {
     let Some(mask) = bundle.mask else { return by_registers(b, bundle, None, unit) };
     let (writes, is_narrow) = (!bundle.stored.is_empty(), !matches!(bundle.scalar.size(), 4 | 8));
     let is_scattered = bundle.dense_bytes().is_none();
@@ -53,12 +61,64 @@ fn access(b: &mut Builder<'_>, bundle: &Bundle, unit: &VectorUnit) -> Values {
         return by_registers(b, bundle, Some(mask), unit);
     }
     let is_full = all(b, mask);
-    either(b, is_full, |b, is_full| match is_lacking && !is_full {
+    let masked = |b: &mut Builder<'_>| match is_lacking {
         true => (0..bundle.members.len())
             .filter_map(|member| lane_by_lane(b, bundle, mask, member))
             .collect(),
-        false => by_registers(b, bundle, (!is_full).then_some(mask), unit),
+        false => by_registers(b, bundle, Some(mask), unit),
+    };
+    either(b, is_full, |b, is_full| {
+        if is_full {
+            return by_registers(b, bundle, None, unit);
+        }
+        let Some(is_inside) = may_ignore_mask(b, bundle, buffers) else { return masked(b) };
+        either(b, is_inside, |b, is_inside| match (is_inside, &bundle.stored[..]) {
+            (false, _) => masked(b),
+            (true, &[new]) => {
+                let old = by_registers(
+                    b,
+                    &Bundle { stored: Values::new(), ..bundle.clone() },
+                    None,
+                    unit,
+                )[0];
+                let stored = [b.select(mask, new, old)][..].into();
+                by_registers(b, &Bundle { stored, ..bundle.clone() }, None, unit)
+            }
+            (true, _) => by_registers(b, bundle, None, unit),
+        })
     })
+}
+
+/// Whether the idle lanes of a run also lie inside its buffer or variable, so that they can read. In memory that the
+/// thread has to itself they can also write back what they read.
+fn may_ignore_mask(
+    b: &mut Builder<'_>,
+    bundle: &Bundle,
+    buffers: &[MappedBuffer],
+) -> Option<Value> {
+    let (span, root) = (bundle.dense_bytes()?, bundle.place.root);
+    let is_run = matches!(&bundle.elements[..], [only] if only.windows(2).all(|pair| pair[1] == pair[0] + 1));
+    let can_blend = is_run && bundle.scalar != Scalar::Bool;
+    let size = match b.function.definition(root).map(|op| &op.kind) {
+        Some(OpKind::Shared(ty) | OpKind::Variable(ty))
+            if bundle.stored.is_empty() || can_blend =>
+        {
+            b.u64(ty.size())
+        }
+        _ => {
+            let buffer =
+                buffers.iter().find(|it| it.pointer == root && bundle.stored.is_empty())?;
+            b.binary_with(BinaryOp::Mul, buffer.len, buffer.element_bytes.into())
+        }
+    };
+    let low = (*bundle.elements.iter().flatten().min()? as u64).wrapping_mul(bundle.scalar.size());
+    let [base, root] =
+        [bundle.base, root].map(|pointer| b.value(OpKind::Address, &[pointer], Type::INDEX));
+    let first = b.binary_with(BinaryOp::Add, base, low.into());
+    let start = b.binary(BinaryOp::Sub, first, root);
+    let start = b.binary(BinaryOp::Min, start, size);
+    let room = b.binary(BinaryOp::Sub, size, start);
+    Some(b.compare_with(CompareOp::Ge, room, span as Bits))
 }
 
 /// A gather without its mask: the idle lanes read what the first running one does. Code generators

@@ -35,7 +35,7 @@ pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) ->
     let narrow =
         (least >= MIN_WIDTH).then(|| Gang::new(kernel, LaneMap::new(variant, least)))??;
     let quick = narrow.agreeing();
-    profit::pays(quick.as_ref().unwrap_or(&narrow), unit).then_some(())?;
+    profit::Estimate::new(quick.as_ref().unwrap_or(&narrow), unit).pays.then_some(())?;
     // A gang at either end of a row gathers what the others read in a run. So it fills only one register.
     if variant.has(Fact::ShortRows) && quick.is_some_and(|quick| !quick.agreed.steady.is_empty()) {
         let reads = kernel
@@ -57,10 +57,13 @@ pub(super) fn choose(kernel: &Function, variant: &Variant, unit: &VectorUnit) ->
         Some([row, ..]) => row.next_multiple_of(width.into()) <= row + row / 8,
         None => variant.row_multiple() < least || variant.row_multiple() >= width,
     };
-    // Four registers' worth or else two: each register is a chain of its own, for the processor to overlap.
+    // As many registers' worth as have room: each register is a chain of its own, for the processor to overlap.
     let wider =
-        [4, 2].map(|factor| (factor, least * factor)).into_iter().find(|&(factor, width)| {
-            width <= most && fills_rows(width) && has_room(&narrow, factor, unit)
+        [8, 4, 2].map(|factor| (factor, least * factor)).into_iter().find(|&(factor, width)| {
+            width <= most
+                && (factor < 8 || unit.register_bytes <= 16)
+                && fills_rows(width)
+                && has_room(&narrow, factor, unit)
         });
     match wider {
         Some((_, width)) => Gang::new(kernel, LaneMap::new(variant, width)),
@@ -91,7 +94,7 @@ fn has_room(gang: &Gang, factor: u32, unit: &VectorUnit) -> bool {
     // The slowest lane sets the rounds of a loop that lanes leave one by one.
     let is_even =
         nest.loops.iter().all(|found| found.blocks.iter().all(|&b| !linearization.0[b].parts));
-    // Four registers are taken to pay only where a loop carries a chain of ops, and its lanes stay together. What it
+    // More than two registers are taken to pay only where a loop carries a chain of ops, and its lanes stay together. What it
     // carries may fill half the registers, which leaves the rest for a round's own values.
     (factor <= 2 || (bytes > 0 && is_even))
         && bytes * u64::from(lane_map.width * factor)

@@ -54,29 +54,42 @@ impl Emitter<'_> {
         }
     }
 
-    /// Compares 64-bit ids with a uniform bound in 32 bits, by the bound's distance from the first.
+    /// Compares 64-bit ids with a uniform bound in 32 bits, by the bound's distance from the least, unless they wrap.
     fn compare_ids(&mut self, kind: CompareOp, x: Value, y: Value) -> Option<Value> {
         // The distance is clamped to this, which fits an `i32` and is beyond every step.
         const FAR: Bits = 1 << 30;
         let is_reversed = self.uniformity(x).is_uniform();
         let (ids, bound) = if is_reversed { (y, x) } else { (x, y) };
-        let steps = self
-            .uniformity(ids)
-            .low_steps()
-            .filter(|steps| steps.iter().all(|&step| step < FAR))?;
-        (self.lane_type(ids) == Scalar::U64 && self.uniformity(bound).is_uniform()).then_some(())?;
-        let (b, first, bound) = (&mut self.b, self.values[&ids], self.values[&bound]);
-        let distance = b.binary(BinaryOp::Sub, bound, first);
-        let distance = b.binary_with(BinaryOp::Min, distance, FAR);
-        let (distance, below) = (b.cast(distance, Scalar::I32), b.constant(Scalar::I32, Bits::MAX));
-        let is_below = b.compare(CompareOp::Lt, bound, first);
-        let distance = b.select(is_below, below, distance);
-        let (steps, bound) =
-            (b.lanes(Scalar::I32, steps.iter().copied()), b.splat(distance, self.width));
-        Some(if is_reversed {
-            b.compare(kind, bound, steps)
-        } else {
-            b.compare(kind, steps, bound)
+        let Uniformity::Stepped(steps, _) = self.uniformity(ids) else { return None };
+        let least = steps.iter().map(|&step| step as i64).min()?;
+        let steps =
+            Vec::from_iter(steps.iter().map(|&step| Bits::from((step as i64).abs_diff(least))));
+        let is_near = steps.iter().all(|&step| step < FAR);
+        (is_near && self.lane_type(ids) == Scalar::U64 && self.uniformity(bound).is_uniform())
+            .then_some(())?;
+        let (([first, _], is_in_order), long) =
+            (self.extremes(ids)?, [x, y].map(|it| self.vector(it)));
+        let (width, bound, may_wrap) =
+            (self.width, self.values[&bound], self.uniformity(ids).low_steps().is_none());
+        let short = |b: &mut Builder<'_>| {
+            let distance = b.binary(BinaryOp::Sub, bound, first);
+            let distance = b.binary_with(BinaryOp::Min, distance, FAR);
+            let (distance, below) =
+                (b.cast(distance, Scalar::I32), b.constant(Scalar::I32, Bits::MAX));
+            let is_below = b.compare(CompareOp::Lt, bound, first);
+            let distance = b.select(is_below, below, distance);
+            let (steps, bound) =
+                (b.lanes(Scalar::I32, steps.iter().copied()), b.splat(distance, width));
+            if is_reversed { b.compare(kind, bound, steps) } else { b.compare(kind, steps, bound) }
+        };
+        if !may_wrap {
+            return Some(short(&mut self.b));
+        }
+        // A unit with masks compares 64 bits as quickly as it would branch.
+        (self.masks_are_absent).then(|| {
+            either(&mut self.b, is_in_order, |b, is_in_order| {
+                [if is_in_order { short(b) } else { b.compare(kind, long[0], long[1]) }][..].into()
+            })[0]
         })
     }
 

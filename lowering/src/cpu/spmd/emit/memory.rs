@@ -1,4 +1,4 @@
-//! A gang's pointers, accesses and atomics. An access with steps becomes a gather or scatter with
+//! A gang's pointers and accesses. An access with steps becomes a gather or scatter with
 //! constant offsets, which `runs` improves on.
 
 use trilby_ir::*;
@@ -6,7 +6,7 @@ use trilby_ir::*;
 use super::Emitter;
 use crate::cpu::spmd::{
     Uniformity,
-    lane_loop::{Which, any, each_lane, either, strays},
+    lane_loop::{any, either, strays},
 };
 
 impl Emitter<'_> {
@@ -30,9 +30,15 @@ impl Emitter<'_> {
 
     pub(super) fn access(&mut self, op: &OpData) -> Option<Value> {
         let (pointer, result) = (op.operands[0], op.results.first().copied());
-        if let OpKind::Atomic(kind, _) = op.kind {
+        if let OpKind::Atomic(kind, ordering) = op.kind {
             // One thread runs the whole group.
             let is_own = *self.source.ty(pointer) == Type::Ptr(Space::Group);
+            if !is_own
+                && self.uniformity(pointer).is_uniform()
+                && let Some(old) = self.aggregated(op, kind, ordering)
+            {
+                return Some(old);
+            }
             if !(is_own && matches!(kind, AtomicOp::Load | AtomicOp::Store)) {
                 return self.atomic(op);
             }
@@ -72,49 +78,8 @@ impl Emitter<'_> {
         results.first().copied()
     }
 
-    fn atomic(&mut self, op: &OpData) -> Option<Value> {
-        let (base, offsets) = self.address(op.operands[0]);
-        let is_scattered = !self.uniformity(op.operands[0]).is_uniform();
-        let mut inputs = vec![if is_scattered { offsets } else { self.b.u64(0) }];
-        for &value in &op.operands[1..] {
-            let is_uniform = self.uniformity(value).is_uniform();
-            inputs.push(if is_uniform { self.values[&value] } else { self.vector(value) });
-        }
-        let types: Vec<Type> = op.results.iter().map(|&old| self.source.ty(old).clone()).collect();
-        let is_used = op.results.iter().any(|&old| self.gang.used.contains(old));
-        let width = self.width;
-        let run = |b: &mut Builder<'_>, which| {
-            each_lane(b, (width, which), &inputs, |b, inputs| {
-                let place = b.offset(base, inputs[0]);
-                let atomic = b.push(op.kind.clone(), &[&[place], &inputs[1..]].concat(), &types);
-                atomic.results.first().copied().filter(|_| is_used)
-            })
-        };
-        let (b, is_own) = (&mut self.b, *self.source.ty(op.operands[0]) == Type::Ptr(Space::Group));
-        let Some(bits) = self.mask.map(|mask| b.mask_bits(mask)) else {
-            let all = b.u64(width.into());
-            return run(b, Which::First(all));
-        };
-        if !is_own {
-            return run(b, Which::Bits(bits));
-        }
-        // An update of group memory is so quick that finding the next lane would show.
-        let carried = b.binary_with(BinaryOp::Add, bits, 1);
-        let gaps = b.binary(BinaryOp::And, bits, carried);
-        let is_run = b.compare_with(CompareOp::Eq, gaps, 0);
-        let results = either(b, is_run, |b, is_run| {
-            let which = if is_run {
-                Which::First(b.unary(UnaryOp::CountOnes, bits))
-            } else {
-                Which::Bits(bits)
-            };
-            run(b, which).into_iter().collect()
-        });
-        results.first().copied()
-    }
-
     /// A pointer, and each lane's offset from it.
-    fn address(&mut self, pointer: Value) -> (Value, Value) {
+    pub(super) fn address(&mut self, pointer: Value) -> (Value, Value) {
         let base = self.base(pointer).unwrap_or_else(|| {
             let zero = self.b.u64(0);
             self.b.value(OpKind::Pointer, &[zero], self.source.ty(pointer).clone())

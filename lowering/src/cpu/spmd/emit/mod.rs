@@ -4,17 +4,19 @@
 //! needed. Masks and block parameters pass through variables, which later become values again.
 
 mod arithmetic;
+mod atomics;
 mod checks;
 mod memory;
+mod serial;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
-use super::{Gang, Uniformity, lane_loop::any};
+use super::{Gang, Masks, Uniformity, VectorUnit, lane_loop::any};
 
 /// Gives the vector code. A gang begins in the `quick` copy, if there is one.
-pub(super) fn run(general: &Gang, quick: Option<&Gang>) -> Function {
+pub(super) fn run(general: &Gang, quick: Option<&Gang>, unit: &VectorUnit) -> Function {
     let (source, mut function) = (&general.function, general.function.empty_copy());
     let (mut b, mut common) = (Builder::new(&mut function), FxHashMap::default());
     let memory =
@@ -47,6 +49,7 @@ pub(super) fn run(general: &Gang, quick: Option<&Gang>) -> Function {
             masks,
             heads,
             mask: None,
+            masks_are_absent: unit.masks == Masks::Absent,
         }
         .copy(start);
     }
@@ -58,6 +61,7 @@ struct Emitter<'a> {
     source: &'a Function,
     b: Builder<'a>,
     width: u32,
+    masks_are_absent: bool,
     /// The start of the general copy.
     again: Block,
     /// A vector for each value that is varying, and the first lane's scalar for each other.
@@ -100,6 +104,10 @@ impl<'a> Emitter<'a> {
             (self.source, &self.gang.nest, &self.gang.linearization.0[block]);
         let ((head, lanes), ops) = (self.heads[&block], &source[block].ops);
         self.b.switch_to(head).at(&source[ops[0]].location);
+        let serial = self.gang.serial.iter().find(|found| found.blocks.contains(&block));
+        if serial.is_some_and(|found| found.header != block) {
+            return self.b.effect(OpKind::Unreachable, &[]);
+        }
         self.mask = match (masking.pending.first(), nest.home[block]) {
             _ if nest.doomed.contains(block) => Some(self.b.load(lanes)),
             (None, _) => None,
@@ -118,6 +126,9 @@ impl<'a> Emitter<'a> {
         for &param in source[block].params.iter().filter(|_| block != source.entry()) {
             let value = self.constant(param).unwrap_or_else(|| self.b.load(self.variables[&param]));
             self.values.insert(param, value);
+        }
+        if let Some(found) = serial {
+            return self.serial_loop(found);
         }
         let (&last, ops) = ops.split_last().expect("a basic block has a terminator");
         ops.iter().for_each(|&op| self.op(&source[op]));
