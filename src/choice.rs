@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use trilby_ir::Stage;
 use trilby_runtime::environment;
 
-use crate::{ComputeMode, DebugMode, Error, Result, backend, switches};
+use crate::{CodeGenerator, ComputeMode, DebugMode, Error, Result, backend, switches};
 
 const VARIABLE: &str = "TRILBY_BACKEND";
 
@@ -17,7 +17,7 @@ pub enum Backend {
     Interpreter,
     /// `cpu`: compiled code on all cores and SIMD lanes.
     Cpu,
-    /// `cuda` or `cuda:1`: the NVIDIA GPU with this number. It needs the feature `cuda`.
+    /// `cuda` or `cuda:1`: the NVIDIA GPU with this number.
     Cuda(usize),
     /// `debug:native`, `debug:interpret`, `debug:compiled`, `debug:ssa` or `debug:ptrs`.
     Debug(DebugMode),
@@ -62,24 +62,22 @@ impl fmt::Display for Backend {
 }
 
 impl Backend {
-    /// Each GPU that this build can use, then the CPU and the interpreter. It opens none of them.
+    /// Each GPU that can be used, then the CPU and the interpreter. It opens none of them.
     pub fn available() -> Vec<Self> {
-        #[cfg(feature = "cuda")]
         let gpus = trilby_cuda::ordinals().map(Self::Cuda);
-        #[cfg(not(feature = "cuda"))]
-        let gpus = std::iter::empty();
         gpus.chain([Self::Cpu, Self::Interpreter]).collect()
     }
 
     /// Starts the backend, for one of your own to hand calls on to.
     pub fn open(self) -> Result<Box<dyn backend::Backend>> {
-        self.open_in(None).map(trilby_runtime::Shell::around)
+        self.open_in(None, None).map(trilby_runtime::Shell::around)
     }
 
-    /// Starts the backend for an accelerator. Without a `compute_mode`, the debug backend takes the environment's.
+    /// Starts the backend for an accelerator. An option that is left out is the environment's.
     pub(crate) fn open_in(
         self,
         compute_mode: Option<ComputeMode>,
+        gpu_generator: Option<CodeGenerator>,
     ) -> Result<Box<dyn backend::Backend>> {
         Ok(match self {
             Self::Interpreter => Box::new(trilby_interpreter::Interpreter::new(Stage::OpTree)),
@@ -88,13 +86,7 @@ impl Backend {
                 mode,
                 compute_mode.map_or_else(switches::compute_mode, Ok)?,
             )),
-            #[cfg(feature = "cuda")]
-            Self::Cuda(ordinal) => Box::new(trilby_cuda::Cuda::new(ordinal)?),
-            #[cfg(not(feature = "cuda"))]
-            Self::Cuda(_) => {
-                let advice = "this build has no CUDA backend; turn on Trilby's feature `cuda`, or choose `cpu`";
-                return Err(Error::Unavailable(advice.into()));
-            }
+            Self::Cuda(ordinal) => Box::new(trilby_cuda::Cuda::new(ordinal, gpu_generator)?),
         })
     }
 

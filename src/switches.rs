@@ -2,7 +2,7 @@
 
 use trilby_runtime::environment;
 
-use crate::{ComputeMode, Error, Result};
+use crate::{ComputeMode, Result};
 
 const ON_OR_OFF: [(&str, bool); 2] = [("on", true), ("off", false)];
 
@@ -24,16 +24,5 @@ pub(crate) fn compute_mode() -> Result<ComputeMode> {
 
 /// The one of `choices` that `variable` names, or the first if it is not set.
 fn choice<T: Copy>(variable: &str, choices: &[(&str, T)]) -> Result<T> {
-    let Some(given) = environment::setting(variable) else {
-        return Ok(choices[0].1);
-    };
-    let meant =
-        environment::switch(&given).map_or(&*given, |is_on| if is_on { "on" } else { "off" });
-    choices.iter().find_map(|&(name, choice)| (meant == name).then_some(choice)).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-        Error::Unavailable(format!(
-            "{variable}: there is no choice {given:?}; choose from {}",
-            names.join(", ")
-        ))
-    })
+    Ok(environment::choice(variable, choices)?.unwrap_or(choices[0].1))
 }

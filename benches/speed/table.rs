@@ -5,6 +5,8 @@ use crate::timing::{Figure, Work};
 pub const TRILBY: &str = "Trilby";
 /// The same kernel, compiled without its checks.
 pub const UNCHECKED: &str = "without checks";
+/// The same kernel from Trilby's own generator of PTX, where the first figure is MLIR's.
+pub const OWN_PTX: &str = "default build";
 /// The same algorithm in CUDA C++.
 pub const TWIN: &str = "CUDA C++";
 

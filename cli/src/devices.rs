@@ -14,9 +14,6 @@ pub fn run(out: &mut dyn Write) -> Result<()> {
         let description = describe(backend).unwrap_or_else(|error| error.to_string());
         writeln!(out, "{mark} {backend:<12} {description}")?;
     }
-    if !cfg!(feature = "cuda") {
-        writeln!(out, "This command was built without the feature `cuda`, so it lists no GPU.")?;
-    }
     Ok(default.map(drop)?)
 }
 

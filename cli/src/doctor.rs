@@ -3,14 +3,17 @@
 
 use std::{env, io::Write, path::Path, process::Command};
 
-use anyhow::{Context, Result, bail, ensure};
-use cudarc::driver::sys;
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use trilby::prelude::*;
+use trilby_cuda::Driver;
 use trilby_runtime::DiskCache;
 
 use crate::devices::describe;
 
 const MLIR_PREFIX: &str = "MLIR_SYS_220_PREFIX";
+
+const WATCHDOG: &str = "; it drives a display, so the system ends a dispatch that takes more than a few seconds, and the \
+    process then loses the GPU. Keep dispatches short, or set a time limit.";
 
 /// Each tool, what needs it, and how to get it.
 const TOOLS: [[&str; 3]; 3] = [
@@ -68,41 +71,17 @@ fn try_kernel(accelerator: &Accelerator) -> Result<()> {
 }
 
 fn try_backend(backend: Backend) -> Result<String> {
-    if matches!(backend, Backend::Cuda(_)) && !cfg!(feature = "cuda") {
-        bail!("this command was built without the feature `cuda`, which needs the next two");
-    }
     try_kernel(&Accelerator::new(backend)?)?;
-    Ok(describe(backend)?)
+    let is_watched =
+        matches!(backend, Backend::Cuda(ordinal) if trilby_cuda::has_watchdog(ordinal)?);
+    Ok(describe(backend)? + if is_watched { WATCHDOG } else { "" })
 }
 
 fn driver() -> Result<String> {
-    const ADVICE: &str = "Install NVIDIA's driver. The toolkit is not needed.";
-    let mut version = 0;
-    // SAFETY: this only tries to load the driver's library, whose initialisers are sound.
-    ensure!(unsafe { sys::is_culib_present() }, "there is no libcuda\n{ADVICE}");
-    // SAFETY: the driver is loaded, and writes one number.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result().context(ADVICE)?;
-    let version @ (major, minor) = (version / 1000, version % 1000 / 10);
-    ensure!(major >= 12, "it is for CUDA {major}.{minor}, and 12.0 is the least\n{ADVICE}");
-    let warning = if version < (13, 5) && assembler_version() != Some(version) {
-        "; its own assembler was not found, so kernels may be slower than with a driver for 13.5"
-    } else {
-        ""
-    };
-    Ok(format!("for CUDA {major}.{minor}{warning}"))
-}
-
-/// That of the library through which the CUDA backend gets the quickest machine code that it can mend.
-fn assembler_version() -> Option<(i32, i32)> {
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: the library is NVIDIA's, and the function writes two numbers.
-    let status = unsafe {
-        let library = libloading::Library::new("libnvidia-ptxjitcompiler.so.1").ok()?;
-        let version: unsafe extern "C" fn(*mut i32, *mut i32) -> i32 =
-            *library.get("nvPTXCompilerGetVersion").ok()?;
-        version(&mut major, &mut minor)
-    };
-    (status == 0).then_some((major, minor))
+    let driver = Driver::find().map_err(|lack| anyhow!("{lack}\nThe toolkit is not needed."))?;
+    let warning =
+        "; its own assembler was not found, so kernels may be slower than with a driver for 13.5";
+    Ok(format!("for CUDA {driver}{}", if driver.lacks_assembler() { warning } else { "" }))
 }
 
 fn mlir() -> Result<String> {
@@ -120,7 +99,7 @@ fn mlir() -> Result<String> {
              export {MLIR_PREFIX}={prefix} TABLEGEN_220_PREFIX={prefix}"
         ),
         None => bail!(
-            "the features `mlir` and `cuda` need it to build\n\
+            "only the feature `mlir` needs it\n\
              Run `eval \"$(scripts/setup)\"` in Trilby's repository. It installs Debian's or conda-forge's."
         ),
     }

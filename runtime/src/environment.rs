@@ -74,3 +74,16 @@ fn bare(text: &str) -> &str {
     let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
     inside('"').or(inside('\'')).map_or(text, bare)
 }
+
+/// The one of `choices` that `variable` names, if it is set. Any word for a [`switch`] counts as `on` or `off`.
+pub fn choice<T: Copy>(variable: &str, choices: &[(&str, T)]) -> crate::Result<Option<T>> {
+    let Some(given) = setting(variable) else { return Ok(None) };
+    let meant = switch(&given).map_or(&*given, |is_on| if is_on { "on" } else { "off" });
+    let found = choices.iter().find_map(|&(name, choice)| (meant == name).then_some(choice));
+    found.map(Some).ok_or_else(|| {
+        let names = Vec::from_iter(choices.iter().map(|&(name, _)| name)).join(", ");
+        crate::Error::Unavailable(format!(
+            "{variable}: there is no choice {given:?}; choose from {names}"
+        ))
+    })
+}

@@ -7,7 +7,9 @@ use trilby_runtime::graph::Planner;
 use trilby_runtime::{Options, Output, with_compiler_stack};
 
 use super::{Accelerator, Pass, Shared};
-use crate::{Backend, ComputeMode, Error, Model, Result, backend, inspect::Dump, switches};
+use crate::{
+    Backend, CodeGenerator, ComputeMode, Error, Model, Result, backend, inspect::Dump, switches,
+};
 
 /// The options of an [`Accelerator`].
 #[must_use]
@@ -19,6 +21,7 @@ pub struct AcceleratorBuilder {
     fusion: Option<bool>,
     replay: Option<bool>,
     compute_mode: Option<ComputeMode>,
+    gpu_generator: Option<CodeGenerator>,
     passes: Vec<Pass>,
 }
 
@@ -33,6 +36,7 @@ impl AcceleratorBuilder {
             fusion,
             replay,
             compute_mode,
+            gpu_generator: None,
             passes,
         }
     }
@@ -81,6 +85,12 @@ impl AcceleratorBuilder {
         Self { compute_mode: Some(mode), ..self }
     }
 
+    /// What writes a GPU's code: [`CodeGenerator::Ptx`], or [`CodeGenerator::Llvm`] by way of MLIR's GPU dialect. Without
+    /// this, `TRILBY_GPU_GENERATOR` says: `ptx` or `mlir`. Without that, it is MLIR in a build with the feature `mlir`.
+    pub fn gpu_generator(self, generator: CodeGenerator) -> Self {
+        Self { gpu_generator: Some(generator), ..self }
+    }
+
     /// Gives each kernel's op tree to `pass`, once, and runs what comes back. Passes run in the order in
     /// which they are added, and an error from one is the dispatch's. Jobs of rayon's that meet a new kernel
     /// together do not wait for each other, so each may run the passes. See [`Model::replace_ops`].
@@ -118,9 +128,14 @@ impl AcceleratorBuilder {
         }
         DiskCache::try_from_env()?;
         self.compute_mode.map_or_else(switches::compute_mode, Ok)?;
+        let generator = trilby_cuda::generator(self.gpu_generator)?;
+        let open = |backend: Backend| backend.open_in(self.compute_mode, Some(generator));
         let backend = with_compiler_stack(|| match chosen {
-            Some(chosen) => chosen.open_in(self.compute_mode),
-            None => Backend::Cuda(0).open_in(None).or_else(|_| Backend::Cpu.open_in(None)),
+            Some(chosen) => open(chosen),
+            None => open(Backend::Cuda(0)).or_else(|error| {
+                tracing::warn!(%error, "kernels run on the CPU");
+                open(Backend::Cpu)
+            }),
         });
         Ok(self.over(backend?))
     }
@@ -133,7 +148,8 @@ impl AcceleratorBuilder {
         stream: Arc<crate::cudarc::driver::CudaStream>,
     ) -> Result<Accelerator> {
         DiskCache::try_from_env()?;
-        Ok(self.build_with(trilby_cuda::Cuda::with_stream(stream)?))
+        let backend = trilby_cuda::Cuda::with_stream(stream, self.gpu_generator)?;
+        Ok(self.build_with(backend))
     }
 
     /// The accelerator on a backend of your own, whatever was given to [`Self::backend`].

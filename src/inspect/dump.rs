@@ -15,7 +15,7 @@ use trilby_runtime::{
     environment::{self, Folder},
 };
 
-use super::{Inspect, Inspection, Level, architecture_for};
+use super::{Inspect, Inspection, Level, present_architecture};
 use crate::{Error, Model, Result, backend::Backend};
 
 const LEVELS: &str = "TRILBY_DUMP";
@@ -78,15 +78,23 @@ impl Dump {
     /// Shows the code for `call`, unless that has been done for its variant on `backend`.
     pub fn show(&self, call: &KernelCall<'_>, backend: &dyn Backend) -> Result<()> {
         let mut shown = self.shown.lock();
-        let gpu = || architecture_for(backend);
         let fresh = || {
-            (Variants::new(call, &backend.target().copied().unwrap_or_else(|| gpu().target())), 0)
+            (
+                Variants::new(
+                    call,
+                    &backend
+                        .target()
+                        .copied()
+                        .unwrap_or_else(|| present_architecture(None).target()),
+                ),
+                0,
+            )
         };
         let (variants, count) = shown.entry(CodeKey::of(call)).or_insert_with(fresh);
         let show = |_: &_| {
             let label =
                 label(call) + &if *count == 0 { String::new() } else { format!("-{}", *count + 1) };
-            self.write_levels(&call.inspect().on(gpu()), &label, |_| true).map(|()| *count += 1)
+            self.write_levels(&call.inspect().on(backend), &label, |_| true).map(|()| *count += 1)
         };
         variants.get(call, show).map(drop)
     }

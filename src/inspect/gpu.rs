@@ -1,12 +1,12 @@
-//! A kernel's code for an NVIDIA GPU, which needs the feature `mlir` and no GPU.
+//! A kernel's code for an NVIDIA GPU, which needs no GPU.
 
 use std::sync::Arc;
 
 use trilby_lowering::Entry;
-use trilby_ptx::{Architecture, Ptx};
+use trilby_ptx::{Architecture, Ptx, Request};
 use trilby_runtime::Kernel;
 
-use crate::{Backend, Level, Result, backend};
+use crate::{Backend, CodeGenerator, Level, Result, backend};
 
 /// The architecture where there is no GPU.
 const DEFAULT_ARCHITECTURE: &str = "sm_80";
@@ -16,68 +16,50 @@ pub(super) struct GpuCode {
     pub kernel: Arc<Kernel>,
     pub entry: Entry,
     pub architecture: Architecture,
+    pub generator: CodeGenerator,
 }
 
-#[cfg(feature = "mlir")]
 impl GpuCode {
     pub fn ptx(&self) -> Result<Ptx> {
-        self.generate(|request| trilby_mlir::ptx(request, None))
+        self.with_request(|request| trilby_cuda::ptx(self.generator, request, None))
     }
 
-    /// The text at one of the levels between the entry and PTX.
+    /// The text at one of the levels that MLIR's route has between the entry and PTX.
+    #[cfg(feature = "mlir")]
     pub fn listing(&self, level: Level, entry_only: bool) -> Result<String> {
         use trilby_mlir::Listing;
         let listing = match level {
             Level::Mlir => Listing::Mlir,
             _ => Listing::Llvm { optimised: level == Level::Llvm, entry_only },
         };
-        self.generate(|request| trilby_mlir::list(request, listing))
-    }
-
-    fn generate<R: Send>(
-        &self,
-        work: impl FnOnce(
-            &trilby_mlir::Request<'_>,
-        ) -> std::result::Result<R, trilby_lowering::CodegenError>
-        + Send,
-    ) -> Result<R> {
-        let (entry, sources) = (&self.entry, &self.kernel.functions());
-        trilby_runtime::in_compiler(|| {
-            work(&trilby_mlir::Request { entry, sources, architecture: self.architecture })
+        self.with_request(|request| {
+            trilby_runtime::in_compiler(|| trilby_mlir::list(request, listing))
         })
     }
-}
 
-#[cfg(not(feature = "mlir"))]
-impl GpuCode {
-    const MISSING: &str = "this build makes no code for the GPU; turn on Trilby's feature `mlir`";
-
-    pub fn ptx(&self) -> Result<Ptx> {
-        Err(crate::Error::Unavailable(Self::MISSING.into()))
-    }
-
+    #[cfg(not(feature = "mlir"))]
     pub fn listing(&self, _: Level, _: bool) -> Result<String> {
-        Err(crate::Error::Unavailable(Self::MISSING.into()))
+        let advice = "only the route through MLIR has that level; turn on Trilby's feature `mlir`";
+        Err(crate::Error::Unavailable(advice.into()))
+    }
+
+    fn with_request<R>(&self, work: impl FnOnce(&Request<'_>) -> R) -> R {
+        let (entry, sources) = (&self.entry, &self.kernel.functions());
+        work(&Request { entry, sources, architecture: self.architecture })
     }
 }
 
-/// The architecture that `backend` compiles for if it is a GPU, or else that of the first GPU, or else the default.
-pub(super) fn architecture_for(backend: &dyn backend::Backend) -> Architecture {
-    #[cfg(feature = "cuda")]
-    if let Some(cuda) = backend.as_any().and_then(|it| it.downcast_ref::<trilby_cuda::Cuda>()) {
-        return cuda.architecture();
-    }
-    _ = backend;
-    present_architecture(None)
+/// The architecture that `backend` compiles for and its generator, if it is a GPU.
+pub(super) fn gpu_of(
+    backend: &dyn backend::Backend,
+) -> Option<(Architecture, Option<CodeGenerator>)> {
+    let cuda = backend.as_any()?.downcast_ref::<trilby_cuda::Cuda>()?;
+    Some((cuda.architecture(), backend.code_generator()))
 }
 
-/// The same for a backend that is only named.
+/// The architecture of `backend` if it is a GPU, or else that of the first GPU, or else the default.
 pub(super) fn present_architecture(backend: Option<Backend>) -> Architecture {
     let ordinal = if let Some(Backend::Cuda(ordinal)) = backend { ordinal } else { 0 };
-    #[cfg(feature = "cuda")]
-    if let Ok(architecture) = trilby_cuda::architecture(ordinal) {
-        return architecture;
-    }
-    _ = ordinal;
-    DEFAULT_ARCHITECTURE.parse().expect("it is known")
+    trilby_cuda::architecture(ordinal)
+        .unwrap_or_else(|_| DEFAULT_ARCHITECTURE.parse().expect("it is known"))
 }

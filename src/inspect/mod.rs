@@ -9,7 +9,7 @@ mod report;
 use std::{fmt, sync::Arc};
 
 pub(crate) use dump::Dump;
-use gpu::{GpuCode, architecture_for, present_architecture};
+use gpu::{GpuCode, gpu_of, present_architecture};
 pub use level::Level;
 pub use report::{CheckedLine, Report, Resources};
 use trilby_cpu::Compiler;
@@ -17,7 +17,9 @@ use trilby_lowering::{Entry, Target};
 use trilby_ptx::{Architecture, toolkit::Cubin};
 use trilby_runtime::{Given, Kernel, KernelCall, with_compiler_stack};
 
-use crate::{Accelerator, Backend, Call, Error, Model, NDRange, Result, Size, Stage};
+use crate::{
+    Accelerator, Backend, Call, CodeGenerator, Error, Model, NDRange, Result, Size, Stage,
+};
 
 mod sealed {
     pub trait Sealed {}
@@ -57,6 +59,7 @@ impl Inspect for Model {
             kernel: None,
             given: None,
             architecture: None,
+            gpu_generator: None,
             local: None,
             entry_only: false,
         }
@@ -81,7 +84,7 @@ impl Accelerator {
     pub fn inspect(&self, range: NDRange, call: Call<'_>) -> Result<Inspection> {
         let empty = || Error::Inspection("a dispatch over an empty range runs no code".into());
         let call = self.checked(range, &call)?.ok_or_else(empty)?;
-        Ok(call.inspect().on(architecture_for(self.backend())))
+        Ok(call.inspect().on(self.backend()))
     }
 }
 
@@ -96,6 +99,7 @@ pub struct Inspection {
     given: Option<Given>,
     /// A name that is not known is an error only once it is needed.
     architecture: Option<Result<Architecture>>,
+    gpu_generator: Option<CodeGenerator>,
     local: Option<[usize; 3]>,
     entry_only: bool,
 }
@@ -105,6 +109,12 @@ impl Inspection {
     /// `TRILBY_BACKEND` names, or else of the first GPU, or else `sm_80`.
     pub fn architecture(self, name: &str) -> Self {
         Self { architecture: Some(name.parse().map_err(Error::from)), ..self }
+    }
+
+    /// What writes the PTX. Without this, it is the dispatch's GPU's, or else chosen as
+    /// [for an accelerator](crate::AcceleratorBuilder::gpu_generator).
+    pub fn gpu_generator(self, generator: CodeGenerator) -> Self {
+        Self { gpu_generator: Some(generator), ..self }
     }
 
     /// The size of a group. A kernel that sees its groups is compiled for one size, so it needs
@@ -166,8 +176,11 @@ impl Inspection {
         with_compiler_stack(|| Report::new(&self.for_gpu()?))
     }
 
-    fn on(self, architecture: Architecture) -> Self {
-        Self { architecture: Some(Ok(architecture)), ..self }
+    /// For `backend` if it is a GPU, and otherwise for the first GPU.
+    fn on(self, backend: &dyn crate::backend::Backend) -> Self {
+        let (architecture, gpu_generator) =
+            gpu_of(backend).unwrap_or_else(|| (present_architecture(None), None));
+        Self { architecture: Some(Ok(architecture)), gpu_generator, ..self }
     }
 
     fn kernel(&self) -> Result<Arc<Kernel>> {
@@ -183,8 +196,13 @@ impl Inspection {
             Some(architecture) => architecture.clone()?,
             None => present_architecture(Backend::from_env()?),
         };
-        let kernel = self.kernel()?;
-        Ok(GpuCode { entry: self.entry(&kernel, &architecture.target())?, kernel, architecture })
+        let (kernel, generator) = (self.kernel()?, trilby_cuda::generator(self.gpu_generator)?);
+        Ok(GpuCode {
+            entry: self.entry(&kernel, &architecture.target())?,
+            kernel,
+            architecture,
+            generator,
+        })
     }
 }
 

@@ -9,8 +9,7 @@ use std::{
 };
 
 use trilby::{Call, backend::KernelCall, prelude::*};
-use trilby_mlir::Request;
-use trilby_ptx::Architecture;
+use trilby_ptx::{Architecture, Request};
 use trilby_runtime::DiskCache;
 
 use crate::child::{is_child, rerun};
@@ -28,10 +27,7 @@ fn ptx(
             let variant = kernel.variant(&self.1.target(), call.group_size(), Some(&call.given()));
             let (entry, sources) = (&kernel.entry(&variant)?, &kernel.functions());
             let request = Request { entry, sources, architecture: self.1 };
-            let ptx = trilby_runtime::in_compiler(|| match &self.0 {
-                Some(disk) => trilby_mlir::ptx(&request, Some(&|key, make| disk.get(key, make))),
-                None => trilby_mlir::ptx(&request, None),
-            });
+            let ptx = trilby_cuda::ptx(trilby::CodeGenerator::Llvm, &request, self.0.as_ref());
             self.2.send(ptx?.text).unwrap();
             Ok(())
         }

@@ -21,7 +21,7 @@ pub fn rerun(name: &str, variables: &[(&str, &OsStr)]) -> String {
 }
 
 /// As [`rerun`], with a CUDA driver that is compiled from the C `source`, and this `TRILBY_BACKEND`.
-#[cfg(all(feature = "cuda", target_os = "linux"))]
+#[cfg(target_os = "linux")]
 pub fn rerun_on_driver(name: &str, source: &str, backend: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("driver.c"), source).unwrap();

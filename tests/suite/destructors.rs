@@ -50,7 +50,6 @@ fn work(backend: Backend, mode: ComputeMode) -> Result<()> {
     assert_eq!(data.to_vec()?, [5; LEN]);
     let overrun = a.dispatch_kernel(NDRange::new(LEN + 1), add::with(&mut data));
     assert!(matches!(overrun.and_then(|()| a.synchronize()), Err(Error::Fault(_))));
-    #[cfg(feature = "mlir")]
     if backend == Backend::Cpu {
         assert!(add::model()?.code(trilby::Level::Ptx)?.contains(".entry"));
     }

@@ -1,7 +1,7 @@
-//! A driver that is too old, or has no GPU, is an error that says so, and the default is then the CPU.
+//! A driver that is too old, is broken or has no GPU, is an error that says so, and the default is then the CPU.
 //! With any other, machine code comes from a tool that suits it.
 
-#![cfg(all(feature = "cuda", target_os = "linux"))]
+#![cfg(target_os = "linux")]
 
 use trilby::prelude::*;
 
@@ -12,7 +12,9 @@ use crate::{
 
 /// A library with as much of the driver as is asked before a GPU is opened.
 const DRIVER: &str = r#"
+#if VERSION
 int cuDriverGetVersion(int *version) { *version = VERSION; return 0; }
+#endif
 int cuInit(unsigned flags) { return INIT; }
 int cuDeviceGetCount(int *count) { *count = 0; return 0; }
 int cuGetErrorString(int error, const char **text) { *text = "no device"; return 0; }
@@ -26,6 +28,7 @@ fn a_driver_that_cannot_serve_is_an_error() {
     }
     for (version, init, expected) in [
         (11_080, 0, "the driver is for CUDA 11.8; install one for 12.0 or later"),
+        (0, 0, "the NVIDIA driver is broken (it has no `cuDriverGetVersion`)"),
         (13_000, 100, "the driver says: no device"),
         (13_000, 0, "the driver has 0 GPUs"),
     ] {

@@ -10,13 +10,15 @@ use std::{
 };
 
 use trilby::{
-    AcceleratorBuilder, ComputeMode, Model, Result, Stage, backend::KernelCall, prelude::*,
+    AcceleratorBuilder, CodeGenerator, ComputeMode, Model, Result, Stage, backend::KernelCall,
+    prelude::*,
 };
 pub use trilby_conformance::support::*;
 use trilby_cpu::{Compiler, Cpu};
+use trilby_cuda::Cuda;
 use trilby_fuzz::LaneInterpreter;
 use trilby_ir::Module;
-use trilby_lowering::{Masks, Target, VectorUnit, coarsened};
+use trilby_lowering::{Masks, Target, VectorUnit, coarsened, for_instructions};
 use trilby_runtime::{CodeCache, Variants};
 
 pub use crate::tensors::small_gpus::as_sm_75;
@@ -119,12 +121,27 @@ pub fn on_gpu(test: impl Fn(&Accelerator) -> Result<()>) {
 
 /// The GPU, if there is one, with the code that an A100 would get.
 pub fn as_sm_80(test: impl Fn(&Accelerator) -> Result<()>) {
-    #[cfg(feature = "cuda")]
-    if let Some(Backend::Cuda(ordinal)) = gpu() {
-        let cuda = trilby_cuda::Cuda::with_architecture(ordinal, "sm_80".parse().unwrap()).unwrap();
-        attempt(&Accelerator::with_backend(cuda), "the GPU as sm_80", &test);
+    for (generator, cuda) in gpu_as("sm_80") {
+        attempt(
+            &Accelerator::with_backend(cuda),
+            &format!("the GPU as sm_80, by {generator:?}"),
+            &test,
+        );
     }
-    _ = test;
+}
+
+/// The GPU, if there is one, with each generator's code for an earlier `architecture`.
+pub fn gpu_as(architecture: &str) -> Vec<(CodeGenerator, Cuda)> {
+    let Some(Backend::Cuda(ordinal)) = gpu() else { return Vec::new() };
+    let open = |generator| {
+        Cuda::with_architecture(ordinal, architecture.parse().unwrap(), Some(generator)).unwrap()
+    };
+    gpu_generators().into_iter().map(|generator| (generator, open(generator))).collect()
+}
+
+/// Each that this build has, unless `TRILBY_GPU_GENERATOR` names one.
+pub fn gpu_generators() -> Vec<CodeGenerator> {
+    trilby_cuda::generators().unwrap()
 }
 
 /// Every backend, and every pair of a kernel's mode with a compute function's.
@@ -176,8 +193,9 @@ fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
             let has_ptx = || call.model().to_string().contains(" ptx ");
             let target = || if has_ptx() { CPU } else { gpu_target("sm_90") };
             let variants = self.0.get(&call, || Ok(Variants::new(&call, &target())))?;
-            let module =
-                variants.get(&call, |variant| Ok(Module::clone(&coarsened(variant, 4).0)))?;
+            let module = variants.get(&call, |variant| {
+                Ok(Module::clone(&for_instructions(&coarsened(variant, 4).0, variant)))
+            })?;
             trilby_interpreter::run_as(&call, &module)
         }
     }
@@ -209,11 +227,17 @@ pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerato
     let backends = Vec::from_iter(backends);
     assert!(!backends.is_empty() || gpu_or_skip().is_none(), "the test has no backend to run on");
     for backend in backends {
-        let accelerator = match backend {
-            Backend::Interpreter => Accelerator::with_backend(Inspector::default()),
-            _ => build(backend, quiet()),
-        };
-        attempt(&accelerator, &format!("{backend:?}"), &test);
+        let name = format!("{backend:?}");
+        match backend {
+            Backend::Interpreter => {
+                attempt(&Accelerator::with_backend(Inspector::default()), &name, &test)
+            }
+            Backend::Cuda(_) => gpu_generators().into_iter().for_each(|generator| {
+                let accelerator = build(backend, quiet().gpu_generator(generator));
+                attempt(&accelerator, &format!("{name}, by {generator:?}"), &test);
+            }),
+            _ => attempt(&build(backend, quiet()), &name, &test),
+        }
     }
 }
 
@@ -265,25 +289,21 @@ impl backend::Backend for Inspector {
                     "it reads back differently:\n{model}"
                 );
             }
-            #[cfg(feature = "mlir")]
             assembling::for_each_architecture(&call);
         }
         self.interpreter.dispatch_kernel(range, call)
     }
 }
 
-#[cfg(feature = "mlir")]
 #[path = "inspect/assembling.rs"]
 mod assembling;
 
 /// The PTX of the kernel that `dispatch` dispatches.
-#[cfg(feature = "mlir")]
 pub fn ptx(dispatch: impl FnOnce(&Accelerator) -> Result<()>) -> String {
     ptx_for("sm_90", dispatch)
 }
 
 /// The same for any architecture, and for all the kernels that it dispatches.
-#[cfg(feature = "mlir")]
 pub fn ptx_for(
     architecture: &'static str,
     dispatch: impl FnOnce(&Accelerator) -> Result<()>,
@@ -299,7 +319,7 @@ pub fn ptx_for(
         }
 
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
-            self.1.send(assembling::checked_ptx(&call, self.0)).unwrap();
+            self.1.send(assembling::checked_ptx(&call, self.0, gpu_generators()[0])).unwrap();
             Ok(())
         }
     }

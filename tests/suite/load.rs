@@ -66,7 +66,6 @@ fn status(name: &str) -> u64 {
 }
 
 /// The bytes that this process's buffers hold on the GPU, with those kept for the next.
-#[cfg(feature = "cuda")]
 fn device_bytes(a: &Accelerator) -> u64 {
     use cudarc::driver::{CudaContext, result, sys::CUmemPool_attribute::*};
     let Ok(Backend::Cuda(ordinal)) = a.name().parse() else { return 0 };
@@ -82,11 +81,6 @@ fn device_bytes(a: &Accelerator) -> u64 {
         .unwrap();
     }
     bytes
-}
-
-#[cfg(not(feature = "cuda"))]
-fn device_bytes(_: &Accelerator) -> u64 {
-    0
 }
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

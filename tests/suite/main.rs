@@ -20,6 +20,7 @@ mod exit;
 #[cfg(target_os = "linux")]
 mod fork;
 mod gallery;
+mod generators;
 mod harness;
 mod inspect;
 #[cfg(false)]

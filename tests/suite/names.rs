@@ -78,8 +78,9 @@ fn a_name_in_ir_text_cannot_leave_its_place() -> Result<()> {
         );
         let model: Model = text.parse()?;
         assert_eq!((model.name(), &model.to_string().parse::<Model>()?), (name, &model));
-        if cfg!(feature = "mlir") {
-            let ptx = model.inspect().architecture("sm_90").code(Level::Ptx)?;
+        for generator in crate::harness::gpu_generators() {
+            let ptx =
+                model.inspect().architecture("sm_90").gpu_generator(generator).code(Level::Ptx)?;
             let entries = ptx
                 .lines()
                 .filter(|line| line.trim_start_matches(".visible ").starts_with(".entry"));

@@ -2,14 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use trilby::{Backend, CodeGenerator};
 use trilby_fuzz::{Case, Tally, Targets, check_kernel, check_text, damaged_text, shrink};
 use trilby_ir::{AtomicOp, BinaryOp, CompareOp, Query, UnaryOp, WarpOp};
 
-use crate::harness::{gpu, is_only_gpu};
+use crate::harness::{gpu, gpu_generators, is_only_gpu};
 
 fn with_architectures(test: impl FnOnce(Targets<'_>)) {
-    let gpu = gpu().map(|gpu| gpu.open().unwrap());
-    test(Targets { host: !is_only_gpu(), gpu: gpu.as_deref() });
+    let open = |generator| match gpu()? {
+        Backend::Cuda(ordinal) => {
+            Some(Box::new(trilby_cuda::Cuda::new(ordinal, Some(generator)).unwrap()) as _)
+        }
+        _ => None,
+    };
+    let gpus = Vec::from_iter(gpu_generators().into_iter().filter_map(open));
+    test(Targets { host: !is_only_gpu(), gpus: &gpus });
 }
 
 #[test]
@@ -62,12 +69,12 @@ fn a_failure_shrinks_to_a_small_file_that_reads_back() {
     assert_eq!(small.to_string().parse::<Case>().unwrap().to_string(), small.to_string());
 }
 
-/// Compares a kernel that was cut down from one of the generator's, and gives its PTX if this build makes any.
+/// Compares a kernel that was cut down from one of the generator's, and gives LLVM's PTX if this build has that.
 fn check_saved(text: &str) -> Option<String> {
     let case: Case = text.parse().unwrap();
     // SAFETY: its unchecked ops are the generator's, with their operands.
     with_architectures(|targets| unsafe { case.check(targets, &mut Tally::new()) }.unwrap());
-    Case::HAS_PTX.then(|| case.ptx().unwrap())
+    cfg!(feature = "mlir").then(|| case.ptx(CodeGenerator::Llvm).unwrap())
 }
 
 /// LLVM packs two rounds of the loop into one addition, which `ptxas` gets wrong.

@@ -6,12 +6,11 @@ use cudarc::driver::{
     CudaContext, result,
     sys::{self, CUdevice_attribute::*, CUfunction_attribute::*},
 };
-use trilby_lowering::{Entry, Target};
-use trilby_mlir::Request;
-use trilby_ptx::Architecture;
-use trilby_runtime::{DiskCache, Error, Kernel, KernelCall, Result, in_compiler};
+use trilby_lowering::Entry;
+use trilby_ptx::Request;
+use trilby_runtime::{Error, Kernel, KernelCall, Result};
 
-use crate::{driver, loader};
+use crate::{Compiler, driver, loader};
 
 /// The most local memory that a thread can have.
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
@@ -39,17 +38,15 @@ impl Code {
         context: &Arc<CudaContext>,
         kernel: &Kernel,
         entry: &Entry,
-        (architecture, target): (Architecture, &Target),
-        disk: Option<&DiskCache>,
+        compiler: &Compiler,
     ) -> Result<Self> {
         context.bind_to_thread().map_err(driver)?;
         let within = |what: &str, needed, limit| Error::unless_within(kernel, what, needed, limit);
-        let group_limit = target.limits.group_bytes;
-        let request = Request { entry, sources: &kernel.functions(), architecture };
-        let ptx = in_compiler(|| match disk {
-            Some(disk) => trilby_mlir::ptx(&request, Some(&|key, make| disk.get(key, make))),
-            None => trilby_mlir::ptx(&request, None),
-        })?;
+        let (group_limit, disk) =
+            (compiler.programs.target().limits.group_bytes, compiler.disk.as_ref());
+        let request =
+            Request { entry, sources: &kernel.functions(), architecture: compiler.architecture };
+        let ptx = crate::ptx(compiler.generator, &request, disk)?;
         tracing::trace!(ptx = ptx.text, "load");
         let [text, symbol] =
             [ptx.text, ptx.symbol].map(|text| CString::new(text).expect("PTX has no NUL"));

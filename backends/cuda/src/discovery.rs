@@ -1,13 +1,19 @@
 //! Which GPUs there are. Nothing here opens a context.
 
-use cudarc::driver::{CudaContext, DriverError, result, sys};
+use std::{fmt, mem::ManuallyDrop, sync::OnceLock};
+
+use cudarc::driver::{CudaContext, result, sys, sys::CUdevice_attribute::*};
+use libloading::Library;
 use trilby_ptx::Architecture;
 use trilby_runtime::{Error, Result};
 
-use crate::{describe, driver};
+use crate::{assembler::Assembler, describe, driver, stalls};
 
 /// CUDA 12.0, the first that takes PTX 8.0 and has all the functions that are used.
-const MIN_DRIVER: i32 = 12_000;
+const MIN_DRIVER: Driver = Driver { version: 12_000 };
+/// The driver's names, in the order in which cudarc tries them.
+const LIBRARIES: &[&str] =
+    if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
 
 /// The driver's numbers for the GPUs that can be used.
 pub fn ordinals() -> impl Iterator<Item = usize> {
@@ -16,7 +22,6 @@ pub fn ordinals() -> impl Iterator<Item = usize> {
 
 /// The architecture of the GPU that the driver gives this number.
 pub fn architecture(ordinal: usize) -> Result<Architecture> {
-    use sys::CUdevice_attribute::*;
     let unavailable = |why: String| {
         Error::Unavailable(format!(
             "cannot use `cuda:{ordinal}`: {why}, or choose the `cpu` backend"
@@ -26,38 +31,80 @@ pub fn architecture(ordinal: usize) -> Result<Architecture> {
     if ordinal >= count {
         return Err(unavailable(format!("the driver has {count} GPUs, numbered from 0; pick one")));
     }
-    let device = result::device::get(ordinal as i32).map_err(driver)?;
-    // SAFETY: the driver gave this device.
-    let ask =
-        |attribute| unsafe { result::device::get_attribute(device, attribute) }.map_err(driver);
-    let major = ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    Architecture::for_capability(major as u32, minor as u32).ok_or_else(|| {
+    let major = attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Architecture::for_capability(major, minor).ok_or_else(|| {
         unavailable(format!(
             "its compute capability is {major}.{minor}; use a GPU with 7.0 or more"
         ))
     })
 }
 
+/// Whether the system ends kernels that run for more than a few seconds on this GPU, since it drives a display.
+pub fn has_watchdog(ordinal: usize) -> Result<bool> {
+    architecture(ordinal)?;
+    Ok(attribute(ordinal, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0)
+}
+
+fn attribute(ordinal: usize, attribute: sys::CUdevice_attribute) -> Result<u32> {
+    let device = result::device::get(ordinal as i32).map_err(driver)?;
+    // SAFETY: the driver gave this device.
+    unsafe { result::device::get_attribute(device, attribute) }.map(|it| it as u32).map_err(driver)
+}
+
 /// How many GPUs the driver has, or what is wrong with it and what to do.
 fn count() -> Result<usize, String> {
-    // SAFETY: this only tries to load the driver's library, whose initialisers are sound.
-    if !unsafe { sys::is_culib_present() } {
-        return Err("there is no NVIDIA driver (libcuda); install it".into());
-    }
+    Driver::find()?;
     let failed = |error| format!("the driver says: {}; check `nvidia-smi`", describe(error));
-    let spelled = |version: i32| format!("{}.{}", version / 1000, version % 1000 / 10);
-    let version = driver_version().map_err(failed)?;
-    if version < MIN_DRIVER {
-        let [own, least] = [version, MIN_DRIVER].map(spelled);
-        return Err(format!("the driver is for CUDA {own}; install one for {least} or later"));
-    }
     CudaContext::device_count().map(|count| count as usize).map_err(failed)
 }
 
-/// The CUDA version of a driver that is present, such as 12080 for 12.8.
-pub(crate) fn driver_version() -> Result<i32, DriverError> {
-    let mut version = 0;
-    // SAFETY: it writes one number.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map(|()| version)
+/// An NVIDIA driver that is new enough. It displays as its CUDA version, such as 12.8.
+#[derive(Clone, Copy, Debug)]
+pub struct Driver {
+    /// Such as 12080.
+    pub(crate) version: i32,
+}
+
+impl Driver {
+    /// The machine's driver, or what is wrong with it and what to do.
+    pub fn find() -> Result<Self, String> {
+        static FOUND: OnceLock<Result<Driver, String>> = OnceLock::new();
+        FOUND.get_or_init(Self::load).clone()
+    }
+
+    /// It does not ask cudarc, which panics if the library or a function is missing.
+    fn load() -> Result<Self, String> {
+        let broken = |why: &dyn fmt::Display| {
+            format!("the NVIDIA driver is broken ({why}); install it again")
+        };
+        let mut version = 0;
+        // SAFETY: the library is NVIDIA's, whose initialisers are sound, and it stays loaded. The function writes one number.
+        let status = unsafe {
+            let library = LIBRARIES.iter().find_map(|&name| Library::new(name).ok());
+            let library = ManuallyDrop::new(
+                library.ok_or("there is no NVIDIA driver (libcuda); install it")?,
+            );
+            let ask = library.get::<unsafe extern "C" fn(*mut i32) -> u32>("cuDriverGetVersion");
+            ask.map_err(|_| broken(&"it has no `cuDriverGetVersion`"))?(&mut version)
+        };
+        match (status, Self { version }) {
+            (1.., _) => Err(broken(&format_args!("it gives error {status} for its version"))),
+            (_, own) if version < MIN_DRIVER.version => {
+                Err(format!("the driver is for CUDA {own}; install one for {MIN_DRIVER} or later"))
+            }
+            (_, own) => Ok(own),
+        }
+    }
+
+    /// Whether kernels may have to come from its linker, whose code is slower.
+    pub fn lacks_assembler(self) -> bool {
+        self.version < stalls::FIXED_IN && Assembler::get(self.version).is_none()
+    }
+}
+
+impl fmt::Display for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.version / 1000, self.version % 1000 / 10)
+    }
 }

@@ -1,10 +1,7 @@
 //! The backend for NVIDIA GPUs. It loads the driver at run time, and needs no toolkit.
-//! Without the feature `cuda` the crate is empty.
 //!
 //! Each queue's launches go to its own stream. A dispatch returns once it is queued; its fault, if
 //! any, is found when something next waits for that stream.
-
-#![cfg(feature = "cuda")]
 
 mod assembler;
 mod code;
@@ -12,6 +9,7 @@ mod current;
 mod device;
 mod discovery;
 mod fill;
+mod generator;
 mod interop;
 mod launch;
 mod linker;
@@ -35,7 +33,8 @@ use cudarc::driver::{
 };
 use current::{Current, Tidy};
 use device::Device;
-pub use discovery::{architecture, ordinals};
+pub use discovery::{Driver, architecture, has_watchdog, ordinals};
+pub use generator::{generator, generators, ptx};
 pub use interop::{Loan, download, hand_over, upload};
 use launch::Launch;
 use replay::Replays;
@@ -57,25 +56,30 @@ pub struct Cuda {
 /// What all queues compile with.
 struct Compiler {
     architecture: Architecture,
+    generator: CodeGenerator,
     multiprocessors: usize,
     programs: Programs<Code>,
     disk: Option<DiskCache>,
 }
 
 impl Cuda {
-    /// Opens the GPU that the driver gives this number.
-    pub fn new(ordinal: usize) -> Result<Self> {
-        Self::with_architecture(ordinal, architecture(ordinal)?)
+    /// Opens the GPU that the driver gives this number. See [`generator()`] for the choice of that.
+    pub fn new(ordinal: usize, generator: Option<CodeGenerator>) -> Result<Self> {
+        Self::with_architecture(ordinal, architecture(ordinal)?, generator)
     }
 
     /// As [`Self::new`], with code for an earlier architecture, to test that on a later GPU.
-    pub fn with_architecture(ordinal: usize, architecture: Architecture) -> Result<Self> {
+    pub fn with_architecture(
+        ordinal: usize,
+        architecture: Architecture,
+        generator: Option<CodeGenerator>,
+    ) -> Result<Self> {
         let _current = Current::keep();
-        Self::on(Device::open(ordinal)?, architecture)
+        Self::on(Device::open(ordinal)?, architecture, generator)
     }
 
     /// A backend in the context of `stream`, with that stream as its first queue.
-    pub fn with_stream(stream: Arc<CudaStream>) -> Result<Self> {
+    pub fn with_stream(stream: Arc<CudaStream>, generator: Option<CodeGenerator>) -> Result<Self> {
         let _current = Current::keep();
         if stream.cu_stream() == stream.context().per_thread_stream().cu_stream() {
             return Err(Error::Unavailable(
@@ -84,10 +88,14 @@ impl Cuda {
             ));
         }
         let own = architecture(stream.context().ordinal())?;
-        Self::on(Device::new(stream)?, own)
+        Self::on(Device::new(stream)?, own, generator)
     }
 
-    fn on(device: Device, architecture: Architecture) -> Result<Self> {
+    fn on(
+        device: Device,
+        architecture: Architecture,
+        wanted: Option<CodeGenerator>,
+    ) -> Result<Self> {
         let (ask, mut target) = (
             |attribute| device.context.attribute(attribute).map_err(driver),
             architecture.target(),
@@ -96,6 +104,7 @@ impl Cuda {
             ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u64;
         let compiler = Compiler {
             architecture,
+            generator: generator(wanted)?,
             multiprocessors: ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             programs: Programs::new(target),
             disk: DiskCache::from_env(),
@@ -120,10 +129,10 @@ impl Cuda {
 
     #[inline]
     fn program(&self, call: &KernelCall<'_>) -> Result<Arc<Program<Code>>> {
-        let Compiler { architecture, programs, disk, .. } = &**self.compiler;
-        let (context, gpu) = (&self.queue.device.context, (*architecture, programs.target()));
-        let program = programs
-            .get(call, |entry| Code::compile(context, call.kernel(), entry, gpu, disk.as_ref()))?;
+        let (compiler, context) = (&**self.compiler, &self.queue.device.context);
+        let program = compiler
+            .programs
+            .get(call, |entry| Code::compile(context, call.kernel(), entry, compiler))?;
         program.code.admit(call).map(|()| program)
     }
 }
@@ -155,7 +164,7 @@ impl Backend for Cuda {
     }
 
     fn code_generator(&self) -> Option<CodeGenerator> {
-        Some(CodeGenerator::Llvm)
+        Some(self.compiler.generator)
     }
 
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {

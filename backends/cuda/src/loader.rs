@@ -12,10 +12,7 @@ use cudarc::driver::{
 use trilby_runtime::{DiskCache, InCompiler};
 use trilby_runtime::{Error, Kernel, Result};
 
-use crate::{
-    allocation_error, architecture, assembler::Assembler, discovery::driver_version, driver,
-    linker, stalls,
-};
+use crate::{Driver, allocation_error, architecture, assembler::Assembler, linker, stalls};
 
 /// The room for what the driver's assembler has to say.
 const LOG_BYTES: usize = 4096;
@@ -29,7 +26,8 @@ pub(crate) fn load(
 ) -> Result<sys::CUmodule> {
     let _span = tracing::debug_span!("pass", name = "driver").entered();
     let _inside = InCompiler::enter()?;
-    let (version, target) = (driver_version().map_err(driver)?, architecture(context.ordinal())?);
+    let (version, target) =
+        (Driver::find().map_err(Error::Unavailable)?.version, architecture(context.ordinal())?);
     if !stalls::need_patching(version, target) {
         return load_image(kernel, ptx.to_bytes_with_nul());
     }

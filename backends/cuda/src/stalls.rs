@@ -9,7 +9,7 @@ use object::{LittleEndian, Object, ObjectSection, SectionKind, read::elf::ElfFil
 use trilby_ptx::Architecture;
 
 /// The first driver whose assembler waits long enough.
-const FIXED_IN: i32 = 13_050;
+pub(crate) const FIXED_IN: i32 = 13_050;
 /// The architectures whose encoding has been compared with NVIDIA's disassembly. A test does so for all but
 /// Volta's two, which its tools no longer know.
 const CHECKED: [&str; 13] = [

@@ -9,7 +9,7 @@ use crate::{
     agreement::Agreement,
     cpu::{CRANELIFT, Cpu, RAYON},
     gpu::{Argument, Gpu, Source, ours},
-    table::{Comparison, TRILBY, TWIN, UNCHECKED},
+    table::{Comparison, TRILBY, TWIN},
     timing::{Contender, Work, measure_on_cpu},
 };
 
@@ -139,8 +139,12 @@ pub fn on_gpu<A: App>(gpu: &Gpu) -> crate::Result {
     let app = A::new(Size::Gpu);
     let mut checked = app.trilby(&gpu.accelerator)?;
     let result = checked.result()?;
-    let mut unchecked = app.trilby(&gpu.unchecked)?;
-    check(UNCHECKED, A::RULE, &result, &unchecked.result()?)?;
+    let mut contenders = vec![ours(TRILBY, &gpu.accelerator, || checked.run())];
+    for (name, accelerator) in &gpu.variations {
+        let mut other = app.trilby(accelerator)?;
+        check(name, A::RULE, &result, &other.result()?)?;
+        contenders.push(ours(name, accelerator, move || other.run()));
+    }
 
     let (mut arguments, mut arrays) = (Vec::new(), Vec::new());
     for operand in app.twin() {
@@ -165,11 +169,8 @@ pub fn on_gpu<A: App>(gpu: &Gpu) -> crate::Result {
 
     // Some applications launch many small kernels, or wait for them, so the host's speed counts.
     gpu.quieten();
-    let mut contenders = [
-        ours(TRILBY, &gpu.accelerator, || checked.run()),
-        ours(UNCHECKED, &gpu.unchecked, || unchecked.run()),
-        gpu.peer(TWIN, twin),
-    ];
+    let mut contenders: Vec<Contender<'_>> = contenders;
+    contenders.push(gpu.peer(TWIN, twin));
     gpu.compare(&app.title(), Work::MILLISECONDS, &mut contenders)
 }
 

@@ -6,7 +6,7 @@ use trilby::{bytemuck::Pod, prelude::*};
 use super::{Agreement, Argument, Array, Gpu, Source, ours};
 use crate::{
     Result,
-    table::{TRILBY, TWIN, UNCHECKED},
+    table::{TRILBY, TWIN},
     timing::{Contender, Work},
 };
 
@@ -114,22 +114,20 @@ impl<'g> Case<'g> {
             }));
         }
 
-        let (unchecked, rule) = (&gpu.unchecked, self.peers.first().ok_or("there is no twin")?.1);
-        let copies = self.arrays.iter().map(|array| gpu.words_on(unchecked, array));
-        let mut copies = copies.collect::<Result<Vec<_>>>()?;
-        let mut result = copies.pop().expect("there is an output");
-        dispatch(unchecked, buffers(&copies), &mut result.buffer)?;
-        unchecked.synchronize()?;
-        gpu.check(&output, &result, rule).map_err(|error| format!("{UNCHECKED}: {error}"))?;
-
-        let mut contenders = vec![
-            ours(TRILBY, &gpu.accelerator, || {
-                dispatch(&gpu.accelerator, inputs, &mut output.buffer)
-            }),
-            ours(UNCHECKED, unchecked, || {
-                dispatch(unchecked, buffers(&copies), &mut result.buffer)
-            }),
-        ];
+        let (rule, mut contenders) = (self.peers.first().ok_or("there is no twin")?.1, Vec::new());
+        let dispatch = &dispatch;
+        for (name, accelerator) in &gpu.variations {
+            let copies = self.arrays.iter().map(|array| gpu.words_on(accelerator, array));
+            let mut copies = copies.collect::<Result<Vec<_>>>()?;
+            let mut result = copies.pop().expect("there is an output");
+            dispatch(accelerator, buffers(&copies), &mut result.buffer)?;
+            accelerator.synchronize()?;
+            gpu.check(&output, &result, rule).map_err(|error| format!("{name}: {error}"))?;
+            let queue = move || dispatch(accelerator, buffers(&copies), &mut result.buffer);
+            contenders.push(ours(name, accelerator, queue));
+        }
+        let queue = || dispatch(&gpu.accelerator, inputs, &mut output.buffer);
+        contenders.insert(0, ours(TRILBY, &gpu.accelerator, queue));
         contenders.extend(peers);
         others.into_iter().for_each(|other| contenders.push(other));
         gpu.compare(title, work, &mut contenders)

@@ -18,18 +18,19 @@ use cudarc::driver::{CudaContext, CudaStream, sys::CUevent_flags};
 pub use pytorch::pytorch;
 use toolkit::Toolkit;
 pub use toolkit::{Argument, Source, library_folders};
-use trilby::prelude::*;
+use trilby::{CodeGenerator, prelude::*};
 
 pub use crate::agreement::Agreement;
 use crate::{
     Result, attempt,
-    table::{Comparison, Ratio, TRILBY, TWIN, Tables, UNCHECKED},
+    table::{Comparison, OWN_PTX, Ratio, TRILBY, TWIN, Tables, UNCHECKED},
     timing::{self, Contender, Figure, Work},
 };
 
-const RATIOS: [Ratio; 2] = [
+const RATIOS: [Ratio; 3] = [
     Ratio { heading: "Over CUDA C++", of: TRILBY, over: TWIN },
     Ratio { heading: "Over itself without checks", of: TRILBY, over: UNCHECKED },
+    Ratio { heading: "Default build over it", of: OWN_PTX, over: TRILBY },
 ];
 
 /// The name that selects some comparisons, and what makes them.
@@ -46,8 +47,8 @@ pub struct Part {
 /// Trilby and its peers on one GPU.
 pub struct Gpu {
     pub accelerator: Accelerator,
-    /// The same without checks, for kernels that have run with them on the same data.
-    pub unchecked: Accelerator,
+    /// The same with other code, for kernels that have run on it with the same data.
+    pub variations: Vec<(&'static str, Accelerator)>,
     /// Where the peers' work goes.
     pub stream: Arc<CudaStream>,
     toolkit: Toolkit,
@@ -68,10 +69,14 @@ pub fn run(accelerator: Accelerator, rows: &[(&Part, &Row)]) -> Result {
     let (toolkit, stream) = (Toolkit::start(&context, sources)?, context.new_stream()?);
     // SAFETY: a row gives it only dispatches that have passed their checks on the same data.
     let unchecked = unsafe { Accelerator::builder().without_checks() };
-    let unchecked = unchecked.backend(Backend::Cuda(0)).build()?;
+    let mut variations = vec![(UNCHECKED, unchecked.backend(Backend::Cuda(0)).build()?)];
+    if accelerator.code_generator() != Some(CodeGenerator::Ptx) {
+        let own = Accelerator::builder().gpu_generator(CodeGenerator::Ptx);
+        variations.push((OWN_PTX, own.backend(Backend::Cuda(0)).build()?));
+    }
     let gpu = Gpu {
         accelerator,
-        unchecked,
+        variations,
         stream,
         toolkit,
         tables: RefCell::default(),

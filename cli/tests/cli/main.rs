@@ -81,11 +81,7 @@ fn lower_prints_what_the_library_does() -> trilby::Result<()> {
         succeeds(lower("- --to mapped_pointers").stdin(fs::File::open(path("ssa")).unwrap()));
     assert_eq!(piped, model.code(Level::MappedPointers)?);
     let mut ptx = lower("tree --to ptx --architecture sm_90 --local 64x2");
-    if cfg!(feature = "mlir") {
-        assert_eq!(succeeds(&mut ptx), model.inspect().architecture("sm_90").code(Level::Ptx)?);
-    } else {
-        fails(&mut ptx, "feature `mlir`");
-    }
+    assert_eq!(succeeds(&mut ptx), model.inspect().architecture("sm_90").code(Level::Ptx)?);
     fails(&mut lower("ssa --to lowered"), "cannot go back");
     fails(&mut lower("bad --to ssa"), "bad: invalid IR: line 3, column 3");
     fails(&mut lower("absent --to ssa"), "cannot read absent");

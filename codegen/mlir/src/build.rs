@@ -9,7 +9,9 @@ use melior::{
 };
 use trilby_ir::{Bits, Machine, Scalar, Space};
 
-use crate::lines::Frames;
+use trilby_ptx::lines::Frames;
+
+use crate::lines;
 
 /// An attribute's name, and its value in MLIR's syntax.
 pub(crate) type Setting<'s> = (&'s str, &'s str);
@@ -243,7 +245,7 @@ pub(crate) fn location_of<'c>(
     frames: &Frames<'_>,
     at: &trilby_ir::Location,
 ) -> Location<'c> {
-    Location::new(context, &frames.file_of(at), at.line() as usize, at.column() as usize)
+    Location::new(context, &lines::file_of(frames, at), at.line() as usize, at.column() as usize)
 }
 
 /// The constraint of inline PTX for a register that holds a `scalar`.

@@ -7,14 +7,14 @@ use melior::ir::{
     attribute::{ArrayAttribute, AttributeLike},
     operation::{OperationLike, OperationMutLike, OperationPrintingFlags, OperationRefMut},
 };
-use trilby_ir::{Function, Machine};
+use trilby_ir::Machine;
 use trilby_lowering::Entry;
-use trilby_ptx::{Architecture, Ptx, workarounds};
+use trilby_ptx::{Ptx, Request, lines::Frames, workarounds};
 
 use crate::{
     Result, bitcode,
     kernel::{self, Emitted},
-    lines::Frames,
+    lines,
     session::Session,
 };
 
@@ -24,23 +24,13 @@ const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=Debu
 const TO_BITCODE: &str = "gpu-module-to-binary{format=llvm}";
 const TO_PTX: &str = "gpu-module-to-binary{format=isa}";
 /// The source of what follows emission, which can change while the version stays the same.
-const LATER_STEPS: [&str; 4] = [
+const LATER_STEPS: [&str; 5] = [
     include_str!("gpu.rs"),
     include_str!("session.rs"),
     include_str!("lines.rs"),
+    trilby_ptx::lines::SOURCE,
     workarounds::SOURCE,
 ];
-
-/// Everything that a kernel's code for the GPU depends on.
-#[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
-    /// The entry, which was lowered for the architecture's target.
-    pub entry: &'a Entry,
-    /// The functions that it was made from, whose names go into its line tables.
-    pub sources: &'a [&'a Function],
-    /// The GPU's architecture.
-    pub architecture: Architecture,
-}
 
 /// A form that the code has on its way to PTX.
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +59,7 @@ pub fn ptx(request: &Request<'_>, memo: Option<Memo<'_>>) -> Result<Ptx> {
     let memo = memo.map(|memo| (memo, description(&emitted, &frames)));
     let mut make = || -> Result<String> {
         let ptx = serialise(&session, &mut emitted, TO_PTX)?;
-        Ok(workarounds::apply(&frames.restore(&String::from_utf8_lossy(&ptx))))
+        Ok(workarounds::apply(&lines::restore(&frames, &String::from_utf8_lossy(&ptx))))
     };
     let text = match memo {
         Some((memo, module)) => {
@@ -115,13 +105,13 @@ pub fn list(request: &Request<'_>, listing: Listing) -> Result<String> {
             let flags =
                 OperationPrintingFlags::new().enable_debug_info(true, false).use_local_scope();
             let text = emit(optimisation(entry)).module.as_operation().to_string_with_flags(flags);
-            Ok(text.expect("MLIR prints UTF-8") + "\n" + &frames.legend("//"))
+            Ok(text.expect("MLIR prints UTF-8") + "\n" + &lines::legend(&frames, "//"))
         }
         Listing::Llvm { optimised, entry_only } => {
             let mut emitted = emit(if optimised { optimisation(entry) } else { 0 });
             let module = serialise(&session, &mut emitted, TO_BITCODE)?;
             let text = bitcode::text(&module, entry_only.then_some(&emitted.symbol));
-            Ok(if entry_only { text } else { text + &frames.legend(";") })
+            Ok(if entry_only { text } else { text + &lines::legend(&frames, ";") })
         }
     }
 }

@@ -7,11 +7,11 @@ use melior::{
 };
 use trilby_ir::*;
 use trilby_lowering::{Param, entry::Scratch};
+use trilby_ptx::lines::Frames;
 
 use crate::{
     blocks::{self, Platform},
     build::{Builder, location_of},
-    lines::Frames,
     memory::{self, Globals, Place},
 };
 

@@ -4,9 +4,10 @@ use melior::{StringRef, ir::Module};
 use mlir_sys::*;
 use trilby_ir::{Function, Machine};
 use trilby_lowering::{CodegenError, Entry, Masks, VectorUnit, entry::Scratch};
+use trilby_ptx::lines::Frames;
 use trilby_ptx::toolkit;
 
-use crate::{Result, host, lines::Frames, session::Session, wide_masks};
+use crate::{Result, host, lines, session::Session, wide_masks};
 
 const TO_LLVM: &str = "convert-arith-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts";
 const ADD_LINES: &str = "ensure-debug-info-scope-on-llvm-func{emission-kind=LineTablesOnly}";
@@ -67,7 +68,7 @@ impl JitCode {
         }
         let arguments = ["-d", "--line-numbers", "--no-show-raw-insn", "kernel.o"];
         let [text, _] = toolkit::run("objdump", "GNU binutils", &arguments, &folder)?;
-        Ok(text + &frames.legend("#"))
+        Ok(text + &lines::legend(&frames, "#"))
     }
 
     /// With `frames`, the engine keeps its object file, which has line tables.

@@ -7,13 +7,11 @@ use melior::{
 
 use trilby_ir::*;
 use trilby_lowering::{Param, TensorMap};
-use trilby_ptx::{Architecture, GroupMemory, intrinsics, tensor::Tensors};
+use trilby_ptx::{Architecture, GroupMemory, Request, intrinsics, lines::Frames, tensor::Tensors};
 
 use crate::{
-    Request,
     blocks::{self, Platform},
     build::{Builder, location_of, register},
-    lines::Frames,
     memory::{self, Globals},
 };
 
@@ -36,9 +34,7 @@ pub(crate) fn emit<'c>(
     let _span = tracing::debug_span!("pass", name = "to_mlir").entered();
     let (entry, function) = (request.entry, request.entry.module.entry());
     let location = location_of(context, frames, &function.location);
-    let ascii = function.name.as_str().replace(|c: char| !c.is_ascii(), "_");
-    let symbol = format!("trilby_{ascii}");
-
+    let symbol = request.symbol();
     let (contents, body) = (Region::new(), Region::new());
     let gpu = Builder {
         context,

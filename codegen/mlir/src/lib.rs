@@ -21,7 +21,7 @@ mod tensor;
 mod vector;
 mod wide_masks;
 
-pub use gpu::{Listing, Memo, Request, list, ptx};
+pub use gpu::{Listing, Memo, list, ptx};
 pub use jit::JitCode;
 
 type Result<T> = std::result::Result<T, trilby_lowering::CodegenError>;

@@ -93,11 +93,7 @@ pub(crate) fn op<'c: 'b, 'b>(
         }
         Pipe(Track) => effect(tensor::TRACK, &[shared(0)], "r,"),
         Pipe(Arrive) => {
-            let (count, code) = match op.operands[..] {
-                _ if !tensors.arrives_as_one => (x.len(), tensor::ARRIVE.into()),
-                [first, second] if first == second => (1, tensors.arrive_as_one(2 * WARP_SIZE)),
-                _ => (x.len(), tensors.arrive_as_one(WARP_SIZE)),
-            };
+            let (count, code) = tensors.arrive(&op.operands);
             converge();
             (0..count).flat_map(|n| effect(&code, &[shared(n)], "r,")).collect()
         }

@@ -10,7 +10,7 @@ pub const COPY: &str = "cp.async.cg.shared.global [$0], [$1], 16, $2;";
 /// `(mbarrier)`: [`PipeOp::Track`]. Synccheck takes the form without `.noinc` for an arrival too many.
 pub const TRACK: &str = "cp.async.mbarrier.arrive.noinc.shared.b64 [$0];";
 /// `(mbarrier)`: one lane's part of [`PipeOp::Arrive`].
-pub const ARRIVE: &str = "mbarrier.arrive.shared.b64 _, [$0];";
+const ARRIVE: &str = "mbarrier.arrive.shared.b64 _, [$0];";
 const FENCE: &str = "fence.proxy.async.shared::cta;";
 
 /// How many registers a producing warpgroup keeps and a consuming one gets, by the number of warpgroups. Other
@@ -28,7 +28,7 @@ pub struct Tensors {
     musters: bool,
     /// Whether one lane arrives at an mbarrier for its warp. That is quicker, but racecheck follows it only if
     /// no lane copies or reads a tile by itself.
-    pub arrives_as_one: bool,
+    arrives_as_one: bool,
     /// Whether the code is for this very architecture.
     pub is_specific: bool,
 }
@@ -108,8 +108,17 @@ impl Tensors {
         if self.has_tma() { format!("{init} {FENCE}") } else { init.into() }
     }
 
+    /// [`PipeOp::Arrive`]: at how many of these `mbarriers` to arrive, and the code that takes each.
+    pub fn arrive(&self, mbarriers: &[Value]) -> (usize, String) {
+        match mbarriers {
+            _ if !self.arrives_as_one => (mbarriers.len(), ARRIVE.into()),
+            [first, second] if first == second => (1, Self::arrive_as_one(2 * WARP_SIZE)),
+            _ => (mbarriers.len(), Self::arrive_as_one(WARP_SIZE)),
+        }
+    }
+
     /// `(mbarrier)`: the warp's first lane arrives for so many `lanes`.
-    pub fn arrive_as_one(&self, lanes: u64) -> String {
+    fn arrive_as_one(lanes: u64) -> String {
         // Without the sync, `ptxas` may branch round the arrival and never rejoin the lanes.
         format!(
             "{{ .reg .b32 lane; .reg .pred leads; mov.u32 lane, %laneid; setp.eq.u32 leads, lane, 0;\n\

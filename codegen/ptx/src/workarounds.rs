@@ -1,9 +1,15 @@
-//! Rewrites the PTX that NVIDIA's assembler gets wrong. `docs/workarounds.md` lists the faults.
+//! Avoids the PTX that NVIDIA's assembler gets wrong. `docs/workarounds.md` lists the faults.
 //!
-//! LLVM forms these instructions from many expressions, so only its output can be rewritten.
+//! Trilby's own generator does not choose these instructions. LLVM forms them from many expressions, so only its output can
+//! be rewritten.
+
+use std::fmt::Display;
 
 /// The rewrites' source, for the key of code that is kept: it can change while the version stays the same.
 pub const SOURCE: &str = concat!(include_str!("workarounds.rs"), include_str!("signs.rs"));
+
+/// The directive that leaves unrolling to the generator.
+pub(crate) const NO_UNROLLING: &str = ".pragma \"nounroll\";";
 
 /// 1 as an `f32`.
 const ONE: &str = "0f3F800000";
@@ -16,8 +22,7 @@ pub fn apply(ptx: &str) -> String {
 
 fn rewrite(line: &str) -> Option<String> {
     if line.starts_with(".address_size") {
-        // That leaves unrolling to Trilby and LLVM.
-        return Some(format!("{line}\n.pragma \"nounroll\";"));
+        return Some(format!("{line}\n{NO_UNROLLING}"));
     }
     let (opcode, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
     let (name, ty) = opcode.split_once('.')?;
@@ -34,24 +39,22 @@ fn rewrite(line: &str) -> Option<String> {
             "{{ .reg .b64 shifted; .reg .pred fits; shl.b64 shifted, {from}, {count}; \
              setp.lt.u32 fits, {count}, 64; selp.b64 {to}, shifted, 0, fits; }}"
         ),
-        // A grid is less than 2¹⁶ deep, which the assembler does not use. So this seems to change the low half, and
-        // below it hides a constant.
-        ("cvt", _, [to, from]) if width(from) == Some(64) && narrows_with_a_float(ty) => format!(
-            "{{ .reg .b32 low, high, zero; .reg .b64 whole; mov.u32 zero, %nctaid.z; shr.u32 zero, zero, 16; \
-             mov.b64 {{low, high}}, {from}; lop3.b32 low, low, high, zero, 0xf8; \
-             mov.b64 whole, {{low, high}}; {opcode} {to}, whole; }}"
-        ),
+        ("cvt", _, [to, from]) if width(from) == Some(64) && narrows_with_a_float(ty) => {
+            narrowing_conversion(opcode, to, from)
+        }
         ("cvt", "s8.s32", [to, from]) if width(to) == Some(16) => {
             format!("{{ .reg .b32 wide; cvt.s32.s8 wide, {from}; cvt.u16.u32 {to}, wide; }}")
         }
         ("cvt", "s8.s64", [to, from]) if width(to) == Some(16) => {
             format!("{{ .reg .b64 wide; cvt.s64.s8 wide, {from}; cvt.u16.u64 {to}, wide; }}")
         }
-        ("min" | "setp", _, all) if ty.ends_with("f32") && all.contains(&ONE) => format!(
-            "{{ .reg .b32 one; mov.u32 one, %nctaid.z; shr.u32 one, one, 16; or.b32 one, one, 0x3f800000; \
-             {opcode} {}; }}",
-            operands.replace(ONE, "one")
-        ),
+        ("min" | "setp", _, all) if ty.ends_with("f32") && all.contains(&ONE) => {
+            format!(
+                "{{ .reg .b32 one; {} {opcode} {}; }}",
+                hidden_one("one"),
+                operands.replace(ONE, "one")
+            )
+        }
         ("mul", "rn.f32x2", [to, a, b]) => format!(
             "{{ .reg .b32 factor<4>; .reg .b64 pair<2>; mov.b64 pair0, {a}; mov.b64 pair1, {b}; \
              mov.b64 {{factor0, factor1}}, pair0; mov.b64 {{factor2, factor3}}, pair1; \
@@ -71,6 +74,21 @@ fn rewrite(line: &str) -> Option<String> {
         _ => return None,
     };
     Some(format!("\t{code}"))
+}
+
+/// A conversion from 64 bits to fewer, whose low half seems to depend on the high one. A grid is less than 2¹⁶ deep, which
+/// the assembler does not use.
+pub(crate) fn narrowing_conversion(opcode: &str, to: impl Display, from: impl Display) -> String {
+    format!(
+        "{{ .reg .b32 low, high, zero; .reg .b64 whole; mov.u32 zero, %nctaid.z; shr.u32 zero, zero, 16; \
+         mov.b64 {{low, high}}, {from}; lop3.b32 low, low, high, zero, 0xf8; \
+         mov.b64 whole, {{low, high}}; {opcode} {to}, whole; }}"
+    )
+}
+
+/// Sets a register to an `f32` 1 that the assembler takes for no constant, by the same means.
+pub(crate) fn hidden_one(to: impl Display) -> String {
+    format!("mov.u32 {to}, %nctaid.z; shr.u32 {to}, {to}, 16; or.b32 {to}, {to}, 0x3f800000;")
 }
 
 /// Whether a conversion such as `rn.f32.u64` is from 64 bits to fewer, and not between integers.

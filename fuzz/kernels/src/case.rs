@@ -9,10 +9,10 @@ use std::{
 
 use fastrand::Rng;
 use trilby_ir::{Bits, Module, Staged, Stream, Type};
-use trilby_ptx::Architecture;
+use trilby_ptx::{Architecture, Request};
 use trilby_runtime::{
-    Argument, Counters, Error, HostArgument, Kernel, KernelCall, NDRange, Native, Output, Result,
-    Storage, WorkItem,
+    Argument, CodeGenerator, Counters, Error, HostArgument, Kernel, KernelCall, NDRange, Native,
+    Output, Result, Storage, WorkItem,
 };
 
 use crate::data;
@@ -58,15 +58,12 @@ impl FromStr for Case {
 }
 
 impl Case {
-    /// Whether this build has [`Self::ptx`].
-    pub const HAS_PTX: bool = cfg!(feature = "mlir");
-
     /// Its code for an H100.
-    pub fn ptx(&self) -> Result<String> {
+    pub fn ptx(&self, generator: CodeGenerator) -> Result<String> {
         let tree = Staged::verify(self.module.clone());
         let kernel = Kernel::new(tree.map_err(|error| Error::InvalidIr(error.to_string()))?)?;
         let mut text = String::new();
-        let compile = |call: KernelCall<'_>| ptx(&call).map(|code| text = code);
+        let compile = |call: KernelCall<'_>| ptx(&call, generator).map(|code| text = code);
         // SAFETY: the kernel is compiled and not run.
         unsafe { Trial::new(kernel, &self.dispatch).run(compile) }?;
         Ok(text)
@@ -78,21 +75,15 @@ pub(crate) fn h100() -> Architecture {
 }
 
 /// The code that an H100 would get for `call`.
-#[cfg(feature = "mlir")]
-pub(crate) fn ptx(call: &KernelCall<'_>) -> Result<String> {
+pub(crate) fn ptx(call: &KernelCall<'_>, generator: CodeGenerator) -> Result<String> {
     let (kernel, architecture) = (call.kernel(), h100());
     let entry = &kernel.entry(&kernel.variant(
         &architecture.target(),
         call.group_size(),
         Some(&call.given()),
     ))?;
-    let request = trilby_mlir::Request { entry, sources: &kernel.functions(), architecture };
-    Ok(trilby_runtime::in_compiler(|| trilby_mlir::ptx(&request, None))?.text)
-}
-
-#[cfg(not(feature = "mlir"))]
-pub(crate) fn ptx(_: &KernelCall<'_>) -> Result<String> {
-    Err(Error::Unavailable("PTX needs the feature `mlir`".into()))
+    let request = Request { entry, sources: &kernel.functions(), architecture };
+    Ok(trilby_cuda::ptx(generator, &request, None)?.text)
 }
 
 /// What a dispatch leaves if it does not fail.

@@ -49,15 +49,14 @@ fn run() -> Outcome<u64> {
     }
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["kernels", seeds] => {
-            let mut gpu = None;
+            let mut gpus = Vec::new();
             campaign(range(seeds)?, |seed, tally| {
-                if on_gpu && (gpu.is_none() || seed % KERNELS_PER_GPU == 0) {
-                    gpu = Some(open_gpu()?);
+                if on_gpu && (gpus.is_empty() || seed % KERNELS_PER_GPU == 0) {
+                    gpus = open_gpus()?;
                 }
-                let checked =
-                    check_kernel(seed, Targets { host: !on_gpu, gpu: gpu.as_deref() }, tally);
+                let checked = check_kernel(seed, Targets { host: !on_gpu, gpus: &gpus }, tally);
                 // If it was lost, opening it again ends the campaign.
-                gpu.take_if(|_| checked.is_err());
+                gpus.retain(|_| checked.is_ok());
                 Ok(checked.err().map(|failure| (failure.0.to_string(), failure.1.to_string())))
             })
         }
@@ -92,16 +91,18 @@ fn run() -> Outcome<u64> {
             Ok(0)
         }
         ["ptx", file] => {
-            print!("{}", fs::read_to_string(file)?.parse::<Case>()?.ptx()?);
+            print!(
+                "{}",
+                fs::read_to_string(file)?.parse::<Case>()?.ptx(trilby_cuda::generator(None)?)?
+            );
             Ok(0)
         }
         ["replay", file] => {
             let case: Case = fs::read_to_string(file)?.parse()?;
-            let gpu = on_gpu.then(open_gpu).transpose()?;
+            let gpus = if on_gpu { open_gpus()? } else { Vec::new() };
             // SAFETY: a campaign saves only kernels from the generator.
-            let checked = unsafe {
-                case.check(Targets { host: !on_gpu, gpu: gpu.as_deref() }, &mut Tally::new())
-            };
+            let checked =
+                unsafe { case.check(Targets { host: !on_gpu, gpus: &gpus }, &mut Tally::new()) };
             Ok(checked.inspect_err(|mismatch| println!("{mismatch}")).is_err().into())
         }
         _ => Err(USAGE.into()),
@@ -144,9 +145,9 @@ fn peak_kibibytes() -> i64 {
     }
 }
 
-fn open_gpu() -> Outcome<Box<dyn Backend>> {
-    #[cfg(feature = "cuda")]
-    return Ok(Box::new(trilby_cuda::Cuda::new(0)?));
-    #[cfg(not(feature = "cuda"))]
-    Err("`--gpu` needs the feature `cuda`".into())
+/// The first GPU, once for each generator.
+fn open_gpus() -> Outcome<Vec<Box<dyn Backend>>> {
+    let open =
+        |generator| Ok(Box::new(trilby_cuda::Cuda::new(0, Some(generator))?) as Box<dyn Backend>);
+    trilby_cuda::generators()?.into_iter().map(open).collect()
 }

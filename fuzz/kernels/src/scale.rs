@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use trilby_cpu::{Compiler, Cpu};
 use trilby_ir::{Module, Staged};
-use trilby_runtime::{Backend, Error, Kernel, Result};
+use trilby_runtime::{Backend, CodeGenerator, Error, Kernel, Result};
 
 use crate::case::{Dispatch, Trial, ptx};
 
@@ -78,7 +78,7 @@ pub const PATTERNS: [(&str, &str); 6] = [
 ];
 
 /// What a kernel can be compiled with.
-pub const GENERATORS: [&str; 3] = ["cranelift", "llvm", "ptx"];
+pub const GENERATORS: [&str; 4] = ["cranelift", "llvm", "ptx", "mlir"];
 
 const START: &str = "trilby_ir 1
 stage op_tree
@@ -119,7 +119,8 @@ pub fn compile_time(pattern: &str, ops: usize, generator: &str) -> Result<Durati
     let compile = |call: trilby_runtime::KernelCall<'_>| match generator {
         "cranelift" => Cpu::new(Compiler::CRANELIFT).prepare(trial.range, call),
         "llvm" => Cpu::default().prepare(trial.range, call),
-        _ => ptx(&call).map(drop),
+        "ptx" => ptx(&call, CodeGenerator::Ptx).map(drop),
+        _ => ptx(&call, trilby_cuda::generator(Some(CodeGenerator::Llvm))?).map(drop),
     };
     // SAFETY: the kernel is compiled and not run.
     unsafe { trial.run(compile) }.map(|_| start.elapsed())

@@ -7,7 +7,9 @@ use std::time::Duration;
 use trilby_cpu::{Compiler, Cpu};
 use trilby_interpreter::Interpreter;
 use trilby_ir::*;
-use trilby_runtime::{Backend, Error, FaultKind, Kernel, KernelCall, Model, Options};
+use trilby_runtime::{
+    Backend, CodeGenerator, Error, FaultKind, Kernel, KernelCall, Model, Options,
+};
 
 use crate::{
     Mismatch, Tally,
@@ -63,8 +65,9 @@ pub fn check_text(text: &str, is_thorough: bool, tally: &mut Tally) -> Result<()
     if is_thorough {
         count("texts that MLIR is given");
         attempt("llvm", &|call| Cpu::default().prepare(trial.range, call))?;
-        attempt("ptx", &|call| ptx(&call).map(drop))?;
+        attempt("mlir", &|call| ptx(&call, trilby_cuda::generator(None)?).map(drop))?;
     }
+    attempt("ptx", &|call| ptx(&call, CodeGenerator::Ptx).map(drop))?;
     if is_clean { run_machine_code(module, tally) } else { Ok(()) }
 }
 

@@ -168,4 +168,6 @@ pub enum CodeGenerator {
     Cranelift,
     /// It compiles for the processor's widest vectors, or for a GPU. It needs the feature `mlir`.
     Llvm,
+    /// Trilby's own, for a GPU. It compiles quickly, and every build has it.
+    Ptx,
 }

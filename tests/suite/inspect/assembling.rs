@@ -3,23 +3,35 @@
 
 use std::{collections::HashSet, env, fs, process::Command, sync::Mutex};
 
-use trilby::{Level, backend::KernelCall, prelude::*};
+use trilby::{CodeGenerator, Level, backend::KernelCall, prelude::*};
 
 pub fn for_each_architecture(call: &KernelCall<'_>) {
     // Many tests share kernels.
     static SEEN: Mutex<Option<HashSet<String>>> = Mutex::new(None);
-    let is_new = SEEN.lock().unwrap().get_or_insert_default().insert(call.model().to_string());
+    let text = call.model().to_string();
+    let is_new = SEEN.lock().unwrap().get_or_insert_default().insert(text.clone());
     // With each, the KiB of group memory that it has.
-    for (architecture, room) in [("sm_75", 64), ("sm_86", 99), ("sm_90", 227), ("sm_120", 99)] {
+    let architectures = [("sm_75", 64), ("sm_86", 99), ("sm_90", 227), ("sm_120", 99)];
+    // To save time, a second generator gets one of them, which changes from kernel to kernel.
+    let (generators, chosen) = (crate::harness::gpu_generators(), text.len() % architectures.len());
+    for (number, (architecture, room)) in architectures.into_iter().enumerate() {
         if is_new && call.kernel().features().group_memory <= Some(room << 10) {
-            checked_ptx(call, architecture);
+            let count = if number == chosen { generators.len() } else { 1 };
+            generators[..count]
+                .iter()
+                .for_each(|&generator| _ = checked_ptx(call, architecture, generator));
         }
     }
 }
 
 /// The kernel's PTX, which must assemble, and without a product that becomes a part of a sum.
-pub fn checked_ptx(call: &KernelCall<'_>, architecture: &str) -> String {
-    let ptx = call.inspect().architecture(architecture).code(Level::Ptx).unwrap();
+pub fn checked_ptx(call: &KernelCall<'_>, architecture: &str, generator: CodeGenerator) -> String {
+    let ptx = call
+        .inspect()
+        .architecture(architecture)
+        .gpu_generator(generator)
+        .code(Level::Ptx)
+        .unwrap();
     assert!(!ptx.contains(".extern .func"), "it needs a library:\n{ptx}");
     assemble(&ptx, "-O0");
     let is_product = |word: &str| word.starts_with("mul.") && word.contains('f');

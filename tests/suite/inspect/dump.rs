@@ -21,8 +21,9 @@ fn every_backend_prints_what_the_call_gives() -> Result<()> {
     }
     let mut levels = vec![Level::Ssa, Level::CallGraph, Level::HostAssembly];
     if cfg!(feature = "mlir") {
-        levels.extend([Level::Llvm, Level::Ptx]);
+        levels.push(Level::Llvm);
     }
+    levels.push(Level::Ptx);
     let names = levels.iter().map(Level::to_string).collect::<Vec<_>>().join(", ");
     let variables = [("TRILBY_DUMP", names.as_ref())];
     let printed = rerun("inspect::dump::every_backend_prints_what_the_call_gives", &variables);
@@ -67,8 +68,7 @@ fn no_file_overwrites_another() -> Result<()> {
         );
         return Ok(());
     }
-    let (level, extension) =
-        if cfg!(feature = "mlir") { (Level::Ptx, ".ptx") } else { (Level::HostAssembly, ".s") };
+    let (level, extension) = (Level::Ptx, ".ptx");
     let (temporary, names) = (tempfile::tempdir().unwrap(), format!("{level},call_graph"));
     let folder = temporary.path().join("new/folder");
     let variables = [("TRILBY_DUMP", names.as_ref()), ("TRILBY_DUMP_DIR", folder.as_os_str())];
@@ -103,8 +103,7 @@ fn bad_settings_are_errors() {
     assert!(blocked.contains(&format!("TRILBY_DUMP_DIR: cannot create {:?}", file.path())));
 
     let impossible = error(&[("TRILBY_DUMP", "sass".as_ref()), ("PATH", file.path().as_ref())]);
-    let lacking = if cfg!(feature = "mlir") { "`ptxas`" } else { "`mlir`" };
-    assert!(impossible.contains("TRILBY_DUMP: ") && impossible.contains(lacking), "{impossible}");
+    assert!(impossible.contains("TRILBY_DUMP: ") && impossible.contains("`ptxas`"), "{impossible}");
 }
 
 #[test]

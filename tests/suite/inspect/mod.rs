@@ -159,8 +159,9 @@ fn device_functions_of_every_shape_keep_their_code() -> Result<()> {
     ];
     let mut levels = vec![Level::Ssa, Level::MappedPointers, Level::HostAssembly];
     if cfg!(feature = "mlir") {
-        levels.extend([Level::Mlir, Level::UnoptimisedLlvm, Level::Llvm, Level::Ptx]);
+        levels.extend([Level::Mlir, Level::UnoptimisedLlvm, Level::Llvm]);
     }
+    levels.push(Level::Ptx);
     for model in models {
         for &level in &levels {
             let code = model.inspect().local(32).code(level)?;
@@ -195,7 +196,7 @@ fn what_cannot_be_shown_says_why() -> Result<()> {
 #[cfg(not(feature = "mlir"))]
 #[test]
 fn gpu_levels_name_the_missing_feature() -> Result<()> {
-    for level in [Level::Mlir, Level::UnoptimisedLlvm, Level::Llvm, Level::Ptx, Level::Sass] {
+    for level in [Level::Mlir, Level::UnoptimisedLlvm, Level::Llvm] {
         assert_error(products::model()?.code(level), &["feature `mlir`"]);
     }
     let report = products::model()?.inspect().report()?;

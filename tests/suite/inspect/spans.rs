@@ -62,6 +62,9 @@ fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()>
                 "spmd item_loop faults to_mlir mlir_to_llvm llvm"
             }
             Backend::Cpu => "spmd item_loop faults pointers cranelift",
+            _ if crate::harness::gpu_generators()[0] == trilby::CodeGenerator::Ptx => {
+                "grid faults pointers to_ptx driver"
+            }
             _ => "grid faults pointers to_mlir mlir_to_llvm llvm driver",
         };
         let common = passes("inline copies polls flatten simplify_cfg mem2reg fold cse dce");

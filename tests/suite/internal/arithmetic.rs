@@ -1,6 +1,5 @@
 // The tests of the cases' `arithmetic.rs` that need internals, or one built-in backend.
 
-#[cfg(feature = "mlir")]
 #[test]
 fn the_low_bits_of_a_float_are_split_off_in_ptx() {
     let ptx = crate::harness::ptx(|a| store_low_bits(a).map(drop));

@@ -1,6 +1,5 @@
 // The tests of the cases' `atomics.rs` that need internals, or one built-in backend.
 
-#[cfg(feature = "mlir")]
 #[test]
 fn a_float_add_is_one_instruction() {
     #[kernel]

@@ -1,7 +1,6 @@
 // The tests of the cases' `groups/rounds.rs` that need internals, or one built-in backend.
 
 #[test]
-#[cfg(feature = "mlir")]
 fn only_a_kernel_that_needs_them_gets_unaligned_barriers() {
     use crate::harness::ptx;
 

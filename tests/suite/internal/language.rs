@@ -1,6 +1,5 @@
 // The tests of the cases' `language.rs` that need internals, or one built-in backend.
 
-#[cfg(feature = "mlir")]
 #[test]
 fn aligned_values_move_in_one_instruction() {
     let ptx = crate::harness::ptx(|a| {

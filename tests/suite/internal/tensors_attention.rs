@@ -41,7 +41,6 @@ fn other_sizes_and_wrong_lengths_are_refused() {
     });
 }
 
-#[cfg(feature = "mlir")]
 #[test]
 fn it_assembles_for_sm_80() {
     let ptx = crate::harness::ptx_for("sm_80", |accelerator| {

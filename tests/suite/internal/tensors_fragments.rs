@@ -1,6 +1,5 @@
 // The tests of the cases' `tensors/fragments.rs` that need internals, or one built-in backend.
 
-#[cfg(feature = "mlir")]
 #[test]
 fn fragments_become_the_instructions_of_sm_80() {
     fn code<T: Exact, const K: usize, const SIDE: usize>(architecture: &'static str) -> String
@@ -25,7 +24,6 @@ fn fragments_become_the_instructions_of_sm_80() {
     assert!(!code::<f16, 32, 64>("sm_75").contains("mma.sync"));
 }
 
-#[cfg(feature = "mlir")]
 #[test]
 fn only_a_warp_that_may_lose_a_lane_votes_before_it_multiplies() {
     for (len, votes) in [(255, 1), (256, 0)] {

@@ -59,7 +59,6 @@ fn a_wrong_length_is_refused() {
     });
 }
 
-#[cfg(feature = "mlir")]
 #[test]
 fn each_architecture_gets_its_own_instructions() {
     let code = |architecture| {

@@ -75,7 +75,6 @@ fn a_gpu_waits_for_the_copies_that_a_kernel_leaves_in_flight() {
     };
     on(crate::harness::gpu(), test);
     super::as_sm_80(test);
-    #[cfg(feature = "mlir")]
     for (architecture, wait) in [
         ("sm_86", "cp.async.wait_all"),
         ("sm_90", "again: mbarrier.test_wait"),

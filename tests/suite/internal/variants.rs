@@ -1,6 +1,5 @@
 // The tests of the cases' `variants/mod.rs` that need internals, or one built-in backend.
 
-#[cfg(feature = "mlir")]
 #[test]
 fn one_element_for_each_work_item_moves_128_bits_for_each_thread() -> Result<()> {
     let a = Accelerator::new(Backend::Cpu)?;

@@ -50,13 +50,14 @@ impl Backend for Small {
 
 /// The GPU, if there is one, with the code and the room that a T4 would get at the least.
 pub fn as_sm_75(test: impl Fn(&Accelerator) -> Result<()>) {
-    #[cfg(feature = "cuda")]
-    if let Some(trilby::Backend::Cuda(ordinal)) = crate::harness::gpu() {
-        let cuda = trilby_cuda::Cuda::with_architecture(ordinal, "sm_75".parse().unwrap()).unwrap();
+    for (generator, cuda) in crate::harness::gpu_as("sm_75") {
         let accelerator = Accelerator::with_backend(Small(Some(Box::new(cuda))));
-        crate::harness::attempt(&accelerator, "the GPU as sm_75", &test);
+        crate::harness::attempt(
+            &accelerator,
+            &format!("the GPU as sm_75, by {generator:?}"),
+            &test,
+        );
     }
-    _ = test;
 }
 
 #[test]
