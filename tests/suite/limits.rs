@@ -33,7 +33,7 @@ fn assert_runs(text: &str) {
     assert!(last.to_string().parse::<Model>().unwrap() == last);
     let (case, gpu) = (text.parse::<Case>().unwrap(), gpu().map(|gpu| gpu.open().unwrap()));
     // SAFETY: these kernels check every access, and have no variables.
-    unsafe { case.check(Targets { host: true, gpu: gpu.as_deref() }, &mut Tally::new()) }.unwrap();
+    unsafe { case.check(Targets { host: true, gpus: gpu.as_slice() }, &mut Tally::new()) }.unwrap();
 }
 
 fn nested_branches(depth: usize) -> String {

@@ -112,6 +112,14 @@ fn comparison(b: &mut Builder<'_>, kind: CompareOp, x: Value, y: Value) -> Optio
     if scalar == Scalar::Bool && holds(0) != holds(1) {
         return Some(if holds(1) { x } else { b.unary(UnaryOp::Not, x) });
     }
+    // As after a `cmp`, whose `Ordering` is tested at once.
+    if let Some((OpKind::Select, &[condition, p, q])) = parts(function, x)
+        && [p, q].iter().filter(|&&arm| function.constant(arm).is_some()).count()
+            > usize::from(scalar.bits() > 8)
+    {
+        let [p, q] = [p, q].map(|arm| b.compare(kind, arm, y));
+        return Some(b.select(condition, p, q));
+    }
     let is_order = scalar.is_integer() && !matches!(kind, CompareOp::Eq | CompareOp::Ne);
     let (least, most) = match parts(function, x) {
         Some((OpKind::Binary(BinaryOp::AddSmall), &[_, by])) => {
@@ -151,6 +159,15 @@ fn choice(b: &mut Builder<'_>, condition: Value, x: Value, y: Value) -> Option<V
         (Some((OpKind::Unary(UnaryOp::Not), &[opposite])), ..) => Some(b.select(opposite, y, x)),
         (_, _, Some(0)) if scalar == Scalar::Bool => Some(b.binary(BinaryOp::And, condition, x)),
         (_, Some(1), _) if scalar == Scalar::Bool => Some(b.binary(BinaryOp::Or, condition, y)),
+        (_, Some(0), _) | (_, _, Some(1)) if scalar == Scalar::Bool => {
+            let (is_or, fails) =
+                (function.constant(x) != Some(0), b.unary(UnaryOp::Not, condition));
+            Some(if is_or {
+                b.binary(BinaryOp::Or, fails, x)
+            } else {
+                b.binary(BinaryOp::And, fails, y)
+            })
+        }
         // The length of `0..x`.
         (Some((&OpKind::Compare(kind), &[tested, zero])), _, Some(0)) => {
             let is_nonzero = kind == CompareOp::Ne || kind == CompareOp::Gt && !scalar.is_signed();
