@@ -1,7 +1,7 @@
 //! A kernel that reads past the end of its buffer, for a sanitizer to find:
 //!
 //! ```sh
-//! cargo build --release --features cuda --example overrun
+//! cargo build --release --example overrun
 //! compute-sanitizer target/release/examples/overrun
 //! ```
 
