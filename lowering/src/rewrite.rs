@@ -71,6 +71,14 @@ pub(crate) fn is_valid_anywhere(function: &Function, op: Op) -> bool {
     }
 }
 
+/// Whether `value` is plainly an integer whose top bit is clear.
+pub(crate) fn is_small(function: &Function, value: Value) -> bool {
+    function.definition(value).is_some_and(|op| match op.kind {
+        OpKind::Const(bits) => bits >> (function.scalar(value).bits() - 1) == 0,
+        ref kind => wrapping(kind) != *kind,
+    })
+}
+
 /// The arithmetic that gives the same as `kind`, and does not take its operands to be small.
 pub(crate) fn wrapping(kind: &OpKind) -> OpKind {
     match kind {

@@ -7,10 +7,10 @@ use cudarc::driver::{
     sys::{self, CUdevice_attribute::*, CUfunction_attribute::*},
 };
 use trilby_lowering::Entry;
-use trilby_ptx::Request;
+use trilby_ptx::{Ptx, Request};
 use trilby_runtime::{Error, Kernel, KernelCall, Result};
 
-use crate::{Compiler, driver, loader};
+use crate::{Compiler, driver, loader, occupancy};
 
 /// The most local memory that a thread can have.
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
@@ -24,6 +24,7 @@ pub(crate) struct Code {
     spare_memory: u64,
     /// The largest group that its use of registers allows.
     pub max_group_size: u64,
+    registers: u64,
     /// What a launch has the driver set aside for the private memory of all threads.
     pub private_bytes: u64,
 }
@@ -41,15 +42,32 @@ impl Code {
         compiler: &Compiler,
     ) -> Result<Self> {
         context.bind_to_thread().map_err(driver)?;
+        let request =
+            Request { entry, sources: &kernel.functions(), architecture: compiler.architecture };
+        let ptx = crate::ptx(compiler.generator, &request, compiler.disk.as_ref())?;
+        let code = Self::load(context, kernel, &ptx, compiler)?;
+        let tighter = entry.group_shape.and_then(|shape| {
+            let items = shape.into_iter().map(u64::from).product();
+            occupancy::with_another_group(&ptx.text, items, code.registers)
+        });
+        let Some(text) = tighter else { return Ok(code) };
+        let tighter = Self::load(context, kernel, &Ptx { text, ..ptx }, compiler)?;
+        // Spills would cost more than the group gains.
+        Ok(if tighter.private_bytes > code.private_bytes { code } else { tighter })
+    }
+
+    fn load(
+        context: &Arc<CudaContext>,
+        kernel: &Kernel,
+        ptx: &Ptx,
+        compiler: &Compiler,
+    ) -> Result<Self> {
         let within = |what: &str, needed, limit| Error::unless_within(kernel, what, needed, limit);
         let (group_limit, disk) =
             (compiler.programs.target().limits.group_bytes, compiler.disk.as_ref());
-        let request =
-            Request { entry, sources: &kernel.functions(), architecture: compiler.architecture };
-        let ptx = crate::ptx(compiler.generator, &request, disk)?;
         tracing::trace!(ptx = ptx.text, "load");
-        let [text, symbol] =
-            [ptx.text, ptx.symbol].map(|text| CString::new(text).expect("PTX has no NUL"));
+        let [text, symbol] = [&ptx.text, &ptx.symbol]
+            .map(|text| CString::new(text.as_str()).expect("PTX has no NUL"));
         let module = loader::load(context, kernel, &text, disk)?;
         let (function, dynamic_memory) = (ptr::null_mut(), ptx.dynamic_memory as u32);
         let mut code = Self {
@@ -59,6 +77,7 @@ impl Code {
             dynamic_memory,
             spare_memory: 0,
             max_group_size: 0,
+            registers: 0,
             private_bytes: 0,
         };
         let count =
@@ -90,6 +109,8 @@ impl Code {
             let threads =
                 get_function_attribute(code.function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
             code.max_group_size = threads.map_err(driver)? as u64;
+            code.registers = get_function_attribute(code.function, CU_FUNC_ATTRIBUTE_NUM_REGS)
+                .map_err(driver)? as u64;
         }
         Ok(code)
     }

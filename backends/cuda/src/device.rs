@@ -6,7 +6,6 @@ use std::{
 };
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys::CUresult};
-use trilby_lowering::VECTOR_BYTES;
 use trilby_runtime::{
     Region, Result,
     queue::{self, Device as _, Mutex, MutexGuard, Schedule},
@@ -91,9 +90,7 @@ impl Device {
     pub fn allocate(&self, stream_id: usize, len: usize) -> Result<Range<u64>> {
         self.bind()?;
         let (len, mut schedule) = (len.max(1), self.schedule.lock());
-        // LLVM widens an aligned load of three elements to four, and ignores the last.
-        let padded = len.next_multiple_of(VECTOR_BYTES as usize);
-        let allocate = || self.pool.allocate(padded, &schedule.streams[stream_id].stream);
+        let allocate = || self.pool.allocate(len, &schedule.streams[stream_id].stream);
         let start = allocate().or_else(|error| {
             if error.0 != CUresult::CUDA_ERROR_OUT_OF_MEMORY {
                 return Err(error);

@@ -15,6 +15,7 @@ mod launch;
 mod linker;
 mod loader;
 mod memory;
+mod occupancy;
 mod pinning;
 mod pool;
 mod replay;

@@ -80,6 +80,9 @@ fn context(machine: Machine) -> Context {
 ///
 /// Its straight-line strength reduction gets one address from another by the difference of their indices, which it
 /// takes before their sign extension, where that can wrap.
+///
+/// Its vectoriser of a GPU's accesses takes two addresses for one if they have the same base and index, whatever
+/// the index is multiplied by. Lowering has merged the accesses already.
 fn disable_faulty_passes() {
     unsafe extern "C" {
         fn LLVMParseCommandLineOptions(
@@ -88,8 +91,13 @@ fn disable_faulty_passes() {
             about: *const c_char,
         );
     }
-    let words =
-        [c"trilby", c"-disable-loop-idiom-hashrecognize", c"-opt-disable=slsr"].map(CStr::as_ptr);
+    let words = [
+        c"trilby",
+        c"-disable-loop-idiom-hashrecognize",
+        c"-opt-disable=slsr",
+        c"-disable-nvptx-load-store-vectorizer",
+    ]
+    .map(CStr::as_ptr);
     // SAFETY: the strings are static and end in zeros, and no compilation has begun to read the options.
     unsafe { LLVMParseCommandLineOptions(words.len() as c_int, words.as_ptr(), c"".as_ptr()) }
 }

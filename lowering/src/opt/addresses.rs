@@ -88,6 +88,10 @@ impl Sum {
                 return Some(Self { rest: narrow.rest.map(|it| b.cast(it, to)), stride, ..narrow });
             }
             OpKind::Binary(AddSmall | SubSmall | MulSmall) => rewrite::wrapping(&kind),
+            // Two small numbers cannot wrap.
+            OpKind::Binary(Add) if operands.iter().all(|&it| rewrite::is_small(b.function, it)) => {
+                kind
+            }
             _ if is_wide => kind,
             _ => return None,
         };

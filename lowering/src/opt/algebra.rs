@@ -91,6 +91,16 @@ fn integer(b: &mut Builder<'_>, kind: BinaryOp, x: Value, y: Value) -> Option<Va
                 (false, _) => b.binary_with(Add, base, sum),
             })
         }
+        // A sum has the same bits whether it is signed or not.
+        (Add | AddSmall, Some((OpKind::Cast, &[other])), Some(by))
+            if function.scalar(other) != scalar
+                && function.scalar(other).unsigned() == scalar
+                && let (base, first) = displaced(function, other)
+                && base != other =>
+        {
+            let base = b.cast(base, scalar);
+            Some(b.binary_with(Add, base, first.wrapping_add(by)))
+        }
         (Mul, Some((OpKind::Binary(Mul), &[base, first])), Some(by)) => {
             let product = function.constant(first)?.wrapping_mul(by);
             Some(b.binary_with(Mul, base, product))

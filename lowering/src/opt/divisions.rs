@@ -43,10 +43,7 @@ fn by_constant(b: &mut Builder<'_>, x: Value, by: Bits) -> Value {
         (_, true) => Scalar::I32,
         (_, false) => Scalar::U32,
     };
-    let is_small = b
-        .function
-        .definition(x)
-        .is_some_and(|op| matches!(op.kind, OpKind::Binary(AddSmall | SubSmall | MulSmall)));
+    let is_small = rewrite::is_small(b.function, x);
     let wide = b.cast(x, word);
     let quotient = match scalar.is_signed() {
         true => signed(b, wide, scalar.sign_extend(by)),

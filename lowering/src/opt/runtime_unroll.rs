@@ -1,5 +1,8 @@
 //! Run-time unrolling: puts before a short counted loop a copy that takes several rounds between two looks at the
-//! counter. The original takes the rounds that are left. Needs basic blocks in reverse postorder.
+//! counter. The original takes the rounds that are left over. Needs basic blocks in reverse postorder.
+//!
+//! Those rounds come last, which keeps the counter aligned. If the loop has another way out they come first, since a GPU
+//! pays in every round for a way out that skips a later loop.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
@@ -45,15 +48,14 @@ pub(crate) fn run(function: &mut Function, is_wanted: &dyn Fn(&Function, &Loop) 
     !headers.is_empty()
 }
 
-/// A loop goes on while its parameter at `position`, plus `ahead`, is below `bound`.
+/// A loop goes on while its parameter at `position`, plus `ahead`, is below `bound`. Each round adds 1 to that.
 struct Counter {
     test: Test,
     position: usize,
     ahead: Bits,
     bound: Value,
-    /// How many rounds the copy takes, and how far the counter moves before the last of its tests that are left out.
+    /// How many rounds the copy takes.
     rounds: usize,
-    span: Bits,
 }
 
 impl Counter {
@@ -83,29 +85,33 @@ impl Counter {
             let (counter, ahead) = displaced(function, x);
             let position =
                 function[found.header].params.iter().position(|&param| param == counter)?;
-            let step = found.step(function, position).filter(|step| (1..1 << 16).contains(step))?;
+            found.step(function, position).filter(|&step| step == 1)?;
             let is_steady = !inside.contains(bound) || function.constant(bound).is_some();
-            let span = (rounds as Bits - 2) * step as Bits;
             (is_steady && function.scalar(x).bits() >= 32).then_some(Self {
                 test,
                 position,
                 ahead,
                 bound,
                 rounds,
-                span,
             })
         })
     }
 }
 
 fn copy(function: &mut Function, found: &Loop, counter: &Counter) {
-    let &Counter { test, position, ahead, bound, rounds, span } = counter;
+    let &Counter { test, position, ahead, bound, rounds } = counter;
     let inside = Vec::from_iter(
         function.layout.iter().copied().filter(|block| found.blocks.contains(block)),
     );
     let head = rewrite::preheader(function, found, &ControlFlow::new(function));
     rewrite::keep_results_in_variables(function, &inside);
-    let starts = Vec::from_iter((0..rounds).map(|_| function.add_block()).chain([head]));
+    let ways_out = inside
+        .iter()
+        .flat_map(|&block| function.targets(block))
+        .filter(|edge| !found.blocks.contains(&edge.block));
+    let comes_last = ways_out.filter(|edge| !function[edge.block].cold).count() > 1;
+    let mut starts = Vec::from_iter((0..rounds).map(|_| function.add_block()));
+    starts.push(if comes_last { starts[0] } else { head });
 
     let jump = function[head].ops.pop().expect("a preheader has a terminator");
     let original = function[jump].targets[0].clone();
@@ -115,13 +121,21 @@ fn copy(function: &mut Function, found: &Loop, counter: &Counter) {
         b.function.scalar(bound),
     );
     let bound = b.function.constant(bound).map_or(bound, |bits| b.constant(scalar, bits));
-    let raised = b.binary_with(BinaryOp::Max, bound, scalar.min_value() + span);
-    let limit = b.binary_with(BinaryOp::Sub, raised, span);
-    let (has_room, stays) =
-        (b.compare(CompareOp::Lt, first, limit), b.constant(Scalar::Bool, test.stays.into()));
+    let has_room = if comes_last {
+        let (is_below, left) =
+            (b.compare(CompareOp::Lt, first, bound), b.binary(BinaryOp::Sub, bound, first));
+        let odd = b.binary_with(BinaryOp::And, left, rounds as Bits - 1);
+        let is_whole = b.compare_with(CompareOp::Eq, odd, rounds as Bits - 1);
+        b.binary(BinaryOp::And, is_below, is_whole)
+    } else {
+        let raised = b.binary_with(BinaryOp::Max, bound, scalar.min_value() + rounds as Bits - 2);
+        let limit = b.binary_with(BinaryOp::Sub, raised, rounds as Bits - 2);
+        b.compare(CompareOp::Lt, first, limit)
+    };
+    let stays = b.constant(Scalar::Bool, test.stays.into());
     b.branch(has_room, Edge { block: starts[0], ..original.clone() }, original);
 
-    for pair in starts.windows(2) {
+    for (round, pair) in (1..).zip(starts.windows(2)) {
         let fresh = |&block: &Block| {
             (block, if block == found.header { pair[0] } else { function.add_block() })
         };
@@ -130,7 +144,7 @@ fn copy(function: &mut Function, found: &Loop, counter: &Counter) {
         for &block in &inside {
             rewrite::copy_block(function, block, blocks[&block], &mut values);
             let last = function.terminator(blocks[&block]).expect("a basic block has a terminator");
-            if block == test.block && pair[1] != head {
+            if block == test.block && round < rounds {
                 function[last].operands[0] = stays;
             }
             for edge in &mut function[last].targets {
@@ -141,5 +155,13 @@ fn copy(function: &mut Function, found: &Loop, counter: &Counter) {
                 };
             }
         }
+    }
+    if comes_last {
+        let last = function.terminator(found.latches[0]).expect("a basic block has a terminator");
+        function[last]
+            .targets
+            .iter_mut()
+            .filter(|edge| edge.block == found.header)
+            .for_each(|edge| edge.block = head);
     }
 }

@@ -21,3 +21,26 @@ fn private_arrays_become_values() -> Result<()> {
     }
     Ok(())
 }
+
+/// The addresses differ only in what `n` is multiplied by, and in constants that would make them neighbours.
+#[test]
+fn the_parts_of_several_rows_stay_in_their_rows() {
+    #[kernel]
+    fn mark(kc: &KernelContext, n: usize, out: &mut [u32]) {
+        let (row, quad) = (5 * kc.global_id().y, kc.global_id().x);
+        for within in 0..4 {
+            out[((row + 1 + within) * n + quad) * 4 + within] = (4 * quad + within) as u32 + 1;
+        }
+    }
+    let run = |a: &Accelerator| {
+        let mut out = a.zeros(10 * 68)?;
+        a.dispatch_kernel(NDRange::new([17, 2]), mark::with(17, &mut out)).map(|()| out)
+    };
+    let ptx = crate::harness::ptx(|a| run(a).map(drop));
+    assert!(!ptx.contains(".v4.") && !ptx.contains(".v2."), "{ptx}");
+    crate::harness::on(crate::harness::backends(), |a| {
+        let expected = |at: u32| if at / 68 % 5 == 1 + at % 4 { at % 68 + 1 } else { 0 };
+        assert_eq!(run(a)?.to_vec()?, Vec::from_iter((0..10 * 68).map(expected)));
+        Ok(())
+    });
+}
