@@ -1,5 +1,6 @@
 //! Reassociation: in a sum of integers or of offsets, first adds the terms that stay the same in a loop, so that
-//! [`licm`](super::licm) can take them out of it. Needs basic blocks in reverse postorder.
+//! [`licm`](super::licm) can take them out of it. So `(k + row) * n + column` becomes `(row * n + column) + k * n`.
+//! Needs basic blocks in reverse postorder.
 
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
@@ -37,8 +38,9 @@ pub(crate) fn run(function: &mut Function) -> bool {
         };
         let terms = orders.iter().find_map(|order| {
             let [sum, last] = order.map(|side| operands[side]);
-            let inner =
-                b.function.definition(sum).filter(|it| it.kind == kind && uses[sum] == 1)?;
+            // An address in group memory takes no more registers than the offset that it replaces.
+            let is_gain = uses[sum] == 1 || b.ty(sum) == Type::Ptr(Space::Group);
+            let inner = b.function.definition(sum).filter(|it| it.kind == kind && is_gain)?;
             let is_free = kind == OpKind::Offset && b.function.constant(last).is_some();
             let mut pairs = orders.iter().map(|order| order.map(|side| inner.operands[side]));
             let [steady, changing] = pairs.find(|&[steady, changing]| {
@@ -46,7 +48,34 @@ pub(crate) fn run(function: &mut Function) -> bool {
             })?;
             Some([steady, last, changing])
         });
-        let Some([steady, last, changing]) = terms else { return Outcome::Keep };
+        let distributed = || {
+            // The operands of the only use of `value`, if it is a `kind`: the steadier one first.
+            let parts = |value: Value, kind: BinaryOp| {
+                let op = b
+                    .function
+                    .definition(value)
+                    .filter(|it| it.kind == OpKind::Binary(kind) && uses[value] == 1)?;
+                let [x, y] = [op.operands[0], op.operands[1]];
+                Some(if ranks[x] <= ranks[y] { [x, y] } else { [y, x] })
+            };
+            let (last, factor, [steady, changing]) = orders.iter().find_map(|order| {
+                let [product, last] = order.map(|side| operands[side]);
+                let [factor, sum] = parts(product, BinaryOp::Mul)?;
+                let [steady, changing] = parts(sum, BinaryOp::Add)?;
+                let is_gain = b.function.constant(steady).is_none()
+                    && [last, factor, steady].iter().all(|&it| ranks[it] < ranks[changing]);
+                is_gain.then_some((last, factor, [steady, changing]))
+            })?;
+            let [steady, changing] = [steady, changing].map(|term| {
+                let product = b.binary(BinaryOp::Mul, term, factor);
+                ranks[product] = ranks[term].max(ranks[factor]);
+                product
+            });
+            Some([steady, last, changing])
+        };
+        let Some([steady, last, changing]) = terms.or_else(distributed) else {
+            return Outcome::Keep;
+        };
         let first = b.value(kind.clone(), &[steady, last], b.ty(steady));
         let whole = b.value(kind, &[first, changing], b.ty(steady));
         ranks[first] = ranks[steady].max(ranks[last]);
