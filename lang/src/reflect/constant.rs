@@ -121,6 +121,11 @@ impl Emitter<'_> {
                     other => other.clone(),
                 };
                 self.check_constant_size(&sized)?;
+                if sized.holds_cells() && sized.layout().0 > 0 {
+                    return self.fail(
+                        "device code cannot use a constant that refers to a `Cell`; make the value a variable",
+                    );
+                }
                 let place = self.constant(&sized, value)?;
                 let reference = self.borrow(&place);
                 Ok(self.convert(reference, ty)?.into())

@@ -215,8 +215,10 @@ impl Emitter<'_> {
                     return e.fail("device code cannot guard a pattern whose alternatives bind; give each its own arm");
                 }
                 let guarded = |e: &mut Self, attempt| {
-                    e.bind(pattern, &place)?;
-                    guard.map_or(Ok(()), |guard| e.require(guard, attempt))?;
+                    match guard {
+                        Some(guard) => e.bind_guarded(pattern, &place, |e| e.require(guard, attempt))?,
+                        None => e.bind(pattern, &place)?,
+                    }
                     e.expr(body)
                 };
                 if guard.is_some() && e.overlaps(pattern) {

@@ -50,6 +50,16 @@ impl Emitter<'_> {
                 }
             });
         }
+        let mut shown = fields.iter().filter(|(_, is_address)| !is_address);
+        if let Some((place, _)) = shown.find(|(place, _)| shows_own_cells(&place.ty))
+            && message.stream != Stream::Panic
+        {
+            return self.fail(format!(
+                "device code cannot print a `{}`: the host formats a copy, which would lose a change to its `Cell`; \
+                 print its fields",
+                place.ty
+            ));
+        }
         let (count, zero) = (self.b.variable(Scalar::U64), self.b.u64(0));
         self.b.store(count, zero);
         self.fields(&fields, Sink::Count(count))?;
@@ -218,6 +228,14 @@ impl Emitter<'_> {
         let after = self.b.binary(BinaryOp::Add, before, words);
         self.b.store(variable, after);
     }
+}
+
+/// Whether to format a `ty` may run code of the user's that can reach a `Cell`.
+fn shows_own_cells(ty: &Ty) -> bool {
+    fn reaches(ty: &Ty, test: &dyn Fn(&Ty) -> bool) -> bool {
+        ty.contains(&|ty| test(ty) || matches!(ty, Ty::Ref(pointee) if reaches(pointee, test)))
+    }
+    reaches(ty, &|ty| ty.is_users() && reaches(ty, &Ty::holds_cells))
 }
 
 /// How many elements without words the arrays in `ty` have.

@@ -64,7 +64,12 @@ struct Binder {
     by_reference: bool,
     /// It is one of several alternatives, which must leave their values in the same variables.
     shared: bool,
+    /// A guard comes next, so a value with a `Cell` is only lent: its name is bound to a reference.
+    guarded: bool,
 }
+
+/// The names whose values a pattern has lent to its guard.
+type Lent = Vec<(Local, &'static str)>;
 
 impl Emitter<'_> {
     /// Whether `pattern` has alternatives of which one value may match several. A guard is tried for each.
@@ -359,17 +364,50 @@ impl Emitter<'_> {
     /// Binds a pattern that matches `place`.
     pub(super) fn bind(&mut self, pattern: &'static Pattern, place: &Place) -> Flow<()> {
         self.declare(pattern, None);
-        self.bind_with(pattern, place, Binder::default())
+        self.bind_with(pattern, place, Binder::default()).map(drop)
     }
 
-    fn bind_with(&mut self, pattern: &'static Pattern, place: &Place, binder: Binder) -> Flow<()> {
+    /// The same, and then emits a `guard`. That sees each value where it lies, since Rust moves it only once the
+    /// guard has passed. Only a `Cell` can tell that from a copy.
+    pub(super) fn bind_guarded(
+        &mut self,
+        pattern: &'static Pattern,
+        place: &Place,
+        guard: impl FnOnce(&mut Self) -> Flow<()>,
+    ) -> Flow<()> {
+        self.declare(pattern, None);
+        let binder = Binder { guarded: true, ..Binder::default() };
+        let mut originals = Vec::new();
+        for (local, name) in self.bind_with(pattern, place, binder)? {
+            let Binding::Place(reference) = self.locals[&local].clone() else {
+                unreachable!("the pattern has just bound it")
+            };
+            let original = self.deref(&reference)?;
+            self.locals.insert(local, Binding::Place(original.clone()));
+            originals.push((local, name, original));
+        }
+        guard(self)?;
+        for (local, name, original) in originals {
+            let moved = self.read(&original);
+            self.define(local, name, moved.into());
+        }
+        Ok(())
+    }
+
+    fn bind_with(
+        &mut self,
+        pattern: &'static Pattern,
+        place: &Place,
+        binder: Binder,
+    ) -> Flow<Lent> {
         match *pattern {
-            _ if !pattern.binds() => Ok(()),
+            _ if !pattern.binds() => Ok(Lent::new()),
             _ if place.ty.peeled().0.is_never() => self.unreachable(),
             Pattern::Bind(local, name, mode, inner) => {
                 let borrows = matches!(mode, Mode::Shared | Mode::Unique)
                     || (mode == Mode::Plain && binder.by_reference);
-                let value = if borrows { self.borrow(place) } else { self.read(place) };
+                let lends = binder.guarded && !borrows && place.ty.holds_cells();
+                let value = if borrows || lends { self.borrow(place) } else { self.read(place) };
                 match self.locals[&local].clone() {
                     Binding::Place(variable) => self.write(&variable, value)?,
                     Binding::Parts(_) => unreachable!("a pattern's names are not captures"),
@@ -382,7 +420,10 @@ impl Emitter<'_> {
                         self.define(local, name, place);
                     }
                 }
-                inner.map_or(Ok(()), |inner| self.bind_with(inner, place, binder))
+                let mut lent =
+                    inner.map_or(Ok(Lent::new()), |inner| self.bind_with(inner, place, binder))?;
+                lent.extend(lends.then_some((local, name)));
+                Ok(lent)
             }
             Pattern::Deref(inner) => {
                 let pointee = self.deref(place)?;
@@ -394,10 +435,15 @@ impl Emitter<'_> {
             _ => {
                 let by_reference = binder.by_reference || matches!(place.ty, Ty::Ref(_));
                 let place = self.peel(place.clone())?;
-                let mut parts = self.parts(pattern, &place)?.into_iter();
-                parts.try_for_each(|(pattern, part)| {
-                    self.bind_with(pattern, &part, Binder { by_reference, ..binder })
-                })
+                let mut lent = Lent::new();
+                for (pattern, part) in self.parts(pattern, &place)? {
+                    lent.extend(self.bind_with(
+                        pattern,
+                        &part,
+                        Binder { by_reference, ..binder },
+                    )?);
+                }
+                Ok(lent)
             }
         }
     }
@@ -408,16 +454,18 @@ impl Emitter<'_> {
         failed: usize,
         place: &Place,
         binder: Binder,
-    ) -> Flow<()> {
+    ) -> Flow<Lent> {
         let Some(first) = all.get(failed) else { return self.unreachable() };
         if failed + 1 == all.len() && self.needs_no_test(first, all[..failed].iter()) {
             return self.bind_with(first, place, binder);
         }
         let matches = self.test(first, place)?;
         let [then, otherwise] = self.b.nest(OpKind::If, &[matches]);
-        self.inside(then, |e| e.bind_with(first, place, binder))?;
-        self.inside(otherwise, |e| e.bind_first_match(all, failed + 1, place, binder))?;
-        Ok(())
+        let own = self.inside(then, |e| e.bind_with(first, place, binder))?;
+        let later =
+            self.inside(otherwise, |e| e.bind_first_match(all, failed + 1, place, binder))?;
+        // Each alternative binds the same names to the same types.
+        Ok(own.or(later).unwrap_or_default())
     }
 
     /// Brings a pattern's names into scope without values. `shape` is that of the whole.

@@ -59,9 +59,22 @@ pub trait __Ord: Ord {
         Self: Sized,
     {
         assert!(min <= max, "min > max");
-        // Of equal values, this gives `self`.
-        min.max(self).min(max)
+        // Numbers need no branch. The comparisons of other types may have effects, so they are the host's.
+        if Self::__is_scalar(&self) {
+            min.max(self).min(max)
+        } else if self < min {
+            min
+        } else if self > max {
+            max
+        } else {
+            self
+        }
     }
+
+    #[intrinsic(emit(|e, arguments| {
+        Ok(e.number(Scalar::Bool, arguments[0].ty.peeled().0.as_scalar().is_some().into()))
+    }))]
+    fn __is_scalar(value: &Self) -> bool;
 }
 
 impl<T: Ord + ?Sized> __Ord for T {}

@@ -92,12 +92,13 @@ impl<T> __Sorted<T> for [T] {
         let (mut start, mut end) = (0, self.len());
         while end - start > 1 {
             self.swap(start, start + (end - start) / 2);
-            let (pivot, mut below, mut next, mut above) = (self[start], start, start + 1, end);
+            // The first of the equal elements is the pivot. A copy would lose what `less` does to a `Cell`.
+            let (mut below, mut next, mut above) = (start, start + 1, end);
             while next < above {
-                if less(&self[next], &pivot) {
+                if less(&self[next], &self[below]) {
                     self.swap(below, next);
                     (below, next) = (below + 1, next + 1);
-                } else if less(&pivot, &self[next]) {
+                } else if less(&self[below], &self[next]) {
                     above -= 1;
                     self.swap(next, above);
                 } else {
