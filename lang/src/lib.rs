@@ -70,7 +70,8 @@ pub mod __private {
             },
         },
         standard::{
-            by_bound, by_type, conversions, folds, functions, operators as operator_methods,
+            by_bound, by_trait, by_type, conversions, folds, functions,
+            operators as operator_methods,
         },
         types::{
             device_type::{
@@ -114,8 +115,10 @@ pub mod __private {
             cmp::{Ord, PartialEq, PartialOrd},
             column, concat, dbg, debug_assert, debug_assert_eq, debug_assert_ne,
             default::Default,
-            eprint, eprintln, file, line, matches, module_path, panic, print, println, stringify,
-            todo, unimplemented, unreachable,
+            eprint, eprintln, file,
+            hash::Hash,
+            line, matches, module_path, panic, print, println, stringify, todo, unimplemented,
+            unreachable,
         };
 
         pub use trilby_macros::printf;
@@ -160,7 +163,7 @@ pub mod __private {
             matrix::__Factor,
             standard::inherent::*,
             types::{
-                cell::__Cell,
+                cell::{__Cell, __CellOfReference},
                 halves::__Half,
                 wrappers::{__NonZero, __Saturating, __Wrapping},
             },

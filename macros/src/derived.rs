@@ -6,6 +6,7 @@ use quote::quote;
 use syn::{ext::IdentExt, *};
 
 use crate::{
+    companion,
     describe::quiet,
     hiding,
     names::{has_mark, is_one_of},
@@ -21,9 +22,12 @@ const CONSTRUCTORS: &[&str] = &["Clone", "Default"];
 /// `#[device]` on a struct or an enum.
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let found = known(derives(item)?, &[COMPARISONS, CONSTRUCTORS].concat());
-    if found.is_empty() {
+    let hashes = known(derives(item)?, &["Hash"]).into_iter();
+    let hashes =
+        hashes.map(|(path, _)| companion::derived_hash(item, &path)).collect::<Result<Vec<_>>>()?;
+    if found.is_empty() && hashes.is_empty() {
         let message = "on a type, `#[device]` goes above a `#[derive]` of `PartialEq`, `PartialOrd`, \
-                       `Ord`, `Clone` or `Default`";
+                       `Ord`, `Hash`, `Clone` or `Default`";
         return Err(Error::new_spanned(&item.ident, message));
     }
     let (ty, quiet, private) = (&item.ident, quiet(), quote!(::trilby::__private));
@@ -49,13 +53,14 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             }
         }
     });
-    Ok(quote!(#item #(#impls)*))
+    Ok(quote!(#item #(#impls)* #(#hashes)*))
 }
 
 /// The attributes that a struct or an enum in a marked module lacks.
 pub fn marks(item: &DeriveInput) -> Result<TokenStream> {
     let lacks = |names: &[&str]| derives(item).map(|all| known(all, names).is_empty());
-    let needs_mark = !lacks(&[COMPARISONS, CONSTRUCTORS].concat())? && !has_mark(&item.attrs);
+    let needs_mark =
+        !lacks(&[COMPARISONS, CONSTRUCTORS, &["Hash"]].concat())? && !has_mark(&item.attrs);
     let mark = needs_mark.then(|| quote!(#[::trilby::device]));
     let derive = lacks(&["DeviceType"])?.then(|| quote!(#[derive(::trilby::DeviceType)]));
     Ok(quote!(#mark #derive))

@@ -263,6 +263,7 @@ impl Shape {
         let params = translator.parameters(self.patterns.iter().zip(values))?;
         let (copies, data): (Vec<_>, Vec<_>) = params.into_iter().map(|p| (p.copy, p.data)).unzip();
         let body::Both { copy, data: body } = translator.function_body(body)?;
+        translator.check_hashing(&signature.generics)?;
         let dereferenced = translator.dereferenced();
         let (witnesses, seen) = (&translator.witnesses, &translator.seen);
         let (name, span) =

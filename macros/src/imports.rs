@@ -11,9 +11,12 @@ use std::{
 use proc_macro2::Span;
 use syn::{Ident, Path, ext::IdentExt};
 
-use crate::tokens::{
-    self,
-    Token::{self, Group, Mark, Word},
+use crate::{
+    names::is_one_of,
+    tokens::{
+        self,
+        Token::{self, Group, Mark, Word},
+    },
 };
 
 /// The modules whose functions have siblings.
@@ -21,9 +24,23 @@ pub const STANDARD_MODULES: &[&str] = &[
     "array", "atomic", "bytemuck", "cmp", "convert", "glam", "hint", "iter", "mem", "ptr", "slice",
 ];
 
-/// Those that `use glam::*` brings.
-const GLAM_FUNCTIONS: &str =
-    "vec2 vec3 vec3a vec4 dvec2 dvec3 dvec4 ivec2 ivec3 ivec4 uvec2 uvec3 uvec4";
+/// Those of which only the traits have siblings.
+const TRAIT_MODULES: &[&str] = &["hash", "num_traits", "ops"];
+
+/// What a glob of each module brings, as far as device code may call it.
+#[rustfmt::skip]
+const GLOBS: &[(&str, &str)] = &[
+    ("bytemuck", "Zeroable bytes_of bytes_of_mut cast cast_mut cast_ref cast_slice cast_slice_mut from_bytes from_bytes_mut \
+        pod_read_unaligned try_cast try_cast_mut try_cast_ref try_cast_slice try_cast_slice_mut try_from_bytes \
+        try_from_bytes_mut try_pod_read_unaligned"),
+    ("cmp", "max max_by max_by_key min min_by min_by_key"),
+    ("glam", "vec2 vec3 vec3a vec4 dvec2 dvec3 dvec4 ivec2 ivec3 ivec4 uvec2 uvec3 uvec4"),
+    ("hash", "Hash Hasher"),
+    ("iter", "chain empty from_fn once once_with repeat repeat_n repeat_with successors zip"),
+    ("mem", "discriminant forget needs_drop replace swap take transmute transmute_copy zeroed"),
+    ("num_traits", "Bounded Float FromPrimitive NumCast One PrimInt Signed ToPrimitive Zero"),
+    ("ops", GLOB),
+];
 
 /// Those that need no import.
 const PRELUDE: &[&str] = &["align_of", "align_of_val", "drop", "size_of", "size_of_val"];
@@ -38,14 +55,27 @@ pub fn standard_function(name: &Ident) -> Option<(Ident, Ident)> {
     let in_prelude = || PRELUDE.contains(&&*text).then(|| ("mem".into(), text.clone()));
     let (module, own) = meaning(name.span(), &text)
         .unwrap_or_else(in_prelude)
-        .filter(|(module, _)| module != "ops")?;
+        .filter(|(module, _)| !TRAIT_MODULES.contains(&&**module))?;
     Some([module, own].map(|word| Ident::new_raw(&word, name.span())).into())
 }
 
-/// Whether the file of `name` imports the operator's trait of that name, and has no other.
+/// Whether the file of `name` imports the operator's trait of that name, or `Hash` or `Hasher`, and has no other.
 pub fn has_operator(name: &Ident) -> bool {
-    let imported = meaning(name.span(), &name.to_string()).or_else(|| meaning(name.span(), GLOB));
-    imported.flatten().is_some_and(|(module, _)| module == "ops")
+    let imported = meaning(name.span(), &name.to_string());
+    if is_one_of(name, &["Hash", "Hasher"]) {
+        return imported.flatten().is_some_and(|(module, _)| module == "hash");
+    }
+    imported
+        .or_else(|| meaning(name.span(), GLOB))
+        .flatten()
+        .is_some_and(|(module, _)| module == "ops")
+}
+
+/// Whether the file of `name` imports it from `num-traits`, and has no other.
+pub fn is_of_num_traits(name: &Ident) -> bool {
+    meaning(name.span(), &name.to_string())
+        .flatten()
+        .is_some_and(|(module, own)| module == "num_traits" && *name == own)
 }
 
 /// Whether the file of `place` imports bytemuck's `Zeroable`, and has no other.
@@ -144,17 +174,16 @@ fn add(trees: &[Token<'_>], outer: &[&str], imports: &mut Imports) {
             [path @ .., Word("as"), Word("_")] => (path, None),
             [path @ .., Word("as"), Word(rename)] => (path, Some(*rename)),
             [.., Word(_)] => (tree, None),
-            [path @ .., Mark('*')]
-                if [outer, &tokens::words(path)].concat().ends_with(&["ops"]) =>
-            {
-                add(&[Word(GLOB)], &[outer, &tokens::words(path)].concat(), imports);
-                continue;
-            }
-            [path @ .., Mark('*')]
-                if [outer, &tokens::words(path)].concat().ends_with(&["glam"]) =>
-            {
-                for name in GLAM_FUNCTIONS.split(' ') {
-                    add(&[Word(name)], &[outer, &tokens::words(path)].concat(), imports);
+            [path @ .., Mark('*')] => {
+                let path = [outer, &tokens::words(path)].concat();
+                // A user's module may be named like one of these, and only an operator's trait is in doubt then.
+                let is_library = |root| {
+                    ["std", "core", "trilby", "bytemuck", "glam", "num_traits"].contains(root)
+                };
+                let applies = path.first().is_some_and(is_library) || path.ends_with(&["ops"]);
+                let globs = GLOBS.iter().filter(|(module, _)| applies && path.ends_with(&[module]));
+                for name in globs.flat_map(|(_, names)| names.split_whitespace()) {
+                    add(&[Word(name)], &path, imports);
                 }
                 continue;
             }
@@ -163,9 +192,10 @@ fn add(trees: &[Token<'_>], outer: &[&str], imports: &mut Imports) {
         let path = [outer, &tokens::words(path)].concat();
         let meaning = match path[..] {
             ["std" | "core", .., module, own]
-            | ["trilby", module @ ("bytemuck" | "glam"), own]
-            | [module @ ("bytemuck" | "glam"), own]
-                if (module == "ops" || STANDARD_MODULES.contains(&module)) && own != "self" =>
+            | ["trilby", module @ ("bytemuck" | "glam" | "num_traits"), own]
+            | [module @ ("bytemuck" | "glam" | "num_traits"), own]
+                if (TRAIT_MODULES.contains(&module) || STANDARD_MODULES.contains(&module))
+                    && own != "self" =>
             {
                 Some((module.into(), own.into()))
             }

@@ -8,6 +8,7 @@ mod answers;
 mod body;
 mod bounds;
 mod buffers;
+mod companion;
 mod compute;
 mod conditional;
 mod containers;

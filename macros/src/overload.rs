@@ -6,6 +6,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{visit_mut::VisitMut, *};
 
 use crate::{
+    companion,
     describe::{self, Origin, Shape, bare_type, quiet, replacing_self},
     hiding::{Lasting, Subject},
     names::is_one_of,
@@ -30,11 +31,14 @@ const OTHERS: &[(&str, &str, &str)] = &[
 /// Those that device code cannot use, each with its required method and what to do.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &str, &str)] = &[
-    ("Drop", "drop", INHERENT), ("Extend", "extend", INHERENT), ("Hasher", "finish", INHERENT), ("AsRef", "as_ref", INHERENT),
+    ("Drop", "drop", "remove this `impl`, put its code in a method of another name and call that explicitly"),
+    ("AsRef", "as_ref", INHERENT),
     ("AsMut", "as_mut", INHERENT), ("Borrow", "borrow", INHERENT), ("Into", "into", "implement `From`"),
     ("TryInto", "try_into", "implement `TryFrom`"),
 ];
 const INHERENT: &str = "write its methods in a plain `impl`";
+const HASHER: &str = "finish write write_u8 write_u16 write_u32 write_u64 write_u128 write_usize write_i8 write_i16 \
+    write_i32 write_i64 write_i128 write_isize";
 const ITERATOR: &str = "rev copied cloned map filter inspect take enumerate zip skip step_by next by_ref chain cycle fuse \
     peekable flatten flat_map take_while skip_while filter_map map_while scan fold for_each try_fold try_for_each reduce \
     count last nth sum product any all find find_map position rposition max min max_by min_by max_by_key min_by_key \
@@ -51,8 +55,12 @@ fn standard(name: &Ident) -> Option<(&'static str, String)> {
     })
 }
 
-/// The operator's trait that has the method `name`.
+/// The trait that has the method `name`, among those that need an import: an operator's, `Hash` or `Hasher`.
 pub fn operator_of(name: &Ident) -> Option<Ident> {
+    let mut hashing = ["Hash", "Hasher"].into_iter().map(|it| Ident::new(it, name.span()));
+    if let Some(found) = hashing.find(|it| methods_of(it).iter().any(|method| method == name)) {
+        return Some(found);
+    }
     let arithmetic = ARITHMETIC.iter().flat_map(|(it, _)| [it.to_string(), format!("{it}Assign")]);
     let mut traits =
         arithmetic.chain(["Neg".into(), "Not".into()]).map(|it| Ident::new(&it, name.span()));
@@ -70,7 +78,10 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
         "PartialEq" => "eq ne",
         "PartialOrd" => "partial_cmp lt le gt ge",
         "Ord" => "cmp min max clamp",
-        "Clone" => "clone",
+        "Clone" => "clone clone_from",
+        "Hash" => "hash",
+        "Hasher" => HASHER,
+        "Extend" => "extend",
         "Iterator" => ITERATOR,
         "DoubleEndedIterator" => "next_back nth_back rfind rfold try_rfold",
         "IntoIterator" => "into_iter",
@@ -85,7 +96,9 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
 pub fn home_of(name: &Ident) -> TokenStream {
     match &*name.to_string() {
         "FromIterator" | "Sum" | "Product" => quote!(folds),
-        "Default" | "From" | "Into" | "TryFrom" | "TryInto" | "Zeroable" => quote!(conversions),
+        "Default" | "Extend" | "From" | "Into" | "TryFrom" | "TryInto" | "Zeroable" => {
+            quote!(conversions)
+        }
         _ => quote!(methods),
     }
 }
@@ -120,6 +133,9 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
             "device code cannot use the standard `{ident}` on your own type; {advice}, or if this trait is yours, write `self::{ident}`"
         );
         return Err(Error::new_spanned(path, message));
+    }
+    if let Some(companion) = companion::expand(block, path, &methods, kind)? {
+        return Ok(Some(companion));
     }
     // These have nothing that a device could run.
     if methods.is_empty() && is_one_of(ident, &["Copy", "Eq", "ExactSizeIterator", "FusedIterator"])

@@ -8,7 +8,7 @@
 //! listed in the table `Inherent`, and get siblings on the stand-in `Standard`. On an `impl`, it declares the trait too.
 //! `#[only(…)]` on a method is a bound that tells which types have it. `#[standard(integers)]` and `#[standard(floats)]`
 //! are the same for the methods of numbers. `#[standard(bound)]` is for a trait whose methods only a type parameter has.
-//! `#[standard(overloaded)]` says that a user's type may have its own `impl`.
+//! `#[standard(overloaded)]` says that a user's type may have its own `impl`, and so does `#[overloaded]` on a method of an `impl`.
 //!
 //! On a module, the option is the path of the module that has the originals of its functions.
 
@@ -88,7 +88,8 @@ pub fn expand(options: TokenStream, mut item: Item) -> Result<TokenStream> {
                 {
                     continue;
                 }
-                let sibling = sibling(&method, &block.generics, false)?;
+                let is_overloaded = method.attrs.iter().any(|it| it.path().is_ident("overloaded"));
+                let sibling = sibling(&method, &block.generics, is_overloaded)?;
                 *item = ImplItem::Verbatim(quote!(#visibility #sibling));
             }
         }

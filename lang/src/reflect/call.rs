@@ -185,7 +185,7 @@ impl Emitter<'_> {
             Seen::OutOfScope(ref call) => {
                 return match self.source_of(call)? {
                     (_, source) if source.is_overloaded => self.fail(
-                        "this method needs `#[device]`, or if it is an operator's, an import of that trait here",
+                        "this method needs `#[device]`, or if it is an operator's or hashes, an import of that trait here",
                     ),
                     own => Ok(own),
                 };

@@ -7,6 +7,7 @@ use crate::{
     source::{
         Seen,
         fallible::Conversion,
+        registry,
         syntax::{Expr, Slot},
     },
     types::ty::Ty,
@@ -67,6 +68,12 @@ impl<'a> Emitter<'a> {
         let &Seen::Conversion(conversion) = self.seen(conversion) else {
             unreachable!("the macro witnesses a conversion here")
         };
+        let conversion = match conversion {
+            Conversion::Unknown(types) => {
+                registry::find("From", types).map_or(conversion, Conversion::By)
+            }
+            known => known,
+        };
         let (value, known) = (Place::from(self.expr(operand)?), self.type_if_known(returned));
         let is_option = value.ty.is_option();
         let goes_on = self.has_tag(&value, is_option.into());
@@ -79,8 +86,9 @@ impl<'a> Emitter<'a> {
                 (Some(error), Conversion::By(from)) => {
                     e.call(from, vec![error]).and_then(|error| e.standard_variant("Err", Some(error), known))
                 }
-                (Some(error), Conversion::Unmarked) => e.fail(format!(
-                    "this `?` converts a `{}` by an `impl From` that needs `#[device]`, and that no bound supplies",
+                (Some(error), Conversion::Unknown(_)) => e.fail(format!(
+                    "this `?` converts a `{}` by an `impl From` that needs `#[device]`; through a bound, that `impl` must be \
+                     yours and have no type parameters, or else convert the error with `map_err`",
                     error.ty
                 )),
             };

@@ -3,7 +3,7 @@
 
 #![allow(missing_docs)]
 
-use std::marker::PhantomData;
+use std::{any::TypeId, marker::PhantomData};
 
 use super::{
     Callee, Seen,
@@ -58,8 +58,8 @@ impl<T> Witness<T> {
 pub enum Conversion {
     Needless,
     By(Callee),
-    /// By a `From` without a mark.
-    Unmarked,
+    /// By a `From` for which rustc knows no mark, as that of a bound. The types are the target and the source.
+    Unknown([TypeId; 2]),
 }
 
 pub trait __Conversion<Which> {
@@ -79,8 +79,12 @@ impl<E, F: __From<E, Which>, Which> __Conversion<Which> for &Escape<E, F> {
 impl<E, F> __Conversion<()> for Escape<E, F> {
     fn __conversion(&self) -> impl Answer {
         answer::computed(|| {
-            let is_same = typeid::of::<E>() == typeid::of::<F>();
-            Seen::Conversion(if is_same { Conversion::Needless } else { Conversion::Unmarked })
+            let (from, to) = (typeid::of::<E>(), typeid::of::<F>());
+            Seen::Conversion(if from == to {
+                Conversion::Needless
+            } else {
+                Conversion::Unknown([to, from])
+            })
         })
     }
 }

@@ -4,6 +4,7 @@
 use std::{
     any::{TypeId, type_name},
     array::TryFromSliceError,
+    borrow::{Borrow, BorrowMut},
     char::{CharTryFromError, TryFromCharError},
     convert::Infallible,
     iter::{Product, Sum},
@@ -72,24 +73,27 @@ pub trait __AnyTryInto<U>: TryInto<U> {
 
 impl<T: TryInto<U>, U> __AnyTryInto<U> for T {}
 
-#[standard(bound)]
-pub trait __AsRef<T>: AsRef<[T]> + Sized {
-    #[intrinsic(elements())]
-    fn as_ref(&self) -> &[T];
+macro_rules! as_slices {
+    ($($name:ident: $original:ident, $method:ident $($unique:ident)?;)*) => {$(
+        #[standard(bound)]
+        pub trait $name<T>: $original<[T]> {
+            #[intrinsic(elements(stringify!($original)))]
+            fn $method(&$($unique)? self) -> &$($unique)? [T];
+        }
+
+        impl<T, A: $original<[T]> + ?Sized> $name<T> for A {}
+    )*};
+}
+as_slices! {
+    __AsRef: AsRef, as_ref;
+    __AsMut: AsMut, as_mut mut;
+    __Borrow: Borrow, borrow;
+    __BorrowMut: BorrowMut, borrow_mut mut;
 }
 
-impl<T, A: AsRef<[T]>> __AsRef<T> for A {}
-
-#[standard(bound)]
-pub trait __AsMut<T>: AsMut<[T]> + Sized {
-    #[intrinsic(elements())]
-    fn as_mut(&mut self) -> &mut [T];
-}
-
-impl<T, A: AsMut<[T]>> __AsMut<T> for A {}
-
-fn elements() -> Intrinsic {
-    emit(|e, arguments| {
+/// The argument as a slice, by the trait `name`.
+fn elements(name: &'static str) -> Intrinsic {
+    emit(move |e, arguments| {
         let whole = e.peel(arguments[0].clone())?;
         let slice = match whole.ty.element() {
             Some(text) if text.kind() == Some(&Kind::Text) => e.regrouped(&whole, u8::ty())?,
@@ -99,7 +103,7 @@ fn elements() -> Intrinsic {
             }
             None => {
                 return e.fail(format!(
-                    "device code has `AsRef` only for arrays, slices and `str`, not for `{}`",
+                    "device code has `{name}` only for arrays, slices and `str`, not for `{}`",
                     whole.ty
                 ));
             }

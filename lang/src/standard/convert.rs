@@ -118,6 +118,11 @@ pub trait __Clone: Clone {
         Ok(e.number(Scalar::Bool, value.ty.clones_by_copying().into()))
     }))]
     fn __clones_by_copying(value: &Self) -> bool;
+
+    // Neither a derived `impl` nor a marked one has its own.
+    fn clone_from(&mut self, source: &Self) {
+        *self = Self::clone(source);
+    }
 }
 
 impl<T: Clone> __Clone for T {}

@@ -8,9 +8,11 @@ mod compare;
 mod control_flow;
 mod convert;
 mod elementary;
+mod extend;
 mod float;
 pub mod folds;
 pub mod functions;
+mod hash;
 mod heap;
 mod integer;
 mod iterator;
@@ -43,6 +45,7 @@ pub mod methods {
         bounded::{__AnyInto, __AnyTryInto},
         compare::*,
         convert::__Clone,
+        extend::__AnyExtend,
         iterator::{__DoubleEndedIterator, __ExactSizeIterator, __IntoIterator, __Iterator},
         operators::__Scope,
     };
@@ -53,6 +56,7 @@ pub mod methods {
 pub mod conversions {
     pub use super::{
         convert::{__Default, __From, __Into, __Zeroable},
+        extend::__Extend,
         try_convert::{__TryFrom, __TryInto},
     };
 }
@@ -71,6 +75,12 @@ pub mod by_bound {
     #[cfg(feature = "num-traits")]
     pub use super::num_traits::*;
     pub use super::{bounded::__FromByBound, convert::__Zeroable};
+}
+
+/// The same for a path that names the trait and not the type.
+pub mod by_trait {
+    #[cfg(feature = "num-traits")]
+    pub use super::num_traits::{cast::__NumCast, *};
 }
 
 /// Those that hold the siblings of inherent methods.

@@ -16,6 +16,15 @@ use crate::{
     source::{Callee, Intrinsic},
 };
 
+/// Lets rustc infer a trait's `Self` from the `T` that stands for it, in a call such as `Zero::zero()`.
+pub trait Same {
+    type It;
+}
+
+impl<T> Same for T {
+    type It = T;
+}
+
 /// Declares the siblings of a trait. Each method is written for a `T` that has a `$bound` of Trilby's, and reflection
 /// takes the instance for the parameter's argument. Brackets hold how the original takes `self`.
 macro_rules! bound {
@@ -26,7 +35,7 @@ macro_rules! bound {
         #[standard(bound)]
         pub trait $name<T>: num_traits::$original + Sized {
             $(#[intrinsic(on_primitive(Named::of::<Self>(), $module::$method::instance))]
-            fn $method($($($receiver)*,)? $($param: $ty),*) -> $result;)*
+            fn $method($($($receiver)*,)? $($param: $ty),*) -> $result where T: Same<It = Self>;)*
         }
 
         impl<T: num_traits::$original> $name<T> for T {}
@@ -227,3 +236,16 @@ pub trait __AsPrimitive<U: Copy + 'static>: num_traits::AsPrimitive<U> {
 }
 
 impl<T: num_traits::AsPrimitive<U>, U: Copy + 'static> __AsPrimitive<U> for T {}
+
+/// It stands apart, since a type parameter has its `from` from `__FromByBound`.
+pub(super) mod cast {
+    use super::{Named, conversion, standard};
+
+    #[standard]
+    pub trait __NumCast: num_traits::NumCast {
+        #[intrinsic(conversion(Named::of::<A>(), Named::of::<Self>(), true))]
+        fn from<A>(value: A) -> Option<Self>;
+    }
+
+    impl<T: num_traits::NumCast> __NumCast for T {}
+}

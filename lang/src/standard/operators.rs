@@ -1,12 +1,16 @@
-//! The methods of the operators' traits. Those are not in the prelude, so the macros bring one of these into scope only
+//! The methods of the operators' traits, `Hash` and `Hasher`. Those are not in the prelude, so the macros bring one of these into scope only
 //! where the original seems to be, and ask [`Witnessed`] whether it is.
 
 #![allow(missing_docs)]
 
-use std::ops::{self, Deref};
+use std::{
+    hash::{Hash, Hasher},
+    ops::{self, Deref},
+};
 
 use trilby_macros::standard;
 
+pub use super::hash::{__Hash, __Hasher, derived_hash};
 use crate::source::{
     Seen,
     answer::{self, Answer},
@@ -22,6 +26,28 @@ impl Deref for Witnessed {
 
     fn deref(&self) -> &OutOfScope {
         never()
+    }
+}
+
+impl Hash for Witnessed {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl Hasher for Witnessed {
+    fn finish(&self) -> u64 {
+        0
+    }
+
+    fn write(&mut self, _: &[u8]) {}
+}
+
+impl OutOfScope {
+    pub fn hash(&self, _: &mut Witnessed) -> Self {
+        Self
+    }
+
+    pub fn finish(&self) -> Self {
+        Self
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{
     DeviceType,
     source::{
         Intrinsic,
+        missing::Supported,
         overload::{Found, operators},
     },
     standard::{assembled, emit},
@@ -61,6 +62,17 @@ impl<T> __Cell<T> for Cell<T> {
     fn take(&self) -> T where T: Default + DeviceType { self.replace(T::default()) }
     fn update(&self, f: impl FnOnce(T) -> T) { self.set(f(self.get())); }
 }
+
+/// It is here so that a call is refused in words.
+#[standard]
+pub trait __CellOfReference<T: ?Sized> {
+    #[intrinsic(emit(|_, _| unreachable!("no type is `Supported`")))]
+    fn from_mut(value: &mut T) -> &Self
+    where
+        Self: Supported;
+}
+
+impl<T: ?Sized> __CellOfReference<T> for Cell<T> {}
 
 fn inside() -> Intrinsic {
     emit(|e, arguments| {

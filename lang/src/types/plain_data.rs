@@ -28,7 +28,8 @@ pub(crate) fn on_device(result: Ty) -> Intrinsic {
 pub(crate) fn reinterpreted(e: &mut Emitter<'_>, value: &Place, result: &Ty) -> Flow<Operand> {
     // Plain data has no padding, so the numbers of such a type follow one another.
     if let Some(ty) = [&value.ty, result].into_iter().find(|ty| !ty.is_as_on_host()) {
-        return e.fail(format!("`reinterpret` needs `{ty}` to be `#[repr(C)]`, and not packed"));
+        return e.fail(format!("device code cannot convert `{ty}` by its bytes, which lie differently there; if it is a struct of yours, \
+             make it `#[repr(C)]`, and otherwise convert the numbers in it"));
     }
     let (bits, mut pieces) = (narrowest(&value.ty).min(narrowest(result)), Vec::new());
     cut(e, value, bits, &mut pieces)?;

@@ -244,6 +244,21 @@ macro_rules! non_zero {
         impl Rem<NonZero<$unsigned>> for $unsigned {
             fn rem(self, divisor: NonZero<$unsigned>) -> Self { self % divisor.get() }
         }
+
+        #[standard]
+        impl DivAssign<NonZero<$unsigned>> for $unsigned {
+            fn div_assign(&mut self, divisor: NonZero<$unsigned>) { *self /= divisor.get(); }
+        }
+
+        #[standard]
+        impl RemAssign<NonZero<$unsigned>> for $unsigned {
+            fn rem_assign(&mut self, divisor: NonZero<$unsigned>) { *self %= divisor.get(); }
+        }
+
+        #[standard]
+        impl Neg for NonZero<$signed> {
+            fn neg(self) -> Self { self.wrapping_neg() }
+        }
     )*};
     (@one $int:ident $other:ident) => {
         // Group memory can hold a zero.
@@ -257,6 +272,25 @@ macro_rules! non_zero {
         #[standard]
         impl From<NonZero<$int>> for $int {
             fn from(value: NonZero<$int>) -> Self { value.get() }
+        }
+
+        #[standard]
+        impl BitOr<NonZero<$int>> for $int {
+            fn bitor(self, other: NonZero<$int>) -> NonZero<$int> { <NonZero<$int>>::__of(self | other.get()) }
+        }
+
+        non_zero!(@or NonZero<$int>, NonZero<$int>, |other| other.get());
+        non_zero!(@or NonZero<$int>, $int, |other| other);
+    };
+    (@or $ty:ty, $right:ty, |$other:ident| $bits:expr) => {
+        #[standard]
+        impl BitOr<$right> for $ty {
+            fn bitor(self, $other: $right) -> Self { Self::__of(self.get() | $bits) }
+        }
+
+        #[standard]
+        impl BitOrAssign<$right> for $ty {
+            fn bitor_assign(&mut self, $other: $right) { *self = Self::__of((*self).get() | $bits); }
         }
     };
 }

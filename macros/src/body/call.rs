@@ -35,6 +35,12 @@ const STANDARD_TRAITS: &[&str] = &[
     "ExactSizeIterator",
 ];
 
+/// Those of `num-traits` that have siblings in the same way, if that feature is on.
+#[rustfmt::skip]
+const NUMERIC_TRAITS: &[&str] = &[
+    "Bounded", "Float", "FromPrimitive", "NumCast", "One", "PrimInt", "Signed", "ToPrimitive", "Zero",
+];
+
 pub(super) fn last_name(path: &Path) -> String {
     path.segments.last().expect("a path has a segment").ident.unraw().to_string()
 }
@@ -78,8 +84,9 @@ impl Translator {
             || container(path)
                 .is_some_and(|container| container.methods().has_sibling(&last.ident));
         let (name, generics) = (names::sibling(&last.ident), &last.arguments);
-        // A bound brings its trait's functions without an import, and so does a path through `ops`.
-        let is_in_ops = segments.iter().nth_back(2).is_some_and(|it| it.ident == "ops");
+        // A bound brings its trait's functions without an import, and so does a path through `ops` or `hash`.
+        let is_in_ops =
+            segments.iter().nth_back(2).is_some_and(|it| is_one_of(&it.ident, &["ops", "hash"]));
         let operator = self.operator(&last.ident).or_else(|| {
             let original = overload::operator_of(&last.ident)
                 .filter(|_| self.is_users && (is_in_ops || self.is_of_parameter(path)))?;
@@ -90,8 +97,15 @@ impl Translator {
         let is_zeroable = last.ident == "zeroed"
             && (segments.iter().any(|it| it.ident == "bytemuck")
                 || imports::has_zeroable(last.ident.span()));
+        let is_numeric = |name: &Ident| {
+            cfg!(feature = "num-traits")
+                && is_one_of(name, NUMERIC_TRAITS)
+                && (segments.iter().any(|it| it.ident == "num_traits")
+                    || segments.len() == 2 && imports::is_of_num_traits(name))
+        };
         let standard = owner.filter(|PathSegment { ident, .. }| {
             is_one_of(ident, STANDARD_TRAITS)
+                || is_numeric(ident)
                 || is_operator(ident)
                 || is_zeroable && ident == "Zeroable"
         });
@@ -105,8 +119,15 @@ impl Translator {
                 // The companion's last parameter tells its `impl`s apart.
                 list.args.push(parse_quote!(_));
             }
+            if is_numeric(ident) && !is_one_of(ident, &["FromPrimitive", "NumCast", "ToPrimitive"])
+            {
+                // The companion has a parameter that stands for `Self`.
+                arguments = PathArguments::AngleBracketed(parse_quote!(::<_>));
+            }
             let home = if is_operator(ident) {
                 quote!(operator_methods)
+            } else if is_numeric(ident) {
+                quote!(by_trait)
             } else {
                 overload::home_of(ident)
             };

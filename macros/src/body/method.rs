@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, *};
 
-use super::{Both, Translator, unzip};
+use super::{Both, Translator, call::last_name, unsupported, unzip};
 use crate::{imports, names, overload};
 
 impl Translator {
@@ -105,13 +105,42 @@ impl Translator {
     /// with the answer.
     fn in_scope(&mut self, call: &ExprMethodCall, seen: TokenStream) -> (TokenStream, TokenStream) {
         let name = &call.method;
-        if self.operator(name).is_none() {
-            return (TokenStream::new(), seen);
-        }
+        let Some(operator) = self.operator(name) else { return (TokenStream::new(), seen) };
         let (witness, value) =
             (self.witness(name.span()), quote!(__t::operator_methods::Witnessed));
-        let other = (name != "neg" && name != "not").then_some(&value);
-        (quote!(#witness.see(#value.#name(#other));), quote!(#witness.__in_scope(#seen)))
+        let question = match &*operator.to_string() {
+            "__Hash" => quote!(#name(&mut #value)),
+            "__Hasher" => quote!(finish()),
+            "__Neg" | "__Not" => quote!(#name()),
+            _ => quote!(#name(#value)),
+        };
+        (quote!(#witness.see(#value.#question);), quote!(#witness.__in_scope(#seen)))
+    }
+
+    /// Refuses to hash through a bound among `generics`, which says nothing of marks.
+    pub fn check_hashing(&self, generics: &Generics) -> Result<()> {
+        let is_hashing = |name: &&Ident| {
+            self.operator(name).is_some_and(|it| it == "__Hash" || it == "__Hasher")
+        };
+        let Some(call) = self.methods.iter().find(is_hashing) else { return Ok(()) };
+        let predicates = generics.where_clause.iter().flat_map(|it| &it.predicates);
+        let later = predicates.filter_map(|it| {
+            if let WherePredicate::Type(it) = it { Some(&it.bounds) } else { None }
+        });
+        let bounds = generics.type_params().map(|it| &it.bounds).chain(later).flatten();
+        let traits = Vec::from_iter(bounds.filter_map(|bound| match bound {
+            TypeParamBound::Trait(bound) => Some(last_name(&bound.path)),
+            _ => None,
+        }));
+        let has = |name: &str| traits.iter().any(|it| it == name);
+        // The sibling of a marked `hash` has the companion as a bound.
+        if has("__Hasher") || !(has("Hasher") || has("Hash") && call == "hash") {
+            return Ok(());
+        }
+        unsupported(
+            call,
+            "`Hash` or `Hasher` through a bound; name the type, or make this function a macro",
+        )
     }
 
     /// A statement that compiles only if no bound without a mark has one of the methods called so far, where a

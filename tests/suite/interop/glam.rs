@@ -251,3 +251,17 @@ mod beside_a_blanket_impl {
         });
     }
 }
+
+as_on_host! {
+    fn vectors_convert_among_themselves(a, b: f64 = FLOATS) {
+        let (u, v) = (Vec4::from_array(spread(a, b)), Vec4::from_array(spread(b, a)));
+        let (mask, wide) = (u.xyz().cmplt(v.xyz()), Vec3A::from(u.xyz()));
+        =>
+        (IVec3::from(mask), Vec3A::from(mask), Vec3::from(wide.cmpgt(Vec3A::ZERO))),
+        (UVec4::from(u.cmple(v)), DVec2::from(u.xy().cmpne(v.xy())), Vec4::from(BVec4::from([a < b, true, false, a == b]))),
+        <[bool; 3]>::from(mask),
+        (DVec4::from(u), DVec3::from(u.xyz().as_ivec3()), DVec2::from(v.xy().as_uvec2())),
+        [Vec4::from((u.xy(), v.xy())), Vec4::from((v.w, u.xyz())), (u.xy(), 1.0f32, v.x).into(), Vec4::from((wide, v.x)), Vec4::from((v.x, wide))],
+        Vec3A::from((u.xy(), v.z)),
+    }
+}

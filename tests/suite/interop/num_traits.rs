@@ -117,3 +117,17 @@ fn a_type_of_ones_own_is_refused() {
     }
     assert_error(case::model(), &["only for primitives", "Count"]);
 }
+
+#[device]
+fn by_the_trait<T: PrimInt, U: PrimInt>(x: T) -> [U; 3] {
+    let ones = NumCast::from(PrimInt::count_ones(x)).unwrap_or_else(Zero::zero);
+    [NumCast::from(x).unwrap_or(Bounded::max_value()), ones, trilby::num_traits::One::one()]
+}
+
+as_on_host! {
+    fn a_function_is_called_by_its_trait(a, b: i32 = [0, -7, 300]) {
+        =>
+        (by_the_trait::<i32, u8>(a), by_the_trait::<u64, i16>(b as u64)),
+        (Float::sqrt(a as f32), <u8 as NumCast>::from(b), <i64 as Zero>::zero()),
+    }
+}

@@ -57,6 +57,16 @@ macro_rules! masks {
     ($($ty:ident $fields:tt)*) => {$(
         parts!($ty: bool $fields, new, false, [of_mask], |it| it.into());
         impl __Mask for $ty {}
+
+        #[standard]
+        impl From<[bool; <$ty>::LEN]> for $ty {
+            fn from(array: [bool; <$ty>::LEN]) -> Self { Self::__build(|index| array[index]) }
+        }
+
+        #[standard]
+        impl From<$ty> for [bool; <$ty>::LEN] {
+            fn from(mask: $ty) -> Self { std::array::from_fn(|index| mask.__parts()[index]) }
+        }
     )*};
 }
 masks!(BVec2 [x y] BVec3 [x y z] BVec3A [x y z] BVec4 [x y z w] BVec4A [x y z w]);
@@ -98,6 +108,16 @@ macro_rules! vector {
     };
 }
 
+/// Conversions that cast each `$part`.
+macro_rules! by_casts {
+    (bool: $($from:ident => $to:ident),*) => {
+        $(vector!(@from $from => $to, |mask| mask.__map(|part: bool| (part as u8).cast()));)*
+    };
+    ($part:ident: $($from:ident => $to:ident),*) => {
+        $(vector!(@from $from => $to, |vector| vector.__map(|part: $part| part.cast()));)*
+    };
+}
+
 /// The vectors of two, three and four of each scalar.
 macro_rules! families {
     ($($scalar:ident: $two:ident $three:ident $four:ident, $mask:ident, $is_sse:expr, $operators:tt, $kinds:tt;)*) => {$(
@@ -106,6 +126,10 @@ macro_rules! families {
         vector!($four: $scalar [x y z w], $mask, $is_sse, $operators, $kinds);
         vector!(@from ($two, $scalar) => $three, |(start, z)| start.extend(z));
         vector!(@from ($three, $scalar) => $four, |(start, w)| start.extend(w));
+        vector!(@from ($scalar, $three) => $four, |(x, end)| Self::new(x, end.x, end.y, end.z));
+        vector!(@from ($two, $scalar, $scalar) => $four, |(start, z, w)| Self::new(start.x, start.y, z, w));
+        vector!(@from ($two, $two) => $four, |(start, end)| Self::new(start.x, start.y, end.x, end.y));
+        by_casts!(bool: BVec2 => $two, BVec3 => $three, BVec3A => $three, BVec4 => $four, BVec4A => $four);
 
         impl __Vector2 for $two {
             type Longer = $three;
@@ -135,6 +159,13 @@ families! {
 vector!(Vec3A: f32 [x y z], BVec3A, true, [of_vector of_floats of_signed], [__FloatVector __SignedFloats]);
 vector!(@from Vec3 => Vec3A, |vector| Self::__of(vector.__parts()));
 vector!(@from Vec3A => Vec3, |vector| Self::__of(vector.__parts()));
+vector!(@from (Vec2, f32) => Vec3A, |(start, z)| Self::new(start.x, start.y, z));
+vector!(@from (Vec3A, f32) => Vec4, |(start, w)| start.extend(w));
+vector!(@from (f32, Vec3A) => Vec4, |(x, end)| Self::new(x, end.x, end.y, end.z));
+by_casts!(bool: BVec3 => Vec3A, BVec3A => Vec3A);
+by_casts!(f32: Vec2 => DVec2, Vec3 => DVec3, Vec4 => DVec4);
+by_casts!(i32: IVec2 => DVec2, IVec3 => DVec3, IVec4 => DVec4);
+by_casts!(u32: UVec2 => DVec2, UVec3 => DVec3, UVec4 => DVec4);
 
 impl __Vector3 for Vec3A {
     type Shorter = Vec2;
