@@ -7,7 +7,7 @@ use trilby_macros::standard;
 use super::emit;
 use crate::source::{hiding::Hidden, inference::HoldsLiteral};
 
-/// `#[device] impl Extend` implements this too. `Which` only keeps the other `impl` here apart from those.
+/// `#[device] impl Extend` implements this too. `Which` only keeps the other `impl`s here apart from those.
 #[standard]
 #[diagnostic::on_unimplemented(
     message = "device code has no `Extend<{A}>` for `{Self}`",
@@ -23,23 +23,28 @@ pub trait __Extend<A, Which = ()> {
     }
 }
 
-// No type meets this. It keeps a marked `impl` from deciding the type of a literal.
-#[standard]
-impl<T: ?Sized, A: HoldsLiteral<Path>, Path> __Extend<A, [Path; 0]> for T {
-    #[intrinsic(emit(|_, _| unreachable!("no type has `HoldsLiteral`")))]
-    fn __extend<I: IntoIterator<Item = A>>(&mut self, items: I);
+// No type meets these. They keep a marked `impl` from deciding the type of a literal. With only one, rustc would blame its bound.
+macro_rules! decoys {
+    ($($number:literal)*) => {$(
+        #[standard]
+        impl<T: ?Sized, A: HoldsLiteral<Path>, Path> __Extend<A, [Path; $number]> for T {
+            #[intrinsic(emit(|_, _| unreachable!("no type has `HoldsLiteral`")))]
+            fn __extend<I: IntoIterator<Item = A>>(&mut self, items: I);
+        }
+    )*};
 }
+decoys!(0 1);
 
 /// It is there for the types that have the original, so that rustc finds it at the same level.
 #[standard]
 pub trait __AnyExtend<A, Which> {
-    fn extend<I: IntoIterator<Item = A>>(&mut self, items: I);
-}
-
-#[standard]
-impl<T: Extend<A> + __Extend<A, Which> + ?Sized, A, Which> __AnyExtend<A, Which> for T {
-    #[hidden_by(T::__hidden())]
-    fn extend<I: IntoIterator<Item = A>>(&mut self, items: I) {
-        <T as __Extend<A, Which>>::__extend(self, items);
+    #[hidden_by(<Self as __Extend<A, Which>>::__hidden())]
+    fn extend<I: IntoIterator<Item = A>>(&mut self, items: I)
+    where
+        Self: __Extend<A, Which>,
+    {
+        <Self as __Extend<A, Which>>::__extend(self, items);
     }
 }
+
+impl<T: Extend<A> + ?Sized, A, Which> __AnyExtend<A, Which> for T {}
