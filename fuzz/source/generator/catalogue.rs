@@ -61,7 +61,7 @@ const INTEGER: Rows = &[
     ("(mem::@::<`#T`>(), mem::needs_drop::<`#T`>())", "size_of align_of"),
     ("mem::@(`&[T]`)", "size_of_val align_of_val"),
     ("{ let mut a = `T`; (mem::@(&mut a), a) }", "take"),
-    ("(mem::@(&`T`.checked_add(`T`)) == mem::discriminant(&`T`.checked_sub(`T`)))", "discriminant"),
+    ("(mem::@(&`T`.checked_add(`=T`)) == mem::discriminant(&`T`.checked_sub(`=T`)))", "discriminant"),
 ];
 #[rustfmt::skip]
 const SIGNED: Rows = &[
