@@ -131,6 +131,29 @@ fn a_negative_byte_has_only_sixteen_bits_as_a_u16() {
     }
 }
 
+/// `ptxas` 13.0 would take the least `f32` for a `true`, and convert it to 1.
+#[test]
+fn a_float_with_the_bits_of_a_bool_is_nearly_zero() {
+    let text = include_str!("flag_as_float.trilby");
+    check_saved(text);
+    let ptx = text.parse::<Case>().unwrap().ptx(CodeGenerator::Ptx).unwrap();
+    assert!(ptx[..ptx.find("cvt.rzi.s32.f32").unwrap()].contains("%nctaid.z"), "{ptx}");
+}
+
+/// `ptxas` 13.0 would compare the unused half of the register too.
+#[test]
+fn a_float_that_becomes_a_u16_has_only_sixteen_bits() {
+    if let Some(ptx) = check_saved(include_str!("short_conversion.trilby")) {
+        assert!(ptx.contains("cvt.rzi.u32.f32 word") && !ptx.contains("cvt.rzi.u16"), "{ptx}");
+    }
+}
+
+/// `ptxas` 13.0 would let a warpgroup's unused sum overwrite its start, which is read again.
+#[test]
+fn the_start_of_an_unused_sum_keeps_its_value() {
+    check_saved(include_str!("unused_sum.trilby"));
+}
+
 /// LLVM 22 would get each address from the one before, though the `i8` index has wrapped between them.
 #[test]
 fn an_index_that_wraps_is_added_to_the_start_of_its_buffer() {

@@ -47,13 +47,13 @@ impl Code {
         let ptx = crate::ptx(compiler.generator, &request, compiler.disk.as_ref())?;
         let code = Self::load(context, kernel, &ptx, compiler)?;
         let tighter = entry.group_shape.and_then(|shape| {
-            let items = shape.into_iter().map(u64::from).product();
+            let items = shape.into_iter().product();
             occupancy::with_another_group(&ptx.text, items, code.registers)
         });
         let Some(text) = tighter else { return Ok(code) };
-        let tighter = Self::load(context, kernel, &Ptx { text, ..ptx }, compiler)?;
-        // Spills would cost more than the group gains.
-        Ok(if tighter.private_bytes > code.private_bytes { code } else { tighter })
+        let tighter = Self::load(context, kernel, &Ptx { text, ..ptx }, compiler);
+        // One instruction alone may need more registers, and spills would cost more than the group gains.
+        Ok(tighter.ok().filter(|it| it.private_bytes <= code.private_bytes).unwrap_or(code))
     }
 
     fn load(

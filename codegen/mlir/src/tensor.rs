@@ -70,7 +70,11 @@ pub(crate) fn op<'c: 'b, 'b>(
             let mut inputs: Vec<_> = (0..factors).map(input).collect();
             let mut registers = "=f,".repeat(sums) + &"r,".repeat(factors);
             if !is_zero {
-                inputs.extend(&x[factors..]);
+                let starts = x[factors..].iter().zip(tensor::needed_sums(function, op));
+                inputs.extend(starts.map(|(&start, is_needed)| match is_needed {
+                    true => start,
+                    false => b.value("llvm.mlir.poison", &[], &[], start.r#type()),
+                }));
                 registers.extend((0..sums).map(|tied| format!("{tied},")));
             }
             converge();

@@ -1,9 +1,22 @@
 //! The PTX of the tensor ops, written as inline PTX is: `$0` and so on are the results, and then the operands.
 
+use cranelift_entity::EntitySet;
 use trilby_ir::*;
 use trilby_lowering::Entry;
 
 use crate::{Architecture, warpgroups};
+
+/// Which results of a warpgroup's product are used. The others must start from no value: the assembler would give one
+/// the register of its start, and go on reading that as if the product had not changed it.
+pub fn needed_sums(function: &Function, product: &OpData) -> Vec<bool> {
+    let mut used = EntitySet::<Value>::new();
+    function
+        .all_ops()
+        .into_iter()
+        .flat_map(|op| function[op].uses())
+        .for_each(|it| _ = used.insert(it));
+    Vec::from_iter(product.results.iter().map(|&sum| used.contains(sum)))
+}
 
 /// `(to, from, bytes)`: [`PipeOp::Copy`].
 pub const COPY: &str = "cp.async.cg.shared.global [$0], [$1], 16, $2;";

@@ -39,6 +39,7 @@ fn rewrite(line: &str) -> Option<String> {
             "{{ .reg .b64 shifted; .reg .pred fits; shl.b64 shifted, {from}, {count}; \
              setp.lt.u32 fits, {count}, 64; selp.b64 {to}, shifted, 0, fits; }}"
         ),
+        ("cvt", _, [to, from]) if let Some(code) = short_conversion(ty, to, from) => code,
         ("cvt", _, [to, from]) if width(from) == Some(64) && narrows_with_a_float(ty) => {
             narrowing_conversion(opcode, to, from)
         }
@@ -86,9 +87,36 @@ pub(crate) fn narrowing_conversion(opcode: &str, to: impl Display, from: impl Di
     )
 }
 
-/// Sets a register to an `f32` 1 that the assembler takes for no constant, by the same means.
+/// A conversion such as `rzi.u16.f32`, from a float to fewer than 32 bits, by way of 32.
+fn short_conversion(suffix: &str, to: &str, from: &str) -> Option<String> {
+    let (rest, float) = suffix.rsplit_once('.')?;
+    let (rounding, integer) = rest.rsplit_once('.').filter(|_| float.contains('f'))?;
+    let (word, least, most) = match integer {
+        "u8" => ("u32", 0, 255),
+        "u16" => ("u32", 0, 65535),
+        "s8" => ("s32", -128, 127),
+        "s16" => ("s32", -32768, 32767),
+        _ => return None,
+    };
+    let (opcode, bits) = (format!("cvt.{rounding}.{word}.{float}"), width(to)?);
+    let conversion = match float {
+        "f64" => narrowing_conversion(&opcode, "word", from),
+        _ => format!("{opcode} word, {from};"),
+    };
+    Some(format!(
+        "{{ .reg .b32 word; {conversion} max.{word} word, word, {least}; min.{word} word, word, {most}; \
+         cvt.u{bits}.{word} {to}, word; }}"
+    ))
+}
+
+/// Copies a word so that the assembler knows nothing of its bits, by the means of [`narrowing_conversion`].
+pub(crate) fn hidden(to: impl Display, from: impl Display) -> String {
+    format!("mov.u32 {to}, %nctaid.z; shr.u32 {to}, {to}, 16; or.b32 {to}, {to}, {from};")
+}
+
+/// Sets a register to an `f32` 1 that the assembler takes for no constant.
 pub(crate) fn hidden_one(to: impl Display) -> String {
-    format!("mov.u32 {to}, %nctaid.z; shr.u32 {to}, {to}, 16; or.b32 {to}, {to}, 0x3f800000;")
+    hidden(to, "0x3f800000")
 }
 
 /// Whether a conversion such as `rn.f32.u64` is from 64 bits to fewer, and not between integers.

@@ -19,8 +19,13 @@ impl Emitter<'_> {
         if let Some(shorter) = self.combined(op) {
             return vec![shorter];
         }
-        let (x, w) =
-            (Vec::from_iter(op.operands.iter().map(|&it| self.operand(it))), &mut self.writer);
+        let x = match op.kind {
+            OpKind::Cast | OpKind::Unary(_) if scalar.is_float() => {
+                vec![self.convertible(op.operands[0])]
+            }
+            _ => Vec::from_iter(op.operands.iter().map(|&it| self.operand(it))),
+        };
+        let w = &mut self.writer;
         vec![match (&op.kind, scalar.is_float()) {
             (&OpKind::Unary(kind), true) => w.float_unary(kind, scalar, x[0], are_seen, is_fast),
             (&OpKind::Unary(kind), false) => w.integer_unary(kind, scalar, x[0]),

@@ -32,7 +32,7 @@ impl Emitter<'_> {
         let mut operands =
             Vec::from_iter(op.results.iter().map(|&result| self.writer.register(class(result))));
         for &input in &op.operands {
-            let own = self.operand(input);
+            let own = self.convertible(input);
             operands.push(match class(input) {
                 Class::Half => self.writer.op(Class::Half, "cvt.u16.u32", &[own]),
                 _ => self.writer.copy(own),
@@ -98,9 +98,9 @@ impl Emitter<'_> {
                 let is_zero =
                     op.operands[factors..].iter().all(|&sum| function.constant(sum) == Some(0));
                 if !is_zero {
-                    self.writer.assign_all(&Vec::from_iter(
-                        results.iter().copied().zip(x.split_off(factors)),
-                    ));
+                    let moves = results.iter().copied().zip(x.split_off(factors));
+                    let needed = moves.zip(tensor::needed_sums(function, op)).filter(|it| it.1);
+                    self.writer.assign_all(&Vec::from_iter(needed.map(|it| it.0)));
                 }
                 CONVERGE.to_string()
                     + &tensors.product(factor, depth, layouts, [results.len(), factors], is_zero)

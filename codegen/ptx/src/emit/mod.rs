@@ -4,6 +4,7 @@
 mod arithmetic;
 mod coalescing;
 mod control;
+mod flags;
 mod floats;
 mod inline;
 mod integers;
@@ -38,6 +39,7 @@ pub fn generate(request: &Request<'_>) -> Ptx {
         function,
         tensors: &tensors,
         is_constant: &entry.constant_memory(),
+        no_flags: flags::others(function),
         seen: arithmetic::seen_values(function),
         group: GroupMemory::new(function),
         lines: LineTable::new(&frames),
@@ -76,6 +78,7 @@ struct Emitter<'a> {
     tensors: &'a Tensors,
     is_constant: &'a dyn Fn(Value) -> bool,
     seen: EntitySet<Value>,
+    no_flags: EntitySet<Value>,
     group: GroupMemory,
     lines: LineTable<'a>,
     writer: Writer,

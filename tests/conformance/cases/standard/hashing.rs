@@ -37,19 +37,19 @@ impl<const SALT: u64> Hasher for Words<SALT> {
     }
 
     fn write_u8(&mut self, value: u8) {
-        self.write_u64(value as u64 + 1);
+        Hasher::write_u64(self, value as u64 + 1);
     }
 
     fn write_u32(&mut self, value: u32) {
-        self.write_u64(value as u64 + 2);
+        Hasher::write_u64(self, value as u64 + 2);
     }
 
     fn write_usize(&mut self, value: usize) {
-        self.write_u64(value as u64 + 3);
+        Hasher::write_u64(self, value as u64 + 3);
     }
 
     fn write_isize(&mut self, value: isize) {
-        self.write_i16(value as i16);
+        Hasher::write_i16(self, value as i16);
     }
 }
 
