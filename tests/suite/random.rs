@@ -154,6 +154,12 @@ fn the_start_of_an_unused_sum_keeps_its_value() {
     check_saved(include_str!("unused_sum.trilby"));
 }
 
+/// The lanes run the inner loop one after another, and leave both loops from it in different rounds of the outer one.
+#[test]
+fn lanes_that_broke_out_of_two_loops_keep_their_values() {
+    check_saved(include_str!("outer_exit.trilby"));
+}
+
 /// LLVM 22 would get each address from the one before, though the `i8` index has wrapped between them.
 #[test]
 fn an_index_that_wraps_is_added_to_the_start_of_its_buffer() {

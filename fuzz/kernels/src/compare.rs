@@ -41,6 +41,14 @@ pub struct Mismatch {
     pub problem: String,
 }
 
+impl Mismatch {
+    /// A wide load of a struct takes in its padding, which a GPU ignores and the interpreter reports.
+    fn reads_padding(&self) -> bool {
+        self.culprit == "wide_accesses"
+            && self.problem.contains("uninitialised read of group memory")
+    }
+}
+
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.culprit, self.problem)
@@ -97,7 +105,12 @@ impl Case {
         let random = &mut Rng::with_seed(!self.dispatch.seed);
         if targets.host && is_small {
             comparison.steps(steps)?;
-            comparison.later_passes(random)?;
+            match comparison.later_passes(random) {
+                Err(mismatch) if mismatch.reads_padding() => {
+                    comparison.count("kernels that read padding")
+                }
+                other => other?,
+            }
         }
         if targets.host {
             comparison.cpu(random, is_small)?;

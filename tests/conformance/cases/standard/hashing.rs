@@ -106,7 +106,7 @@ macro_rules! hashed {
         let (value, mut bytes, mut words) = ($value, Bytes(0), Words::<5>(Bytes(0)));
         value.hash(&mut bytes);
         value.hash(&mut words);
-        (bytes.finish(), words.finish())
+        (bytes.finish(), Hasher::finish(&words))
     }};
 }
 
@@ -120,7 +120,7 @@ as_on_host! {
         hashed!([Key { small: a as u8, large: [b as u64], name: "key" }]),
         hashed!([Shape::Point, Shape::Line(a, a < b), Shape::Box { side: b as i16 }]),
         hashed!((if a < b { Level::Low } else { Level::High }, Only::One(a), Unordered(a, b))),
-        { let mut state = Words::<1>(Bytes(0)); state.write_i32(a as i32); Hasher::write(&mut state, b"ab"); 5.hash(&mut state); state.finish() },
+        { let mut state = Words::<1>(Bytes(0)); Hasher::write_i32(&mut state, a as i32); Hasher::write(&mut state, b"ab"); 5.hash(&mut state); Hasher::finish(&state) },
         Verdict(a.cmp(&b)) == Verdict(b.cmp(&a)),
     }
 }

@@ -66,19 +66,22 @@ impl Emitter<'_> {
         let read = |b: &mut Builder<'_>, place: Value, ty: Type| {
             b.value(OpKind::Read(ty.align()), &[place], ty)
         };
-        for param in varying {
-            let ty = self.type_for(param);
-            let lanes = read(&mut self.b, exits.places[&param], ty);
-            self.b.store(self.variables[&param], lanes);
-        }
         let taken = read(&mut self.b, exits.taken, Type::Vector(Scalar::U32, width));
         for (number, exit) in (0..).zip(&exits.blocks) {
             let is_own = match exits.blocks.len() {
                 1 => self.everywhere(true),
                 _ => self.b.compare_with(CompareOp::Eq, taken, number),
             };
-            let lanes = self.running(is_own);
-            self.b.store(self.heads[exit].1, lanes);
+            // If it also leaves an outer loop, lanes of earlier rounds wait there already.
+            let (lanes, earlier) = (self.running(is_own), self.b.load(self.heads[exit].1));
+            let all = self.b.binary(BinaryOp::Or, earlier, lanes);
+            self.b.store(self.heads[exit].1, all);
+            for param in source[*exit].params.iter().filter(|it| exits.places.contains_key(it)) {
+                let (ty, earlier) = (self.type_for(*param), self.b.load(self.variables[param]));
+                let own = read(&mut self.b, exits.places[param], ty);
+                let all = self.b.select(lanes, own, earlier);
+                self.b.store(self.variables[param], all);
+            }
         }
         self.go_on(found.header, nest.position[exits.blocks[0]]);
     }
