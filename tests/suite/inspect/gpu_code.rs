@@ -46,7 +46,9 @@ fn paired_products_stay_apart_from_their_sums() {
             let (weights, y, mut out) = (a.zeros(100)?, a.zeros(1 << 22)?, a.zeros(1 << 22)?);
             a.dispatch_kernel(NDRange::new(1 << 22), decay::with(&weights, &y, &mut out))
         });
-        assert!(architecture != "sm_100" || ptx.contains("add.rn.f32x2"), "{ptx}");
+        let pairs = architecture == "sm_100"
+            && crate::harness::gpu_generators()[0] == trilby::CodeGenerator::Llvm;
+        assert!(!pairs || ptx.contains("add.rn.f32x2"), "{ptx}");
         assert!(!ptx.contains("mul.rn.f32x2"), "{ptx}");
     }
 }

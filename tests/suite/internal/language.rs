@@ -8,7 +8,7 @@ fn aligned_values_move_in_one_instruction() {
     assert_eq!(
         ptx.lines()
             .filter(|line| line.contains(".global.")
-                && (line.contains(".v4.b32") || line.contains(".v2.b64")))
+                && [".v4.b32", ".v4.u32", ".v2.b64"].iter().any(|wide| line.contains(wide)))
             .count(),
         2,
         "{ptx}"
