@@ -71,6 +71,19 @@ pub(crate) fn is_valid_anywhere(function: &Function, op: Op) -> bool {
     }
 }
 
+/// An empty block for each of a loop's `blocks`, to copy a round into. That for its `header` is `start`.
+pub(crate) fn blocks_for_round(
+    function: &mut Function,
+    blocks: &[Block],
+    header: Block,
+    start: Block,
+) -> FxHashMap<Block, Block> {
+    blocks
+        .iter()
+        .map(|&block| (block, if block == header { start } else { function.add_block() }))
+        .collect()
+}
+
 /// Whether `value` is plainly an integer whose top bit is clear.
 pub(crate) fn is_small(function: &Function, value: Value) -> bool {
     function.definition(value).is_some_and(|op| match op.kind {

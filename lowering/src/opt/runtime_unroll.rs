@@ -136,11 +136,8 @@ fn copy(function: &mut Function, found: &Loop, counter: &Counter) {
     b.branch(has_room, Edge { block: starts[0], ..original.clone() }, original);
 
     for (round, pair) in (1..).zip(starts.windows(2)) {
-        let fresh = |&block: &Block| {
-            (block, if block == found.header { pair[0] } else { function.add_block() })
-        };
-        let (blocks, mut values): (FxHashMap<_, _>, _) =
-            (inside.iter().map(fresh).collect(), FxHashMap::default());
+        let blocks = rewrite::blocks_for_round(function, &inside, found.header, pair[0]);
+        let mut values = FxHashMap::default();
         for &block in &inside {
             rewrite::copy_block(function, block, blocks[&block], &mut values);
             let last = function.terminator(blocks[&block]).expect("a basic block has a terminator");
