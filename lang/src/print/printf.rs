@@ -1,10 +1,11 @@
-//! The text of a `printf!`. Each argument is promoted as in C, and the C library converts it.
+//! The text of a `printf!`. Each argument is promoted as in C, and then converted.
 #![allow(missing_docs)]
 
-use std::ffi::{CString, c_int, c_longlong};
+use std::ffi::{c_int, c_longlong};
 
 use half::{bf16, f16};
 
+use super::conversion::Conversion;
 use crate::types::words::Address;
 
 /// An argument after C's promotions.
@@ -99,34 +100,11 @@ fn convert(conversion: &str, arguments: &[Argument]) -> Vec<u8> {
             _ => options.replacen('*', &count.to_string(), 1),
         };
     }
-    let fits = match value {
-        Argument::Int(_) => !options.ends_with('l') && "diuoxXc".contains(letter),
-        Argument::Long(_) => options.ends_with("ll") && "diuoxX".contains(letter),
-        Argument::Double(_) => "fFeEgGaA".contains(letter),
-        Argument::Text(_) => true,
-    };
-    let is_plain = options[1..].chars().all(|c| c.is_ascii_digit() || "-+ #.hl".contains(c));
-    assert!(fits && is_plain, "the macro passes only conversions that fit");
-    let letter = if matches!(value, Argument::Text(_)) { "s" } else { letter };
-    let format = CString::new(options + letter).expect("a conversion has no NUL");
-    let print = |buffer: &mut [u8]| {
-        let (to, size, format) = (buffer.as_mut_ptr().cast(), buffer.len(), format.as_ptr());
-        // SAFETY: the format is one conversion, which takes one argument of this type, and at most
-        // `size` bytes are written.
-        let len = unsafe {
-            match value {
-                Argument::Int(x) => libc::snprintf(to, size, format, *x),
-                Argument::Long(x) => libc::snprintf(to, size, format, *x),
-                Argument::Double(x) => libc::snprintf(to, size, format, *x),
-                Argument::Text(x) => {
-                    libc::snprintf(to, size, format, [x.as_bytes(), &[0]].concat().as_ptr())
-                }
-            }
-        };
-        usize::try_from(len).expect("the width or the precision is too great for C")
-    };
-    let mut buffer = vec![0; print(&mut []) + 1];
-    let len = print(&mut buffer);
-    buffer.truncate(len);
-    buffer
+    let conversion = Conversion::new(&options, letter.parse().expect("it is one letter"));
+    match value {
+        Argument::Int(x) => conversion.integer(i64::from(*x)),
+        Argument::Long(x) => conversion.integer(*x),
+        Argument::Double(x) => conversion.float(*x),
+        Argument::Text(x) => conversion.text(x.as_bytes()),
+    }
 }
