@@ -38,6 +38,8 @@ mod intrinsic;
 mod limits;
 mod location;
 mod message;
+#[cfg(all(windows, target_env = "gnu"))]
+mod mingw;
 mod module;
 mod name;
 mod op;
