@@ -41,8 +41,13 @@ impl DiskCache {
         let variable =
             |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let users = || {
-            let named = ["XDG_CACHE_HOME", "LOCALAPPDATA"].into_iter().filter_map(variable);
-            let mut all = named.chain(env::home_dir().map(|home| home.join(".cache")));
+            let in_home = |folder| env::home_dir().map(|home| home.join(folder));
+            let usual = match env::consts::OS {
+                "windows" => variable("LOCALAPPDATA"),
+                "macos" => in_home("Library/Caches"),
+                _ => in_home(".cache"),
+            };
+            let mut all = variable("XDG_CACHE_HOME").into_iter().chain(usual);
             Some(all.find(|folder| folder.is_absolute())?.join("trilby"))
         };
         let root = match environment::folder(VARIABLE)? {

@@ -18,7 +18,7 @@ use trilby_lowering::{
     entry::{EXPIRED_WORD, FaultRecord, Log, MIN_LOG_WORDS, RECORD_WORDS},
 };
 
-use crate::{AlignedBytes, Error, Fault, HostArgument, Kernel, KernelCall, Result};
+use crate::{AlignedBytes, Error, Fault, HostArgument, Kernel, KernelCall, Result, new_thread};
 
 /// The most work-items in one call of an entry, so that a fault elsewhere is noticed soon.
 const MAX_RUN: u64 = 1 << 16;
@@ -224,7 +224,7 @@ fn watched(limit: Duration, expired: &AtomicU64, work: impl FnOnce()) -> Result<
                 expired.store(1, Ordering::Relaxed);
             }
         };
-        let started = thread::Builder::new().spawn_scoped(scope, watch);
+        let started = new_thread().and_then(|thread| thread.spawn_scoped(scope, watch));
         started.map(|_| work()).map_err(|error| {
             Error::Backend(format!("cannot start the time limit's thread: {error}"))
         })

@@ -56,6 +56,7 @@ pub use process::{
     locals::{COMPILER_STACK_BYTES, Canary, beside_locals, with_compiler_stack},
     mutex::Mutex,
     registry::Registry,
+    threads::new_thread,
 };
 pub use programs::{Program, Programs};
 pub use range::{NDRange, Size};

@@ -5,11 +5,10 @@ use std::{
     collections::VecDeque,
     panic::{self, AssertUnwindSafe},
     sync::{Condvar, PoisonError},
-    thread,
     time::Duration,
 };
 
-use trilby_runtime::{COMPILER_STACK_BYTES, Mutex, fork::PerEpoch};
+use trilby_runtime::{COMPILER_STACK_BYTES, Mutex, fork::PerEpoch, new_thread};
 
 /// Most of them only wait for a GPU, so there may be more than cores. Each has a compiler's stack.
 const MAX_THREADS: usize = 16;
@@ -34,9 +33,10 @@ struct State {
 pub(super) fn run(job: impl FnOnce() + Send + 'static) {
     static POOL: PerEpoch<Pool> = PerEpoch::new();
     let pool = POOL.get(Pool::default);
+    let Ok(builder) = new_thread() else { return job() };
     let mut state = pool.state.lock();
     if state.jobs.len() >= state.idle && state.threads < MAX_THREADS {
-        let builder = thread::Builder::new().name("trilby".into()).stack_size(COMPILER_STACK_BYTES);
+        let builder = builder.name("trilby".into()).stack_size(COMPILER_STACK_BYTES);
         let started = usize::from(builder.spawn(|| pool.serve()).is_ok());
         (state.threads, state.idle) = (state.threads + started, state.idle + started);
     }

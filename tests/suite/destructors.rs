@@ -4,14 +4,15 @@ use std::{
     cell::Cell,
     io,
     panic::{self, AssertUnwindSafe},
-    sync::mpsc,
+    sync::{Mutex, mpsc},
     thread,
+    time::Duration,
 };
 
 use trilby::{ComputeMode, Error, Result, prelude::*};
 
 use crate::{
-    harness::{NATIVE, backends},
+    harness::{NATIVE, assert_error, backends},
     pools::block_on,
 };
 
@@ -85,6 +86,40 @@ fn a_thread_local_that_outlives_trilbys_own_can_compile_and_dispatch() {
         LAST.set(Some(last));
         work(backend, mode).unwrap();
     });
+}
+
+/// Windows starts no thread while the destructor runs, and these would each wait for one.
+#[test]
+fn a_thread_locals_destructor_waits_for_no_thread_that_cannot_start() {
+    struct Sends(mpsc::Sender<(Vec<usize>, Result<()>)>);
+    impl Drop for Sends {
+        fn drop(&mut self) {
+            let done = Mutex::new(Vec::new());
+            trilby_runtime::graph::side_by_side(&[1, 2, 3], |&job| done.lock().unwrap().push(job));
+            let limited = || {
+                let builder = Accelerator::builder().backend(Backend::Cpu);
+                let a = builder.time_limit(Duration::from_secs(60)).build()?;
+                a.dispatch_kernel(NDRange::new(1), until_odd::with(&mut a.buffer(&[64])?))
+            };
+            self.0.send((done.into_inner().unwrap(), limited())).unwrap();
+        }
+    }
+    #[kernel]
+    fn until_odd(data: &mut [u32]) {
+        while data[0] % 2 == 0 {
+            data[0] /= 2;
+        }
+    }
+    thread_local!(static LAST: Cell<Option<Sends>> = const { Cell::new(None) });
+    let (sender, outcome) = mpsc::channel();
+    thread::spawn(|| LAST.set(Some(Sends(sender))));
+    let (mut done, limited) = outcome.recv_timeout(Duration::from_secs(120)).unwrap();
+    done.sort_unstable();
+    assert_eq!(done, [1, 2, 3]);
+    match cfg!(windows) {
+        true => assert_error(limited, &["time limit's thread", "destructor"]),
+        false => limited.unwrap(),
+    }
 }
 
 #[test]

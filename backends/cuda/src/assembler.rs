@@ -109,6 +109,9 @@ impl Assembler {
 
 /// Where the library may be: beside each part of the driver that is loaded, or wherever the system finds it.
 fn candidates() -> Vec<PathBuf> {
+    if !cfg!(target_os = "linux") {
+        return Vec::new();
+    }
     let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
     let files = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
     let is_driver = |file: &&Path| {

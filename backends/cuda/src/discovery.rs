@@ -11,6 +11,8 @@ use crate::{assembler::Assembler, describe, driver, stalls};
 
 /// CUDA 12.0, the first that takes PTX 8.0 and has all the functions that are used.
 const MIN_DRIVER: Driver = Driver { version: 12_000 };
+/// What a message calls the driver.
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda" };
 /// The driver's names, in the order in which cudarc tries them.
 const LIBRARIES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
@@ -75,6 +77,10 @@ impl Driver {
 
     /// It does not ask cudarc, which panics if the library or a function is missing.
     fn load() -> Result<Self, String> {
+        if cfg!(target_os = "macos") {
+            return Err("NVIDIA has no driver for macOS; use Linux or Windows".into());
+        }
+        let missing = || format!("there is no NVIDIA driver ({LIBRARY}); install it");
         let broken = |why: &dyn fmt::Display| {
             format!("the NVIDIA driver is broken ({why}); install it again")
         };
@@ -82,9 +88,7 @@ impl Driver {
         // SAFETY: the library is NVIDIA's, whose initialisers are sound, and it stays loaded. The function writes one number.
         let status = unsafe {
             let library = LIBRARIES.iter().find_map(|&name| Library::new(name).ok());
-            let library = ManuallyDrop::new(
-                library.ok_or("there is no NVIDIA driver (libcuda); install it")?,
-            );
+            let library = ManuallyDrop::new(library.ok_or_else(missing)?);
             let ask = library.get::<unsafe extern "C" fn(*mut i32) -> u32>("cuDriverGetVersion");
             ask.map_err(|_| broken(&"it has no `cuDriverGetVersion`"))?(&mut version)
         };

@@ -79,12 +79,30 @@ impl Drop for Pinning {
 }
 
 /// The size of the host's memory, or 0 if it is not known.
+#[cfg(unix)]
 fn host_bytes() -> usize {
-    #[cfg(unix)]
     // SAFETY: these only ask for numbers.
     let factors =
         unsafe { [libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)] };
-    #[cfg(not(unix))]
-    let factors = [0i64];
     factors.into_iter().map(|factor| usize::try_from(factor).unwrap_or(0)).product()
+}
+
+/// The size of the host's memory, or 0 if it is not known.
+#[cfg(windows)]
+fn host_bytes() -> usize {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+
+    let mut status =
+        MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: it fills the structure, which says its own size, or else leaves the zeros.
+    unsafe { GlobalMemoryStatusEx(&mut status) };
+    status.ullTotalPhys as usize
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_size_of_the_hosts_memory_is_known() {
+        assert!((1 << 28..1 << 48).contains(&super::host_bytes()));
+    }
 }

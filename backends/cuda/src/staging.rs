@@ -5,6 +5,7 @@ use std::{num::NonZero, slice, sync::Arc, thread};
 
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result};
 use parking_lot::Mutex;
+use trilby_runtime::new_thread;
 
 type Result<T = ()> = std::result::Result<T, DriverError>;
 
@@ -83,7 +84,7 @@ impl Staging {
         let (own, count) = (take()?, (len / (2 * BLOCK_BYTES)).min(cores).min(MAX_THREADS));
         thread::scope(|scope| {
             let help = || take().map_or(Ok(()), run);
-            let spawn = |_| thread::Builder::new().spawn_scoped(scope, help).ok();
+            let spawn = |_| new_thread().ok()?.spawn_scoped(scope, help).ok();
             let helpers: Vec<_> = (1..count).filter_map(spawn).collect();
             let join = |helper: thread::ScopedJoinHandle<'_, _>| {
                 helper.join().expect("copies do not panic")

@@ -56,30 +56,21 @@ mod system {
 
 #[cfg(windows)]
 mod system {
-    const MEM_COMMIT: u32 = 0x1000;
-    const MEM_RESERVE: u32 = 0x2000;
-    const MEM_RELEASE: u32 = 0x8000;
-    const PAGE_READWRITE: u32 = 4;
-
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn VirtualAlloc(start: *mut u8, len: usize, how: u32, protection: u32) -> *mut u8;
-        fn VirtualFree(start: *mut u8, len: usize, how: u32) -> i32;
-    }
+    use windows_sys::Win32::System::Memory::*;
 
     pub fn reserve(len: usize) -> Option<*mut u8> {
         // SAFETY: a new reservation at an address of the system's choice disturbs nothing.
-        let start = unsafe { VirtualAlloc(std::ptr::null_mut(), len, MEM_RESERVE, PAGE_READWRITE) };
-        (!start.is_null()).then_some(start)
+        let start = unsafe { VirtualAlloc(std::ptr::null(), len, MEM_RESERVE, PAGE_READWRITE) };
+        (!start.is_null()).then_some(start.cast())
     }
 
     pub unsafe fn commit(start: *mut u8, len: usize) -> bool {
         // SAFETY: the caller owns the pages.
-        !unsafe { VirtualAlloc(start, len, MEM_COMMIT, PAGE_READWRITE) }.is_null()
+        !unsafe { VirtualAlloc(start.cast(), len, MEM_COMMIT, PAGE_READWRITE) }.is_null()
     }
 
     pub unsafe fn release(start: *mut u8, _: usize) {
         // SAFETY: the caller owns the pages, and has done with them.
-        unsafe { VirtualFree(start, 0, MEM_RELEASE) };
+        unsafe { VirtualFree(start.cast(), 0, MEM_RELEASE) };
     }
 }

@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use crate::{COMPILER_STACK_BYTES, CodeKey, Mutex};
+use crate::{COMPILER_STACK_BYTES, CodeKey, Mutex, new_thread};
 use rustc_hash::FxHashSet;
 
 use crate::graph::{Runner, batch::Batch, launch::Bound, plan::Plan};
@@ -56,7 +56,8 @@ pub fn side_by_side<T: Sync>(jobs: &[T], work: impl Fn(&T) + Sync) {
     thread::scope(|scope| {
         // Any one thread would finish the work.
         (1..count).for_each(|_| {
-            _ = thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, run)
+            _ = new_thread()
+                .and_then(|it| it.stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, run))
         });
         run();
     });

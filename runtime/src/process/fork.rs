@@ -131,7 +131,7 @@ impl<T: Send + Sync> PerEpoch<T> {
 
 #[cfg(unix)]
 mod handlers {
-    use std::{cell::Cell, fs::File, io::Read, sync::atomic::AtomicBool};
+    use std::{cell::Cell, sync::atomic::AtomicBool};
 
     use super::{Acquire, CURRENT, HAS_SURVIVED, Relaxed, Release};
 
@@ -141,8 +141,9 @@ mod handlers {
 
     /// A program may start rayon's threads and fork before it first uses Trilby.
     // SAFETY: the loader calls each function in this section, and this one needs nothing of Rust's runtime.
-    #[cfg(target_os = "linux")]
-    #[unsafe(link_section = ".init_array")]
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+    #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
     #[used]
     static AT_LOAD: extern "C" fn() = register;
 
@@ -167,8 +168,23 @@ mod handlers {
         }
     }
 
-    /// The twentieth field of the process's status. The second is a name in brackets, of any bytes.
+    #[cfg(target_os = "macos")]
     fn thread_count() -> Option<u32> {
+        let len = size_of::<libc::proc_taskinfo>() as libc::c_int;
+        // SAFETY: the structure is all numbers, and the call writes at most its `len` bytes.
+        unsafe {
+            let mut task: libc::proc_taskinfo = std::mem::zeroed();
+            let to = (&raw mut task).cast();
+            let written = libc::proc_pidinfo(libc::getpid(), libc::PROC_PIDTASKINFO, 0, to, len);
+            (written == len).then_some(task.pti_threadnum as u32)
+        }
+    }
+
+    /// The twentieth field of the process's status. The second is a name in brackets, of any bytes.
+    #[cfg(not(target_os = "macos"))]
+    fn thread_count() -> Option<u32> {
+        use std::{fs::File, io::Read};
+
         let mut status = [0; 512];
         let len = File::open("/proc/self/stat").ok()?.read(&mut status).ok()?;
         let after_name = status[..len].rsplit(|&byte| byte == b')').next()?;

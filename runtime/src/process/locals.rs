@@ -6,7 +6,7 @@ use std::{
     thread::{self, LocalKey},
 };
 
-use crate::{Error, Result};
+use crate::{Error, Result, process::threads};
 
 /// The stack of a thread that compiles: as much as a program's main thread usually has.
 pub const COMPILER_STACK_BYTES: usize = 8 << 20;
@@ -24,12 +24,13 @@ impl Drop for Canary {
     fn drop(&mut self) {}
 }
 
-/// Runs `work` on this thread, or on a new one if `canary` has been destroyed.
+/// Runs `work` on this thread, or on a new one if `canary` has been destroyed and the host can start one. Where it
+/// cannot, Cranelift still works, since it has thread-locals only if another crate asks for its feature `timing`.
 pub fn beside_locals<R: Send>(
     canary: &'static LocalKey<Canary>,
     work: impl FnOnce() -> Result<R> + Send,
 ) -> Result<R> {
-    if canary.try_with(|_| ()).is_ok() {
+    if canary.try_with(|_| ()).is_ok() || !threads::can_start() {
         return with_compiler_stack(work);
     }
     thread::scope(|scope| {

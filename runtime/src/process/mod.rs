@@ -6,3 +6,4 @@ pub mod fork;
 pub(crate) mod locals;
 pub(crate) mod mutex;
 pub(crate) mod registry;
+pub(crate) mod threads;
