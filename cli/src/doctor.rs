@@ -100,7 +100,7 @@ fn mlir() -> Result<String> {
         ),
         None => bail!(
             "only the feature `mlir` needs it\n\
-             Run `eval \"$(scripts/setup)\"` in Trilby's repository. It installs Debian's or conda-forge's."
+             Run `eval \"$(scripts/setup)\"` in Trilby's repository. It installs Debian's, also without root."
         ),
     }
 }
