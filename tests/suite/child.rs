@@ -1,6 +1,10 @@
 //! Runs one test again in a process of its own, for what a process shares: its environment and memory.
 
-use std::{env, ffi::OsStr, process::Command};
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    process::Command,
+};
 
 const CHILD: &str = "TRILBY_TEST_CHILD";
 
@@ -9,9 +13,22 @@ pub fn is_child() -> bool {
     env::var_os(CHILD).is_some()
 }
 
+/// The program that runs this one, if this is for another processor.
+pub fn emulator() -> Option<OsString> {
+    env::var_os("EMULATOR")
+}
+
+/// The compiler for libraries that this program loads.
+#[cfg(target_os = "linux")]
+pub fn c_compiler() -> Command {
+    Command::new(env::var_os("TARGET_CC").unwrap_or("cc".into()))
+}
+
 /// Runs the test `name` alone in a new process, where it must pass, and gives its standard error.
 pub fn rerun(name: &str, variables: &[(&str, &OsStr)]) -> String {
-    let mut command = Command::new(env::current_exe().unwrap());
+    let mut words = emulator().into_iter().chain([env::current_exe().unwrap().into()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     command.args(["--exact", name, "--nocapture"]).env(CHILD, "1");
     command.env_remove("TRILBY_DUMP").env_remove("TRILBY_DUMP_DIR");
     let run = command.envs(variables.iter().copied()).output().unwrap();
@@ -25,7 +42,7 @@ pub fn rerun(name: &str, variables: &[(&str, &OsStr)]) -> String {
 pub fn rerun_on_driver(name: &str, source: &str, backend: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("driver.c"), source).unwrap();
-    let mut cc = Command::new("cc");
+    let mut cc = c_compiler();
     cc.args(["-shared", "-fPIC", "driver.c", "-o", "libcuda.so"]).current_dir(&folder);
     assert!(cc.status().unwrap().success());
     let others = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();

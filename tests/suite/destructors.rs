@@ -106,7 +106,7 @@ fn a_thread_locals_destructor_waits_for_no_thread_that_cannot_start() {
     }
     #[kernel]
     fn until_odd(data: &mut [u32]) {
-        while data[0] % 2 == 0 {
+        while data[0] & 1 == 0 {
             data[0] /= 2;
         }
     }

@@ -75,7 +75,7 @@ fn machine_code_comes_from_the_drivers_own_assembler_or_else_from_its_linker() -
         let folder = tempfile::tempdir().unwrap();
         let build = |source: &str, options: &str, library: &str| {
             std::fs::write(folder.path().join("source.c"), source).unwrap();
-            let mut cc = std::process::Command::new("cc");
+            let mut cc = crate::child::c_compiler();
             cc.args(["-shared", "-fPIC", "source.c", "-o", library]).args(options.split(' '));
             assert!(cc.current_dir(&folder).status().unwrap().success());
         };

@@ -15,8 +15,8 @@ use tracing_subscriber::{Layer, layer::Context, prelude::*};
 use trilby::{Result, prelude::*};
 
 use crate::{
-    child::{is_child, rerun},
-    harness::assert_error,
+    child::{emulator, is_child, rerun},
+    harness::{assert_error, skip},
     pools::block_on,
 };
 
@@ -59,6 +59,9 @@ fn forked(test: impl FnOnce() -> Result<()>) {
 }
 
 fn alone(name: &str, test: impl FnOnce() -> Result<()>) {
+    if emulator().is_some() {
+        return skip("in an emulator", "QEMU 7 neither counts threads nor starts one after a fork");
+    }
     if is_child() { test().unwrap() } else { drop(rerun(&format!("fork::{name}"), &[])) }
 }
 

@@ -250,6 +250,10 @@ pub fn attempt(accelerator: &Accelerator, name: &str, test: impl Fn(&Accelerator
     if is_only_gpu() && !accelerator.name().starts_with("cuda") {
         return skip("on the host", "ONLY_GPU is set");
     }
+    // An emulator is slow, and only this backend's code depends on the processor.
+    if env::var_os("ONLY_CPU").is_some() && !accelerator.name().starts_with("cpu") {
+        return skip("on the other backends", "ONLY_CPU is set");
+    }
     match panic::catch_unwind(AssertUnwindSafe(|| {
         test(accelerator).and_then(|()| accelerator.synchronize())
     })) {

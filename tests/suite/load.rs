@@ -4,10 +4,9 @@ use std::thread;
 
 use trilby::{Error, FaultKind, Result, prelude::*};
 
-use crate::{
-    child::{is_child, rerun},
-    harness::{assert_error, backends, compiled, gpu, on},
-};
+#[cfg(target_os = "linux")]
+use crate::child::{emulator, is_child, rerun};
+use crate::harness::{assert_error, backends, gpu, on};
 
 #[kernel]
 fn add(kc: &KernelContext, table: &[u32], at: usize, sums: &mut [u32]) {
@@ -66,6 +65,7 @@ fn status(name: &str) -> u64 {
 }
 
 /// The bytes that this process's buffers hold on the GPU, with those kept for the next.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn device_bytes(a: &Accelerator) -> u64 {
     use cudarc::driver::{CudaContext, result, sys::CUmemPool_attribute::*};
     let Ok(Backend::Cuda(ordinal)) = a.name().parse() else { return 0 };
@@ -93,11 +93,14 @@ fn heap_bytes() -> u64 {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[test]
 fn a_million_dispatches_and_ten_thousand_faults_leave_memory_flat() {
+    if emulator().is_some() {
+        return crate::harness::skip("in an emulator", "the memory would be the emulator's");
+    }
     if !is_child() {
         let name = "load::a_million_dispatches_and_ten_thousand_faults_leave_memory_flat";
         return eprint!("{}", rerun(name, &[]));
     }
-    on(compiled(), |a| {
+    on(crate::harness::compiled(), |a| {
         let table = a.buffer(&[1; 5000])?;
         let run = |rounds: usize| {
             for round in 0..rounds {
@@ -129,6 +132,10 @@ fn a_host_that_is_out_of_memory_gives_errors_and_goes_on() -> Result<()> {
     fn mirror(kc: &KernelContext, #[shared] room: &mut [u32], out: &mut [u32]) {
         room[kc.local_id().x] = 7;
         out[kc.global_id().x] = room[kc.local_id().x];
+    }
+    if emulator().is_some() {
+        crate::harness::skip("in an emulator", "QEMU ignores a limit on memory");
+        return Ok(());
     }
     if !is_child() {
         rerun("load::a_host_that_is_out_of_memory_gives_errors_and_goes_on", &[]);

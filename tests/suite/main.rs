@@ -22,6 +22,7 @@ mod fork;
 mod gallery;
 mod generators;
 mod harness;
+mod hosts;
 mod inspect;
 #[cfg(false)]
 mod internal;

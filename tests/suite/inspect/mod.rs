@@ -200,6 +200,6 @@ fn gpu_levels_name_the_missing_feature() -> Result<()> {
         assert_error(products::model()?.code(level), &["feature `mlir`"]);
     }
     let report = products::model()?.inspect().report()?;
-    assert!(report.resources.is_none() && report.to_string().contains("feature `mlir`"));
+    assert!(!report.to_string().contains("`mlir`"), "a report needs only PTX:\n{report}");
     Ok(())
 }

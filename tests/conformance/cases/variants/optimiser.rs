@@ -211,7 +211,11 @@ like_rustc! {
             out[i] = tests.into_iter().fold(0, |bits, it| bits * 2 + it as u32);
         }
     }
+}
 
+// On Windows rustc's `powi` calls `powf`.
+#[cfg(not(windows))]
+like_rustc! {
     fn powi_takes_the_products_of_rustc(input: [f32] = [1.1, -0.37, 3.3e5, 9.0], out: [u64; 16]) {
         for (i, &x) in input.iter().enumerate() {
             let n = input[3] as i32;
