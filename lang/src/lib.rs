@@ -70,7 +70,7 @@ pub mod __private {
             },
         },
         standard::{
-            by_bound, by_trait, by_type, conversions, folds, functions,
+            by_bound, by_trait, by_type, conversions, default as unbounded, folds, functions,
             operators as operator_methods,
         },
         types::{
@@ -88,7 +88,8 @@ pub mod __private {
 
     pub use crate::{
         __confirm_bounds as confirm_bounds, __confirm_method as confirm_method,
-        __explained as explained, __receiver as receiver, __without_models as if_models,
+        __explained as explained, __lesson as lesson, __receiver as receiver,
+        __without_models as if_models,
     };
 
     pub mod const_parameters {
@@ -139,10 +140,11 @@ pub mod __private {
                 fallible::{__Conversion, __TypeIfKnown},
                 invocation::__Invocation,
                 overload::{
-                    __Converted, __Found, __FoundOwn, __Opaque, __Overloaded, __Primitive, __Served,
+                    __Converted, __Found, __FoundOwn, __Learn, __Opaque, __Overloaded, __Primitive,
+                    __Pupil, __Served,
                 },
-                subscript::{__Indexed, __OnReference},
-                unbounded::{__Constant, __Type},
+                subscript::{__Indexed, __MarkedIndex},
+                unbounded::{__Constant, __NamedType, __NoType, __Type},
                 variant::{__Argument, __ConstantArgument, __Pattern, __Variant},
                 witness::{__BesideOpaque, __Copy, __ShapeIfDeref},
             },
@@ -164,6 +166,7 @@ pub mod __private {
             standard::inherent::*,
             types::{
                 cell::{__Cell, __CellOfReference},
+                duration::__Duration,
                 halves::__Half,
                 wrappers::{__NonZero, __Saturating, __Wrapping},
             },

@@ -94,7 +94,9 @@ const ALL: &[Container] = &[
     Container {
         name: "str",
         model: || quote!(::core::primitive::str),
-        known: "as_bytes len is_empty is_ascii bytes",
+        known: "as_bytes len is_empty is_ascii bytes get parse starts_with ends_with strip_prefix strip_suffix contains \
+            find rfind split_once rsplit_once trim_matches trim_start_matches trim_end_matches split split_terminator \
+            split_inclusive rsplit splitn rsplitn matches match_indices",
         generic: "get get_mut get_unchecked get_unchecked_mut contains starts_with ends_with find rfind split \
             split_inclusive rsplit split_terminator rsplit_terminator splitn rsplitn split_once rsplit_once \
             matches rmatches match_indices rmatch_indices trim_matches trim_start_matches trim_end_matches \
@@ -129,6 +131,11 @@ const OTHERS: &[(&str, &str)] = &[
         "::core::iter::Peekable<::core::ops::Range<u8>>",
         "next_if next_if_eq next_if_map next_if_map_mut",
     ),
+    ("::core::str::Chars<'static>", ""),
+    ("::core::str::CharIndices<'static>", ""),
+    ("::core::str::Utf8Error", ""),
+    ("::core::num::ParseIntError", ""),
+    ("::core::time::Duration", ""),
     ("::core::cell::Cell<u8>", "update"),
     ("::core::ops::Bound<&'static u8>", "map"),
     ("::core::ops::ControlFlow<u8, u8>", "map_break map_continue"),

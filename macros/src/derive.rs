@@ -50,7 +50,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
 }
 
 /// A block that gives the item's `Ty`. Unless its parameters are `bounded` by `DeviceType`, its fields' types come from
-/// `known`, and the block may return `None`.
+/// `known`.
 fn ty(item: &DeriveInput, file: &SourceFile, bounded: bool) -> Result<TokenStream> {
     let private = quote!(::trilby::__private);
     let record = match &item.data {
@@ -99,8 +99,8 @@ fn unbounded_impls(item: &DeriveInput, file: &SourceFile) -> Result<TokenStream>
         impls.extend(quote! {
             #quiet
             impl #generics #private::Composite for #name #arguments #bounds {
-                fn ty(known: &#private::KnownTypes) -> ::core::option::Option<#private::Ty> {
-                    ::core::option::Option::Some(#ty)
+                fn ty(known: &#private::KnownTypes) -> #private::Ty {
+                    #ty
                 }
             }
         });
@@ -278,7 +278,7 @@ fn described(fields: &Fields, bounded: bool) -> TokenStream {
         match bounded {
             true => quote_spanned!(ty.span()=> (#name, <#ty as ::trilby::DeviceType>::ty)),
             false => {
-                quote!((#name, (&&&::trilby::__private::Witness::<#ty>::new()).__field(known)?))
+                quote!((#name, (&&&::trilby::__private::Witness::<#ty>::new()).__field(known)))
             }
         }
     });

@@ -32,7 +32,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     }
     let (ty, quiet, private) = (&item.ident, quiet(), quote!(::trilby::__private));
     let impls = found.iter().map(|(path, has_copy)| {
-        let (name, callee) = (last(path), callee(item, path, *has_copy));
+        let (name, callee) = (last(path), callee(item, path, *has_copy, true));
         let right = if is_one_of(name, COMPARISONS) { quote!(Self) } else { quote!(()) };
         let (hidden, mut generics) = (hidden(item, name), item.generics.clone());
         if name.unraw() == "Default" {
@@ -66,8 +66,8 @@ pub fn marks(item: &DeriveInput) -> Result<TokenStream> {
     Ok(quote!(#mark #derive))
 }
 
-/// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`. The second needs
-/// parameters that are `bounded` by that.
+/// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`. For an enum the second
+/// needs parameters that are `bounded` by that.
 pub fn beside_device_type(
     item: &DeriveInput,
     file: &SourceFile,
@@ -76,10 +76,11 @@ pub fn beside_device_type(
     let all = [file.derives_so_far().unwrap_or_default(), derives(item)?].concat();
     let found = |(path, has_copy): &(Path, bool)| {
         let (name, private) = (last(path), quote!(::trilby::__private));
-        let (callee, hidden) = (callee(item, path, *has_copy), hidden(item, name));
+        let (callee, hidden) = (callee(item, path, *has_copy, bounded), hidden(item, name));
         quote!(#private::Found::new::<#private::operators::#name, ()>(#callee, || #hidden))
     };
-    Ok(known(all, if bounded { CONSTRUCTORS } else { &["Clone"] }).iter().map(found).collect())
+    let has_default = bounded || matches!(item.data, Data::Struct(_));
+    Ok(known(all, if has_default { CONSTRUCTORS } else { &["Clone"] }).iter().map(found).collect())
 }
 
 /// The positions of the fields that a derived `eq` compares before the others. In an enum, the tag is field 0.
@@ -130,7 +131,7 @@ fn known(all: Vec<Derives>, names: &[&str]) -> Vec<(Path, bool)> {
 }
 
 /// A block that gives the method which the derive at `path` writes.
-fn callee(item: &DeriveInput, path: &Path, has_copy: bool) -> TokenStream {
+fn callee(item: &DeriveInput, path: &Path, has_copy: bool, bounded: bool) -> TokenStream {
     let (name, cmp) = (last(path), quote!(::core::cmp));
     let needs = match &*name.unraw().to_string() {
         "PartialOrd" => quote!(#cmp::PartialEq),
@@ -145,6 +146,7 @@ fn callee(item: &DeriveInput, path: &Path, has_copy: bool) -> TokenStream {
             quote!(copying::<Self>())
         }
         ("Default", Data::Enum(_)) => quote!(variant::<Self>()),
+        ("Default", _) if !bounded => quote!(composed::<Self>()),
         _ => quote!(derived::<Self>()),
     };
     quote!({ #confirmation #operators::#name::#derived })

@@ -21,11 +21,24 @@ use crate::{
 
 /// The modules whose functions have siblings.
 pub const STANDARD_MODULES: &[&str] = &[
-    "array", "atomic", "bytemuck", "cmp", "convert", "glam", "hint", "iter", "mem", "ptr", "slice",
+    "array",
+    "atomic",
+    "bytemuck",
+    "char",
+    "cmp",
+    "convert",
+    "glam",
+    "hint",
+    "iter",
+    "mem",
+    "num_traits",
+    "ptr",
+    "slice",
+    "str",
 ];
 
 /// Those of which only the traits have siblings.
-const TRAIT_MODULES: &[&str] = &["hash", "num_traits", "ops"];
+const TRAIT_MODULES: &[&str] = &["hash", "ops"];
 
 /// What a glob of each module brings, as far as device code may call it.
 #[rustfmt::skip]
@@ -53,9 +66,10 @@ type Imports = BTreeMap<String, Meaning>;
 pub fn standard_function(name: &Ident) -> Option<(Ident, Ident)> {
     let text = name.unraw().to_string();
     let in_prelude = || PRELUDE.contains(&&*text).then(|| ("mem".into(), text.clone()));
-    let (module, own) = meaning(name.span(), &text)
-        .unwrap_or_else(in_prelude)
-        .filter(|(module, _)| !TRAIT_MODULES.contains(&&**module))?;
+    let (module, own) =
+        meaning(name.span(), &text).unwrap_or_else(in_prelude).filter(|(module, own)| {
+            !TRAIT_MODULES.contains(&&**module) && !own.starts_with(char::is_uppercase)
+        })?;
     Some([module, own].map(|word| Ident::new_raw(&word, name.span())).into())
 }
 

@@ -29,7 +29,8 @@ const INTEGERS: &str = "count_ones count_zeros leading_zeros leading_ones traili
     ilog10 checked_ilog checked_ilog2 checked_ilog10 overflowing_div_euclid overflowing_rem_euclid \
     wrapping_div_euclid wrapping_rem_euclid checked_div_euclid checked_rem_euclid unbounded_shl unbounded_shr \
     strict_add strict_sub strict_mul strict_pow strict_shl strict_shr strict_neg strict_div strict_rem \
-    strict_div_euclid strict_rem_euclid unchecked_add unchecked_sub unchecked_mul unchecked_shl unchecked_shr";
+    strict_div_euclid strict_rem_euclid unchecked_add unchecked_sub unchecked_mul unchecked_shl unchecked_shr \
+    from_str_radix";
 const SIGNED: &str = "is_negative is_positive signum abs wrapping_abs unsigned_abs checked_abs \
     saturating_neg saturating_abs overflowing_abs strict_abs unchecked_neg checked_isqrt cast_unsigned \
     overflowing_add_unsigned wrapping_add_unsigned checked_add_unsigned saturating_add_unsigned \

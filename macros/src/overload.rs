@@ -27,16 +27,15 @@ const OTHERS: &[(&str, &str, &str)] = &[
     ("TryFrom", "convert", "try_from"), ("Iterator", "iter", "next"), ("DoubleEndedIterator", "iter", "next_back"),
     ("Sum", "iter", "sum"), ("Product", "iter", "product"), ("Deref", "ops", "deref"), ("DerefMut", "ops", "deref_mut"),
     ("IntoIterator", "iter", "into_iter"), ("FromIterator", "iter", "from_iter"),
+    ("AsRef", "convert", "as_ref"), ("AsMut", "convert", "as_mut"),
 ];
 /// Those that device code cannot use, each with its required method and what to do.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("Drop", "drop", "remove this `impl`, put its code in a method of another name and call that explicitly"),
-    ("AsRef", "as_ref", INHERENT),
-    ("AsMut", "as_mut", INHERENT), ("Borrow", "borrow", INHERENT), ("Into", "into", "implement `From`"),
+    ("Borrow", "borrow", "write its method in a plain `impl`"), ("Into", "into", "implement `From`"),
     ("TryInto", "try_into", "implement `TryFrom`"),
 ];
-const INHERENT: &str = "write its methods in a plain `impl`";
 const HASHER: &str = "finish write write_u8 write_u16 write_u32 write_u64 write_u128 write_usize write_i8 write_i16 \
     write_i32 write_i64 write_i128 write_isize";
 const ITERATOR: &str = "rev copied cloned map filter inspect take enumerate zip skip step_by next by_ref chain cycle fuse \
@@ -85,6 +84,8 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
         "Iterator" => ITERATOR,
         "DoubleEndedIterator" => "next_back nth_back rfind rfold try_rfold",
         "IntoIterator" => "into_iter",
+        "AsRef" | "AnyAsRef" => "as_ref",
+        "AsMut" | "AnyAsMut" => "as_mut",
         "AnyInto" => "into",
         "AnyTryInto" => "try_into",
         _ => "",

@@ -120,6 +120,8 @@ const TEXT: Rows = &[
     ("char::@(`u32` % 40, 2 + `u32` % 35)", "from_digit"),
     ("match `u32` % 0xd800 { a => unsafe { char::@(a) } }", "from_u32_unchecked"),
     ("`char`.@(&mut [0; 2]).print()", "encode_utf16"),
+    ("`char`.@(&mut [0; 4]).as_bytes().print()", "encode_utf8"),
+    ("`char`.@().fold(0u32, |all, it| all ^ it as u32).print()", "to_lowercase to_uppercase"),
     ("[b' ', `u8` % 40, `u8`, `u8` % 40].@().print()", "is_ascii trim_ascii trim_ascii_start trim_ascii_end"),
     ("{ let mut a = `[u8;3]`; a.@(); (a, a.eq_ignore_ascii_case(b\"aB1\")) }", "make_ascii_lowercase make_ascii_uppercase"),
 ];

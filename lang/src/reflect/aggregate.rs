@@ -29,13 +29,19 @@ impl Emitter<'_> {
         self.element(whole, index, Bounds::Unchecked)
     }
 
-    /// A value of type `ty` that has these parts.
+    /// A value of type `ty` that has these parts, whose types fill its gaps.
     pub fn assemble(
         &mut self,
         ty: &Ty,
         parts: impl IntoIterator<Item = (usize, Operand)>,
     ) -> Flow<Operand> {
-        let whole = self.allocate(ty);
+        let parts = Vec::from_iter(parts);
+        let whole = match ty {
+            Ty::Record(_) if ty.has_gaps() => {
+                self.allocate(&ty.filled_by(parts.iter().map(|(at, part)| (*at, &part.ty))))
+            }
+            _ => self.allocate(ty),
+        };
         for (position, value) in parts {
             let part = self.part(&whole, position)?;
             self.write(&part, value)?;

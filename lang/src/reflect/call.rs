@@ -244,14 +244,15 @@ impl Emitter<'_> {
     pub(super) fn call_of(
         &mut self,
         slot: Slot,
-        method: Option<(&str, &'static Expr)>,
+        method: Option<(&str, (&'static Expr, Option<Slot>))>,
         arguments: &'static [Expr],
     ) -> Flow<Operand> {
         let (callee, source) = self.source(slot)?;
         let mut operands = Vec::new();
-        if let Some((name, receiver)) = method {
+        if let Some((name, (receiver, lesson))) = method {
             let shape = source.params[0];
             let mut place = self.place(receiver, Use::of(shape.unique))?;
+            self.teach(&place.ty, lesson);
             let target = self.deref_receiver(&place, shape)?;
             if target.is_some() || self.is_on_named_type(slot) {
                 place = target.unwrap_or(place);
@@ -345,7 +346,7 @@ impl Emitter<'_> {
         base: &'static Expr,
         field: &str,
     ) -> Flow<Option<Operand>> {
-        if let syntax::Kind::Method(slot, _, receiver, []) = base.1
+        if let syntax::Kind::Method(slot, _, (receiver, _), []) = base.1
             && let Some(axis) = Axis::from_keyword(field)
             && let Body::Intrinsic(Inline::Query(query)) = self.source(slot)?.1.body
         {

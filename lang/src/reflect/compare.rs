@@ -175,7 +175,9 @@ impl Emitter<'_> {
             }
             Ty::Array(..) | Ty::Slice(_) => right.ty.element().is_some(),
             Ty::Record(record) => match record.kind {
-                Kind::Tuple | Kind::Text | Kind::Pointer => right.ty.kind() == Some(&record.kind),
+                Kind::Tuple | Kind::Pointer | Kind::Range { inclusive: false, .. } => {
+                    right.ty.kind() == Some(&record.kind)
+                }
                 Kind::Enum(Enum { plain_equality, .. }) => {
                     left.ty == right.ty
                         && plain_equality

@@ -74,6 +74,7 @@ impl Emitter<'_> {
                 let actual = self.load(&place);
                 return Ok(self.b.compare_with(CompareOp::Eq, actual, bits));
             }
+            (Constant::Iterator, _) => unreachable!("rustc lets no pattern have an iterator"),
             (Constant::Packed(..), _) => {
                 return self
                     .fail("device code cannot use so large a constant as a pattern; use `==`");
@@ -111,6 +112,9 @@ impl Emitter<'_> {
         let has_atomic = ty.contains(&|ty| matches!(ty, Ty::Atomic(_)));
         match (ty, value) {
             _ if ty.is_empty() => Ok(Place { ty: ty.clone(), home: Home::Nowhere }),
+            _ if ty.has_gaps() && value.has_iterator() => {
+                self.fail("device code cannot use an iterator in a constant")
+            }
             _ if has_atomic => {
                 self.fail("device code cannot use an atomic constant; pass a buffer")
             }

@@ -90,7 +90,8 @@ impl Emitter<'_> {
             Ty::Array(element, len) => self.array_from(*len, |e, _| e.default_of(element)),
             Ty::Record(_)
                 if !ty.is_users()
-                    && (ty.is_option() || !matches!(ty.kind(), Some(Kind::Enum(_)))) =>
+                    && (ty.is_option()
+                        || !matches!(ty.kind(), Some(Kind::Enum(_) | Kind::Iterator(_)))) =>
             {
                 self.default_of_parts(ty, 0)
             }

@@ -267,7 +267,7 @@ impl Emitter<'_> {
         &mut self,
         label: Label,
         pattern: &'static Pattern,
-        (items, shape): (&'static Expr, Option<Slot>),
+        (items, slots): (&'static Expr, Option<(Slot, Option<Slot>)>),
         block: &'static Expr,
     ) -> Flow<()> {
         let round = |e: &mut Self, item: Operand, body: Block| {
@@ -282,7 +282,8 @@ impl Emitter<'_> {
             return Ok(survived(round(self, self.scalar(counter), body)).map(drop)?);
         }
         let mut items = self.expr(items)?;
-        if let Some(slot) = shape {
+        if let Some((slot, lesson)) = slots {
+            self.teach(&items.ty, lesson);
             items = self.iterator_of(items, self.seen_shape(slot))?;
         }
         self.for_each(items, round)

@@ -12,7 +12,8 @@ const MAX_RECEIVER_STEPS: usize = 3;
 impl Ty {
     /// Whether it is a type with a name of its own, other than `name`. Only a `Deref` leads from it to that.
     pub(super) fn is_other_than(&self, name: &str) -> bool {
-        matches!(self, Self::Record(it) if it.kind != Kind::Owner && it.path.is_some_and(|path| path != name))
+        matches!(self, Self::Record(it) if it.kind != Kind::Owner && it.path.is_some())
+            && !self.is_named(name)
     }
 }
 
@@ -63,10 +64,8 @@ impl Emitter<'_> {
 
     /// Whether `ty` is the argument of a type parameter with a `Deref`. rustc sees only the target's fields then.
     pub(super) fn may_hide_fields(&self, ty: &Ty) -> bool {
-        let is_argument = |&slot| match (self.seen(slot), ty) {
-            (Seen::Shape(shape), Ty::Record(record)) => {
-                shape.depth == 1 && record.path == Some(shape.core)
-            }
+        let is_argument = |&slot| match self.seen(slot) {
+            Seen::Shape(shape) => shape.depth == 1 && ty.is_named(shape.core),
             _ => false,
         };
         self.code.syntax.dereferenced.iter().any(is_argument)

@@ -121,6 +121,9 @@ impl Emitter<'_> {
                 self.standard_variant(name, payload, self.type_if_known(slot))
             }
             Kind::Closure(closure) => self.closure(closure),
+            Kind::Taught(value, lesson) => {
+                self.expr(value).inspect(|value| self.teach(&value.ty, lesson))
+            }
 
             Kind::Call(slot, arguments) => self.call_of(slot, None, arguments),
             Kind::Method(slot, name, receiver, arguments) => {
@@ -227,7 +230,7 @@ impl Emitter<'_> {
                     self.assign(target, part)
                 })
             }
-            Kind::Construct(..) | Kind::Range(..) => {
+            Kind::Construct(..) | Kind::Taught(..) | Kind::Range(..) => {
                 self.fail("device code cannot assign to this pattern; use `let`")
             }
             Kind::Local(local)

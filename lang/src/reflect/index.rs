@@ -1,7 +1,11 @@
-//! Indices that call a marked `Index` or `IndexMut`.
+//! Indices that call a marked `Index` or `IndexMut`, or that take part of a `str`.
 
 use super::{Emitter, Flow, Operand, Place, expr::Use};
-use crate::source::{Seen, Shape, subscript::Indexing, syntax::Slot};
+use crate::{
+    DeviceType,
+    source::{Seen, Shape, subscript::Indexing, syntax::Slot},
+    standard::boundary_check,
+};
 
 impl Emitter<'_> {
     /// The type whose `Index` rustc takes for the index that has these `slots`.
@@ -14,6 +18,31 @@ impl Emitter<'_> {
             unreachable!("the macro witnesses an index here")
         };
         *indexing
+    }
+
+    /// If `base` is a `str`, faults unless both ends of `range` lie between characters.
+    pub(super) fn check_boundaries(
+        &mut self,
+        base: &Place,
+        range: &Operand,
+        slots: Option<(Slot, Slot)>,
+    ) -> Flow<()> {
+        match slots.map(|(slot, _)| self.indexing(slot)) {
+            Some(Some(Indexing { indexed: Shape { core: "str", .. }, .. })) => {
+                let (start, end) = self.span(base, range.clone())?;
+                let operands = vec![self.borrow(base), self.scalar(start), self.scalar(end)];
+                self.call(boundary_check(), operands).map(drop)
+            }
+            Some(None) if base.ty.element() == Some(&u8::ty()) => self.too_far(base),
+            _ => Ok(()),
+        }
+    }
+
+    fn too_far<T>(&self, base: &Place) -> Flow<T> {
+        self.fail(format!(
+            "device code cannot index a `{}` through more than three references and `Deref`s; write `*`",
+            base.ty
+        ))
     }
 
     pub(super) fn overloaded_index(
@@ -35,22 +64,17 @@ impl Emitter<'_> {
         let carried = base.ty.found(name, &index.ty);
         let callee = match slots.map(|(slot, _)| self.indexing(slot)) {
             None => carried.map(|found| found.callee),
-            Some(None) => {
-                return self.fail(format!(
-                    "device code cannot index a `{}` through more than three references and `Deref`s; write `*`",
-                    base.ty
-                ));
+            Some(None) => return self.too_far(base),
+            Some(Some(Indexing { indexed, by, marked })) => {
+                let carried = carried.filter(|found| indexed.depth == 0 && found.right_name == by);
+                marked[usize::from(is_unique)].or(carried.map(|found| found.callee))
             }
-            Some(Some(Indexing { indexed: Shape { depth: 0, .. }, by, .. })) => {
-                carried.filter(|found| found.right_name == by).map(|found| found.callee)
-            }
-            Some(Some(Indexing { on_reference, .. })) => on_reference[usize::from(is_unique)],
         };
         let Some(callee) = callee else {
             return self.fail(format!(
-                "device code cannot index a `{}` with this: it needs a `#[device] impl` of `{name}` by `usize`, or \
-                 by a tuple or array of two or three, that asks no more than the type does; a reference does not \
-                 carry its own into generic code",
+                "device code cannot index a `{}` with this: it needs a `#[device] impl` of `{name}`; through a type \
+                 parameter that must be by `usize`, or by a tuple or array of two or three, ask no more than the type \
+                 does, and not be for a reference",
                 base.ty
             ));
         };

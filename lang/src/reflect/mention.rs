@@ -110,6 +110,7 @@ impl Finder {
             Kind::Unary(_, inner, _)
             | Kind::Cast(inner, _)
             | Kind::Coerced(inner, _)
+            | Kind::Taught(inner, _)
             | Kind::Repeat(inner, _)
             | Kind::Try(inner, ..)
             | Kind::Labelled(_, inner) => self.visit(inner, Take),
@@ -134,7 +135,7 @@ impl Finder {
                 self.visit(&closure.body, Take);
                 self.0[earlier..].iter_mut().for_each(|it| it.is_in_move_closure |= closure.moved);
             }
-            Kind::Method(slot, _, receiver, arguments) => {
+            Kind::Method(slot, _, (receiver, _), arguments) => {
                 self.visit(receiver, Receive(slot));
                 self.all(arguments, Take);
             }

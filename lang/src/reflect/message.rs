@@ -76,6 +76,10 @@ impl Emitter<'_> {
         if place.ty == *ty {
             return Ok(place.clone());
         }
+        if place.ty.holds_code() {
+            return self
+                .fail("device code cannot print a closure or an iterator; print other fields");
+        }
         let value = self.read(place);
         self.convert(value, ty).map(Place::from)
     }
@@ -162,6 +166,13 @@ impl Emitter<'_> {
                 })?;
             }
             Ty::Record(record) => {
+                if let (Sink::Count(_), true) = (sink, can_be_exhausted(&place.ty)) {
+                    let exhausted = self.field(place, 2);
+                    let exhausted = self.load(&exhausted);
+                    let is_fresh = self.b.unary(ir::UnaryOp::Not, exhausted);
+                    let text = "Rust does not specify the limits of an exhausted range";
+                    self.b.check(ir::Check::Panic(text.into()), is_fresh, &[]);
+                }
                 let Kind::Enum(all) = &record.kind else {
                     return self.send_parts(place, 0..record.fields.len(), sink);
                 };
@@ -232,10 +243,7 @@ impl Emitter<'_> {
 
 /// Whether to format a `ty` may run code of the user's that can reach a `Cell`.
 fn shows_own_cells(ty: &Ty) -> bool {
-    fn reaches(ty: &Ty, test: &dyn Fn(&Ty) -> bool) -> bool {
-        ty.contains(&|ty| test(ty) || matches!(ty, Ty::Ref(pointee) if reaches(pointee, test)))
-    }
-    reaches(ty, &|ty| ty.is_users() && reaches(ty, &Ty::holds_cells))
+    ty.reaches(&|ty| ty.is_users() && ty.reaches(&Ty::holds_cells))
 }
 
 /// How many elements without words the arrays in `ty` have.
@@ -251,12 +259,18 @@ fn wordless_in_element(element: &Ty) -> u64 {
     wordless_elements(element).max((fixed_words(element) == Some(0)).into())
 }
 
-/// How many words every value of `ty` has, if they all have the same number.
+/// Whether it is an `a..=b`. The host cannot make one that is exhausted.
+fn can_be_exhausted(ty: &Ty) -> bool {
+    matches!(ty.kind(), Some(Kind::Range { .. })) && ty.fields().len() == 3
+}
+
+/// How many words every value of `ty` has, if they all have the same number and need no check.
 fn fixed_words(ty: &Ty) -> Option<u64> {
     match ty {
         Ty::Scalar(scalar) | Ty::Atomic(scalar) => Some(scalar.bits().div_ceil(64).into()),
         Ty::Ref(pointee) => fixed_words(pointee),
         Ty::Slice(_) => None,
+        _ if can_be_exhausted(ty) => None,
         Ty::Array(element, len) => fixed_words(element).map(|words| words * len),
         Ty::Record(record) if matches!(record.kind, Kind::Enum(_)) && record.fields.len() > 1 => {
             None

@@ -182,6 +182,10 @@ impl<'a> Emitter<'a> {
         ty
     }
 
+    pub fn known(&self) -> &KnownTypes {
+        &self.program.known
+    }
+
     /// The type that has this `name` from `type_name`.
     pub fn type_named(&self, name: &str) -> Flow<Ty> {
         self.program.known.named(name).map_or_else(|| self.cannot_hold(name), Ok)
@@ -192,6 +196,13 @@ impl<'a> Emitter<'a> {
             "device code cannot build a `{name}` here: a struct or enum of your own needs `#[derive(DeviceType)]`, and this \
              generic function needs the bound `DeviceType`"
         ))
+    }
+
+    /// Lets `ty`, or what it refers to, carry the overloads that rustc found for it here.
+    fn teach(&self, ty: &Ty, lesson: Option<Slot>) {
+        if let Some(Seen::Lesson(lesson)) = lesson.map(|slot| self.seen(slot)) {
+            ty.peeled().0.learn(lesson);
+        }
     }
 
     fn seen_shape(&self, slot: Slot) -> Shape {

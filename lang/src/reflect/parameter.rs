@@ -24,7 +24,7 @@ impl Emitter<'_> {
             _ if !ty.holds_references() => Ok(self.parameter(ty, name)),
             Ty::Ref(pointee) => {
                 let element = if let Ty::Slice(element) = &**pointee { element } else { pointee };
-                if element.holds_references() || element.kind() == Some(&Kind::Text) {
+                if element.holds_references() {
                     return self.fail(format!("a buffer cannot hold `{element}`"));
                 }
                 if !element.is_as_on_host() {

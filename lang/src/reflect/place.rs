@@ -190,9 +190,6 @@ impl Emitter<'_> {
         bounds: Bounds,
     ) -> Flow<Place> {
         let (base, ty) = self.elements(place)?;
-        if ty.kind() == Some(&Kind::Text) {
-            return self.fail("device code cannot take part of a `str`");
-        }
         Ok(Place::at(Ty::Slice(ty.into()), self.b.subslice(base, start, end, bounds)))
     }
 

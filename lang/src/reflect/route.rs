@@ -100,6 +100,7 @@ impl Emitter<'_> {
                         .map(Route::from);
                 }
                 if position.ty != Ty::USIZE {
+                    e.check_boundaries(&route.end, &position, slots)?;
                     return e.indexed(&route.end, position, Bounds::Checked).map(Route::from);
                 }
                 if let Some((start, steps)) = route.way.as_ref().filter(|_| !index.is_passive()) {

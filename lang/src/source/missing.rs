@@ -99,9 +99,10 @@ macro_rules! lacking {
 lacking! {
     Allocating: OnDevice {
         [T] [T], Shared: [to_vec repeat concat join]
+        [] str, Shared: [to_string to_owned repeat replace to_lowercase to_uppercase to_ascii_lowercase to_ascii_uppercase]
     }
     Lacking: Supported {
-        [] str, Shared: [chars char_indices lines split trim starts_with ends_with contains find]
-        [] char, Owned: [to_lowercase to_uppercase]
+        [] str, Shared: [encode_utf16 rsplit_terminator rmatches rmatch_indices]
+        [] char, Owned: [escape_debug escape_default escape_unicode]
     }
 }

@@ -215,6 +215,7 @@ pub enum Seen {
     OutOfScope(Box<Seen>),
     /// The name of the variant that a path means, if rustc could tell.
     Variant(Option<&'static str>),
+    Lesson(overload::Lesson),
     IsCopy(bool),
     /// Whether a type is `&mut`.
     IsUnique(bool),

@@ -13,7 +13,6 @@ use super::{
     Callee, Seen, Shape,
     answer::{self, Answer},
     inference::LateOverload,
-    lookup::Pointer,
     overload::operators,
     witness::Witness,
 };
@@ -25,8 +24,8 @@ pub struct Indexing {
     pub(crate) indexed: Shape,
     /// Rust's name for the type of the index.
     pub(crate) by: &'static str,
-    /// The marked `index` and `index_mut` of a reference. Other types carry their own.
-    pub(crate) on_reference: [Option<Callee>; 2],
+    /// The marked `index` and `index_mut`. rustc finds none for a type parameter, whose argument may carry them.
+    pub(crate) marked: [Option<Callee>; 2],
 }
 
 /// A base `B` and an index `I`.
@@ -44,19 +43,14 @@ pub struct Indexed<X: ?Sized, I>(PhantomData<(*const X, I)>);
 pub enum Unknown {}
 
 impl<X: ?Sized, I> Indexed<X, I> {
-    fn seen(on_reference: [Option<Callee>; 2]) -> Seen {
-        indexing(typeid::of::<X>(), type_name::<X>(), type_name::<I>(), on_reference)
+    fn seen(marked: [Option<Callee>; 2]) -> Seen {
+        indexing(typeid::of::<X>(), type_name::<X>(), type_name::<I>(), marked)
     }
 }
 
-fn indexing(
-    id: TypeId,
-    name: &'static str,
-    by: &'static str,
-    on_reference: [Option<Callee>; 2],
-) -> Seen {
+fn indexing(id: TypeId, name: &'static str, by: &'static str, marked: [Option<Callee>; 2]) -> Seen {
     let (indexed, is_known) = (Shape::named(name, 0), id != TypeId::of::<Unknown>());
-    Seen::Indexing(is_known.then_some(Indexing { indexed, by, on_reference }))
+    Seen::Indexing(is_known.then_some(Indexing { indexed, by, marked }))
 }
 
 pub trait __Indexed<I> {
@@ -91,17 +85,15 @@ impl<B: ?Sized, I> __Indexed<I> for Subscript<B, I> {
 }
 
 /// `Late` is that of [`LateOverload`].
-pub trait __OnReference<Late> {
-    fn __on_reference(&self, _: Late) -> impl Answer;
+pub trait __MarkedIndex<Late> {
+    fn __marked_index(&self, _: Late) -> impl Answer;
 }
 
-impl<X, I, Late> __OnReference<Late> for &&Indexed<X, I>
+impl<X, I, Late> __MarkedIndex<Late> for &&Indexed<X, I>
 where
-    X: Pointer
-        + LateOverload<operators::Index, I, Late>
-        + LateOverload<operators::IndexMut, I, Late>,
+    X: LateOverload<operators::Index, I, Late> + LateOverload<operators::IndexMut, I, Late>,
 {
-    fn __on_reference(&self, _: Late) -> impl Answer {
+    fn __marked_index(&self, _: Late) -> impl Answer {
         answer::computed(|| {
             Indexed::<X, I>::seen([
                 Some(<X as LateOverload<operators::Index, I, Late>>::callee()),
@@ -111,16 +103,14 @@ where
     }
 }
 
-impl<X: Pointer + LateOverload<operators::Index, I, Late>, I, Late> __OnReference<Late>
-    for &Indexed<X, I>
-{
-    fn __on_reference(&self, _: Late) -> impl Answer {
+impl<X: LateOverload<operators::Index, I, Late>, I, Late> __MarkedIndex<Late> for &Indexed<X, I> {
+    fn __marked_index(&self, _: Late) -> impl Answer {
         answer::computed(|| Indexed::<X, I>::seen([Some(X::callee()), None]))
     }
 }
 
-impl<X: ?Sized, I> __OnReference<i32> for Indexed<X, I> {
-    fn __on_reference(&self, _: i32) -> impl Answer {
+impl<X: ?Sized, I> __MarkedIndex<i32> for Indexed<X, I> {
+    fn __marked_index(&self, _: i32) -> impl Answer {
         answer::computed(|| Indexed::<X, I>::seen([None; 2]))
     }
 }

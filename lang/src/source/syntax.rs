@@ -71,7 +71,10 @@ pub enum Kind {
     /// A function as a value.
     Function(Slot),
     Call(Slot, &'static [Expr]),
-    Method(Slot, &'static str, Child, &'static [Expr]),
+    /// The receiver may have a [`Lesson`](super::overload::Lesson) beside it.
+    Method(Slot, &'static str, (Child, Option<Slot>), &'static [Expr]),
+    /// A value, and the `Lesson` of its type.
+    Taught(Child, Option<Slot>),
     /// A call of a closure, and in the user's code its `Invocation`.
     Invoke(Child, &'static [Expr], Option<Slot>),
 
@@ -83,8 +86,8 @@ pub enum Kind {
     Match(Child, &'static [Arm]),
     /// `loop`, or `while` if it has a condition.
     Loop(Label, Option<Child>, Child),
-    /// The slot has the shape of the items, unless they are written as a range.
-    For(Label, &'static Pattern, Child, Child, Option<Slot>),
+    /// The slot has the shape of the items and their `Lesson`, unless they are written as a range.
+    For(Label, &'static Pattern, Child, Child, Option<(Slot, Option<Slot>)>),
     Break(Label, Option<Child>),
     Continue(Label),
     Return(Option<Child>),

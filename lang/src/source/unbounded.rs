@@ -25,7 +25,8 @@ pub type Lookup = fn(&KnownTypes) -> Option<Ty>;
 
 /// A generic struct or enum with `#[derive(DeviceType)]`, whatever its parameters are.
 pub trait Composite {
-    fn ty(known: &KnownTypes) -> Option<Ty>;
+    /// It has a gap for what is not `known`.
+    fn ty(known: &KnownTypes) -> Ty;
 }
 
 /// What is known of a type without the bound.
@@ -42,22 +43,19 @@ fn by_name<T: ?Sized>(known: &KnownTypes) -> Option<Ty> {
 }
 
 /// One that is known has more of its operators.
-fn composed<T: Composite>(known: &KnownTypes) -> Option<Ty> {
-    by_name::<T>(known).or_else(|| T::ty(known))
+pub(crate) fn composed<T: Composite>(known: &KnownTypes) -> Ty {
+    by_name::<T>(known).unwrap_or_else(|| T::ty(known))
 }
 
 pub trait __Type {
-    const LOOKUP: Lookup;
-
     fn __type(&self) -> impl Answer;
-
-    fn __field(&self, known: &KnownTypes) -> Option<Ty> {
-        Self::LOOKUP(known)
-    }
+    fn __field(&self, known: &KnownTypes) -> Ty;
 }
 
 impl<T: DeviceType> __Type for &&Witness<T> {
-    const LOOKUP: Lookup = |_| Some(T::ty());
+    fn __field(&self, _: &KnownTypes) -> Ty {
+        T::ty()
+    }
 
     fn __type(&self) -> impl Answer {
         self.ty()
@@ -65,13 +63,15 @@ impl<T: DeviceType> __Type for &&Witness<T> {
 }
 
 impl<T: Composite> __Type for &Witness<T> {
-    const LOOKUP: Lookup = composed::<T>;
+    fn __field(&self, known: &KnownTypes) -> Ty {
+        composed::<T>(known)
+    }
 
     fn __type(&self) -> impl Answer {
         answer::computed(|| {
             Seen::Unbounded(Unbounded {
                 name: type_name::<T>(),
-                lookup: composed::<T>,
+                lookup: |known| Some(composed::<T>(known)),
                 value: None,
             })
         })
@@ -79,7 +79,9 @@ impl<T: Composite> __Type for &Witness<T> {
 }
 
 impl<T> __Type for Witness<T> {
-    const LOOKUP: Lookup = by_name::<T>;
+    fn __field(&self, known: &KnownTypes) -> Ty {
+        known.outlined(type_name::<T>())
+    }
 
     fn __type(&self) -> impl Answer {
         answer::computed(|| {
@@ -87,6 +89,34 @@ impl<T> __Type for Witness<T> {
         })
     }
 }
+
+/// The same in code without type parameters, where rustc can refuse any other type.
+pub trait __NamedType {
+    fn __named_type(&self) -> impl Answer;
+}
+
+impl<T: DeviceType> __NamedType for &&Witness<T> {
+    fn __named_type(&self) -> impl Answer {
+        self.ty()
+    }
+}
+
+impl<T: Composite> __NamedType for &Witness<T> {
+    fn __named_type(&self) -> impl Answer {
+        <Self as __Type>::__type(self)
+    }
+}
+
+pub trait __NoType<T> {
+    fn __named_type(&self) -> impl Answer
+    where
+        T: DeviceType,
+    {
+        answer::ty::<T>()
+    }
+}
+
+impl<T> __NoType<T> for Witness<T> {}
 
 /// For the witness of a closure that gives the value of a path.
 pub trait __Constant<Parameters> {
@@ -110,7 +140,7 @@ impl<F: FnOnce() -> T + Copy, T: DeviceType> __Constant<()> for &&&Witness<F> {
 
 impl<F: FnOnce() -> T + Copy, T: Enumeration + Composite> __Constant<()> for &&Witness<F> {
     fn __constant(&self) -> impl Answer {
-        answer::computed(|| constant::<T>(composed::<T>, variant::<F, T>))
+        answer::computed(|| constant::<T>(|known| Some(composed::<T>(known)), variant::<F, T>))
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{
     DeviceType,
     reflect::{Emitter, Flow, Operand, Place},
     source::{Intrinsic, hiding::incomplete, registry},
-    types::ty::{Kind, Ty},
+    types::ty::Ty,
 };
 
 /// `T::from`, for a type parameter. It gives a `T` by `From`, and an `Option` by `NumCast`.
@@ -32,7 +32,7 @@ pub trait __FromByBound: Sized {
     fn try_from<A>(value: A) -> Result<Self, <Self as TryFrom<A>>::Error>
     where
         Self: TryFrom<A>;
-    #[intrinsic(emit(|e, _| e.type_named(type_name::<Self>()).and_then(|ty| e.default_of(&ty))))]
+    #[intrinsic(super::default::named(type_name::<Self>()))]
     fn default() -> Self
     where
         Self: Default;
@@ -77,7 +77,7 @@ macro_rules! as_slices {
     ($($name:ident: $original:ident, $method:ident $($unique:ident)?;)*) => {$(
         #[standard(bound)]
         pub trait $name<T>: $original<[T]> {
-            #[intrinsic(elements(stringify!($original)))]
+            #[intrinsic(elements(stringify!($original), type_name::<[T]>()))]
             fn $method(&$($unique)? self) -> &$($unique)? [T];
         }
 
@@ -91,19 +91,38 @@ as_slices! {
     __BorrowMut: BorrowMut, borrow_mut mut;
 }
 
-/// The argument as a slice, by the trait `name`.
-fn elements(name: &'static str) -> Intrinsic {
+// A call on a named type takes these where rustc finds no marked `impl`.
+macro_rules! any_views {
+    ($($name:ident: $original:ident, $method:ident $($unique:ident)?;)*) => {$(
+        #[standard(overloaded)]
+        pub trait $name<U: ?Sized>: $original<U> {
+            #[intrinsic(elements(stringify!($original), type_name::<U>()))]
+            #[hidden_by(incomplete(Vec::new()))]
+            fn $method(&$($unique)? self) -> &$($unique)? U;
+        }
+
+        impl<A: $original<U> + ?Sized, U: ?Sized> $name<U> for A {}
+    )*};
+}
+any_views! {
+    __AnyAsRef: AsRef, as_ref;
+    __AnyAsMut: AsMut, as_mut mut;
+}
+
+/// The argument as the slice or `str` that is `target`, by the trait `name`.
+fn elements(name: &'static str, target: &'static str) -> Intrinsic {
     emit(move |e, arguments| {
         let whole = e.peel(arguments[0].clone())?;
-        let slice = match whole.ty.element() {
-            Some(text) if text.kind() == Some(&Kind::Text) => e.regrouped(&whole, u8::ty())?,
+        let slice = match whole.ty.element().filter(|_| target.starts_with('[') || target == "str")
+        {
             Some(_) => {
                 let (start, end) = (e.b.u64(0), e.length(&whole)?);
                 e.subslice(&whole, start, end, Bounds::Unchecked)?
             }
             None => {
                 return e.fail(format!(
-                    "device code has `{name}` only for arrays, slices and `str`, not for `{}`",
+                    "device code has no `{name}<{target}>` for `{}`: put `#[device]` on the `impl`, and call it with a dot where \
+                     the code names that type",
                     whole.ty
                 ));
             }

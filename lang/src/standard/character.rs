@@ -1,10 +1,13 @@
 //! The methods of `char`, and those of `u8` for ASCII.
 
-use std::sync::OnceLock;
+use std::{
+    char::{ToLowercase, ToUppercase},
+    sync::OnceLock,
+};
 
 use trilby_macros::standard;
 
-use super::{cast, emit};
+use super::{Reflected, cast, emit, text::Utf8};
 use crate::{DeviceType, source::Intrinsic};
 
 macro_rules! ascii {
@@ -39,7 +42,15 @@ ascii! {
 macro_rules! class {
     ($test:ident) => {{
         static EDGES: OnceLock<Vec<u32>> = OnceLock::new();
-        edges(&EDGES, char::$test)
+        table(&EDGES, || edges(char::$test))
+    }};
+}
+
+/// The same for a change of case.
+macro_rules! case {
+    ($change:ident) => {{
+        static ROWS: OnceLock<Vec<[char; 4]>> = OnceLock::new();
+        table(&ROWS, || changes(|it| it.$change().collect()))
     }};
 }
 
@@ -58,6 +69,26 @@ impl __Char for char {
     fn __numeric() -> &'static [u32];
     #[intrinsic(class!(is_whitespace))]
     fn __whitespace() -> &'static [u32];
+
+    #[intrinsic(case!(to_lowercase))]
+    fn __lowercased() -> &'static [[char; 4]];
+    #[intrinsic(case!(to_uppercase))]
+    fn __uppercased() -> &'static [[char; 4]];
+
+    fn to_lowercase(self) -> ToLowercase { self.__changed(self.to_ascii_lowercase(), Self::__lowercased()) }
+    fn to_uppercase(self) -> ToUppercase { self.__changed(self.to_ascii_uppercase(), Self::__uppercased()) }
+
+    fn __changed<R>(self, if_ascii: char, rows: &[[char; 4]]) -> R {
+        let row = if self.is_ascii() { None } else { rows.binary_search_by_key(&self, |row| row[0]).ok() };
+        let [_, first, second, third] = row.map_or([self, if_ascii, '\0', '\0'], |row| rows[row]);
+        Reflected::retyped([first, second, third].into_iter().take(1 + (second != '\0') as usize + (third != '\0') as usize))
+    }
+
+    fn encode_utf8(self, bytes: &mut [u8]) -> &mut str {
+        let bytes = &mut bytes[..self.len_utf8()];
+        Utf8::encode(self, bytes);
+        Reflected::retyped(bytes)
+    }
 
     fn __is_within(self, edges: &[u32]) -> bool { edges.partition_point(|&edge| edge <= self as u32) % 2 == 1 }
     fn is_alphabetic(self) -> bool { self.is_ascii_alphabetic() || !self.is_ascii() && self.__is_within(Self::__alphabetic()) }
@@ -100,12 +131,22 @@ impl __Char for char {
     }
 }
 
-/// A table of the codes at which the answer of `test` changes.
-fn edges(made: &'static OnceLock<Vec<u32>>, test: fn(char) -> bool) -> Intrinsic {
+/// The codes at which the answer of `test` changes.
+fn edges(test: fn(char) -> bool) -> Vec<u32> {
+    let holds = |code: u32| char::from_u32(code).is_some_and(test);
+    (1..=u32::from(char::MAX) + 1).filter(|&code| holds(code) != holds(code - 1)).collect()
+}
+
+/// Each character that `change` changes, before those that it becomes and then zeros.
+fn changes(change: fn(char) -> Vec<char>) -> Vec<[char; 4]> {
+    let changed = ('\0'..=char::MAX).map(|it| (it, change(it))).filter(|(it, to)| *to != [*it]);
+    let at = |to: &[char], position| to.get(position).copied().unwrap_or_default();
+    changed.map(|(it, to)| [it, at(&to, 0), at(&to, 1), at(&to, 2)]).collect()
+}
+
+fn table<T: DeviceType>(made: &'static OnceLock<Vec<T>>, make: fn() -> Vec<T>) -> Intrinsic {
     emit(move |e, _| {
-        let holds = |code: u32| char::from_u32(code).is_some_and(test);
-        let changes = (1..=u32::from(char::MAX) + 1).filter(|&code| holds(code) != holds(code - 1));
-        let table = made.get_or_init(|| changes.collect()).to_constant();
-        e.constant(&<&[u32]>::ty(), &table).map(|table| e.take(&table))
+        let table = made.get_or_init(make).to_constant();
+        e.constant(&<&[T]>::ty(), &table).map(|table| e.take(&table))
     })
 }

@@ -7,6 +7,7 @@ mod character;
 mod compare;
 mod control_flow;
 mod convert;
+pub mod default;
 mod elementary;
 mod extend;
 mod float;
@@ -28,6 +29,7 @@ mod text;
 mod try_convert;
 
 pub(crate) use float::remainder;
+pub(crate) use text::boundary_check;
 use trilby_ir::{BinaryOp, OpKind, Scalar, UnaryOp};
 use trilby_macros::standard;
 
@@ -42,9 +44,10 @@ use crate::{
 /// user's.
 pub mod methods {
     pub use super::{
-        bounded::{__AnyInto, __AnyTryInto},
+        bounded::{__AnyAsMut, __AnyAsRef, __AnyInto, __AnyTryInto},
         compare::*,
         convert::__Clone,
+        default::__TypedDefault,
         extend::__AnyExtend,
         iterator::{__DoubleEndedIterator, __ExactSizeIterator, __IntoIterator, __Iterator},
         operators::__Scope,
@@ -126,6 +129,12 @@ impl Reflected {
     /// What an `Option` that is `Some` holds.
     #[intrinsic(payload(1))]
     fn present<T>(option: Option<T>) -> T;
+
+    #[intrinsic(default::like(std::any::type_name::<T>(), false))]
+    fn default_like<T>(value: &T) -> T;
+    /// `holder` is an `Option` or a `Result` of a `T`.
+    #[intrinsic(default::like(std::any::type_name::<T>(), true))]
+    fn default_payload<H, T>(holder: &H) -> T;
 
     /// An error that holds nothing.
     #[intrinsic(assembled(E::ty))]

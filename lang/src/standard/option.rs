@@ -9,7 +9,6 @@ use trilby_ir::{Bounds, Scalar};
 use trilby_macros::standard;
 
 use super::{Reflected, emit, iterate, payload};
-use crate::DeviceType;
 
 #[standard(inherent)]
 impl __Bool for bool {
@@ -58,7 +57,7 @@ impl<T> __Option<T> for Option<T> {
 
     fn unwrap_or(self, default: T) -> T { if let Some(value) = self { value } else { default } }
     fn unwrap_or_else<F: FnOnce() -> T>(self, default: F) -> T { if let Some(value) = self { value } else { default() } }
-    fn unwrap_or_default(self) -> T where T: Default + DeviceType { self.unwrap_or_else(|| T::default()) }
+    fn unwrap_or_default(self) -> T where T: Default { if let Some(value) = self { value } else { Reflected::default_payload(&self) } }
     fn map<U, F: FnOnce(T) -> U>(self, f: F) -> Option<U> { Some(f(self?)) }
     fn map_or<U, F: FnOnce(T) -> U>(self, default: U, f: F) -> U { if let Some(value) = self { f(value) } else { default } }
 
@@ -85,7 +84,7 @@ impl<T> __Option<T> for Option<T> {
     fn replace(&mut self, value: T) -> Option<T> { mem::replace(self, Some(value)) }
     fn insert(&mut self, value: T) -> &mut T { *self = Some(value); Reflected::present(self.as_mut()) }
     fn get_or_insert(&mut self, value: T) -> &mut T { self.get_or_insert_with(move || value) }
-    fn get_or_insert_default(&mut self) -> &mut T where T: Default + DeviceType { self.get_or_insert_with(|| T::default()) }
+    fn get_or_insert_default(&mut self) -> &mut T where T: Default { if self.is_none() { *self = Some(Reflected::default_payload(&*self)); } Reflected::present(self.as_mut()) }
 
     fn get_or_insert_with<F: FnOnce() -> T>(&mut self, value: F) -> &mut T {
         if self.is_none() {

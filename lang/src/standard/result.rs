@@ -53,7 +53,7 @@ impl<T, E> __Result<T, E> for Result<T, E> {
 
     fn unwrap_or(self, default: T) -> T { if let Ok(value) = self { value } else { default } }
     fn unwrap_or_else<F: FnOnce(E) -> T>(self, default: F) -> T { match self { Ok(value) => value, Err(error) => default(error) } }
-    fn unwrap_or_default(self) -> T where T: Default + DeviceType { self.ok().unwrap_or_default() }
+    fn unwrap_or_default(self) -> T where T: Default { self.ok().unwrap_or_default() }
 
     fn unwrap(self) -> T where E: DeviceType + Debug {
         match self {

@@ -59,7 +59,7 @@ impl<T> __Cell<T> for Cell<T> {
     fn set(&self, value: T) { *self.__inside() = value; }
     fn replace(&self, value: T) -> T { std::mem::replace(self.__inside(), value) }
     fn swap(&self, other: &Self) { self.set(other.replace(self.get())); }
-    fn take(&self) -> T where T: Default + DeviceType { self.replace(T::default()) }
+    fn take(&self) -> T where T: Default { std::mem::take(self.__inside()) }
     fn update(&self, f: impl FnOnce(T) -> T) { self.set(f(self.get())); }
 }
 

@@ -24,6 +24,8 @@ pub enum Constant {
     Packed(usize, Vec<u8>),
     /// The variant's position, and its fields.
     Variant(usize, Vec<Constant>),
+    /// An iterator, whose state the host does not show.
+    Iterator,
 }
 
 /// Runs `work` on a stack that has room for the copies that unoptimised code makes of a value of `bytes`. The
@@ -97,7 +99,8 @@ impl Constant {
         element: &dyn Fn(usize) -> Self,
     ) -> Self {
         let is_large = len > MAX_PARTS || bytes_on_host > MAX_BYTES_IN_PARTS;
-        let Some(ty) = is_large.then(ty).filter(|ty| !ty.holds_references()) else {
+        let Some(ty) = is_large.then(ty).filter(|ty| !ty.holds_references() && !ty.has_gaps())
+        else {
             return Self::Parts((0..len).map(element).collect());
         };
         let size = ty.memory().size() as usize;
@@ -143,7 +146,15 @@ impl Constant {
         match self {
             Self::Parts(parts) => parts.len(),
             Self::Packed(len, _) => *len,
-            Self::Scalar(_) | Self::Variant(..) => unreachable!("a constant follows its type"),
+            _ => unreachable!("a constant follows its type"),
+        }
+    }
+
+    pub(crate) fn has_iterator(&self) -> bool {
+        match self {
+            Self::Iterator => true,
+            Self::Parts(parts) | Self::Variant(_, parts) => parts.iter().any(Self::has_iterator),
+            Self::Scalar(_) | Self::Packed(..) => false,
         }
     }
 

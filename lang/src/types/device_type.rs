@@ -7,11 +7,7 @@ use std::ops::{Bound, ControlFlow};
 use trilby_ir::{Bits, Scalar};
 
 pub use super::constant::Constant;
-use crate::types::{
-    discriminants::Discriminants,
-    ty::{Kind, Ty},
-    words::Words,
-};
+use crate::types::{discriminants::Discriminants, ty::Ty, words::Words};
 
 /// A type that device code can hold: a number, `bool`, `char`, `str`, an array, a tuple, an `Option`, a
 /// reference, or a struct or enum with `#[derive(DeviceType)]`.
@@ -118,33 +114,15 @@ impl<T: DeviceType> DeviceType for [T] {
 
 impl DeviceType for str {
     fn ty() -> Ty {
-        Ty::Slice(Ty::record(Kind::Text, [("byte", u8::ty())]).into())
+        <[u8]>::ty()
     }
 
     fn to_constant(&self) -> Constant {
-        Constant::Parts(self.bytes().map(|byte| (byte,).to_constant()).collect())
+        self.as_bytes().to_constant()
     }
 
     fn restore(words: &mut Words<'_>) -> Box<Self> {
         String::from_utf8_lossy(&<[u8]>::restore(words)).into()
-    }
-}
-
-impl<T: DeviceType> DeviceType for std::ops::Range<T> {
-    fn ty() -> Ty {
-        let of_chars = std::any::type_name::<T>() == "char";
-        Ty::record(
-            Kind::Range { inclusive: false, of_chars },
-            [("start", T::ty()), ("end", T::ty())],
-        )
-    }
-
-    fn to_constant(&self) -> Constant {
-        (&self.start, &self.end).to_constant()
-    }
-
-    fn restore(words: &mut Words<'_>) -> Box<Self> {
-        Box::new(*T::restore(words)..*T::restore(words))
     }
 }
 

@@ -3,7 +3,7 @@
 
 #![allow(missing_docs)]
 
-use std::{ptr, rc::Rc};
+use std::{cell::RefCell, ptr, rc::Rc};
 
 use super::{
     ty::{Kind, Ty},
@@ -14,7 +14,7 @@ use crate::{
     source::{
         Callee, Source,
         hiding::{Hidden, Unmarked},
-        overload::Found,
+        overload::{Found, Lesson},
         variant::sample_words,
     },
 };
@@ -27,9 +27,11 @@ type WithValue = fn(&mut Words<'_>, Describe<'_>) -> Option<Source>;
 type Scopes = &'static [Option<&'static [&'static str]>];
 
 /// They follow from the type's path, so all are equal.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Items {
     overloads: Option<fn() -> Vec<Found>>,
+    /// Those that it has from [`Lesson`]s.
+    learned: RefCell<Vec<Found>>,
     /// The module that defines it.
     module: &'static str,
     scopes: Scopes,
@@ -39,6 +41,13 @@ pub(super) struct Items {
     /// Whether it has `#[derive(DeviceType)]`.
     is_users: bool,
     with_value: Option<WithValue>,
+}
+
+impl Items {
+    /// The same, for a type whose fields the host cannot make.
+    pub fn without_values(&self) -> Self {
+        Self { with_value: None, ..self.clone() }
+    }
 }
 
 impl PartialEq for Items {
@@ -124,7 +133,24 @@ impl Ty {
     }
 
     fn overloads(&self) -> Vec<Found> {
-        self.items().and_then(|items| items.overloads).map_or_else(Vec::new, |find| find())
+        let Some(items) = self.items() else { return Vec::new() };
+        [items.overloads.map_or_else(Vec::new, |find| find()), items.learned.borrow().clone()]
+            .concat()
+    }
+
+    /// Adds what `lesson` has, if that is about this type.
+    pub(crate) fn learn(&self, lesson: &Lesson) {
+        let Self::Record(record) = self else { return };
+        if self.is_named((lesson.name)()) {
+            let found = lesson.finders.iter().flatten().map(|find| find());
+            let mut learned = record.items.learned.borrow_mut();
+            for new in found {
+                if !learned.iter().any(|it| (it.name, it.right_name) == (new.name, new.right_name))
+                {
+                    learned.push(new);
+                }
+            }
+        }
     }
 
     /// The overload of the operator's trait with this name and right operand, if the type carries it.

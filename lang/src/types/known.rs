@@ -22,7 +22,7 @@ impl KnownTypes {
             Ty::Scalar(_) | Ty::Atomic(_) => {}
             Ty::Ref(inner) | Ty::Slice(inner) | Ty::Array(inner, _) => self.learn(inner),
             Ty::Record(record) => {
-                if let Some(path) = record.path {
+                if let Some(path) = record.path.filter(|_| !ty.holds_code()) {
                     if let Some(known) = self.0.get_mut(path) {
                         return drop(known.take_if(|known| known != ty));
                     }
@@ -35,6 +35,15 @@ impl KnownTypes {
 
     /// The type that has this `name` from [`type_name`].
     pub fn named(&self, name: &str) -> Option<Ty> {
+        self.resolved(name, None)
+    }
+
+    /// The same, with a gap for each part that is not known.
+    pub fn outlined(&self, name: &str) -> Ty {
+        self.resolved(name, Some(&Ty::never())).expect("each part has a type")
+    }
+
+    fn resolved(&self, name: &str, unknown: Option<&Ty>) -> Option<Ty> {
         macro_rules! among {
             ($($ty:ty),*) => { None$(.or_else(|| (name == type_name::<$ty>()).then(<$ty>::ty)))* };
         }
@@ -60,17 +69,17 @@ impl KnownTypes {
             usize,
             Range<usize>
         );
-        plain.or_else(|| self.0.get(name).map_or_else(|| self.compound(name), Clone::clone))
+        let other = || self.0.get(name).map_or_else(|| self.compound(name, unknown), Clone::clone);
+        plain.or_else(other).or(unknown.cloned())
     }
 
-    fn compound(&self, name: &str) -> Option<Ty> {
+    fn compound(&self, name: &str, unknown: Option<&Ty>) -> Option<Ty> {
+        let named = |name| self.resolved(name, unknown);
         let inside =
             |open: &str, close: char| name.strip_prefix(open)?.strip_suffix(close).map(split);
-        let all = |names: Vec<&str>| {
-            names.into_iter().map(|name| self.named(name)).collect::<Option<Vec<_>>>()
-        };
+        let all = |names: Vec<_>| names.into_iter().map(named).collect::<Option<Vec<_>>>();
         if let Some(pointee) = name.strip_prefix("&mut ").or_else(|| name.strip_prefix('&')) {
-            return self.named(pointee).map(Ty::reference);
+            return named(pointee).map(Ty::reference);
         }
         if let Some(fields) = inside("(", ')') {
             return all(fields).map(|fields| Ty::numbered(Kind::Tuple, fields));
@@ -84,8 +93,8 @@ impl KnownTypes {
             });
         }
         match inside("[", ']')?[..] {
-            [element, len] => Some(Ty::Array(self.named(element)?.into(), len.parse().ok()?)),
-            [element] => Some(Ty::Slice(self.named(element)?.into())),
+            [element, len] => Some(Ty::Array(named(element)?.into(), len.parse().ok()?)),
+            [element] => Some(Ty::Slice(named(element)?.into())),
             _ => None,
         }
     }
@@ -94,8 +103,10 @@ impl KnownTypes {
 /// The parts of `list` between the commas and semicolons that are in no brackets.
 fn split(list: &str) -> Vec<&str> {
     let mut depth = 0;
+    let mut before = ' ';
     let parts = list.split(|mark| {
-        depth += i32::from("<([".contains(mark)) - i32::from(">)]".contains(mark));
+        let is_arrow = std::mem::replace(&mut before, mark) == '-' && mark == '>';
+        depth += i32::from("<([".contains(mark)) - i32::from(">)]".contains(mark) && !is_arrow);
         depth == 0 && ",;".contains(mark)
     });
     parts.map(str::trim).filter(|part| !part.is_empty()).collect()

@@ -5,7 +5,7 @@ use std::{
     char::{CharTryFromError, TryFromCharError},
     cmp::Ordering,
     convert::Infallible,
-    num::{FpCategory, TryFromIntError},
+    num::{FpCategory, IntErrorKind, TryFromIntError},
     slice::GetDisjointMutError,
 };
 
@@ -34,6 +34,7 @@ macro_rules! enums {
 enums! {
     Ordering: Less Equal Greater;
     FpCategory: Nan Infinite Zero Subnormal Normal;
+    IntErrorKind: Empty InvalidDigit PosOverflow NegOverflow Zero;
     GetDisjointMutError: IndexOutOfBounds OverlappingIndices;
 }
 

@@ -8,6 +8,8 @@ pub mod complex;
 pub mod constant;
 pub mod device_type;
 pub mod discriminants;
+pub mod duration;
+mod gaps;
 #[cfg(feature = "glam")]
 pub mod glam;
 pub mod halves;
@@ -16,6 +18,7 @@ pub mod known;
 mod markers;
 pub mod numeric;
 pub mod plain_data;
+mod ranges;
 pub mod ty;
 pub mod view;
 pub mod words;

@@ -18,7 +18,7 @@ pub enum Ty {
     Scalar(Scalar),
     Atomic(Scalar),
     Ref(Rc<Ty>),
-    /// `[T]`, which is only ever behind a reference.
+    /// `[T]`, which is only ever behind a reference. A `str` is its bytes.
     Slice(Rc<Ty>),
     Array(Rc<Ty>, u64),
     Record(Rc<Record>),
@@ -53,8 +53,6 @@ pub(crate) enum Kind {
         of_chars: bool,
     },
     Iterator(Adaptor),
-    /// One byte of a `str`.
-    Text,
     /// A raw pointer, which can only be printed and compared. Its one field is the address.
     Pointer,
     /// A function as a value. It has no fields.
@@ -157,31 +155,9 @@ impl Ty {
         self.standard_variants().is_some_and(|names| names.is_empty())
     }
 
-    /// `!`. It is also the payload of a variant that a value is known not to be, where generic code cannot tell its
-    /// type: `None` is then an `Option<!>`.
+    /// `!`. It also stands for a type that only a value can tell: [`super::gaps`] says how.
     pub(crate) fn never() -> Self {
         Self::enumeration(None, Vec::new(), Discriminants::counting(0), true)
-    }
-
-    /// The type that has what either has in place of a `!`, if they differ in nothing else.
-    pub(crate) fn united(&self, other: &Self) -> Option<Self> {
-        if self == other || other.is_never() {
-            return Some(self.clone());
-        }
-        if self.is_never() {
-            return Some(other.clone());
-        }
-        let is_tuple = self.kind() == Some(&Kind::Tuple);
-        if !(is_tuple || self.is_option() || self.is_result()) || self.kind() != other.kind() {
-            return None;
-        }
-        let pairs = self.fields().iter().zip(other.fields());
-        let fields = pairs.map(|((_, a), (_, b))| a.united(b)).collect::<Option<Vec<_>>>()?;
-        Some(match &fields[..] {
-            [_, payload] if !is_tuple => Self::option(payload.clone()),
-            [_, value, error] if !is_tuple => Self::result(value.clone(), error.clone()),
-            _ => Self::numbered(Kind::Tuple, fields),
-        })
     }
 
     pub(crate) fn pointer() -> Self {
@@ -240,6 +216,17 @@ impl Ty {
         )
     }
 
+    /// This record, with fields of other `types`.
+    pub(super) fn with_fields(&self, types: Vec<Ty>) -> Self {
+        let Self::Record(old) = self else { unreachable!("only a record has fields") };
+        if old.fields.iter().map(|(_, ty)| ty).eq(&types) {
+            return self.clone();
+        }
+        let fields = old.fields.iter().map(|(name, _)| name.clone()).zip(types);
+        let new = Record::new(old.kind.clone(), old.path, fields, old.layout.align() as usize);
+        Self::Record(Record { items: old.items.without_values(), ..new }.into())
+    }
+
     pub(crate) fn record<N: Into<Rc<str>>>(
         kind: Kind,
         fields: impl IntoIterator<Item = (N, Ty)>,
@@ -296,6 +283,11 @@ impl Ty {
                 Self::Slice(element) | Self::Array(element, _) => element.contains(test),
                 Self::Record(record) => record.fields.iter().any(|(_, ty)| ty.contains(test)),
             }
+    }
+
+    /// The same, also behind references.
+    pub(crate) fn reaches(&self, test: &dyn Fn(&Ty) -> bool) -> bool {
+        self.contains(&|ty| test(ty) || ty.pointee().is_some_and(|pointee| pointee.reaches(test)))
     }
 
     #[inline]
@@ -391,7 +383,6 @@ impl Record {
             (_, Kind::Closure(_)) => "closure",
             (_, Kind::Range { .. }) => "range",
             (_, Kind::Iterator(_)) => "iterator",
-            (_, Kind::Text) => "str",
             (_, Kind::Pointer) => "pointer",
             (_, Kind::Function(_) | Kind::Constructor(..)) => "function",
             (_, Kind::Deferred(_)) => "computation",

@@ -58,7 +58,8 @@ enum Sibling {
 }
 
 impl Translator {
-    fn sibling(&mut self, path: &ExprPath) -> Sibling {
+    /// That of a `default` which `is_probed` needs no `DeviceType`.
+    fn sibling(&mut self, path: &ExprPath, is_probed: bool) -> Sibling {
         let segments = &path.path.segments;
         let (last, owner) = (&segments[segments.len() - 1], segments.iter().nth_back(1));
         let is_with = self.is_compute && owner.is_some() && last.ident == "with";
@@ -72,10 +73,10 @@ impl Translator {
             let (name, generics) = (names::sibling(&last.ident), &last.arguments);
             return Sibling::Associated(quote!(__t::functions::Transmute::#name #generics));
         }
-        if path.qself.is_none()
-            && !is_with
-            && !owner.is_some_and(|it| is_capitalised(&it.ident) || is_primitive(&it.ident))
-        {
+        // `std::str` and `std::char` are modules.
+        let is_in_std = segments.len() == 3 && is_one_of(&segments[0].ident, &["core", "std"]);
+        let is_type = |name| is_capitalised(name) || is_primitive(name) && !is_in_std;
+        if path.qself.is_none() && !is_with && !owner.is_some_and(|it| is_type(&it.ident)) {
             return self.free_sibling(&path.path);
         }
         self.functions.push(last.ident.clone());
@@ -128,6 +129,8 @@ impl Translator {
                 quote!(operator_methods)
             } else if is_numeric(ident) {
                 quote!(by_trait)
+            } else if is_probed {
+                quote!(unbounded)
             } else {
                 overload::home_of(ident)
             };
@@ -167,6 +170,8 @@ impl Translator {
                 self.record(quote!((&&__t::Witness::<#ty>::new()).__type_if_known()));
             }
             Sibling::Associated(quote!(({ use __t::{by_bound::*, inherent::*}; #sibling })))
+        } else if is_probed {
+            Sibling::Associated(quote!(({ use __t::unbounded::__Default; #sibling })))
         } else {
             Sibling::Associated(quote!(({ use __t::{by_type::*, inherent::*}; #sibling })))
         }
@@ -222,7 +227,7 @@ impl Translator {
         }
 
         let (witness, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
-        let (copy, seen) = match self.sibling(path) {
+        let (copy, seen) = match self.sibling(path, self.probes_default(last)) {
             Sibling::Trusted(callee) => {
                 (quote!(#witness.call(#callee(#(#copies),*)).result), quote!(#witness.callee()))
             }
@@ -322,10 +327,14 @@ impl Translator {
             .flatten();
         let member = |member: TokenStream| match (standard, &imported) {
             // A module of the user's may have such a name, and then its functions hide the standard ones.
-            (Some(standard), _) => {
+            (Some(standard), _) if standard != "num_traits" => {
                 let found = quote_spanned!(span=> { use __module::*; <#name>::#member });
                 let found = in_library(standard, &name, &found);
                 quote_spanned!(span=> ({ use #module as __module; #found }))
+            }
+            // This one has modules that are named like its functions.
+            (Some(standard), _) => {
+                in_library(standard, &name, &quote_spanned!(span=> <#name>::#member))
             }
             (None, Some((module, own))) => {
                 in_library(module, own, &quote_spanned!(span=> <#own>::#member))
@@ -354,7 +363,7 @@ impl Translator {
     fn function_value(&mut self, path: &ExprPath) -> Both {
         let span = path.span();
         let [witness, original] = [(); 2].map(|()| self.witness(span));
-        let copy = match self.sibling(path) {
+        let copy = match self.sibling(path, false) {
             Sibling::Associated(callee) | Sibling::Trusted(callee) => {
                 quote!(#witness.associated(#original.see(#path), #callee))
             }

@@ -182,7 +182,8 @@ impl Translator {
                 let mut shape = quote!(__s::None);
                 if !matches!(sugar::bare(expr), Expr::Range(_)) {
                     let (witness, slot) = self.ask(expr.span(), "shape");
-                    (i, shape) = (quote!(#witness.see(#i)), quote!(__s::Some(#slot)));
+                    let lesson = self.lesson(&witness);
+                    (i, shape) = (quote!(#witness.see(#i)), quote!(__s::Some((#slot, #lesson))));
                 }
                 let item = Ident::new("__item", Span::mixed_site());
                 let (number, (mut patterns, Both { copy, data })) =

@@ -72,8 +72,14 @@ impl Translator {
                     (self.element(expr)?, self.ask(span, "length"));
                 (quote!(#witness.repeat([(); #len], #copy)), quote!(Repeat(&#data, #slot)))
             }
-            Expr::Struct(literal) => self.struct_literal(literal)?,
-            Expr::Call(call) => self.call(call)?,
+            Expr::Struct(literal) => {
+                let (copy, kind) = self.struct_literal(literal)?;
+                return Ok(self.taught(span, self.node(span, copy, kind)));
+            }
+            Expr::Call(call) => {
+                let both = self.call(call).map(|(copy, kind)| self.node(span, copy, kind))?;
+                return Ok(if sugar::may_construct(call) { self.taught(span, both) } else { both });
+            }
             Expr::MethodCall(call) => {
                 let (copy, kind) = self.method_call(call)?;
                 return Ok(self.node(call.method.span(), copy, kind));

@@ -19,7 +19,13 @@ impl Translator {
         let (copies, data) = unzip(self.arguments(&call.args)?);
         let (name, generics) = (&call.method, &call.turbofish);
         let (sibling, text, span) = (names::sibling(name), name.unraw().to_string(), name.span());
-        let kind = |slot: usize| quote!(Method(#slot, #text, &#receiver, &[#(#data),*]));
+        let mut lesson = quote!(__s::None);
+        let mut copy = copy;
+        if self.is_users && may_drive_own_iterator(call) {
+            let witness = self.witness(span);
+            (copy, lesson) = (quote!(*#witness.see_ref(&#copy)), self.lesson(&witness));
+        }
+        let kind = |slot: usize| quote!(Method(#slot, #text, (&#receiver, #lesson), &[#(#data),*]));
         if !self.is_users {
             let (witness, slot) = self.ask(span, "callee");
             let copy = quote!(#witness.call((#copy).#sibling #generics(#(#copies),*)).result);
@@ -75,6 +81,8 @@ impl Translator {
     ) -> (TokenStream, TokenStream) {
         let operator = match &*name.to_string() {
             "clone" => quote!(Clone),
+            "as_ref" => quote!(AsRef),
+            "as_mut" => quote!(AsMut),
             "default" => quote!(Default),
             "cmp" => quote!(Ord),
             "partial_cmp" => quote!(PartialOrd),
@@ -87,11 +95,20 @@ impl Translator {
         };
         let [receiver, result] = [(); 2].map(|()| self.witness(name.span()));
         let probe = quote!(#receiver.operands::<__t::operators::#operator, _>(#result));
+        let seen = match self.probes_default(name) {
+            true => quote!((&&&#result).__typed_default(#seen)),
+            false => seen,
+        };
         let seen = match names::is_one_of(name, &["into", "try_into"]) {
             true => quote!((&&#probe).__or_conversion(#seen)),
             false => quote!((&&#probe).__or_overload(#seen, 0)),
         };
         (quote!(.with_types(#receiver, #result)), seen)
+    }
+
+    /// Whether a call of `name` asks what is known of a default's type, since generic code may lack the bound.
+    pub(super) fn probes_default(&self, name: &Ident) -> bool {
+        name == "default" && self.is_users && !self.type_params.is_empty()
     }
 
     /// The sibling trait of the operator's that has the method `name`, if that seems to be in scope.
@@ -216,4 +233,22 @@ impl Translator {
             #(use __t::operator_methods::#operators as _;)*
         }
     }
+}
+
+/// Whether `call` is spelled as a method of an iterator, on something other than a standard one.
+fn may_drive_own_iterator(call: &ExprMethodCall) -> bool {
+    let is_of_iterator = |name: &Ident| {
+        let traits = ["Iterator", "DoubleEndedIterator"].map(|it| Ident::new(it, name.span()));
+        traits.iter().any(|it| overload::methods_of(it).contains(name))
+    };
+    // Numbers have these too, and the type of a number may be open until the end.
+    is_of_iterator(&call.method)
+        && !(call.args.len() == 1 && names::is_one_of(&call.method, &["min", "max"]))
+        && match super::bare(&call.receiver) {
+            Expr::Range(_) => false,
+            Expr::MethodCall(inner) => {
+                inner.method == "into_iter" || !is_of_iterator(&inner.method)
+            }
+            _ => true,
+        }
 }

@@ -256,11 +256,32 @@ impl Translator {
 
     /// As `ask`, for the type of what is built. Generic code need not have the bound for it.
     fn ask_type(&mut self, span: Span) -> (Ident, usize) {
-        if !self.is_users || self.type_params.is_empty() {
+        if !self.is_users {
             return self.ask(span, "ty");
         }
         let witness = self.witness(span);
-        (witness.clone(), self.record(quote!((&&&#witness).__type())))
+        let seen = match self.type_params.is_empty() {
+            true => quote_spanned!(span=> (&&&(#witness,).0).__named_type()),
+            false => quote!((&&&#witness).__type()),
+        };
+        (witness, self.record(seen))
+    }
+
+    /// `both`, whose value may be of a generic type of the user's, or refer to one. rustc is asked here for the marked
+    /// `impl`s that it has under the bounds in force.
+    fn taught(&mut self, span: Span, both: Both) -> Both {
+        if !self.is_users {
+            return both;
+        }
+        let (witness, Both { copy, data }) = (self.witness(span), both);
+        let slot = self.lesson(&witness);
+        self.node(span, quote!(#witness.see(#copy)), quote!(Taught(&#data, #slot)))
+    }
+
+    /// The slot of such a question about the type of `witness`.
+    fn lesson(&mut self, witness: &Ident) -> TokenStream {
+        let slot = self.is_users.then(|| self.record(quote!(__t::lesson!(#witness))));
+        slot.map_or(quote!(__s::None), |slot| quote!(__s::Some(#slot)))
     }
 
     /// The same for a constant.

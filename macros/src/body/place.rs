@@ -65,7 +65,7 @@ impl Translator {
                 let [of_base, of_index] = [(); 2].map(|()| self.witness(place.span()));
                 let copy = witnessed(&of_base, &copy, is_changed);
                 let indexed = quote!((&&&&&#of_base.subscript(#of_index)).__indexed());
-                let slot = self.record(quote!((&&&#indexed).__on_reference(0)));
+                let slot = self.record(quote!((&&&#indexed).__marked_index(0)));
                 (
                     quote!(#copy[#of_index.see(#i)]),
                     quote!(Index(&#base, &#index, __s::Some((#slot, #whole)))),

@@ -133,3 +133,16 @@ pub(super) fn attributes(expr: &Expr) -> Vec<Attribute> {
     of!(Array Assign Binary Block Break Call Cast Closure Const Continue Field ForLoop Group If Index Let Lit Loop Macro
         Match MethodCall Paren Path Range Reference Repeat Return Struct Try Tuple Unary Unsafe While)
 }
+
+/// Whether `call` is spelled as one that makes a value of the user's own type.
+pub fn may_construct(call: &ExprCall) -> bool {
+    let Expr::Path(ExprPath { qself: None, path, .. }) = bare(&call.func) else { return false };
+    let mut names = path.segments.iter().rev().map(|segment| &segment.ident);
+    let last = names.next().expect("a path has a segment");
+    if crate::names::is_capitalised(last) {
+        return !crate::names::is_one_of(last, &["Some", "Ok", "Err"]);
+    }
+    let first_word = last.to_string().split('_').next().map(str::to_owned);
+    names.next().is_some_and(crate::names::is_capitalised)
+        && first_word.is_some_and(|word| ["default", "from", "new", "with"].contains(&&*word))
+}

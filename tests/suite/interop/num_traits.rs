@@ -131,3 +131,21 @@ as_on_host! {
         (Float::sqrt(a as f32), <u8 as NumCast>::from(b), <i64 as Zero>::zero()),
     }
 }
+
+#[device]
+fn by_functions<T: Signed + NumCast + PartialOrd + Copy>(x: T, y: T) -> ([T; 6], Option<u8>) {
+    use trilby::num_traits::{self, clamp_max, one};
+
+    let clamped = num_traits::clamp(x, num_traits::zero(), one());
+    let limited = [num_traits::clamp_min(x, y), clamp_max(x, y)];
+    let all = [clamped, limited[0], limited[1], num_traits::abs(x), num_traits::signum(y), one()];
+    (all, num_traits::cast(x))
+}
+
+as_on_host! {
+    fn its_functions_are_those_of_the_host(a, b: f32 = [-0.0, -2.5, 0.25, 300.0, f32::NAN]) {
+        =>
+        by_functions(a, b),
+        by_functions(a as i16, b as i16),
+    }
+}

@@ -98,6 +98,11 @@ impl<T> Named for *const T {}
 impl<T> Named for *mut T {}
 impl<D, const N: usize> Named for crate::View<D, N> {}
 impl Named for str {}
+impl Named for std::num::ParseIntError {}
+impl Named for std::str::CharIndices<'_> {}
+impl Named for std::str::Chars<'_> {}
+impl Named for std::str::Utf8Error {}
+impl Named for std::time::Duration {}
 impl Named for trilby_runtime::Error {}
 impl Named for std::sync::atomic::AtomicU32 {}
 impl Named for std::sync::atomic::AtomicI32 {}

@@ -10,6 +10,7 @@ use crate::{
 };
 
 /// An overload that a type carries.
+#[derive(Clone, Copy)]
 pub struct Found {
     /// The name of its trait.
     pub(crate) name: &'static str,

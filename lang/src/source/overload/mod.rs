@@ -4,11 +4,13 @@
 #![allow(missing_docs)]
 
 mod carried;
+mod lesson;
 mod served;
 
 use std::marker::PhantomData;
 
 pub use carried::*;
+pub use lesson::*;
 pub use served::*;
 
 use crate::{
@@ -20,9 +22,10 @@ use crate::{
         hiding::Hidden,
         inference::LateOverload,
         shapes,
+        unbounded::{Composite, composed},
     },
     standard::emit,
-    types::{device_type::Constant, ty::Ty},
+    types::{device_type::Constant, known::KnownTypes, ty::Ty},
 };
 
 /// What a `#[device] impl` of an operator's trait adds.
@@ -83,6 +86,7 @@ pub mod operators {
         Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
         MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut
         Ord Clone Default Iterator DoubleEndedIterator IntoIterator Deref DerefMut FromIterator Sum Product Into TryInto
+        AsRef AsMut
     }
 }
 
@@ -140,6 +144,15 @@ impl operators::Default {
     /// That of a struct.
     pub fn derived<T: DeviceType>() -> Callee {
         Callee::of(|| Self::source(shapes![T], T::ty(), 0))
+    }
+
+    /// The same, if its parameters have no bounds.
+    pub fn composed<T: Composite>() -> Callee {
+        Callee::of(|| Source::emitted(shapes![T], Self::of_parts(composed::<T>)))
+    }
+
+    fn of_parts(ty: fn(&KnownTypes) -> Ty) -> Intrinsic {
+        emit(move |e, _| e.default_of_parts(&ty(e.known()), 0))
     }
 
     /// That of an enum. It only names a variant, so the host can run it to learn which.

@@ -40,6 +40,17 @@ serves! {
     PartialOrd: &T => Option<std::cmp::Ordering>, T;
 }
 
+macro_rules! views {
+    ($($name:ident $($unique:ident)?),*) => {$(
+        impl<T: LateOverload<Self, U, Late>, U: ?Sized, Late> Serves<&$($unique)? T, &$($unique)? U, Late> for operators::$name {
+            fn overloaded(call: LazySeen) -> Seen {
+                overloaded(call, T::callee(), T::hidden)
+            }
+        }
+    )*};
+}
+views!(AsRef, AsMut mut);
+
 macro_rules! folds {
     ($($name:ident: $companion:ident::$sibling:ident;)*) => {$(
         impl<I: Iterator, R: $companion<I::Item>> Overload<operators::$name, I> for R {

@@ -48,7 +48,7 @@ pub mod cmp {
 #[standard(std::mem)]
 pub mod mem {
     use super::{emit, layout_of_referent, number};
-    use crate::{DeviceType, reflect::Operand, reinterpret, types::device_type::Element};
+    use crate::{reflect::Operand, reinterpret, standard::Reflected, types::device_type::Element};
 
     #[intrinsic(emit(|e, arguments| {
         let (a, b) = (e.deref(&arguments[0].clone().into())?, e.deref(&arguments[1].clone().into())?);
@@ -74,7 +74,7 @@ pub mod mem {
     pub fn discriminant<T>(value: &T) -> std::mem::Discriminant<T>;
 
     pub fn needs_drop<T: ?Sized>() -> bool { const { std::mem::needs_drop::<T>() } }
-    pub fn take<T: Default + DeviceType>(place: &mut T) -> T { std::mem::replace(place, T::default()) }
+    pub fn take<T: Default>(place: &mut T) -> T { let new = Reflected::default_like(&*place); std::mem::replace(place, new) }
     pub fn drop<T>(_value: T) {}
     pub fn forget<T>(_value: T) {}
     pub unsafe fn zeroed<T: Element>() -> T { reinterpret(0u8) }
@@ -122,6 +122,42 @@ pub mod slice {
     pub fn from_ref<T>(value: &T) -> &[T];
     #[intrinsic(super::single(false))]
     pub fn from_mut<T>(value: &mut T) -> &mut [T];
+}
+
+#[rustfmt::skip]
+#[standard(std::str)]
+pub mod str {
+    pub fn from_utf8(bytes: &[u8]) -> Result<&str, std::str::Utf8Error> { <str>::from_utf8(bytes) }
+    pub unsafe fn from_utf8_unchecked(bytes: &[u8]) -> &str { <str>::from_utf8_unchecked(bytes) }
+}
+
+#[rustfmt::skip]
+#[standard(std::char)]
+pub mod char {
+    pub fn from_digit(digit: u32, radix: u32) -> Option<char> { <char>::from_digit(digit, radix) }
+    pub fn from_u32(code: u32) -> Option<char> { <char>::from_u32(code) }
+    pub unsafe fn from_u32_unchecked(code: u32) -> char { <char>::from_u32_unchecked(code) }
+}
+
+#[cfg(not(feature = "num-traits"))]
+pub mod num_traits {}
+
+#[cfg(feature = "num-traits")]
+#[rustfmt::skip]
+#[standard(::num_traits)]
+pub mod num_traits {
+    use ::num_traits::{NumCast, One, Signed, Zero};
+
+    use crate::standard::{by_trait::*};
+
+    pub fn zero<T: Zero>() -> T { <T as __Zero<T>>::zero() }
+    pub fn one<T: One>() -> T { <T as __One<T>>::one() }
+    pub fn abs<T: Signed>(value: T) -> T { <T as __Signed<T>>::abs(&value) }
+    pub fn signum<T: Signed>(value: T) -> T { <T as __Signed<T>>::signum(&value) }
+    pub fn cast<T: NumCast, U: NumCast>(value: T) -> Option<U> { <U as __NumCast>::from(value) }
+    pub fn clamp<T: PartialOrd>(value: T, min: T, max: T) -> T { if value < min { min } else if value > max { max } else { value } }
+    pub fn clamp_min<T: PartialOrd>(value: T, min: T) -> T { if value < min { min } else { value } }
+    pub fn clamp_max<T: PartialOrd>(value: T, max: T) -> T { if value > max { max } else { value } }
 }
 
 #[standard(std::convert)]

@@ -90,7 +90,7 @@ fn chunked(size: usize) -> Intrinsic {
 }
 
 /// The parts of the elements of a slice of arrays, or the bytes of a `str`.
-pub(in crate::standard) fn flattened() -> Intrinsic {
+fn flattened() -> Intrinsic {
     emit(|e, arguments| {
         let slice = e.peel(arguments[0].clone())?;
         let (_, whole) = e.elements(&slice)?;

@@ -33,6 +33,11 @@ panicking! {
     s.rotate_right(4) => "self.len()",
     s.copy_within(1.., 2) => "dest is out of bounds",
     s.swap_with_slice(&mut [n]) => "different lengths",
+    &"né"[n as usize - 198..] => "not a char boundary",
+    "né".split_at(n as usize - 198) => "not a char boundary",
+    "né".parse::<u8>().unwrap() => "InvalidDigit",
+    std::str::from_utf8(&[b'a', 0xe2, 0x82, n]).unwrap() => "valid_up_to: 1, error_len: Some(2)",
+    std::time::Duration::MAX * n as u32 => "overflow when multiplying",
     s.select_nth_unstable(3) => "greater than length",
 }
 

@@ -97,3 +97,35 @@ as_on_host! {
         (either::<u16>(a < b), either::<[i8; 2]>(a < b), applied(|x| x + b, a)),
     }
 }
+
+#[derive(Default, DeviceType)]
+struct Tally<T> {
+    best: Option<T>,
+    total: T,
+}
+
+#[derive(DeviceType)]
+struct Row<T, const N: usize>([T; N]);
+
+#[device]
+impl<T: Copy + Default, const N: usize> Default for Row<T, N> {
+    fn default() -> Self {
+        Self([Default::default(); N])
+    }
+}
+
+#[device]
+fn defaults<T: Copy + Default>(first: Option<T>, mut second: T) -> ([T; 2], Option<T>, [T; 3]) {
+    let (mut row, mut tally) = (Row::default(), Tally::<T>::default());
+    row.0[1] = std::mem::take(&mut second);
+    let best = tally.best;
+    (row.0, best, [first.unwrap_or_default(), *tally.best.get_or_insert_default(), tally.total])
+}
+
+as_on_host! {
+    fn defaults_need_no_bound_of_trilbys(a, b: u8 = [0, 1, 200]) {
+        =>
+        defaults(a.checked_sub(b), b),
+        defaults(None, (a, 0.5f32)),
+    }
+}

@@ -1,0 +1,224 @@
+//! Types of one's own that hold closures and iterators, or whose `impl`s ask more than they do.
+
+use trilby::prelude::*;
+
+use super::{all, as_on_host};
+
+#[device]
+mod own {
+    use std::{
+        iter::Peekable,
+        ops::{Deref, DerefMut, Index, IndexMut, Range, RangeInclusive},
+        slice::Iter,
+        str::Chars,
+    };
+
+    #[derive(Clone)]
+    pub struct Runs<'a> {
+        pub items: Peekable<Iter<'a, u8>>,
+    }
+
+    impl Iterator for Runs<'_> {
+        type Item = (u8, u32);
+
+        fn next(&mut self) -> Option<(u8, u32)> {
+            let (first, mut count) = (self.items.next()?, 1);
+            while self.items.next_if_eq(&first).is_some() {
+                count += 1;
+            }
+            Some((*first, count))
+        }
+    }
+
+    pub struct Cursor<'a>(Chars<'a>);
+
+    impl<'a> Cursor<'a> {
+        pub fn over(text: &'a str) -> Option<Self> {
+            if text.is_empty() {
+                return None;
+            }
+            Some(Self(text.chars()))
+        }
+
+        pub fn word(&mut self) -> Option<&'a str> {
+            let (word, rest) = self.0.as_str().split_once(' ')?;
+            self.0 = rest.chars();
+            Some(word)
+        }
+    }
+
+    pub struct Pairs<I>(I);
+
+    impl<I: Iterator> Iterator for Pairs<I> {
+        type Item = (I::Item, I::Item);
+
+        fn next(&mut self) -> Option<Self::Item> {
+            Some((self.0.next()?, self.0.next()?))
+        }
+    }
+
+    pub trait InPairs: Iterator + Sized {
+        fn pairs(self) -> Pairs<Self> {
+            Pairs(self)
+        }
+    }
+
+    impl<I: Iterator> InPairs for I {}
+
+    pub struct Orbit<T, F> {
+        at: T,
+        step: F,
+    }
+
+    impl<T, F> Orbit<T, F> {
+        pub fn new(at: T, step: F) -> Self {
+            Self { at, step }
+        }
+
+        pub fn starting(at: T, step: F) -> Self {
+            Self { at, step }
+        }
+    }
+
+    impl<T: Copy, F: FnMut(T) -> T> Iterator for Orbit<T, F> {
+        type Item = T;
+
+        fn next(&mut self) -> Option<T> {
+            self.at = (self.step)(self.at);
+            Some(self.at)
+        }
+    }
+
+    pub struct Borrowed<'a, F> {
+        pub steps: &'a [F],
+    }
+
+    pub enum Either<A, B> {
+        Left(A),
+        Right { items: B },
+    }
+
+    impl<A: Iterator, B: Iterator<Item = A::Item>> Iterator for Either<A, B> {
+        type Item = A::Item;
+
+        fn next(&mut self) -> Option<A::Item> {
+            match self {
+                Self::Left(items) => items.next(),
+                Self::Right { items } => items.next(),
+            }
+        }
+    }
+
+    pub struct Stack<T, const N: usize> {
+        pub items: [T; N],
+        pub len: usize,
+    }
+
+    impl<T: Copy, const N: usize> Deref for Stack<T, N> {
+        type Target = [T];
+
+        fn deref(&self) -> &[T] {
+            &self.items[..self.len]
+        }
+    }
+
+    impl<T: Copy, const N: usize> DerefMut for Stack<T, N> {
+        fn deref_mut(&mut self) -> &mut [T] {
+            &mut self.items[..self.len]
+        }
+    }
+
+    impl<T, const N: usize> AsRef<[T]> for Stack<T, N> {
+        fn as_ref(&self) -> &[T] {
+            &self.items[1..]
+        }
+    }
+
+    impl<T, const N: usize> AsMut<usize> for Stack<T, N> {
+        fn as_mut(&mut self) -> &mut usize {
+            &mut self.len
+        }
+    }
+
+    #[derive(Clone, Copy)]
+    pub enum Axis {
+        X,
+        Y,
+    }
+
+    pub struct Point<T>(pub [T; 2]);
+
+    impl<T: Copy> Index<Axis> for Point<T> {
+        type Output = T;
+
+        fn index(&self, axis: Axis) -> &T {
+            &self.0[axis as usize]
+        }
+    }
+
+    impl<T: Copy> IndexMut<Axis> for Point<T> {
+        fn index_mut(&mut self, axis: Axis) -> &mut T {
+            &mut self.0[axis as usize]
+        }
+    }
+
+    impl<T> Index<i32> for Point<T> {
+        type Output = T;
+
+        fn index(&self, from_end: i32) -> &T {
+            &self.0[(from_end + 2) as usize]
+        }
+    }
+
+    #[derive(PartialEq)]
+    pub struct Span(pub Range<u8>);
+
+    pub struct Band(pub RangeInclusive<u8>);
+
+    pub const BANDS: [Band; 2] = [Band(0..=2), Band(3..=255)];
+}
+use own::*;
+
+#[device]
+fn doublings(from: u8) -> impl Iterator<Item = u8> {
+    Orbit::new(from, |it: u8| it.wrapping_mul(2))
+}
+
+as_on_host! {
+    fn a_struct_holds_an_iterator(a, b: u8 = [0, 1, 2, 200]) {
+        let bytes = [a, a, b, 1, 1, a];
+        let mut runs = Runs { items: bytes[1..].iter().peekable() };
+        let mut cursor = Cursor::over(&"one two three"[..(a as usize * 5).min(13)]);
+        =>
+        (runs.next(), all(runs.clone()), all(runs)),
+        all((0..3).map(|_| Some(cursor.as_mut()?.word()?.len()))),
+        all(bytes.iter().map(|it| it ^ b).pairs()),
+        all(bytes.iter().map(|it| *it as f32).pairs().map(|(x, y)| x - y).pairs()),
+        all(if a < b { Either::Left(a..b) } else { Either::Right { items: bytes.into_iter().rev() } }),
+    }
+
+    fn a_struct_holds_a_closure(a, b: u8 = [0, 1, 2, 200]) {
+        let mut calls = 0u8;
+        let steps = [|it: u8| it ^ b];
+        =>
+        all(Orbit::starting(a, |it: u8| { calls += 1; it.wrapping_add(b) }).take(3)),
+        all((0..4u8).zip(Orbit::new(a, |it: u8| it / 2))),
+        all(doublings(a).take(3)),
+        (calls, (Borrowed { steps: &steps }.steps[0])(a)),
+    }
+
+    fn an_impl_may_ask_more_than_its_type(a, b: u8 = [0, 1, 2, 200]) {
+        let mut stack = Stack { items: [a, 3, b, 0], len: 3 };
+        let mut point = Point([a, b]);
+        =>
+        { stack.sort_unstable(); (stack[0], all(stack.iter())) },
+        { *stack.as_mut() = 1; (stack.len(), stack.as_ref(), all([a, b].as_ref())) },
+        { point[if a < b { Axis::X } else { Axis::Y }] ^= 5; (point[Axis::X], point[-1]) },
+    }
+
+    fn ranges_are_fields_and_constants(a, b: u8 = [0, 1, 2, 200]) {
+        =>
+        (Span(a..b) == Span(0..2), BANDS.iter().position(|band| band.0.contains(&a))),
+        all(Band(a..=b).0),
+    }
+}
