@@ -12,7 +12,8 @@ use trilby_runtime::{
 };
 
 use crate::{
-    allocation_error, driver, fill::Filler, memory, pool::Pool, staging::Staging, stream::Stream,
+    allocation_error, driver, fill::Filler, loader, memory, pool::Pool, staging::Staging,
+    stream::Stream,
 };
 
 pub(crate) struct Device {
@@ -29,7 +30,8 @@ pub(crate) struct Device {
 impl Device {
     /// The GPU that the driver gives this number, in its primary context.
     pub fn open(ordinal: usize) -> Result<Self> {
-        let context = CudaContext::new(ordinal).map_err(driver)?;
+        let context =
+            loader::prepare_beside(ordinal, || CudaContext::new(ordinal)).map_err(driver)?;
         // SAFETY: this object has no slice yet. While it tracks their uses, its first stream would
         // wait for the work of every other accelerator.
         let stream = unsafe {

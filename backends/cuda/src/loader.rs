@@ -3,6 +3,8 @@
 use std::{
     ffi::{CStr, c_void},
     ptr,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
 };
 
 use cudarc::driver::{
@@ -16,6 +18,31 @@ use crate::{Driver, allocation_error, architecture, assembler::Assembler, linker
 
 /// The room for what the driver's assembler has to say.
 const LOG_BYTES: usize = 4096;
+
+/// Runs `open`, which makes a context and mostly waits. Meanwhile another thread loads the assembler and has it assemble
+/// once, since its first job takes milliseconds longer than the rest.
+pub(crate) fn prepare_beside<R>(ordinal: usize, open: impl FnOnce() -> R) -> R {
+    static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+    if IS_PREPARED.swap(true, Relaxed) {
+        return open();
+    }
+    let subscriber = tracing::dispatcher::get_default(Clone::clone);
+    thread::scope(|scope| {
+        let prepare = || tracing::dispatcher::with_default(&subscriber, || prepare(ordinal));
+        // The first kernel does whatever this leaves undone.
+        _ = thread::Builder::new().spawn_scoped(scope, prepare);
+        open()
+    })
+}
+
+fn prepare(ordinal: usize) -> Option<Vec<u8>> {
+    const EMPTY: &CStr =
+        c".version 6.0\n.target sm_70\n.address_size 64\n.visible .entry empty() { ret; }";
+    let _inside = InCompiler::enter().ok()?;
+    let (version, target) = (Driver::find().ok()?.version, architecture(ordinal).ok()?);
+    let assembler = stalls::need_patching(version, target).then(|| Assembler::get(version))??;
+    assembler.assemble(EMPTY, &target.name_for("")).ok()
+}
 
 /// Leaves the PTX to the driver, unless its machine code needs patching.
 pub(crate) fn load(

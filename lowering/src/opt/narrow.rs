@@ -73,6 +73,15 @@ pub(crate) fn run(
                 operands[1 - side] = float;
                 kind
             }
+            // It needs all of its operands, but its users need only its low half.
+            OpKind::Binary(Min) if function.scalar(result) == Scalar::U64 => {
+                let least = b.value(kind, &operands, Scalar::U64);
+                let low = b.cast(least, Scalar::U32);
+                let wide = b.cast(low, Scalar::U64);
+                widened.insert(wide, own);
+                originals.insert(low, result);
+                return Outcome::Replace(wide);
+            }
             _ => return Outcome::Keep,
         };
         let low = |value: Value| {

@@ -201,14 +201,22 @@ fn get() -> Intrinsic {
                 (e.b.compare(CompareOp::Le, start, end), e.b.compare(CompareOp::Le, end, len));
             e.b.binary(BinaryOp::And, ordered, inside)
         };
-        let [then, _] = e.b.nest(OpKind::If, &[within]);
+        let [then, otherwise] = e.b.nest(OpKind::If, &[within]);
         let part: Option<Place> = e.inside(then, |e| {
             let reference = e
                 .indexed(&elements, index.clone(), Bounds::Unchecked)
                 .map(|place| e.borrow(&place))?;
             Ok(e.spill(reference))
         })?;
-        let reference = e.take(&part.expect("indexing does not diverge"));
+        let part = part.expect("indexing does not diverge");
+        // Left unwritten, it would keep the reference of a loop's round for the next.
+        if let (Some(variable), Some(ty)) = (e.borrow(&part).value, part.ty.passed()) {
+            e.b.within(otherwise, |b| {
+                let nothing = b.value(OpKind::Undefined, &[], ty);
+                b.store(variable, nothing);
+            });
+        }
+        let reference = e.take(&part);
         e.option(within, reference)
     })
 }

@@ -35,25 +35,29 @@ impl<T> __Searched<T> for [T] {
         self.binary_search_by(|element| B::cmp(&key(element), wanted))
     }
 
-    /// The number of rounds depends only on the length, so work-items stay in step. Of equal elements it finds the last.
-    fn binary_search_by<'a, F: FnMut(&'a T) -> Ordering>(&'a self, mut compare: F) -> Result<usize, usize> where T: 'a {
+    /// The last position whose element passes `test`, or else 0, with that element. The number of rounds depends only on the
+    /// length, so work-items stay in step.
+    fn __bisect<'a>(&'a self, test: &mut impl FnMut(&'a T) -> bool) -> Option<(usize, &'a T)> where T: 'a {
         let (mut first, mut count) = (0, self.len());
         while count > 1 {
             let probe = first + count / 2;
             // SAFETY: `first + count` never exceeds the length.
-            first = if compare(unsafe { self.get_unchecked(probe) }).is_le() { probe } else { first };
+            first = if test(unsafe { self.get_unchecked(probe) }) { probe } else { first };
             count -= count / 2;
         }
-        match self.get(first).map(compare) {
-            Some(Ordering::Equal) => Ok(first),
-            Some(Ordering::Less) => Err(first + 1),
-            _ => Err(first),
-        }
+        // SAFETY: likewise, and `count` is 1.
+        if self.is_empty() { None } else { Some((first, unsafe { self.get_unchecked(first) })) }
+    }
+
+    /// Of equal elements it finds the last.
+    fn binary_search_by<'a, F: FnMut(&'a T) -> Ordering>(&'a self, mut compare: F) -> Result<usize, usize> where T: 'a {
+        let Some((at, element)) = self.__bisect(&mut |element| compare(element).is_le()) else { return Err(0) };
+        let order = compare(element);
+        if order.is_eq() { Ok(at) } else { Err(at + order.is_lt() as usize) }
     }
 
     fn partition_point<P: FnMut(&T) -> bool>(&self, mut test: P) -> usize {
-        let found = self.binary_search_by(|element| if test(element) { Ordering::Less } else { Ordering::Greater });
-        found.unwrap_or_else(|position| position)
+        self.__bisect(&mut |element| test(element)).map_or(0, |(at, element)| at + test(element) as usize)
     }
 
     fn is_sorted(&self) -> bool where T: PartialOrd { self.iter().is_sorted() }
