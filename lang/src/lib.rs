@@ -144,7 +144,9 @@ pub mod __private {
                     __Pupil, __Served,
                 },
                 subscript::{__Indexed, __MarkedIndex},
-                unbounded::{__Constant, __NamedType, __NoType, __Type},
+                unbounded::{
+                    __Constant, __NamedConstant, __NamedType, __NoConstant, __NoType, __Type,
+                },
                 variant::{__Argument, __ConstantArgument, __Pattern, __Variant},
                 witness::{__BesideOpaque, __Copy, __ShapeIfDeref},
             },

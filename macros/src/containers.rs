@@ -96,7 +96,7 @@ const ALL: &[Container] = &[
         model: || quote!(::core::primitive::str),
         known: "as_bytes len is_empty is_ascii bytes get parse starts_with ends_with strip_prefix strip_suffix contains \
             find rfind split_once rsplit_once trim_matches trim_start_matches trim_end_matches split split_terminator \
-            split_inclusive rsplit splitn rsplitn matches match_indices",
+            split_inclusive rsplit splitn rsplitn matches match_indices rsplit_terminator rmatches rmatch_indices",
         generic: "get get_mut get_unchecked get_unchecked_mut contains starts_with ends_with find rfind split \
             split_inclusive rsplit split_terminator rsplit_terminator splitn rsplitn split_once rsplit_once \
             matches rmatches match_indices rmatch_indices trim_matches trim_start_matches trim_end_matches \

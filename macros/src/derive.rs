@@ -26,6 +26,13 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     for param in generics.type_params_mut() {
         param.bounds.push(parse_quote!(::trilby::DeviceType));
     }
+    let mut projections = Projections { generics: &item.generics, found: Vec::new() };
+    visit::Visit::visit_data(&mut projections, &item.data);
+    let bounds = projections
+        .found
+        .iter()
+        .map(|ty| -> WherePredicate { parse_quote!(#ty: ::trilby::DeviceType) });
+    generics.make_where_clause().predicates.extend(bounds);
     let (generics, arguments, bounds) = generics.split_for_impl();
     let (name, quiet, file) = (&item.ident, quiet(), SourceFile::read());
     let (unbounded, ty) = (unbounded_impls(item, &file)?, ty(item, &file, true)?);
@@ -181,6 +188,28 @@ impl visit::Visit<'_> for Lifetimes<'_> {
 
     fn visit_ident(&mut self, name: &Ident) {
         self.has_own |= self.generics.type_params().any(|param| param.ident == *name);
+    }
+}
+
+/// Finds the associated types of type parameters, such as `I::Item`.
+struct Projections<'a> {
+    generics: &'a Generics,
+    found: Vec<&'a TypePath>,
+}
+
+impl<'a> visit::Visit<'a> for Projections<'a> {
+    fn visit_type_path(&mut self, ty: &'a TypePath) {
+        let owner = match ty.qself.as_ref().map(|it| &*it.ty) {
+            Some(Type::Path(owner)) => owner.path.segments.first(),
+            Some(_) => None,
+            None => ty.path.segments.first().filter(|_| ty.path.segments.len() > 1),
+        };
+        if self.generics.type_params().any(|param| owner.is_some_and(|it| it.ident == param.ident))
+        {
+            self.found.push(ty);
+        } else if ty.path.segments.last().is_some_and(|it| it.ident != "PhantomData") {
+            visit::visit_type_path(self, ty);
+        }
     }
 }
 

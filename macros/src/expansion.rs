@@ -17,12 +17,14 @@ use syn::{
 };
 
 use crate::{
-    body, describe::conditions, file_macros, grouping, local_macros, names::is_capitalised, nesting,
+    body, describe::conditions, file_macros, grouping, local_macros, module, names::is_capitalised,
+    nesting,
 };
 
 /// What the added rules begin with, twice. rustc shows it to say that a macro has no rule for it.
 const KEY: &str = "device code can call only a `macro_rules!` that has `#[device]` on it";
 const HOLE: &str = "__trilby_hole";
+const MODULE: &str = "__trilby_module";
 
 /// `#[device]` on a `macro_rules!`.
 pub fn definition(mut definition: ItemMacro) -> Result<TokenStream> {
@@ -112,6 +114,17 @@ pub fn defer(item: &Item, mark: &TokenStream) -> Result<Option<TokenStream>> {
     Ok(Some(quote!(#before #path #bang_token #arguments)))
 }
 
+/// A `call` among the items of a marked module, which has these `macros`.
+pub fn of_items(Macro { path, tokens, delimiter, .. }: &Macro, macros: &[Ident]) -> TokenStream {
+    let mark = Ident::new(MODULE, Span::call_site());
+    let mut arguments = Group::new(
+        Delimiter::Brace,
+        quote!(#KEY #KEY [#[#mark(#(#macros),*)]] { const _: () = (); } (#tokens)),
+    );
+    arguments.set_span(delimiter.span().join());
+    quote!(#path! #arguments)
+}
+
 /// Where a function, an `impl` or a trait is written.
 fn place_of(item: &Item) -> Span {
     match item {
@@ -122,19 +135,37 @@ fn place_of(item: &Item) -> Span {
     }
 }
 
-/// The attribute that `defer` was given, and its item with the hole filled.
-pub fn resume(input: TokenStream, item: TokenStream) -> Result<(Attribute, Item)> {
+/// What a marked macro has handed on.
+pub enum Resumed {
+    /// The attribute that [`defer`] was given, and its item with the hole filled.
+    Filled(Box<(Attribute, Item)>),
+    /// What the call from [`of_items`] wrote, with its marks.
+    Items(TokenStream),
+}
+
+pub fn resume(input: TokenStream, item: TokenStream) -> Result<Resumed> {
     let [TokenTree::Group(mark), TokenTree::Group(expansion)] = &Vec::from_iter(input)[..] else {
         return Err(Error::new(Span::call_site(), "only a marked macro writes this attribute"));
     };
     let mark = Attribute::parse_outer.parse2(mark.stream())?.remove(0);
+    if mark.path().is_ident(MODULE) {
+        let macros = mark.parse_args_with(Punctuated::<Ident, Token![,]>::parse_terminated)?;
+        let items = grouping::with_patterns_grouped(expansion.stream());
+        let Item::Mod(written) =
+            grouping::ungrouped(nesting::parse(quote!(mod written { #items }))?)
+        else {
+            unreachable!("it was parsed as a module")
+        };
+        let items = written.content.map(|(_, items)| items).unwrap_or_default();
+        return module::marked(&items, macros.into_iter().collect()).map(Resumed::Items);
+    }
     let mut filler =
         Filler { expansion: grouping::with_patterns_grouped(expansion.stream()), outcome: Ok(()) };
     let mut item = nesting::parse(item)?;
     filler.visit_item_mut(&mut item);
     filler.outcome?;
     local_macros::check(&item)?;
-    Ok((mark, grouping::ungrouped(item)))
+    Ok(Resumed::Filled((mark, grouping::ungrouped(item)).into()))
 }
 
 /// Runs `visit` on the arguments of a standard macro, as far as they are expressions.

@@ -82,7 +82,8 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn resume(expansion: TokenStream, item: TokenStream) -> TokenStream {
     let (mark, item) = match expansion::resume(expansion.into(), item.into()) {
-        Ok(resumed) => resumed,
+        Ok(expansion::Resumed::Filled(filled)) => *filled,
+        Ok(expansion::Resumed::Items(items)) => return items.into(),
         Err(error) => return error.into_compile_error().into(),
     };
     let name = mark.path().segments.last().expect("a path has a segment").ident.to_string();

@@ -6,6 +6,8 @@ use syn::*;
 
 use crate::{
     derived,
+    describe::conditions,
+    expansion,
     names::{has_mark, is_one_of},
 };
 
@@ -23,11 +25,32 @@ pub fn expand(mut module: ItemMod) -> Result<TokenStream> {
             "`#[device]` goes on a module that has its items in braces",
         ));
     };
-    for item in items {
-        let marks = marks(item)?;
-        *item = Item::Verbatim(quote!(#marks #item));
-    }
+    *items = vec![Item::Verbatim(marked(items, Vec::new())?)];
     Ok(module.into_token_stream())
+}
+
+/// The `items` with their marks. What one of the module's `macros` writes comes back here.
+pub fn marked(items: &[Item], mut macros: Vec<Ident>) -> Result<TokenStream> {
+    let mut all = TokenStream::new();
+    for item in items {
+        match item {
+            Item::Macro(ItemMacro { attrs, ident: None, mac, .. })
+                if macros.iter().any(|name| mac.path.is_ident(name)) =>
+            {
+                let call = expansion::of_items(mac, &macros);
+                all.extend(quote!(#(#attrs)* #call));
+                continue;
+            }
+            Item::Macro(ItemMacro { attrs, ident: Some(name), .. })
+                if conditions(attrs).next().is_none() =>
+            {
+                macros.push(name.clone());
+            }
+            _ => {}
+        }
+        all.extend([marks(item)?, item.to_token_stream()]);
+    }
+    Ok(all)
 }
 
 /// The attributes that `item` lacks.

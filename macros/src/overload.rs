@@ -84,8 +84,8 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
         "Iterator" => ITERATOR,
         "DoubleEndedIterator" => "next_back nth_back rfind rfold try_rfold",
         "IntoIterator" => "into_iter",
-        "AsRef" | "AnyAsRef" => "as_ref",
-        "AsMut" | "AnyAsMut" => "as_mut",
+        "AsRef" => "as_ref",
+        "AsMut" => "as_mut",
         "AnyInto" => "into",
         "AnyTryInto" => "try_into",
         _ => "",
@@ -218,7 +218,11 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
         }
         false => Subject::of(&block.generics, ty).hidden(Some(path), &callable, &callable),
     };
+    let views =
+        is_one_of(ident, &["AsRef", "AsMut"]).then(|| registered_view(block, ident, &right));
     Ok(Some(quote! {
+        #views
+
         #quiet
         impl #generics #private::Overload<#private::operators::#ident, #right> for #ty #bounds {
             fn callee() -> #private::Callee {
@@ -265,6 +269,25 @@ fn registration(
                 #text,
                 #private::Callee::called_by(|| <#subject as #private::#home::#companion<#argument>>::#sibling #items(#private::never())),
             ));
+        };
+    })
+}
+
+/// The same for an `AsRef` or an `AsMut` of `target`, on the type and on references to it.
+fn registered_view(block: &ItemImpl, name: &Ident, target: &TokenStream) -> Option<TokenStream> {
+    let ty = block.self_ty.to_token_stream();
+    let [subject, target] = [ty.clone(), replacing_self(target, &ty)].map(|ty| {
+        let mut ty = parse2(ty).expect("it is a type");
+        Lasting.visit_type_mut(&mut ty);
+        ty
+    });
+    let (private, quiet, text) = (quote!(::trilby::__private), quiet(), name.to_string());
+    let subjects = [quote!(#subject), quote!(&#subject), quote!(&mut #subject)];
+    describe::arguments(&block.generics).is_empty().then(|| quote! {
+        #quiet
+        const _: () = {
+            const CALLEE: #private::Callee = #private::Callee::of_overload::<#subject, #private::operators::#name, #target>();
+            #(#private::registry::submit!(#private::registry::Registered::new::<#subjects, #target>(#text, CALLEE));)*
         };
     })
 }

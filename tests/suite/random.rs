@@ -148,6 +148,25 @@ fn a_float_that_becomes_a_u16_has_only_sixteen_bits() {
     }
 }
 
+/// `ptxas` 13.0 would choose between -1 and +0.
+#[test]
+fn a_false_that_is_negated_as_a_float_has_a_sign() {
+    let text = include_str!("negated_flag.trilby");
+    check_saved(text);
+    let ptx = text.parse::<Case>().unwrap().ptx(CodeGenerator::Ptx).unwrap();
+    assert!(ptx.contains("cvt.rn.f64.u32") && !ptx.contains("neg.f64"), "{ptx}");
+}
+
+/// `ptxas` 13.0 would make one conversion of the three, and truncate.
+#[test]
+fn a_rounding_survives_a_return_from_u32() {
+    let text = include_str!("rounded_twice.trilby");
+    let own = text.parse::<Case>().unwrap().ptx(CodeGenerator::Ptx).unwrap();
+    for ptx in check_saved(text).into_iter().chain([own]) {
+        assert!(ptx[ptx.find("cvt.rn.f32.u32").unwrap()..].contains("%nctaid.z"), "{ptx}");
+    }
+}
+
 /// `ptxas` 13.0 would let a warpgroup's unused sum overwrite its start, which is read again.
 #[test]
 fn the_start_of_an_unused_sum_keeps_its_value() {

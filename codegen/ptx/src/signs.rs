@@ -15,7 +15,8 @@ const ARITHMETIC: [&str; 18] = [
 
 /// `ptx`, in which each `neg` and `abs` whose bits can be seen is exact.
 pub(crate) fn exact(ptx: &str) -> String {
-    let seen = seen_registers(ptx);
+    let mut seen = seen_registers(ptx);
+    seen.extend(negated_integers(ptx));
     ptx.lines().map(|line| as_mask(line, &seen).unwrap_or_else(|| line.into()) + "\n").collect()
 }
 
@@ -31,6 +32,23 @@ fn as_mask(line: &str, seen: &HashSet<&str>) -> Option<String> {
     let [to, from] = Vec::from_iter(operands.split(',').map(str::trim))[..] else { return None };
     (seen.contains(to) && from.starts_with('%'))
         .then(|| format!("\t{opcode} {to}, {from}, {mask:#x};"))
+}
+
+/// The negations of floats that were integers. If one is a test's 0 or 1, the assembler loses the sign of its zero.
+fn negated_integers(ptx: &str) -> Vec<&str> {
+    let (mut converted, mut negated) = (HashSet::new(), Vec::new());
+    for line in ptx.lines() {
+        let (opcode, operands) = line.trim().split_once(char::is_whitespace).unwrap_or_default();
+        let [to, from] = Vec::from_iter(registers(operands))[..] else { continue };
+        match Vec::from_iter(opcode.split('.'))[..] {
+            ["cvt", "rn", "f32" | "f64", source] if !source.contains('f') => {}
+            ["abs", "f32" | "f64"] if converted.contains(from) => {}
+            ["neg", "f32" | "f64"] if converted.contains(from) => negated.push(to),
+            _ => continue,
+        }
+        converted.insert(to);
+    }
+    negated
 }
 
 /// The registers whose bits can reach anything but arithmetic on floats.
@@ -64,6 +82,13 @@ fn registers(text: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::exact;
+
+    #[test]
+    fn a_negated_integer_is_a_mask_even_in_arithmetic() {
+        let ptx =
+            "\tcvt.rn.f32.u32 \t%r2, %r1;\n\tneg.f32 \t%r3, %r2;\n\tadd.rn.f32 \t%r4, %r3, %r2;\n";
+        assert!(exact(ptx).contains("xor.b32 %r3, %r2, 0x80000000;"));
+    }
 
     #[test]
     fn a_sign_that_is_seen_through_selects_and_vectors_is_set_by_a_mask() {

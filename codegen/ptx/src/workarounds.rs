@@ -17,7 +17,24 @@ const ONE: &str = "0f3F800000";
 /// LLVM's `ptx` without the instructions that the assembler gets wrong.
 pub fn apply(ptx: &str) -> String {
     let ptx = crate::signs::exact(ptx);
-    ptx.lines().map(|line| rewrite(line).unwrap_or_else(|| line.into()) + "\n").collect()
+    let may_lose_a_rounding = ["cvt.rni.f32", "cvt.rpi.f32"].iter().any(|it| ptx.contains(it))
+        && ptx.contains("cvt.rn.f32.u");
+    let each = |line| {
+        let hidden = may_lose_a_rounding.then(|| with_hidden_float(line)).flatten();
+        hidden.or_else(|| rewrite(line)).unwrap_or_else(|| line.into()) + "\n"
+    };
+    ptx.lines().map(each).collect()
+}
+
+/// A conversion from `f32` to an unsigned integer of a word or less, which the assembler cannot join with earlier ones.
+fn with_hidden_float(line: &str) -> Option<String> {
+    let (start, from) = line.trim().strip_suffix(';')?.rsplit_once(',')?;
+    let integer = start.strip_prefix("cvt.rzi.u")?.split_once(".f32")?.0;
+    let conversion = format!("{start}, unknown;");
+    let conversion = rewrite(&conversion).unwrap_or(conversion);
+    (integer != "64").then(|| {
+        format!("\t{{ .reg .b32 unknown; {} {conversion} }}", hidden("unknown", from.trim()))
+    })
 }
 
 fn rewrite(line: &str) -> Option<String> {

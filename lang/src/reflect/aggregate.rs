@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use trilby_ir::{Axis, Bits, Bounds, CompareOp, Query, Value};
+use trilby_ir::{Axis, Bits, Bounds, Check, CompareOp, Query, UnaryOp, Value};
 
 use super::{Emitter, Flow, Operand, Place, control::common_type, expr::Use};
 use crate::{
@@ -119,6 +119,21 @@ impl Emitter<'_> {
             fields.iter().map(|(name, limit)| (*name, limit.ty.clone())),
         );
         self.assemble(&ty, fields.into_iter().map(|(_, limit)| limit).enumerate())
+    }
+
+    /// Whether `range` is an `a..=b` that has given its last item, if it is of that type.
+    pub fn is_exhausted(&mut self, range: &Place) -> Option<Value> {
+        let flag = range.ty.can_be_exhausted().then(|| self.field(range, 2))?;
+        Some(self.load(&flag))
+    }
+
+    /// Faults if `range` is exhausted, since its limits may then differ from the host's.
+    pub fn check_limits(&mut self, range: &Place) {
+        if let Some(is_exhausted) = self.is_exhausted(range) {
+            let has_limits = self.b.unary(UnaryOp::Not, is_exhausted);
+            let message = "Rust does not specify the limits of an exhausted range";
+            self.b.check(Check::Panic(message.into()), has_limits, &[]);
+        }
     }
 
     pub(super) fn is_range_of_chars(&self, slot: Slot) -> bool {

@@ -175,7 +175,7 @@ impl Emitter<'_> {
             }
             Ty::Array(..) | Ty::Slice(_) => right.ty.element().is_some(),
             Ty::Record(record) => match record.kind {
-                Kind::Tuple | Kind::Pointer | Kind::Range { inclusive: false, .. } => {
+                Kind::Tuple | Kind::Pointer | Kind::Range { .. } => {
                     right.ty.kind() == Some(&record.kind)
                 }
                 Kind::Enum(Enum { plain_equality, .. }) => {
@@ -188,6 +188,8 @@ impl Emitter<'_> {
             _ => false,
         };
         if is_standard {
+            self.check_limits(&left);
+            self.check_limits(&right);
             self.by_parts(question, &left, &right)
         } else {
             self.no_overload(&left.ty)

@@ -196,6 +196,7 @@ impl Emitter<'_> {
             return self.fail(format!("device code cannot index with a `{}`", range.ty));
         };
         let range = Place::from(range);
+        self.check_limits(&range);
         let mut limit = |name: &str| {
             let position = range.ty.fields().iter().position(|(field, _)| **field == *name)?;
             let field = self.field(&range, position);

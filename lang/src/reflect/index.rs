@@ -13,6 +13,11 @@ impl Emitter<'_> {
         Some(self.indexing(slots?.0)?.indexed)
     }
 
+    /// A slice or an array may have one, by a type of the user's.
+    pub(super) fn has_marked_index(&self, slots: Option<(Slot, Slot)>) -> bool {
+        slots.and_then(|(slot, _)| self.indexing(slot)).is_some_and(|it| it.marked[0].is_some())
+    }
+
     fn indexing(&self, slot: Slot) -> Option<Indexing> {
         let Seen::Indexing(indexing) = self.seen(slot) else {
             unreachable!("the macro witnesses an index here")

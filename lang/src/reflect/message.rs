@@ -166,12 +166,8 @@ impl Emitter<'_> {
                 })?;
             }
             Ty::Record(record) => {
-                if let (Sink::Count(_), true) = (sink, can_be_exhausted(&place.ty)) {
-                    let exhausted = self.field(place, 2);
-                    let exhausted = self.load(&exhausted);
-                    let is_fresh = self.b.unary(ir::UnaryOp::Not, exhausted);
-                    let text = "Rust does not specify the limits of an exhausted range";
-                    self.b.check(ir::Check::Panic(text.into()), is_fresh, &[]);
+                if let Sink::Count(_) = sink {
+                    self.check_limits(place);
                 }
                 let Kind::Enum(all) = &record.kind else {
                     return self.send_parts(place, 0..record.fields.len(), sink);
@@ -259,18 +255,13 @@ fn wordless_in_element(element: &Ty) -> u64 {
     wordless_elements(element).max((fixed_words(element) == Some(0)).into())
 }
 
-/// Whether it is an `a..=b`. The host cannot make one that is exhausted.
-fn can_be_exhausted(ty: &Ty) -> bool {
-    matches!(ty.kind(), Some(Kind::Range { .. })) && ty.fields().len() == 3
-}
-
 /// How many words every value of `ty` has, if they all have the same number and need no check.
 fn fixed_words(ty: &Ty) -> Option<u64> {
     match ty {
         Ty::Scalar(scalar) | Ty::Atomic(scalar) => Some(scalar.bits().div_ceil(64).into()),
         Ty::Ref(pointee) => fixed_words(pointee),
         Ty::Slice(_) => None,
-        _ if can_be_exhausted(ty) => None,
+        _ if ty.can_be_exhausted() => None,
         Ty::Array(element, len) => fixed_words(element).map(|words| words * len),
         Ty::Record(record) if matches!(record.kind, Kind::Enum(_)) && record.fields.len() > 1 => {
             None

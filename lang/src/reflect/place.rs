@@ -251,6 +251,13 @@ impl Emitter<'_> {
             if operand.ty.united(ty).as_ref() == Some(ty) {
                 return self.widened(operand, ty);
             }
+            if operand.ty.holds_code() {
+                return self.fail(format!(
+                    "this `{}` holds another closure or iterator than the first value of its place, or that held none; \
+                     give the variable its value in one `if` or `match`",
+                    operand.ty
+                ));
+            }
             return self.fail(format!(
                 "device code cannot put a `{}` where a `{ty}` was; annotate the type",
                 operand.ty

@@ -94,7 +94,7 @@ impl Emitter<'_> {
                     route = e.follow(route, wanted)?;
                 }
                 let position = e.expr(index)?;
-                if route.end.ty.element().is_none() {
+                if route.end.ty.element().is_none() || e.has_marked_index(slots) {
                     return e
                         .overloaded_index(&route.end, position, slots, wanted)
                         .map(Route::from);

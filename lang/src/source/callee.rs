@@ -7,6 +7,7 @@ use std::{any::TypeId, marker::PhantomData, mem};
 
 use super::{
     Source,
+    overload::Overload,
     witness::{Sibling, Stateless},
 };
 
@@ -25,7 +26,7 @@ trait Identified: Sync {
         Self: 'static;
 }
 
-impl<T> Identified for PhantomData<fn() -> T> {
+impl<T: ?Sized> Identified for PhantomData<fn() -> *const T> {
     fn id(&self) -> TypeId
     where
         Self: 'static,
@@ -35,8 +36,8 @@ impl<T> Identified for PhantomData<fn() -> T> {
 }
 
 impl Identity {
-    pub(crate) const fn of<T>() -> Self {
-        let marker: &dyn Identified = &PhantomData::<fn() -> T>;
+    pub(crate) const fn of<T: ?Sized>() -> Self {
+        let marker: &dyn Identified = &PhantomData::<fn() -> *const T>;
         // SAFETY: the marker has no bytes, and its one method reads nothing and gives no reference.
         Self(unsafe { mem::transmute::<&dyn Identified, &'static dyn Identified>(marker) })
     }
@@ -82,6 +83,11 @@ impl Callee {
     /// The function that the closure describes.
     pub const fn of<D: Describe>(_: D) -> Self {
         Self::new::<D>()
+    }
+
+    /// The method of a marked `impl`, as a constant.
+    pub const fn of_overload<T: Overload<O, Right> + ?Sized, O, Right: ?Sized>() -> Self {
+        Self::of(|| T::callee().describe())
     }
 
     pub(crate) const fn new<D: Describe>() -> Self {

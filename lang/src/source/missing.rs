@@ -102,7 +102,7 @@ lacking! {
         [] str, Shared: [to_string to_owned repeat replace to_lowercase to_uppercase to_ascii_lowercase to_ascii_uppercase]
     }
     Lacking: Supported {
-        [] str, Shared: [encode_utf16 rsplit_terminator rmatches rmatch_indices]
+        [] str, Shared: [encode_utf16 escape_debug escape_default escape_unicode]
         [] char, Owned: [escape_debug escape_default escape_unicode]
     }
 }

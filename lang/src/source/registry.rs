@@ -21,7 +21,10 @@ inventory::collect!(Registered);
 
 impl Registered {
     /// `name` is the trait's, and `callee` its required method.
-    pub const fn new<Subject, Argument>(name: &'static str, callee: Callee) -> Self {
+    pub const fn new<Subject: ?Sized, Argument: ?Sized>(
+        name: &'static str,
+        callee: Callee,
+    ) -> Self {
         Self { name, types: [Identity::of::<Subject>(), Identity::of::<Argument>()], callee }
     }
 }

@@ -89,7 +89,7 @@ pub trait __MarkedIndex<Late> {
     fn __marked_index(&self, _: Late) -> impl Answer;
 }
 
-impl<X, I, Late> __MarkedIndex<Late> for &&Indexed<X, I>
+impl<X: ?Sized, I, Late> __MarkedIndex<Late> for &&Indexed<X, I>
 where
     X: LateOverload<operators::Index, I, Late> + LateOverload<operators::IndexMut, I, Late>,
 {
@@ -103,7 +103,9 @@ where
     }
 }
 
-impl<X: LateOverload<operators::Index, I, Late>, I, Late> __MarkedIndex<Late> for &Indexed<X, I> {
+impl<X: LateOverload<operators::Index, I, Late> + ?Sized, I, Late> __MarkedIndex<Late>
+    for &Indexed<X, I>
+{
     fn __marked_index(&self, _: Late) -> impl Answer {
         answer::computed(|| Indexed::<X, I>::seen([Some(X::callee()), None]))
     }

@@ -161,6 +161,34 @@ impl<F: FnOnce() -> T + Copy, T> __Constant<()> for Witness<F> {
     }
 }
 
+/// The same for a variant in code without type parameters, as [`__NamedType`].
+pub trait __NamedConstant {
+    fn __named_constant(&self) -> impl Answer;
+}
+
+impl<F: FnOnce() -> T + Copy, T: DeviceType> __NamedConstant for &&Witness<F> {
+    fn __named_constant(&self) -> impl Answer {
+        self.constant()
+    }
+}
+
+impl<F: FnOnce() -> T + Copy, T: Enumeration + Composite> __NamedConstant for &Witness<F> {
+    fn __named_constant(&self) -> impl Answer {
+        answer::computed(|| constant::<T>(|known| Some(composed::<T>(known)), variant::<F, T>))
+    }
+}
+
+pub trait __NoConstant<F> {
+    fn __named_constant<T: DeviceType>(&self) -> impl Answer
+    where
+        F: FnOnce() -> T + Copy,
+    {
+        answer::constant::<F, T>()
+    }
+}
+
+impl<F> __NoConstant<F> for Witness<F> {}
+
 fn constant<T>(lookup: Lookup, value: fn(&Ty) -> Option<Constant>) -> Seen {
     Seen::Unbounded(Unbounded { name: type_name::<T>(), lookup, value: Some(value) })
 }

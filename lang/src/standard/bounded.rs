@@ -77,7 +77,7 @@ macro_rules! as_slices {
     ($($name:ident: $original:ident, $method:ident $($unique:ident)?;)*) => {$(
         #[standard(bound)]
         pub trait $name<T>: $original<[T]> {
-            #[intrinsic(elements(stringify!($original), type_name::<[T]>()))]
+            #[intrinsic(elements(stringify!($original), Named::of::<Self>(), Named::of::<[T]>()))]
             fn $method(&$($unique)? self) -> &$($unique)? [T];
         }
 
@@ -85,8 +85,8 @@ macro_rules! as_slices {
     )*};
 }
 as_slices! {
-    __AsRef: AsRef, as_ref;
-    __AsMut: AsMut, as_mut mut;
+    __AsRefByBound: AsRef, as_ref;
+    __AsMutByBound: AsMut, as_mut mut;
     __Borrow: Borrow, borrow;
     __BorrowMut: BorrowMut, borrow_mut mut;
 }
@@ -96,7 +96,7 @@ macro_rules! any_views {
     ($($name:ident: $original:ident, $method:ident $($unique:ident)?;)*) => {$(
         #[standard(overloaded)]
         pub trait $name<U: ?Sized>: $original<U> {
-            #[intrinsic(elements(stringify!($original), type_name::<U>()))]
+            #[intrinsic(elements(stringify!($original), Named::of::<Self>(), Named::of::<U>()))]
             #[hidden_by(incomplete(Vec::new()))]
             fn $method(&$($unique)? self) -> &$($unique)? U;
         }
@@ -105,13 +105,17 @@ macro_rules! any_views {
     )*};
 }
 any_views! {
-    __AnyAsRef: AsRef, as_ref;
-    __AnyAsMut: AsMut, as_mut mut;
+    __AsRef: AsRef, as_ref;
+    __AsMut: AsMut, as_mut mut;
 }
 
 /// The argument as the slice or `str` that is `target`, by the trait `name`.
-fn elements(name: &'static str, target: &'static str) -> Intrinsic {
+fn elements(name: &'static str, subject: Named, target: Named) -> Intrinsic {
     emit(move |e, arguments| {
+        if let Some(callee) = registry::find(name, [subject.id, target.id]) {
+            return e.call(callee, arguments.to_vec());
+        }
+        let target = target.name;
         let whole = e.peel(arguments[0].clone())?;
         let slice = match whole.ty.element().filter(|_| target.starts_with('[') || target == "str")
         {
@@ -121,8 +125,8 @@ fn elements(name: &'static str, target: &'static str) -> Intrinsic {
             }
             None => {
                 return e.fail(format!(
-                    "device code has no `{name}<{target}>` for `{}`: put `#[device]` on the `impl`, and call it with a dot where \
-                     the code names that type",
+                    "device code has no `{name}<{target}>` for `{}`: that needs a `#[device] impl`, which can have no type \
+                     parameters if generic code reaches it through a bound",
                     whole.ty
                 ));
             }
@@ -139,7 +143,7 @@ pub(super) struct Named {
 }
 
 impl Named {
-    pub fn of<T>() -> Self {
+    pub fn of<T: ?Sized>() -> Self {
         Self { id: typeid::of::<T>(), name: type_name::<T>() }
     }
 

@@ -44,7 +44,7 @@ use crate::{
 /// user's.
 pub mod methods {
     pub use super::{
-        bounded::{__AnyAsMut, __AnyAsRef, __AnyInto, __AnyTryInto},
+        bounded::{__AnyInto, __AnyTryInto, __AsMut, __AsRef},
         compare::*,
         convert::__Clone,
         default::__TypedDefault,

@@ -10,6 +10,7 @@ use trilby_macros::standard;
 
 use super::{emit, parts};
 use crate::{
+    reflect::Operand,
     source::Intrinsic,
     types::ty::{Kind, Ty},
 };
@@ -56,9 +57,14 @@ impl<T> __RangeInclusive<T> for RangeInclusive<T> {
     #[intrinsic(parts(3))]
     fn __parts(&self) -> (&T, &T, &bool);
 
+    #[intrinsic(emit(|e, arguments| {
+        e.peel(arguments[0].clone()).map(|range| e.check_limits(&range)).map(|()| Operand::unit())
+    }))]
+    fn __check_limits(&self);
+
     fn __limits(&self) -> (&T, &T) {
-        let (start, end, &is_exhausted) = self.__parts();
-        assert!(!is_exhausted, "Rust does not specify the limits of an exhausted range");
+        self.__check_limits();
+        let (start, end, _) = self.__parts();
         (start, end)
     }
 
@@ -93,6 +99,12 @@ impl<T> __RangeInclusive<T> for RangeInclusive<T> {
 
 #[standard(bound)]
 pub trait __RangeBounds<T>: RangeBounds<T> + Sized {
+    #[intrinsic(emit(|e, arguments| {
+        let is_exhausted = e.peel(arguments[0].clone()).map(|range| e.is_exhausted(&range))?;
+        let is_exhausted = is_exhausted.unwrap_or_else(|| e.b.constant(Scalar::Bool, 0));
+        Ok(e.scalar(is_exhausted))
+    }))]
+    fn __is_exhausted(&self) -> bool;
     #[intrinsic(limit::<T>("start"))]
     fn start_bound(&self) -> Bound<&T>;
     #[intrinsic(limit::<T>("end"))]
@@ -102,6 +114,9 @@ pub trait __RangeBounds<T>: RangeBounds<T> + Sized {
     where
         T: PartialOrd,
     {
+        if Self::__is_exhausted(self) {
+            return false;
+        }
         let is_after = match Self::start_bound(self) {
             Bound::Included(start) => start <= item,
             Bound::Excluded(start) => start < item,
@@ -138,25 +153,16 @@ fn limit<T>(name: &'static str) -> Intrinsic {
                 ));
             }
         };
-        let mut field = |name: &str| {
-            range
-                .ty
-                .fields()
-                .iter()
-                .position(|(field, _)| **field == *name)
-                .map(|position| e.field(&range, position))
-        };
-        let (limit, exhausted) = (field(name), field("exhausted"));
+        e.check_limits(&range);
+        let position = range.ty.fields().iter().position(|(field, _)| **field == *name);
+        let limit = position.map(|position| e.field(&range, position));
         let Some(limit) = limit else {
             let unbounded = e.number(Ty::TAG, 2);
             return e.assemble(&bound, [(0, unbounded)]);
         };
-        let is_excluded = match exhausted.filter(|_| name == "end") {
-            Some(exhausted) => e.load(&exhausted),
-            None => e.b.constant(Scalar::Bool, (name == "end" && !inclusive).into()),
-        };
-        let (tag, limit) = (e.b.cast(is_excluded, Ty::TAG), e.borrow(&limit));
-        e.assemble(&bound, [(0, e.scalar(tag)), (1, limit.clone()), (2, limit)])
+        let (tag, limit) =
+            (e.number(Ty::TAG, (name == "end" && !inclusive).into()), e.borrow(&limit));
+        e.assemble(&bound, [(0, tag), (1, limit.clone()), (2, limit)])
     })
 }
 

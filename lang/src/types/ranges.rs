@@ -51,3 +51,10 @@ impl<T: DeviceType> DeviceType for RangeInclusive<T> {
         Box::new(start..=end)
     }
 }
+
+impl Ty {
+    /// Whether it is an `a..=b`.
+    pub(crate) fn can_be_exhausted(&self) -> bool {
+        matches!(self.kind(), Some(Kind::Range { .. })) && self.fields().len() == 3
+    }
+}

@@ -20,6 +20,8 @@ use crate::{
 
 /// The traits whose methods have siblings in traits of other names.
 const STANDARD_TRAITS: &[&str] = &[
+    "AsMut",
+    "AsRef",
     "Clone",
     "Default",
     "From",

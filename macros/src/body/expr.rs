@@ -165,7 +165,15 @@ impl Translator {
             false => quote!(#path),
         };
         let name = variable(path).filter(|name| !name.to_string().contains(char::is_lowercase));
-        let Some(name) = name else { return self.constant(&value) };
+        let Some(name) = name else {
+            if !(self.is_users && self.type_params.is_empty() && sugar::may_be_variant(path)) {
+                return self.constant(&value);
+            }
+            let witness = self.witness(path.span());
+            let slot =
+                self.record(quote_spanned!(path.span()=> (&&&(#witness,).0).__named_constant()));
+            return (quote!(#witness.evaluate(|| #value)), quote!(Constant(#slot)));
+        };
         if let Some(both) = self.const_parameter(&name) {
             return both;
         }

@@ -146,3 +146,13 @@ pub fn may_construct(call: &ExprCall) -> bool {
     names.next().is_some_and(crate::names::is_capitalised)
         && first_word.is_some_and(|word| ["default", "from", "new", "with"].contains(&&*word))
 }
+
+/// Whether `path` is spelled as `Enum::Variant`.
+pub fn may_be_variant(path: &Expr) -> bool {
+    let Expr::Path(ExprPath { path, .. }) = path else { return false };
+    let is_camel_case = |segment: &PathSegment| {
+        crate::names::is_capitalised(&segment.ident)
+            && segment.ident.to_string().contains(char::is_lowercase)
+    };
+    path.segments.len() > 1 && path.segments.last().is_some_and(is_camel_case)
+}

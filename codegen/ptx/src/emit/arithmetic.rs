@@ -5,6 +5,7 @@ use trilby_ir::*;
 
 use super::{
     Emitter, Parts,
+    conversions::{is_to_unsigned, negates_an_integer},
     writer::{Class, Operand},
 };
 
@@ -12,7 +13,8 @@ impl Emitter<'_> {
     pub(super) fn arithmetic(&mut self, op: &OpData) -> Parts {
         let (function, result) = (self.function, op.results[0]);
         let (scalar, to) = (function.scalar(op.operands[0]), function.scalar(result));
-        let (is_fast, are_seen) = (function.fast_math, self.seen.contains(result));
+        let are_seen = self.seen.contains(result) || negates_an_integer(function, op);
+        let is_fast = function.fast_math;
         if scalar.bits().max(to.bits()) == 128 {
             return self.on_pairs(op, scalar, to);
         }
@@ -20,6 +22,9 @@ impl Emitter<'_> {
             return vec![shorter];
         }
         let x = match op.kind {
+            OpKind::Cast if self.may_lose_a_rounding && is_to_unsigned(scalar, to) => {
+                vec![self.hidden(op.operands[0])]
+            }
             OpKind::Cast | OpKind::Unary(_) if scalar.is_float() => {
                 vec![self.convertible(op.operands[0])]
             }

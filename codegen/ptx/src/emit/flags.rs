@@ -47,11 +47,17 @@ pub(super) fn others(function: &Function) -> EntitySet<Value> {
 impl Emitter<'_> {
     /// What holds `value`, for an instruction that may convert it as a float.
     pub(super) fn convertible(&mut self, value: Value) -> Operand {
-        let (function, own) = (self.function, self.operand(value));
+        let function = self.function;
         let is_word = matches!(function.scalar(value).bits(), 16 | 32);
         if !is_word || self.no_flags.contains(value) || function.constant(value).is_some() {
-            return own;
+            return self.operand(value);
         }
+        self.hidden(value)
+    }
+
+    /// A copy of a word, of whose origin the assembler knows nothing.
+    pub(super) fn hidden(&mut self, value: Value) -> Operand {
+        let own = self.operand(value);
         let hidden = self.writer.register(own.class());
         emit!(self.writer, "{}", workarounds::hidden(hidden, own));
         hidden

@@ -4,6 +4,7 @@
 mod arithmetic;
 mod coalescing;
 mod control;
+mod conversions;
 mod flags;
 mod floats;
 mod inline;
@@ -40,6 +41,7 @@ pub fn generate(request: &Request<'_>) -> Ptx {
         tensors: &tensors,
         is_constant: &entry.constant_memory(),
         no_flags: flags::others(function),
+        may_lose_a_rounding: conversions::may_lose_a_rounding(function),
         seen: arithmetic::seen_values(function),
         group: GroupMemory::new(function),
         lines: LineTable::new(&frames),
@@ -79,6 +81,7 @@ struct Emitter<'a> {
     is_constant: &'a dyn Fn(Value) -> bool,
     seen: EntitySet<Value>,
     no_flags: EntitySet<Value>,
+    may_lose_a_rounding: bool,
     group: GroupMemory,
     lines: LineTable<'a>,
     writer: Writer,

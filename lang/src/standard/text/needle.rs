@@ -17,6 +17,9 @@ pub trait __Needle: Sized {
     type RSplitN<'t>;
     type SplitTerminator<'t>;
     type SplitInclusive<'t>;
+    type RSplitTerminator<'t>;
+    type RMatches<'t>;
+    type RMatchIndices<'t>;
     type Matches<'t>;
     type MatchIndices<'t>;
 
@@ -67,6 +70,9 @@ macro_rules! needles {
             type RSplitN<'t> = RSplitN<'t, Self>;
             type SplitTerminator<'t> = SplitTerminator<'t, Self>;
             type SplitInclusive<'t> = SplitInclusive<'t, Self>;
+            type RSplitTerminator<'t> = RSplitTerminator<'t, Self>;
+            type RMatches<'t> = RMatches<'t, Self>;
+            type RMatchIndices<'t> = RMatchIndices<'t, Self>;
             type Matches<'t> = Matches<'t, Self>;
             type MatchIndices<'t> = MatchIndices<'t, Self>;
 

@@ -1,9 +1,11 @@
 //! The methods of `str` that look for a pattern.
 
+use std::str::MatchIndices;
+
 use trilby_macros::standard;
 
 use super::{__Needle, Utf8};
-use crate::standard::iterator::adaptors::Written;
+use crate::standard::{Reflected, iterator::adaptors::Written};
 
 #[rustfmt::skip]
 #[standard(inherent)]
@@ -37,13 +39,10 @@ impl __StrSearch for str {
 
     fn split<P: __Needle>(&self, needle: P) -> P::Split<'_> { Pieces::both_ways(Pieces::new(self, needle, false, true)) }
     fn split_terminator<P: __Needle>(&self, needle: P) -> P::SplitTerminator<'_> { Pieces::both_ways(Pieces::new(self, needle, false, false)) }
-    fn split_inclusive<P: __Needle>(&self, needle: P) -> P::SplitInclusive<'_> {
-        Written::forward((), Pieces::new(self, needle, true, false), |_, state| Pieces::first(state))
-    }
+    fn split_inclusive<P: __Needle>(&self, needle: P) -> P::SplitInclusive<'_> { Pieces::both_ways(Pieces::new(self, needle, true, false)) }
 
-    fn rsplit<P: __Needle>(&self, needle: P) -> P::RSplit<'_> {
-        Written::double_ended((), Pieces::new(self, needle, false, true), |_, state| Pieces::last(state), |_, state| Pieces::first(state))
-    }
+    fn rsplit<P: __Needle>(&self, needle: P) -> P::RSplit<'_> { Pieces::reversed(Pieces::new(self, needle, false, true)) }
+    fn rsplit_terminator<P: __Needle>(&self, needle: P) -> P::RSplitTerminator<'_> { Pieces::reversed(Pieces::new(self, needle, false, false)) }
 
     fn splitn<P: __Needle>(&self, count: usize, needle: P) -> P::SplitN<'_> {
         Pieces::at_most(Pieces::new(self, needle, false, true), count, |state| Pieces::first(state))
@@ -53,23 +52,10 @@ impl __StrSearch for str {
         Pieces::at_most(Pieces::new(self, needle, false, true), count, |state| Pieces::last(state))
     }
 
-    fn matches<P: __Needle>(&self, needle: P) -> P::Matches<'_> {
-        Written::double_ended(
-            (),
-            (self, needle, 0usize, self.len() + 1),
-            |_, search| Pieces::next_match(search).map(|(start, end)| &search.0[start..end]),
-            |_, search| Pieces::last_match(search).map(|(start, end)| &search.0[start..end]),
-        )
-    }
-
-    fn match_indices<P: __Needle>(&self, needle: P) -> P::MatchIndices<'_> {
-        Written::double_ended(
-            (),
-            (self, needle, 0usize, self.len() + 1),
-            |_, search| Pieces::next_match(search).map(|(start, end)| (start, &search.0[start..end])),
-            |_, search| Pieces::last_match(search).map(|(start, end)| (start, &search.0[start..end])),
-        )
-    }
+    fn matches<P: __Needle>(&self, needle: P) -> P::Matches<'_> { Reflected::retyped(Pieces::matches(self, needle).map(|it| it.1)) }
+    fn rmatches<P: __Needle>(&self, needle: P) -> P::RMatches<'_> { Reflected::retyped(Pieces::matches(self, needle).rev().map(|it| it.1)) }
+    fn match_indices<P: __Needle>(&self, needle: P) -> P::MatchIndices<'_> { Reflected::retyped(Pieces::matches(self, needle)) }
+    fn rmatch_indices<P: __Needle>(&self, needle: P) -> P::RMatchIndices<'_> { Reflected::retyped(Pieces::matches(self, needle).rev()) }
 }
 
 /// A text, a needle, where the next match may begin, and one more than where the last may end.
@@ -113,6 +99,16 @@ impl Pieces {
         found
     }
 
+    /// Its type is that of any needle's, since reflection has no use for it.
+    fn matches<P: __Needle>(text: &str, needle: P) -> MatchIndices<'_, char> {
+        Written::double_ended(
+            (),
+            (text, needle, 0usize, text.len() + 1),
+            |_, search| Self::next_match(search).map(|(start, end)| (start, &search.0[start..end])),
+            |_, search| Self::last_match(search).map(|(start, end)| (start, &search.0[start..end])),
+        )
+    }
+
     fn new<P>(text: &str, needle: P, is_inclusive: bool, may_end_empty: bool) -> State<'_, P> {
         ((text, needle, 0, text.len() + 1), Some((0, text.len())), is_inclusive, may_end_empty)
     }
@@ -136,7 +132,7 @@ impl Pieces {
         loop {
             let (start, end) = state.1?;
             let found = Self::last_match(&mut state.0);
-            state.1 = found.map(|(before, _)| (start, before));
+            state.1 = found.map(|(before, after)| (start, if state.2 { after } else { before }));
             let piece = &state.0.0[found.map_or(start, |(_, after)| after)..end];
             if std::mem::replace(&mut state.3, true) || !piece.is_empty() {
                 return Some(piece);
@@ -150,6 +146,15 @@ impl Pieces {
             state,
             |_, state| Self::first(state),
             |_, state| Self::last(state),
+        )
+    }
+
+    fn reversed<P: __Needle, R>(state: State<'_, P>) -> R {
+        Written::double_ended(
+            (),
+            state,
+            |_, state| Self::last(state),
+            |_, state| Self::first(state),
         )
     }
 

@@ -38,6 +38,7 @@ panicking! {
     "né".parse::<u8>().unwrap() => "InvalidDigit",
     std::str::from_utf8(&[b'a', 0xe2, 0x82, n]).unwrap() => "valid_up_to: 1, error_len: Some(2)",
     std::time::Duration::MAX * n as u32 => "overflow when multiplying",
+    s[{ let mut last = 3..=3; last.next_back(); last }].len() => "limits of an exhausted range",
     s.select_nth_unstable(3) => "greater than length",
 }
 

@@ -57,6 +57,62 @@ mod own {
         }
     }
 
+    pub struct Distinct<I: Iterator> {
+        pub items: I,
+        pub last: Option<I::Item>,
+    }
+
+    impl<I: Iterator<Item: Copy + PartialEq>> Iterator for Distinct<I> {
+        type Item = I::Item;
+
+        fn next(&mut self) -> Option<I::Item> {
+            let last = self.last;
+            self.last = self.items.find(|&it| Some(it) != last);
+            self.last
+        }
+    }
+
+    pub enum Step<F> {
+        Stay,
+        By(F),
+    }
+
+    pub struct Name(pub [u8; 2]);
+
+    impl AsRef<[u8]> for Name {
+        fn as_ref(&self) -> &[u8] {
+            &self.0[1..]
+        }
+    }
+
+    pub fn first_byte(bytes: impl AsRef<[u8]>) -> u8 {
+        bytes.as_ref()[0]
+    }
+
+    impl Index<Axis> for [u8] {
+        type Output = u8;
+
+        fn index(&self, axis: Axis) -> &u8 {
+            &self[self.len() - 1 - axis as usize]
+        }
+    }
+
+    pub trait Sample {
+        fn level(self) -> f32;
+    }
+
+    macro_rules! samples {
+        ($($ty:ty),*) => { $(samples!(@one $ty, <$ty>::MAX as f32 + 1.0);)* };
+        (@one $ty:ty, $scale:expr) => {
+            impl Sample for $ty {
+                fn level(self) -> f32 {
+                    self as f32 / $scale
+                }
+            }
+        };
+    }
+    samples!(u8, i16);
+
     pub trait InPairs: Iterator + Sized {
         fn pairs(self) -> Pairs<Self> {
             Pairs(self)
@@ -173,6 +229,7 @@ mod own {
     #[derive(PartialEq)]
     pub struct Span(pub Range<u8>);
 
+    #[derive(PartialEq)]
     pub struct Band(pub RangeInclusive<u8>);
 
     pub const BANDS: [Band; 2] = [Band(0..=2), Band(3..=255)];
@@ -194,6 +251,7 @@ as_on_host! {
         all((0..3).map(|_| Some(cursor.as_mut()?.word()?.len()))),
         all(bytes.iter().map(|it| it ^ b).pairs()),
         all(bytes.iter().map(|it| *it as f32).pairs().map(|(x, y)| x - y).pairs()),
+        all(Distinct { items: bytes.into_iter(), last: None }),
         all(if a < b { Either::Left(a..b) } else { Either::Right { items: bytes.into_iter().rev() } }),
     }
 
@@ -204,6 +262,7 @@ as_on_host! {
         all(Orbit::starting(a, |it: u8| { calls += 1; it.wrapping_add(b) }).take(3)),
         all((0..4u8).zip(Orbit::new(a, |it: u8| it / 2))),
         all(doublings(a).take(3)),
+        match if a < b { Step::Stay } else { Step::By(|it: u8| it ^ a) } { Step::By(step) => step(b), Step::Stay => 9 },
         (calls, (Borrowed { steps: &steps }.steps[0])(a)),
     }
 
@@ -213,12 +272,19 @@ as_on_host! {
         =>
         { stack.sort_unstable(); (stack[0], all(stack.iter())) },
         { *stack.as_mut() = 1; (stack.len(), stack.as_ref(), all([a, b].as_ref())) },
+        (first_byte(Name([a, b])), first_byte(&Name([b, a])), AsRef::<[u8]>::as_ref(&Name([a, b]))[0]),
+        [a, b, 7][..][Axis::Y],
         { point[if a < b { Axis::X } else { Axis::Y }] ^= 5; (point[Axis::X], point[-1]) },
     }
 
     fn ranges_are_fields_and_constants(a, b: u8 = [0, 1, 2, 200]) {
         =>
         (Span(a..b) == Span(0..2), BANDS.iter().position(|band| band.0.contains(&a))),
-        all(Band(a..=b).0),
+        (all(Band(a..=b).0), Band(a..=b) == BANDS[0]),
+    }
+
+    fn a_marked_module_marks_what_its_macros_write(a, b: u8 = [0, 1, 2, 200]) {
+        =>
+        (a.level(), (b as i16).level()),
     }
 }

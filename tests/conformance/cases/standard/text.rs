@@ -45,6 +45,7 @@ as_on_host! {
         (texts(s.split(t)), texts(s.rsplit(t))),
         (texts(s.split_terminator(t)), texts(s.split_inclusive(t))),
         (texts(s.splitn(2, t)), texts(s.rsplitn(3, t))),
+        (texts(s.rsplit_terminator(t)), texts(s.rmatches(t)), all(s.rmatch_indices(t).map(|it| it.0))),
         all(s.match_indices(t).map(|(at, it)| (at, text(it)))),
     }
 
@@ -56,6 +57,7 @@ as_on_host! {
         (s.find(c), s.rfind([c, ',']), s.contains(&[c, 'b'][..])),
         (from_both_ends(s.split(c)), from_both_ends(s.split_terminator(c))),
         (from_both_ends(s.rsplit(&[c, ','])), s.matches(char::is_alphabetic).rev().count()),
+        (from_both_ends(s.split_inclusive(c)), texts(s.split_inclusive(c).rev()), from_both_ends(s.matches(c))),
         (text(s.trim_matches(&mut test)), from_both_ends(s.split(&mut test))),
         seen,
     }
