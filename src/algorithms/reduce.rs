@@ -2,6 +2,8 @@
 //!
 //! The shape of that tree depends only on the length and the size of an element.
 
+use std::array::from_fn;
+
 use bytemuck::Pod;
 
 use super::{LANES, Operation, check_len, elements_in};
@@ -10,6 +12,8 @@ use crate::{Result, prelude::*};
 const GROUP: usize = 256;
 /// How many neighbouring bytes a work-item combines before its warp takes over.
 const RUN_BYTES: usize = 32;
+/// The length of a run of 32-bit elements.
+const WORDS: usize = RUN_BYTES / 4;
 /// How many runs a work-item has.
 const ROUNDS: usize = 8;
 
@@ -60,25 +64,42 @@ fn reduce_tiles<T: DeviceType + Pod, O: Operation<T>>(
     let (item, run) = (kc.local_id().x, const { run_len::<T>() });
     let combine = |earlier, later| operation.combine(earlier, later);
 
+    let first = kc.global_id().x / LANES * ROUNDS * LANES * run;
+    let start_of = |round: usize| first + (round * LANES + item % LANES) * run;
+
     let mut total = operation.neutral();
-    for round in 0..ROUNDS {
-        let row = (kc.global_id().x / LANES * ROUNDS + round) * LANES * run;
-        if row >= input.len() {
-            break;
-        }
-        let (start, mut own) = (row + item % LANES * run, operation.neutral());
-        if row + LANES * run <= input.len() {
-            let elements = &input[start..][..run];
+    if run == WORDS && first + ROUNDS * LANES * run <= input.len() {
+        // With all the loads first, a GPU's assembler issues them in an order that its memory serves sooner.
+        let runs: [[T; WORDS]; ROUNDS] = from_fn(|round| from_fn(|i| input[start_of(round) + i]));
+        #[unroll]
+        for round in 0..ROUNDS {
+            let mut own = operation.neutral();
             #[unroll]
-            for i in 0..run {
-                own = combine(own, elements[i]);
+            for i in 0..WORDS {
+                own = combine(own, runs[round][i]);
             }
-        } else {
-            for i in start..input.len().min(start + run) {
-                own = combine(own, input[i]);
-            }
+            total = combine(total, kc.warp_reduce(own, combine));
         }
-        total = combine(total, kc.warp_reduce(own, combine));
+    } else {
+        for round in 0..ROUNDS {
+            let row = first + round * LANES * run;
+            if row >= input.len() {
+                break;
+            }
+            let (start, mut own) = (start_of(round), operation.neutral());
+            if row + LANES * run <= input.len() {
+                let elements = &input[start..][..run];
+                #[unroll]
+                for i in 0..run {
+                    own = combine(own, elements[i]);
+                }
+            } else {
+                for i in start..input.len().min(start + run) {
+                    own = combine(own, input[i]);
+                }
+            }
+            total = combine(total, kc.warp_reduce(own, combine));
+        }
     }
     if item % LANES == 0 {
         of_warps[item / LANES] = total;
