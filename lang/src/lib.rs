@@ -70,8 +70,8 @@ pub mod __private {
             },
         },
         standard::{
-            by_bound, by_trait, by_type, conversions, default as unbounded, folds, functions,
-            operators as operator_methods,
+            Length, by_bound, by_trait, by_type, conversions, default as unbounded, folds,
+            functions, operators as operator_methods,
         },
         types::{
             device_type::{

@@ -136,9 +136,17 @@ fn probes() -> Vec<TokenStream> {
     add(vec!["PartialEq".into(), "PartialOrd".into(), "Ord".into()], &[quote!(Self)]);
     add(vec!["Neg".into(), "Not".into(), "Clone".into(), "Default".into()], &[quote!(())]);
     add(
-        ["Iterator", "DoubleEndedIterator", "IntoIterator", "Deref", "DerefMut"]
-            .map(String::from)
-            .into(),
+        [
+            "Iterator",
+            "DoubleEndedIterator",
+            "ExactSizeIterator",
+            "SizeHint",
+            "IntoIterator",
+            "Deref",
+            "DerefMut",
+        ]
+        .map(String::from)
+        .into(),
         &[quote!(())],
     );
     let indices = [

@@ -97,6 +97,11 @@ pub fn has_zeroable(place: Span) -> bool {
     meaning(place, "Zeroable").flatten().is_some_and(|(module, _)| module == "bytemuck")
 }
 
+/// The same for the standard `FromStr`.
+pub fn has_from_str(place: Span) -> bool {
+    meaning(place, "FromStr").flatten().is_some_and(|(module, _)| module == "str")
+}
+
 /// Whether the function at `path` may lack a mark, and can be imported. A name that a macro or a glob brings may be
 /// ambiguous in an import, so this takes only those that the file shows.
 pub fn may_be_plain(path: &Path) -> bool {
@@ -115,6 +120,18 @@ pub fn may_be_plain(path: &Path) -> bool {
     });
     let name = first.unraw().to_string();
     !expanded.contains(&name) && (path.segments.len() > 1 || meaning(first.span(), &name).is_some())
+}
+
+/// Whether the file of `name` has a function of that name, and no constant or static.
+pub fn defines_function(name: &Ident) -> bool {
+    fn has(tokens: &[Token<'_>], keyword: &str, name: &str) -> bool {
+        tokens.windows(2).any(|it| matches!(it, [Word(a), Word(b)] if (*a, *b) == (keyword, name)))
+            || tokens.iter().any(|it| matches!(it, Group(_, inside) if has(inside, keyword, name)))
+    }
+    let file = name.span().unwrap().local_file();
+    let text = file.and_then(|path| fs::read_to_string(path).ok()).unwrap_or_default();
+    let (tokens, name) = (tokens::read(&text), name.unraw().to_string());
+    ["fn", "const", "static"].map(|keyword| has(&tokens, keyword, &name)) == [true, false, false]
 }
 
 /// Adds the names of the functions and modules that a macro writes or has a hand in.

@@ -14,8 +14,8 @@ use crate::{
 /// The traits that have no methods, or whose methods only the host calls.
 #[rustfmt::skip]
 const OF_THE_HOST: &[&str] = &[
-    "Debug", "Display", "LowerHex", "UpperHex", "Binary", "Octal", "LowerExp", "UpperExp", "Error", "FromStr", "Hash", "Hasher",
-    "Copy", "Eq", "Send", "Sync", "Pod", "Zeroable", "FusedIterator", "ExactSizeIterator",
+    "Debug", "Display", "LowerHex", "UpperHex", "Binary", "Octal", "LowerExp", "UpperExp", "Error",
+    "Copy", "Eq", "Send", "Sync", "Pod", "Zeroable", "FusedIterator",
 ];
 
 pub fn expand(mut module: ItemMod) -> Result<TokenStream> {

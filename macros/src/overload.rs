@@ -27,7 +27,8 @@ const OTHERS: &[(&str, &str, &str)] = &[
     ("TryFrom", "convert", "try_from"), ("Iterator", "iter", "next"), ("DoubleEndedIterator", "iter", "next_back"),
     ("Sum", "iter", "sum"), ("Product", "iter", "product"), ("Deref", "ops", "deref"), ("DerefMut", "ops", "deref_mut"),
     ("IntoIterator", "iter", "into_iter"), ("FromIterator", "iter", "from_iter"),
-    ("AsRef", "convert", "as_ref"), ("AsMut", "convert", "as_mut"),
+    ("AsRef", "convert", "as_ref"), ("AsMut", "convert", "as_mut"), ("FromStr", "str", "from_str"),
+    ("ExactSizeIterator", "iter", "len"),
 ];
 /// Those that device code cannot use, each with its required method and what to do.
 #[rustfmt::skip]
@@ -41,7 +42,7 @@ const HASHER: &str = "finish write write_u8 write_u16 write_u32 write_u64 write_
 const ITERATOR: &str = "rev copied cloned map filter inspect take enumerate zip skip step_by next by_ref chain cycle fuse \
     peekable flatten flat_map take_while skip_while filter_map map_while scan fold for_each try_fold try_for_each reduce \
     count last nth sum product any all find find_map position rposition max min max_by min_by max_by_key min_by_key \
-    is_sorted is_sorted_by is_sorted_by_key cmp partial_cmp eq ne lt le gt ge into_iter collect";
+    is_sorted is_sorted_by is_sorted_by_key cmp partial_cmp eq ne lt le gt ge into_iter collect size_hint";
 
 /// The module and the required method of the standard trait `name`.
 fn standard(name: &Ident) -> Option<(&'static str, String)> {
@@ -83,6 +84,7 @@ pub fn methods_of(name: &Ident) -> Vec<Ident> {
         "Extend" => "extend",
         "Iterator" => ITERATOR,
         "DoubleEndedIterator" => "next_back nth_back rfind rfold try_rfold",
+        "ExactSizeIterator" => "len",
         "IntoIterator" => "into_iter",
         "AsRef" => "as_ref",
         "AsMut" => "as_mut",
@@ -112,7 +114,7 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     let Some((_, path, _)) = &block.trait_ else { return Ok(None) };
     let PathSegment { ident, arguments } = path.segments.last().expect("a path has a segment");
     let methods = Vec::from_iter(block.items.iter().filter_map(|item| match item {
-        // It is only a hint.
+        // It has a companion of its own.
         ImplItem::Fn(method) if ident == "Iterator" && method.sig.ident == "size_hint" => None,
         ImplItem::Fn(method) => Some(method),
         _ => None,
@@ -138,9 +140,16 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
     if let Some(companion) = companion::expand(block, path, &methods, kind)? {
         return Ok(Some(companion));
     }
+    if methods.is_empty() && ident == "ExactSizeIterator" {
+        let len = parse_quote!(
+            fn len(&self) -> usize {
+                ::trilby::__private::Length::by_hint(self)
+            }
+        );
+        return expand(&ItemImpl { items: vec![len], ..block.clone() }, kind);
+    }
     // These have nothing that a device could run.
-    if methods.is_empty() && is_one_of(ident, &["Copy", "Eq", "ExactSizeIterator", "FusedIterator"])
-    {
+    if methods.is_empty() && is_one_of(ident, &["Copy", "Eq", "FusedIterator"]) {
         return Ok(Some(TokenStream::new()));
     }
     let Some((module, required)) = standard(ident).filter(|(_, required)| has(required)) else {
@@ -202,7 +211,19 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
             _ => quote!([(); 0]),
         },
         _ if is_iterator
-            || is_one_of(ident, &["Neg", "Not", "Clone", "Default", "Deref", "DerefMut"]) =>
+            || is_one_of(
+                ident,
+                &[
+                    "Neg",
+                    "Not",
+                    "Clone",
+                    "Default",
+                    "Deref",
+                    "DerefMut",
+                    "FromStr",
+                    "ExactSizeIterator",
+                ],
+            ) =>
         {
             quote!(())
         }
@@ -218,24 +239,43 @@ pub fn expand(block: &ItemImpl, kind: &str) -> Result<Option<TokenStream>> {
         }
         false => Subject::of(&block.generics, ty).hidden(Some(path), &callable, &callable),
     };
-    let views =
-        is_one_of(ident, &["AsRef", "AsMut"]).then(|| registered_view(block, ident, &right));
-    Ok(Some(quote! {
-        #views
+    let overload = |name: &Ident,
+                    confirmation: &TokenStream,
+                    source: &TokenStream,
+                    hidden: &TokenStream| {
+        quote! {
+            #quiet
+            impl #generics #private::Overload<#private::operators::#name, #right> for #ty #bounds {
+                fn callee() -> #private::Callee {
+                    #confirmation
+                    const { #private::Callee::of(|| #source) }
+                }
 
-        #quiet
-        impl #generics #private::Overload<#private::operators::#ident, #right> for #ty #bounds {
-            fn callee() -> #private::Callee {
-                #confirmation
-                const { #private::Callee::of(|| #source) }
-            }
-
-            #[inline]
-            fn hidden() -> ::std::vec::Vec<#private::Hidden> {
-                #hidden
+                #[inline]
+                fn hidden() -> ::std::vec::Vec<#private::Hidden> {
+                    #hidden
+                }
             }
         }
-    }))
+    };
+    let views =
+        is_one_of(ident, &["AsRef", "AsMut"]).then(|| registered_view(block, ident, &right));
+    let hint = block.items.iter().find_map(|item| match item {
+        ImplItem::Fn(it) if ident == "Iterator" && it.sig.ident == "size_hint" => Some(it),
+        _ => None,
+    });
+    let hint = hint.map(|ImplItemFn { sig, block, .. }| -> Result<TokenStream> {
+        let source = Shape::new(sig)?.describe(block, &origin, false)?;
+        Ok(overload(
+            &format_ident!("SizeHint"),
+            &quote!(),
+            &source,
+            &quote!(::std::vec::Vec::new()),
+        ))
+    });
+    let (hint, required) =
+        (hint.transpose()?, overload(ident, &confirmation.into_token_stream(), &source, &hidden));
+    Ok(Some(quote!(#views #hint #required)))
 }
 
 /// Lets generic code find `block`, an `impl` of the trait `name` with these `arguments`, unless it has type parameters.

@@ -172,6 +172,7 @@ const SLICE: Rows = &[
     ("a.iter().@(|x| *x % 2 == 0)", "rposition rfind"),
     ("a.iter().@(c)", "nth nth_back"),
     ("a.iter().@()", "last len is_sorted"),
+    ("a.iter().skip(c).@()", "size_hint"),
     ("a.iter().@(|x, y| *x % 3 <= *y % 3)", "is_sorted_by"),
     ("a.iter().@(|x| x % 3)", "is_sorted_by_key"),
     ("a.iter().@(|x| *x % 3)", "min_by_key max_by_key"),

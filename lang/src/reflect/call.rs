@@ -378,8 +378,8 @@ impl Emitter<'_> {
     /// Calls the closure that `place` holds or refers to.
     pub fn invoke(&mut self, place: &Place, arguments: Vec<Operand>) -> Flow<Operand> {
         let place = self.peel(place.clone())?;
-        if let Some(&Kind::Function(callee)) = place.ty.kind() {
-            return self.call(callee, arguments);
+        if let all @ [_, ..] = place.ty.functions() {
+            return self.for_function(&place, all, &|e, callee| e.call(callee, arguments.clone()));
         }
         if let Some(Kind::Constructor(ty, variant)) = place.ty.kind() {
             return self.constructed(ty, *variant, arguments);

@@ -74,7 +74,7 @@ impl Emitter<'_> {
                 let actual = self.load(&place);
                 return Ok(self.b.compare_with(CompareOp::Eq, actual, bits));
             }
-            (Constant::Iterator, _) => unreachable!("rustc lets no pattern have an iterator"),
+            (Constant::Opaque, _) => unreachable!("rustc lets no pattern have one"),
             (Constant::Packed(..), _) => {
                 return self
                     .fail("device code cannot use so large a constant as a pattern; use `==`");
@@ -112,8 +112,8 @@ impl Emitter<'_> {
         let has_atomic = ty.contains(&|ty| matches!(ty, Ty::Atomic(_)));
         match (ty, value) {
             _ if ty.is_empty() => Ok(Place { ty: ty.clone(), home: Home::Nowhere }),
-            _ if ty.has_gaps() && value.has_iterator() => {
-                self.fail("device code cannot use an iterator in a constant")
+            _ if ty.has_gaps() && value.is_opaque() => {
+                self.fail("device code cannot use an iterator or a `fn` pointer in a constant; choose a function with a `match`")
             }
             _ if has_atomic => {
                 self.fail("device code cannot use an atomic constant; pass a buffer")

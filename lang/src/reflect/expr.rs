@@ -1,5 +1,7 @@
 //! Gives each kind of expression to the code that emits it.
 
+use std::ops::Bound;
+
 use trilby_ir::{BinaryOp, Bounds, Check, OpKind, Scalar, Value};
 
 use super::{Binding, Emitter, Flow, Operand, Place, Stop};
@@ -192,6 +194,11 @@ impl Emitter<'_> {
         range: Operand,
         len: impl FnOnce(&mut Self) -> Flow<Value>,
     ) -> Flow<(Value, Value)> {
+        if range.ty == <(Bound<usize>, Bound<usize>)>::ty() {
+            let (pair, open) = (Place::from(range), [self.b.u64(0), len(self)?]);
+            let [start, end] = [0, 1].map(|side| self.limit_of(&pair, side, open[side]));
+            return Ok((start, end));
+        }
         let Some(&ty::Kind::Range { inclusive, .. }) = range.ty.kind() else {
             return self.fail(format!("device code cannot index with a `{}`", range.ty));
         };
@@ -213,6 +220,22 @@ impl Emitter<'_> {
             None => len(self)?,
         };
         Ok((start.unwrap_or_else(|| self.b.u64(0)), end))
+    }
+
+    /// The start or the exclusive end that a `side` of a `pair` of bounds gives. Without a bound it is `open`.
+    fn limit_of(&mut self, pair: &Place, side: usize, open: Value) -> Value {
+        let bound = self.field(pair, side);
+        // `Included` comes first, and then `Excluded`.
+        (0..2).fold(open, |otherwise, variant| {
+            let field = self.field(&bound, variant + 1);
+            let mut limit = self.load(&field);
+            if variant != side {
+                limit = self.b.binary_with(BinaryOp::Min, limit, (u64::MAX - 1).into());
+                limit = self.b.binary_with(BinaryOp::Add, limit, 1);
+            }
+            let is_it = self.has_tag(&bound, variant as u128);
+            self.b.select(is_it, limit, otherwise)
+        })
     }
 
     fn assign(&mut self, target: &'static Expr, value: Operand) -> Flow<()> {

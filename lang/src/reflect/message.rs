@@ -77,8 +77,9 @@ impl Emitter<'_> {
             return Ok(place.clone());
         }
         if place.ty.holds_code() {
-            return self
-                .fail("device code cannot print a closure or an iterator; print other fields");
+            return self.fail(
+                "device code cannot print a closure, a function or an iterator; print other fields",
+            );
         }
         let value = self.read(place);
         self.convert(value, ty).map(Place::from)

@@ -6,6 +6,7 @@
 mod aggregate;
 mod call;
 mod capture;
+mod choice;
 mod compare;
 mod constant;
 mod constructors;
@@ -78,6 +79,12 @@ pub(crate) fn reflect_entry(
     let Body::Syntax(code) = &source.body else { unreachable!("an entry is written in Rust") };
     let _span = tracing::debug_span!("reflect", kernel = code.syntax.name).entered();
     let location = code.locate(code.syntax.at);
+    let params = params.and_then(|all| match all.iter().find(|ty| ty.is_opaque()) {
+        Some(ty) => {
+            Err(format!("the host cannot pass a `{ty}`, which holds an iterator or a `fn` pointer"))
+        }
+        None => Ok(all),
+    });
     let params = params.map_err(|message| ReflectError { location: location.clone(), message })?;
     let (functions, instances, active, known) = Default::default();
     let mut program =

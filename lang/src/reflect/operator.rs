@@ -137,8 +137,14 @@ impl Emitter<'_> {
                 .cast(operand, &Ty::Scalar(Scalar::F32))
                 .and_then(|x| self.call(half.round, vec![x]));
         }
-        let Ty::Scalar(to) = *ty else { return self.convert(operand, ty) };
+        let Ty::Scalar(to) = *ty else {
+            let ty = ty.filled(&operand.ty);
+            return self.convert(operand, &ty);
+        };
         let result = match operand.ty.kind() {
+            _ if operand.ty.holds_code() => {
+                return self.fail("a function has no address on a device");
+            }
             Some(Kind::Enum(Enum { discriminants, .. })) => {
                 self.by_variant(&operand.clone().into(), &discriminants.values, to)
             }

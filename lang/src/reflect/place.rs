@@ -253,7 +253,7 @@ impl Emitter<'_> {
             }
             if operand.ty.holds_code() {
                 return self.fail(format!(
-                    "this `{}` holds another closure or iterator than the first value of its place, or that held none; \
+                    "this `{}` holds another closure, function or iterator than the first value of its place, or that held none; \
                      give the variable its value in one `if` or `match`",
                     operand.ty
                 ));

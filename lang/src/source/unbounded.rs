@@ -29,6 +29,12 @@ pub trait Composite {
     fn ty(known: &KnownTypes) -> Ty;
 }
 
+impl<T> Composite for Option<T> {
+    fn ty(known: &KnownTypes) -> Ty {
+        Ty::option(known.outlined(type_name::<T>()))
+    }
+}
+
 /// What is known of a type without the bound.
 #[derive(Clone, Copy)]
 pub struct Unbounded {
@@ -141,17 +147,6 @@ impl<F: FnOnce() -> T + Copy, T: DeviceType> __Constant<()> for &&&Witness<F> {
 impl<F: FnOnce() -> T + Copy, T: Enumeration + Composite> __Constant<()> for &&Witness<F> {
     fn __constant(&self) -> impl Answer {
         answer::computed(|| constant::<T>(|known| Some(composed::<T>(known)), variant::<F, T>))
-    }
-}
-
-impl<F: FnOnce() -> Option<T> + Copy, T> __Constant<()> for &Witness<F> {
-    fn __constant(&self) -> impl Answer {
-        answer::computed(|| {
-            constant::<Option<T>>(
-                |known| Some(Ty::option(by_name::<T>(known).unwrap_or_else(Ty::never))),
-                variant::<F, Option<T>>,
-            )
-        })
     }
 }
 

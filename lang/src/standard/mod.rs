@@ -29,6 +29,7 @@ mod text;
 mod try_convert;
 
 pub(crate) use float::remainder;
+pub use iterator::Length;
 pub(crate) use text::boundary_check;
 use trilby_ir::{BinaryOp, OpKind, Scalar, UnaryOp};
 use trilby_macros::standard;
@@ -60,6 +61,7 @@ pub mod conversions {
     pub use super::{
         convert::{__Default, __From, __Into, __Zeroable},
         extend::__Extend,
+        text::__FromStr,
         try_convert::{__TryFrom, __TryInto},
     };
 }
@@ -89,9 +91,24 @@ pub mod by_trait {
 /// Those that hold the siblings of inherent methods.
 pub mod inherent {
     pub use super::{
-        atomic::__Atomic, character::*, control_flow::*, elementary::*, float::*,
-        folds::__Accumulator, heap::*, integer::*, iterator::__Peekable, option::*, ordering::*,
-        range::*, result::*, slice::*, text::*,
+        atomic::__Atomic,
+        character::*,
+        control_flow::*,
+        elementary::*,
+        float::*,
+        folds::__Accumulator,
+        heap::*,
+        integer::*,
+        iterator::__Peekable,
+        option::*,
+        ordering::*,
+        range::*,
+        result::*,
+        slice::*,
+        text::{
+            __CharIndices, __Chars, __IntParse, __Needle, __ParseIntError, __Str, __StrSearch,
+            __Utf8Error,
+        },
     };
 }
 

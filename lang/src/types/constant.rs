@@ -24,8 +24,8 @@ pub enum Constant {
     Packed(usize, Vec<u8>),
     /// The variant's position, and its fields.
     Variant(usize, Vec<Constant>),
-    /// An iterator, whose state the host does not show.
-    Iterator,
+    /// An iterator or a `fn` pointer, which the host cannot take apart.
+    Opaque,
 }
 
 /// Runs `work` on a stack that has room for the copies that unoptimised code makes of a value of `bytes`. The
@@ -150,10 +150,10 @@ impl Constant {
         }
     }
 
-    pub(crate) fn has_iterator(&self) -> bool {
+    pub(crate) fn is_opaque(&self) -> bool {
         match self {
-            Self::Iterator => true,
-            Self::Parts(parts) | Self::Variant(_, parts) => parts.iter().any(Self::has_iterator),
+            Self::Opaque => true,
+            Self::Parts(parts) | Self::Variant(_, parts) => parts.iter().any(Self::is_opaque),
             Self::Scalar(_) | Self::Packed(..) => false,
         }
     }
@@ -173,6 +173,8 @@ impl Constant {
     fn write(&self, ty: &Ty, bytes: &mut [u8]) {
         match (self, ty, ty.memory()) {
             _ if ty.is_empty() => {}
+            // Reflection refuses the argument.
+            (Self::Opaque, ..) => {}
             (Self::Scalar(bits), _, stored) => {
                 let size = stored.size() as usize;
                 bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);

@@ -15,8 +15,7 @@ use crate::types::{discriminants::Discriminants, ty::Ty, words::Words};
     message = "device code cannot hold a `{Self}`",
     note = "add `#[derive(DeviceType)]` to a struct or enum of your own, or the bound `DeviceType` to a type parameter",
     note = "there is no heap on a device: use an array or a buffer",
-    note = "a function can be an argument of a call; to store one, wrap it in a closure",
-    note = "to choose among functions at run time, put a `match` round the calls, on an enum if the choice is stored"
+    note = "to store a function from another file, or one that takes a reference, wrap it in a closure"
 )]
 pub trait DeviceType {
     #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! Types that only a value can tell.
 //!
-//! Reflection gives each closure and each iterator a type of its own making, which no name leads to. Generic code may also
+//! Reflection gives each closure, function and iterator a type of its own making, which no name leads to. Generic code may also
 //! have a parameter that it has not met. In a declared type, `!` stands for either. A value that is built of parts takes
 //! their types into those gaps. So a gap stays open only in a variant that the value is not, as in `None`, and it closes
 //! where branches meet.
@@ -12,7 +12,7 @@ use super::{
     ty::{Kind, Ty},
     words::Words,
 };
-use crate::DeviceType;
+use crate::{DeviceType, source::Callee};
 
 impl Ty {
     pub(crate) fn has_gaps(&self) -> bool {
@@ -23,8 +23,25 @@ impl Ty {
     pub(crate) fn holds_code(&self) -> bool {
         use Kind::*;
         self.reaches(&|ty| {
-            matches!(ty.kind(), Some(Closure(_) | Iterator(_) | Function(_) | Constructor(..)))
+            matches!(
+                ty.kind(),
+                Some(Closure(_) | Iterator(_) | Function(_) | Choice(_) | Constructor(..))
+            )
         })
+    }
+
+    /// Whether the host's value of it may have an iterator or a `fn` pointer.
+    pub(crate) fn is_opaque(&self) -> bool {
+        self.reaches(&|ty| *ty == Self::opaque())
+    }
+
+    /// The functions that a value of it may be.
+    pub(crate) fn functions(&self) -> &[Callee] {
+        match self.kind() {
+            Some(Kind::Function(only)) => slice::from_ref(only),
+            Some(Kind::Choice(all)) => all,
+            _ => &[],
+        }
     }
 
     /// Whether Rust calls it `name`. A closure has one name in a function, and another in the copy of that.
@@ -40,6 +57,11 @@ impl Ty {
         }
         if self.is_never() {
             return Some(other.clone());
+        }
+        if let (own @ [_, ..], others @ [_, ..]) = (self.functions(), other.functions()) {
+            let added = own.iter().filter(|it| !others.contains(it));
+            let all = others.iter().chain(added).copied().collect();
+            return Some(Self::record(Kind::Choice(all), [("position", Self::Scalar(Self::TAG))]));
         }
         let pairs = self.paired_fields(other)?;
         Some(self.with_fields(pairs.map(|(a, b)| a.united(b)).collect::<Option<_>>()?))
@@ -100,17 +122,17 @@ fn anonymous(name: &str) -> String {
 }
 
 /// Lets a struct have a field of each of these types.
-macro_rules! iterators {
-    ($($generics:tt $($ty:ty),*;)*) => { $($(iterators!(@one $generics $ty);)*)* };
+macro_rules! opaque {
+    ($($generics:tt $($ty:ty),*;)*) => { $($(opaque!(@one $generics $ty);)*)* };
     (@one [$($generics:tt)*] $ty:ty) => {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> DeviceType for $ty {
             fn ty() -> Ty {
-                Ty::never()
+                Ty::opaque()
             }
 
             fn to_constant(&self) -> Constant {
-                Constant::Iterator
+                Constant::Opaque
             }
 
             fn restore(_: &mut Words<'_>) -> Box<Self> {
@@ -119,7 +141,7 @@ macro_rules! iterators {
         }
     };
 }
-iterators! {
+opaque! {
     [T] slice::Iter<'_, T>, slice::IterMut<'_, T>, slice::Chunks<'_, T>, slice::ChunksMut<'_, T>, slice::ChunksExact<'_, T>,
         slice::ChunksExactMut<'_, T>, slice::RChunks<'_, T>, slice::Windows<'_, T>, iter::Once<T>, iter::Repeat<T>,
         std::option::IntoIter<T>;
@@ -130,6 +152,11 @@ iterators! {
     [A, B] iter::Chain<A, B>, iter::Zip<A, B>, iter::Map<A, B>, iter::Filter<A, B>;
     [] str::Bytes<'_>, str::CharIndices<'_>, str::Chars<'_>, str::Lines<'_>, str::Split<'_, char>, str::Split<'_, &str>,
         str::SplitAsciiWhitespace<'_>, str::SplitWhitespace<'_>;
+    [R] fn() -> R;
+    [A, R] fn(A) -> R;
+    [A, B, R] fn(A, B) -> R;
+    [A, B, C, R] fn(A, B, C) -> R;
+    [A, B, C, D, R] fn(A, B, C, D) -> R;
 }
 
 #[cfg(test)]

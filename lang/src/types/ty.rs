@@ -57,6 +57,8 @@ pub(crate) enum Kind {
     Pointer,
     /// A function as a value. It has no fields.
     Function(Callee),
+    /// One of these functions, as a `fn` pointer that branches have chosen. Its one field is the position.
+    Choice(Vec<Callee>),
     /// The function that makes a struct of this type, or its variant at this position. It has no fields.
     Constructor(Ty, Option<usize>),
     /// A call of a compute function that has yet to be dispatched. The fields are its arguments.
@@ -158,6 +160,11 @@ impl Ty {
     /// `!`. It also stands for a type that only a value can tell: [`super::gaps`] says how.
     pub(crate) fn never() -> Self {
         Self::enumeration(None, Vec::new(), Discriminants::counting(0), true)
+    }
+
+    /// The same for an iterator or a `fn` pointer, of which the host may have values.
+    pub(super) fn opaque() -> Self {
+        Self::enumeration(None, Vec::new(), Discriminants::counting(0), false)
     }
 
     pub(crate) fn pointer() -> Self {
@@ -384,7 +391,7 @@ impl Record {
             (_, Kind::Range { .. }) => "range",
             (_, Kind::Iterator(_)) => "iterator",
             (_, Kind::Pointer) => "pointer",
-            (_, Kind::Function(_) | Kind::Constructor(..)) => "function",
+            (_, Kind::Function(_) | Kind::Choice(_) | Kind::Constructor(..)) => "function",
             (_, Kind::Deferred(_)) => "computation",
             (_, Kind::Handle) => "handle",
             (_, Kind::Tuple | Kind::Struct | Kind::Owner) => "tuple",

@@ -161,6 +161,8 @@ impl Translator {
             Sibling::Trusted(sibling)
         } else if let Some(operator) = operator {
             Sibling::Associated(quote!(({ use __t::operator_methods::#operator as _; #sibling })))
+        } else if last.ident == "from_str" && imports::has_from_str(last.ident.span()) {
+            Sibling::Associated(quote!(({ use __t::conversions::__FromStr as _; #sibling })))
         } else if is_zeroable {
             Sibling::Associated(quote!(({ use __t::conversions::__Zeroable as _; #sibling })))
         } else if class.is_some() && !is_inherent {
@@ -171,7 +173,12 @@ impl Translator {
             if last.ident == "default" {
                 self.record(quote!((&&__t::Witness::<#ty>::new()).__type_if_known()));
             }
-            Sibling::Associated(quote!(({ use __t::{by_bound::*, inherent::*}; #sibling })))
+            let traits = if is_probed {
+                quote!(unbounded::__Default)
+            } else {
+                quote!({by_bound::*, inherent::*})
+            };
+            Sibling::Associated(quote!(({ use __t::#traits; #sibling })))
         } else if is_probed {
             Sibling::Associated(quote!(({ use __t::unbounded::__Default; #sibling })))
         } else {
@@ -262,7 +269,6 @@ impl Translator {
         closure: &Expr,
         call: &ExprCall,
     ) -> Result<(TokenStream, TokenStream)> {
-        self.check_callee(closure)?;
         let (Both { mut copy, data }, arity) = (self.expr(closure)?, call.args.len());
         if arity > MAX_ARITY {
             return unsupported(call, &format!("a closure with more than {MAX_ARITY} parameters"));
@@ -299,6 +305,15 @@ impl Translator {
             _ => self.expr(argument),
         };
         all.into_iter().map(argument).collect()
+    }
+
+    /// Outside a call's arguments, a constant may be spelled like a function.
+    pub(super) fn is_function_value(&mut self, path: &ExprPath) -> bool {
+        let mut names = path.path.segments.iter().rev().map(|segment| &segment.ident);
+        let (name, owner) = (names.next().expect("a path has a segment"), names.next());
+        self.is_users
+            && self.names_function(path)
+            && (owner.is_some_and(is_primitive) || imports::defines_function(name))
     }
 
     fn names_function(&mut self, path: &ExprPath) -> bool {
@@ -362,7 +377,7 @@ impl Translator {
         }
     }
 
-    fn function_value(&mut self, path: &ExprPath) -> Both {
+    pub(super) fn function_value(&mut self, path: &ExprPath) -> Both {
         let span = path.span();
         let [witness, original] = [(); 2].map(|()| self.witness(span));
         let copy = match self.sibling(path, false) {

@@ -1,32 +1,22 @@
-//! Refuses a function that an `if` or a `match` chooses. It would be a pointer, and a device has no indirect calls.
+//! Refuses a closure that an `if` or a `match` chooses. It would be a `fn` pointer, which its copy cannot be.
 
 use syn::*;
 
-use super::{Translator, sugar, unsupported};
+use super::{sugar, unsupported};
 
-impl Translator {
-    /// `callee` is called, or has the type of a `fn` pointer. So a path in it that is no variable is a function.
-    pub(super) fn check_callee(&self, callee: &Expr) -> Result<()> {
-        let is_variable = |name: &Ident| name == "self" || self.is_surely_local(name);
-        check(callee, |result| match result {
-            Expr::Path(it) => !it.path.get_ident().is_some_and(is_variable),
-            other => matches!(other, Expr::Closure(_)),
-        })
-    }
-}
-
-/// Of any other `expr`, only closures are known to be functions.
 pub(super) fn check_closures(expr: &Expr) -> Result<()> {
-    check(expr, |result| matches!(result, Expr::Closure(_)))
-}
-
-fn check(expr: &Expr, is_function: impl Fn(&Expr) -> bool) -> Result<()> {
-    if results(expr).into_iter().filter(|result| is_function(result)).count() < 2 {
-        return Ok(());
+    match results(expr)[..] {
+        ref all @ [_, _, ..]
+            if all.iter().any(|it| matches!(it, Expr::Closure(_)))
+                && all.iter().all(|it| matches!(it, Expr::Closure(_) | Expr::Path(_))) =>
+        {
+            unsupported(
+                expr,
+                "a closure that is chosen at run time; make each a `#[device]` function, or put the `match` or `if` round the calls",
+            )
+        }
+        _ => Ok(()),
     }
-    let what = "a function that is chosen at run time; put the `match` or `if` round the calls, on an enum if the \
-                choice is stored";
-    unsupported(expr, what)
 }
 
 /// The expressions that the branches of `expr` consist of.

@@ -9,7 +9,6 @@ use super::{
     pattern::{Checks, Context},
     sugar, unsupported, unzip,
 };
-use crate::describe::bare_type;
 
 impl Translator {
     /// The copy has its braces.
@@ -106,11 +105,6 @@ impl Translator {
                 data: quote!(__s::Statement::Declare(#data, #slot)),
             });
         };
-        let is_function = ty.is_some_and(|ty| matches!(bare_type(ty), Type::BareFn(_)))
-            || matches!(pattern, Pat::Ident(name) if nested::is_called(&name.ident, later));
-        if is_function {
-            self.check_callee(&init.expr)?;
-        }
         let Both { copy: mut value, data: init_data } = match (pattern, sugar::bare(&init.expr)) {
             (Pat::Ident(name), Expr::Path(_)) if nested::is_called(&name.ident, later) => {
                 self.arguments([&*init.expr])?.remove(0)

@@ -33,6 +33,9 @@ impl Translator {
             Expr::Path(path) if !self.is_users && path.path.is_ident("None") => {
                 self.standard_variant(&path.path, None)?
             }
+            Expr::Path(path) if self.is_function_value(path) => {
+                return Ok(self.function_value(path));
+            }
             Expr::Path(_) => self.path(expr),
             Expr::Lit(ExprLit { lit: Lit::ByteStr(bytes), .. }) => self.constant(bytes),
             Expr::Const(block) => self.constant(block),

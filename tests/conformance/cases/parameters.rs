@@ -121,7 +121,12 @@ fn a_value_that_holds_a_reference_is_refused() {
             a.dispatch_kernel(one, ignore::with(Some(&[5u32][..]), &mut out)),
             &["holds a reference"],
         );
-        assert_error(a.dispatch_kernel(one, ignore::with("text", &mut out)), &["cannot hold"]);
+        assert_error(
+            a.dispatch_kernel(one, ignore::with("text", &mut out)),
+            &["holds a reference"],
+        );
+        let pointer = Some(u32::count_ones as fn(u32) -> u32);
+        assert_error(a.dispatch_kernel(one, ignore::with(pointer, &mut out)), &["`fn` pointer"]);
         assert_eq!(out.get(0)?, 0);
         Ok(())
     });

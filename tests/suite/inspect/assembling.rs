@@ -1,8 +1,9 @@
 //! The harness's look at a kernel's code for several generations of GPU. It needs no GPU, but NVIDIA's `ptxas`,
 //! and without that says that it skipped, or fails if `REQUIRE_PTXAS` is set.
 
-use std::{collections::HashSet, env, fs, process::Command, sync::Mutex};
+use std::{collections::HashSet, env, fs, path::Path, process::Command, sync::Mutex};
 
+use tempfile::NamedTempFile;
 use trilby::{CodeGenerator, Level, backend::KernelCall, prelude::*};
 
 pub fn for_each_architecture(call: &KernelCall<'_>) {
@@ -10,6 +11,9 @@ pub fn for_each_architecture(call: &KernelCall<'_>) {
     static SEEN: Mutex<Option<HashSet<String>>> = Mutex::new(None);
     let text = call.model().to_string();
     let is_new = SEEN.lock().unwrap().get_or_insert_default().insert(text.clone());
+    if let Some(folder) = env::var_os("KEEP_PTX").filter(|_| is_new) {
+        keep(call, Path::new(&folder));
+    }
     // With each, the KiB of group memory that it has.
     let architectures = [("sm_75", 64), ("sm_86", 99), ("sm_90", 227), ("sm_120", 99)];
     // To save time, a second generator gets one of them, which changes from kernel to kernel.
@@ -20,6 +24,18 @@ pub fn for_each_architecture(call: &KernelCall<'_>) {
             generators[..count]
                 .iter()
                 .for_each(|&generator| _ = checked_ptx(call, architecture, generator));
+        }
+    }
+}
+
+/// Writes the PTX of Trilby's own generator into `folder`, for `scripts/assemble-suite`.
+fn keep(call: &KernelCall<'_>, folder: &Path) {
+    for (capability, room) in [(70, 96), (75, 64), (80, 163), (90, 227), (100, 227), (120, 99)] {
+        if call.kernel().features().group_memory <= Some(room << 10) {
+            let architecture = format!("sm_{capability}");
+            let code = call.inspect().architecture(&architecture).gpu_generator(CodeGenerator::Ptx);
+            let file = NamedTempFile::with_suffix_in(format!(".{architecture}"), folder).unwrap();
+            fs::write(file.keep().unwrap().1, code.code(Level::Ptx).unwrap()).unwrap();
         }
     }
 }

@@ -175,10 +175,10 @@ fn device_functions_of_every_shape_keep_their_code() -> Result<()> {
 #[test]
 fn what_cannot_be_shown_says_why() -> Result<()> {
     #[device]
-    fn sum(range: std::ops::RangeTo<u32>) -> u32 {
+    fn sum(range: std::ops::RangeToInclusive<u32>) -> u32 {
         range.end
     }
-    assert_error(sum::model(), &[file!(), "RangeTo<u32>", "`DeviceType`"]);
+    assert_error(sum::model(), &[file!(), "RangeToInclusive<u32>", "`DeviceType`"]);
     assert_error("asm".parse::<Level>(), &["no level \"asm\"", "host_assembly"]);
 
     let model = reverse::model::<64>()?;

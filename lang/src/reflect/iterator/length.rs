@@ -2,8 +2,24 @@
 
 use trilby_ir::{BinaryOp, CompareOp, Scalar, Value};
 
-use super::{Adaptor, Drive, End, Exit};
-use crate::reflect::{Emitter, Flow, Place};
+use super::{Adaptor, Drive, End, Exit, adaptor_of, involves};
+use crate::{
+    reflect::{Emitter, Flow, Operand, Place},
+    types::ty::Ty,
+};
+
+/// Whether the number of its items may be unknown, or too large for a `usize`.
+fn may_be_inexact(ty: &Ty) -> bool {
+    match (adaptor_of(ty), ty.fields()) {
+        (Some(adaptor), _) => {
+            matches!(adaptor, Adaptor::Filter | Adaptor::Written { .. } | Adaptor::Own)
+        }
+        (None, [(_, limit), _, rest @ ..]) => {
+            limit.as_scalar().is_none_or(|it| it.bits() > if rest.is_empty() { 64 } else { 32 })
+        }
+        (None, _) => true,
+    }
+}
 
 impl Emitter<'_> {
     /// How many items are left, or `u64::MAX` if that is more.
@@ -12,9 +28,9 @@ impl Emitter<'_> {
         let Some(adaptor) = adaptor else { return Ok(self.length_of_range(&fields)) };
         let inner = match adaptor {
             Adaptor::Written { .. } => return self.ask_written(&fields, 4).map(|len| len.get()),
+            // Some adaptors would ask for its `len`, and some for its hint.
             Adaptor::Filter | Adaptor::Own => {
-                return self
-                    .fail("device code does not know the length of an iterator of your own");
+                return self.fail("device code does not know the length of an adaptor over an iterator of your own");
             }
             _ => self.remaining(&fields[0])?,
         };
@@ -34,6 +50,39 @@ impl Emitter<'_> {
             }
             _ => inner,
         })
+    }
+
+    /// `ExactSizeIterator::len`.
+    pub fn exact_len(&mut self, iterator: &Place) -> Flow<Operand> {
+        let iterator = self.peel(iterator.clone())?;
+        match iterator.ty.is_users() {
+            true => self.ask_own(&iterator, "ExactSizeIterator"),
+            false => self.remaining(&iterator).map(|len| self.scalar(len)),
+        }
+    }
+
+    /// `Iterator::size_hint`, if that is the user's or is exact.
+    pub fn size_hint(&mut self, iterator: &Place) -> Flow<Operand> {
+        let iterator = self.peel(iterator.clone())?;
+        let (least, is_limited) = match &iterator.ty {
+            ty if ty.overload("SizeHint", &Ty::unit()).is_some() => {
+                return self.ask_own(&iterator, "SizeHint");
+            }
+            ty if ty.overload("Iterator", &Ty::unit()).is_some() => (self.b.u64(0), false),
+            ty if !involves(ty, may_be_inexact) => (self.remaining(&iterator)?, true),
+            _ => return self.fail("device code does not know the `size_hint` of this iterator"),
+        };
+        let (least, is_limited) =
+            (self.scalar(least), self.b.constant(Scalar::Bool, is_limited.into()));
+        self.option(is_limited, least.clone()).and_then(|most| self.tuple(vec![least, most]))
+    }
+
+    fn ask_own(&mut self, iterator: &Place, name: &str) -> Flow<Operand> {
+        let Some(callee) = iterator.ty.overload(name, &Ty::unit()) else {
+            return self.no_iterator(&iterator.ty, name);
+        };
+        let operands = vec![self.borrow(iterator)];
+        self.call(callee, operands)
     }
 
     fn length_of_range(&mut self, fields: &[Place]) -> Value {

@@ -27,6 +27,8 @@ macro_rules! __lesson {
         __pupil.lesson((
             (&&__pupil.owned::<Iterator, ()>()).__learn(0),
             (&&__pupil.owned::<DoubleEndedIterator, ()>()).__learn(0),
+            (&&__pupil.owned::<ExactSizeIterator, ()>()).__learn(0),
+            (&&__pupil.owned::<SizeHint, ()>()).__learn(0),
             (&&__pupil.owned::<Deref, ()>()).__learn(0),
             (&&__pupil.owned::<DerefMut, ()>()).__learn(0),
             (&&__pupil.owned::<IntoIterator, [(); 0]>()).__learn(0),

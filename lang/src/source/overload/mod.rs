@@ -86,7 +86,7 @@ pub mod operators {
         Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not PartialEq PartialOrd AddAssign SubAssign
         MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut
         Ord Clone Default Iterator DoubleEndedIterator IntoIterator Deref DerefMut FromIterator Sum Product Into TryInto
-        AsRef AsMut
+        AsRef AsMut FromStr ExactSizeIterator SizeHint
     }
 }
 

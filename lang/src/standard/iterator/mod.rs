@@ -48,6 +48,9 @@ pub trait __Iterator: Iterator + Sized {
     #[intrinsic(next(End::Front))]
     fn next(&mut self) -> Option<Self::Item>;
 
+    #[intrinsic(size_hint())]
+    fn size_hint(&self) -> (usize, Option<usize>);
+
     #[intrinsic(next(End::Back))]
     fn __next_back(&mut self) -> Option<Self::Item>;
     #[intrinsic(remaining())]
@@ -240,10 +243,23 @@ pub trait __DoubleEndedIterator: DoubleEndedIterator + Sized {
 
 impl<I: DoubleEndedIterator> __DoubleEndedIterator for I {}
 
-#[standard]
+#[standard(overloaded)]
 pub trait __ExactSizeIterator: ExactSizeIterator {
-    #[intrinsic(remaining())]
+    #[intrinsic(emit(|e, arguments| e.exact_len(&arguments[0].clone().into())))]
     fn len(&self) -> usize;
+}
+
+/// Has the `len` of a marked `impl` that leaves it to the trait.
+#[doc(hidden)]
+pub enum Length {}
+
+#[standard]
+impl Length {
+    pub fn by_hint<I: Iterator>(items: &I) -> usize {
+        let (least, most) = I::size_hint(items);
+        assert!(most == Some(least), "the `size_hint` of an `ExactSizeIterator` is not exact");
+        least
+    }
 }
 
 impl<I: ExactSizeIterator> __ExactSizeIterator for I {}
@@ -285,6 +301,10 @@ fn step_by() -> Intrinsic {
 
 fn next(end: End) -> Intrinsic {
     emit(move |e, arguments| e.next_if_any(&arguments[0].clone().into(), end))
+}
+
+fn size_hint() -> Intrinsic {
+    emit(|e, arguments| e.size_hint(&arguments[0].clone().into()))
 }
 
 fn remaining() -> Intrinsic {

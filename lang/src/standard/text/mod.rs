@@ -8,7 +8,7 @@ mod utf8;
 use std::{slice::SliceIndex, str::*};
 
 pub use needle::__Needle;
-pub use parse::{__IntParse, __ParseIntError, __Parsed};
+pub use parse::{__FromStr, __IntParse, __ParseIntError};
 pub use search::__StrSearch;
 use trilby_macros::standard;
 pub(super) use utf8::Utf8;
@@ -30,7 +30,7 @@ impl __Str for str {
     fn make_ascii_lowercase(&mut self) { Reflected::retyped::<_, &mut [u8]>(self).make_ascii_lowercase(); }
     fn from_utf8(bytes: &[u8]) -> Result<&str, Utf8Error> { Utf8::validated(bytes) }
     unsafe fn from_utf8_unchecked(bytes: &[u8]) -> &str { Reflected::retyped(bytes) }
-    fn parse<F: FromStr + __Parsed>(&self) -> Result<F, F::Err> { F::__parse(self) }
+    fn parse<F: __FromStr>(&self) -> Result<F, F::Err> { <F as __FromStr>::from_str(self) }
 
     fn is_char_boundary(&self, index: usize) -> bool {
         index == 0 || self.as_bytes().get(index).map_or(index == self.len(), |&byte| !Utf8::continues(byte))

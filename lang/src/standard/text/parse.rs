@@ -11,27 +11,43 @@ use trilby_macros::standard;
 
 use crate::{
     DeviceType, Int,
-    source::overload::Found,
-    standard::{assembled, parts},
+    source::{
+        Callee, Intrinsic,
+        overload::{Found, Overload, operators},
+    },
+    standard::{assembled, emit, parts},
     types::{constant::Constant, ty::Ty, words::Words},
 };
 
 #[standard]
 #[diagnostic::on_unimplemented(
-    message = "device code can parse only integers, and not a `{Self}`",
-    note = "parse it on the host, or write a `#[device]` function that reads the bytes"
+    message = "device code cannot parse a `{Self}`",
+    note = "it parses integers, and the types that have a `#[device] impl FromStr`"
 )]
-pub trait __Parsed: FromStr {
-    fn __parse(text: &str) -> Result<Self, <Self as FromStr>::Err>;
+pub trait __FromStr: FromStr {
+    fn from_str(text: &str) -> Result<Self, <Self as FromStr>::Err>;
 }
 
 #[standard]
 #[diagnostic::do_not_recommend]
-impl<T: Int + FromStr<Err = ParseIntError>> __Parsed for T {
-    fn __parse(text: &str) -> Result<Self, ParseIntError> {
-        T::from_str_radix(text, 10)
-    }
+impl<T: FromStr + Overload<operators::FromStr, ()>> __FromStr for T {
+    #[intrinsic(called(T::callee()))]
+    fn from_str(text: &str) -> Result<Self, T::Err>;
 }
+
+fn called(callee: Callee) -> Intrinsic {
+    emit(move |e, arguments| e.call(callee, arguments.to_vec()))
+}
+
+macro_rules! integers {
+    ($($ty:ty)*) => {$(
+        #[standard]
+        impl FromStr for $ty {
+            fn from_str(text: &str) -> Result<Self, ParseIntError> { Self::from_str_radix(text, 10) }
+        }
+    )*};
+}
+integers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 #[standard(integers)]
 pub trait __IntParse: Int {

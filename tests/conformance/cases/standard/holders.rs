@@ -1,5 +1,7 @@
 //! Types of one's own that hold closures and iterators, or whose `impl`s ask more than they do.
 
+use std::ops::Bound::*;
+
 use trilby::prelude::*;
 
 use super::{all, as_on_host};
@@ -112,6 +114,51 @@ mod own {
         };
     }
     samples!(u8, i16);
+
+    pub struct Bits(pub u8);
+
+    impl Iterator for Bits {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            let lowest = (self.0 != 0).then(|| self.0.trailing_zeros())?;
+            self.0 &= self.0 - 1;
+            Some(lowest)
+        }
+
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (0..self.0.count_ones()).size_hint()
+        }
+    }
+
+    impl ExactSizeIterator for Bits {}
+
+    impl ExactSizeIterator for Runs<'_> {
+        fn len(&self) -> usize {
+            self.clone().count()
+        }
+    }
+
+    pub struct Tween {
+        pub ease: fn(u8) -> u8,
+    }
+
+    pub fn halved(x: u8) -> u8 {
+        x / 2
+    }
+
+    pub fn inverted(x: u8) -> u8 {
+        !x
+    }
+
+    pub fn easing(kind: u8) -> Option<fn(u8) -> u8> {
+        match kind {
+            0 => None,
+            1 => Some(halved),
+            2 => Some(u8::reverse_bits),
+            _ => Some(inverted),
+        }
+    }
 
     pub trait InPairs: Iterator + Sized {
         fn pairs(self) -> Pairs<Self> {
@@ -262,8 +309,25 @@ as_on_host! {
         all(Orbit::starting(a, |it: u8| { calls += 1; it.wrapping_add(b) }).take(3)),
         all((0..4u8).zip(Orbit::new(a, |it: u8| it / 2))),
         all(doublings(a).take(3)),
+        Some(|it: u8| it ^ a).filter(|_| a < b).map(|step| step(b)),
         match if a < b { Step::Stay } else { Step::By(|it: u8| it ^ a) } { Step::By(step) => step(b), Step::Stay => 9 },
         (calls, (Borrowed { steps: &steps }.steps[0])(a)),
+    }
+
+    fn branches_choose_among_functions(a, b: u8 = [0, 1, 2, 200]) {
+        let tween = Tween { ease: if a < b { inverted } else { halved } };
+        let table = [halved as fn(u8) -> u8, easing(a).unwrap_or(inverted), inverted];
+        =>
+        ((tween.ease)(a), easing(b).map(|ease| ease(a))),
+        (table[b as usize % 3](a), all([a, b].map(tween.ease))),
+    }
+
+    fn an_iterator_of_ones_own_has_a_length(a, b: u8 = [0, 1, 2, 200]) {
+        let bytes = [a, b, 1];
+        let runs = Runs { items: bytes.iter().peekable() };
+        =>
+        (Bits(a ^ b).len(), Bits(a).size_hint(), (runs.len(), runs.size_hint())),
+        (bytes.iter().zip(a..=b).skip(1).size_hint(), bytes.chunks(2).step_by(2).size_hint()),
     }
 
     fn an_impl_may_ask_more_than_its_type(a, b: u8 = [0, 1, 2, 200]) {
@@ -275,6 +339,13 @@ as_on_host! {
         (first_byte(Name([a, b])), first_byte(&Name([b, a])), AsRef::<[u8]>::as_ref(&Name([a, b]))[0]),
         [a, b, 7][..][Axis::Y],
         { point[if a < b { Axis::X } else { Axis::Y }] ^= 5; (point[Axis::X], point[-1]) },
+    }
+
+    fn a_pair_of_bounds_is_an_index(a, b: usize = [0, 1, 3, 4, usize::MAX]) {
+        let bytes = [5u8, 6, 7];
+        =>
+        (bytes.get((Excluded(a), Included(b))), bytes.get((Included(a), Excluded(b)))),
+        (bytes.get((Unbounded, Included(b))), &bytes[(Excluded(a % 3), Unbounded)]),
     }
 
     fn ranges_are_fields_and_constants(a, b: u8 = [0, 1, 2, 200]) {

@@ -33,6 +33,22 @@ fn from_both_ends<'a>(mut pieces: impl DoubleEndedIterator<Item = &'a str>) -> u
     all((0..8).map(|n| if n % 2 == 0 { pieces.next_back() } else { pieces.next() }.map(text)))
 }
 
+#[device]
+mod version {
+    use std::{num::ParseIntError, str::FromStr};
+
+    pub struct Version(pub u8, pub i16);
+
+    impl FromStr for Version {
+        type Err = ParseIntError;
+
+        fn from_str(text: &str) -> Result<Self, Self::Err> {
+            let (major, minor) = text.split_once('2').unwrap_or((text, "0"));
+            Ok(Self(major.parse()?, i16::from_str(minor)?))
+        }
+    }
+}
+
 as_on_host! {
     fn a_str_is_searched_for_another(a, b: usize = ALL) {
         let (s, t) = (SAMPLES[a], SAMPLES[b]);
@@ -84,6 +100,7 @@ as_on_host! {
         s.parse::<u8>().map_err(|it| kind(it.kind())),
         i8::from_str_radix(s, 9 + b as u32).map_err(|it| kind(it.kind())),
         u128::from_str_radix(s, 36).ok(),
+        s.parse().ok().map(|version::Version(major, minor)| (major, minor)),
         s.parse::<u16>() == "".parse(),
     }
 

@@ -122,10 +122,16 @@ fn defaults<T: Copy + Default>(first: Option<T>, mut second: T) -> ([T; 2], Opti
     (row.0, best, [first.unwrap_or_default(), *tally.best.get_or_insert_default(), tally.total])
 }
 
+#[device]
+fn default_of<T: Default + DeviceType>() -> T {
+    T::default()
+}
+
 as_on_host! {
     fn defaults_need_no_bound_of_trilbys(a, b: u8 = [0, 1, 200]) {
         =>
         defaults(a.checked_sub(b), b),
+        default_of::<std::ops::Range<u8>>().end,
         defaults(None, (a, 0.5f32)),
     }
 }
