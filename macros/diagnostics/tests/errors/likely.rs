@@ -30,7 +30,7 @@ mod lacking_method {
 
     #[kernel]
     fn case(out: &mut [u8]) {
-        out[0] = "text".chars().count() as u8;
+        out[0] = "text".encode_utf16().count() as u8;
     }
 }
 
