@@ -120,6 +120,8 @@ const TEXT: Rows = &[
     ("char::@(`u32` % 40, 2 + `u32` % 35)", "from_digit"),
     ("match `u32` % 0xd800 { a => unsafe { char::@(a) } }", "from_u32_unchecked"),
     ("`char`.@(&mut [0; 2]).print()", "encode_utf16"),
+    ("`char`.@(&mut [0; 4]).as_bytes().print()", "encode_utf8"),
+    ("`char`.@().fold(0u32, |all, it| all ^ it as u32).print()", "to_lowercase to_uppercase"),
     ("[b' ', `u8` % 40, `u8`, `u8` % 40].@().print()", "is_ascii trim_ascii trim_ascii_start trim_ascii_end"),
     ("{ let mut a = `[u8;3]`; a.@(); (a, a.eq_ignore_ascii_case(b\"aB1\")) }", "make_ascii_lowercase make_ascii_uppercase"),
 ];
@@ -170,6 +172,7 @@ const SLICE: Rows = &[
     ("a.iter().@(|x| *x % 2 == 0)", "rposition rfind"),
     ("a.iter().@(c)", "nth nth_back"),
     ("a.iter().@()", "last len is_sorted"),
+    ("a.iter().skip(c).@()", "size_hint"),
     ("a.iter().@(|x, y| *x % 3 <= *y % 3)", "is_sorted_by"),
     ("a.iter().@(|x| x % 3)", "is_sorted_by_key"),
     ("a.iter().@(|x| *x % 3)", "min_by_key max_by_key"),

@@ -175,7 +175,9 @@ impl Emitter<'_> {
             }
             Ty::Array(..) | Ty::Slice(_) => right.ty.element().is_some(),
             Ty::Record(record) => match record.kind {
-                Kind::Tuple | Kind::Text | Kind::Pointer => right.ty.kind() == Some(&record.kind),
+                Kind::Tuple | Kind::Pointer | Kind::Range { .. } => {
+                    right.ty.kind() == Some(&record.kind)
+                }
                 Kind::Enum(Enum { plain_equality, .. }) => {
                     left.ty == right.ty
                         && plain_equality
@@ -186,6 +188,8 @@ impl Emitter<'_> {
             _ => false,
         };
         if is_standard {
+            self.check_limits(&left);
+            self.check_limits(&right);
             self.by_parts(question, &left, &right)
         } else {
             self.no_overload(&left.ty)

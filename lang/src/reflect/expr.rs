@@ -1,5 +1,7 @@
 //! Gives each kind of expression to the code that emits it.
 
+use std::ops::Bound;
+
 use trilby_ir::{BinaryOp, Bounds, Check, OpKind, Scalar, Value};
 
 use super::{Binding, Emitter, Flow, Operand, Place, Stop};
@@ -121,6 +123,9 @@ impl Emitter<'_> {
                 self.standard_variant(name, payload, self.type_if_known(slot))
             }
             Kind::Closure(closure) => self.closure(closure),
+            Kind::Taught(value, lesson) => {
+                self.expr(value).inspect(|value| self.teach(&value.ty, lesson))
+            }
 
             Kind::Call(slot, arguments) => self.call_of(slot, None, arguments),
             Kind::Method(slot, name, receiver, arguments) => {
@@ -189,10 +194,16 @@ impl Emitter<'_> {
         range: Operand,
         len: impl FnOnce(&mut Self) -> Flow<Value>,
     ) -> Flow<(Value, Value)> {
+        if range.ty == <(Bound<usize>, Bound<usize>)>::ty() {
+            let (pair, open) = (Place::from(range), [self.b.u64(0), len(self)?]);
+            let [start, end] = [0, 1].map(|side| self.limit_of(&pair, side, open[side]));
+            return Ok((start, end));
+        }
         let Some(&ty::Kind::Range { inclusive, .. }) = range.ty.kind() else {
             return self.fail(format!("device code cannot index with a `{}`", range.ty));
         };
         let range = Place::from(range);
+        self.check_limits(&range);
         let mut limit = |name: &str| {
             let position = range.ty.fields().iter().position(|(field, _)| **field == *name)?;
             let field = self.field(&range, position);
@@ -211,6 +222,22 @@ impl Emitter<'_> {
         Ok((start.unwrap_or_else(|| self.b.u64(0)), end))
     }
 
+    /// The start or the exclusive end that a `side` of a `pair` of bounds gives. Without a bound it is `open`.
+    fn limit_of(&mut self, pair: &Place, side: usize, open: Value) -> Value {
+        let bound = self.field(pair, side);
+        // `Included` comes first, and then `Excluded`.
+        (0..2).fold(open, |otherwise, variant| {
+            let field = self.field(&bound, variant + 1);
+            let mut limit = self.load(&field);
+            if variant != side {
+                limit = self.b.binary_with(BinaryOp::Min, limit, (u64::MAX - 1).into());
+                limit = self.b.binary_with(BinaryOp::Add, limit, 1);
+            }
+            let is_it = self.has_tag(&bound, variant as u128);
+            self.b.select(is_it, limit, otherwise)
+        })
+    }
+
     fn assign(&mut self, target: &'static Expr, value: Operand) -> Flow<()> {
         match target.1 {
             Kind::Discard => Ok(()),
@@ -227,7 +254,7 @@ impl Emitter<'_> {
                     self.assign(target, part)
                 })
             }
-            Kind::Construct(..) | Kind::Range(..) => {
+            Kind::Construct(..) | Kind::Taught(..) | Kind::Range(..) => {
                 self.fail("device code cannot assign to this pattern; use `let`")
             }
             Kind::Local(local)

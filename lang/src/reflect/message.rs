@@ -76,6 +76,11 @@ impl Emitter<'_> {
         if place.ty == *ty {
             return Ok(place.clone());
         }
+        if place.ty.holds_code() {
+            return self.fail(
+                "device code cannot print a closure, a function or an iterator; print other fields",
+            );
+        }
         let value = self.read(place);
         self.convert(value, ty).map(Place::from)
     }
@@ -162,6 +167,9 @@ impl Emitter<'_> {
                 })?;
             }
             Ty::Record(record) => {
+                if let Sink::Count(_) = sink {
+                    self.check_limits(place);
+                }
                 let Kind::Enum(all) = &record.kind else {
                     return self.send_parts(place, 0..record.fields.len(), sink);
                 };
@@ -232,10 +240,7 @@ impl Emitter<'_> {
 
 /// Whether to format a `ty` may run code of the user's that can reach a `Cell`.
 fn shows_own_cells(ty: &Ty) -> bool {
-    fn reaches(ty: &Ty, test: &dyn Fn(&Ty) -> bool) -> bool {
-        ty.contains(&|ty| test(ty) || matches!(ty, Ty::Ref(pointee) if reaches(pointee, test)))
-    }
-    reaches(ty, &|ty| ty.is_users() && reaches(ty, &Ty::holds_cells))
+    ty.reaches(&|ty| ty.is_users() && ty.reaches(&Ty::holds_cells))
 }
 
 /// How many elements without words the arrays in `ty` have.
@@ -251,12 +256,13 @@ fn wordless_in_element(element: &Ty) -> u64 {
     wordless_elements(element).max((fixed_words(element) == Some(0)).into())
 }
 
-/// How many words every value of `ty` has, if they all have the same number.
+/// How many words every value of `ty` has, if they all have the same number and need no check.
 fn fixed_words(ty: &Ty) -> Option<u64> {
     match ty {
         Ty::Scalar(scalar) | Ty::Atomic(scalar) => Some(scalar.bits().div_ceil(64).into()),
         Ty::Ref(pointee) => fixed_words(pointee),
         Ty::Slice(_) => None,
+        _ if ty.can_be_exhausted() => None,
         Ty::Array(element, len) => fixed_words(element).map(|words| words * len),
         Ty::Record(record) if matches!(record.kind, Kind::Enum(_)) && record.fields.len() > 1 => {
             None

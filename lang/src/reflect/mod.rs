@@ -6,6 +6,7 @@
 mod aggregate;
 mod call;
 mod capture;
+mod choice;
 mod compare;
 mod constant;
 mod constructors;
@@ -78,6 +79,12 @@ pub(crate) fn reflect_entry(
     let Body::Syntax(code) = &source.body else { unreachable!("an entry is written in Rust") };
     let _span = tracing::debug_span!("reflect", kernel = code.syntax.name).entered();
     let location = code.locate(code.syntax.at);
+    let params = params.and_then(|all| match all.iter().find(|ty| ty.is_opaque()) {
+        Some(ty) => {
+            Err(format!("the host cannot pass a `{ty}`, which holds an iterator or a `fn` pointer"))
+        }
+        None => Ok(all),
+    });
     let params = params.map_err(|message| ReflectError { location: location.clone(), message })?;
     let (functions, instances, active, known) = Default::default();
     let mut program =
@@ -182,6 +189,10 @@ impl<'a> Emitter<'a> {
         ty
     }
 
+    pub fn known(&self) -> &KnownTypes {
+        &self.program.known
+    }
+
     /// The type that has this `name` from `type_name`.
     pub fn type_named(&self, name: &str) -> Flow<Ty> {
         self.program.known.named(name).map_or_else(|| self.cannot_hold(name), Ok)
@@ -192,6 +203,13 @@ impl<'a> Emitter<'a> {
             "device code cannot build a `{name}` here: a struct or enum of your own needs `#[derive(DeviceType)]`, and this \
              generic function needs the bound `DeviceType`"
         ))
+    }
+
+    /// Lets `ty`, or what it refers to, carry the overloads that rustc found for it here.
+    fn teach(&self, ty: &Ty, lesson: Option<Slot>) {
+        if let Some(Seen::Lesson(lesson)) = lesson.map(|slot| self.seen(slot)) {
+            ty.peeled().0.learn(lesson);
+        }
     }
 
     fn seen_shape(&self, slot: Slot) -> Shape {

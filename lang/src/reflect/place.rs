@@ -190,9 +190,6 @@ impl Emitter<'_> {
         bounds: Bounds,
     ) -> Flow<Place> {
         let (base, ty) = self.elements(place)?;
-        if ty.kind() == Some(&Kind::Text) {
-            return self.fail("device code cannot take part of a `str`");
-        }
         Ok(Place::at(Ty::Slice(ty.into()), self.b.subslice(base, start, end, bounds)))
     }
 
@@ -253,6 +250,13 @@ impl Emitter<'_> {
         if operand.ty != *ty {
             if operand.ty.united(ty).as_ref() == Some(ty) {
                 return self.widened(operand, ty);
+            }
+            if operand.ty.holds_code() {
+                return self.fail(format!(
+                    "this `{}` holds another closure, function or iterator than the first value of its place, or that held none; \
+                     give the variable its value in one `if` or `match`",
+                    operand.ty
+                ));
             }
             return self.fail(format!(
                 "device code cannot put a `{}` where a `{ty}` was; annotate the type",

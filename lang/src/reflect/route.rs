@@ -94,12 +94,13 @@ impl Emitter<'_> {
                     route = e.follow(route, wanted)?;
                 }
                 let position = e.expr(index)?;
-                if route.end.ty.element().is_none() {
+                if route.end.ty.element().is_none() || e.has_marked_index(slots) {
                     return e
                         .overloaded_index(&route.end, position, slots, wanted)
                         .map(Route::from);
                 }
                 if position.ty != Ty::USIZE {
+                    e.check_boundaries(&route.end, &position, slots)?;
                     return e.indexed(&route.end, position, Bounds::Checked).map(Route::from);
                 }
                 if let Some((start, steps)) = route.way.as_ref().filter(|_| !index.is_passive()) {

@@ -7,6 +7,7 @@ mod character;
 mod compare;
 mod control_flow;
 mod convert;
+pub mod default;
 mod elementary;
 mod extend;
 mod float;
@@ -28,6 +29,8 @@ mod text;
 mod try_convert;
 
 pub(crate) use float::remainder;
+pub use iterator::Length;
+pub(crate) use text::boundary_check;
 use trilby_ir::{BinaryOp, OpKind, Scalar, UnaryOp};
 use trilby_macros::standard;
 
@@ -42,9 +45,10 @@ use crate::{
 /// user's.
 pub mod methods {
     pub use super::{
-        bounded::{__AnyInto, __AnyTryInto},
+        bounded::{__AnyInto, __AnyTryInto, __AsMut, __AsRef},
         compare::*,
         convert::__Clone,
+        default::__TypedDefault,
         extend::__AnyExtend,
         iterator::{__DoubleEndedIterator, __ExactSizeIterator, __IntoIterator, __Iterator},
         operators::__Scope,
@@ -57,6 +61,7 @@ pub mod conversions {
     pub use super::{
         convert::{__Default, __From, __Into, __Zeroable},
         extend::__Extend,
+        text::__FromStr,
         try_convert::{__TryFrom, __TryInto},
     };
 }
@@ -86,9 +91,24 @@ pub mod by_trait {
 /// Those that hold the siblings of inherent methods.
 pub mod inherent {
     pub use super::{
-        atomic::__Atomic, character::*, control_flow::*, elementary::*, float::*,
-        folds::__Accumulator, heap::*, integer::*, iterator::__Peekable, option::*, ordering::*,
-        range::*, result::*, slice::*, text::*,
+        atomic::__Atomic,
+        character::*,
+        control_flow::*,
+        elementary::*,
+        float::*,
+        folds::__Accumulator,
+        heap::*,
+        integer::*,
+        iterator::__Peekable,
+        option::*,
+        ordering::*,
+        range::*,
+        result::*,
+        slice::*,
+        text::{
+            __CharIndices, __Chars, __IntParse, __Needle, __ParseIntError, __Str, __StrSearch,
+            __Utf8Error,
+        },
     };
 }
 
@@ -126,6 +146,12 @@ impl Reflected {
     /// What an `Option` that is `Some` holds.
     #[intrinsic(payload(1))]
     fn present<T>(option: Option<T>) -> T;
+
+    #[intrinsic(default::like(std::any::type_name::<T>(), false))]
+    fn default_like<T>(value: &T) -> T;
+    /// `holder` is an `Option` or a `Result` of a `T`.
+    #[intrinsic(default::like(std::any::type_name::<T>(), true))]
+    fn default_payload<H, T>(holder: &H) -> T;
 
     /// An error that holds nothing.
     #[intrinsic(assembled(E::ty))]

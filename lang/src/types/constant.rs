@@ -24,6 +24,8 @@ pub enum Constant {
     Packed(usize, Vec<u8>),
     /// The variant's position, and its fields.
     Variant(usize, Vec<Constant>),
+    /// An iterator or a `fn` pointer, which the host cannot take apart.
+    Opaque,
 }
 
 /// Runs `work` on a stack that has room for the copies that unoptimised code makes of a value of `bytes`. The
@@ -97,7 +99,8 @@ impl Constant {
         element: &dyn Fn(usize) -> Self,
     ) -> Self {
         let is_large = len > MAX_PARTS || bytes_on_host > MAX_BYTES_IN_PARTS;
-        let Some(ty) = is_large.then(ty).filter(|ty| !ty.holds_references()) else {
+        let Some(ty) = is_large.then(ty).filter(|ty| !ty.holds_references() && !ty.has_gaps())
+        else {
             return Self::Parts((0..len).map(element).collect());
         };
         let size = ty.memory().size() as usize;
@@ -143,7 +146,15 @@ impl Constant {
         match self {
             Self::Parts(parts) => parts.len(),
             Self::Packed(len, _) => *len,
-            Self::Scalar(_) | Self::Variant(..) => unreachable!("a constant follows its type"),
+            _ => unreachable!("a constant follows its type"),
+        }
+    }
+
+    pub(crate) fn is_opaque(&self) -> bool {
+        match self {
+            Self::Opaque => true,
+            Self::Parts(parts) | Self::Variant(_, parts) => parts.iter().any(Self::is_opaque),
+            Self::Scalar(_) | Self::Packed(..) => false,
         }
     }
 
@@ -162,6 +173,8 @@ impl Constant {
     fn write(&self, ty: &Ty, bytes: &mut [u8]) {
         match (self, ty, ty.memory()) {
             _ if ty.is_empty() => {}
+            // Reflection refuses the argument.
+            (Self::Opaque, ..) => {}
             (Self::Scalar(bits), _, stored) => {
                 let size = stored.size() as usize;
                 bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);

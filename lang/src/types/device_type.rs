@@ -7,11 +7,7 @@ use std::ops::{Bound, ControlFlow};
 use trilby_ir::{Bits, Scalar};
 
 pub use super::constant::Constant;
-use crate::types::{
-    discriminants::Discriminants,
-    ty::{Kind, Ty},
-    words::Words,
-};
+use crate::types::{discriminants::Discriminants, ty::Ty, words::Words};
 
 /// A type that device code can hold: a number, `bool`, `char`, `str`, an array, a tuple, an `Option`, a
 /// reference, or a struct or enum with `#[derive(DeviceType)]`.
@@ -19,8 +15,7 @@ use crate::types::{
     message = "device code cannot hold a `{Self}`",
     note = "add `#[derive(DeviceType)]` to a struct or enum of your own, or the bound `DeviceType` to a type parameter",
     note = "there is no heap on a device: use an array or a buffer",
-    note = "a function can be an argument of a call; to store one, wrap it in a closure",
-    note = "to choose among functions at run time, put a `match` round the calls, on an enum if the choice is stored"
+    note = "to store a function from another file, or one that takes a reference, wrap it in a closure"
 )]
 pub trait DeviceType {
     #[doc(hidden)]
@@ -118,33 +113,15 @@ impl<T: DeviceType> DeviceType for [T] {
 
 impl DeviceType for str {
     fn ty() -> Ty {
-        Ty::Slice(Ty::record(Kind::Text, [("byte", u8::ty())]).into())
+        <[u8]>::ty()
     }
 
     fn to_constant(&self) -> Constant {
-        Constant::Parts(self.bytes().map(|byte| (byte,).to_constant()).collect())
+        self.as_bytes().to_constant()
     }
 
     fn restore(words: &mut Words<'_>) -> Box<Self> {
         String::from_utf8_lossy(&<[u8]>::restore(words)).into()
-    }
-}
-
-impl<T: DeviceType> DeviceType for std::ops::Range<T> {
-    fn ty() -> Ty {
-        let of_chars = std::any::type_name::<T>() == "char";
-        Ty::record(
-            Kind::Range { inclusive: false, of_chars },
-            [("start", T::ty()), ("end", T::ty())],
-        )
-    }
-
-    fn to_constant(&self) -> Constant {
-        (&self.start, &self.end).to_constant()
-    }
-
-    fn restore(words: &mut Words<'_>) -> Box<Self> {
-        Box::new(*T::restore(words)..*T::restore(words))
     }
 }
 

@@ -20,6 +20,8 @@ use crate::{
 
 /// The traits whose methods have siblings in traits of other names.
 const STANDARD_TRAITS: &[&str] = &[
+    "AsMut",
+    "AsRef",
     "Clone",
     "Default",
     "From",
@@ -58,7 +60,8 @@ enum Sibling {
 }
 
 impl Translator {
-    fn sibling(&mut self, path: &ExprPath) -> Sibling {
+    /// That of a `default` which `is_probed` needs no `DeviceType`.
+    fn sibling(&mut self, path: &ExprPath, is_probed: bool) -> Sibling {
         let segments = &path.path.segments;
         let (last, owner) = (&segments[segments.len() - 1], segments.iter().nth_back(1));
         let is_with = self.is_compute && owner.is_some() && last.ident == "with";
@@ -72,10 +75,10 @@ impl Translator {
             let (name, generics) = (names::sibling(&last.ident), &last.arguments);
             return Sibling::Associated(quote!(__t::functions::Transmute::#name #generics));
         }
-        if path.qself.is_none()
-            && !is_with
-            && !owner.is_some_and(|it| is_capitalised(&it.ident) || is_primitive(&it.ident))
-        {
+        // `std::str` and `std::char` are modules.
+        let is_in_std = segments.len() == 3 && is_one_of(&segments[0].ident, &["core", "std"]);
+        let is_type = |name| is_capitalised(name) || is_primitive(name) && !is_in_std;
+        if path.qself.is_none() && !is_with && !owner.is_some_and(|it| is_type(&it.ident)) {
             return self.free_sibling(&path.path);
         }
         self.functions.push(last.ident.clone());
@@ -128,6 +131,8 @@ impl Translator {
                 quote!(operator_methods)
             } else if is_numeric(ident) {
                 quote!(by_trait)
+            } else if is_probed {
+                quote!(unbounded)
             } else {
                 overload::home_of(ident)
             };
@@ -156,6 +161,8 @@ impl Translator {
             Sibling::Trusted(sibling)
         } else if let Some(operator) = operator {
             Sibling::Associated(quote!(({ use __t::operator_methods::#operator as _; #sibling })))
+        } else if last.ident == "from_str" && imports::has_from_str(last.ident.span()) {
+            Sibling::Associated(quote!(({ use __t::conversions::__FromStr as _; #sibling })))
         } else if is_zeroable {
             Sibling::Associated(quote!(({ use __t::conversions::__Zeroable as _; #sibling })))
         } else if class.is_some() && !is_inherent {
@@ -166,7 +173,14 @@ impl Translator {
             if last.ident == "default" {
                 self.record(quote!((&&__t::Witness::<#ty>::new()).__type_if_known()));
             }
-            Sibling::Associated(quote!(({ use __t::{by_bound::*, inherent::*}; #sibling })))
+            let traits = if is_probed {
+                quote!(unbounded::__Default)
+            } else {
+                quote!({by_bound::*, inherent::*})
+            };
+            Sibling::Associated(quote!(({ use __t::#traits; #sibling })))
+        } else if is_probed {
+            Sibling::Associated(quote!(({ use __t::unbounded::__Default; #sibling })))
         } else {
             Sibling::Associated(quote!(({ use __t::{by_type::*, inherent::*}; #sibling })))
         }
@@ -222,7 +236,7 @@ impl Translator {
         }
 
         let (witness, item) = (self.witness(span), Ident::new("item", Span::mixed_site()));
-        let (copy, seen) = match self.sibling(path) {
+        let (copy, seen) = match self.sibling(path, self.probes_default(last)) {
             Sibling::Trusted(callee) => {
                 (quote!(#witness.call(#callee(#(#copies),*)).result), quote!(#witness.callee()))
             }
@@ -255,7 +269,6 @@ impl Translator {
         closure: &Expr,
         call: &ExprCall,
     ) -> Result<(TokenStream, TokenStream)> {
-        self.check_callee(closure)?;
         let (Both { mut copy, data }, arity) = (self.expr(closure)?, call.args.len());
         if arity > MAX_ARITY {
             return unsupported(call, &format!("a closure with more than {MAX_ARITY} parameters"));
@@ -294,6 +307,15 @@ impl Translator {
         all.into_iter().map(argument).collect()
     }
 
+    /// Outside a call's arguments, a constant may be spelled like a function.
+    pub(super) fn is_function_value(&mut self, path: &ExprPath) -> bool {
+        let mut names = path.path.segments.iter().rev().map(|segment| &segment.ident);
+        let (name, owner) = (names.next().expect("a path has a segment"), names.next());
+        self.is_users
+            && self.names_function(path)
+            && (owner.is_some_and(is_primitive) || imports::defines_function(name))
+    }
+
     fn names_function(&mut self, path: &ExprPath) -> bool {
         let is_local =
             path.path.get_ident().is_some_and(|name| name == "self" || self.local(name).is_some());
@@ -322,10 +344,14 @@ impl Translator {
             .flatten();
         let member = |member: TokenStream| match (standard, &imported) {
             // A module of the user's may have such a name, and then its functions hide the standard ones.
-            (Some(standard), _) => {
+            (Some(standard), _) if standard != "num_traits" => {
                 let found = quote_spanned!(span=> { use __module::*; <#name>::#member });
                 let found = in_library(standard, &name, &found);
                 quote_spanned!(span=> ({ use #module as __module; #found }))
+            }
+            // This one has modules that are named like its functions.
+            (Some(standard), _) => {
+                in_library(standard, &name, &quote_spanned!(span=> <#name>::#member))
             }
             (None, Some((module, own))) => {
                 in_library(module, own, &quote_spanned!(span=> <#own>::#member))
@@ -351,10 +377,10 @@ impl Translator {
         }
     }
 
-    fn function_value(&mut self, path: &ExprPath) -> Both {
+    pub(super) fn function_value(&mut self, path: &ExprPath) -> Both {
         let span = path.span();
         let [witness, original] = [(); 2].map(|()| self.witness(span));
-        let copy = match self.sibling(path) {
+        let copy = match self.sibling(path, false) {
             Sibling::Associated(callee) | Sibling::Trusted(callee) => {
                 quote!(#witness.associated(#original.see(#path), #callee))
             }

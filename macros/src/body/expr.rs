@@ -33,6 +33,9 @@ impl Translator {
             Expr::Path(path) if !self.is_users && path.path.is_ident("None") => {
                 self.standard_variant(&path.path, None)?
             }
+            Expr::Path(path) if self.is_function_value(path) => {
+                return Ok(self.function_value(path));
+            }
             Expr::Path(_) => self.path(expr),
             Expr::Lit(ExprLit { lit: Lit::ByteStr(bytes), .. }) => self.constant(bytes),
             Expr::Const(block) => self.constant(block),
@@ -72,8 +75,14 @@ impl Translator {
                     (self.element(expr)?, self.ask(span, "length"));
                 (quote!(#witness.repeat([(); #len], #copy)), quote!(Repeat(&#data, #slot)))
             }
-            Expr::Struct(literal) => self.struct_literal(literal)?,
-            Expr::Call(call) => self.call(call)?,
+            Expr::Struct(literal) => {
+                let (copy, kind) = self.struct_literal(literal)?;
+                return Ok(self.taught(span, self.node(span, copy, kind)));
+            }
+            Expr::Call(call) => {
+                let both = self.call(call).map(|(copy, kind)| self.node(span, copy, kind))?;
+                return Ok(if sugar::may_construct(call) { self.taught(span, both) } else { both });
+            }
             Expr::MethodCall(call) => {
                 let (copy, kind) = self.method_call(call)?;
                 return Ok(self.node(call.method.span(), copy, kind));
@@ -159,7 +168,15 @@ impl Translator {
             false => quote!(#path),
         };
         let name = variable(path).filter(|name| !name.to_string().contains(char::is_lowercase));
-        let Some(name) = name else { return self.constant(&value) };
+        let Some(name) = name else {
+            if !(self.is_users && self.type_params.is_empty() && sugar::may_be_variant(path)) {
+                return self.constant(&value);
+            }
+            let witness = self.witness(path.span());
+            let slot =
+                self.record(quote_spanned!(path.span()=> (&&&(#witness,).0).__named_constant()));
+            return (quote!(#witness.evaluate(|| #value)), quote!(Constant(#slot)));
+        };
         if let Some(both) = self.const_parameter(&name) {
             return both;
         }
