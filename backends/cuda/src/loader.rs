@@ -11,7 +11,7 @@ use cudarc::driver::{
     CudaContext, DriverError,
     sys::{self, CUjit_option, CUjit_option::*},
 };
-use trilby_runtime::{DiskCache, InCompiler};
+use trilby_runtime::{DiskCache, InCompiler, new_thread};
 use trilby_runtime::{Error, Kernel, Result};
 
 use crate::{Driver, allocation_error, architecture, assembler::Assembler, linker, stalls};
@@ -30,7 +30,7 @@ pub(crate) fn prepare_beside<R>(ordinal: usize, open: impl FnOnce() -> R) -> R {
     thread::scope(|scope| {
         let prepare = || tracing::dispatcher::with_default(&subscriber, || prepare(ordinal));
         // The first kernel does whatever this leaves undone.
-        _ = thread::Builder::new().spawn_scoped(scope, prepare);
+        _ = new_thread().and_then(|thread| thread.spawn_scoped(scope, prepare));
         open()
     })
 }

@@ -369,6 +369,10 @@ impl Emitter<'_> {
     pub(super) fn callee(&mut self, closure: &'static Expr, slot: Option<Slot>) -> Flow<Place> {
         let place = self.place(closure, Use::Unique)?;
         Ok(match self.invocation(slot) {
+            // An argument may change a `fn` pointer, which is not borrowed.
+            Invocation::InPlace if !place.ty.peeled().0.functions().is_empty() => {
+                self.peel(place).map(|pointer| self.read(&pointer))?.into()
+            }
             Invocation::InPlace => place,
             Invocation::ByValue => self.read(&place).into(),
             Invocation::ByReferent => self.peel(place).map(|closure| self.read(&closure))?.into(),

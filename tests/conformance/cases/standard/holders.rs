@@ -320,6 +320,8 @@ as_on_host! {
         =>
         ((tween.ease)(a), easing(b).map(|ease| ease(a))),
         (table[b as usize % 3](a), all([a, b].map(tween.ease))),
+        { let mut own = table; own[0]({ own.swap(0, 2); a }) },
+        { let mut ease = table[0]; (&ease)(a) ^ ease({ ease = table[2]; b }) },
     }
 
     fn an_iterator_of_ones_own_has_a_length(a, b: u8 = [0, 1, 2, 200]) {
