@@ -52,7 +52,7 @@ pub use analysis::{
     ranges::{Given, Reach, max_trip_count},
 };
 pub use entry::{CodegenError, Entry, Param};
-pub use gpu::tensor_maps::TensorMap;
+pub use gpu::{coarsen::Coarsening, tensor_maps::TensorMap};
 pub use harden::{group_params, harden};
 pub use opt::{
     fuse::{Member, fuse, member_at},

@@ -12,8 +12,8 @@ use trilby_ir::{
 };
 
 use crate::{
-    Access, CallGraph, Entry, Execution, Facts, Features, Grid, Masks, Refusal, Target, TensorMap,
-    Variant, VectorUnit,
+    Access, CallGraph, Coarsening, Entry, Execution, Facts, Features, Grid, Masks, Refusal, Target,
+    TensorMap, Variant, VectorUnit,
     analysis::{length, limits, loops::Loop, rounds},
     cpu::{
         extremes, item_loop,
@@ -195,7 +195,8 @@ fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
         pass!(guard(&mut function, &mut frame));
     }
     let maps = tensor_maps::pass(&mut function, &mut frame, &variant.maps);
-    let global_id = pass!(grid(&mut function, &frame, variant, limits, features.rows, coarsening));
+    let global_id =
+        pass!(grid(&mut function, &frame, variant, limits, features.rows, coarsening.width));
     if let Some(limit) = variant.time_limit {
         pass!(time_limit(&mut function, &frame, target, limit));
     }
@@ -244,24 +245,26 @@ pub fn for_instructions(ssa: &Staged<Ssa>, variant: &Variant) -> Staged<MappedPo
 /// The variant with its loops unrolled, and the number of work-items along x that each thread runs, for tests to
 /// interpret. That number is `width` wherever it can be.
 pub fn coarsened(variant: &Variant, width: u64) -> (Staged<Ssa>, u64) {
-    unroll_and_coarsen(variant.ssa.entry().clone(), variant, Some(width))
+    let (ssa, coarsening) = unroll_and_coarsen(variant.ssa.entry().clone(), variant, Some(width));
+    (ssa, coarsening.width)
 }
 
 fn unroll_and_coarsen(
     function: Function,
     variant: &Variant,
     width: Option<u64>,
-) -> (Staged<Ssa>, u64) {
+) -> (Staged<Ssa>, Coarsening) {
     let goal = if variant.target.as_grid().is_some() { Goal::Gpu } else { Goal::Scalars };
     let plain = with_tight_loops(function, goal);
-    let (mut function, width) = pass!(coarsen(&plain, variant, width)).unwrap_or((plain, 1));
+    let (mut function, coarsening) =
+        pass!(coarsen(&plain, variant, width)).unwrap_or((plain, Coarsening::NONE));
     let is_unbatched = &|function: &Function, found: &Loop| !batches::suits(function, found);
     if matches!(goal, Goal::Gpu)
         && pass!(?runtime_unroll(&mut function, is_unbatched)) | pass!(?batches(&mut function))
     {
         function = improved(function);
     }
-    (Staged::from_pass(function), width)
+    (Staged::from_pass(function), coarsening)
 }
 
 fn add_polls(function: &mut Function, variant: &Variant) {

@@ -63,7 +63,7 @@ impl KernelCall<'_> {
     #[inline]
     pub fn groups(&self, entry: &Entry, grid: &Grid, max_items: u64) -> ([u64; 3], [u64; 3]) {
         let [width, height, depth] = self.global_size();
-        let size = [width / entry.coarsening + width % entry.coarsening, height, depth];
+        let size = [entry.coarsening.threads(width), height, depth];
         let group = self
             .group_size()
             .unwrap_or_else(|| self.choose_group(size, grid, max_items, entry.has_uneven_loops));

@@ -15,7 +15,7 @@ pub use log::{HEADER_WORDS, Log, MIN_LOG_WORDS};
 pub use time_limit::EXPIRED_WORD;
 use trilby_ir::{Function, OpKind, Staged, stage::MappedPointers};
 
-use crate::{TensorMap, Variant};
+use crate::{Coarsening, TensorMap, Variant};
 pub use crate::{
     cpu::scratch::Scratch,
     gpu::guard::{Guard, Upstream},
@@ -40,8 +40,8 @@ pub struct Entry {
     pub gang_size: u64,
     /// In a grid, the shape of each launched group, if the kernel can see its groups.
     pub group_shape: Option<[u64; 3]>,
-    /// In a grid, how many neighbours along x a thread runs. Those left over in a row get a thread each.
-    pub coarsening: u64,
+    /// In a grid, how the work-items along x are given to threads.
+    pub coarsening: Coarsening,
     /// In a grid, whether neighbours are likely to leave a loop in different rounds.
     pub has_uneven_loops: bool,
     /// In a grid, whether a warp's lanes always come to a barrier together.
@@ -80,7 +80,7 @@ impl Entry {
             added_align: aligns.fold(16, u64::max),
             gang_size: 1,
             group_shape: None,
-            coarsening: 1,
+            coarsening: Coarsening::NONE,
             has_uneven_loops: false,
             has_aligned_barriers: true,
             is_long: false,

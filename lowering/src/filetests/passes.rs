@@ -136,7 +136,7 @@ pub(super) fn run(pass: &str, case: &Case) -> Output {
         "batches" => telling(&batches::run),
         "coarsen" => {
             match coarsen::run(case.input.entry(), &case.variant(), case.lanes.map(u64::from)) {
-                Some((function, width)) => {
+                Some((function, crate::Coarsening { width, .. })) => {
                     Output::at(stage, function).noting([format!("{width} work-items to a thread")])
                 }
                 None => Output::default(),

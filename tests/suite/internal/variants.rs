@@ -13,6 +13,36 @@ fn one_element_for_each_work_item_moves_128_bits_for_each_thread() -> Result<()>
 }
 
 #[test]
+fn rows_of_odd_length_move_128_bits_for_each_thread() {
+    #[kernel]
+    fn scale(kc: &KernelContext, by_row: &[u32], from: &[u32], to: &mut [u32]) {
+        let (id, width) = (kc.global_id(), kc.global_size().x);
+        to[id.y * width + id.x] += from[id.y * width + id.x] * by_row[id.y];
+    }
+    let run = |a: &Accelerator, [width, height]: [u32; 2]| {
+        let from = a.buffer(&Vec::from_iter(0..width * height))?;
+        let (by_row, mut to) = (a.buffer(&Vec::from_iter(1..=height))?, a.zeros(from.len())?);
+        let range = NDRange::new([width as usize, height as usize]);
+        a.dispatch_kernel(range, scale::with(&by_row, &from, &mut to)).map(|()| to)
+    };
+    let ptx = crate::harness::ptx(|a| run(a, [1023, 515]).map(drop));
+    let wide =
+        ["ld.global.nc.v4", "ld.global.v4", "st.global.v4"].map(|op| ptx.matches(op).count());
+    assert_eq!(wide, [1; 3], "{ptx}");
+    let check = |a: &Accelerator, sizes: &[[u32; 2]]| {
+        sizes.iter().try_for_each(|&[width, height]| {
+            let expected = (0..width * height).map(|at| at * (at / width + 1));
+            assert!(run(a, [width, height])?.to_vec()?.into_iter().eq(expected), "{width}");
+            Ok(())
+        })
+    };
+    crate::harness::everywhere(|a| check(a, &[[1, 5], [2, 5], [3, 5], [5, 5], [6, 5], [11, 5]]));
+    crate::harness::on(crate::harness::compiled(), |a| {
+        check(a, &[[1021, 515], [1022, 515], [1023, 515]])
+    });
+}
+
+#[test]
 fn private_arrays_become_values() -> Result<()> {
     for model in [outer_products::model()?, after_branches::model()?] {
         let variant = model.kernel()?.variant(&crate::harness::gpu_target("sm_90"), None, None);
