@@ -133,6 +133,10 @@ impl AcceleratorBuilder {
         let backend = with_compiler_stack(|| match chosen {
             Some(chosen) => open(chosen),
             None => open(Backend::Cuda(0)).or_else(|error| {
+                let others = trilby_cuda::ordinals().filter(|&ordinal| ordinal > 0);
+                if let Some(gpu) = others.map(Backend::Cuda).find_map(|gpu| open(gpu).ok()) {
+                    return Ok(gpu);
+                }
                 tracing::warn!(%error, "kernels run on the CPU");
                 open(Backend::Cpu)
             }),

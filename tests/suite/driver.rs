@@ -10,13 +10,18 @@ use crate::{
     interop::double,
 };
 
-/// A library with as much of the driver as is asked before a GPU is opened.
+/// A library with as much of the driver as is asked before a GPU is opened. `INIT` is the error that it gives, or 1 for
+/// a GPU, or negative to leave `cuInit` out.
 const DRIVER: &str = r#"
 #if VERSION
-int cuDriverGetVersion(int *version) { *version = VERSION; return 0; }
+int cuDriverGetVersion(int *version) { *version = VERSION; return INIT == 34 ? INIT : 0; }
 #endif
-int cuInit(unsigned flags) { return INIT; }
-int cuDeviceGetCount(int *count) { *count = 0; return 0; }
+#if INIT >= 0
+int cuInit(unsigned flags) { return INIT > 1 ? INIT : 0; }
+#endif
+int cuDeviceGetCount(int *count) { *count = INIT == 1; return 0; }
+int cuDeviceGet(int *device, int ordinal) { return 0; }
+int cuDeviceGetAttribute(int *value, int attribute, int device) { *value = attribute == 75 ? 9 : 0; return 0; }
 int cuGetErrorString(int error, const char **text) { *text = "no device"; return 0; }
 "#;
 
@@ -31,6 +36,9 @@ fn a_driver_that_cannot_serve_is_an_error() {
         (0, 0, "the NVIDIA driver is broken (it has no `cuDriverGetVersion`)"),
         (13_000, 100, "the driver says: no device"),
         (13_000, 0, "the driver has 0 GPUs"),
+        (13_000, -1, "the NVIDIA driver is broken (it has no `cuInit`)"),
+        (13_000, 1, "the NVIDIA driver is broken (it has no `cuDevicePrimaryCtxRetain`)"),
+        (13_000, 34, "is the CUDA toolkit's stub"),
     ] {
         let source = format!("#define VERSION {version}\n#define INIT {init}\n{DRIVER}");
         let error = rerun_on_driver("driver::a_driver_that_cannot_serve_is_an_error", &source, "");

@@ -38,7 +38,7 @@ impl Assembler {
     pub fn get(version: i32) -> Option<&'static Self> {
         static LOADED: OnceLock<Option<Assembler>> = OnceLock::new();
         let find = || {
-            let is_wanted = environment::setting("TRILBY_ASSEMBLER").as_deref() != Some("linker");
+            let is_wanted = is_wanted().unwrap_or(true);
             let load = |path: PathBuf| {
                 Self::load(&path, version).inspect_err(|error| tracing::debug!(?path, error)).ok()
             };
@@ -105,6 +105,12 @@ impl Assembler {
             cubin
         }
     }
+}
+
+/// Whether the environment lets it be used.
+pub fn is_wanted() -> trilby_runtime::Result<bool> {
+    let choices = [("assembler", true), ("linker", false)];
+    Ok(environment::choice("TRILBY_ASSEMBLER", &choices)?.unwrap_or(true))
 }
 
 /// Where the library may be: beside each part of the driver that is loaded, or wherever the system finds it.

@@ -7,12 +7,12 @@ use std::{
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys::CUresult};
 use trilby_runtime::{
-    Region, Result,
+    Error, Region, Result,
     queue::{self, Device as _, Mutex, MutexGuard, Schedule},
 };
 
 use crate::{
-    allocation_error, driver, fill::Filler, loader, memory, pool::Pool, staging::Staging,
+    allocation_error, describe, driver, fill::Filler, loader, memory, pool::Pool, staging::Staging,
     stream::Stream,
 };
 
@@ -31,7 +31,13 @@ impl Device {
     /// The GPU that the driver gives this number, in its primary context.
     pub fn open(ordinal: usize) -> Result<Self> {
         let context =
-            loader::prepare_beside(ordinal, || CudaContext::new(ordinal)).map_err(driver)?;
+            loader::prepare_beside(ordinal, || CudaContext::new(ordinal)).map_err(|error| {
+            Error::Unavailable(format!(
+                "cannot use `cuda:{ordinal}`: the driver gives no context ({}); see in `nvidia-smi` whether another \
+                 process holds it or its memory, or choose the `cpu` backend",
+                describe(error)
+            ))
+        })?;
         // SAFETY: this object has no slice yet. While it tracks their uses, its first stream would
         // wait for the work of every other accelerator.
         let stream = unsafe {

@@ -1,6 +1,6 @@
 //! Which GPUs there are. Nothing here opens a context.
 
-use std::{fmt, mem::ManuallyDrop, sync::OnceLock};
+use std::{error::Error as _, fmt, sync::OnceLock};
 
 use cudarc::driver::{CudaContext, result, sys, sys::CUdevice_attribute::*};
 use libloading::Library;
@@ -10,9 +10,15 @@ use trilby_runtime::{Error, Result};
 use crate::{assembler::Assembler, describe, driver, stalls};
 
 /// CUDA 12.0, the first that takes PTX 8.0 and has all the functions that are used.
-const MIN_DRIVER: Driver = Driver { version: 12_000 };
-/// What a message calls the driver.
-const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda" };
+const MIN_VERSION: i32 = 12_000;
+/// What the toolkit's stand-in for the driver answers to everything.
+const STUB: u32 = sys::CUresult::CUDA_ERROR_STUB_LIBRARY as u32;
+/// The functions that it takes to run a kernel. cudarc panics when it first calls one that is missing.
+const TO_RUN: &str = "cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuDeviceTotalMem_v2 cuCtxGetCurrent \
+    cuCtxSetCurrent cuStreamCreate cuStreamSynchronize cuStreamWaitEvent cuEventCreate cuEventRecord \
+    cuDeviceGetDefaultMemPool cuMemAllocAsync cuMemAllocFromPoolAsync cuMemFreeAsync cuMemsetD8Async \
+    cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuModuleLoadDataEx cuModuleGetFunction cuModuleUnload \
+    cuFuncGetAttribute cuFuncSetAttribute cuLaunchKernel";
 /// The driver's names, in the order in which cudarc tries them.
 const LIBRARIES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
@@ -31,15 +37,21 @@ pub fn architecture(ordinal: usize) -> Result<Architecture> {
     };
     let count = count().map_err(unavailable)?;
     if ordinal >= count {
-        return Err(unavailable(format!("the driver has {count} GPUs, numbered from 0; pick one")));
+        return Err(unavailable(match count.checked_sub(1) {
+            Some(last) => format!("the driver's last GPU is `cuda:{last}`; pick another"),
+            None => "the driver has 0 GPUs; check `nvidia-smi`".into(),
+        }));
     }
+    let require = |names| Driver::find()?.require(names);
+    require("cuDeviceGet cuDeviceGetAttribute").map_err(unavailable)?;
     let major = attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    Architecture::for_capability(major, minor).ok_or_else(|| {
+    let architecture = Architecture::for_capability(major, minor).ok_or_else(|| {
         unavailable(format!(
             "its compute capability is {major}.{minor}; use a GPU with 7.0 or more"
         ))
-    })
+    })?;
+    require(TO_RUN).map(|()| architecture).map_err(unavailable)
 }
 
 /// Whether the system ends kernels that run for more than a few seconds on this GPU, since it drives a display.
@@ -56,7 +68,7 @@ fn attribute(ordinal: usize, attribute: sys::CUdevice_attribute) -> Result<u32> 
 
 /// How many GPUs the driver has, or what is wrong with it and what to do.
 fn count() -> Result<usize, String> {
-    Driver::find()?;
+    Driver::find()?.require("cuInit cuDeviceGetCount")?;
     let failed = |error| format!("the driver says: {}; check `nvidia-smi`", describe(error));
     CudaContext::device_count().map(|count| count as usize).map_err(failed)
 }
@@ -66,6 +78,7 @@ fn count() -> Result<usize, String> {
 pub struct Driver {
     /// Such as 12080.
     pub(crate) version: i32,
+    library: &'static Library,
 }
 
 impl Driver {
@@ -80,31 +93,50 @@ impl Driver {
         if cfg!(target_os = "macos") {
             return Err("NVIDIA has no driver for macOS; use Linux or Windows".into());
         }
-        let missing = || format!("there is no NVIDIA driver ({LIBRARY}); install it");
-        let broken = |why: &dyn fmt::Display| {
-            format!("the NVIDIA driver is broken ({why}); install it again")
+        let mut reasons = Vec::new();
+        let open = |&name: &&str| {
+            // SAFETY: the library is NVIDIA's, whose initialisers are sound, and it stays loaded.
+            let opened = unsafe { Library::new(name) };
+            opened.map_err(|error| reasons.extend(error.source().map(ToString::to_string))).ok()
         };
-        let mut version = 0;
-        // SAFETY: the library is NVIDIA's, whose initialisers are sound, and it stays loaded. The function writes one number.
+        let library = LIBRARIES.iter().find_map(open).ok_or_else(|| {
+            format!("there is no NVIDIA driver that loads ({}); install it", reasons.join("; "))
+        })?;
+        let mut own = Self { version: 0, library: Box::leak(Box::new(library)) };
+        // SAFETY: the function has this type, and writes one number.
         let status = unsafe {
-            let library = LIBRARIES.iter().find_map(|&name| Library::new(name).ok());
-            let library = ManuallyDrop::new(library.ok_or_else(missing)?);
-            let ask = library.get::<unsafe extern "C" fn(*mut i32) -> u32>("cuDriverGetVersion");
-            ask.map_err(|_| broken(&"it has no `cuDriverGetVersion`"))?(&mut version)
+            let ask = own.library.get::<unsafe extern "C" fn(*mut i32) -> u32>("cuDriverGetVersion");
+            ask.map_err(|_| broken("it has no `cuDriverGetVersion`"))?(&mut own.version)
         };
-        match (status, Self { version }) {
-            (1.., _) => Err(broken(&format_args!("it gives error {status} for its version"))),
-            (_, own) if version < MIN_DRIVER.version => {
-                Err(format!("the driver is for CUDA {own}; install one for {MIN_DRIVER} or later"))
+        match status {
+            STUB => Err("the first `libcuda.so` on the library path is the CUDA toolkit's stub, which hides any \
+                         driver; take the toolkit's folder `stubs` off LD_LIBRARY_PATH"
+                .into()),
+            1.. => Err(broken(&format!("it gives error {status} for its version"))),
+            0 if own.version < MIN_VERSION => {
+                let least = Self { version: MIN_VERSION, ..own };
+                Err(format!("the driver is for CUDA {own}; install one for {least} or later"))
             }
-            (_, own) => Ok(own),
+            0 => Ok(own),
         }
+    }
+
+    /// Fails unless it has all the functions with these `names`.
+    fn require(self, names: &str) -> Result<(), String> {
+        // SAFETY: the address is not used.
+        let is_missing = |name: &&str| unsafe { self.library.get::<*const ()>(*name) }.is_err();
+        let missing = names.split_whitespace().find(is_missing);
+        missing.map_or(Ok(()), |name| Err(broken(&format!("it has no `{name}`"))))
     }
 
     /// Whether kernels may have to come from its linker, whose code is slower.
     pub fn lacks_assembler(self) -> bool {
         self.version < stalls::FIXED_IN && Assembler::get(self.version).is_none()
     }
+}
+
+fn broken(why: &str) -> String {
+    format!("the NVIDIA driver is broken ({why}); install it again")
 }
 
 impl fmt::Display for Driver {

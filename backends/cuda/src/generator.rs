@@ -14,7 +14,7 @@ const GENERATORS: &[CodeGenerator] = &[
 
 /// The generator that the environment names, or else all that this build has, with the default first.
 pub fn generators() -> Result<Vec<CodeGenerator>> {
-    let choices = [("ptx", CodeGenerator::Ptx), ("mlir", CodeGenerator::Llvm)];
+    let choices = [("ptx", CodeGenerator::Ptx), ("mlir", CodeGenerator::Llvm), ("llvm", CodeGenerator::Llvm)];
     match environment::choice(VARIABLE, &choices)? {
         Some(named) if !GENERATORS.contains(&named) => Err(lacking(&format!("{VARIABLE}: "))),
         Some(named) => Ok(vec![named]),
@@ -22,8 +22,10 @@ pub fn generators() -> Result<Vec<CodeGenerator>> {
     }
 }
 
-/// `wanted` if this build can use it for a GPU. Without one, the environment's or the default.
+/// `wanted` if this build can use it for a GPU. Without one, the environment's or the default. It fails if the
+/// environment's choice of an assembler means nothing.
 pub fn generator(wanted: Option<CodeGenerator>) -> Result<CodeGenerator> {
+    crate::assembler::is_wanted()?;
     match wanted {
         None => Ok(generators()?[0]),
         Some(wanted) if GENERATORS.contains(&wanted) => Ok(wanted),
