@@ -89,8 +89,8 @@ pub mod backend {
         entry::{RECORD_WORDS, Scratch},
     };
     pub use trilby_runtime::{
-        AlignedBytes, Backend, ComputeCall, HostArgument, HostLaunch, KernelCall, Program,
-        Programs, Replayer, Sequence, wrappable,
+        AlignedBytes, Backend, Chosen, ComputeCall, HostArgument, HostLaunch, KernelCall, Program,
+        Programs, Replayer, Request, Sequence, wrappable,
     };
 }
 

@@ -14,6 +14,14 @@ pub(crate) fn replay() -> Result<bool> {
     choice("TRILBY_REPLAY", &ON_OR_OFF)
 }
 
+pub(crate) fn background() -> Result<bool> {
+    choice("TRILBY_BACKGROUND", &ON_OR_OFF)
+}
+
+pub(crate) fn tuning() -> Result<bool> {
+    choice("TRILBY_TUNING", &[("off", false), ("on", true)])
+}
+
 pub(crate) fn compute_mode() -> Result<ComputeMode> {
     use ComputeMode::*;
     choice(

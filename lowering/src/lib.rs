@@ -49,14 +49,15 @@ mod watch;
 pub use analysis::{
     call_graph::{Access, CallGraph, Features},
     limits::{MAX_OPS, MAX_PRIVATE_BYTES, Refusal},
-    ranges::{Given, Reach, max_trip_count},
+    ranges::{Drift, Given, Reach, max_trip_count},
 };
 pub use entry::{CodegenError, Entry, Param};
 pub use gpu::{coarsen::Coarsening, tensor_maps::TensorMap};
 pub use harden::{group_params, harden};
 pub use opt::{
     fuse::{Member, fuse, member_at},
-    specialise::{Facts, Specialiser, VECTOR_BYTES, Variant},
+    specialise::{Facts, Loss, Point, Specialiser, VECTOR_BYTES, Variant},
+    traits::Traits,
 };
 use pipeline::optimised;
 pub use pipeline::{

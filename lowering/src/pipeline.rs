@@ -173,6 +173,7 @@ fn for_threads(variant: &Variant, unit: Option<&VectorUnit>) -> Entry {
     let function = optimised(pass!(pointers(&optimised(function))));
     Entry {
         gang_size: lane_map.width.into(),
+        may_wait: waits::watches_atomics(kernel),
         is_long,
         ..Entry::of_kernel(function, variant, frame, sites)
     }

@@ -1,7 +1,5 @@
 //! Keeps what a backend made of each kernel, so that it is made once.
 
-use std::sync::atomic::Ordering;
-
 use crate::{KernelCall, Registry, Result};
 
 /// What the calls that share their code have in common: the kernel, and the local size if it sees that.
@@ -30,7 +28,7 @@ impl<T> CodeCache<T> {
     /// same code wait for it.
     #[inline]
     pub fn get(&self, call: &KernelCall<'_>, compile: impl FnOnce() -> Result<T>) -> Result<&T> {
-        let count = |_: &T| _ = call.counters.compiles.fetch_add(1, Ordering::Relaxed);
-        self.0.get(CodeKey::of(call), || compile().inspect(count))
+        let compiling = &call.counters.compiling;
+        self.0.get(CodeKey::of(call), || compiling.wait(compile).inspect(|_| compiling.count_one()))
     }
 }

@@ -99,6 +99,7 @@ pub struct KernelCall<'a> {
     output: &'a Output,
     /// If the kernel is fused.
     members: Option<&'a Members<'a>>,
+    wants_best: bool,
 }
 
 impl KernelCall<'_> {
@@ -261,6 +262,7 @@ impl<'a> KernelCall<'a> {
             counters,
             output,
             members: None,
+            wants_best: false,
         }))
     }
 
@@ -268,6 +270,17 @@ impl<'a> KernelCall<'a> {
     #[must_use]
     pub(crate) fn fused(self, members: &'a Members<'a>) -> Self {
         Self { members: Some(members), ..self }
+    }
+
+    /// The same call, which waits for the code that suits it best.
+    #[must_use]
+    pub fn for_best_code(self) -> Self {
+        Self { wants_best: true, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn wants_best(&self) -> bool {
+        self.wants_best
     }
 
     /// The same call of another kernel, to test a backend with generated IR.
@@ -282,7 +295,9 @@ impl<'a> KernelCall<'a> {
     unsafe fn changed(&self, kernel: &'a Arc<Kernel>, range: NDRange) -> Result<Option<Self>> {
         let Self { group_bytes, arguments, native, counters, output, .. } = *self;
         // SAFETY: the caller answers for the kernel, and the rest was checked before.
-        unsafe { Self::new(kernel, range, group_bytes, arguments, native, counters, output) }
+        let call =
+            unsafe { Self::new(kernel, range, group_bytes, arguments, native, counters, output) }?;
+        Ok(call.map(|call| Self { wants_best: self.wants_best, ..call }))
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {

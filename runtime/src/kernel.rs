@@ -48,6 +48,8 @@ pub struct Options {
     pub has_passes: bool,
     /// Whether the kernel came from a model, and so has no Rust function.
     pub is_dynamic: bool,
+    /// Whether other threads compile its variants, while a dispatch runs the code that there is.
+    pub has_background: bool,
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use std::{
         mpsc::{self, RecvTimeoutError},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use smallvec::SmallVec;
@@ -18,10 +18,18 @@ use trilby_lowering::{
     entry::{EXPIRED_WORD, FaultRecord, Log, MIN_LOG_WORDS, RECORD_WORDS},
 };
 
-use crate::{AlignedBytes, Error, Fault, HostArgument, Kernel, KernelCall, Result, new_thread};
+use crate::{
+    AlignedBytes, Chosen, Error, Fault, HostArgument, Kernel, KernelCall, Program, Result,
+    new_thread,
+};
 
 /// The most work-items in one call of an entry, so that a fault elsewhere is noticed soon.
 const MAX_RUN: u64 = 1 << 16;
+
+/// While better code may arrive, a dispatch runs in parts of about this time, which have at least so many units for each
+/// thread.
+const PART: Duration = Duration::from_millis(4);
+const PART_UNITS: u64 = 4;
 
 impl KernelCall<'_> {
     /// How many `u64` words a launch of `entry` needs for its log.
@@ -90,30 +98,94 @@ impl KernelCall<'_> {
         grid.choose_group(spanned(size), hint, max_items)
     }
 
-    /// Runs `entry`, which was lowered from this call for [`Execution::Threads`](trilby_lowering::Execution::Threads).
+    /// Runs the program that was `chosen` for this call, for [`Execution::Threads`](trilby_lowering::Execution::Threads).
     ///
-    /// It lends the buffers as [`Self::on_host`] does, and has `run` call the code for all the units of the launch. Then
-    /// it prints the messages, and gives the fault if there was one. It keeps the accelerator's time limit.
-    pub fn launch_on_host(&self, entry: &Entry, run: impl FnOnce(&HostLaunch<'_>)) -> Result<()> {
-        let words = self.log_words(entry);
-        let mut log = bytemuck::try_zeroed_vec(words)
-            .map_err(|()| Error::out_of_memory(words as u128 * size_of::<u64>() as u128, "host"))?;
+    /// It lends the buffers as [`Self::on_host`] does, and has `run` call a program's code for all the units of a launch,
+    /// on at most so many `threads`. While better code may arrive, the dispatch is several launches, and the later ones
+    /// may be of that code. Then it prints the messages, and gives the fault if there was one. It keeps the accelerator's
+    /// time limit.
+    pub fn launch_on_host<T>(
+        &self,
+        chosen: &Chosen<T>,
+        threads: usize,
+        mut run: impl FnMut(&Program<T>, &HostLaunch<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut log = self.new_log(&chosen.entry)?;
         let ran = self.on_host(|arguments| {
-            let (record, mut copies) = ([const { AtomicU64::new(0) }; RECORD_WORDS], Vec::new());
-            let launch = HostLaunch::new(self, entry, arguments, &record, &mut log, &mut copies)?;
+            let record = &[const { AtomicU64::new(0) }; RECORD_WORDS];
+            let mut work = || {
+                let mut copies = Vec::new();
+                let mut launch =
+                    HostLaunch::new(self, &chosen.entry, arguments, record, &mut log, &mut copies)?;
+                let better =
+                    self.run_until_better(chosen, &mut launch, threads as u64, &mut run)?;
+                self.outcome(&chosen.entry, &launch, &log)?;
+                let Some(better) = better else { return Ok(()) };
+                let mut log = self.new_log(&better.entry)?;
+                let mut rest =
+                    HostLaunch::new(self, &better.entry, arguments, record, &mut log, &mut copies)?;
+                rest.part.start = rest.units_before(launch.first_item(launch.part.end));
+                run(better, &rest).and_then(|()| self.outcome(&better.entry, &rest, &log))
+            };
             match self.kernel().options().time_limit {
-                Some(limit) => watched(limit, &record[EXPIRED_WORD], || run(&launch))?,
-                None => run(&launch),
+                Some(limit) => watched(limit, &record[EXPIRED_WORD], work),
+                None => work(),
             }
-            let overdue = launch.overdue.into_inner();
-            self.recorded_fault(entry, record.map(AtomicU64::into_inner), &log)?;
-            overdue.map_or(Ok(()), |fault| Err(Error::from(fault)))
         });
-        ran.and(self.print_log(entry, &log))
+        ran.and(self.print_log(&chosen.entry, &log))
+    }
+
+    /// Runs `launch` to its end, to a fault, or to where the better program that it gives can take over.
+    #[inline]
+    fn run_until_better<'c, T>(
+        &self,
+        chosen: &'c Chosen<T>,
+        launch: &mut HostLaunch<'_>,
+        threads: u64,
+        run: &mut impl FnMut(&Program<T>, &HostLaunch<'_>) -> Result<()>,
+    ) -> Result<Option<&'c Program<T>>> {
+        let Some(wish) = &chosen.better else { return run(chosen, launch).map(|()| None) };
+        let (all, least) = (launch.part.end, PART_UNITS * threads.max(1));
+        // One log has all the messages of a dispatch, and a part that waited for a later one would never end.
+        let is_whole = self.kernel().features().prints || chosen.entry.may_wait;
+        let mut size = if is_whole { all } else { least };
+        launch.part = 0..0;
+        while launch.part.end < all && !launch.has_failed() {
+            let (done, start) = (launch.part.end, Instant::now());
+            let better = wish.code.get().filter(|_| !is_whole);
+            let end = better.map_or(done.saturating_add(size), |it| {
+                launch.start_of_gang(done, it.entry.gang_size)
+            });
+            launch.part = done..end.min(all);
+            if !launch.part.is_empty() {
+                run(chosen, launch)?;
+            }
+            if let Some(better) = better {
+                return Ok((launch.part.end < all).then_some(better));
+            }
+            let time = start.elapsed();
+            wish.spend(time);
+            size = ((size as f64 * PART.div_duration_f64(time).min(16.0)) as u64).max(least);
+        }
+        Ok(None)
+    }
+
+    fn new_log(&self, entry: &Entry) -> Result<Vec<u64>> {
+        let words = self.log_words(entry);
+        bytemuck::try_zeroed_vec(words)
+            .map_err(|()| Error::out_of_memory(words as u128 * size_of::<u64>() as u128, "host"))
+    }
+
+    /// The fault that a `launch` of `entry` has met.
+    #[inline]
+    fn outcome(&self, entry: &Entry, launch: &HostLaunch<'_>, log: &[u64]) -> Result<()> {
+        let record = launch.record.each_ref().map(|word| word.load(Ordering::Relaxed));
+        self.recorded_fault(entry, record, log)?;
+        launch.overdue.get().map_or(Ok(()), |fault| Err(fault.clone().into()))
     }
 }
 
-/// A dispatch on the host, in *units* that any threads may run side by side, each once. A unit is a group, or the
+/// A dispatch on the host or a part of one, in *units* that any threads may run side by side, each once. A unit is a group, or the
 /// work-items that share the SIMD lanes if the kernel cannot see its groups.
 ///
 /// A group that waits for another needs that one to have begun, so begin them in order.
@@ -127,6 +199,8 @@ pub struct HostLaunch<'a> {
     unit: [u64; 3],
     /// How many units there are along each axis.
     counts: [u64; 3],
+    /// The dispatch's units that are this launch's.
+    part: Range<u64>,
     /// The fault of a unit that had not begun when the time limit passed.
     overdue: OnceLock<Fault>,
 }
@@ -174,12 +248,36 @@ impl<'a> HostLaunch<'a> {
         let unit = group.unwrap_or([entry.gang_size, 1, 1]);
         let counts = [0, 1, 2].map(|axis| size[axis].div_ceil(unit[axis]));
         let (kernel, has_groups, overdue) = (call.kernel(), group.is_some(), OnceLock::new());
-        Ok(Self { kernel, slots, varying, record, has_groups, unit, counts, overdue })
+        let part = 0..counts.iter().product();
+        Ok(Self { kernel, slots, varying, record, has_groups, unit, counts, part, overdue })
+    }
+
+    fn has_failed(&self) -> bool {
+        self.record[0].load(Ordering::Relaxed) != 0 || self.overdue.get().is_some()
+    }
+
+    /// The row of one of the dispatch's units, and where in that it begins.
+    fn first_item(&self, unit: u64) -> (u64, u64) {
+        (unit / self.counts[0], unit % self.counts[0] * self.unit[0])
+    }
+
+    /// The reverse of [`Self::first_item`].
+    fn units_before(&self, (row, x): (u64, u64)) -> u64 {
+        assert!(x.is_multiple_of(self.unit[0]), "a unit begins there");
+        row * self.counts[0] + x / self.unit[0]
+    }
+
+    /// The first unit from `unit` on at which gangs of another `size` could begin too.
+    fn start_of_gang(&self, unit: u64, size: u64) -> u64 {
+        let (row, x) = self.first_item(unit);
+        let own = self.unit[0];
+        let x = if self.has_groups { x } else { x.next_multiple_of(size.max(own)) };
+        row * self.counts[0] + (x / own).min(self.counts[0])
     }
 
     /// How many units there are.
     pub fn units(&self) -> u64 {
-        self.counts.iter().product()
+        self.part.end - self.part.start
     }
 
     /// How many work-items each has.
@@ -193,7 +291,8 @@ impl<'a> HostLaunch<'a> {
     pub fn run(&self, units: Range<u64>, mut call: impl FnMut(&[u128])) {
         let Self { unit, counts: [width, height, _], record, .. } = *self;
         let mut slots = SmallVec::<[Bits; 32]>::from_slice(&self.slots);
-        let (mut next, end) = (units.start, units.end.min(self.units()));
+        let [mut next, end] =
+            [units.start, units.end].map(|unit| self.part.start + unit.min(self.units()));
         while next < end && record[0].load(Ordering::Relaxed) == 0 {
             let (x, y, z) = (next % width, next / width % height, next / width / height);
             let first = [x * unit[0], y * unit[1], z * unit[2]];
@@ -216,7 +315,7 @@ impl<'a> HostLaunch<'a> {
 }
 
 /// Runs `work`, and sets `expired` if it is not done within `limit`.
-fn watched(limit: Duration, expired: &AtomicU64, work: impl FnOnce()) -> Result<()> {
+fn watched(limit: Duration, expired: &AtomicU64, work: impl FnOnce() -> Result<()>) -> Result<()> {
     thread::scope(|scope| {
         let (_running, done) = mpsc::channel::<()>();
         let watch = move || {
@@ -225,9 +324,9 @@ fn watched(limit: Duration, expired: &AtomicU64, work: impl FnOnce()) -> Result<
             }
         };
         let started = new_thread().and_then(|thread| thread.spawn_scoped(scope, watch));
-        started.map(|_| work()).map_err(|error| {
-            Error::Backend(format!("cannot start the time limit's thread: {error}"))
-        })
+        let failed =
+            |error| Error::Backend(format!("cannot start the time limit's thread: {error}"));
+        started.map_err(failed).and_then(|_| work())
     })
 }
 

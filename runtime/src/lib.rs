@@ -4,6 +4,7 @@
 
 mod aligned;
 mod backend;
+mod background;
 mod buffer;
 mod cache;
 mod call;
@@ -31,6 +32,7 @@ pub use backend::{
     Backend, CodeGenerator, Replayer, Sequence,
     wrapping::{Shell, another_queue, wrappable},
 };
+pub use background::{Compiling, Job};
 pub use buffer::{
     host::HostSide,
     pending::{Recording, overlap},
@@ -49,18 +51,18 @@ pub use launch::HostLaunch;
 pub use model::{Model, Stage};
 pub use output::{Output, Transcript};
 pub use pass::Op;
-#[cfg(feature = "exit-guard")]
-pub use process::exit::{InCompiler, in_compiler};
 pub use process::{
+    exit::{InCompiler, in_compiler},
     fork,
     locals::{COMPILER_STACK_BYTES, Canary, beside_locals, with_compiler_stack},
     mutex::Mutex,
+    pool::Pool,
     registry::Registry,
     threads::new_thread,
 };
-pub use programs::{Program, Programs};
+pub use programs::{Chosen, Program, Programs, Request};
 pub use range::{NDRange, Size};
 pub use runnable::{ModelKey, Parameter, Runnable, Takes};
 pub use stats::{Counters, Stats};
 pub use trilby_lowering::{Given, PORTABLE_GROUP_BYTES, Variant};
-pub use variants::Variants;
+pub use variants::{Compiler, Variants};

@@ -1,8 +1,14 @@
 //! Counts of the work that an accelerator has done.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use crate::fork::Epoch;
+use crate::{Compiling, fork::Epoch};
 
 /// What an accelerator has done so far. A backend that works in host memory copies nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,9 +28,11 @@ pub struct Stats {
     pub launches: u64,
     /// Sequences of launches that a GPU was given as one CUDA graph.
     pub replays: u64,
-    /// Kernels that were made ready to run. One that sees its groups counts once for each local size,
-    /// however many variants its dispatches need.
+    /// Compilations that have ended, those in the background too. A kernel has one for each local size that it sees,
+    /// and one for each variant.
     pub compiles: u64,
+    /// The time that callers have spent on reflecting and compiling kernels, or on waiting for that.
+    pub compile_wait: Duration,
 }
 
 /// The live counts of one accelerator. Their address is that accelerator's identity.
@@ -37,7 +45,8 @@ pub struct Counters {
     pub(crate) allocations: AtomicU64,
     pub(crate) launches: AtomicU64,
     pub(crate) replays: AtomicU64,
-    pub(crate) compiles: AtomicU64,
+    /// What the compilers do for it.
+    pub compiling: Arc<Compiling>,
 }
 
 #[derive(Debug, Default)]
@@ -56,6 +65,7 @@ impl Traffic {
 impl Counters {
     /// The counts as they are now.
     pub fn snapshot(&self) -> Stats {
+        let (compiles, compile_wait) = self.compiling.totals();
         Stats {
             uploads: self.uploads.copies.load(Relaxed),
             downloads: self.downloads.copies.load(Relaxed),
@@ -64,7 +74,8 @@ impl Counters {
             allocations: self.allocations.load(Relaxed),
             launches: self.launches.load(Relaxed),
             replays: self.replays.load(Relaxed),
-            compiles: self.compiles.load(Relaxed),
+            compiles,
+            compile_wait,
         }
     }
 }

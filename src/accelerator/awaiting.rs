@@ -8,13 +8,23 @@ use std::{
     pin::Pin,
     sync::{Arc, OnceLock},
     task::Poll,
+    time::Duration,
 };
 
 use futures_channel::oneshot::{self, Receiver};
-use trilby_runtime::{Mutex, fork::Epoch, graph::Recorder};
+use trilby_runtime::{
+    Mutex, Pool,
+    fork::{Epoch, PerEpoch},
+    graph::Recorder,
+};
 
-use super::background;
 use crate::{Accelerator, Call, Error, NDRange, Result};
+
+/// The threads that finish asynchronous dispatches. Most only wait for a GPU, so there may be more than cores.
+fn pool() -> &'static Pool {
+    static POOL: PerEpoch<Pool> = PerEpoch::new();
+    POOL.get(|| Pool::new(16, Duration::from_millis(500)))
+}
 
 impl Accelerator {
     /// Starts a dispatch on a [queue](Self::queue) of its own, and gives a future that is ready when it
@@ -38,7 +48,7 @@ impl Accelerator {
                     herald.tell(ending);
                 };
                 // This thread may hold the output's lock, or end the process, while another prints.
-                if prints { finish() } else { background::run(finish) }
+                if prints { finish() } else { pool().run(false, finish) }
             }
             Err(refusal) => herald.tell(Ending::of(Err(refusal))),
         }

@@ -6,7 +6,7 @@ use trilby_runtime::DiskCache;
 use trilby_runtime::graph::Planner;
 use trilby_runtime::{Options, Output, with_compiler_stack};
 
-use super::{Accelerator, Pass, Shared};
+use super::{Accelerator, Pass, Shared, tuning::Tuning};
 use crate::{
     Backend, CodeGenerator, ComputeMode, Error, Model, Result, backend, inspect::Dump, switches,
 };
@@ -20,6 +20,8 @@ pub struct AcceleratorBuilder {
     options: Options,
     fusion: Option<bool>,
     replay: Option<bool>,
+    background: Option<bool>,
+    tuning: Option<bool>,
     compute_mode: Option<ComputeMode>,
     gpu_generator: Option<CodeGenerator>,
     passes: Vec<Pass>,
@@ -36,6 +38,8 @@ impl AcceleratorBuilder {
             fusion,
             replay,
             compute_mode,
+            background: None,
+            tuning: None,
             gpu_generator: None,
             passes,
         }
@@ -77,6 +81,18 @@ impl AcceleratorBuilder {
     #[doc(alias = "CUDA graph")]
     pub fn replay(self, is_on: bool) -> Self {
         Self { replay: Some(is_on), ..self }
+    }
+
+    /// Whether other threads compile the variants of kernels, while dispatches run the code that there is. If not, each
+    /// dispatch waits for its best code. Without this they do, unless `TRILBY_BACKGROUND` is `off`.
+    pub fn background(self, is_on: bool) -> Self {
+        Self { background: Some(is_on), ..self }
+    }
+
+    /// Whether the algorithms [time](Accelerator::tune) their kernels for each class of shape, rather than choose by a
+    /// rule. Without this they do not, unless `TRILBY_TUNING` is `on`.
+    pub fn tuning(self, is_on: bool) -> Self {
+        Self { tuning: Some(is_on), ..self }
     }
 
     /// How the debug backend runs compute functions. Without this, `TRILBY_COMPUTE` says: `native`,
@@ -126,7 +142,7 @@ impl AcceleratorBuilder {
                 "only the debug backend has the compute mode `{mode:?}`"
             )));
         }
-        DiskCache::try_from_env()?;
+        self.check_environment()?;
         self.compute_mode.map_or_else(switches::compute_mode, Ok)?;
         let generator = trilby_cuda::generator(self.gpu_generator)?;
         let open = |backend: Backend| backend.open_in(self.compute_mode, Some(generator));
@@ -151,7 +167,7 @@ impl AcceleratorBuilder {
         self,
         stream: Arc<crate::cudarc::driver::CudaStream>,
     ) -> Result<Accelerator> {
-        DiskCache::try_from_env()?;
+        self.check_environment()?;
         let backend = trilby_cuda::Cuda::with_stream(stream, self.gpu_generator)?;
         Ok(self.build_with(backend))
     }
@@ -161,10 +177,19 @@ impl AcceleratorBuilder {
         self.over(Box::new(backend))
     }
 
+    fn check_environment(&self) -> Result<()> {
+        DiskCache::try_from_env()?;
+        self.background.map_or_else(switches::background, Ok)?;
+        self.tuning.map_or_else(switches::tuning, Ok).map(drop)
+    }
+
     fn over(self, backend: Box<dyn backend::Backend>) -> Accelerator {
         let output = Output::new(self.writer, self.log_limit);
-        let (counters, kernels, models, functions, tuning) = Default::default();
-        let (options, dump) = (self.options, Dump::from_env().transpose());
+        let (counters, kernels, models, functions, instances) = Default::default();
+        let has_background = self.background.map_or_else(switches::background, Ok).unwrap_or(true);
+        let (options, dump) =
+            (Options { has_background, ..self.options }, Dump::from_env().transpose());
+        let tuning = Tuning::new(self.tuning.map_or_else(switches::tuning, Ok).unwrap_or(false));
         let planner = (self.fusion.map_or_else(switches::fusion, Ok)).and_then(|fuses| {
             // Each dispatch has its own time, and its own outputs to poison.
             let fuses = fuses && options.time_limit.is_none();
@@ -180,6 +205,7 @@ impl AcceleratorBuilder {
             functions,
             planner,
             tuning,
+            instances,
             passes: self.passes,
             abandoned: Arc::default(),
         });

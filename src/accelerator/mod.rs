@@ -1,8 +1,8 @@
 //! The accelerator: one backend, the buffers that belong to it, and the kernels that it has seen.
 
 mod awaiting;
-mod background;
 mod builder;
+mod instances;
 mod tuning;
 
 use std::{any::TypeId, fmt, hash::Hash, sync::Arc, time::Duration};
@@ -40,6 +40,7 @@ struct Shared {
     functions: Registry<TypeId, Function>,
     planner: Result<Planner>,
     tuning: tuning::Tuning,
+    instances: instances::Instances,
     passes: Vec<Pass>,
     /// That of the first queue.
     abandoned: Arc<awaiting::Abandoned>,
@@ -98,7 +99,8 @@ impl Accelerator {
         Buffer::zeroed(len, self.shared.counters.clone(), has_device)
     }
 
-    /// Runs a kernel once for each work-item of `range`. The first dispatch compiles it.
+    /// Runs a kernel once for each work-item of `range`. The first dispatch waits for a compiler, and no later one of
+    /// that local size does.
     ///
     /// A GPU only queues the work. Its fault then comes from the next read of a buffer that it
     /// could write, or from [`Self::synchronize`].
@@ -109,10 +111,11 @@ impl Accelerator {
         self.backend.dispatch_kernel(range, call)
     }
 
-    /// Compiles what [`Self::dispatch_kernel`] would for these arguments, and runs nothing. The
+    /// Compiles the best code for these arguments, waits for that, and runs nothing. The
     /// buffers' lengths matter, and their contents do not.
     pub fn prepare(&self, range: NDRange, call: Call<'_>) -> Result<()> {
-        self.checked(range, &call)?.map_or(Ok(()), |call| self.backend.prepare(range, call))
+        self.checked(range, &call)?
+            .map_or(Ok(()), |call| self.backend.prepare(range, call.for_best_code()))
     }
 
     /// The same accelerator with a queue of its own: it shares buffers, code and counts.
@@ -133,10 +136,12 @@ impl Accelerator {
     }
 
     /// Runs `work`, waits as [`Self::synchronize`] does, and gives the time that it took: on a GPU's
-    /// own clock, or else on the host's. Work that was queued before does not count. Compiling and
-    /// copying do, so time a second dispatch to leave them out.
+    /// own clock, or else on the host's. It first waits for the better code that earlier dispatches
+    /// call for. Work that was queued before does not count. Compiling and copying do, so time a second dispatch to leave
+    /// them out.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         self.finish_recorded()?;
+        self.shared.counters.compiling.catch_up();
         self.backend
             .time(backend::ComputeCall::new(|| work().and_then(|()| self.finish_recorded())))
     }
@@ -157,12 +162,14 @@ impl Accelerator {
             Origin::Rust(source) => self.kernel(&source)?,
             Origin::Model(model) => self.kernel_of_model(model)?,
         };
+        self.shared.tuning.note(kernel);
         call.checked(kernel, range, &self.shared.counters, &self.shared.output)
     }
 
     #[inline]
     pub(crate) fn kernel(&self, source: &(impl KernelOfCall + ?Sized)) -> Result<&Arc<Kernel>> {
         let reflect = || self.after_passes(source.reflect()?, self.shared.options);
+        let reflect = || self.counters().compiling.wait(reflect);
         self.once(&self.shared.kernels, source.id(), self.shared.options.has_passes, reflect)
     }
 
@@ -170,6 +177,7 @@ impl Accelerator {
     fn kernel_of_model(&self, model: &Runnable) -> Result<&Arc<Kernel>> {
         let options = Options { is_dynamic: true, ..self.shared.options };
         let make = || Ok((model.key().clone(), self.after_passes(model.tree().clone(), options)?));
+        let make = || self.counters().compiling.wait(make);
         let (key, kernel) =
             self.once(&self.shared.models, model.key().clone(), options.has_passes, make)?;
         model.share_key(key);
@@ -222,13 +230,16 @@ impl Accelerator {
         id: TypeId,
         make: impl FnOnce() -> Result<Function>,
     ) -> Result<&Function> {
+        let make = || self.counters().compiling.wait(make);
         self.once(&self.shared.functions, id, self.shared.options.has_passes, make)
     }
 
     /// Reflects `kernels`, side by side unless the user's passes could then wait for the caller's pool.
     pub(crate) fn reflect_all(&self, kernels: &[&dyn KernelOfCall]) -> Result<()> {
         if !(self.shared.options.has_passes && trilby_cpu::is_pool_thread()) {
-            trilby_runtime::graph::side_by_side(kernels, |kernel| _ = self.kernel(*kernel));
+            trilby_runtime::graph::side_by_side(kernels, &self.counters().compiling, |kernel| {
+                _ = self.kernel(*kernel)
+            });
         }
         kernels.iter().try_for_each(|kernel| self.kernel(*kernel).map(drop))
     }

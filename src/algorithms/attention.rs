@@ -10,8 +10,8 @@
 
 use std::{any::type_name, f32::consts::LOG2_E};
 
-use super::{Format, LANES, check_matrix, half_matmul::or_if_refused, is_gpu};
-use crate::{Error, Result, bf16, f16, matrix::*, prelude::*};
+use super::{Format, LANES, check_matrix, is_gpu, quickest_first};
+use crate::{Call, Error, Result, bf16, f16, matrix::*, prelude::*};
 
 /// The queries of a team.
 const ROWS: usize = 64;
@@ -21,6 +21,9 @@ const WARP_ROWS: usize = ROWS * LANES / TEAM;
 const LIFT: f32 = 15.0;
 /// Up to this size, the rounding of a scaled score is lost in that of its weight.
 const NEAR: f32 = 4096.0;
+
+/// How quickly a multiprocessor works with one, two and three teams, as a share of the best.
+const PACES: [f32; 3] = [0.6, 0.93, 1.0];
 
 /// The sizes of an [`attention`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,45 +111,49 @@ struct Job<'a, H> {
 
 impl<H: Half> Job<'_, H> {
     fn run<const D: usize, const CAUSAL: bool>(&self, out: &mut BufferSlice<H>) -> Result<()> {
-        if !is_gpu(self.accelerator) {
-            return self.in_48_kib::<D, CAUSAL>(out);
+        let (accelerator, Heads { count, queries, keys, .. }) = (self.accelerator, self.heads);
+        let mut with =
+            |position: usize, dispatch: &mut dyn FnMut(NDRange, Call<'_>) -> Result<()>| {
+                // All but those for 48 KiB have slabs of one size, so that the choice changes no bit.
+                let (range, call) = match position {
+                    0 => self.call::<D, CAUSAL, 1, 128, 1>(out),
+                    1 => self.call::<D, CAUSAL, 2, 128, 2>(out),
+                    2 => self.call::<D, CAUSAL, 3, 128, 2>(out),
+                    _ if D == 64 => self.call::<D, CAUSAL, 1, 64, 2>(out),
+                    _ => self.call::<D, CAUSAL, 1, 32, 1>(out),
+                };
+                dispatch(range, call)
+            };
+        if !is_gpu(accelerator) {
+            return with(PACES.len(), &mut |range, call| accelerator.dispatch_kernel(range, call));
         }
-        // All have slabs of one size, so that tuning changes no bit.
-        let mut run = |teams: &usize| match teams {
-            3 => self.dispatch::<D, CAUSAL, 3, 128, 2>(out),
-            2 => self.dispatch::<D, CAUSAL, 2, 128, 2>(out),
-            _ => self.dispatch::<D, CAUSAL, 1, 128, 1>(out),
+        let time = |position: usize| {
+            let groups = count * queries.div_ceil((position + 1) * ROWS);
+            (groups.div_ceil(accelerator.cores()) * (position + 1)) as f32 / PACES[position]
         };
-        let Heads { count, queries, keys, .. } = self.heads;
-        let name = format!("{} of {D}, causal {CAUSAL}", type_name::<Self>());
-        let best = self.accelerator.tune(&name, &[count, queries, keys], &[3, 2, 1], &mut run);
-        or_if_refused(best.and_then(run), || self.in_48_kib::<D, CAUSAL>(out))
+        let name = || format!("{} of {D}, causal {CAUSAL}", type_name::<Self>());
+        accelerator.dispatch_best(
+            &name,
+            &[count, queries, keys],
+            &quickest_first::<4>(time),
+            &mut with,
+        )
     }
 
-    fn in_48_kib<const D: usize, const CAUSAL: bool>(
-        &self,
-        out: &mut BufferSlice<H>,
-    ) -> Result<()> {
-        match D {
-            64 => self.dispatch::<D, CAUSAL, 1, 64, 2>(out),
-            _ => self.dispatch::<D, CAUSAL, 1, 32, 1>(out),
-        }
-    }
-
-    fn dispatch<
+    fn call<
+        'c,
         const D: usize,
         const CAUSAL: bool,
         const TEAMS: usize,
         const KEYS: usize,
         const STAGES: usize,
     >(
-        &self,
-        out: &mut BufferSlice<H>,
-    ) -> Result<()> {
+        &'c self,
+        out: &'c mut BufferSlice<H>,
+    ) -> (NDRange, Call<'c>) {
         let ([q, k, v], Heads { count, queries, keys, .. }) = (self.inputs, self.heads);
         let range = NDRange::groups(count * queries.div_ceil(TEAMS * ROWS), (TEAMS + 1) * TEAM);
-        let call = attend::with::<H, D, CAUSAL, TEAMS, KEYS, STAGES>(q, k, v, out, queries, keys);
-        self.accelerator.dispatch_kernel(range, call)
+        (range, attend::with::<H, D, CAUSAL, TEAMS, KEYS, STAGES>(q, k, v, out, queries, keys))
     }
 }
 

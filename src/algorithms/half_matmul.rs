@@ -2,15 +2,15 @@
 //!
 //! Each group stays on its multiprocessor and computes one block of the result after another. One warp
 //! copies slabs of both operands into a ring of stages, and each other team multiplies 64 rows of the
-//! block. A sum takes its products in the same order in every shape of block, so tuning changes no bit.
+//! block. A sum takes its products in the same order in every shape of block, so the choice changes no bit.
 
 use std::any::type_name;
 
 use bytemuck::Pod;
 use trilby_lang::__private::{Callee, Element, KernelSource, Late, Value, never};
 
-use super::{Format, check_matrix, is_gpu};
-use crate::{Error, Result, bf16, call::CallBuilder, f16, matrix::*, prelude::*};
+use super::{Format, check_matrix, is_gpu, quickest_first};
+use crate::{Call, Result, bf16, call::CallBuilder, f16, matrix::*, prelude::*};
 
 /// How much of `k` a slab covers.
 const DEPTH: usize = 64;
@@ -205,25 +205,10 @@ fn pad(kc: &KernelContext, from: &[u16], length: usize, pieces: usize, to: &mut 
     to[piece * PIECE..][..PIECE].copy_from_slice(&elements);
 }
 
-/// For a GPU that has too little group memory for any of the variants that are tuned.
-pub(super) fn or_if_refused(tuned: Result<()>, smaller: impl FnOnce() -> Result<()>) -> Result<()> {
-    match tuned {
-        Err(Error::Refused { .. }) => smaller(),
-        outcome => outcome,
-    }
-}
-
-/// The rows and columns of a block. The tuner chooses among all but the last.
-#[derive(Clone, Copy, Debug)]
-enum Block {
-    Of128By256,
-    Of128By128,
-    Of64By128,
-    Of64By64,
-    In48Kib,
-}
-
-const BLOCKS: usize = Block::In48Kib as usize + 1;
+/// The shapes of block, of which the last fits 48 KiB.
+const BLOCKS: usize = 5;
+/// How quickly a multiprocessor works through each of the others, as a share of the best.
+const PACES: [f32; BLOCKS - 1] = [1.0, 0.87, 0.72, 0.5];
 /// The ways in which two operands can be stored.
 const LAYOUTS: usize = 4;
 
@@ -274,25 +259,45 @@ struct Product<'a> {
 
 impl Product<'_> {
     fn run(&self, c: &mut BufferSlice<u16>) -> Result<()> {
-        if !is_gpu(self.accelerator) {
-            return self.dispatch(Block::In48Kib, c);
+        let accelerator = self.accelerator;
+        if !is_gpu(accelerator) {
+            let (range, call) = self.call(BLOCKS - 1, c);
+            return accelerator.dispatch_kernel(range, call);
         }
-        let mut run = |block: &Block| self.dispatch(*block, c);
-        let blocks = [Block::Of128By256, Block::Of128By128, Block::Of64By128, Block::Of64By64];
-        let name = format!("half_matmul of {}, by columns {:?}", self.ending.name, self.by_columns);
+        let time = |block: usize| {
+            let Variant { teams, columns, .. } = self.variants()[block];
+            let blocks = self.size[0].div_ceil(teams * ROWS) * self.size[1].div_ceil(columns);
+            (blocks.div_ceil(accelerator.cores()) * teams * columns) as f32 / PACES[block]
+        };
+        let name =
+            || format!("half_matmul of {}, by columns {:?}", self.ending.name, self.by_columns);
         let shape = [self.size[0], self.a.1[1], self.size[1]];
-        let best = self.accelerator.tune(&name, &shape, &blocks, &mut run);
-        or_if_refused(best.and_then(run), || self.dispatch(Block::In48Kib, c))
+        accelerator.dispatch_best(
+            &name,
+            &shape,
+            &quickest_first::<BLOCKS>(time),
+            &mut |block, dispatch| {
+                let (range, call) = self.call(block, c);
+                dispatch(range, call)
+            },
+        )
     }
 
-    fn dispatch(&self, block: Block, c: &mut BufferSlice<u16>) -> Result<()> {
+    fn layout(&self) -> usize {
+        2 * usize::from(self.by_columns[0]) + usize::from(self.by_columns[1])
+    }
+
+    fn variants(&self) -> &'static [Variant; BLOCKS] {
         let variants = match self.format {
             Format::F16 => const { &variants::<f16>() },
             Format::Bf16 => const { &variants::<bf16>() },
         };
-        let layout = 2 * usize::from(self.by_columns[0]) + usize::from(self.by_columns[1]);
-        let Variant { source, teams, columns, crowd } = variants[layout][block as usize];
-        let late = &self.ending.instances[layout * BLOCKS + block as usize];
+        &variants[self.layout()]
+    }
+
+    fn call<'c>(&'c self, block: usize, c: &'c mut BufferSlice<u16>) -> (NDRange, Call<'c>) {
+        let Variant { source, teams, columns, crowd } = self.variants()[block];
+        let late = &self.ending.instances[self.layout() * BLOCKS + block];
 
         let blocks = self.size[0].div_ceil(teams * ROWS) * self.size[1].div_ceil(columns);
         // Groups stay and take one block after another, if it is known how many the device holds.
@@ -309,14 +314,13 @@ impl Product<'_> {
         call.value(self.size[0]);
         call.value(self.size[1]);
         self.ending.arguments.add(&mut call);
-        let call = call.finish(|_| unreachable!("native mode refuses group memory"));
-        self.accelerator.dispatch_kernel(range, call)
+        (range, call.finish(|_| unreachable!("native mode refuses group memory")))
     }
 }
 
 /// `A` and `B` say which operands are stored by columns. Their sizes include any padding.
 ///
-/// [`Product::dispatch`] adds the arguments in this order. `X` and `E` are stand-ins, so this may only pass them to `finish`.
+/// [`Product::call`] adds the arguments in this order. `X` and `E` are stand-ins, so this may only pass them to `finish`.
 #[kernel]
 #[allow(clippy::too_many_arguments)]
 fn multiply_halves<

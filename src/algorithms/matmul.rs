@@ -48,12 +48,13 @@ pub fn matmul<T: Float>(
         return Ok(());
     }
     let range = NDRange::groups([n.div_ceil(WIDTH), m.div_ceil(HEIGHT)], [GROUP, 1]);
-    let call = if m % HEIGHT == 0 && n % WIDTH == 0 && k % DEPTH == 0 && k > 0 {
-        multiply_tiles::with::<T, true>(a, b, c, m, k, n)
-    } else {
-        multiply_tiles::with::<T, false>(a, b, c, m, k, n)
-    };
-    accelerator.dispatch_kernel(range, call)
+    if m % HEIGHT == 0 && n % WIDTH == 0 && k % DEPTH == 0 && k > 0 {
+        let call = multiply_tiles::with::<T, true>(a, b, c, m, k, n);
+        if accelerator.is_prepared(range, &call) {
+            return accelerator.dispatch_kernel(range, call);
+        }
+    }
+    accelerator.dispatch_kernel(range, multiply_tiles::with::<T, false>(a, b, c, m, k, n))
 }
 
 /// `WHOLE` says that no tile or slab reaches over an edge.

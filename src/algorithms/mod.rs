@@ -52,6 +52,13 @@ fn is_gpu(accelerator: &Accelerator) -> bool {
     accelerator.target().is_some_and(|target| target.as_grid().is_some())
 }
 
+/// The positions of `N` instances, in the order of the `time` that each is likely to take. The last stays last.
+fn quickest_first<const N: usize>(time: impl Fn(usize) -> f32) -> [usize; N] {
+    let mut order = std::array::from_fn(|position| position);
+    order[..N - 1].sort_by(|&a, &b| time(a).total_cmp(&time(b)));
+    order
+}
+
 /// How many elements it takes to fill `bytes`. No buffer holds elements of size zero, but code for them
 /// must compile, so that the buffer can refuse them.
 const fn elements_in<T>(bytes: usize) -> usize {

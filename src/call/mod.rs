@@ -35,17 +35,19 @@ pub(crate) enum Origin<'a> {
 }
 
 impl<'a> Call<'a> {
+    /// A call that native mode does not run as Rust.
+    ///
     /// # Safety
     /// The kernel's ops must be sound for `arguments`, which must be what its parameters take and must be borrowed for `'a`.
     #[inline]
-    pub(crate) unsafe fn of_model(
-        kernel: &'a Runnable,
+    pub(crate) unsafe fn without_function(
+        origin: Origin<'a>,
         arguments: SmallVec<[Argument<'a>; 8]>,
         group_bytes: u64,
     ) -> Self {
         let native = |_: &Lent<'_>| unreachable!("native mode interprets a model");
         Self {
-            origin: Origin::Model(kernel),
+            origin,
             arguments,
             group_bytes,
             native: Erased::new(&native).into(),
@@ -56,6 +58,10 @@ impl<'a> Call<'a> {
     #[inline]
     pub(crate) fn origin(&self) -> Origin<'a> {
         self.origin
+    }
+
+    pub(crate) fn arguments(&self) -> &[Argument<'a>] {
+        &self.arguments
     }
 
     /// Leaves it to `recorder`, given what [`Self::checked`] made of it.
@@ -85,7 +91,7 @@ impl<'a> Call<'a> {
             return Err(Error::refused(kernel, &**objection));
         }
         // SAFETY: the kernel was reflected from Rust that rustc accepted, and `with` takes its
-        // parameters' types; or else the caller of `of_model` answers for both. Each view came from a
+        // parameters' types; or else the caller of `without_function` answers for both. Each view came from a
         // borrow that lasts as long as `self`.
         unsafe {
             KernelCall::new(

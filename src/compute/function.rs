@@ -91,7 +91,7 @@ impl<R> Computation<'_, R> {
     ) -> Result<R> {
         let function = self.function(accelerator)?;
         if outer.is_none() && !function.has_had_dry_run.swap(true, Ordering::Relaxed) {
-            self.prepare(accelerator)?;
+            self.prepare(accelerator, false)?;
         }
         let (mut body, mut result) = (self.body, None);
         let run = |executor: Option<&Executor<'_>>| {
@@ -117,9 +117,9 @@ impl<R> Computation<'_, R> {
     }
 
     /// Compiles the launches that a dry run of the model leads one to expect.
-    pub(super) fn prepare(&mut self, accelerator: &Accelerator) -> Result<()> {
+    pub(super) fn prepare(&mut self, accelerator: &Accelerator, best: bool) -> Result<()> {
         let function = self.function(accelerator)?;
-        function.prepare(accelerator, &mut |stage, executor| {
+        function.prepare(accelerator, best, &mut |stage, executor| {
             self.body.run_model(stage, executor);
         })
     }
@@ -149,6 +149,7 @@ impl Function {
     fn prepare(
         &self,
         accelerator: &Accelerator,
+        best: bool,
         run_model: &mut dyn FnMut(Rc<Stage>, &Executor<'_>),
     ) -> Result<()> {
         if accelerator.code_generator().is_none() {
@@ -161,7 +162,7 @@ impl Function {
         run_model(stage.clone(), &|host| {
             trilby_interpreter::dry_run(&self.stages, host, path_ends)
         });
-        dry_run.take().compile(&runner);
+        dry_run.take().compile(&runner, best);
         Ok(())
     }
 }

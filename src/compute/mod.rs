@@ -43,7 +43,7 @@ impl Accelerator {
     /// Compiles, side by side, the kernels that [`Self::dispatch_compute`] is likely to launch for these
     /// arguments, and runs nothing. It takes both sides of each branch, and reads every buffer as zeros.
     pub fn prepare_compute<R>(&self, mut call: Computation<'_, R>) -> Result<()> {
-        call.prepare(self)
+        call.prepare(self, true)
     }
 
     /// Runs any host code with the context that a `#[compute]` function gets.

@@ -98,7 +98,13 @@ impl DynKernel {
         }
         // SAFETY: `bind` has checked an argument for each parameter. The ops were hardened, or else the caller of
         // `new_unchecked` answers for them.
-        Ok(unsafe { Call::of_model(&self.0.runnable, call.arguments, call.group_bytes) })
+        Ok(unsafe {
+            Call::without_function(
+                crate::call::Origin::Model(&self.0.runnable),
+                call.arguments,
+                call.group_bytes,
+            )
+        })
     }
 }
 

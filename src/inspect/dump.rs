@@ -6,12 +6,15 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Write},
     path::PathBuf,
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
 };
 
 use rustc_hash::FxHashMap;
 use trilby_runtime::{
-    CodeKey, KernelCall, Mutex, Variants,
+    CodeKey, Compiler, KernelCall, Mutex, Variants,
     environment::{self, Folder},
 };
 
@@ -36,8 +39,8 @@ pub(crate) struct Dump {
     graphs: Option<AtomicUsize>,
     /// Without one, code goes to the standard error.
     folder: Option<PathBuf>,
-    /// The variants that have been shown, and how many they are.
-    shown: Mutex<FxHashMap<CodeKey, (Variants<()>, usize)>>,
+    /// Whether each variant has been shown, and how many have.
+    shown: Mutex<FxHashMap<CodeKey, (Arc<Variants<AtomicBool>>, usize)>>,
 }
 
 impl Dump {
@@ -79,24 +82,21 @@ impl Dump {
     pub fn show(&self, call: &KernelCall<'_>, backend: &dyn Backend) -> Result<()> {
         let mut shown = self.shown.lock();
         let fresh = || {
-            (
-                Variants::new(
-                    call,
-                    &backend
-                        .target()
-                        .copied()
-                        .unwrap_or_else(|| present_architecture(None).target()),
-                ),
-                0,
-            )
+            let target =
+                backend.target().copied().unwrap_or_else(|| present_architecture(None).target());
+            let compile = Box::new(|_: &_, _: &_| Ok(AtomicBool::new(false)));
+            (Variants::uncounted(call, Compiler { target, compile }), 0)
         };
         let (variants, count) = shown.entry(CodeKey::of(call)).or_insert_with(fresh);
-        let show = |_: &_| {
+        let is_shown = variants.get(call)?;
+        if !is_shown.load(Ordering::Relaxed) {
             let label =
                 label(call) + &if *count == 0 { String::new() } else { format!("-{}", *count + 1) };
-            self.write_levels(&call.inspect().on(backend), &label, |_| true).map(|()| *count += 1)
-        };
-        variants.get(call, show).map(drop)
+            self.write_levels(&call.inspect().on(backend), &label, |_| true)?;
+            is_shown.store(true, Ordering::Relaxed);
+            *count += 1;
+        }
+        Ok(())
     }
 
     /// Shows the levels that a compute function has.

@@ -6,7 +6,7 @@ use std::{
     collections::HashSet,
     env, io,
     panic::{self, AssertUnwindSafe},
-    sync::{Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use trilby::{
@@ -19,7 +19,7 @@ use trilby_cuda::Cuda;
 use trilby_fuzz::LaneInterpreter;
 use trilby_ir::Module;
 use trilby_lowering::{Masks, Target, VectorUnit, coarsened, for_instructions};
-use trilby_runtime::{CodeCache, Variants};
+use trilby_runtime::{CodeCache, Variant, Variants};
 
 pub use crate::tensors::small_gpus::as_sm_75;
 
@@ -123,7 +123,7 @@ pub fn on_gpu(test: impl Fn(&Accelerator) -> Result<()>) {
 pub fn as_sm_80(test: impl Fn(&Accelerator) -> Result<()>) {
     for (generator, cuda) in gpu_as("sm_80") {
         attempt(
-            &Accelerator::with_backend(cuda),
+            &quiet().background(false).build_with(cuda),
             &format!("the GPU as sm_80, by {generator:?}"),
             &test,
         );
@@ -179,7 +179,7 @@ pub fn fusing_interpreter() -> Accelerator {
 /// work-items can share a thread they do, however few they are.
 fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
     #[derive(Default)]
-    struct VariantInterpreter(CodeCache<Variants<Module>>);
+    struct VariantInterpreter(CodeCache<Arc<Variants<Module>>>);
     impl backend::Backend for VariantInterpreter {
         fn name(&self) -> String {
             "interpreter of variants".into()
@@ -192,11 +192,16 @@ fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
             let has_ptx = || call.model().to_string().contains(" ptx ");
             let target = || if has_ptx() { CPU } else { gpu_target("sm_90") };
-            let variants = self.0.get(&call, || Ok(Variants::new(&call, &target())))?;
-            let module = variants.get(&call, |variant| {
+            let compile = Box::new(|_: &_, variant: &Variant| {
                 Ok(Module::clone(&for_instructions(&coarsened(variant, 4).0, variant)))
-            })?;
-            trilby_interpreter::run_as(&call, &module)
+            });
+            let new = || {
+                Ok(Variants::uncounted(
+                    &call,
+                    trilby_runtime::Compiler { target: target(), compile },
+                ))
+            };
+            trilby_interpreter::run_as(&call, &*self.0.get(&call, new)?.get(&call)?)
         }
     }
     let accelerator =
@@ -207,8 +212,7 @@ fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
 /// Spreads the work-items over lanes however few they are, and interprets that.
 fn in_lanes(test: impl Fn(&Accelerator) -> Result<()>) {
     let unit = VectorUnit { register_bytes: 16, registers: 16, masks: Masks::Free, width: Some(8) };
-    let accelerator =
-        Accelerator::builder().writer(io::sink()).build_with(LaneInterpreter::new(unit));
+    let accelerator = quiet().background(false).build_with(LaneInterpreter::new(unit));
     attempt(&accelerator, "the lanes", test);
 }
 
@@ -218,7 +222,11 @@ pub fn in_narrow_lanes(test: impl Fn(&Accelerator) -> Result<()>) {
         [Compiler::CRANELIFT].into_iter().chain(cfg!(feature = "mlir").then(Compiler::default))
     {
         compiler.unit.width = Some(4);
-        attempt(&Accelerator::with_backend(Cpu::new(compiler)), &format!("{compiler:?}"), &test);
+        attempt(
+            &quiet().background(false).build_with(Cpu::new(compiler)),
+            &format!("{compiler:?}"),
+            &test,
+        );
     }
 }
 
@@ -232,10 +240,21 @@ pub fn on(backends: impl IntoIterator<Item = Backend>, test: impl Fn(&Accelerato
             Backend::Interpreter => {
                 attempt(&Accelerator::with_backend(Inspector::default()), &name, &test)
             }
-            Backend::Cuda(_) => gpu_generators().into_iter().for_each(|generator| {
-                let accelerator = build(backend, quiet().gpu_generator(generator));
-                attempt(&accelerator, &format!("{name}, by {generator:?}"), &test);
-            }),
+            Backend::Cuda(_) => {
+                for (generator, background) in
+                    gpu_generators().into_iter().flat_map(|it| [(it, false), (it, true)])
+                {
+                    let accelerator =
+                        build(backend, quiet().gpu_generator(generator).background(background));
+                    attempt(
+                        &accelerator,
+                        &format!("{name}, by {generator:?}, background {background}"),
+                        &test,
+                    );
+                }
+            }
+            // This runs each dispatch's best code, and `Debug(Compiled)` the code that comes first.
+            Backend::Cpu => attempt(&build(backend, quiet().background(false)), &name, &test),
             _ => attempt(&build(backend, quiet()), &name, &test),
         }
     }

@@ -17,12 +17,16 @@ fn lower(target: Target, work: impl FnOnce(&Accelerator) -> Result<()>) -> Resul
     struct Lowering(Programs<()>, std::sync::Arc<Mutex<Option<Entry>>>);
     impl backend::Backend for Lowering {
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
-            *self.1.lock().unwrap() = Some(self.0.get(&call, |_| Ok(()))?.entry.clone());
+            *self.1.lock().unwrap() = Some(self.0.get(&call)?.entry.clone());
             Ok(())
         }
     }
-    let (last, builder) = (Default::default(), Accelerator::builder().time_limit(Duration::MAX));
-    work(&builder.build_with(Lowering(Programs::new(target), std::sync::Arc::clone(&last))))?;
+    let (last, builder) =
+        (Default::default(), Accelerator::builder().time_limit(Duration::MAX).background(false));
+    work(
+        &builder
+            .build_with(Lowering(Programs::new(target, |_| Ok(())), std::sync::Arc::clone(&last))),
+    )?;
     Ok(last.lock().unwrap().take().unwrap())
 }
 

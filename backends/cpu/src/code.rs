@@ -3,7 +3,7 @@
 use trilby_cranelift::CallBack;
 use trilby_ir::{Bits, Machine, Staged, stage::MappedPointers};
 use trilby_lowering::{Entry, Target, VectorUnit, entry::Scratch};
-use trilby_runtime::{Canary, CodeGenerator, Error, Kernel, Result, beside_locals};
+use trilby_runtime::{Canary, CodeGenerator, DiskCache, Kernel, Request, Result, beside_locals};
 
 use crate::pace::Pace;
 
@@ -47,13 +47,22 @@ impl Compiler {
         Ok(cranelift(&entry.module, None, true)?.assembly.take().expect("it was asked for"))
     }
 
-    fn machine_code(&self, entry: &Entry) -> Result<(*const u8, Scratch, Box<dyn Send + Sync>)> {
+    fn machine_code(
+        &self,
+        entry: &Entry,
+        disk: Option<&DiskCache>,
+    ) -> Result<(*const u8, Scratch, Box<dyn Send + Sync>)> {
         #[cfg(feature = "mlir")]
         if self.takes_llvm(entry) {
-            let code =
-                trilby_runtime::in_compiler(|| trilby_mlir::JitCode::compile(entry, &self.unit))?;
+            let code = trilby_runtime::in_compiler(|| {
+                trilby_mlir::JitCode::compile(entry, &self.unit, &|key, make| match disk {
+                    Some(disk) => disk.get_bytes(key, make),
+                    None => make(),
+                })
+            })?;
             return Ok((code.function, code.scratch, Box::new(LlvmCode(Some(code)))));
         }
+        _ = disk;
         let code = cranelift(&entry.module, None, false)?;
         Ok((code.function, code.scratch, Box::new(code)))
     }
@@ -108,14 +117,18 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    pub fn compile(compiler: &Compiler, kernel: &Kernel, entry: &Entry) -> Result<Self> {
-        let (function, scratch, _memory) = compiler.machine_code(entry)?;
+    pub fn compile(
+        compiler: &Compiler,
+        request: &Request<'_>,
+        disk: Option<&DiskCache>,
+    ) -> Result<Self> {
+        let (function, scratch, _memory) = compiler.machine_code(request.entry, disk)?;
         if scratch.size > MAX_SCRATCH_BYTES {
             let size = scratch.size;
             let reason = format!(
                 "a group needs {size} bytes of memory, and the CPU gives {MAX_SCRATCH_BYTES}"
             );
-            return Err(Error::refused(kernel, reason));
+            return Err(request.refuse(reason));
         }
         // SAFETY: both generators give it three pointer-sized parameters, in the host's convention.
         let function = unsafe { std::mem::transmute::<*const u8, Function>(function) };

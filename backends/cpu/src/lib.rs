@@ -7,15 +7,13 @@ mod helpers;
 mod pace;
 mod worker;
 
-use std::sync::{Arc, OnceLock};
-
 use code::Code;
 pub use code::Compiler;
 pub use compute::ComputeCode;
 pub use helpers::is_pool_thread;
 use trilby_lowering::Target;
 use trilby_runtime::{
-    Backend, CodeGenerator, Error, KernelCall, NDRange, Program, Programs, Result,
+    Backend, CodeGenerator, DiskCache, KernelCall, NDRange, Programs, Request, Result,
 };
 use worker::Worker;
 
@@ -26,26 +24,22 @@ const MIN_RUN: u64 = 64;
 pub struct Cpu {
     compiler: Compiler,
     programs: Programs<Code>,
-    /// Cranelift's, once an exit or a fork has taken LLVM away. They give the same bits.
-    fallback: OnceLock<Box<Self>>,
 }
 
 impl Cpu {
-    /// A backend that has `compiler`.
+    /// A backend that has `compiler`. With LLVM a kernel begins in Cranelift's code, which gives the same bits.
     pub fn new(compiler: Compiler) -> Self {
-        Self { compiler, programs: Programs::new(compiler.target()), fallback: OnceLock::new() }
-    }
-
-    fn program(&self, call: &KernelCall<'_>) -> Result<Arc<Program<Code>>> {
-        if let Some(fallback) = self.fallback.get() {
-            return fallback.program(call);
+        let by = |compiler: Compiler, disk: Option<DiskCache>| {
+            move |request: Request<'_>| Code::compile(&compiler, &request, disk.as_ref())
+        };
+        let (quick, is_quick) =
+            (Compiler::CRANELIFT, compiler.generator == CodeGenerator::Cranelift);
+        let disk = (!is_quick).then(DiskCache::from_env).flatten();
+        let mut programs = Programs::new(compiler.target(), by(compiler, disk));
+        if !is_quick {
+            programs = programs.starting_with(quick.target(), by(quick, None));
         }
-        match self.programs.get(call, |entry| Code::compile(&self.compiler, call.kernel(), entry)) {
-            Err(Error::Unavailable(_)) if self.compiler.generator != CodeGenerator::Cranelift => {
-                self.fallback.get_or_init(|| Box::new(Self::new(Compiler::CRANELIFT))).program(call)
-            }
-            program => program,
-        }
+        Self { compiler, programs }
     }
 }
 
@@ -58,16 +52,20 @@ impl Default for Cpu {
 impl Backend for Cpu {
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        let (program, group_bytes) = (&*self.program(&call)?, call.group_bytes());
+        let (chosen, group_bytes) = (self.programs.get(&call)?, call.group_bytes());
         // A lack of this memory leaves the buffers untouched. A helper that lacks its own stays out.
-        let mut own = Worker::new(program, group_bytes)?;
-        call.launch_on_host(&program.entry, |launch| {
+        let mut own = Worker::new(&chosen, group_bytes)?;
+        call.launch_on_host(&chosen, helpers::thread_count(), |program, launch| {
+            own.fit(program, group_bytes)?;
             program.code.pace.share(
                 (launch.units(), MIN_RUN / launch.unit_size()),
                 (&mut own, || Worker::new(program, group_bytes).ok()),
-                // SAFETY: the launch and the worker are of the same program and call.
-                |worker, units| launch.run(units, |slots| unsafe { worker.run(slots) }),
+                // SAFETY: the launch is of this program, and each worker has been fitted to it and to the call.
+                |worker, units| {
+                    launch.run(units, |slots| unsafe { worker.run(&program.code, slots) })
+                },
             );
+            Ok(())
         })
     }
 
@@ -92,6 +90,6 @@ impl Backend for Cpu {
     }
 
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
-        call.over(range)?.map_or(Ok(()), |call| self.program(&call).map(drop))
+        call.over(range)?.map_or(Ok(()), |call| self.programs.get(&call).map(drop))
     }
 }

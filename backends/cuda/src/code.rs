@@ -6,17 +6,31 @@ use cudarc::driver::{
     CudaContext, result,
     sys::{self, CUdevice_attribute::*, CUfunction_attribute::*},
 };
-use trilby_lowering::Entry;
-use trilby_ptx::{Ptx, Request};
-use trilby_runtime::{Error, Kernel, KernelCall, Result};
+use trilby_ptx::{Architecture, Ptx};
+use trilby_runtime::{
+    CodeGenerator, DiskCache, Error, InCompiler, Kernel, KernelCall, Request, Result,
+};
 
-use crate::{Compiler, driver, loader, occupancy};
+use crate::{
+    current::{Current, Tidy},
+    driver, loader, occupancy,
+};
 
 /// The most local memory that a thread can have.
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 
+/// What makes the code for one GPU, on any thread.
+pub(crate) struct Compiler {
+    pub context: Tidy<Arc<CudaContext>>,
+    pub architecture: Architecture,
+    pub generator: CodeGenerator,
+    /// The most group memory that a kernel can have.
+    pub group_bytes: u64,
+    pub disk: Option<DiskCache>,
+}
+
 pub(crate) struct Code {
-    context: Arc<CudaContext>,
+    context: Tidy<Arc<CudaContext>>,
     module: sys::CUmodule,
     pub function: sys::CUfunction,
     /// The dynamic shared memory that it needs for itself, and how much a dispatch may add.
@@ -34,44 +48,35 @@ unsafe impl Send for Code {}
 // SAFETY: as above, and they are not changed after loading.
 unsafe impl Sync for Code {}
 
-impl Code {
-    pub fn compile(
-        context: &Arc<CudaContext>,
-        kernel: &Kernel,
-        entry: &Entry,
-        compiler: &Compiler,
-    ) -> Result<Self> {
-        context.bind_to_thread().map_err(driver)?;
-        let request =
-            Request { entry, sources: &kernel.functions(), architecture: compiler.architecture };
-        let ptx = crate::ptx(compiler.generator, &request, compiler.disk.as_ref())?;
-        let code = Self::load(context, kernel, &ptx, compiler)?;
+impl Compiler {
+    pub fn compile(&self, &Request { entry, kernel }: &Request<'_>) -> Result<Code> {
+        let (sources, architecture) = (&kernel.functions(), self.architecture);
+        let request = trilby_ptx::Request { entry, sources, architecture };
+        let ptx = crate::ptx(self.generator, &request, self.disk.as_ref())?;
+        // An exit takes the driver apart.
+        let (_inside, _current) = (InCompiler::enter()?, Current::keep());
+        self.context.bind_to_thread().map_err(driver)?;
+        let code = self.load(kernel, &ptx)?;
         let tighter = entry.group_shape.and_then(|shape| {
             let items = shape.into_iter().product();
             occupancy::with_another_group(&ptx.text, items, code.registers)
         });
         let Some(text) = tighter else { return Ok(code) };
-        let tighter = Self::load(context, kernel, &Ptx { text, ..ptx }, compiler);
+        let tighter = self.load(kernel, &Ptx { text, ..ptx });
         // One instruction alone may need more registers, and spills would cost more than the group gains.
         Ok(tighter.ok().filter(|it| it.private_bytes <= code.private_bytes).unwrap_or(code))
     }
 
-    fn load(
-        context: &Arc<CudaContext>,
-        kernel: &Kernel,
-        ptx: &Ptx,
-        compiler: &Compiler,
-    ) -> Result<Self> {
+    fn load(&self, kernel: &Kernel, ptx: &Ptx) -> Result<Code> {
         let within = |what: &str, needed, limit| Error::unless_within(kernel, what, needed, limit);
-        let (group_limit, disk) =
-            (compiler.programs.target().limits.group_bytes, compiler.disk.as_ref());
+        let (context, group_limit, disk) = (&*self.context, self.group_bytes, self.disk.as_ref());
         tracing::trace!(ptx = ptx.text, "load");
         let [text, symbol] = [&ptx.text, &ptx.symbol]
             .map(|text| CString::new(text.as_str()).expect("PTX has no NUL"));
         let module = loader::load(context, kernel, &text, disk)?;
         let (function, dynamic_memory) = (ptr::null_mut(), ptx.dynamic_memory as u32);
-        let mut code = Self {
-            context: context.clone(),
+        let mut code = Code {
+            context: Tidy::new(context.clone()),
             module,
             function,
             dynamic_memory,
@@ -114,7 +119,9 @@ impl Code {
         }
         Ok(code)
     }
+}
 
+impl Code {
     /// Refuses a call that adds more group memory than the GPU has left.
     #[inline]
     pub fn admit(&self, call: &KernelCall<'_>) -> Result<()> {
@@ -128,7 +135,9 @@ impl Code {
 
 impl Drop for Code {
     fn drop(&mut self) {
-        if self.context.bind_to_thread().is_ok() {
+        if let Ok(_inside) = InCompiler::enter()
+            && self.context.bind_to_thread().is_ok()
+        {
             // SAFETY: a dispatch holds its code until it has finished. If this fails, it leaks.
             _ = unsafe { result::module::unload(self.module) };
         }

@@ -4,6 +4,7 @@
 use std::{mem::ManuallyDrop, ops::Deref, ptr};
 
 use cudarc::driver::{result::ctx, sys};
+use trilby_runtime::InCompiler;
 
 /// The thread's context, which is current again once this is dropped. Each way into the crate holds one.
 pub(crate) struct Current(Option<sys::CUcontext>);
@@ -29,7 +30,7 @@ impl Drop for Current {
     }
 }
 
-/// A value whose drop leaves the thread's context alone.
+/// A value whose drop leaves the thread's context alone. It leaks once an exit has begun to take the driver apart.
 pub(crate) struct Tidy<T>(ManuallyDrop<T>);
 
 impl<T> Tidy<T> {
@@ -49,6 +50,7 @@ impl<T> Deref for Tidy<T> {
 
 impl<T> Drop for Tidy<T> {
     fn drop(&mut self) {
+        let Ok(_inside) = InCompiler::enter() else { return };
         let _current = Current::keep();
         // SAFETY: the value is not used again.
         unsafe { ManuallyDrop::drop(&mut self.0) };

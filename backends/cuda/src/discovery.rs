@@ -105,7 +105,8 @@ impl Driver {
         let mut own = Self { version: 0, library: Box::leak(Box::new(library)) };
         // SAFETY: the function has this type, and writes one number.
         let status = unsafe {
-            let ask = own.library.get::<unsafe extern "C" fn(*mut i32) -> u32>("cuDriverGetVersion");
+            let ask =
+                own.library.get::<unsafe extern "C" fn(*mut i32) -> u32>("cuDriverGetVersion");
             ask.map_err(|_| broken("it has no `cuDriverGetVersion`"))?(&mut own.version)
         };
         match status {

@@ -14,7 +14,8 @@ const GENERATORS: &[CodeGenerator] = &[
 
 /// The generator that the environment names, or else all that this build has, with the default first.
 pub fn generators() -> Result<Vec<CodeGenerator>> {
-    let choices = [("ptx", CodeGenerator::Ptx), ("mlir", CodeGenerator::Llvm), ("llvm", CodeGenerator::Llvm)];
+    let choices =
+        [("ptx", CodeGenerator::Ptx), ("mlir", CodeGenerator::Llvm), ("llvm", CodeGenerator::Llvm)];
     match environment::choice(VARIABLE, &choices)? {
         Some(named) if !GENERATORS.contains(&named) => Err(lacking(&format!("{VARIABLE}: "))),
         Some(named) => Ok(vec![named]),

@@ -26,7 +26,7 @@ mod tensor_map;
 
 use std::{any::Any, sync::Arc, time::Duration};
 
-use code::Code;
+use code::{Code, Compiler};
 pub use cudarc;
 use cudarc::driver::{
     CudaStream, DriverError,
@@ -51,16 +51,15 @@ use trilby_runtime::{
 pub struct Cuda {
     replays: Tidy<Mutex<Replays>>,
     queue: Tidy<Queue<Device>>,
-    compiler: Tidy<Arc<Compiler>>,
+    shared: Tidy<Arc<Shared>>,
 }
 
-/// What all queues compile with.
-struct Compiler {
+/// What all queues have in common.
+struct Shared {
     architecture: Architecture,
     generator: CodeGenerator,
     multiprocessors: usize,
     programs: Programs<Code>,
-    disk: Option<DiskCache>,
 }
 
 impl Cuda {
@@ -103,37 +102,41 @@ impl Cuda {
         );
         target.limits.group_bytes =
             ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u64;
+        let generator = generator(wanted)?;
         let compiler = Compiler {
+            context: Tidy::new(device.context.clone()),
             architecture,
-            generator: generator(wanted)?,
-            multiprocessors: ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
-            programs: Programs::new(target),
+            generator,
+            group_bytes: target.limits.group_bytes,
             disk: DiskCache::from_env(),
         };
-        Self::with_new_queue(Arc::new(device), Arc::new(compiler))
+        let shared = Shared {
+            architecture,
+            generator,
+            multiprocessors: ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            programs: Programs::new(target, move |request| compiler.compile(&request)),
+        };
+        Self::with_new_queue(Arc::new(device), Arc::new(shared))
     }
 
-    fn with_new_queue(device: Arc<Device>, compiler: Arc<Compiler>) -> Result<Self> {
+    fn with_new_queue(device: Arc<Device>, shared: Arc<Shared>) -> Result<Self> {
         let (queue, replays) = (Tidy::new(Queue::new(device)?), Tidy::new(Mutex::default()));
-        Ok(Self { replays, queue, compiler: Tidy::new(compiler) })
+        Ok(Self { replays, queue, shared: Tidy::new(shared) })
     }
 
     /// The architecture that it compiles for.
     pub fn architecture(&self) -> Architecture {
-        self.compiler.architecture
+        self.shared.architecture
     }
 
     #[inline]
     fn grid(&self) -> &Grid {
-        self.compiler.programs.target().as_grid().expect("a GPU launches grids")
+        self.shared.programs.target().as_grid().expect("a GPU launches grids")
     }
 
     #[inline]
     fn program(&self, call: &KernelCall<'_>) -> Result<Arc<Program<Code>>> {
-        let (compiler, context) = (&**self.compiler, &self.queue.device.context);
-        let program = compiler
-            .programs
-            .get(call, |entry| Code::compile(context, call.kernel(), entry, compiler))?;
+        let program = self.shared.programs.get(call)?.program;
         program.code.admit(call).map(|()| program)
     }
 }
@@ -153,11 +156,11 @@ impl Backend for Cuda {
     }
 
     fn target(&self) -> Option<&Target> {
-        Some(self.compiler.programs.target())
+        Some(self.shared.programs.target())
     }
 
     fn cores(&self) -> Option<usize> {
-        Some(self.compiler.multiprocessors)
+        Some(self.shared.multiprocessors)
     }
 
     fn hardware(&self) -> Option<String> {
@@ -165,7 +168,7 @@ impl Backend for Cuda {
     }
 
     fn code_generator(&self) -> Option<CodeGenerator> {
-        Some(self.compiler.generator)
+        Some(self.shared.generator)
     }
 
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
@@ -175,7 +178,7 @@ impl Backend for Cuda {
 
     fn queue(&self) -> Result<Option<Box<dyn Backend>>> {
         let _current = Current::keep();
-        Ok(Some(Box::new(Self::with_new_queue(self.queue.device.clone(), self.compiler.clone())?)))
+        Ok(Some(Box::new(Self::with_new_queue(self.queue.device.clone(), self.shared.clone())?)))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -217,7 +220,7 @@ impl Replayer for Cuda {
         };
         let programs: Option<Vec<_>> = sequence.calls.iter().map(in_one_launch).collect();
         let (Some(programs), mut replays) = (programs, self.replays.lock()) else { return false };
-        let Some(seen) = replays.repeated(sequence, &programs) else { return false };
+        let Some(seen) = replays.repeated(sequence) else { return false };
         let launch = |setups: &[Setup<'_>]| {
             let all = programs.iter().zip(sequence.calls).zip(setups);
             let launches =

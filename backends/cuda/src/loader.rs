@@ -52,7 +52,6 @@ pub(crate) fn load(
     disk: Option<&DiskCache>,
 ) -> Result<sys::CUmodule> {
     let _span = tracing::debug_span!("pass", name = "driver").entered();
-    let _inside = InCompiler::enter()?;
     let (version, target) =
         (Driver::find().map_err(Error::Unavailable)?.version, architecture(context.ordinal())?);
     if !stalls::need_patching(version, target) {

@@ -1,15 +1,15 @@
 //! Sequences of launches that repeat, as CUDA graphs.
 //!
-//! A graph is made for some code in some order. Whatever else differs when the sequence comes again,
-//! such as a scalar, an address or a grid, is set in the nodes that it differs in.
+//! A graph is made for some kernels in some order. Whatever else differs when the sequence comes again,
+//! such as a scalar, an address, a grid or a variant, is set in the nodes that it differs in.
 
 use std::{ptr, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys};
 use rustc_hash::FxHashMap;
-use trilby_runtime::{Program, Result, Sequence};
+use trilby_runtime::{Result, Sequence};
 
-use crate::{code::Code, driver, launch::Launch};
+use crate::{driver, launch::Launch};
 
 /// How many sequences one queue remembers. The one that was seen longest ago goes first.
 const MAX_SEQUENCES: usize = 64;
@@ -38,17 +38,12 @@ struct Graph {
 unsafe impl Send for Graph {}
 
 impl Replays {
-    /// What is kept of `sequence`, whose calls have these `programs`, unless this is its first time.
-    pub fn repeated(
-        &mut self,
-        sequence: &Sequence<'_>,
-        programs: &[Arc<Program<Code>>],
-    ) -> Option<&mut Seen> {
-        // Code lives as long as the backend, so no other has its address.
-        let mut key = Vec::with_capacity(3 * programs.len());
-        for (position, program) in programs.iter().enumerate() {
+    /// What is kept of `sequence`, unless this is its first time.
+    pub fn repeated(&mut self, sequence: &Sequence<'_>) -> Option<&mut Seen> {
+        let mut key = Vec::with_capacity(3 * sequence.calls.len());
+        for (position, call) in sequence.calls.iter().enumerate() {
             let after = sequence.after(position);
-            key.extend([Arc::as_ptr(program).addr(), after.len()]);
+            key.extend([call.kernel().id() as usize, after.len()]);
             key.extend_from_slice(after);
         }
         self.clock += 1;
@@ -121,7 +116,7 @@ impl Graph {
         for ((node, held), launch) in self.nodes.iter_mut().zip(launches) {
             if !launch.as_ref().is_ok_and(|launch| launch == held) {
                 let launch = launch?;
-                // SAFETY: the node is the executable's own and keeps its function. Launches that are
+                // SAFETY: the node is the executable's own, and its new function is of the same context. Launches that are
                 // already queued keep what they had.
                 let set = |parameters: &_| unsafe {
                     sys::cuGraphExecKernelNodeSetParams_v2(self.executable, *node, parameters)

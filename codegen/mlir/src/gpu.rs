@@ -15,7 +15,7 @@ use crate::{
     Result, bitcode,
     kernel::{self, Emitted},
     lines,
-    session::Session,
+    session::{Session, version},
 };
 
 const TO_LLVM: &str =
@@ -82,16 +82,6 @@ fn description(emitted: &Emitted<'_>, frames: &Frames<'_>) -> String {
         OperationPrintingFlags::new().print_generic_operation_form().enable_debug_info(true, false);
     let module = emitted.module.as_operation().to_string_with_flags(flags);
     format!("{}\n{}\n{frames}", module.expect("MLIR prints UTF-8"), emitted.parameter_attributes)
-}
-
-/// The versions of Trilby and LLVM.
-fn version() -> String {
-    unsafe extern "C" {
-        safe fn LLVMGetVersion(major: &mut u32, minor: &mut u32, patch: &mut u32);
-    }
-    let [mut major, mut minor, mut patch] = [0; 3];
-    LLVMGetVersion(&mut major, &mut minor, &mut patch);
-    format!("{} {major}.{minor}.{patch}", env!("CARGO_PKG_VERSION"))
 }
 
 /// The text of a form that [`ptx`] goes through.

@@ -12,6 +12,8 @@ mod blocks;
 mod build;
 mod gpu;
 mod host;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod image;
 mod jit;
 mod kernel;
 mod lines;
@@ -22,6 +24,6 @@ mod vector;
 mod wide_masks;
 
 pub use gpu::{Listing, Memo, list, ptx};
-pub use jit::JitCode;
+pub use jit::{JitCode, ObjectMemo};
 
 type Result<T> = std::result::Result<T, trilby_lowering::CodegenError>;

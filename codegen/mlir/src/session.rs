@@ -101,3 +101,13 @@ fn disable_faulty_passes() {
     // SAFETY: the strings are static and end in zeros, and no compilation has begun to read the options.
     unsafe { LLVMParseCommandLineOptions(words.len() as c_int, words.as_ptr(), c"".as_ptr()) }
 }
+
+/// The versions of Trilby and LLVM.
+pub(crate) fn version() -> String {
+    unsafe extern "C" {
+        safe fn LLVMGetVersion(major: &mut u32, minor: &mut u32, patch: &mut u32);
+    }
+    let [mut major, mut minor, mut patch] = [0; 3];
+    LLVMGetVersion(&mut major, &mut minor, &mut patch);
+    format!("{} {major}.{minor}.{patch}", env!("CARGO_PKG_VERSION"))
+}

@@ -7,18 +7,17 @@ mod compiler;
 mod emit;
 mod threads;
 
-use std::{num::NonZero, sync::Arc, thread};
+use std::{num::NonZero, thread};
 
 pub use compiler::Compiler;
 use compiler::Library;
 use trilby::{
     NDRange, Result,
-    backend::{Backend, KernelCall, Program, Programs, Scratch, Target},
+    backend::{Backend, KernelCall, Programs, Scratch, Target},
 };
 
 /// The backend. Give it to [`Accelerator::with_backend`](trilby::Accelerator::with_backend).
 pub struct CBackend {
-    compiler: Compiler,
     programs: Programs<Code>,
     cores: usize,
 }
@@ -34,15 +33,11 @@ impl CBackend {
     /// A backend that builds its kernels with `compiler`.
     pub fn new(compiler: Compiler) -> Self {
         // Without a vector unit an entry is plain scalar code, with barriers and warp operations spelled out.
-        let programs = Programs::new(Target::threads(None));
-        Self { compiler, programs, cores: thread::available_parallelism().map_or(1, NonZero::get) }
-    }
-
-    fn program(&self, call: &KernelCall<'_>) -> Result<Arc<Program<Code>>> {
-        self.programs.get(call, |entry| {
-            let (source, scratch) = emit::entry(entry).map_err(|reason| call.refuse(reason))?;
-            Ok(Code { library: self.compiler.build(&source)?, scratch })
-        })
+        let programs = Programs::new(Target::threads(None), move |request| {
+            let (source, scratch) = emit::entry(request.entry).map_err(|reason| request.refuse(reason))?;
+            Ok(Code { library: compiler.build(&source)?, scratch })
+        });
+        Self { programs, cores: thread::available_parallelism().map_or(1, NonZero::get) }
     }
 }
 
@@ -55,13 +50,13 @@ impl Default for CBackend {
 impl Backend for CBackend {
     fn dispatch_kernel(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let Some(call) = call.over(range)? else { return Ok(()) };
-        let program = self.program(&call)?;
+        let chosen = self.programs.get(&call)?;
         // SAFETY: `programs` has just given the program for this call.
-        unsafe { threads::launch(&call, &program, self.cores) }
+        unsafe { threads::launch(&call, &chosen, self.cores) }
     }
 
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
-        call.over(range)?.map_or(Ok(()), |call| self.program(&call).map(drop))
+        call.over(range)?.map_or(Ok(()), |call| self.programs.get(&call).map(drop))
     }
 
     fn name(&self) -> String {

@@ -7,7 +7,7 @@ use std::{
 
 use trilby::{
     Result,
-    backend::{AlignedBytes, HostLaunch, KernelCall, Program},
+    backend::{AlignedBytes, Chosen, HostLaunch, KernelCall, Program},
 };
 
 use crate::Code;
@@ -21,27 +21,28 @@ const TURNS_PER_THREAD: u64 = 16;
 /// Runs `call` on up to `cores` threads, of which the caller's is one.
 ///
 /// # Safety
-/// `program` must be the one that `Programs::get` gave for `call`. It may lack checks that another call needs.
-pub unsafe fn launch(call: &KernelCall<'_>, program: &Program<Code>, cores: usize) -> Result<()> {
-    let items: u64 = call.global_size().iter().product();
-    let threads = items.div_ceil(ITEMS_PER_THREAD).min(cores as u64);
+/// `chosen` must be what `Programs::get` gave for `call`. It may lack checks that another call needs.
+pub unsafe fn launch(call: &KernelCall<'_>, chosen: &Chosen<Code>, cores: usize) -> Result<()> {
     // If this memory is lacking, the buffers are still untouched.
-    let mut own = Worker::new(call, program)?;
-    let helpers = (1..threads).map_while(|_| Worker::new(call, program).ok());
-    call.launch_on_host(&program.entry, |launch| {
+    Worker::new(call, chosen)?;
+    call.launch_on_host(chosen, cores, |program, launch| {
+        let threads = (launch.units() * launch.unit_size()).div_ceil(ITEMS_PER_THREAD).min(cores as u64);
+        let mut own = Worker::new(call, program)?;
+        let helpers = (1..threads).map_while(|_| Worker::new(call, program).ok());
         let (next, turn) =
             (&AtomicU64::new(0), launch.units().div_ceil(threads * TURNS_PER_THREAD));
         thread::scope(|scope| {
             for mut helper in helpers {
                 // The other threads do the share of one that cannot start.
                 _ = thread::Builder::new().spawn_scoped(scope, move || {
-                    // SAFETY: the launch and the worker are of `call`, for which the caller has given the program.
+                    // SAFETY: the launch and the worker are of one program, which suits `call`.
                     unsafe { helper.work(launch, next, turn) }
                 });
             }
             // SAFETY: as for the helpers.
             unsafe { own.work(launch, next, turn) };
         });
+        Ok(())
     })
 }
 

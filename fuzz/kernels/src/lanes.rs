@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use trilby_cpu::Compiler;
 use trilby_ir::Module;
 use trilby_lowering::{Entry, Param, VectorUnit, entry::RECORD_WORDS};
-use trilby_runtime::{Backend, HostArgument, KernelCall, NDRange, Programs, Result};
+use trilby_runtime::{Backend, HostArgument, KernelCall, NDRange, Programs, Request, Result};
 
 /// The backend.
 pub struct LaneInterpreter {
@@ -18,7 +18,12 @@ impl LaneInterpreter {
     pub fn new(unit: VectorUnit) -> Self {
         let mut compiler = Compiler::CRANELIFT;
         compiler.unit = unit;
-        Self { programs: Programs::new(compiler.target()), has_spread: AtomicBool::new(false) }
+        let programs = Programs::new(compiler.target(), |Request { entry, .. }| {
+            entry.module.verify().unwrap();
+            assert!(entry.module.to_string().parse::<Module>().unwrap() == *entry.module);
+            Ok(())
+        });
+        Self { programs, has_spread: AtomicBool::new(false) }
     }
 
     /// Whether the work-items of any kernel have shared lanes.
@@ -37,12 +42,8 @@ impl Backend for LaneInterpreter {
     }
 
     fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
-        let program = self.programs.get(&call, |entry| {
-            self.has_spread.fetch_or(entry.gang_size > 1, Ordering::Relaxed);
-            entry.module.verify().unwrap();
-            assert!(entry.module.to_string().parse::<Module>().unwrap() == *entry.module);
-            Ok(())
-        })?;
+        let program = self.programs.get(&call)?;
+        self.has_spread.fetch_or(program.entry.gang_size > 1, Ordering::Relaxed);
         call.on_host(|arguments| run(&call, &program.entry, arguments))
     }
 }

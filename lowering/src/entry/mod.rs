@@ -48,6 +48,9 @@ pub struct Entry {
     pub has_aligned_barriers: bool,
     /// Whether an optimiser whose time grows faster than the code would take too long.
     pub is_long: bool,
+    /// On threads, whether a work-item may wait for one of another group, which must then be able to begin.
+    #[doc(hidden)]
+    pub may_wait: bool,
     /// Whether it can write to the log.
     pub has_messages: bool,
     /// What a fault record or the log can name.
@@ -84,6 +87,7 @@ impl Entry {
             has_uneven_loops: false,
             has_aligned_barriers: true,
             is_long: false,
+            may_wait: false,
             has_messages: sites.iter().any(|site| matches!(site.cause, Cause::Message(_))),
             sites,
             maps: Vec::new(),

@@ -19,6 +19,20 @@ const LONG: Bits = 1 << 16;
 /// An inner loop of at most this many rounds counts as part of one round of the wait around it, and gets no poll.
 const SHORT: Bits = 64;
 
+/// Whether a loop uses what it reads from an atomic, as one that waits must.
+pub(crate) fn watches_atomics(function: &Function) -> bool {
+    let ops = function.all_ops();
+    let is_atomic = |op: &&OpData| matches!(op.kind, OpKind::Atomic(..));
+    if !ops.iter().any(|&op| is_atomic(&&function[op])) {
+        return false;
+    }
+    let mut used = EntitySet::new();
+    used.extend(ops.iter().flat_map(|&op| function[op].uses()));
+    let all = loops::find(function, &ControlFlow::new(function));
+    let atomics = all.iter().flat_map(|found| found.ops(function)).filter(is_atomic);
+    atomics.flat_map(|op| &op.results).any(|&result| used.contains(result))
+}
+
 pub(crate) fn run(function: &mut Function, exit: FaultExit) {
     let ops = function.all_ops();
     let has = |is_wanted: fn(&OpKind) -> bool| ops.iter().any(|&op| is_wanted(&function[op].kind));

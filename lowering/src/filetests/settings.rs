@@ -116,8 +116,9 @@ impl Case {
             |&param: &Value| self.is_aligned && matches!(ssa.entry().ty(param), Type::Slice(_));
         let aligned = ssa.entry().params().iter().map(is_aligned).collect();
         let given = self.size.map(|global_size| Given {
+            drifts: Vec::new(),
             global_size,
-            numbers,
+            numbers: numbers.into(),
             aligned,
             aggregates: self.aggregates.clone(),
         });

@@ -5,6 +5,7 @@ use trilby_ir::*;
 
 use crate::{
     Given, Param, VECTOR_BYTES,
+    analysis::ranges::Input,
     entry::Frame,
     rewrite::{self, Outcome},
 };
@@ -64,6 +65,15 @@ impl TensorMap {
             Size::Param(position) => number(position),
         });
         [columns, rows, number(self.buffer).checked_div(rows.saturating_mul(columns)).unwrap_or(0)]
+    }
+
+    /// The inputs that its extents depend on.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = Input> + use<> {
+        let sizes = self.sizes.into_iter().filter_map(|size| match size {
+            Size::Constant(_) => None,
+            Size::Param(position) => Some(Input::Argument(position)),
+        });
+        sizes.chain([Input::Length(self.buffer)])
     }
 
     /// Whether the GPU takes it in this dispatch.

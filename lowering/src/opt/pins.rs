@@ -59,7 +59,7 @@ impl Pins {
 
     /// The inputs to pin in a dispatch that has these `ranges`.
     pub fn chosen(&self, given: &Given, ranges: &Ranges) -> Vec<Input> {
-        if given.global_size.iter().map(|&size| u128::from(size)).product::<u128>() < MIN_ITEMS {
+        if given.items() < MIN_ITEMS {
             return Vec::new();
         }
         let is_slow = |result: &Value| ranges.quotients.iter().all(|(other, _)| other != result);

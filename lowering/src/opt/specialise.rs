@@ -3,12 +3,19 @@
 //! Every fact is about the kernel as it was written, so a variant is right for any dispatch that
 //! has at least its facts. It computes the same and faults the same: only checks that pass are gone.
 
+use std::ops::RangeInclusive;
+
+use smallvec::SmallVec;
 use trilby_ir::{stage::Ssa, *};
 
 use crate::{
-    Execution, Grid, Target, TensorMap,
-    analysis::ranges::{FEW, Given, Input, Plan, Reach, SMALL},
-    opt::{narrow::Size, pins::Pins},
+    Target, TensorMap,
+    analysis::ranges::{Drift, FEW, Given, Input, Plan, Reach},
+    opt::{
+        narrow::Size,
+        pins::Pins,
+        traits::{Candidates, ROW_LIMITS, ROW_MULTIPLES, Traits},
+    },
     pipeline,
     rewrite::{self, Outcome},
 };
@@ -16,17 +23,9 @@ use crate::{
 /// The alignment that lets a GPU move 128 bits at once.
 pub const VECTOR_BYTES: u64 = 16;
 
-/// The fewest work-items for which a GPU has threads to spare, so that one may run several.
-const MANY_ITEMS: u128 = 1 << 19;
-
-/// A buffer of this size does not fit the caches of one core.
-const LARGE_BYTES: u64 = 2 << 20;
-
-/// The sizes of rows that make a difference to a CPU's lanes. Each one more means more variants.
-const ROW_MULTIPLES: [u32; 2] = [16, 64];
-const ROW_LIMITS: [u32; 2] = [2, 8];
-/// In a row of this length, few of even the widest gangs are at an end.
-const LONG_ROW: u64 = 512;
+/// What the facts of a dispatch depend on, apart from alignments: the number of groups along each axis, which is that of
+/// work-items if the kernel cannot see its groups, and then each of the kernel's inputs.
+pub type Point = SmallVec<[u64; 24]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fact {
@@ -50,7 +49,7 @@ pub(crate) enum Fact {
     Aligned(usize),
     /// The ids are small, also those of threads that overhang the range.
     SmallRange,
-    /// There are [`MANY_ITEMS`], in rows that several may share a thread along.
+    /// There are many work-items, in rows that several may share a thread along.
     ManyItems,
     /// The size along this axis is 1.
     Flat(usize),
@@ -60,7 +59,7 @@ pub(crate) enum Fact {
     RowMultiple(u32),
     /// The size along x is at most this.
     RowLimit(u32),
-    /// There are several rows, and each is shorter than [`LONG_ROW`].
+    /// There are several rows, and they are short.
     ShortRows,
     /// The buffer at this position would not fit a cache.
     Large(usize),
@@ -72,7 +71,24 @@ pub(crate) enum Fact {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Facts(Vec<Fact>);
 
+/// What it costs that less is known of a dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Loss {
+    /// Next to nothing.
+    Nothing,
+    /// A few instructions.
+    Little,
+    /// A check, or many instructions.
+    Much,
+}
+
 impl Facts {
+    fn of(mut facts: Vec<Fact>) -> Self {
+        facts.sort_unstable();
+        facts.dedup();
+        Self(facts)
+    }
+
     /// Whether code for `other` is right for a dispatch that has these facts.
     pub fn include(&self, other: &Self) -> bool {
         other.0.iter().all(|fact| self.has(*fact))
@@ -144,10 +160,11 @@ pub(crate) struct MappedBuffer {
 pub struct Specialiser {
     function: Function,
     plan: Plan,
-    /// The inputs that the facts can depend on, each with whether it is multiplied.
-    inputs: Vec<(Input, bool)>,
-    /// For each parameter: whether they can depend on its value or length.
-    is_read: Vec<bool>,
+    /// The inputs that the facts can depend on.
+    inputs: Vec<Input>,
+    /// Those of them that are multiplied.
+    factors: Vec<Input>,
+    candidates: Candidates,
     pins: Pins,
     target: Target,
     local: Option<[u64; 3]>,
@@ -158,20 +175,25 @@ impl Specialiser {
     pub fn new(ssa: &Staged<Ssa>, target: &Target, local: Option<[u64; 3]>) -> Self {
         let function = pipeline::for_analysis(ssa, target);
         let plan = Plan::new(&function);
-        let input = |value| Some((Input::of(&function, value)?, plan.factors.contains(value)));
-        let mut inputs = Vec::from_iter(plan.relevant.iter().filter_map(input));
-        let pins = Pins::new(&function);
-        inputs.extend(pins.inputs().map(|input| (input, false)));
-        inputs.sort_unstable_by_key(|&(input, is_factor)| (input, !is_factor));
-        inputs.dedup_by_key(|it| it.0);
-        let mut is_read =
-            Vec::from_iter(function.params().iter().map(|&param| plan.relevant.contains(param)));
-        for (input, _) in &inputs {
-            if let Input::Argument(position) | Input::Length(position) = *input {
-                is_read[position] = true;
+        let input = |value: Value| match function.params().iter().position(|&it| it == value) {
+            Some(position) if matches!(function.ty(value), Type::Slice(_)) => {
+                Some(Input::Length(position))
             }
-        }
-        Self { pins, inputs, is_read, plan, function, target: *target, local }
+            _ => Input::of(&function, value),
+        };
+        let tidy = |inputs: &mut Vec<Input>| {
+            inputs.sort_unstable();
+            inputs.dedup();
+        };
+        let pins = Pins::new(&function);
+        let mut inputs =
+            Vec::from_iter(plan.relevant.iter().filter_map(input).chain(pins.inputs()));
+        tidy(&mut inputs);
+        let candidates = Candidates::new(&function, &inputs, target, local.is_some());
+        inputs.extend(candidates.inputs());
+        tidy(&mut inputs);
+        let factors = plan.factors.iter().filter_map(input).filter(|it| it.is_number()).collect();
+        Self { pins, inputs, factors, candidates, plan, function, target: *target, local }
     }
 
     /// Whether the facts can depend on which buffers are aligned.
@@ -183,12 +205,40 @@ impl Specialiser {
     /// Whether the facts can depend on the value or length of the argument at `position`.
     #[inline]
     pub fn depends_on(&self, position: usize) -> bool {
-        self.is_read[position]
+        self.inputs
+            .iter()
+            .any(|&it| it == Input::Argument(position) || it == Input::Length(position))
     }
 
-    /// The fields that the facts can depend on, in the array or struct at `position` that has these `bytes`.
-    pub fn fields(&self, position: usize, bytes: &[u8]) -> impl Iterator<Item = u64> {
-        self.inputs.iter().filter_map(move |(input, _)| input.field_of(position, bytes))
+    /// The point of a dispatch. `number` gives an argument's value or length, and `bytes` an array's or a struct's bytes.
+    #[inline]
+    pub fn point<'a>(
+        &self,
+        global_size: [u64; 3],
+        number: impl Fn(usize) -> u64,
+        bytes: impl Fn(usize) -> &'a [u8],
+    ) -> Point {
+        let mut point = Point::from_slice(&global_size);
+        if let Some(local) = self.local {
+            point.iter_mut().zip(local).for_each(|(count, each)| *count /= each);
+        }
+        point.extend(self.inputs.iter().map(|&input| match input {
+            Input::Argument(position) | Input::Length(position) => number(position),
+            Input::Field(position, ..) => input.field_in(bytes(position)).unwrap_or(0),
+        }));
+        point
+    }
+
+    /// The drift that adds `steps` to a [`Point`], any of these numbers of `times`. None of them may reach 2⁴⁸.
+    pub fn drift(&self, steps: &[i64], times: RangeInclusive<i64>) -> Drift {
+        let (&counts, rest) = steps.split_first_chunk().expect("a point begins with three counts");
+        let inputs = self.inputs.iter().copied().zip(rest.iter().copied());
+        Drift { times, counts, inputs: inputs.filter(|it| it.1 != 0).collect() }
+    }
+
+    /// Whether the kernel has a loop.
+    pub fn has_loops(&self) -> bool {
+        self.plan.has_loops()
     }
 
     /// The kernel as it is analysed, with explicit checks and only this machine's overrides.
@@ -196,7 +246,7 @@ impl Specialiser {
         &self.function
     }
 
-    /// What the work-items of one dispatch can reach of each argument.
+    /// What the work-items of the `given` dispatches can reach of each argument.
     pub fn reaches(&self, given: &Given) -> Vec<Reach> {
         let _span = tracing::debug_span!("pass", name = "ranges").entered();
         self.plan.reaches(&self.function, self.local, given)
@@ -204,20 +254,36 @@ impl Specialiser {
 
     /// What is true of one dispatch, or of all if none is `given`.
     pub fn facts(&self, given: Option<&Given>) -> Facts {
+        let proved = self.proved(given);
+        given.map_or(proved.clone(), |given| self.with_traits(&proved, &self.traits(given)))
+    }
+
+    /// The facts of one dispatch that take no analysis. Its drifts do not count.
+    #[inline]
+    pub fn traits(&self, given: &Given) -> Traits {
+        self.candidates.of(given)
+    }
+
+    /// The traits that do not come and go from one of the `given` dispatches to the next.
+    pub fn steady_traits(&self, given: &Given) -> Traits {
+        self.candidates.steady(given)
+    }
+
+    /// The facts of a dispatch that has both.
+    pub fn with_traits(&self, proved: &Facts, traits: &Traits) -> Facts {
+        Facts::of(self.candidates.facts(traits).chain(proved.0.iter().copied()).collect())
+    }
+
+    /// What the analysis finds to be true of all the `given` dispatches, or of all if there are none.
+    pub fn proved(&self, given: Option<&Given>) -> Facts {
         let _span = tracing::debug_span!("pass", name = "ranges").entered();
-        let mut facts = match (&self.target.execution, given) {
-            (Execution::Grid(grid), Some(given)) => self.grid_facts(grid, given),
-            (Execution::Threads(Some(_)), Some(given)) => self.lane_facts(given),
-            (Execution::Threads(None), _) | (_, None) => Vec::new(),
-        };
+        let mut facts = Vec::new();
         let ranges = self.plan.analyse(&self.function, self.local, given);
         if let Some(given) = given {
-            let is_one = |&&(input, is_factor): &&(Input, bool)| {
-                is_factor && input.is_number() && input.bits(given) == Some(1)
-            };
-            facts.extend(self.inputs.iter().filter(is_one).map(|&(input, _)| Fact::One(input)));
+            let ones = self.factors.iter().filter(|input| input.fixed(given) == Some(1));
+            facts.extend(ones.map(|&input| Fact::One(input)));
             let pins = self.pins.chosen(given, &ranges).into_iter();
-            facts.extend(pins.filter_map(|input| Some(Fact::Pin(input, input.bits(given)?))));
+            facts.extend(pins.filter_map(|input| Some(Fact::Pin(input, input.fixed(given)?))));
         }
         for (remainder, least) in ranges.quotients {
             facts.extend((least..=FEW).map(|most| Fact::Quotient(remainder, most)));
@@ -228,66 +294,25 @@ impl Specialiser {
             facts.extend(ranges.small.into_iter().map(Fact::Small));
             facts.extend(ranges.words.into_iter().map(Fact::Word));
         }
-        facts.sort_unstable();
-        facts.dedup();
-        Facts(facts)
+        Facts::of(facts)
     }
 
-    /// The facts that give a GPU wide accesses, TMA copies and cheap ids.
-    fn grid_facts(&self, grid: &Grid, given: &Given) -> Vec<Fact> {
-        let aligned = given.aligned.iter().enumerate().filter(|it| *it.1);
-        let mut facts = Vec::from_iter(aligned.map(|(position, _)| Fact::Aligned(position)));
-        for &(input, _) in self.inputs.iter().filter(|it| it.0.is_number()) {
-            // So many elements of 4 bytes or of 1 fill a wide access.
-            let divides = |&factor: &u8| {
-                input.bits(given).is_some_and(|bits| bits.is_multiple_of(factor.into()))
-            };
-            facts.extend(
-                [4, 16].into_iter().filter(divides).map(|factor| Fact::Multiple(input, factor)),
-            );
-        }
-        let is_mappable = |&&op: &&Op| {
-            let map = || TensorMap::of(&self.function, &self.function[op].operands, 1);
-            self.function[op].kind == PipeOp::IsMappable.into()
-                && map().is_some_and(|map| map.is_valid(given))
+    /// What code for `weaker` loses by not being for `facts`.
+    pub fn loss(&self, facts: &Facts, weaker: &Facts) -> Loss {
+        let lost = || facts.0.iter().filter(|&&fact| !weaker.has(fact));
+        let keeps_a_check = |fact: &Fact| match *fact {
+            Fact::Needless(_) => true,
+            Fact::Is(condition, _) => self.plan.is_checked(condition),
+            _ => false,
         };
-        let ops = self.function.layout.iter().flat_map(|&block| &self.function[block].ops);
-        facts.extend(ops.filter(is_mappable).map(|&op| Fact::Mappable(op)));
-        let sizes = given.global_size;
-        // A group may overhang the range by all but one of its 1024 threads.
-        facts.extend(sizes.iter().all(|&size| size <= SMALL - 1024).then_some(Fact::SmallRange));
-        facts.extend([1, 2].into_iter().filter(|&axis| sizes[axis] == 1).map(Fact::Flat));
-        facts.extend(grid.fits(sizes).then_some(Fact::OneLaunch));
-        let items: u128 = sizes.iter().map(|&size| u128::from(size)).product();
-        // With four work-items to a thread, a shorter row would not fill a warp.
-        facts.extend(
-            (items >= MANY_ITEMS && sizes[0] >= 128 && self.local.is_none())
-                .then_some(Fact::ManyItems),
-        );
-        facts
-    }
-
-    /// The facts that choose the size of a gang, and the buffers to prefetch.
-    fn lane_facts(&self, given: &Given) -> Vec<Fact> {
-        let (mut facts, [row, height, _]) = (Vec::new(), given.global_size);
-        if self.local.is_none() {
-            let multiples =
-                ROW_MULTIPLES.into_iter().filter(|&factor| row.is_multiple_of(factor.into()));
-            facts.extend(multiples.map(Fact::RowMultiple));
-            facts.extend((row < LONG_ROW && height > 1).then_some(Fact::ShortRows));
-            facts.extend(
-                ROW_LIMITS.into_iter().filter(|&limit| row <= limit.into()).map(Fact::RowLimit),
-            );
+        // These would change with the numbers in any case.
+        let counts = |fact: &&Fact| !matches!(fact, Fact::Pin(..) | Fact::One(_) | Fact::Is(..));
+        match lost().filter(counts).count() {
+            _ if lost().any(keeps_a_check) => Loss::Much,
+            lost if lost <= facts.count() / 20 => Loss::Nothing,
+            lost if lost <= facts.count() / 4 + 1 => Loss::Little,
+            _ => Loss::Much,
         }
-        for (position, &param) in self.function.params().iter().enumerate() {
-            if let Type::Slice(element) = self.function.ty(param)
-                && self.depends_on(position)
-                && given.numbers[position].saturating_mul(element.size()) >= LARGE_BYTES
-            {
-                facts.push(Fact::Large(position));
-            }
-        }
-        facts
     }
 
     /// The kernel for the dispatches that have these facts.
@@ -299,6 +324,12 @@ impl Specialiser {
 }
 
 impl Variant {
+    /// The same for a `target` that differs only in its vector unit.
+    #[must_use]
+    pub fn on(self, target: &Target) -> Self {
+        Self { target: *target, ..self }
+    }
+
     /// Whether it has a check left that could fail.
     pub fn may_fault(&self) -> bool {
         let function = self.ssa.entry();

@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use crate::{COMPILER_STACK_BYTES, CodeKey, Mutex, new_thread};
+use crate::{COMPILER_STACK_BYTES, CodeKey, Compiling, Mutex, background, new_thread};
 use rustc_hash::FxHashSet;
 
 use crate::graph::{Runner, batch::Batch, launch::Bound, plan::Plan};
@@ -17,24 +17,26 @@ use crate::graph::{Runner, batch::Batch, launch::Bound, plan::Plan};
 pub(crate) struct Ahead(Mutex<FxHashSet<CodeKey>>);
 
 impl Ahead {
-    /// Compiles the kernels of the plans. An error or a panic is left for the launch to meet again.
+    /// Compiles the kernels of the plans, with the code that suits each launch if the `best` is wanted. An error or a panic
+    /// is left for the launch to meet again.
     pub fn compile<'r>(
         &self,
         plans: impl IntoIterator<Item = (&'r Batch, &'r Plan)>,
         runner: &dyn Runner,
+        best: bool,
     ) {
         if runner.backend().code_generator().is_none() && runner.backend().target().is_none() {
             return;
         }
         let is_new = |&(batch, launch): &_| {
-            self.0.lock().insert(CodeKey::of(&Bound::new(batch, launch).call(runner)))
+            self.0.lock().insert(CodeKey::of(&Bound::new(batch, launch).call(runner))) || best
         };
         let launches =
             |(batch, plan): (_, &'r Plan)| plan.launches.iter().map(move |launch| (batch, launch));
         let new: Vec<_> = plans.into_iter().flat_map(launches).filter(is_new).collect();
-        side_by_side(&new, |(batch, launch)| {
+        side_by_side(&new, &runner.counters().compiling, |(batch, launch)| {
             let bound = Bound::new(batch, launch);
-            let call = bound.call(runner);
+            let call = if best { bound.call(runner).for_best_code() } else { bound.call(runner) };
             _ = panic::catch_unwind(AssertUnwindSafe(|| {
                 runner.backend().prepare(call.range(), call)
             }));
@@ -43,8 +45,8 @@ impl Ahead {
 }
 
 /// Gives each of the `jobs` to `work`, on as many threads as there are cores. They are not rayon's,
-/// which would take on the user's jobs while the caller holds a lock.
-pub fn side_by_side<T: Sync>(jobs: &[T], work: impl Fn(&T) + Sync) {
+/// which would take on the user's jobs while the caller holds a lock. The time counts as one wait.
+pub fn side_by_side<T: Sync>(jobs: &[T], compiling: &Compiling, work: impl Fn(&T) + Sync) {
     let (next, subscriber) = (AtomicUsize::new(0), tracing::dispatcher::get_default(Clone::clone));
     let run = || {
         tracing::dispatcher::with_default(&subscriber, || {
@@ -53,12 +55,18 @@ pub fn side_by_side<T: Sync>(jobs: &[T], work: impl Fn(&T) + Sync) {
     };
     let cores = || thread::available_parallelism().map_or(1, NonZero::get);
     let count = if jobs.len() > 1 { jobs.len().min(cores()) } else { 1 };
-    thread::scope(|scope| {
-        // Any one thread would finish the work.
-        (1..count).for_each(|_| {
-            _ = new_thread()
-                .and_then(|it| it.stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, run))
-        });
-        run();
-    });
+    let help = || background::uncounted(run);
+    let all = || {
+        thread::scope(|scope| {
+            // Any one thread would finish the work.
+            (1..count).for_each(|_| {
+                _ = new_thread()
+                    .and_then(|it| it.stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, help))
+            });
+            run();
+        })
+    };
+    if !jobs.is_empty() {
+        compiling.wait(all);
+    }
 }

@@ -56,13 +56,14 @@ impl DryRun {
             .then_some(batch)
     }
 
-    /// Compiles all that is expected.
-    pub fn compile(mut self, runner: &dyn Runner) {
+    /// Compiles all that is expected, and waits for the `best` code if that is wanted.
+    pub fn compile(mut self, runner: &dyn Runner, best: bool) {
         std::mem::take(&mut self.endings).into_iter().for_each(|batch| self.plan(batch, runner));
-        runner
-            .planner()
-            .ahead
-            .compile(self.planned.iter().map(|(batch, plan)| (batch, plan)), runner);
+        runner.planner().ahead.compile(
+            self.planned.iter().map(|(batch, plan)| (batch, plan)),
+            runner,
+            best,
+        );
     }
 
     fn plan(&mut self, mut batch: Batch, runner: &dyn Runner) {

@@ -54,7 +54,7 @@ impl Run<'_> {
             if let Err(error) = runner.show_graph(&|| plan.to_dot(batch)) {
                 self.note(Poison::new(error));
             }
-            runner.planner().ahead.compile([(&*batch, &*plan)], runner);
+            runner.planner().ahead.compile([(&*batch, &*plan)], runner, false);
         }
         if self.replay(batch, &plan) {
             return;
@@ -165,8 +165,9 @@ impl<'r> Bound<'r> {
     pub fn call<'c>(&'c self, runner: &'c dyn Runner) -> KernelCall<'c> {
         let (first, fused) =
             (&self.batch.dispatches[self.launch.members.start], &self.launch.fused);
-        let (kernel, range) =
-            fused.as_ref().map_or((&first.kernel, first.range), |it| (&it.kernel, it.range));
+        let (kernel, range) = fused.as_ref().map_or((&first.kernel, first.range), |it| {
+            (&it.kernel, self.batch.dispatches[it.leader].range)
+        });
         // No member of a fused kernel uses the group memory that its dispatch adds.
         let group_bytes = if fused.is_some() { 0 } else { first.group_bytes };
         let native = first.native.as_ref().map_or(&NoNative as _, |native| &*native.0);

@@ -11,19 +11,24 @@ use crate::graph::{
     ahead::Ahead,
     batch::{Batch, Operand},
     dependencies::{self, Dependencies},
-    fusion::{self, Fused, Fuser},
+    fusion::{self, Fused, Fuser, Premise},
 };
 
-/// How many plans are remembered.
-const MAX_PLANS: usize = 256;
+/// How many shapes and outlines are remembered, and how many plans for one outline.
+const MAX_SHAPES: usize = 256;
+const MAX_ALIKE: usize = 8;
 
 /// Makes and remembers the plans of one accelerator.
 pub struct Planner {
     fuser: Option<Fuser>,
     pub(crate) replays: bool,
     pub(crate) ahead: Ahead,
-    plans: Mutex<FxHashMap<Box<[u64]>, Arc<Plan>>>,
+    /// A batch that comes again finds its plan at once, and one with other numbers among those for its outline.
+    by_shape: Mutex<FxHashMap<Box<[u64]>, Arc<Plan>>>,
+    by_outline: Mutex<FxHashMap<Box<[u64]>, Alike>>,
 }
+
+type Alike = SmallVec<[Arc<Plan>; MAX_ALIKE]>;
 
 pub(crate) struct Plan {
     pub launches: Vec<Launch>,
@@ -32,6 +37,7 @@ pub(crate) struct Plan {
     pub after: Vec<SmallVec<[usize; 2]>>,
     /// For each launch, the slots of the buffers that no later one uses.
     pub last_uses: Vec<Vec<usize>>,
+    premises: Vec<Premise>,
 }
 
 /// One dispatch, or neighbours that are fused.
@@ -45,27 +51,40 @@ pub(crate) struct Launch {
 impl Planner {
     /// A planner that `fuses` and `replays` where the backend can.
     pub fn new(fuses: bool, replays: bool) -> Self {
-        let (ahead, plans) = Default::default();
-        Self { fuser: fuses.then(Fuser::default), replays, ahead, plans }
+        let (ahead, by_shape, by_outline) = Default::default();
+        Self { fuser: fuses.then(Fuser::default), replays, ahead, by_shape, by_outline }
     }
 
     /// The plan for `batch`, and whether it is new.
     pub(crate) fn plan(&self, batch: &Batch, runner: &dyn Runner) -> (Arc<Plan>, bool) {
         let shape = self.shape(batch, runner);
-        if let Some(plan) = self.plans.lock().get(&shape[..]) {
+        if let Some(plan) = self.by_shape.lock().get(&shape[..]) {
             return (plan.clone(), false);
         }
-        let plan = Arc::new(with_compiler_stack(|| self.make(batch, runner)));
-        plan.trace(batch);
-        let mut plans = self.plans.lock();
-        if plans.len() == MAX_PLANS {
-            plans.clear();
-        }
-        plans.insert(shape.into(), plan.clone());
-        (plan, true)
+        let (outline, compiling) = (outline(batch), &runner.counters().compiling);
+        let fuser = self.fuser.as_ref().zip(runner.backend().target());
+        let holds = |plan: &Arc<Plan>| {
+            fuser.is_none_or(|(fuser, target)| {
+                fuser.confirms(&plan.premises, batch, target, compiling)
+            })
+        };
+        let alike = self.by_outline.lock().get(&outline[..]).cloned();
+        let known = alike.into_iter().flatten().find(holds);
+        let is_new = known.is_none();
+        let plan = known.unwrap_or_else(|| {
+            let plan = Arc::new(with_compiler_stack(|| self.make(batch, runner)));
+            plan.trace(batch);
+            let mut all = self.by_outline.lock();
+            let alike = with_room(&mut all).entry(outline.into()).or_default();
+            alike.truncate(MAX_ALIKE - 1);
+            alike.insert(0, plan.clone());
+            plan
+        });
+        with_room(&mut self.by_shape.lock()).insert(shape.into(), plan.clone());
+        (plan, is_new)
     }
 
-    /// All that a plan depends on.
+    /// All the numbers that a plan can depend on.
     fn shape(&self, batch: &Batch, runner: &dyn Runner) -> Vec<u64> {
         let fuser = self.fuser.as_ref().zip(runner.backend().target());
         let mut shape = Vec::with_capacity(16 * batch.dispatches.len());
@@ -80,7 +99,9 @@ impl Planner {
                 match operand {
                     Operand::Buffer(part) => shape
                         .extend([part.slot, part.bytes.start, part.bytes.end].map(|n| n as u64)),
-                    Operand::Scalar(bits) if subject.is_some_and(|it| it.depends_on(position)) => {
+                    Operand::Scalar(bits)
+                        if subject.is_some_and(|it| it.specialiser().depends_on(position)) =>
+                    {
                         shape.push(*bits as u64)
                     }
                     Operand::Scalar(_) | Operand::Bytes(_) => {}
@@ -94,14 +115,16 @@ impl Planner {
     pub(crate) fn make(&self, batch: &Batch, runner: &dyn Runner) -> Plan {
         let count = batch.dispatches.len();
         let _span = tracing::debug_span!("plan", dispatches = count).entered();
-        let launches = match (&self.fuser, runner.backend().target()) {
-            (Some(fuser), Some(target)) => fuser.launches(batch, target),
+        let (launches, premises) = match (&self.fuser, runner.backend().target()) {
+            (Some(fuser), Some(target)) => {
+                fuser.launches(batch, target, &runner.counters().compiling)
+            }
             (fuser, _) => {
                 let reason =
                     fuser.as_ref().map_or("fusion is off", |_| "the backend does not fuse");
-                (0..count)
-                    .map(|number| Launch { reason: Some(reason.into()), ..Launch::alone(number) })
-                    .collect()
+                let alone =
+                    |number| Launch { reason: Some(reason.into()), ..Launch::alone(number) };
+                ((0..count).map(alone).collect(), Vec::new())
             }
         };
         let mut last_users = vec![0; batch.slot_count()];
@@ -112,8 +135,49 @@ impl Planner {
         let mut last_uses = vec![Vec::new(); launches.len()];
         (0..).zip(last_users).for_each(|(slot, number)| last_uses[number].push(slot));
         let dependencies = dependencies::find(batch, &launches);
-        Plan { after: dependencies::predecessors(&dependencies), launches, dependencies, last_uses }
+        Plan {
+            after: dependencies::predecessors(&dependencies),
+            launches,
+            dependencies,
+            last_uses,
+            premises,
+        }
     }
+}
+
+/// All that a plan depends on, apart from its premises. Of the global sizes only their equality counts, and of the
+/// bounds of a buffer's parts only their order.
+fn outline(batch: &Batch) -> Vec<u64> {
+    let parts = || batch.dispatches.iter().flat_map(|dispatch| dispatch.parts());
+    let mut bounds = vec![SmallVec::<[usize; 4]>::new(); batch.slot_count()];
+    for (_, part) in parts() {
+        for bound in [part.bytes.start, part.bytes.end] {
+            if let Err(place) = bounds[part.slot].binary_search(&bound) {
+                bounds[part.slot].insert(place, bound);
+            }
+        }
+    }
+    let mut outline = Vec::with_capacity(20 * batch.dispatches.len());
+    outline.push(batch.dispatches.len() as u64);
+    let mut last_size = None;
+    for dispatch in &batch.dispatches {
+        let size = dispatch.range.global_size();
+        outline.extend([dispatch.kernel.id(), (last_size.replace(size) == Some(size)).into()]);
+        outline.extend(dispatch.range.local_size().unwrap_or_default().map(|extent| extent as u64));
+    }
+    for (_, part) in parts() {
+        let rank = |bound| bounds[part.slot].partition_point(|&other| other < bound);
+        outline.extend([part.slot, rank(part.bytes.start), rank(part.bytes.end)].map(|n| n as u64));
+    }
+    outline.extend((0..batch.slot_count()).map(|slot| u64::from(batch.is_temporary(slot))));
+    outline
+}
+
+fn with_room<K, V>(map: &mut FxHashMap<K, V>) -> &mut FxHashMap<K, V> {
+    if map.len() == MAX_SHAPES {
+        map.clear();
+    }
+    map
 }
 
 impl Plan {

@@ -24,6 +24,11 @@ thread_local! {
     static IS_LET_IN: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Whether the process exits.
+pub(crate) fn has_begun() -> bool {
+    IS_EXITING.load(SeqCst)
+}
+
 /// Runs `work`, which uses MLIR and LLVM, on a thread that has their thread-locals and is not cut short by `exit`.
 pub fn in_compiler<R: Send, E: Into<Error>>(
     work: impl FnOnce() -> Result<R, E> + Send,

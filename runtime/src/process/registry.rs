@@ -48,6 +48,12 @@ impl<K: Eq + Hash, V> Registry<K, V> {
             .map_or_else(|| with_compiler_stack(make).map(|value| known.get_or_init(|| value)), Ok)
     }
 
+    /// Whether it would have at most so many keys with `key`.
+    pub fn has_room_for(&self, key: &K, most: usize) -> bool {
+        let slots = self.0.lock();
+        slots.len() < most || slots.contains_key(key)
+    }
+
     #[inline]
     fn slot(&self, key: K) -> &Slot<V> {
         let empty = || Arc::new(Slot { value: OnceLock::new(), making: Mutex::new(()) });

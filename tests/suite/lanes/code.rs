@@ -35,13 +35,13 @@ fn watcher() -> Accelerator {
     struct Watcher;
     impl backend::Backend for Watcher {
         fn dispatch_kernel(&self, _: NDRange, call: KernelCall<'_>) -> Result<()> {
-            let programs = Programs::new(Target::threads(Some(UNIT.get())));
-            let entry = &programs.get(&call, |_| Ok(()))?.entry;
+            let programs = Programs::new(Target::threads(Some(UNIT.get())), |_| Ok(()));
+            let entry = &programs.get(&call)?.entry;
             SEEN.set((entry.gang_size, format!("{:#}", *entry.module)));
             Ok(())
         }
     }
-    Accelerator::with_backend(Watcher)
+    Accelerator::builder().background(false).build_with(Watcher)
 }
 
 #[track_caller]

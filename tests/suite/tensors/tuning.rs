@@ -1,7 +1,8 @@
 //! The tuner, on a backend whose clock the test sets.
 
 use std::{
-    sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    cell::Cell,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -13,7 +14,7 @@ use trilby::{
 
 use crate::harness::assert_error;
 
-static CLOCK: AtomicU64 = AtomicU64::new(0);
+thread_local!(static CLOCK: Cell<u64> = const { Cell::new(0) });
 
 struct Clocked(String);
 
@@ -23,8 +24,8 @@ impl Backend for Clocked {
     }
 
     fn time(&self, call: ComputeCall<'_>) -> Result<Duration> {
-        let start = CLOCK.load(Relaxed);
-        self.dispatch_compute(call).map(|()| Duration::from_millis(CLOCK.load(Relaxed) - start))
+        let start = CLOCK.get();
+        self.dispatch_compute(call).map(|()| Duration::from_millis(CLOCK.get() - start))
     }
 
     fn hardware(&self) -> Option<String> {
@@ -42,7 +43,7 @@ pub fn biased(gpu: trilby::Backend, favourite: usize, variants: usize) -> Accele
         gpu: Box<dyn Backend>,
         favourite: usize,
         variants: usize,
-        /// The tuner times each twice, and then all in three turns.
+        /// The tuner times each once, and then all in three turns.
         timed: AtomicUsize,
     }
     impl Backend for Biased {
@@ -60,16 +61,15 @@ pub fn biased(gpu: trilby::Backend, favourite: usize, variants: usize) -> Accele
 
         fn time(&self, call: ComputeCall<'_>) -> Result<Duration> {
             self.gpu.time(call)?;
-            let turn = self.timed.fetch_add(1, Relaxed) % (5 * self.variants);
-            let is_favourite = turn < 2 * self.variants && turn / 2 == self.favourite;
-            Ok(Duration::from_secs(if is_favourite { 1 } else { 2 }))
+            let turn = self.timed.fetch_add(1, Relaxed) % (4 * self.variants);
+            Ok(Duration::from_secs(if turn == self.favourite { 1 } else { 2 }))
         }
 
         fn hardware(&self) -> Option<String> {
             Some(format!("biased to {}", self.favourite))
         }
     }
-    Accelerator::with_backend(Biased {
+    Accelerator::builder().tuning(true).build_with(Biased {
         gpu: gpu.open().unwrap(),
         favourite,
         variants,
@@ -84,15 +84,15 @@ fn refusal() -> Error {
     interpreter.dispatch_kernel(NDRange::groups(1, 1 << 20), idle::with()).unwrap_err()
 }
 
-/// The choice among variants that take as long as they are far from `ideal`, and whether any ran.
+/// The choice among variants that take as long as they are far from `ideal`, and whether any was timed.
 fn choose(accelerator: &Accelerator, size: usize, ideal: u64) -> (u64, bool) {
-    let mut ran = false;
+    let mut runs = 0;
     let best = accelerator.tune("test", &[size], &[0, 10, 20, 30], |&variant: &u64| {
-        ran = true;
-        CLOCK.fetch_add(1 + variant.abs_diff(ideal), Relaxed);
+        runs += 1;
+        CLOCK.set(CLOCK.get() + 1 + variant.abs_diff(ideal));
         if variant == 0 { Err(refusal()) } else { Ok(()) }
     });
-    (*best.unwrap(), ran)
+    (*best.unwrap(), runs > 4)
 }
 
 #[test]
@@ -113,6 +113,28 @@ fn the_quickest_variant_is_kept_for_the_device_and_the_class_of_shape() {
     assert_error(fails(refusal()), &["cannot dispatch `idle`"]);
     assert_error(fails(Error::Backend("it broke".into())), &["it broke"]);
     assert_error(first.tune("empty", &[], &[0; 0], |_| Ok(())), &["no candidates"]);
+}
+
+#[test]
+fn a_kept_choice_is_for_the_code_that_was_timed() {
+    #[trilby::kernel]
+    fn set<const TO: u32>(out: &mut [u32]) {
+        out[0] = TO;
+    }
+    fn choose<const TO: u32>(device: &str, ideal: u64) -> u64 {
+        let a = Accelerator::with_backend(Clocked(device.into()));
+        let run = |&variant: &u64| {
+            CLOCK.set(CLOCK.get() + 1 + variant.abs_diff(ideal));
+            a.dispatch_kernel(NDRange::new(1), set::with::<TO>(&mut a.zeros(1)?))
+        };
+        *a.tune("set", &[], &[10, 20], run).unwrap()
+    }
+    let device = &format!("{:?}", std::time::SystemTime::now());
+    let kept = if trilby_runtime::DiskCache::from_env().is_some() { 10 } else { 20 };
+    assert_eq!(
+        [choose::<1>(device, 10), choose::<1>(device, 20), choose::<2>(device, 20)],
+        [10, kept, 20]
+    );
 }
 
 #[test]

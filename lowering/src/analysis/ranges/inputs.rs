@@ -1,5 +1,7 @@
 //! The numbers that a dispatch gives a kernel: its arguments, their lengths, and the fields of its structs.
 
+use std::ops::RangeInclusive;
+
 use smallvec::SmallVec;
 use trilby_ir::*;
 
@@ -8,17 +10,44 @@ use crate::analysis::places;
 /// How deep the arithmetic on inputs is followed.
 const DEPTH: u32 = 12;
 
-/// What is known of a dispatch.
+/// What is known of a dispatch, or with drifts of many.
 #[derive(Clone, Debug)]
 pub struct Given {
     /// The size of its range, which is not empty.
     pub global_size: [u64; 3],
     /// For each parameter: an integer's bits, or a buffer's length.
-    pub numbers: Vec<u64>,
+    pub numbers: SmallVec<[u64; 12]>,
     /// For each parameter: whether it is a buffer that starts at a multiple of `VECTOR_BYTES`.
-    pub aligned: Vec<bool>,
+    pub aligned: SmallVec<[bool; 16]>,
     /// For each parameter: the bytes of an array or a struct. Those that are left out count as unknown.
     pub aggregates: Vec<Vec<u8>>,
+    /// The ways in which the numbers may differ from these. Each is independent of the others.
+    pub drifts: Vec<Drift>,
+}
+
+/// A direction in which the numbers of dispatches change together, as a range does with the lengths of its buffers.
+#[derive(Clone, Debug)]
+pub struct Drift {
+    /// How many steps they may take.
+    pub(crate) times: RangeInclusive<i64>,
+    /// What a step adds to the number of groups along each axis.
+    pub(crate) counts: [i64; 3],
+    /// What it adds to each input that it changes.
+    pub(crate) inputs: Vec<(Input, i64)>,
+}
+
+impl Given {
+    /// How many work-items there are.
+    #[inline]
+    pub fn items(&self) -> u128 {
+        self.global_size.iter().fold(1, |all: u128, &size| all.saturating_mul(size.into()))
+    }
+}
+
+impl Drift {
+    pub(crate) fn step(&self, input: Input) -> i64 {
+        self.inputs.iter().find(|it| it.0 == input).map_or(0, |it| it.1)
+    }
 }
 
 /// Where a dispatch has an integer of the kernel's. Each begins with the position of an argument.
@@ -75,17 +104,23 @@ impl Input {
         !matches!(self, Self::Length(_))
     }
 
-    /// Its bits, if it is a field of the argument at `position`, which has these `bytes`.
-    pub fn field_of(self, position: usize, bytes: &[u8]) -> Option<u64> {
-        let Self::Field(own, offset, scalar) = self else { return None };
-        (own == position).then(|| places::read(bytes, offset, scalar))?.map(|bits| bits as u64)
+    /// Its bits, if it is a field and its argument has these `bytes`.
+    pub fn field_in(self, bytes: &[u8]) -> Option<u64> {
+        let Self::Field(_, offset, scalar) = self else { return None };
+        places::read(bytes, offset, scalar).map(|bits| bits as u64)
     }
 
-    /// Its bits in a dispatch.
+    /// Its bits, if they are the same in all the `given` dispatches.
+    pub fn fixed(self, given: &Given) -> Option<u64> {
+        self.bits(given).filter(|_| given.drifts.iter().all(|drift| drift.step(self) == 0))
+    }
+
+    /// Its bits in a dispatch, before any drift.
+    #[inline]
     pub fn bits(self, given: &Given) -> Option<u64> {
         match self {
             Self::Argument(position) | Self::Length(position) => Some(given.numbers[position]),
-            Self::Field(position, ..) => self.field_of(position, given.aggregates.get(position)?),
+            Self::Field(position, ..) => self.field_in(given.aggregates.get(position)?),
         }
     }
 }

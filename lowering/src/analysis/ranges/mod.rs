@@ -4,6 +4,7 @@
 //! It runs at the dispatch, when sizes and arguments are plain numbers, so that `row * n + k` is
 //! affine. Each integer gets a form that it equals modulo its width. The form is *exact* where it
 //! is known to lie within the type, and only exact forms are compared. A slice's form is its length.
+//! Where the numbers drift, each drift is one more unknown, and they are affine in those.
 //! The walk goes down the dominator tree, and learns from each branch and check on the way.
 
 mod counters;
@@ -19,8 +20,8 @@ mod values;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use facts::{Facts, Interval, Mark};
 use form::Form;
-pub use inputs::Given;
 pub(crate) use inputs::Input;
+pub use inputs::{Drift, Given};
 use invariants::{Induction, Invariants, hull};
 pub(crate) use plan::Plan;
 pub use reach::Reach;
@@ -160,15 +161,25 @@ struct Walk<'a> {
     ranges: Ranges,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     fn begin(&mut self, local: Option<[u64; 3]>) {
         let given = self.given;
+        // The drifts are the first symbols.
+        for drift in self.drifts() {
+            self.facts.symbol(((*drift.times.start()).into(), (*drift.times.end()).into()));
+        }
         for axis in 0..3 {
             // A kernel that cannot see its groups asks only for its global id and size.
             let each = local.map_or(1, |local| local[axis].into());
+            let most = i128::from(i64::MAX) / each;
+            let count = match given {
+                Some(given) => {
+                    self.drifting(i128::from(given.global_size[axis]) / each, |it| it.counts[axis])
+                }
+                None => self.facts.unknown((1, most)),
+            };
             let most =
-                given.map_or(i64::MAX as u64, |given| given.global_size[axis]) as i128 / each;
-            let count = self.facts.unknown((if given.is_some() { most } else { 1 }, most));
+                count.as_constant().unwrap_or_else(|| self.facts.interval(&count, (1, most)).1);
             let (group, item) =
                 (self.facts.unknown((0, most - 1)), self.facts.unknown((0, each - 1)));
             self.facts.assume(count.minus(&group).and_then(|room| room.plus(-1)));
@@ -178,13 +189,34 @@ impl Walk<'_> {
         }
         for (position, &param) in self.function.params().iter().enumerate() {
             let Some(scalar) = self.domain(param) else { continue };
-            let form = match (given, self.function.ty(param)) {
-                (Some(given), _) => number(scalar, given.numbers[position].into()).into(),
-                (None, Type::Slice(_)) => self.facts.unknown((0, MAX_LEN)),
-                (None, _) => self.facts.unknown(limits(scalar)),
+            let (input, all) = match self.function.ty(param) {
+                Type::Slice(_) => (Input::Length(position), (0, MAX_LEN)),
+                _ => (Input::Argument(position), limits(scalar)),
             };
+            let form = self.input(input, scalar).unwrap_or_else(|| self.facts.unknown(all));
             self.define(param, form);
         }
+    }
+
+    fn drifts(&self) -> &'a [Drift] {
+        self.given.map_or(&[], |given| &given.drifts)
+    }
+
+    /// The form of a number that is `start` before it drifts.
+    fn drifting(&self, start: i128, step: impl Fn(&Drift) -> i64) -> Form {
+        let terms = (0..).zip(self.drifts().iter().map(|drift| step(drift).into()));
+        Form { constant: start, terms: terms.filter(|term| term.1 != 0).collect() }
+    }
+
+    /// The form of an input, if it is given.
+    fn input(&self, input: Input, scalar: Scalar) -> Option<Form> {
+        let start = number(scalar, input.bits(self.given?)?.into());
+        Some(self.drifting(start, |drift| drift.step(input)))
+    }
+
+    /// Whether `form` has one value in each dispatch.
+    fn is_given(&self, form: &Form) -> bool {
+        form.terms.last().is_none_or(|&(symbol, _)| (symbol as usize) < self.drifts().len())
     }
 
     fn block(&mut self, block: Block, mut reaches: Option<&mut Reaches>) {
@@ -337,7 +369,7 @@ impl Walk<'_> {
         };
         self.truths[result] = truth;
         // A branch on the arguments alone costs little, and would multiply the variants.
-        if is_check || !gap.terms.is_empty() {
+        if is_check || !self.is_given(&gap) {
             self.ranges.decided.extend(truth.map(|truth| (result, truth)));
         }
     }

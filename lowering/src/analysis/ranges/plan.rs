@@ -115,6 +115,15 @@ impl Plan {
         plan
     }
 
+    pub fn has_loops(&self) -> bool {
+        self.loops.values().any(Option::is_some)
+    }
+
+    /// Whether a check depends on `condition`.
+    pub fn is_checked(&self, condition: Value) -> bool {
+        self.checked.contains(condition)
+    }
+
     fn find_carried(&mut self, function: &Function, sources: &SecondaryMap<Value, Vec<Value>>) {
         let (mut pending, mut counters) = (Vec::new(), EntitySet::new());
         for found in self.loops.values().flatten() {

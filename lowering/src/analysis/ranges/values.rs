@@ -21,8 +21,7 @@ impl Walk<'_> {
     ) -> Option<Form> {
         let function = self.function;
         if op.kind == OpKind::Load {
-            let bits = Input::of(function, op.results[0])?.bits(self.given?)?;
-            return Some(number(scalar, bits.into()).into());
+            return self.input(Input::of(function, op.results[0])?, scalar);
         }
         let mut x = smallvec::SmallVec::<[Option<Form>; 3]>::new();
         x.extend(
@@ -148,6 +147,13 @@ impl Walk<'_> {
         let result = self.facts.unknown(interval);
         for operand in operands {
             self.facts.assume(result.combine(sign, operand, -sign));
+        }
+        // A stride that drifts is still affine at either end of what it multiplies.
+        for (stride, (least, most)) in [(&x, b), (&y, a)] {
+            if kind == Mul && natural && self.is_given(stride) {
+                self.facts.assume(result.combine(1, stride, -least));
+                self.facts.assume(stride.combine(most, &result, -1));
+            }
         }
         Some(result)
     }

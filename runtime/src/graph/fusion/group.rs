@@ -1,12 +1,12 @@
 //! The rules for running neighbouring dispatches as one.
 
-use std::ops::Range;
+use std::{cell::RefCell, ops::Range};
 
-use crate::{NDRange, PORTABLE_GROUP_BYTES};
+use crate::{Compiling, NDRange, PORTABLE_GROUP_BYTES};
 use trilby_ir::Type;
 use trilby_lowering::{Features, Reach};
 
-use super::Subject;
+use super::{Answer, Premise, Question, Subject};
 use crate::graph::batch::{Batch, Dispatch, Part};
 
 /// Past these a kernel takes long to compile, and a launch more or less no longer matters.
@@ -23,6 +23,9 @@ pub(super) struct Group<'a> {
     /// One for each dispatch of the batch.
     pub subjects: &'a [&'a Subject],
     pub members: Range<usize>,
+    /// What has been asked about the batch.
+    pub premises: &'a RefCell<Vec<Premise>>,
+    pub compiling: &'a Compiling,
 }
 
 /// One buffer of one dispatch.
@@ -51,9 +54,28 @@ impl<'a> Group<'a> {
         uses(self.batch, self.members.clone())
     }
 
-    /// The range of a member that sees its groups, if one does.
-    pub fn range(&self) -> NDRange {
-        self.dispatches().iter().find(|it| sees_groups(it)).unwrap_or(&self.dispatches()[0]).range
+    /// The number of a member that sees its groups, or else of the first.
+    pub fn leader(&self) -> usize {
+        self.members.start + self.dispatches().iter().position(sees_groups).unwrap_or(0)
+    }
+
+    fn range(&self) -> NDRange {
+        self.batch.dispatches[self.leader()].range
+    }
+
+    fn ask(&self, number: usize, question: Question) -> Answer {
+        let mut premises = self.premises.borrow_mut();
+        if let Some((.., answer)) = premises.iter().rfind(|it| (it.0, it.1) == (number, question)) {
+            return answer.clone();
+        }
+        let answer =
+            self.subjects[number].answer(question, &self.batch.dispatches[number], self.compiling);
+        premises.push((number, question, answer.clone()));
+        answer
+    }
+
+    fn is(&self, number: usize, question: Question) -> bool {
+        self.ask(number, question) == Answer::Is(true)
     }
 
     /// Why the last member could give other results in one kernel with the others, which can be fused.
@@ -89,12 +111,10 @@ impl<'a> Group<'a> {
     /// Alone, a dispatch never starts behind a fault. Fused, its first work-items run before the last ones of
     /// an earlier member have met their checks. A poll would not help, since one thread may have to run them all.
     fn objection_to_loops(&self, last: usize) -> Option<String> {
-        let dispatches = &self.batch.dispatches;
-        if !self.subjects[last].may_run_long(&dispatches[last]) {
+        if !self.is(last, Question::MayRunLong) {
             return None;
         }
-        let faulty =
-            (self.members.start..last).find(|&it| self.subjects[it].may_fault(&dispatches[it]))?;
+        let faulty = (self.members.start..last).find(|&it| self.is(it, Question::MayFault))?;
         let (faulty, last) = (self.name(faulty), self.name(last));
         Some(format!("`{faulty}` may fault, and `{last}` has a loop that may then not end"))
     }
@@ -129,8 +149,9 @@ impl<'a> Group<'a> {
 
     /// As [`Reach::own_run`], over all the members that have this region.
     fn own_run(&self, region: &Use<'_>) -> Option<u64> {
-        let reach = |it: Use<'_>| {
-            self.subjects[it.number].reaches(&self.batch.dispatches[it.number])[it.position]
+        let reach = |it: Use<'_>| match self.ask(it.number, Question::Reaches) {
+            Answer::Reaches(reaches) => reaches[it.position],
+            Answer::Is(_) => unreachable!("that is the answer to another question"),
         };
         let reaches = self.uses().filter(|other| region.is_same_view(other)).map(reach);
         reaches.fold(Reach::NOTHING, Reach::union).own_run()
@@ -171,7 +192,7 @@ impl<'a> Group<'a> {
                     && !poisoned.iter().any(|bad| bad.is_same_view(it))
                     && self.private_run(it).is_none()
             })?;
-            self.subjects[faulty].may_fault(&self.batch.dispatches[faulty]).then(|| {
+            self.is(faulty, Question::MayFault).then(|| {
                 let buffer = self.batch.dispatches[intact.number].name_of(intact.position);
                 let (faulty, other) = (self.name(faulty), self.name(intact.number));
                 format!("`{faulty}` may fault, which must not poison `{buffer}` of `{other}`")

@@ -4,12 +4,11 @@ mod convergence;
 mod group;
 mod subject;
 
-use std::{convert::Infallible, sync::Arc};
+use std::{cell::RefCell, convert::Infallible, sync::Arc};
 
-use crate::{Kernel, Mutex, NDRange, Registry};
+use crate::{Compiling, Kernel, Registry};
 use group::Group;
-use rustc_hash::FxHashMap;
-use subject::Subject;
+use subject::{Answer, Question, Subject};
 use trilby_lowering::Member;
 use trilby_lowering::Target;
 
@@ -24,11 +23,14 @@ const MAX_KERNELS: usize = 1024;
 #[derive(Default)]
 pub(crate) struct Fuser {
     subjects: Registry<(u64, Option<[u64; 3]>), Subject>,
-    kernels: Mutex<FxHashMap<Recipe, Arc<Kernel>>>,
+    kernels: Registry<Recipe, Arc<Kernel>>,
 }
 
+/// What was asked about the dispatch with a number, and the answer that some launches rest on.
+pub(crate) type Premise = (usize, Question, Answer);
+
 /// All that a fused kernel depends on, as [`trilby_lowering::fuse`] takes it.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Recipe {
     members: Vec<(u64, Vec<usize>)>,
     temporaries: Vec<(usize, u64)>,
@@ -37,7 +39,8 @@ struct Recipe {
 /// A fused kernel, and how its members' dispatches make its call.
 pub(crate) struct Fused {
     pub kernel: Arc<Kernel>,
-    pub range: NDRange,
+    /// The number of the dispatch whose range it has.
+    pub leader: usize,
     pub sources: Vec<Source>,
 }
 
@@ -67,11 +70,37 @@ impl Fuser {
         subject
     }
 
-    pub fn launches(&self, batch: &Batch, target: &Target) -> Vec<Launch> {
+    /// Whether the dispatches of `batch` give these answers too.
+    pub fn confirms(
+        &self,
+        premises: &[Premise],
+        batch: &Batch,
+        target: &Target,
+        compiling: &Compiling,
+    ) -> bool {
+        premises.iter().all(|(number, question, answer)| {
+            let dispatch = &batch.dispatches[*number];
+            self.subject(dispatch, target).answer(*question, dispatch, compiling) == *answer
+        })
+    }
+
+    /// The launches for `batch`, and all that they take from its numbers, apart from which are equal or greater.
+    pub fn launches(
+        &self,
+        batch: &Batch,
+        target: &Target,
+        compiling: &Compiling,
+    ) -> (Vec<Launch>, Vec<Premise>) {
         let subjects: Vec<_> = batch.dispatches.iter().map(|it| self.subject(it, target)).collect();
-        let (mut launches, mut start) = (Vec::new(), 0);
+        let (mut launches, mut start, premises) = (Vec::new(), 0, RefCell::default());
         while start < subjects.len() {
-            let group = |end| Group { batch, subjects: &subjects, members: start..end };
+            let group = |end| Group {
+                batch,
+                subjects: &subjects,
+                members: start..end,
+                premises: &premises,
+                compiling,
+            };
             // The longest run that gives the right results, and of that the most that may share a fault.
             let (mut end, mut reason) = (start + 1, None);
             while end < subjects.len() && reason.is_none() {
@@ -90,7 +119,7 @@ impl Fuser {
             launches.push(Launch { members: start..end, fused, reason });
             start = end;
         }
-        launches
+        (launches, premises.into_inner())
     }
 
     fn fuse(&self, group: &Group<'_>) -> Option<Fused> {
@@ -124,12 +153,12 @@ impl Fuser {
             let params = dispatch.operands.iter().enumerate().map(param).collect();
             recipe.members.push((dispatch.kernel.id(), params));
         }
-        let mut kernels = self.kernels.lock();
-        if kernels.len() == MAX_KERNELS && !kernels.contains_key(&recipe) {
-            return None;
-        }
-        let kernel = kernels.entry(recipe).or_insert_with_key(|recipe| recipe.make(group)).clone();
-        Some(Fused { kernel, range: group.range(), sources })
+        let make = || Ok::<_, Infallible>(group.compiling.wait(|| recipe.make(group)));
+        let Ok(kernel) = self
+            .kernels
+            .has_room_for(&recipe, MAX_KERNELS)
+            .then(|| self.kernels.get(recipe.clone(), make))?;
+        Some(Fused { kernel: kernel.clone(), leader: group.leader(), sources })
     }
 }
 
@@ -140,7 +169,7 @@ impl Recipe {
         names.dedup();
         let subjects = group.subjects[group.members.clone()].iter().zip(&self.members);
         let members: Vec<_> = subjects
-            .map(|(subject, (_, params))| Member { kernel: &subject.specialiser, params })
+            .map(|(subject, (_, params))| Member { kernel: subject.specialiser(), params })
             .collect();
         let name = format!("fused_{}", names.join("_")).as_str().into();
         Kernel::fused(kernels, trilby_lowering::fuse(name, &members, &self.temporaries))

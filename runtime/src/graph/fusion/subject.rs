@@ -2,38 +2,60 @@
 
 use std::sync::Arc;
 
-use crate::{Kernel, Mutex};
 use rustc_hash::FxHashMap;
 use trilby_ir::OpKind;
-use trilby_lowering::{Facts, Given, Reach, Specialiser, Target, max_trip_count};
+use trilby_lowering::{Facts, Given, Loss, Point, Reach, Specialiser, Target, max_trip_count};
 
 use super::convergence::may_diverge;
-use crate::graph::batch::{Dispatch, Operand};
+use crate::{
+    Compiling, Kernel, Mutex,
+    graph::batch::{Dispatch, Operand},
+    variants::Spans,
+    with_compiler_stack,
+};
 
-/// How many answers of each kind are remembered.
+/// How many answers to each question are remembered.
 const MAX_REMEMBERED: usize = 256;
 /// A work-item with more rounds than this gains nothing from fusion, and with data that a check would have
 /// rejected it could take years.
 const MAX_SHORT_TRIP_COUNT: u64 = 1 << 20;
 
-/// Answers under the sizes and arguments that they depend on.
-type ByDispatch<T> = Mutex<FxHashMap<Vec<u64>, T>>;
+/// What fusion asks about a dispatch.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Question {
+    /// What its work-items can reach of each argument.
+    Reaches,
+    /// Whether some contents of its buffers could keep a work-item in loops for long.
+    MayRunLong,
+    /// Whether it has a check that could fail, or a barrier or warp operation that could diverge.
+    MayFault,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Answer {
+    Reaches(Arc<[Reach]>),
+    Is(bool),
+}
 
 /// A kernel for one target and local size.
 pub(crate) struct Subject {
-    pub specialiser: Specialiser,
+    analyst: Arc<Analyst>,
     /// Why it is never fused.
     pub objection: Option<&'static str>,
     pub op_count: usize,
+    /// For each question.
+    answers: [(Mutex<FxHashMap<Point, Answer>>, Spans<Answer>); 3],
+}
+
+struct Analyst {
+    specialiser: Arc<Specialiser>,
     local: Option<[u64; 3]>,
-    reaches: ByDispatch<Arc<[Reach]>>,
-    runs_long: ByDispatch<bool>,
     faults: Mutex<Vec<(Facts, bool)>>,
 }
 
 impl Subject {
     pub fn new(kernel: &Kernel, target: &Target, local: Option<[u64; 3]>) -> Self {
-        let specialiser = Specialiser::new(kernel.ssa(), target, local);
+        let specialiser = Arc::new(Specialiser::new(kernel.ssa(), target, local));
         let (function, ops) = (specialiser.function(), specialiser.function().all_ops());
         let unfit = ops.iter().find_map(|&op| match function[op].kind {
             ref kind if kind.is_arithmetic_ptx() => None,
@@ -44,70 +66,87 @@ impl Subject {
         });
         let objection =
             unfit.or(function.fast_math.then_some("has `fast_math`, so its bits could change"));
-        let (reaches, runs_long, faults) = Default::default();
-        Self { objection, op_count: ops.len(), specialiser, local, reaches, runs_long, faults }
+        let analyst = Arc::new(Analyst { specialiser, local, faults: Mutex::default() });
+        Self { objection, op_count: ops.len(), analyst, answers: Default::default() }
     }
 
-    /// Whether its answers can depend on the value or length of the argument at `position`.
     #[inline]
-    pub fn depends_on(&self, position: usize) -> bool {
-        self.specialiser.depends_on(position)
+    pub fn specialiser(&self) -> &Arc<Specialiser> {
+        &self.analyst.specialiser
     }
 
-    /// What the work-items of `dispatch` can reach of each argument.
-    pub fn reaches(&self, dispatch: &Dispatch) -> Arc<[Reach]> {
-        self.remembered(&self.reaches, dispatch, |given| self.specialiser.reaches(given).into())
+    pub fn answer(&self, question: Question, dispatch: &Dispatch, compiling: &Compiling) -> Answer {
+        let number = |position: usize| match &dispatch.operands[position] {
+            Operand::Scalar(bits) => *bits as u64,
+            Operand::Buffer(part) => part.len,
+            Operand::Bytes(_) => 0,
+        };
+        let global_size = dispatch.range.global_size().map(|extent| extent as u64);
+        // A plan must not depend on the fields of structs, since it is kept whatever they are.
+        let point = self.specialiser().point(global_size, number, |_| &[]);
+        let (points, spans) = &self.answers[question as usize];
+        let known = points.lock().get(&point).cloned();
+        if let Some(known) = known.or_else(|| spans.find(&point, |answer| answer.clone())) {
+            return known;
+        }
+        let positions = 0..dispatch.operands.len();
+        let given = Given {
+            global_size,
+            numbers: positions.clone().map(number).collect(),
+            aligned: positions.map(|_| false).collect(),
+            aggregates: Vec::new(),
+            drifts: Vec::new(),
+        };
+        let answer = with_compiler_stack(|| self.analyst.answer(question, &given));
+        if dispatch.kernel.options().has_background {
+            let (analyst, own) = (self.analyst.clone(), answer.clone());
+            spans.missed((&point, &given), (self.specialiser(), compiling), move |given| {
+                let answer = analyst.answer(question, given);
+                let loss = if answer.allows_as_much_as(&own) { Loss::Nothing } else { Loss::Much };
+                (answer, loss)
+            });
+        }
+        let mut points = points.lock();
+        if points.len() == MAX_REMEMBERED {
+            points.clear();
+        }
+        points.insert(point, answer.clone());
+        answer
+    }
+}
+
+impl Answer {
+    fn allows_as_much_as(&self, other: &Self) -> bool {
+        let (Self::Reaches(own), Self::Reaches(others)) = (self, other) else {
+            return self == other;
+        };
+        own.iter().map(Reach::own_run).eq(others.iter().map(Reach::own_run))
+    }
+}
+
+impl Analyst {
+    fn answer(&self, question: Question, given: &Given) -> Answer {
+        match question {
+            Question::Reaches => Answer::Reaches(self.specialiser.reaches(given).into()),
+            Question::MayRunLong => {
+                let count = max_trip_count(self.specialiser.function(), self.local, given);
+                Answer::Is(count.is_none_or(|count| count > MAX_SHORT_TRIP_COUNT))
+            }
+            Question::MayFault => Answer::Is(self.may_fault(given)),
+        }
     }
 
-    /// Whether some contents of its buffers could keep a work-item of `dispatch` in loops for long.
-    pub fn may_run_long(&self, dispatch: &Dispatch) -> bool {
-        self.remembered(&self.runs_long, dispatch, |given| {
-            max_trip_count(self.specialiser.function(), self.local, given)
-                .is_none_or(|count| count > MAX_SHORT_TRIP_COUNT)
-        })
-    }
-
-    /// Whether `dispatch` has a check that could fail, or a barrier or warp operation that could diverge.
-    pub fn may_fault(&self, dispatch: &Dispatch) -> bool {
-        let (mut facts, mut known) =
-            (self.specialiser.facts(Some(&self.given(dispatch))), self.faults.lock());
+    fn may_fault(&self, given: &Given) -> bool {
+        let mut facts = self.specialiser.proved(Some(given));
         facts.keep_pins_of(&Facts::default());
-        if let Some(&(_, answer)) = known.iter().find(|(other, _)| *other == facts) {
+        if let Some(&(_, answer)) = self.faults.lock().iter().find(|(other, _)| *other == facts) {
             return answer;
         }
         let variant = self.specialiser.variant(&facts);
         let answer = variant.may_fault() || may_diverge(variant.ssa.entry());
+        let mut known = self.faults.lock();
         known.truncate(MAX_REMEMBERED - 1);
         known.insert(0, (facts, answer));
         answer
-    }
-
-    fn remembered<T: Clone>(
-        &self,
-        answers: &ByDispatch<T>,
-        dispatch: &Dispatch,
-        answer: impl FnOnce(&Given) -> T,
-    ) -> T {
-        let given = self.given(dispatch);
-        let (key, mut known) = ([&given.global_size, &given.numbers[..]].concat(), answers.lock());
-        if known.len() == MAX_REMEMBERED {
-            known.clear();
-        }
-        known.entry(key).or_insert_with(|| answer(&given)).clone()
-    }
-
-    fn given(&self, dispatch: &Dispatch) -> Given {
-        let number = |(position, operand): (usize, &Operand)| match operand {
-            Operand::Scalar(bits) if self.depends_on(position) => *bits as u64,
-            Operand::Buffer(part) if self.depends_on(position) => part.len,
-            _ => 0,
-        };
-        Given {
-            global_size: dispatch.range.global_size().map(|extent| extent as u64),
-            numbers: dispatch.operands.iter().enumerate().map(number).collect(),
-            aligned: vec![false; dispatch.operands.len()],
-            // A plan must not depend on them, since it is kept whatever they are.
-            aggregates: Vec::new(),
-        }
     }
 }
