@@ -51,8 +51,9 @@ pub fn compare_chains(
     len: usize,
     measure: impl FnOnce([Run<'_>; 3]) -> Result<Vec<Figure>>,
 ) -> Result<Vec<Figure>> {
-    let [fused, plain] =
-        [true, false].map(|is_on| Accelerator::builder().backend(backend).fusion(is_on).build());
+    let [fused, plain] = [true, false].map(|is_on| {
+        Accelerator::builder().backend(backend).background(false).fusion(is_on).build()
+    });
     let (fused, plain, input) =
         (fused?, plain?, random_numbers(len, |random| 2.0 * random.f32() - 1.0));
     let (from, plain_from) = (fused.buffer(&input)?, plain.buffer(&input)?);

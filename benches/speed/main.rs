@@ -14,6 +14,7 @@ mod cpu;
 mod first;
 mod gpu;
 mod kernels;
+mod pauses;
 mod plain;
 mod rows;
 mod runtime;
@@ -30,8 +31,13 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const PARTS: &[gpu::Part] =
     &[rows::PART, runtime::PART, algorithms::PART, compute::PART, tensors::PART];
 /// The GPU's parts that `gpu` leaves out.
-const FURTHER_PARTS: &[gpu::Part] = &[rows::RAGGED_PART, apps::PART, plain::PART];
-const CPU_PARTS: &[(&str, &[cpu::Row])] = &[("cpu", cpu::ROWS), ("apps-cpu", apps::CPU_ROWS)];
+const FURTHER_PARTS: &[gpu::Part] = &[rows::RAGGED_PART, apps::PART, plain::PART, pauses::PART];
+const CPU_PARTS: &[(&str, &[cpu::Row])] = &[
+    ("cpu", cpu::ROWS),
+    ("apps-cpu", apps::CPU_ROWS),
+    ("apps-first", apps::FIRST_ROWS),
+    ("pauses-cpu", &[("fountain", pauses::on_cpu)]),
+];
 
 fn main() -> Result {
     // `cargo bench` adds an option of its own.

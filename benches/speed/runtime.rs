@@ -23,7 +23,8 @@ pub const PART: Part = Part {
     heading: "Dispatching, compiling and copying",
     sources: &[ELEMENTWISE],
     rows: &[
-        ("dispatch", dispatch),
+        ("dispatch", |gpu| dispatch(gpu, false)),
+        ("dispatch-new", |gpu| dispatch(gpu, true)),
         ("first-dispatch", first::compare),
         ("transfer", transfer),
         ("overlap", overlap),
@@ -37,25 +38,26 @@ pub fn clock(work: impl FnOnce() -> Result) -> Result<Duration> {
     work().map(|()| start.elapsed())
 }
 
-/// A thousand launches of one warp, and one wait.
-fn dispatch(gpu: &Gpu) -> Result {
+/// A thousand launches of one warp, and one wait. With `new_numbers` the input has another length each time.
+fn dispatch(gpu: &Gpu, new_numbers: bool) -> Result {
     const COUNT: u32 = 1000;
     let (accelerator, stream, twin) =
         (&gpu.accelerator, &gpu.stream, gpu.twin(&ELEMENTWISE, "saxpy")?);
-    let (x, mut y) = (accelerator.buffer(&[1.0f32; 32])?, accelerator.zeros(32)?);
+    let (x, mut y) = (accelerator.buffer(&vec![1.0f32; 1 << 20])?, accelerator.zeros(32)?);
     let (twin_x, mut twin_y) = (stream.clone_htod(x.read()?)?, stream.alloc_zeros::<f32>(32)?);
     let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 };
-    let mut runs = 0;
+    let (mut runs, mut len) = (0, 32);
     gpu.quieten();
     gpu.compare(
-        "one queued dispatch",
+        if new_numbers { "the same, with new numbers each time" } else { "one queued dispatch" },
         Work::Time(1e6 / f64::from(COUNT), "µs"),
         &mut [
             Contender::new(TRILBY, |times| {
                 runs += COUNT * times;
                 clock(|| {
                     for _ in 0..COUNT * times {
-                        let call = elementwise::saxpy::with(1.0, &x, &mut y);
+                        len += usize::from(new_numbers);
+                        let call = elementwise::saxpy::with(1.0, x.slice(..len), &mut y);
                         accelerator.dispatch_kernel(NDRange::new(32), call)?;
                     }
                     Ok(accelerator.synchronize()?)

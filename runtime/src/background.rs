@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Mutex, Pool, fork::PerEpoch, process::exit, with_compiler_stack};
+use crate::{InCompiler, Mutex, Pool, fork::PerEpoch, process::exit, with_compiler_stack};
 
 static POOL: PerEpoch<Pool> = PerEpoch::new();
 
@@ -118,6 +118,14 @@ impl Compiling {
 impl fmt::Debug for Compiling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Compiling").field(&self.totals()).finish()
+    }
+}
+
+/// Drops what a job has held, which may be the last of an accelerator. It leaks once an exit takes the driver apart.
+pub fn let_go<T>(held: T) {
+    match InCompiler::enter() {
+        Ok(_inside) => drop(held),
+        Err(_) => std::mem::forget(held),
     }
 }
 

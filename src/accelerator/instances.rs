@@ -92,6 +92,7 @@ impl Accelerator {
                 // SAFETY: the outlines are of a call of that kernel.
                 let prepared = unsafe { accelerator.prepare_outlined(range, source, &outlines) };
                 _ = instance.fits.set(prepared.is_ok());
+                trilby_runtime::let_go(accelerator);
             })
         };
         instance.job.get_or_init(new).start(false);

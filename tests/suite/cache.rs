@@ -122,3 +122,33 @@ fn processes_share_the_cache_that_the_environment_names() {
     });
     assert!(first > 0 && second == first, "{first}, then {second}");
 }
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[test]
+fn the_cpus_code_is_kept_with_its_tables_and_its_calls() -> trilby::Result<()> {
+    #[kernel]
+    fn look_up(kc: &KernelContext, rows: &mut [[u32; 1000]]) {
+        const PRIMES: [u32; 5] = [2, 3, 5, 7, 11];
+        let i = kc.global_id().x;
+        rows[i] = [0; 1000];
+        rows[i][7] = PRIMES[i % 5];
+    }
+    if is_child() {
+        let a = Accelerator::builder().backend(Backend::Cpu).background(false).build()?;
+        let mut rows = a.buffer(&[[1; 1000]; 6])?;
+        a.dispatch_kernel(NDRange::new(6), look_up::with(&mut rows))?;
+        let sums = Vec::from_iter(rows.read()?.iter().map(|row| row.iter().sum::<u32>()));
+        assert_eq!(sums, [2, 3, 5, 7, 11, 2]);
+        return Ok(());
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] = [(); 2].map(|()| {
+        rerun(
+            "cache::the_cpus_code_is_kept_with_its_tables_and_its_calls",
+            &[("TRILBY_CACHE_DIR", folder.path().as_ref())],
+        );
+        entries(folder.path())
+    });
+    assert!(first.len() == 1 && second == first, "{first:?}, then {second:?}");
+    Ok(())
+}

@@ -49,7 +49,7 @@ fn abandon_at(step: &'static str) -> Result<()> {
     let subscriber = tracing_subscriber::registry().with(Pause(step, reached));
     tracing::subscriber::set_global_default(subscriber).unwrap();
     for backend in compiled() {
-        let a = Accelerator::new(backend)?;
+        let a = Accelerator::builder().backend(backend).background(false).build()?;
         drop(a.dispatch_async(NDRange::new(1), spin::with(&mut a.zeros(1)?)));
         arrivals.recv().unwrap();
     }
@@ -64,6 +64,30 @@ fn an_exit_waits_for_the_compiler() -> Result<()> {
     let name = "exit::an_exit_waits_for_the_compiler";
     let said = rerun(name, &[("TRILBY_CACHE_DIR", "off".as_ref())]);
     assert_eq!(said.matches("went on").count(), compiled().len(), "{said}");
+    Ok(())
+}
+
+#[test]
+fn an_exit_waits_for_the_compiler_in_the_background() -> Result<()> {
+    #[kernel]
+    fn put(kc: &KernelContext, data: &mut [u32]) {
+        data[kc.global_id().x] = 1;
+    }
+    if is_child() {
+        let (reached, arrivals) = mpsc::channel();
+        tracing::subscriber::set_global_default(
+            tracing_subscriber::registry().with(Pause("llvm", reached)),
+        )
+        .unwrap();
+        let a = Accelerator::builder().backend(Backend::Cpu).background(true).build()?;
+        let (range, mut data) = (NDRange::new(1 << 16), a.zeros(1 << 16)?);
+        a.dispatch_kernel(range, put::with(&mut data))?;
+        arrivals.recv().unwrap();
+        std::mem::forget(a);
+        return Ok(());
+    }
+    let name = "exit::an_exit_waits_for_the_compiler_in_the_background";
+    assert!(rerun(name, &[("TRILBY_CACHE_DIR", "off".as_ref())]).contains("went on"));
     Ok(())
 }
 
@@ -109,7 +133,7 @@ fn the_cpu_still_compiles_in_a_handler_that_runs_after_llvms_own() {
         data[0] += amount;
     }
     fn run() -> Result<u32> {
-        let a = Accelerator::new(Backend::Cpu)?;
+        let a = Accelerator::builder().backend(Backend::Cpu).background(false).build()?;
         let mut data = a.buffer(&[1])?;
         a.dispatch_kernel(NDRange::new(1), add::with(2, &mut data))?;
         data.get(0)

@@ -97,8 +97,10 @@ fn a_process_with_one_thread_hands_everything_down() {
         // The test's runner has threads, and its child has one.
         forked(|| {
             let a = Accelerator::new(Backend::Cpu)?;
-            let data = a.buffer(&[7])?;
-            forked(|| work(&a).and_then(|()| data.get(0)).map(|it| assert_eq!(it, 7)));
+            let mut data = a.buffer(&[7])?;
+            // So many dispatches start a compiler in the background.
+            (0..100).try_for_each(|_| a.dispatch_kernel(NDRange::new(1), add::with(&mut data)))?;
+            forked(|| work(&a).and_then(|()| data.get(0)).map(|it| assert_eq!(it, 107)));
             Ok(())
         });
         Ok(())
@@ -119,7 +121,8 @@ fn a_fork_in_the_middle_of_a_compile_leaves_a_child_that_works() {
         }
     }
     alone("a_fork_in_the_middle_of_a_compile_leaves_a_child_that_works", || {
-        let (a, both) = (Accelerator::new(Backend::Cpu)?, Arc::new(Barrier::new(2)));
+        let a = Accelerator::builder().backend(Backend::Cpu).background(false).build()?;
+        let both = Arc::new(Barrier::new(2));
         let dispatch = || a.dispatch_kernel(NDRange::new(LEN), add::with(&mut a.zeros(LEN)?));
         let subscriber = tracing_subscriber::registry().with(Hold(both.clone()));
         thread::scope(|scope| {

@@ -7,6 +7,7 @@
 
 include!("../conformance/cases/mod.rs");
 
+mod background;
 mod benchmark;
 mod cache;
 mod checker;

@@ -11,17 +11,14 @@ use trilby_runtime::{
     CodeGenerator, DiskCache, Error, InCompiler, Kernel, KernelCall, Request, Result,
 };
 
-use crate::{
-    current::{Current, Tidy},
-    driver, loader, occupancy,
-};
+use crate::{current::Current, driver, loader, occupancy};
 
 /// The most local memory that a thread can have.
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 
 /// What makes the code for one GPU, on any thread.
 pub(crate) struct Compiler {
-    pub context: Tidy<Arc<CudaContext>>,
+    pub context: Arc<CudaContext>,
     pub architecture: Architecture,
     pub generator: CodeGenerator,
     /// The most group memory that a kernel can have.
@@ -30,7 +27,7 @@ pub(crate) struct Compiler {
 }
 
 pub(crate) struct Code {
-    context: Tidy<Arc<CudaContext>>,
+    context: Arc<CudaContext>,
     module: sys::CUmodule,
     pub function: sys::CUfunction,
     /// The dynamic shared memory that it needs for itself, and how much a dispatch may add.
@@ -69,14 +66,14 @@ impl Compiler {
 
     fn load(&self, kernel: &Kernel, ptx: &Ptx) -> Result<Code> {
         let within = |what: &str, needed, limit| Error::unless_within(kernel, what, needed, limit);
-        let (context, group_limit, disk) = (&*self.context, self.group_bytes, self.disk.as_ref());
+        let (context, group_limit, disk) = (&self.context, self.group_bytes, self.disk.as_ref());
         tracing::trace!(ptx = ptx.text, "load");
         let [text, symbol] = [&ptx.text, &ptx.symbol]
             .map(|text| CString::new(text.as_str()).expect("PTX has no NUL"));
         let module = loader::load(context, kernel, &text, disk)?;
         let (function, dynamic_memory) = (ptr::null_mut(), ptx.dynamic_memory as u32);
         let mut code = Code {
-            context: Tidy::new(context.clone()),
+            context: context.clone(),
             module,
             function,
             dynamic_memory,
@@ -135,9 +132,7 @@ impl Code {
 
 impl Drop for Code {
     fn drop(&mut self) {
-        if let Ok(_inside) = InCompiler::enter()
-            && self.context.bind_to_thread().is_ok()
-        {
+        if self.context.bind_to_thread().is_ok() {
             // SAFETY: a dispatch holds its code until it has finished. If this fails, it leaks.
             _ = unsafe { result::module::unload(self.module) };
         }

@@ -4,7 +4,6 @@
 use std::{mem::ManuallyDrop, ops::Deref, ptr};
 
 use cudarc::driver::{result::ctx, sys};
-use trilby_runtime::InCompiler;
 
 /// The thread's context, which is current again once this is dropped. Each way into the crate holds one.
 pub(crate) struct Current(Option<sys::CUcontext>);
@@ -30,7 +29,7 @@ impl Drop for Current {
     }
 }
 
-/// A value whose drop leaves the thread's context alone. It leaks once an exit has begun to take the driver apart.
+/// A value whose drop leaves the thread's context alone.
 pub(crate) struct Tidy<T>(ManuallyDrop<T>);
 
 impl<T> Tidy<T> {
@@ -50,7 +49,6 @@ impl<T> Deref for Tidy<T> {
 
 impl<T> Drop for Tidy<T> {
     fn drop(&mut self) {
-        let Ok(_inside) = InCompiler::enter() else { return };
         let _current = Current::keep();
         // SAFETY: the value is not used again.
         unsafe { ManuallyDrop::drop(&mut self.0) };

@@ -104,7 +104,7 @@ impl Cuda {
             ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u64;
         let generator = generator(wanted)?;
         let compiler = Compiler {
-            context: Tidy::new(device.context.clone()),
+            context: device.context.clone(),
             architecture,
             generator,
             group_bytes: target.limits.group_bytes,

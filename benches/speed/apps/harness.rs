@@ -10,7 +10,7 @@ use crate::{
     cpu::{CRANELIFT, Cpu, RAYON},
     gpu::{Argument, Gpu, Source, ours},
     table::{Comparison, TRILBY, TWIN},
-    timing::{Contender, Work, measure_on_cpu},
+    timing::{Contender, Figure, Work, measure_on_cpu, repeat},
 };
 
 /// The inputs of an application, and its three versions.
@@ -189,5 +189,29 @@ pub fn on_cpu<A: App>(cpu: &Cpu) -> crate::Result {
     contenders.push(Contender::on_host(RAYON, || Ok(rayon.run()?)));
     let figures = measure_on_cpu(&mut contenders)?;
     cpu.add("Applications on the CPU", Comparison::new(&app.title(), Work::MILLISECONDS, figures));
+    Ok(())
+}
+
+/// The first run on a new accelerator, with LLVM in the build and without.
+pub fn first_on_cpu<A: App>(cpu: &Cpu) -> crate::Result {
+    let (app, mut samples) = (A::new(Size::Cpu), [Vec::new(), Vec::new()]);
+    let first = || -> crate::Result<f64> {
+        let accelerator = cpu.switch.accelerator(true);
+        let mut version = app.trilby(&accelerator)?;
+        let time = repeat(1, || Ok(version.run()?))?;
+        // The next sample must not meet this one's compilers.
+        accelerator.time(|| Ok(()))?;
+        Ok(time.as_secs_f64())
+    };
+    for _ in 0..3 {
+        samples[0].push(first()?);
+        samples[1].push(cpu.switch.with_cranelift(first)?);
+    }
+    let figures =
+        [TRILBY, "without LLVM"].into_iter().zip(samples).map(|(name, it)| Figure::of(name, it));
+    cpu.add(
+        "First runs on the CPU",
+        Comparison::new(&app.title(), Work::MILLISECONDS, figures.collect()),
+    );
     Ok(())
 }

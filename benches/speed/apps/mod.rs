@@ -37,7 +37,7 @@ mod md;
 mod mg;
 mod rays;
 
-use harness::{App, on_cpu, on_gpu};
+use harness::{App, first_on_cpu, on_cpu, on_gpu};
 
 use crate::{cpu, gpu::Part};
 
@@ -50,6 +50,7 @@ macro_rules! apps {
             rows: &[$(($name, on_gpu::<$app>)),*],
         };
         pub const CPU_ROWS: &[cpu::Row] = &[$(($name, on_cpu::<$app>)),*];
+        pub const FIRST_ROWS: &[cpu::Row] = &[$(($name, first_on_cpu::<$app>)),*];
     };
 }
 

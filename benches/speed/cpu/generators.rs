@@ -15,8 +15,9 @@ pub struct Switch(Arc<AtomicBool>);
 struct Both(Switch, [Cpu; 2]);
 
 impl Switch {
-    pub fn accelerator(&self) -> Accelerator {
-        Accelerator::with_backend(Both(
+    /// Without a `background`, each dispatch runs its best code.
+    pub fn accelerator(&self, background: bool) -> Accelerator {
+        Accelerator::builder().background(background).build_with(Both(
             self.clone(),
             [Compiler::default(), Compiler::CRANELIFT].map(Cpu::new),
         ))

@@ -59,7 +59,7 @@ pub fn run(rows: &[&Row]) -> Result {
     let generator = Accelerator::new(Backend::Cpu)?.code_generator().ok_or("the CPU compiles")?;
     println!("CPU, {generator:?}, {} threads", rayon::current_num_threads());
     let (switch, pocl, tables, seed) = Default::default();
-    let cpu = Cpu { accelerator: Switch::accelerator(&switch), switch, pocl, tables, seed };
+    let cpu = Cpu { accelerator: Switch::accelerator(&switch, false), switch, pocl, tables, seed };
     let mut failed = Vec::new();
     for (name, row) in rows {
         // A row has the same data whichever others run.

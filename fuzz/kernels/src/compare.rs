@@ -10,7 +10,9 @@ use fastrand::Rng;
 use trilby_cpu::{Compiler, Cpu};
 use trilby_ir::{Function, Module, OpKind, Stage, Staged, Type};
 use trilby_lowering::{Masks, Specialiser, VectorUnit, coarsened, for_instructions, watched};
-use trilby_runtime::{Backend, CodeGenerator, Error, FaultKind, Kernel, KernelCall, Result};
+use trilby_runtime::{
+    Backend, CodeGenerator, Error, FaultKind, Kernel, KernelCall, Options, Result,
+};
 
 use crate::{
     Case, LaneInterpreter,
@@ -76,8 +78,10 @@ impl Case {
         let text = |error: &dyn fmt::Display| error.to_string();
         let tree =
             guarded("verifier", || Staged::verify(self.module.clone()).map_err(|e| text(&e)))?;
+        let options =
+            Options { has_background: self.dispatch.seed.is_multiple_of(4), ..Options::default() };
         let (kernel, steps) = guarded("lowering", || {
-            let (kernel, steps) = watched(|| Kernel::new(tree));
+            let (kernel, steps) = watched(|| Kernel::with_options(tree, options));
             Ok((kernel.map_err(|e| text(&e))?, steps))
         })?;
         let trial = Trial::new(kernel, &self.dispatch);
@@ -165,9 +169,14 @@ impl Comparison<'_> {
 
     fn backend(&mut self, name: &'static str, backend: &dyn Backend) -> Result<(), Mismatch> {
         self.count(name);
-        self.compare(name, |call| {
+        let run = |call: KernelCall<'_>| {
             backend.dispatch_kernel(self.trial.range, call).and(backend.synchronize())
-        })
+        };
+        // In the background, the code for any dispatch runs first.
+        if self.trial.kernel.options().has_background {
+            self.compare(name, run)?;
+        }
+        self.compare(name, |call| run(call.for_best_code()))
     }
 
     /// Interprets the kernel as each pass left it.
@@ -202,7 +211,17 @@ impl Comparison<'_> {
             (variant, steps) = watched(|| {
                 kernel.at(Stage::MappedPointers).verify().expect("the passes keep the rules");
                 let specialiser = Specialiser::new(kernel.ssa(), &target, call.group_size());
-                let facts = specialiser.facts(is_given.then(|| call.given()).as_ref());
+                let mut given = call.given();
+                let len = specialiser.point_len();
+                for _ in 0..random.usize(..6).saturating_sub(2) {
+                    let steps = Vec::from_iter(
+                        (0..len).map(|_| [0, 0, 0, 1, 1, -1, 3, 64][random.usize(..8)]),
+                    );
+                    let [back, ahead] =
+                        [(); 2].map(|()| [0, 1, 5, 1000, 1 << 33][random.usize(..5)]);
+                    given.drifts.push(specialiser.drift(&steps, -back..=ahead));
+                }
+                let facts = specialiser.facts(is_given.then_some(&given));
                 let variant = specialiser.variant(&facts);
                 let (ssa, width) = coarsened(&variant, width);
                 ssa.verify().expect("the passes keep the rules");

@@ -23,6 +23,9 @@ use crate::{
 /// The alignment that lets a GPU move 128 bits at once.
 pub const VECTOR_BYTES: u64 = 16;
 
+/// An analysis of so many values takes about a fifth of a millisecond.
+const COSTLY_VALUES: usize = 400;
+
 /// What the facts of a dispatch depend on, apart from alignments: the number of groups along each axis, which is that of
 /// work-items if the kernel cannot see its groups, and then each of the kernel's inputs.
 pub type Point = SmallVec<[u64; 24]>;
@@ -166,6 +169,7 @@ pub struct Specialiser {
     factors: Vec<Input>,
     candidates: Candidates,
     pins: Pins,
+    is_costly: bool,
     target: Target,
     local: Option<[u64; 3]>,
 }
@@ -193,7 +197,18 @@ impl Specialiser {
         inputs.extend(candidates.inputs());
         tidy(&mut inputs);
         let factors = plan.factors.iter().filter_map(input).filter(|it| it.is_number()).collect();
-        Self { pins, inputs, factors, candidates, plan, function, target: *target, local }
+        let is_costly = plan.relevant.iter().count() > COSTLY_VALUES;
+        Self {
+            is_costly,
+            pins,
+            inputs,
+            factors,
+            candidates,
+            plan,
+            function,
+            target: *target,
+            local,
+        }
     }
 
     /// Whether the facts can depend on which buffers are aligned.
@@ -236,6 +251,17 @@ impl Specialiser {
         Drift { times, counts, inputs: inputs.filter(|it| it.1 != 0).collect() }
     }
 
+    /// How many numbers a point has.
+    #[inline]
+    pub fn point_len(&self) -> usize {
+        3 + self.inputs.len()
+    }
+
+    /// Whether an analysis takes longer than many dispatches do.
+    pub fn is_costly(&self) -> bool {
+        self.is_costly
+    }
+
     /// Whether the kernel has a loop.
     pub fn has_loops(&self) -> bool {
         self.plan.has_loops()
@@ -267,6 +293,12 @@ impl Specialiser {
     /// The traits that do not come and go from one of the `given` dispatches to the next.
     pub fn steady_traits(&self, given: &Given) -> Traits {
         self.candidates.steady(given)
+    }
+
+    /// The `steady` traits, or all at first, without those that come and go and that a dispatch with these `traits` lacks.
+    pub fn still_steady(&self, steady: Option<&Traits>, traits: &Traits) -> Traits {
+        let kept = self.candidates.lasting_or(traits);
+        steady.into_iter().fold(kept, Traits::and)
     }
 
     /// The facts of a dispatch that has both.

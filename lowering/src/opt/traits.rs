@@ -129,6 +129,14 @@ impl Candidates {
         Traits(self.facts.iter().map(is_steady).collect())
     }
 
+    /// These `traits`, and all that do not come and go with a number's last bits.
+    pub fn lasting_or(&self, traits: &Traits) -> Traits {
+        let is_kept = |(fact, &holds): (&Fact, &bool)| {
+            holds || !matches!(fact, Fact::Multiple(..) | Fact::RowMultiple(_))
+        };
+        Traits(self.facts.iter().zip(&traits.0).map(is_kept).collect())
+    }
+
     pub fn facts(&self, traits: &Traits) -> impl Iterator<Item = Fact> {
         self.facts.iter().zip(&traits.0).filter(|it| *it.1).map(|(&fact, _)| fact)
     }

@@ -14,6 +14,7 @@ use crate::{
         ranges::Plan,
     },
     rewrite::{self, Outcome},
+    stages::copies,
 };
 
 /// The most ops that a loop may grow to unasked, which bounds the time to compile it.
@@ -34,6 +35,8 @@ const MAX_FUNCTION_OPS: usize = 1 << 16;
 const MAX_FUNCTION_LOOPS: usize = 1 << 10;
 /// The largest array that could fit a thread's registers.
 const MAX_ARRAY_BYTES: u64 = 1 << 10;
+/// The most values in such an array, unless the code is for a GPU. More would only be spilled, which takes LLVM seconds.
+const MAX_HOST_ARRAY_VALUES: u64 = 80;
 
 /// What the code will run on.
 #[derive(Clone, Copy)]
@@ -66,7 +69,15 @@ pub(crate) fn run(mut function: Function, goal: Goal) -> Function {
         if wanted.as_ref().is_some_and(FxHashSet::is_empty) {
             break;
         }
-        let is_wanted = |array: Value| wanted.as_ref().is_none_or(|all| all.contains(&array));
+        let variables = function.all_ops().into_iter().map(|op| &function[op]);
+        let is_spilled = |op: &&OpData| {
+            matches!(&op.kind, OpKind::Variable(ty) if copies::value_count(ty) > MAX_HOST_ARRAY_VALUES)
+                && !matches!(goal, Goal::Gpu)
+        };
+        let spilled = FxHashSet::from_iter(variables.filter(is_spilled).map(|op| op.results[0]));
+        let is_wanted = |array: Value| {
+            !spilled.contains(&array) && wanted.as_ref().is_none_or(|all| all.contains(&array))
+        };
         let (mut size, mut touched) = (function.all_ops().len(), FxHashSet::default());
         // Inner loops go first, and a loop around one that changed waits for the next turn.
         for (position, found) in all.iter().enumerate().rev() {

@@ -150,8 +150,6 @@ mod handlers {
 
     /// How long a fork waits for the compilers in the background. They might need a lock that another handler holds.
     const PATIENCE: Duration = Duration::from_secs(10);
-    /// How long one of their threads may take to end once it has left its pool.
-    const ENDING: Duration = Duration::from_millis(20);
 
     thread_local! {
         static IS_ALONE: Cell<bool> = const { Cell::new(false) };
@@ -177,14 +175,11 @@ mod handlers {
 
     /// A program that has started no thread must not lose its accelerators to those of the compilers.
     extern "C" fn before() {
-        let (start, mut last_seen) = (Instant::now(), Instant::now());
-        while let (Some(compilers), Some(all @ 2..)) = (background::threads(), thread_count()) {
-            if all as usize <= compilers + 1 {
-                last_seen = Instant::now();
-            }
-            if last_seen.elapsed() > ENDING || start.elapsed() > PATIENCE {
-                break;
-            }
+        let start = Instant::now();
+        while let (Some(compilers), Some(all @ 2..)) = (background::threads(), thread_count())
+            && all as usize <= compilers + 1
+            && start.elapsed() < PATIENCE
+        {
             thread::sleep(Duration::from_micros(200));
         }
         IS_ALONE.set(thread_count() == Some(1));

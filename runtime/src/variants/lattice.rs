@@ -25,10 +25,10 @@ impl Lattice {
     /// The lattice through `origin` and the first few `others`, once one of those adds no direction. That shows that the
     /// numbers change together.
     pub fn through<'p>(
-        origin: &Point,
+        origin: &[u64],
         others: impl IntoIterator<Item = &'p Point>,
     ) -> Option<Self> {
-        let mut lattice = Self { origin: origin.clone(), directions: Vec::new() };
+        let mut lattice = Self { origin: origin.into(), directions: Vec::new() };
         for other in others {
             let rank = lattice.directions.len();
             lattice.add(lattice.offset(other)?)?;
@@ -64,7 +64,7 @@ impl Lattice {
 
     /// Whether `steps` lead to `point`.
     #[inline]
-    pub fn reaches(&self, point: &Point, steps: &[RangeInclusive<i64>]) -> bool {
+    pub fn reaches(&self, point: &[u64], steps: &[RangeInclusive<i64>]) -> bool {
         let mut times = SmallVec::<[i64; MAX_RANK]>::new();
         (0..point.len()).all(|at| {
             let taken = self.directions.iter().zip(&times);

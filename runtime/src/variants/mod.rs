@@ -1,33 +1,28 @@
 //! The variants of one kernel that a backend has compiled, and which of them runs a dispatch.
 //!
 //! The first dispatch waits for code that suits all. A later one finds its *wish*, the facts that its best code would
-//! have: by its very numbers, by a span that has them, or else by an analysis. Until another thread has compiled that,
-//! it runs the best code that suits. No lock of a look-up is held during an analysis or a compilation.
+//! have. Until another thread has compiled that, it runs the best code that suits. No lock of a look-up is held during an analysis or a compilation.
 
 mod lattice;
 mod spans;
 mod wish;
+mod wishes;
 
 use std::{
     sync::{Arc, OnceLock, Weak, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
-use rustc_hash::FxHashMap;
 pub(crate) use spans::Spans;
-use trilby_lowering::{Facts, Given, Point, Specialiser, Target, Traits, VECTOR_BYTES, Variant};
+use trilby_lowering::{Facts, Given, Specialiser, Target, VECTOR_BYTES, Variant};
 use wish::Reason;
 pub(crate) use wish::Wish;
+use wishes::{Span, Wishes};
 
 use crate::{Argument, Compiling, Error, Kernel, KernelCall, Mutex, Result, with_compiler_stack};
 
 /// How many variants are compiled before a dispatch makes do with the best that suits it.
 const MAX_VARIANTS: usize = 16;
-/// How many dispatches' numbers and how many wishes are remembered.
-const MAX_POINTS: usize = 4096;
-const MAX_WISHES: usize = 256;
-/// Numbers in a span get an analysis of their own once they have come this often.
-const OFTEN: u32 = 128;
 
 /// About what a dispatch takes, what each work-item adds, and by how much a loop multiplies that. Only the host can time
 /// its code without waiting.
@@ -47,7 +42,8 @@ type Compile<T> = dyn Fn(&Arc<Kernel>, &Variant) -> Result<T> + Send + Sync;
 
 /// One kernel's code, for one local size.
 pub struct Variants<T> {
-    state: Mutex<State<T>>,
+    wishes: Mutex<Wishes<T>>,
+    compiled: Mutex<Vec<(Facts, Arc<T>)>>,
     spans: Spans<Span<T>>,
     /// The code that suits every dispatch: from the quickest compiler, and from the best.
     first: OnceLock<Arc<Wish<T>>>,
@@ -61,22 +57,6 @@ pub struct Variants<T> {
     best: Arc<Compiler<T>>,
     quick: Option<Arc<Compiler<T>>>,
     this: Weak<Self>,
-}
-
-struct State<T> {
-    compiled: Vec<(Facts, Arc<T>)>,
-    wishes: Vec<Arc<Wish<T>>>,
-    /// By the point and the alignments of a dispatch: its wish, and how often it has come if that is a span's.
-    points: FxHashMap<Box<[u64]>, Known<T>>,
-}
-
-type Known<T> = (Arc<Wish<T>>, Option<u32>);
-
-/// What holds for the dispatches of a span, and the wishes of those that have come.
-struct Span<T> {
-    proved: Facts,
-    steady: Traits,
-    wishes: Vec<(Traits, Arc<Wish<T>>)>,
 }
 
 /// The code that runs a dispatch now, and the better code that may arrive.
@@ -98,9 +78,10 @@ impl<T: Send + Sync + 'static> Variants<T> {
         let kernel = call.kernel().clone();
         let specialiser = Arc::new(Specialiser::new(kernel.ssa(), &best.target, call.group_size()));
         let has_long_items = best.target.as_grid().is_some() && specialiser.has_loops();
-        let (compiled, wishes, points, spans, first, overflow) = Default::default();
+        let (compiled, wishes, spans, first, overflow) = Default::default();
         Arc::new_cyclic(|this| Self {
-            state: Mutex::new(State { compiled, wishes, points }),
+            wishes,
+            compiled,
             spans,
             first,
             overflow,
@@ -127,24 +108,21 @@ impl<T: Send + Sync + 'static> Variants<T> {
             |position| arguments[position].number(),
             |position| arguments[position].bytes(),
         );
-        let len = key.len();
         if specialiser.depends_on_alignment() {
             let mask =
                 |some: &[_]| some.iter().fold(0, |mask, it| mask << 1 | u64::from(is_aligned(it)));
             key.extend(arguments.chunks(64).map(mask));
         }
-        let (mut state, mut is_own) = (self.state.lock(), call.wants_best());
-        let mut known = None;
-        if let Some((wish, repeats)) = state.points.get_mut(&key[..]) {
-            repeats.iter_mut().for_each(|repeats| *repeats += 1);
-            is_own |= *repeats >= Some(OFTEN);
-            if let Some(code) = wish.code.get().filter(|_| !is_own) {
+        let known = match self.wishes.lock().again(&key, call.wants_best()) {
+            Ok(wish)
+                if let Some(code) = wish.code.get()
+                    && !call.wants_best() =>
+            {
                 return Ok((code.clone(), None));
             }
-            known = (repeats.is_none() || !is_own).then(|| wish.clone());
-        }
-        drop(state);
-        let wish = known.unwrap_or_else(|| self.wish_for(call, key, len, is_own));
+            known => known.cloned(),
+        };
+        let wish = known.unwrap_or_else(|is_own| self.wish_for(key, call.given(), is_own));
         match wish.code.get() {
             Some(code) if !call.wants_best() => Ok((code.clone(), None)),
             _ => self.meanwhile(call, wish),
@@ -155,69 +133,6 @@ impl<T: Send + Sync + 'static> Variants<T> {
         self.compiling.as_ref().filter(|_| self.kernel.options().has_background)
     }
 
-    /// The wish of a dispatch whose `key` is new, or that is to have its own. Its point is the key's first `len` numbers.
-    fn wish_for(
-        &self,
-        call: &KernelCall<'_>,
-        mut key: Point,
-        len: usize,
-        is_own: bool,
-    ) -> Arc<Wish<T>> {
-        let (whole, given) = (Box::from(&key[..]), call.given());
-        let (point, traits) = (&mut key, self.specialiser.traits(&given));
-        point.truncate(len);
-        let shared = (!is_own).then(|| self.wish_in_span(point, &traits)).flatten();
-        let repeats = shared.as_ref().map(|_| 0);
-        let wish = shared.unwrap_or_else(|| {
-            let proved = with_compiler_stack(|| self.specialiser.proved(Some(&given)));
-            let wish = self.wish(&proved, &traits, Reason::Sizes);
-            if let Some(compiling) = self.background().filter(|_| !is_own) {
-                let specialiser = self.specialiser.clone();
-                self.spans.missed((point, &given), (&self.specialiser, compiling), move |given| {
-                    let weaker = specialiser.proved(Some(given));
-                    let (loss, steady) =
-                        (specialiser.loss(&proved, &weaker), specialiser.steady_traits(given));
-                    (Span { proved: weaker, steady, wishes: Vec::new() }, loss)
-                });
-            }
-            wish
-        });
-        let points = &mut self.state.lock().points;
-        if points.len() == MAX_POINTS {
-            points.clear();
-        }
-        points.insert(whole, (wish.clone(), repeats));
-        wish
-    }
-
-    #[inline]
-    fn wish_in_span(&self, point: &Point, traits: &Traits) -> Option<Arc<Wish<T>>> {
-        self.spans.find(point, |span| {
-            let traits = traits.clone().and(&span.steady);
-            if let Some((_, wish)) = span.wishes.iter().find(|(known, _)| *known == traits) {
-                return wish.clone();
-            }
-            let wish = self.wish(&span.proved, &traits, Reason::Span);
-            span.wishes.truncate(MAX_WISHES - 1);
-            span.wishes.push((traits, wish.clone()));
-            wish
-        })
-    }
-
-    /// The one wish for these facts.
-    fn wish(&self, proved: &Facts, traits: &Traits, reason: Reason) -> Arc<Wish<T>> {
-        let mut facts = self.specialiser.with_traits(proved, traits);
-        let wishes = &mut self.state.lock().wishes;
-        if wishes.iter().all(|wish| wish.facts != facts) {
-            wishes.iter().for_each(|wish| facts.keep_pins_of(&wish.facts));
-        }
-        if let Some(known) = wishes.iter().find(|wish| wish.facts == facts) {
-            return known.clone();
-        }
-        wishes.truncate(MAX_WISHES - 1);
-        wishes.push_mut(self.with_job(Wish::new(facts, reason))).clone()
-    }
-
     fn with_job(&self, wish: Arc<Wish<T>>) -> Arc<Wish<T>> {
         let (variants, weak) = (self.this.clone(), Arc::downgrade(&wish));
         let work = move || {
@@ -225,6 +140,7 @@ impl<T: Send + Sync + 'static> Variants<T> {
             if let Err(error) = variants.make(&wish) {
                 tracing::debug!(%error, "other code goes on running");
             }
+            crate::let_go((wish, variants));
         };
         if let Some(compiling) = self.background() {
             wish.job.get_or_init(|| compiling.job(work));
@@ -281,11 +197,11 @@ impl<T: Send + Sync + 'static> Variants<T> {
 
     /// The variant that has the most of the facts of `wish`, and no other.
     fn stand_in(&self, wish: &Wish<T>) -> Option<Arc<T>> {
-        let (state, mut known) = (self.state.lock(), wish.stand_in.lock());
-        if known.0 != state.compiled.len() {
-            let suiting = state.compiled.iter().filter(|(own, _)| wish.facts.include(own));
+        let (compiled, mut known) = (self.compiled.lock(), wish.stand_in.lock());
+        if known.0 != compiled.len() {
+            let suiting = compiled.iter().filter(|(own, _)| wish.facts.include(own));
             let best = suiting.max_by_key(|(own, _)| own.count()).map(|(_, code)| code.clone());
-            *known = (state.compiled.len(), best);
+            *known = (compiled.len(), best);
         }
         known.1.clone()
     }
@@ -306,7 +222,7 @@ impl<T: Send + Sync + 'static> Variants<T> {
         }
         let is_general = matches!(wish.reason, Reason::First | Reason::Overflow);
         let (is_full, twin) = {
-            let compiled = &self.state.lock().compiled;
+            let compiled = self.compiled.lock();
             let twin = compiled.iter().find(|(own, _)| *own == wish.facts).map(|it| it.1.clone());
             (compiled.len() >= MAX_VARIANTS, twin)
         };
@@ -339,7 +255,7 @@ impl<T: Send + Sync + 'static> Variants<T> {
         let code = code.inspect_err(|error| wish.is_vain.store(is_lasting(error), Relaxed))?;
         self.compiling.iter().for_each(|compiling| compiling.count_one());
         if quick.is_none() {
-            self.state.lock().compiled.push((wish.facts.clone(), code.clone()));
+            self.compiled.lock().push((wish.facts.clone(), code.clone()));
         }
         Ok(code)
     }

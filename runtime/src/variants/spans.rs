@@ -48,7 +48,7 @@ impl<T> Default for Spans<T> {
 impl<T: Send + 'static> Spans<T> {
     /// Lends the answer for a span that has `point`.
     #[inline]
-    pub fn find<R>(&self, point: &Point, take: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub fn find<R>(&self, point: &[u64], take: impl FnOnce(&mut T) -> R) -> Option<R> {
         let spans = &mut self.0.lock().spans;
         let span = spans.iter_mut().find(|span| span.lattice.reaches(point, &span.steps))?;
         Some(take(&mut span.answer))
@@ -58,17 +58,17 @@ impl<T: Send + 'static> Spans<T> {
     /// answer for some dispatches around it, and what that loses against this one's own.
     pub fn missed(
         &self,
-        (point, given): (&Point, &Given),
+        (point, given): (&[u64], &Given),
         (specialiser, compiling): (&Arc<Specialiser>, &Compiling),
         analyse: impl Fn(&Given) -> (T, Loss) + Send + 'static,
     ) {
         let mut state = self.0.lock();
-        state.misses.retain(|other| other != point);
+        state.misses.retain(|other| other[..] != *point);
         state.pause.0 = state.pause.0.saturating_sub(1);
         let is_due = state.search.is_none() && state.pause.0 == 0;
         let lattice = is_due.then(|| Lattice::through(point, nearest_first(&state.misses, point)));
         state.misses.truncate(MAX_MISSES - 1);
-        state.misses.push_front(point.clone());
+        state.misses.push_front(point.into());
         let Some(lattice) = lattice.flatten() else { return };
 
         let (own, specialiser, given) =
@@ -81,7 +81,7 @@ impl<T: Send + 'static> Spans<T> {
 }
 
 /// A kernel that is dispatched from several places has numbers that change together for each.
-fn nearest_first<'p>(points: &'p VecDeque<Point>, to: &Point) -> Vec<&'p Point> {
+fn nearest_first<'p>(points: &'p VecDeque<Point>, to: &[u64]) -> Vec<&'p Point> {
     let mut points = Vec::from_iter(points);
     points.sort_by_cached_key(|point| point.iter().zip(to).filter(|(a, b)| a != b).count());
     points

@@ -21,6 +21,7 @@ pub(crate) enum Reason {
     First,
     Sizes,
     Span,
+    Traits,
     Overflow,
 }
 
@@ -30,6 +31,7 @@ impl Reason {
             Self::First => "code for any dispatch",
             Self::Sizes => "a variant for these sizes",
             Self::Span => "a variant for sizes that keep changing",
+            Self::Traits => "a variant for new sizes that have not been analysed",
             Self::Overflow => "code for the dispatches that none of its many variants suits",
         }
     }
@@ -47,13 +49,26 @@ pub(crate) struct Wish<T> {
     pub stand_in: Mutex<(usize, Option<Arc<T>>)>,
     /// What compiles it in the background.
     pub job: OnceLock<Arc<Job>>,
+    /// What is compiled next if this is.
+    follower: OnceLock<Arc<Job>>,
     spent_nanoseconds: AtomicU64,
 }
 
 impl<T> Wish<T> {
     pub fn new(facts: Facts, reason: Reason) -> Arc<Self> {
-        let (code, making, is_vain, stand_in, job, spent_nanoseconds) = Default::default();
-        Arc::new(Self { facts, reason, code, making, is_vain, stand_in, job, spent_nanoseconds })
+        let (code, making, is_vain, stand_in, job, follower, spent_nanoseconds) =
+            Default::default();
+        Arc::new(Self {
+            facts,
+            reason,
+            code,
+            making,
+            is_vain,
+            stand_in,
+            job,
+            follower,
+            spent_nanoseconds,
+        })
     }
 
     /// Notes the `time` that a dispatch has spent in other code, and tells whether this is then on its way.
@@ -61,6 +76,15 @@ impl<T> Wish<T> {
         let time = time.min(WORTH).as_nanos() as u64;
         let spent = self.spent_nanoseconds.fetch_add(time, Relaxed) + time;
         let job = self.job.get().filter(|_| Duration::from_nanos(spent) >= WORTH);
-        job.map(|job| job.start(false)).is_some()
+        let follower = self.follower.get().filter(|_| job.is_some());
+        job.into_iter().chain(follower).for_each(|job| job.start(false));
+        job.is_some()
+    }
+
+    /// Has `other` compiled too once this is worth it.
+    pub fn follow_with(&self, other: &Self) {
+        if let Some(job) = other.job.get() {
+            self.follower.get_or_init(|| job.clone());
+        }
     }
 }

@@ -7,7 +7,7 @@ use trilby_ir::*;
 
 /// The greatest distance between neighbouring lanes, in elements, at which accesses are bundled. It bounds the members
 /// of a bundle, and so the size of its permutes.
-const MAX_STRIDE: i64 = 16;
+pub(super) const MAX_STRIDE: i64 = 16;
 
 /// Accesses that can all be made in the place of one of them.
 #[derive(Clone)]

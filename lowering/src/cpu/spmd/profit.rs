@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 use trilby_ir::*;
 
-use super::{Gang, Masks, Uniformity, VectorUnit};
+use super::{Gang, Masks, Uniformity, VectorUnit, bundles::MAX_STRIDE};
 use crate::analysis::{
     loops::{self, Loop},
     steering::Derived,
@@ -74,7 +74,9 @@ impl Estimate {
                 let cost = cost(gang, op, unit, busy[block] < 1.0);
                 savings[block].ops +=
                     weights[block] * (alone - cost.unwrap_or(BY_LANE) / busy[block]);
-                savings[block].copies += cost.map_or(gang.lane_map.width, |_| 0);
+                if cost.is_none() || is_narrow_and_far_apart(gang, op) {
+                    savings[block].copies += gang.lane_map.width;
+                }
             }
         }
         let mut serial = Vec::<Loop>::new();
@@ -131,6 +133,18 @@ fn shares_of_busy_lanes(gang: &Gang) -> SecondaryMap<Block, f64> {
         }
     }
     shares
+}
+
+/// Whether `op` is an access that no gather takes, and whose lanes no bundle spans.
+fn is_narrow_and_far_apart(Gang { function, uniformities, .. }: &Gang, op: &OpData) -> bool {
+    let (OpKind::Read(_) | OpKind::Write(_), Uniformity::Stepped(steps, _)) =
+        (&op.kind, &uniformities[op.operands[0]])
+    else {
+        return false;
+    };
+    let size = op.operands.iter().chain(&op.results).last().map_or(0, |&it| function.ty(it).size());
+    size < 4
+        && steps.get(1).is_some_and(|&step| (step as i64).unsigned_abs() > size * MAX_STRIDE as u64)
 }
 
 fn is_addressing(function: &Function, op: &OpData) -> bool {
