@@ -65,7 +65,7 @@ pub mod __private {
             unbounded::Composite,
             variant::Enumeration,
             witness::{
-                Never, Sibling, Witness, diverge, formatter, never, result_of, same_type,
+                Arity, Never, Sibling, Witness, diverge, formatter, never, result_of, same_type,
                 standard_trait_or_path_from_crate,
             },
         },

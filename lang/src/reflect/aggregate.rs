@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use trilby_ir::{Axis, Bits, Bounds, Check, CompareOp, Query, UnaryOp, Value};
 
-use super::{Emitter, Flow, Operand, Place, control::common_type, expr::Use};
+use super::{
+    Emitter, Flow, Operand, Place, control::common_type, expr::Use, function_table::Target,
+};
 use crate::{
     DeviceType, Dim3,
     source::{
@@ -38,7 +40,8 @@ impl Emitter<'_> {
         let parts = Vec::from_iter(parts);
         let whole = match ty {
             Ty::Record(_) if ty.has_gaps() => {
-                self.allocate(&ty.filled_by(parts.iter().map(|(at, part)| (*at, &part.ty))))
+                let filled = ty.filled_by(parts.iter().map(|(at, part)| (*at, &part.ty)));
+                self.allocate(&self.program.tables.closed(&filled))
             }
             _ => self.allocate(ty),
         };
@@ -184,8 +187,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// The function whose `type_name` is `function` as a value, if it makes a `ty` of its arguments.
-    pub(super) fn constructor(&mut self, ty: &Ty, function: &str) -> Flow<Operand> {
+    /// The function whose `type_name` is `function` as the target of a call, if it makes a `ty` of its arguments.
+    pub(super) fn constructor(&self, ty: &Ty, function: &str) -> Flow<Target> {
         let (names, path) =
             (variant::names(function), if let Ty::Record(it) = ty { it.path } else { None });
         let owner = match path {
@@ -205,7 +208,7 @@ impl Emitter<'_> {
             _ => None,
         };
         match variant {
-            Some(variant) => self.record(Kind::Constructor(ty.clone(), variant), Vec::new()),
+            Some(variant) => Ok(Target::Constructor(ty.clone(), variant)),
             None => self.fail(format!(
                 "device code takes a capitalised name for a struct or a variant, which `{function}` is not; wrap it in a closure"
             )),

@@ -236,11 +236,6 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    pub(super) fn function_value(&mut self, slot: Slot) -> Flow<Operand> {
-        let (callee, _) = self.source(slot)?;
-        self.record(Kind::Function(callee), Vec::new())
-    }
-
     pub(super) fn call_of(
         &mut self,
         slot: Slot,
@@ -370,7 +365,7 @@ impl Emitter<'_> {
         let place = self.place(closure, Use::Unique)?;
         Ok(match self.invocation(slot) {
             // An argument may change a `fn` pointer, which is not borrowed.
-            Invocation::InPlace if !place.ty.peeled().0.functions().is_empty() => {
+            Invocation::InPlace if let Some(Kind::Function(_)) = place.ty.peeled().0.kind() => {
                 self.peel(place).map(|pointer| self.read(&pointer))?.into()
             }
             Invocation::InPlace => place,
@@ -382,11 +377,8 @@ impl Emitter<'_> {
     /// Calls the closure that `place` holds or refers to.
     pub fn invoke(&mut self, place: &Place, arguments: Vec<Operand>) -> Flow<Operand> {
         let place = self.peel(place.clone())?;
-        if let all @ [_, ..] = place.ty.functions() {
-            return self.for_function(&place, all, &|e, callee| e.call(callee, arguments.clone()));
-        }
-        if let Some(Kind::Constructor(ty, variant)) = place.ty.kind() {
-            return self.constructed(ty, *variant, arguments);
+        if let Some(Kind::Function(table)) = place.ty.kind() {
+            return self.dispatch(&place, table, 0, &arguments);
         }
         let Some(Kind::Closure(ClosureCode { owner, code, syntax, captures })) = place.ty.kind()
         else {

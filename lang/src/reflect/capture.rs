@@ -7,6 +7,7 @@
 
 use super::{
     Binding, ClosureCode, Emitter, Flow, Operand, Place,
+    function_table::{Site, Target},
     mention::{Action, Mention},
     place::Home,
 };
@@ -87,7 +88,15 @@ impl Emitter<'_> {
             }
         }
         let code = ClosureCode { owner: self.owner, code: self.code.clone(), syntax, captures };
-        self.record(Kind::Closure(code), fields)
+        let closure = self.record(Kind::Closure(code), fields)?;
+        if !syntax.is_pointer {
+            return Ok(closure);
+        }
+        if !closure.ty.fields().is_empty() {
+            return self
+                .fail("a closure that becomes a `fn` pointer cannot name a variable from outside");
+        }
+        self.function_value(Site::Closure(self.owner, syntax), Target::Closure(closure.ty))
     }
 
     /// Brings into scope what `closure` has captured.

@@ -2,7 +2,7 @@
 
 use trilby_ir::{BinaryOp, Bits, CompareOp, OpKind, Scalar, Value};
 
-use super::{Emitter, Flow, Operand, Place, place::Home};
+use super::{Emitter, Flow, Operand, Place, function_table::Site, place::Home};
 use crate::{
     source::{
         Seen,
@@ -40,7 +40,8 @@ impl Emitter<'_> {
 
     pub(super) fn named_constant(&mut self, slot: Slot) -> Flow<Place> {
         if let Seen::Constructor(ty, function) = self.seen(slot) {
-            return self.constructor(ty, function).map(Place::from);
+            let target = self.constructor(ty, function)?;
+            return self.function_value(Site::Path(self.owner, slot), target).map(Place::from);
         }
         if let Seen::Unbounded(Unbounded { name, lookup, value }) = *self.seen(slot) {
             let ty = lookup(&self.program.known).map_or_else(|| self.cannot_hold(name), Ok)?;
@@ -53,7 +54,7 @@ impl Emitter<'_> {
             unreachable!("the macro witnesses a constant")
         };
         self.check_constant_size(ty)?;
-        self.constant(ty, &value.get())
+        self.constant(&self.program.tables.closed(ty), &value.get())
     }
 
     pub fn check_constant_size(&self, ty: &Ty) -> Flow<()> {
@@ -112,8 +113,8 @@ impl Emitter<'_> {
         let has_atomic = ty.contains(&|ty| matches!(ty, Ty::Atomic(_)));
         match (ty, value) {
             _ if ty.is_empty() => Ok(Place { ty: ty.clone(), home: Home::Nowhere }),
-            _ if ty.has_gaps() && value.is_opaque() => {
-                self.fail("device code cannot use an iterator or a `fn` pointer in a constant; choose a function with a `match`")
+            _ if (ty.has_gaps() || ty.holds_code()) && value.is_opaque() => {
+                self.fail("device code cannot use an iterator or a `fn` pointer in a constant; build the table in a `#[device]` function")
             }
             _ if has_atomic => {
                 self.fail("device code cannot use an atomic constant; pass a buffer")

@@ -4,7 +4,10 @@ use std::ops::Bound;
 
 use trilby_ir::{BinaryOp, Bounds, Check, OpKind, Scalar, Value};
 
-use super::{Binding, Emitter, Flow, Operand, Place, Stop};
+use super::{
+    Binding, Emitter, Flow, Operand, Place, Stop,
+    function_table::{Site, Target},
+};
 use crate::{
     DeviceType,
     source::{
@@ -74,7 +77,10 @@ impl Emitter<'_> {
             Kind::Text(text) => {
                 self.constant(&<&str>::ty(), &text.to_constant()).map(|text| self.take(&text))
             }
-            Kind::Function(slot) => self.function_value(slot),
+            Kind::Function(slot) => {
+                let (callee, _) = self.source(slot)?;
+                self.function_value(Site::Path(self.owner, slot), Target::Function(callee))
+            }
             Kind::Discard | Kind::Let(..) => {
                 unreachable!("rustc allows this only where it is looked for")
             }

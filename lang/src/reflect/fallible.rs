@@ -48,9 +48,6 @@ impl<'a> Emitter<'a> {
 
     /// `operand` as a `ty`, which has other types where that has a `!`.
     pub(super) fn widened(&mut self, operand: Operand, ty: &Ty) -> Flow<Operand> {
-        if !operand.ty.functions().is_empty() {
-            return self.chosen(&operand.into(), ty);
-        }
         let (from, to) = (Place::from(operand), self.allocate(ty));
         for position in (0..from.ty.fields().len()).filter(|_| !from.ty.is_never()) {
             let (old, new) = (self.field(&from, position), self.field(&to, position));

@@ -6,7 +6,6 @@
 mod aggregate;
 mod call;
 mod capture;
-mod choice;
 mod compare;
 mod constant;
 mod constructors;
@@ -14,6 +13,7 @@ mod control;
 mod deref;
 mod expr;
 mod fallible;
+mod function_table;
 mod index;
 mod iterator;
 mod mention;
@@ -29,6 +29,8 @@ use std::any::TypeId;
 pub(crate) use call::ClosureCode;
 pub(crate) use compare::Question;
 use cranelift_entity::PrimaryMap;
+pub(crate) use function_table::FunctionTable;
+use function_table::FunctionTables;
 pub(crate) use iterator::{Adaptor, Cut, End, Folds};
 pub use parameter::BORROWING;
 pub(crate) use place::{Operand, Place};
@@ -86,10 +88,15 @@ pub(crate) fn reflect_entry(
         None => Ok(all),
     });
     let params = params.map_err(|message| ReflectError { location: location.clone(), message })?;
-    let (functions, instances, active, known) = Default::default();
-    let mut program =
-        Program { entry: code.syntax.kind, late, functions, instances, active, known };
-    program.function(callee.id(), code, source.returns, params)?;
+    let mut program = Program::new(code.syntax.kind, late, FunctionTables::default());
+    loop {
+        let outcome = program.function(callee.id(), code, source.returns, params.clone());
+        if !std::mem::take(&mut program.tables.have_grown) {
+            outcome?;
+            break;
+        }
+        program = Program::new(program.entry, late, program.tables);
+    }
     let module = Module { stage: Stage::OpTree, functions: program.functions };
     Staged::verify(module).map_err(|error| ReflectError { location, message: error.to_string() })
 }
@@ -127,6 +134,16 @@ struct Program {
     instances: FxHashMap<TypeId, Vec<(Vec<Ty>, call::Instance)>>,
     /// The functions that are being reflected.
     active: Vec<TypeId>,
+    /// The same for the closures that a pointer has called.
+    active_closures: Vec<Ty>,
+    tables: FunctionTables,
+}
+
+impl Program {
+    fn new(entry: FunctionKind, late: Option<&'static Late>, tables: FunctionTables) -> Self {
+        let (known, functions, instances, active, active_closures) = Default::default();
+        Self { known, entry, late, functions, instances, active, active_closures, tables }
+    }
 }
 
 /// Emits the ops of one function.

@@ -251,6 +251,12 @@ impl Emitter<'_> {
             if operand.ty.united(ty).as_ref() == Some(ty) {
                 return self.widened(operand, ty);
             }
+            self.program.tables.unify(&operand.ty, ty);
+            if self.program.tables.have_grown {
+                // Any value will do, and lets this round find more tables to join.
+                let unset = self.allocate(ty);
+                return Ok(self.take(&unset));
+            }
             if operand.ty.holds_code() {
                 return self.fail(format!(
                     "this `{}` holds another closure, function or iterator than the first value of its place, or that held none; \

@@ -154,6 +154,8 @@ pub struct Closure {
     pub shapes: &'static [Slot],
     pub returns: Slot,
     pub moved: bool,
+    /// Whether rustc coerces it to a `fn` pointer.
+    pub is_pointer: bool,
     /// Whether some variables, or these fields of them, are `Copy`.
     pub copies: &'static [(Local, &'static [&'static str], Slot)],
     pub body: Expr,

@@ -262,8 +262,18 @@ pub trait Signature<Arguments, R> {
 /// As [`Signature`], after the two arguments that begin those of a free function's sibling.
 pub trait FreeSignature<Generics, Original, Arguments, R> {}
 
+/// The closures with this many parameters.
+pub enum Arity<const N: usize> {}
+
 macro_rules! signatures {
     ($($argument:ident)*) => {
+        impl Arity<{ <[&str]>::len(&[$(stringify!($argument)),*]) }> {
+            /// Gives the `_copy` of a closure the signature of the `pointer` that stands in for it.
+            pub fn beside<P: FnOnce($($argument),*) -> R, $($argument,)* R>(pointer: P, _copy: impl FnOnce($($argument),*) -> R) -> P {
+                pointer
+            }
+        }
+
         impl<T: FnOnce($($argument),*) -> R, $($argument,)* R> Signature<($($argument,)*), R> for T {
             fn first() -> Option<Shape> {
                 None$(.or(Some(Shape::of::<$argument>())))*

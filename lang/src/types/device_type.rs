@@ -15,7 +15,7 @@ use crate::types::{discriminants::Discriminants, ty::Ty, words::Words};
     message = "device code cannot hold a `{Self}`",
     note = "add `#[derive(DeviceType)]` to a struct or enum of your own, or the bound `DeviceType` to a type parameter",
     note = "there is no heap on a device: use an array or a buffer",
-    note = "to store a function from another file, or one that takes a reference, wrap it in a closure"
+    note = "to store a function from another file, wrap it in a closure"
 )]
 pub trait DeviceType {
     #[doc(hidden)]

@@ -5,14 +5,14 @@
 //! their types into those gaps. So a gap stays open only in a variant that the value is not, as in `None`, and it closes
 //! where branches meet.
 
-use std::{array, iter, slice, str};
+use std::{any::TypeId, array, iter, slice, str};
 
 use super::{
     constant::Constant,
     ty::{Kind, Ty},
     words::Words,
 };
-use crate::{DeviceType, source::Callee};
+use crate::DeviceType;
 
 impl Ty {
     pub(crate) fn has_gaps(&self) -> bool {
@@ -22,26 +22,19 @@ impl Ty {
     /// Whether it has a closure, a function or an iterator, so that its name does not tell it.
     pub(crate) fn holds_code(&self) -> bool {
         use Kind::*;
-        self.reaches(&|ty| {
-            matches!(
-                ty.kind(),
-                Some(Closure(_) | Iterator(_) | Function(_) | Choice(_) | Constructor(..))
-            )
-        })
+        self.reaches(&|ty| matches!(ty.kind(), Some(Closure(_) | Iterator(_) | Function(_))))
     }
 
     /// Whether the host's value of it may have an iterator or a `fn` pointer.
     pub(crate) fn is_opaque(&self) -> bool {
-        self.reaches(&|ty| *ty == Self::opaque())
+        self.reaches(
+            &|ty| matches!(ty.kind(), Some(Kind::Enum(it)) if ty.is_never() && !it.plain_equality),
+        )
     }
 
-    /// The functions that a value of it may be.
-    pub(crate) fn functions(&self) -> &[Callee] {
-        match self.kind() {
-            Some(Kind::Function(only)) => slice::from_ref(only),
-            Some(Kind::Choice(all)) => all,
-            _ => &[],
-        }
+    /// The type of the `fn` pointer, if this is a gap for one.
+    pub(crate) fn signature(&self) -> Option<TypeId> {
+        if let Some(Kind::Enum(gap)) = self.kind() { gap.signature } else { None }
     }
 
     /// Whether Rust calls it `name`. A closure has one name in a function, and another in the copy of that.
@@ -57,11 +50,6 @@ impl Ty {
         }
         if self.is_never() {
             return Some(other.clone());
-        }
-        if let (own @ [_, ..], others @ [_, ..]) = (self.functions(), other.functions()) {
-            let added = own.iter().filter(|it| !others.contains(it));
-            let all = others.iter().chain(added).copied().collect();
-            return Some(Self::record(Kind::Choice(all), [("position", Self::Scalar(Self::TAG))]));
         }
         let pairs = self.paired_fields(other)?;
         Some(self.with_fields(pairs.map(|(a, b)| a.united(b)).collect::<Option<_>>()?))
@@ -123,12 +111,14 @@ fn anonymous(name: &str) -> String {
 
 /// Lets a struct have a field of each of these types.
 macro_rules! opaque {
-    ($($generics:tt $($ty:ty),*;)*) => { $($(opaque!(@one $generics $ty);)*)* };
-    (@one [$($generics:tt)*] $ty:ty) => {
+    ($signature:expr; $($generics:tt $($ty:ty),*;)*) => { $($(opaque!(@one $signature, $generics $ty);)*)* };
+    (@one $signature:expr, [$($generics:tt)*] $ty:ty) => {
+        // rustc tells `fn(&A)` from `fn(A)`, and warns that it does.
+        #[allow(coherence_leak_check)]
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> DeviceType for $ty {
             fn ty() -> Ty {
-                Ty::opaque()
+                Ty::opaque($signature)
             }
 
             fn to_constant(&self) -> Constant {
@@ -142,6 +132,7 @@ macro_rules! opaque {
     };
 }
 opaque! {
+    None;
     [T] slice::Iter<'_, T>, slice::IterMut<'_, T>, slice::Chunks<'_, T>, slice::ChunksMut<'_, T>, slice::ChunksExact<'_, T>,
         slice::ChunksExactMut<'_, T>, slice::RChunks<'_, T>, slice::Windows<'_, T>, iter::Once<T>, iter::Repeat<T>,
         std::option::IntoIter<T>;
@@ -152,12 +143,22 @@ opaque! {
     [A, B] iter::Chain<A, B>, iter::Zip<A, B>, iter::Map<A, B>, iter::Filter<A, B>;
     [] str::Bytes<'_>, str::CharIndices<'_>, str::Chars<'_>, str::Lines<'_>, str::Split<'_, char>, str::Split<'_, &str>,
         str::SplitAsciiWhitespace<'_>, str::SplitWhitespace<'_>;
-    [R] fn() -> R;
-    [A, R] fn(A) -> R;
-    [A, B, R] fn(A, B) -> R;
-    [A, B, C, R] fn(A, B, C) -> R;
-    [A, B, C, D, R] fn(A, B, C, D) -> R;
 }
+
+/// The same for pointers whose parameters are those given, and then each list of a value, a `&` and a `&mut`.
+macro_rules! pointers {
+    ([$($generics:tt)*] [$($params:tt)*]) => {
+        opaque!(Some(typeid::of::<Self>()); [$($generics)* R] fn($($params)*) -> R;);
+    };
+    ([$($generics:tt)*] [$($params:tt)*] $next:ident $($rest:ident)*) => {
+        pointers!([$($generics)*] [$($params)*]);
+        pointers!([$($generics)* $next,] [$($params)* $next,] $($rest)*);
+        pointers!([$($generics)* $next: ?Sized,] [$($params)* &$next,] $($rest)*);
+        pointers!([$($generics)* $next: ?Sized,] [$($params)* &mut $next,] $($rest)*);
+    };
+}
+pointers!([] [] A B C);
+pointers!([A, B, C, D,] [A, B, C, D]);
 
 #[cfg(test)]
 mod tests {

@@ -2,12 +2,18 @@
 
 #![allow(missing_docs)]
 
-use std::{alloc::Layout, any::type_name, fmt, ops::Range, rc::Rc};
+use std::{
+    alloc::Layout,
+    any::{TypeId, type_name},
+    fmt,
+    ops::Range,
+    rc::Rc,
+};
 
 use trilby_ir::{Name, Scalar, StructType, Type};
 
 use crate::{
-    reflect::{Adaptor, ClosureCode},
+    reflect::{Adaptor, ClosureCode, FunctionTable},
     source::Callee,
     types::{discriminants::Discriminants, items::Items},
 };
@@ -55,12 +61,8 @@ pub(crate) enum Kind {
     Iterator(Adaptor),
     /// A raw pointer, which can only be printed and compared. Its one field is the address.
     Pointer,
-    /// A function as a value. It has no fields.
-    Function(Callee),
-    /// One of these functions, as a `fn` pointer that branches have chosen. Its one field is the position.
-    Choice(Vec<Callee>),
-    /// The function that makes a struct of this type, or its variant at this position. It has no fields.
-    Constructor(Ty, Option<usize>),
+    /// One of these functions. If there are several, its one field is the position.
+    Function(Rc<FunctionTable>),
     /// A call of a compute function that has yet to be dispatched. The fields are its arguments.
     Deferred(Callee),
     /// A buffer, which derefs to its one field.
@@ -76,6 +78,8 @@ pub(crate) struct Enum {
     pub discriminants: Discriminants,
     /// Whether `==` is known to compare the variant and then its fields.
     pub plain_equality: bool,
+    /// The type of the `fn` pointer, if this is a gap for one.
+    pub signature: Option<TypeId>,
 }
 
 type Fields = Vec<(&'static str, Ty)>;
@@ -163,8 +167,10 @@ impl Ty {
     }
 
     /// The same for an iterator or a `fn` pointer, of which the host may have values.
-    pub(super) fn opaque() -> Self {
-        Self::enumeration(None, Vec::new(), Discriminants::counting(0), false)
+    pub(super) fn opaque(signature: Option<TypeId>) -> Self {
+        let (variants, discriminants) = (Vec::new(), Discriminants::counting(0));
+        let gap = Enum { variants, discriminants, plain_equality: false, signature };
+        Self::record(Kind::Enum(gap), vec![("variant", Self::Scalar(Self::TAG))])
     }
 
     pub(crate) fn pointer() -> Self {
@@ -214,7 +220,7 @@ impl Ty {
         }
         Self::Record(
             Record::new(
-                Kind::Enum(Enum { variants, discriminants, plain_equality }),
+                Kind::Enum(Enum { variants, discriminants, plain_equality, signature: None }),
                 path,
                 fields,
                 1,
@@ -224,7 +230,7 @@ impl Ty {
     }
 
     /// This record, with fields of other `types`.
-    pub(super) fn with_fields(&self, types: Vec<Ty>) -> Self {
+    pub(crate) fn with_fields(&self, types: Vec<Ty>) -> Self {
         let Self::Record(old) = self else { unreachable!("only a record has fields") };
         if old.fields.iter().map(|(_, ty)| ty).eq(&types) {
             return self.clone();
@@ -391,7 +397,7 @@ impl Record {
             (_, Kind::Range { .. }) => "range",
             (_, Kind::Iterator(_)) => "iterator",
             (_, Kind::Pointer) => "pointer",
-            (_, Kind::Function(_) | Kind::Choice(_) | Kind::Constructor(..)) => "function",
+            (_, Kind::Function(_)) => "function",
             (_, Kind::Deferred(_)) => "computation",
             (_, Kind::Handle) => "handle",
             (_, Kind::Tuple | Kind::Struct | Kind::Owner) => "tuple",

@@ -323,7 +323,7 @@ impl Translator {
     }
 
     /// Whether it is spelled as a struct, a variant or a constant. In `unsafe` code it may be a `static mut`.
-    fn may_name_constructor(&self, path: &ExprPath) -> bool {
+    pub(super) fn may_name_constructor(&self, path: &ExprPath) -> bool {
         let name = &path.path.segments.last().expect("a path has a segment").ident;
         let is_local =
             path.path.get_ident().is_some_and(|name| name == "self" || self.is_surely_local(name));

@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{spanned::Spanned, visit::Visit, *};
 
-use super::{Both, Translator, bare, member_name, receiver, unsupported, unzip};
+use super::{Both, Translator, bare, member_name, pointer, receiver, unsupported, unzip};
 
 impl Translator {
     pub(super) fn closure(&mut self, closure: &ExprClosure) -> Result<(TokenStream, TokenStream)> {
@@ -46,18 +46,21 @@ impl Translator {
         let capture = closure.capture.filter(|_| !is_nested);
         let (result, returns) = self.ask(closure.body.span(), "shape");
         let questions = &self.copy_questions[asked_outside..];
+        let copy = quote!((#capture |#(#inputs),*| #output {
+            __t::diverge();
+            #(#copies)*
+            if __t::never() { return #result.never(); }
+            #copy
+        }));
+        let is_pointer = self.pointers.contains(&std::ptr::from_ref(closure));
         Ok((
-            quote!((#capture |#(#inputs),*| #output {
-                __t::diverge();
-                #(#copies)*
-                if __t::never() { return #result.never(); }
-                #copy
-            })),
+            if is_pointer { pointer::stand_in(closure, &copy) } else { copy },
             quote!(Closure(&__s::Closure {
                 params: &[#(#params),*],
                 shapes: &[#(#slots),*],
                 returns: #returns,
                 moved: #moved,
+                is_pointer: #is_pointer,
                 copies: &[#(#questions),*],
                 body: #data,
             })),

@@ -7,7 +7,7 @@ use syn::{ext::IdentExt, spanned::Spanned, *};
 use super::{
     Both, Translator, check_attributes, nested, optional,
     pattern::{Checks, Context},
-    sugar, unsupported, unzip,
+    pointer, sugar, unsupported, unzip,
 };
 
 impl Translator {
@@ -109,7 +109,10 @@ impl Translator {
             (Pat::Ident(name), Expr::Path(_)) if nested::is_called(&name.ident, later) => {
                 self.arguments([&*init.expr])?.remove(0)
             }
-            _ => self.expr(&init.expr)?,
+            _ => {
+                let results = ty.map(|ty| pointer::declared(&init.expr, ty)).unwrap_or_default();
+                self.with_pointers(&results, |this| this.expr(&init.expr))?
+            }
         };
         let (fallback, otherwise) =
             optional(init.diverge.as_ref().map(|(_, expr)| self.expr(expr)).transpose()?);

@@ -5,8 +5,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{spanned::Spanned, *};
 
 use super::{
-    Both, Translator, check_attributes, choice, closure::variable, member_name, optional,
-    place::base_of, sugar, unsupported, unzip,
+    Both, Translator, check_attributes, closure::variable, member_name, optional, place::base_of,
+    pointer, sugar, unsupported, unzip,
 };
 
 impl Translator {
@@ -18,6 +18,10 @@ impl Translator {
     }
 
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Both> {
+        self.with_pointers(&pointer::coerced(expr), |this| this.by_kind(expr))
+    }
+
+    fn by_kind(&mut self, expr: &Expr) -> Result<Both> {
         check_attributes(&sugar::attributes(expr))?;
         let span = expr.span();
         if let Some(literal) = literal(expr)? {
@@ -35,6 +39,14 @@ impl Translator {
             }
             Expr::Path(path) if self.is_function_value(path) => {
                 return Ok(self.function_value(path));
+            }
+            Expr::Path(path)
+                if ["Some", "Ok", "Err"].iter().any(|it| path.path.is_ident(it))
+                    && self.may_name_constructor(path) =>
+            {
+                let Both { copy, data } = self.arguments([expr])?.remove(0);
+                // The tuple keeps rustc from coercing it to an expected `fn` before it is witnessed.
+                return Ok(Both { copy: quote!(((#copy,).0)), data });
             }
             Expr::Path(_) => self.path(expr),
             Expr::Lit(ExprLit { lit: Lit::ByteStr(bytes), .. }) => self.constant(bytes),
@@ -107,7 +119,7 @@ impl Translator {
             Expr::Async(_) | Expr::Await(_) => return unsupported(expr, "`async`"),
             Expr::RawAddr(_) => return unsupported(expr, "raw pointers; take a reference"),
             Expr::Lit(_) => return unsupported(expr, "this kind of literal"),
-            _ => choice::check_closures(expr).and_then(|()| self.control(expr))?,
+            _ => self.control(expr)?,
         };
         Ok(self.node(span, copy, kind))
     }
@@ -217,6 +229,10 @@ impl Translator {
         let (witness, slot) = self.ask(ty.span(), "ty");
         let Both { copy, data } = self.expr(expr)?;
         let copy = match sugar::last_literal(expr) {
+            // A closure's parameters take their types from the cast.
+            None if pointer::declared(expr, ty).iter().any(|it| matches!(it, Expr::Closure(_))) => {
+                quote!(#witness.see(__t::Witness::<#ty>::new().see(#copy)))
+            }
             None => quote!(#witness.see(#copy as #ty)),
             Some(literal) => {
                 let (operand, label) =

@@ -5,7 +5,6 @@
 //! Whatever is not known here is an error at its place.
 
 mod call;
-mod choice;
 mod closure;
 mod constructor;
 mod control;
@@ -16,6 +15,7 @@ mod method;
 mod nested;
 mod pattern;
 mod place;
+mod pointer;
 mod sugar;
 
 use proc_macro2::{Span, TokenStream};
@@ -71,6 +71,10 @@ pub struct Translator {
     functions: Vec<Ident>,
     in_unsafe: bool,
     in_closure: bool,
+    /// Whether the function's result cannot have a closure's type.
+    has_named_result: bool,
+    /// The closures in the current expression that become `fn` pointers.
+    pointers: Vec<*const ExprClosure>,
     /// The bindings in scope, innermost last.
     scope: Vec<Binding>,
     /// The constants that have been named since the names in scope last changed, each with its witness and slot.
@@ -194,6 +198,8 @@ impl Translator {
             const_params: const_params(signature, origin.outer),
             functions: Vec::new(),
             in_closure: false,
+            has_named_result: matches!(&signature.output, ReturnType::Type(_, ty) if pointer::is_named(ty)),
+            pointers: Vec::new(),
             in_unsafe: signature.unsafety.is_some(),
             witnesses,
             seen,
@@ -209,7 +215,9 @@ impl Translator {
     }
 
     pub fn function_body(&mut self, body: &Block) -> Result<Both> {
-        self.block(body)
+        let results =
+            if self.has_named_result { pointer::results_of_block(body) } else { Vec::new() };
+        self.with_pointers(&results, |this| this.block(body))
     }
 
     /// For each type parameter, a slot that tells whether its bounds give it a `Deref`.

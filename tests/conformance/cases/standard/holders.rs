@@ -281,6 +281,9 @@ mod own {
 
     pub const BANDS: [Band; 2] = [Band(0..=2), Band(3..=255)];
 }
+
+#[derive(DeviceType)]
+struct Edit(fn(&mut u8, u8));
 use own::*;
 
 #[device]
@@ -322,6 +325,17 @@ as_on_host! {
         (table[b as usize % 3](a), all([a, b].map(tween.ease))),
         { let mut own = table; own[0]({ own.swap(0, 2); a }) },
         { let mut ease = table[0]; (&ease)(a) ^ ease({ ease = table[2]; b }) },
+    }
+
+    fn a_pointer_is_an_ordinary_value(a, b: u8 = [0, 1, 2, 200]) {
+        let rows: [[fn(u8) -> u8; 2]; 2] = [[halved, inverted], [u8::reverse_bits, |it| it.count_ones() as u8]];
+        let wrap: fn(u8) -> Result<u8, u8> = if a < b { Ok } else { Err };
+        let edit = Edit(match a { 0 => |it, by| *it ^= by, _ => |it, by| *it = it.wrapping_sub(by) });
+        =>
+        all(rows[0].iter().chain(&rows[a as usize % 2]).map(|ease| ease(b))),
+        { let mut ease: fn(u8) -> u8 = halved; all((0..3).map(|n| { let it = ease(b); if n == a { ease = inverted } it })) },
+        { let mut slots: [Option<fn(u8) -> u8>; 2] = [None; 2]; slots[a as usize % 2] = Some(halved); slots.map(|it| Some(it?(b))) },
+        { let mut it = a; edit.0(&mut it, b); (wrap(it), ((|it| it.pow(2)) as fn(u8) -> u8)(b % 9)) },
     }
 
     fn an_iterator_of_ones_own_has_a_length(a, b: u8 = [0, 1, 2, 200]) {
