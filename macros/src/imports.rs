@@ -134,6 +134,32 @@ pub fn defines_function(name: &Ident) -> bool {
     ["fn", "const", "static"].map(|keyword| has(&tokens, keyword, &name)) == [true, false, false]
 }
 
+/// Whether the file of `name` declares a struct of that name with a lifetime, and shows no other meaning of it.
+pub fn is_borrowing_struct(name: &Ident) -> bool {
+    fn search(tokens: &[Token<'_>], name: &str, found: &mut BTreeSet<bool>) {
+        for (position, token) in tokens.iter().enumerate() {
+            match (token, &tokens[position + 1..]) {
+                (Word(keyword @ ("struct" | "enum" | "union" | "type")), [Word(it), rest @ ..])
+                    if *it == name =>
+                {
+                    let borrows =
+                        matches!(rest, [Mark('<'), Token::Literal(it), ..] if it.starts_with('\''));
+                    found.insert(*keyword == "struct" && borrows);
+                }
+                (Group(_, inside), _) => search(inside, name, found),
+                _ => {}
+            }
+        }
+    }
+    let file = name.span().unwrap().local_file();
+    let text = file.and_then(|path| fs::read_to_string(path).ok()).unwrap_or_default();
+    let (own, mut found) = (name.unraw().to_string(), BTreeSet::new());
+    if text.contains(&format!("{own}<'")) {
+        search(&tokens::read(&text), &own, &mut found);
+    }
+    found.first() == Some(&true) && meaning(name.span(), &own).is_none()
+}
+
 /// Adds the names of the functions and modules that a macro writes or has a hand in.
 fn add_expanded(tokens: &[Token<'_>], in_macro: bool, names: &mut BTreeSet<String>) {
     let mut is_expanded = in_macro;

@@ -7,12 +7,13 @@ use syn::*;
 use crate::{
     describe::{Origin, Shape, argument_name, arguments, quiet},
     on_host,
-    passing::{Argument, Passing, as_reflected, take_shared_attributes},
+    passing::{Argument, Passing, as_reflected, reveal_lifetimes, take_shared_attributes},
 };
 
 pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream> {
     let fast_math = fast_math(options)?;
     let sized_at_dispatch = take_shared_attributes(&mut function);
+    let checks = reveal_lifetimes(&mut function.sig);
     let ItemFn { vis: visibility, sig: signature, block, .. } = &function;
     let shape = Shape::new(signature)?;
     if let Some(receiver) = signature.receiver() {
@@ -68,6 +69,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
     let doc = format!("Calls and inspects the kernel [`{name}()`].");
     let on_host = on_host::redirected(function.clone());
     Ok(quote! {
+        #checks
         #on_host
 
         #[doc = #doc]

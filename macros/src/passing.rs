@@ -4,7 +4,11 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{spanned::Spanned, visit_mut::VisitMut, *};
 
-use crate::describe::{Shape, bare_type};
+use crate::{
+    describe::{Shape, bare_type, quiet},
+    imports,
+    names::is_capitalised,
+};
 
 pub enum Passing<'a> {
     Context,
@@ -223,6 +227,38 @@ pub fn with_lifetime(ty: &Type, lifetime: &str) -> Type {
     let mut ty = ty.clone();
     Replace(Lifetime::new(lifetime, Span::call_site())).visit_type_mut(&mut ty);
     ty
+}
+
+/// Writes the `'_` of each parameter that is a struct of this file with a hidden lifetime. Gives items in which rustc asks for that
+/// of any other such struct, before it meets the type where the advice would be about generated code.
+pub fn reveal_lifetimes(signature: &mut Signature) -> TokenStream {
+    let params = Vec::from_iter(signature.generics.type_params().map(|it| it.ident.clone()));
+    let mut checks = TokenStream::new();
+    for input in &mut signature.inputs {
+        let FnArg::Typed(PatType { ty, .. }) = input else { continue };
+        let Type::Path(TypePath { qself: None, path }) = &mut **ty else { continue };
+        let (first, is_bare) = (&path.segments[0].ident, path.segments.len() == 1);
+        if params.contains(first) || is_bare && !is_capitalised(first) {
+            continue;
+        }
+        if is_bare && imports::is_borrowing_struct(first) {
+            let (name, arguments) = (first.clone(), &path.segments[0].arguments);
+            match arguments {
+                PathArguments::AngleBracketed(AngleBracketedGenericArguments { args, .. }) => {
+                    if !matches!(args.first(), Some(GenericArgument::Lifetime(_))) {
+                        *path = parse_quote!(#name<'_, #args>);
+                    }
+                }
+                _ => *path = parse_quote!(#name<'_>),
+            }
+        } else if path.segments.iter().all(|it| it.arguments.is_none()) {
+            let quiet = quiet();
+            checks.extend(
+                quote!(#quiet const _: () = { trait __Spelled {} impl __Spelled for #path {} };),
+            );
+        }
+    }
+    checks
 }
 
 /// Removes `#[shared]` from the parameters, and tells which had it.
