@@ -263,6 +263,12 @@ mod tests {
     }
 
     #[test]
+    fn a_metavariable_is_not_the_macro_of_its_name() {
+        let own = "struct S; macro_rules! op { ($t:ident) => { impl $t for S {} } } op!(Add);";
+        assert!(!of_texts(&[own, "macro_rules! t { () => { other!() } }"]).is_open);
+    }
+
+    #[test]
     fn a_type_that_another_crates_macro_sees_may_have_any_method() {
         for text in [
             "#[derive(Clone, other::Getters)] #[repr(C)] pub(crate) struct S;",

@@ -33,7 +33,7 @@ pub struct Outline<'t> {
 
 #[derive(Default)]
 pub struct Code<'t> {
-    /// All its words, if it is a macro's rules or arguments.
+    /// All its words apart from metavariables, if it is a macro's rules or arguments.
     pub words: HashSet<&'t str>,
     /// Those outside its functions.
     pub item_words: HashSet<&'t str>,
@@ -102,8 +102,11 @@ impl<'t> Outline<'t> {
                     rest
                 }
                 (Word("macro_rules"), [Mark('!'), Word(name), Group(_, rules), rest @ ..]) => {
-                    let rules = self.of_macro(rules, Place::Module);
-                    self.macros.push((name, rules));
+                    let mut code = self.of_macro(rules, Place::Module);
+                    let (mut bound, mut plain) = Default::default();
+                    sort_words(rules, &mut bound, &mut plain);
+                    code.words.retain(|word| !bound.contains(word) || plain.contains(word));
+                    self.macros.push((name, code));
                     rest
                 }
                 (Word("include"), [Mark('!'), Group(_, path), rest @ ..]) => {
@@ -228,6 +231,19 @@ impl<'t> Outline<'t> {
                 }
                 _ => {}
             }
+        }
+    }
+}
+
+/// Adds the metavariables that `rules` bind, and the words that follow no `$`.
+fn sort_words<'t>(rules: &[Token<'t>], bound: &mut HashSet<&'t str>, plain: &mut HashSet<&'t str>) {
+    for (position, token) in rules.iter().enumerate() {
+        match (&rules[..position], token, &rules[position + 1..]) {
+            ([.., Mark('$')], Word(name), [Mark(':'), Word(_), ..]) => _ = bound.insert(name),
+            ([.., Mark('$')], Word(_), _) => {}
+            (_, Word(word), _) => _ = plain.insert(word),
+            (_, Group(_, inside), _) => sort_words(inside, bound, plain),
+            _ => {}
         }
     }
 }
