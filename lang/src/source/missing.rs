@@ -9,7 +9,7 @@ use super::{
 
 #[diagnostic::on_unimplemented(
     message = "device code cannot call this method or function",
-    label = "it has no `#[device]`",
+    label = "not available on a device",
     note = "if it is yours, put `#[device]` on its `impl`, and on its trait if it has one",
     note = "if it is a library's, write it in a `#[device]` function of your own; the manual lists what works"
 )]
@@ -17,7 +17,7 @@ pub trait DeviceMethod {}
 
 #[diagnostic::on_unimplemented(
     message = "device code cannot call this function",
-    label = "it has no `#[device]`",
+    label = "not available on a device",
     note = "if it is yours, put `#[device]` on it",
     note = "if it is a library's, write it in a `#[device]` function of your own; the manual lists what works"
 )]

@@ -146,9 +146,9 @@ pub mod num_traits {}
 #[rustfmt::skip]
 #[standard(::num_traits)]
 pub mod num_traits {
-    use ::num_traits::{NumCast, One, Signed, Zero};
+    use ::num_traits::{CheckedMul, NumCast, One, Signed, Zero};
 
-    use crate::standard::{by_trait::*};
+    use crate::standard::{by_trait::{__NumCast, __One, __Signed, __Zero}, num_traits::__CheckedMul};
 
     pub fn zero<T: Zero>() -> T { <T as __Zero<T>>::zero() }
     pub fn one<T: One>() -> T { <T as __One<T>>::one() }
@@ -158,6 +158,24 @@ pub mod num_traits {
     pub fn clamp<T: PartialOrd>(value: T, min: T, max: T) -> T { if value < min { min } else if value > max { max } else { value } }
     pub fn clamp_min<T: PartialOrd>(value: T, min: T) -> T { if value < min { min } else { value } }
     pub fn clamp_max<T: PartialOrd>(value: T, max: T) -> T { if value > max { max } else { value } }
+
+    pub fn pow<T: Clone + One>(base: T, exponent: usize) -> T {
+        let (mut product, mut square) = (<T as __One<T>>::one(), base);
+        for bit in 0..usize::BITS - exponent.leading_zeros() {
+            if bit > 0 { square = T::clone(&square) * square }
+            if exponent >> bit & 1 == 1 { product = product * T::clone(&square) }
+        }
+        product
+    }
+
+    pub fn checked_pow<T: Clone + One + CheckedMul>(base: T, exponent: usize) -> Option<T> {
+        let (mut product, mut square) = (<T as __One<T>>::one(), base);
+        for bit in 0..usize::BITS - exponent.leading_zeros() {
+            if bit > 0 { square = <T as __CheckedMul<T>>::checked_mul(&square, &square)? }
+            if exponent >> bit & 1 == 1 { product = <T as __CheckedMul<T>>::checked_mul(&product, &square)? }
+        }
+        Some(product)
+    }
 }
 
 #[standard(std::convert)]

@@ -33,6 +33,8 @@ pub trait __Matrix: __Parts<Part: __FloatVector> + Element {
         Self::__build(|row| <Self::Part>::__of([a[row], b[row], c[row], d[row]]))
     }
     fn mul_scalar(&self, factor: Scalar<Self>) -> Self { (*self).__map(|column: Self::Part| column.__scaled(factor)) }
+    fn div_scalar(&self, divisor: Scalar<Self>) -> Self { (*self).__map(|column: Self::Part| column.__shrunk(divisor)) }
+    fn mul_diagonal_scale(&self, scale: Self::Part) -> Self { Self::__build(|index| (*self).__parts()[index].__scaled(scale.__parts()[index])) }
     fn diagonal(&self) -> Self::Part { <Self::Part>::__build(|index| (*self).__parts()[index].__parts()[index]) }
     fn abs_diff_eq(&self, other: Self, limit: Scalar<Self>) -> bool {
         (*self).__all(|index, column: Self::Part| column.abs_diff_eq(other.__parts()[index], limit))
@@ -52,6 +54,8 @@ pub trait __Matrix: __Parts<Part: __FloatVector> + Element {
         let second = if Self::LEN == 3 { Self::__cofactors(z, x, w) } else { second };
         Self::__of([first, second, third, fourth]).transpose().mul_scalar(x.dot(first).recip())
     }
+    fn try_inverse(&self) -> Option<Self> { Some(self.inverse()).filter(|it: &Self| it.is_finite()) }
+    fn inverse_or_zero(&self) -> Self { self.try_inverse().unwrap_or(Self::__by_place(|_, _| 0u8.cast())) }
 
     fn __by_place(element: impl Fn(usize, usize) -> Scalar<Self>) -> Self {
         Self::__build(|column| <Self::Part>::__build(|row| element(column, row)))
@@ -59,6 +63,9 @@ pub trait __Matrix: __Parts<Part: __FloatVector> + Element {
     fn __apply(self, vector: Self::Part) -> Self::Part {
         self.__reduce(|index, column: Self::Part| column.__scaled(vector.__parts()[index]), |a: Self::Part, b| a.__plus(b))
     }
+    fn __apply_transposed(self, vector: Self::Part) -> Self::Part { self.__map(|column: Self::Part| column.dot(vector)) }
+    fn __sum(self, other: Self) -> Self { self.__zip(other, |a: Self::Part, b| a.__plus(b)) }
+    fn __difference(self, other: Self) -> Self { self.__zip(other, |a: Self::Part, b| a.__minus(b)) }
     fn __product(self, other: Self) -> Self { other.__map(|column: Self::Part| self.__apply(column)) }
     /// `other`, cut down to this size or filled up from the identity.
     fn __resized<M: __Matrix<Part: __Parts<Part = Scalar<Self>>>>(other: M) -> Self {
@@ -93,6 +100,11 @@ pub trait __Matrix: __Parts<Part: __FloatVector> + Element {
 pub trait __Matrix2: __Matrix {
     fn from_cols(x: Self::Part, y: Self::Part) -> Self { Self::__of([x, y, y, y]) }
     fn from_angle(angle: Scalar<Self>) -> Self { Self::__turn(0, 1, angle) }
+    fn from_scale_angle(scale: Self::Part, angle: Scalar<Self>) -> Self { Self::from_angle(angle).mul_diagonal_scale(scale) }
+    fn from_rows(x: Self::Part, y: Self::Part) -> Self { Self::from_cols(x, y).transpose() }
+    fn add_mat2(&self, other: &Self) -> Self { (*self).__sum(*other) }
+    fn sub_mat2(&self, other: &Self) -> Self { (*self).__difference(*other) }
+    fn transpose_mul_vec2(&self, vector: Self::Part) -> Self::Part { (*self).__apply_transposed(vector) }
     fn mul_mat2(&self, other: &Self) -> Self { (*self).__product(*other) }
     fn mul_vec2(&self, vector: Self::Part) -> Self::Part { (*self).__apply(vector) }
 }
@@ -146,6 +158,10 @@ pub trait __Matrix3: __Spatial {
 
     fn from_cols(x: Self::Part, y: Self::Part, z: Self::Part) -> Self { Self::__of([x, y, z, z]) }
     fn from_mat4(larger: Self::Larger) -> Self { Self::__resized(larger) }
+    fn from_rows(x: Self::Part, y: Self::Part, z: Self::Part) -> Self { Self::from_cols(x, y, z).transpose() }
+    fn add_mat3(&self, other: &Self) -> Self { (*self).__sum(*other) }
+    fn sub_mat3(&self, other: &Self) -> Self { (*self).__difference(*other) }
+    fn transpose_mul_vec3(&self, vector: Self::Part) -> Self::Part { (*self).__apply_transposed(vector) }
     fn mul_mat3(&self, other: &Self) -> Self { (*self).__product(*other) }
     fn mul_vec3(&self, vector: Self::Part) -> Self::Part { (*self).__apply(vector) }
 
@@ -154,6 +170,10 @@ pub trait __Matrix3: __Spatial {
     fn from_translation(shift: Self::Two) -> Self {
         let [x, y, ..] = Self::from_diagonal(<Self::Part>::splat(1u8.cast())).__parts();
         Self::from_cols(x, y, Self::__in_plane(shift))
+    }
+    fn from_scale_angle_translation(scale: Self::Two, angle: Scalar<Self>, shift: Self::Two) -> Self {
+        let [x, y, ..] = Self::from_angle(angle).mul_diagonal_scale(Self::__in_plane(scale)).__parts();
+        Self::from_cols(x.__with(2, 0u8.cast()), y.__with(2, 0u8.cast()), Self::__in_plane(shift))
     }
     fn transform_point2(&self, point: Self::Two) -> Self::Two { <Self::Two>::__of(self.mul_vec3(Self::__in_plane(point)).__parts()) }
     fn transform_vector2(&self, vector: Self::Two) -> Self::Two {
@@ -172,11 +192,19 @@ pub trait __Matrix4: __Spatial {
 
     fn from_cols(x: Self::Part, y: Self::Part, z: Self::Part, w: Self::Part) -> Self { Self::__of([x, y, z, w]) }
     fn from_mat3(smaller: Self::Smaller) -> Self { Self::__resized(smaller) }
+    fn from_rows(x: Self::Part, y: Self::Part, z: Self::Part, w: Self::Part) -> Self { Self::from_cols(x, y, z, w).transpose() }
+    fn add_mat4(&self, other: &Self) -> Self { (*self).__sum(*other) }
+    fn sub_mat4(&self, other: &Self) -> Self { (*self).__difference(*other) }
+    fn transpose_mul_vec4(&self, vector: Self::Part) -> Self::Part { (*self).__apply_transposed(vector) }
     fn mul_mat4(&self, other: &Self) -> Self { (*self).__product(*other) }
     fn mul_vec4(&self, vector: Self::Part) -> Self::Part { (*self).__apply(vector) }
     fn from_scale(scale: Self::Three) -> Self { Self::from_diagonal(Self::__point(scale)) }
     fn from_translation(shift: Self::Three) -> Self {
         let [x, y, z, _] = Self::from_diagonal(<Self::Part>::splat(1u8.cast())).__parts();
+        Self::__of([x, y, z, Self::__point(shift)])
+    }
+    fn from_mat3_translation(smaller: Self::Smaller, shift: Self::Three) -> Self {
+        let [x, y, z, _] = Self::from_mat3(smaller).__parts();
         Self::__of([x, y, z, Self::__point(shift)])
     }
     fn from_rotation_translation(rotation: Self::Rotation, shift: Self::Three) -> Self {

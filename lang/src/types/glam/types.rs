@@ -191,6 +191,9 @@ checked! {
 
 impl __Plane for Vec2 {}
 impl __Plane for DVec2 {}
+impl __Plane for IVec2 {}
+impl __FloatPlane for Vec2 {}
+impl __FloatPlane for DVec2 {}
 impl __Space for Vec3 {}
 impl __Space for Vec3A {}
 impl __Space for DVec3 {}

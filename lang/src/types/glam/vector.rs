@@ -73,6 +73,7 @@ pub trait __Vector: __Parts<Part: Number> {
         let [x, y, z, w] = products.__parts();
         if Self::IS_SSE && Self::LEN == 4 { (x + z) + (y + w) } else { products.__reduce(|_, it| it, |a, b| a + b) }
     }
+    fn dot_into_vec(self, other: Self) -> Self { Self::splat(self.dot(other)) }
     fn length_squared(self) -> Self::Part { self.dot(self) }
 
     #[intrinsic(emit(|e, arguments| assemble(e, &<Self::Array>::ty(), &arguments[0], Self::LEN)))]
@@ -93,7 +94,7 @@ pub trait __Vector: __Parts<Part: Number> {
 }
 
 macro_rules! signed {
-    ($($name:ident: $bound:path;)*) => {$(
+    ($($name:ident: $bound:path, |$it:ident| $is_negative:expr;)*) => {$(
         #[rustfmt::skip]
         #[standard(inherent)]
         pub trait $name: __Vector<Part: $bound + Neg<Output = <Self as __Parts>::Part>> {
@@ -101,11 +102,16 @@ macro_rules! signed {
             fn signum(self) -> Self { self.__map(|it: Self::Part| it.signum()) }
             fn rem_euclid(self, other: Self) -> Self { self.__zip(other, |a: Self::Part, b| a.rem_euclid(b)) }
             fn div_euclid(self, other: Self) -> Self { self.__zip(other, |a: Self::Part, b| a.div_euclid(b)) }
+            fn is_negative_mask(self) -> Self::Mask { self.__map(|$it: Self::Part| $is_negative) }
+            fn is_negative_bitmask(self) -> u32 { self.is_negative_mask().bitmask() }
             fn distance_squared(self, other: Self) -> Self::Part { self.__minus(other).length_squared() }
         }
     )*};
 }
-signed! { __SignedIntegers: crate::Int; __SignedFloats: Float; }
+signed! {
+    __SignedIntegers: crate::Int, |it| it < <Self::Part>::ZERO;
+    __SignedFloats: Float, |it| it.is_sign_negative();
+}
 
 macro_rules! floats {
     ($($whole:ident)*; $($function:ident)*) => {
@@ -128,10 +134,14 @@ macro_rules! floats {
             }
             fn is_finite(self) -> bool { self.__all(|_, it: Self::Part| it.is_finite()) }
             fn is_nan(self) -> bool { !self.__all(|_, it: Self::Part| !it.is_nan()) }
+            fn is_finite_mask(self) -> Self::Mask { self.__map(|it: Self::Part| it.is_finite()) }
+            fn is_nan_mask(self) -> Self::Mask { self.__map(|it: Self::Part| it.is_nan()) }
             fn abs_diff_eq(self, other: Self, limit: Self::Part) -> bool {
                 self.__minus(other).__all(|_, it: Self::Part| it.abs() <= limit)
             }
 
+            /// The angle of a `cosine` that rounding may have taken beyond 1.
+            fn __arc(cosine: Self::Part) -> Self::Part { cosine.clamp(-<Self::Part>::ONE, <Self::Part>::ONE).acos() }
             fn length(self) -> Self::Part { self.length_squared().sqrt() }
             fn length_recip(self) -> Self::Part { self.length().recip() }
             fn distance(self, other: Self) -> Self::Part { self.__minus(other).length() }
@@ -142,6 +152,10 @@ macro_rules! floats {
             fn try_normalize(self) -> Option<Self> {
                 let factor = self.length_recip();
                 (<Self::Part>::ZERO < factor && factor < <Self::Part>::INFINITY).then_some(self.__scaled(factor))
+            }
+            fn normalize_and_length(self) -> (Self, Self::Part) {
+                let fallback = (Self::__build(|index| ((index == 0) as u8).cast()), <Self::Part>::ZERO);
+                self.try_normalize().map_or(fallback, |unit| (unit, self.length()))
             }
             fn normalize_or(self, fallback: Self) -> Self { self.try_normalize().unwrap_or(fallback) }
             fn normalize_or_zero(self) -> Self { self.normalize_or(Self::splat(<Self::Part>::ZERO)) }
@@ -185,16 +199,32 @@ macro_rules! floats {
 }
 floats!(floor ceil round trunc; recip sqrt exp exp2 ln log2 sin cos);
 
-/// The wrapping and saturating arithmetic of integer vectors.
+/// The methods of integer vectors, with the operations that go part by part and those that may give `None`.
 macro_rules! integers {
-    ($($method:ident)*) => {
+    ($($method:ident)*; $($checked:ident)*) => {
+        #[rustfmt::skip]
         #[standard(inherent)]
         pub trait __IntegerVector: __Vector<Part: crate::Int> {
             $(fn $method(self, other: Self) -> Self { self.__zip(other, |a: Self::Part, b| a.$method(b)) })*
+            $(fn $checked(self, other: Self) -> Option<Self> {
+                let result = |index: usize| self.__parts()[index].$checked(other.__parts()[index]);
+                self.__all(|index, _| result(index).is_some()).then(|| Self::__build(|index| result(index).unwrap_or(<Self::Part>::ZERO)))
+            })*
+            fn saturating_mul(self, other: Self) -> Self {
+                self.__zip(other, |a: Self::Part, b| {
+                    let is_negative = (a < <Self::Part>::ZERO) != (b < <Self::Part>::ZERO);
+                    a.checked_mul(b).unwrap_or(if is_negative { <Self::Part>::MIN } else { <Self::Part>::MAX })
+                })
+            }
+            fn manhattan_distance(self, other: Self) -> u32 { self.__distance(other, |a, b| a + b) }
+            fn chebyshev_distance(self, other: Self) -> u32 { self.__distance(other, |a, b| if a > b { a } else { b }) }
+            fn __distance(self, other: Self, combine: impl Fn(u32, u32) -> u32) -> u32 {
+                self.max(other).wrapping_sub(self.min(other)).__reduce(|_, it: Self::Part| it.cast::<u32>(), combine)
+            }
         }
     };
 }
-integers!(wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub);
+integers!(wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub; checked_add checked_sub checked_mul);
 
 /// Declares the swizzles that have no part twice, each with the type that it gives. They are a trait's on the host, which
 /// the macros confirm.
@@ -250,9 +280,7 @@ sized! {
 
 #[rustfmt::skip]
 #[standard(inherent)]
-pub trait __Plane: __Vector2<Part: Float> {
-    fn from_angle(angle: Self::Part) -> Self { Self::new(angle.cos(), angle.sin()) }
-    fn to_angle(self) -> Self::Part { self.__parts()[1].atan2(self.__parts()[0]) }
+pub trait __Plane: __Vector2<Part: Neg<Output = <Self as __Parts>::Part>> {
     fn perp(self) -> Self { Self::new(-self.__parts()[1], self.__parts()[0]) }
     fn perp_dot(self, other: Self) -> Self::Part {
         let ([a, b, ..], [c, d, ..]) = (self.__parts(), other.__parts());
@@ -264,8 +292,19 @@ pub trait __Plane: __Vector2<Part: Float> {
     }
 }
 
+#[rustfmt::skip]
+#[standard(inherent)]
+pub trait __FloatPlane: __Plane + __FloatVector {
+    fn from_angle(angle: Self::Part) -> Self { Self::new(angle.cos(), angle.sin()) }
+    fn to_angle(self) -> Self::Part { self.__parts()[1].atan2(self.__parts()[0]) }
+    fn rotate_angle(self, angle: Self::Part) -> Self { self.rotate(Self::from_angle(angle)) }
+    fn angle_to(self, other: Self) -> Self::Part {
+        Self::__arc(self.dot(other) / (self.length() * other.length())) * self.perp_dot(other).signum()
+    }
+}
+
 sized! {
-    __Vector3: as_vec3 f32 Vec3, as_dvec3 f64 DVec3, as_ivec3 i32 IVec3, as_uvec3 u32 UVec3;
+    __Vector3: as_vec3 f32 Vec3, as_vec3a f32 Vec3A, as_dvec3 f64 DVec3, as_ivec3 i32 IVec3, as_uvec3 u32 UVec3;
     type Shorter: __Parts<Part = Self::Part>;
     type Longer: __Parts<Part = Self::Part>;
 
@@ -294,8 +333,25 @@ sized! {
 #[standard(inherent)]
 pub trait __Space: __Vector3 + __FloatVector {
     fn angle_between(self, other: Self) -> Self::Part { Self::__arc(self.dot(other) / (self.length() * other.length())) }
-    /// The angle of a `cosine` that rounding may have taken beyond 1.
-    fn __arc(cosine: Self::Part) -> Self::Part { cosine.clamp(-<Self::Part>::ONE, <Self::Part>::ONE).acos() }
+    fn to_homogeneous(self) -> Self::Longer { self.extend(<Self::Part>::ONE) }
+    fn from_homogeneous(point: Self::Longer) -> Self { Self::__of(point.__parts()).__shrunk(point.__parts()[3]) }
+    fn rotate_x(self, angle: Self::Part) -> Self { self.__turned(1, 2, angle) }
+    fn rotate_y(self, angle: Self::Part) -> Self { self.__turned(2, 0, angle) }
+    fn rotate_z(self, angle: Self::Part) -> Self { self.__turned(0, 1, angle) }
+    /// Rotated from the axis `from` towards the axis `to`.
+    fn __turned(self, from: usize, to: usize, angle: Self::Part) -> Self {
+        let (a, b, (sine, cosine)) = (self.__parts()[from], self.__parts()[to], angle.sin_cos());
+        self.__with(from, a * cosine - b * sine).__with(to, a * sine + b * cosine)
+    }
+    fn any_orthogonal_vector(self) -> Self {
+        let ([x, y, z, _], zero) = (self.__parts(), <Self::Part>::ZERO);
+        Self::__of(if x.abs() > y.abs() { [-z, zero, x, x] } else { [zero, z, -y, -y] })
+    }
+    fn any_orthonormal_pair(self) -> (Self, Self) {
+        let ([x, _, z, _], second) = (self.__parts(), self.any_orthonormal_vector());
+        let (sign, factor) = (z.signum(), -(z.signum() + z).recip());
+        (Self::new(<Self::Part>::ONE + sign * x * x * factor, sign * second.__parts()[0], -sign * x), second)
+    }
     /// The second vector of the basis of Duff et al. (2017).
     fn any_orthonormal_vector(self) -> Self {
         let [x, y, z, _] = self.__parts();
