@@ -29,15 +29,6 @@ fn chosen(up: bool, x: f32) -> f32 {
     round(x)
 }
 
-#[device]
-fn chosen_closure(step: u8, x: u32) -> u32 {
-    let change = match step {
-        0 => |x| x + 1,
-        _ => |x| x * 2,
-    };
-    Some(x).map_or(0, change)
-}
-
 #[kernel]
 fn cell_as_argument(_cell: Cell<u32>) {}
 
