@@ -52,7 +52,7 @@ impl Translator {
             if __t::never() { return #result.never(); }
             #copy
         }));
-        let is_pointer = self.pointers.contains(&std::ptr::from_ref(closure));
+        let is_pointer = self.coercions(closure) > 0;
         Ok((
             if is_pointer { pointer::stand_in(closure, &copy) } else { copy },
             quote!(Closure(&__s::Closure {

@@ -79,6 +79,11 @@ impl Translator {
                 )
             }
             Expr::Array(array) if array.elems.is_empty() => self.constant(array),
+            Expr::Array(ExprArray { elems, .. })
+                if !matches!(sugar::bare(&elems[0]), Expr::Cast(_)) =>
+            {
+                return self.sequence(expr, elems, Self::element_of_array);
+            }
             Expr::Tuple(ExprTuple { elems, .. }) | Expr::Array(ExprArray { elems, .. }) => {
                 return self.sequence(expr, elems, Self::element);
             }
@@ -149,6 +154,18 @@ impl Translator {
         let (span, Both { copy, data }) = (expr.span(), both);
         let (witness, slot) = self.ask(span, "shape");
         Ok(self.node(span, quote!(#witness.see(#copy)), quote!(Coerced(&#data, #slot))))
+    }
+
+    /// The same where rustc may expect the type of the first element, which is no other function's. So the copy of a function
+    /// must take no expected type, unless a declaration gives that too.
+    fn element_of_array(&mut self, expr: &Expr) -> Result<Both> {
+        match sugar::bare(expr) {
+            Expr::Path(path) if self.is_function_value(path) => self.expr(expr),
+            Expr::Closure(closure) if self.coercions(closure) == 1 => {
+                self.expr(expr).map(|Both { copy, data }| Both { copy: quote!(((#copy,).0)), data })
+            }
+            _ => self.element(expr),
+        }
     }
 
     /// What is on the left of `=`.

@@ -6,6 +6,7 @@ use quote::quote;
 use syn::*;
 
 use super::{Translator, sugar};
+use crate::describe::bare_type;
 
 impl Translator {
     /// Runs `translate`, which takes the closures among `results` for pointers.
@@ -22,6 +23,11 @@ impl Translator {
         let translated = translate(self);
         self.pointers.truncate(outer);
         translated
+    }
+
+    /// How many of the expressions around `closure` make it a pointer.
+    pub(super) fn coercions(&self, closure: &ExprClosure) -> usize {
+        self.pointers.iter().filter(|it| std::ptr::eq(**it, closure)).count()
     }
 }
 
@@ -50,12 +56,18 @@ pub(super) fn coerced(expr: &Expr) -> Vec<&Expr> {
 
 /// The same where `expr` is declared to be a `ty`.
 pub(super) fn declared<'e>(expr: &'e Expr, ty: &Type) -> Vec<&'e Expr> {
-    if is_named(ty) { results(expr) } else { Vec::new() }
+    match (sugar::bare(expr), bare_type(ty)) {
+        (Expr::Array(array), Type::Array(ty)) => {
+            array.elems.iter().flat_map(|it| declared(it, &ty.elem)).collect()
+        }
+        _ if is_named(ty) => results(expr),
+        _ => Vec::new(),
+    }
 }
 
 /// Whether `ty` is spelled so that no closure has it.
 pub(super) fn is_named(ty: &Type) -> bool {
-    matches!(crate::describe::bare_type(ty), Type::BareFn(_) | Type::Path(_))
+    matches!(bare_type(ty), Type::BareFn(_) | Type::Path(_))
 }
 
 /// The expressions that the branches of `expr` end with.

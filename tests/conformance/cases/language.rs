@@ -331,3 +331,21 @@ fn overrides_pick_a_body_for_each_target() {
         run(false).map(|out| assert_eq!(out, [expected]))
     });
 }
+
+#[test]
+fn a_struct_of_buffers_may_hide_its_lifetime() {
+    #[derive(Buffers, DeviceType)]
+    struct Row<'a> {
+        values: &'a [u32],
+    }
+    #[kernel]
+    fn last(row: Row, out: &mut [u32]) {
+        out[0] = row.values[row.values.len() - 1];
+    }
+    everywhere(|a| {
+        let (values, mut out) = (a.buffer(&[3, 5])?, a.zeros(1)?);
+        a.dispatch_kernel(NDRange::new(1), last::with(RowBuffers { values: &values }, &mut out))?;
+        assert_eq!(out.to_vec()?, [5]);
+        Ok(())
+    });
+}

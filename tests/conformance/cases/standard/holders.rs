@@ -328,8 +328,8 @@ as_on_host! {
     }
 
     fn a_pointer_is_an_ordinary_value(a, b: u8 = [0, 1, 2, 200]) {
-        let rows: [[fn(u8) -> u8; 2]; 2] = [[halved, inverted], [u8::reverse_bits, |it| it.count_ones() as u8]];
-        let wrap: fn(u8) -> Result<u8, u8> = if a < b { Ok } else { Err };
+        let rows = [[halved, inverted], [u8::reverse_bits, |it: u8| it.count_ones() as u8]];
+        let wrap = if a < b { Ok } else { Err };
         let edit = Edit(match a { 0 => |it, by| *it ^= by, _ => |it, by| *it = it.wrapping_sub(by) });
         =>
         all(rows[0].iter().chain(&rows[a as usize % 2]).map(|ease| ease(b))),
