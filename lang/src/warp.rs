@@ -111,7 +111,8 @@ impl KernelContext {
                 break;
             }
             let below = self.shuffle_up(value, 1 << round);
-            if (1 << round..count).contains(&self.lane_id()) {
+            let lane = self.lane_id();
+            if 1 << round <= lane && lane < count {
                 value = op(below, value);
             }
         }

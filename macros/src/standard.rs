@@ -166,9 +166,13 @@ fn inherent(
             (names::sibling(&sig.ident), arguments(&shape.signature.generics));
         let nothing = std::iter::repeat_n(quote!(::trilby::__private::never()), shape.types.len());
         let unsafety = &sig.unsafety;
-        let forward = quote!(::trilby::__private::Sibling::new(|| ::trilby::__private::Source::called_by(
-            || #unsafety { <Self as #name #given>::#original::<#(#generics),*>(#(#nothing),*) }
-        )));
+        let call = quote!(#unsafety { <Self as #name #given>::#original::<#(#generics),*>(#(#nothing),*) });
+        // The original's description captures its lifetimes, which this call cannot tie to those here.
+        let forward = if quote!(#sig #given).to_string().contains(['&', '\'']) {
+            quote!(::trilby::__private::Sibling::new(|| ::trilby::__private::Source::called_by(|| #call)))
+        } else {
+            call
+        };
         let mut bound = attrs
             .iter()
             .find(|it| it.path().is_ident("only"))

@@ -37,7 +37,10 @@ impl Emitter<'_> {
         ty: &Ty,
         parts: impl IntoIterator<Item = (usize, Operand)>,
     ) -> Flow<Operand> {
-        let parts = Vec::from_iter(parts);
+        self.assemble_listed(ty, Vec::from_iter(parts))
+    }
+
+    fn assemble_listed(&mut self, ty: &Ty, parts: Vec<(usize, Operand)>) -> Flow<Operand> {
         let whole = match ty {
             Ty::Record(_) if ty.has_gaps() => {
                 let filled = ty.filled_by(parts.iter().map(|(at, part)| (*at, &part.ty)));

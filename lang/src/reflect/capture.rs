@@ -17,7 +17,10 @@ use crate::{
         invocation::Invocation,
         syntax::{self, Local, Mode, Pattern},
     },
-    types::ty::{Kind, Ty},
+    types::{
+        discriminants::in_order,
+        ty::{Kind, Ty},
+    },
 };
 
 /// The fields that lead to a part of a variable.
@@ -57,9 +60,7 @@ type Effects = Vec<(Path, Effect)>;
 impl Emitter<'_> {
     pub(super) fn closure(&mut self, syntax: &'static syntax::Closure) -> Flow<Operand> {
         let inside = syntax.body.mentions();
-        let mut locals: Vec<Local> = inside.iter().map(|mention| mention.local).collect();
-        locals.sort_unstable();
-        locals.dedup();
+        let locals = in_order(inside.iter().map(|mention| mention.local));
         let (mut captures, mut fields) = (Vec::new(), Vec::new());
         for local in locals {
             let Parts { whole, parts } = match self.locals.get(&local) {
@@ -289,8 +290,7 @@ impl Emitter<'_> {
 
 /// The paths of `effects` that lie within no other.
 fn outermost<'e>(effects: impl Iterator<Item = &'e (Path, Effect)>) -> Vec<&'e Path> {
-    let mut paths = Vec::from_iter(effects.map(|(path, _)| path));
-    paths.sort_unstable();
+    let mut paths = in_order(effects.map(|(path, _)| path));
     paths.dedup_by(|later, earlier| later.starts_with(earlier));
     paths
 }

@@ -223,7 +223,9 @@ impl Emitter<'_> {
         let parts = |e: &mut Self, positions: Range<usize>| {
             let mut positions = Vec::from_iter(positions);
             if question == Question::Equality {
-                positions.sort_by_key(|&position| !left.ty.compares_first(position));
+                let later =
+                    Vec::from_iter(positions.extract_if(.., |it| !left.ty.compares_first(*it)));
+                positions.extend(later);
             }
             positions.into_iter().try_for_each(|position| {
                 let (a, b) = (e.part(left, position)?, e.part(right, position)?);

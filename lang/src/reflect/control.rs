@@ -173,6 +173,10 @@ impl Emitter<'_> {
     ) -> Flow<Operand> {
         let bodies: [Block; 2] = self.b.nest(OpKind::If, &[condition]);
         let values = [self.inside(bodies[0], then)?, self.inside(bodies[1], otherwise)?];
+        self.join_branches(bodies, values)
+    }
+
+    fn join_branches(&mut self, bodies: [Block; 2], values: [Option<Operand>; 2]) -> Flow<Operand> {
         self.join(
             bodies
                 .into_iter()

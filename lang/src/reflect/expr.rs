@@ -35,6 +35,7 @@ impl Use {
 }
 
 impl Emitter<'_> {
+    #[inline(never)]
     pub(super) fn expr(&mut self, expr: &'static Expr) -> Flow<Operand> {
         self.at(expr.0, |e| e.value_of(expr))
     }

@@ -105,14 +105,15 @@ pub(crate) fn reflect_entry(
 pub(crate) enum Stop {
     /// Control does not get past it, and the current block has ended.
     Diverged,
-    Failed(ReflectError),
+    Failed(Box<ReflectError>),
 }
 
 pub(crate) type Flow<T> = Result<T, Stop>;
 
 impl From<ReflectError> for Stop {
+    #[cold]
     fn from(error: ReflectError) -> Self {
-        Self::Failed(error)
+        Self::Failed(error.into())
     }
 }
 
@@ -121,7 +122,7 @@ pub(crate) fn survived<T>(flow: Flow<T>) -> Result<Option<T>, ReflectError> {
     match flow {
         Ok(value) => Ok(Some(value)),
         Err(Stop::Diverged) => Ok(None),
-        Err(Stop::Failed(error)) => Err(error),
+        Err(Stop::Failed(error)) => Err(*error),
     }
 }
 
@@ -178,7 +179,12 @@ impl Code {
 impl<'a> Emitter<'a> {
     /// An error at the current place.
     pub fn fail<T>(&self, message: impl Into<String>) -> Flow<T> {
-        Err(ReflectError { location: self.b.location.clone(), message: message.into() }.into())
+        Err(self.failure(message.into()))
+    }
+
+    #[cold]
+    fn failure(&self, message: String) -> Stop {
+        ReflectError { location: self.b.location.clone(), message }.into()
     }
 
     /// The kind of the function that this one is called from in the end.
@@ -188,11 +194,18 @@ impl<'a> Emitter<'a> {
 
     /// Runs `emit` with `position` as the current place.
     fn at<T>(&mut self, position: Position, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let (mut emit, mut result) = (Some(emit), None);
+        self.run_at(position, &mut |e| result = emit.take().map(|emit| emit(e)));
+        result.expect("it has run")
+    }
+
+    /// The part of [`Self::at`] that is compiled once.
+    #[inline(never)]
+    fn run_at(&mut self, position: Position, emit: &mut dyn FnMut(&mut Self)) {
         let outer = std::mem::replace(&mut self.b.location, self.code.locate(position));
         // Reflection recurses through expressions and calls, on a thread whose stack is the user's.
-        let result = stacker::maybe_grow(256 << 10, 4 << 20, || emit(self));
+        stacker::maybe_grow(256 << 10, 4 << 20, || emit(self));
         self.b.location = outer;
-        result
     }
 
     fn seen(&self, slot: Slot) -> &'a Seen {

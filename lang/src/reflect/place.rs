@@ -1,4 +1,6 @@
 //! Values and places: reading, writing, borrowing, projecting, and Rust's coercions.
+//!
+//! The functions that hundreds of others call are not inlined, since the crate then builds sooner.
 
 use trilby_ir::{Bits, Bounds, OpKind, Scalar, Value};
 
@@ -17,6 +19,7 @@ pub(crate) struct Operand {
 }
 
 impl Operand {
+    #[inline(never)]
     pub fn unit() -> Self {
         Self { ty: Ty::unit(), value: None }
     }
@@ -50,6 +53,7 @@ impl Place {
 }
 
 impl From<Operand> for Place {
+    #[inline(never)]
     fn from(Operand { ty, value }: Operand) -> Self {
         let home =
             value.map_or(Home::Nowhere, if ty.is_aggregate() { Home::Memory } else { Home::Value });
@@ -58,15 +62,18 @@ impl From<Operand> for Place {
 }
 
 impl Emitter<'_> {
+    #[inline(never)]
     pub fn scalar(&self, value: Value) -> Operand {
         Operand { ty: Ty::Scalar(self.b.function.scalar(value)), value: Some(value) }
     }
 
+    #[inline(never)]
     pub fn number(&mut self, scalar: Scalar, bits: Bits) -> Operand {
         Operand { ty: Ty::Scalar(scalar), value: Some(self.b.constant(scalar, bits)) }
     }
 
     /// A new variable, which holds nothing yet.
+    #[inline(never)]
     pub fn allocate(&mut self, ty: &Ty) -> Place {
         let home =
             if ty.is_empty() { Home::Nowhere } else { Home::Memory(self.b.variable(ty.memory())) };
@@ -82,6 +89,7 @@ impl Emitter<'_> {
         Place::at(place.ty, variable)
     }
 
+    #[inline(never)]
     pub fn read(&mut self, place: &Place) -> Operand {
         match place.home {
             Home::Memory(from) if place.ty.is_aggregate() => {
@@ -94,6 +102,7 @@ impl Emitter<'_> {
     }
 
     /// Reads a place that nothing will use again, so that an aggregate need not be copied.
+    #[inline(never)]
     pub fn take(&mut self, place: &Place) -> Operand {
         let value = match place.home {
             Home::Nowhere => None,
@@ -104,6 +113,7 @@ impl Emitter<'_> {
     }
 
     /// The value of a place that holds a scalar.
+    #[inline(never)]
     pub fn load(&mut self, place: &Place) -> Value {
         self.take(place).get()
     }
@@ -121,6 +131,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     pub fn borrow(&mut self, place: &Place) -> Operand {
         let home = match place.home {
             Home::Value(value) => {
@@ -132,6 +143,7 @@ impl Emitter<'_> {
         Operand { ty: place.ty.clone().reference(), value }
     }
 
+    #[inline(never)]
     pub fn deref(&mut self, place: &Place) -> Flow<Place> {
         if place.ty.kind() == Some(&Kind::Pointer) {
             return self
@@ -149,13 +161,18 @@ impl Emitter<'_> {
 
     /// What is behind all the references that `place` begins with.
     pub fn peel(&mut self, place: impl Into<Place>) -> Flow<Place> {
-        let mut place = place.into();
+        self.peel_place(place.into())
+    }
+
+    #[inline(never)]
+    fn peel_place(&mut self, mut place: Place) -> Flow<Place> {
         while let Ty::Ref(_) = place.ty {
             place = self.deref(&place)?;
         }
         Ok(place)
     }
 
+    #[inline(never)]
     pub fn field(&mut self, record: &Place, position: usize) -> Place {
         let ty = record.ty.fields()[position].1.clone();
         match record.home {

@@ -86,6 +86,7 @@ pub(crate) enum Inline {
 // Each instance of a device function calls these, so they are not inlined.
 impl Source {
     /// The last of the `answers` are the shapes of the parameters and of the result.
+    #[inline(never)]
     pub fn new(syntax: &'static syntax::Function, answers: &[&[LazySeen]]) -> Self {
         let mut seen = Vec::from_iter(answers.iter().copied().flatten().map(|it| it.force()));
         let shapes = seen.drain(seen.len() - syntax.params.len() - 1..).map(|seen| match seen {
@@ -97,11 +98,13 @@ impl Source {
         Self::with_body((params, returns), Body::Syntax(Code { syntax, seen: seen.into() }))
     }
 
+    #[inline(never)]
     pub fn intrinsic(shapes: (Vec<Shape>, Shape), intrinsic: Intrinsic) -> Self {
         Self::with_body(shapes, Body::Intrinsic(intrinsic.0))
     }
 
     /// As [`Self::intrinsic`], with the shapes of the parameters and then of the result as constant data.
+    #[inline(never)]
     pub fn emitted(shapes: &[LazyShape], intrinsic: Intrinsic) -> Self {
         let (returns, params) = shapes.split_last().expect("the result has a shape");
         Self::intrinsic((params.iter().map(|it| it.force()).collect(), returns.force()), intrinsic)

@@ -28,6 +28,12 @@ pub struct Function {
     pub body: Expr,
 }
 
+// SAFETY: its fields are `Sync`, as the constant below shows for those that are not plain. Told so, rustc need not walk all of
+// this module's types for each function's `static`.
+unsafe impl Sync for Function {}
+
+const _: &dyn Sync = &std::marker::PhantomData::<(Pattern, Expr, FunctionKind)>;
+
 pub struct Expr(pub Position, pub Kind);
 
 pub enum Kind {

@@ -16,6 +16,7 @@ use crate::{
     types::words::Words,
 };
 
+#[inline(never)]
 pub fn diverge() -> ! {
     unreachable!("the copy of a device function is only type-checked")
 }

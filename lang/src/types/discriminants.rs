@@ -23,8 +23,7 @@ impl Discriminants {
             next = value.wrapping_add(T::ONE);
             value
         }));
-        let mut sorted = values.clone();
-        sorted.sort_unstable();
+        let sorted = in_order(values.iter().copied());
         Self {
             ranks: values
                 .iter()
@@ -37,4 +36,15 @@ impl Discriminants {
     pub(crate) fn counting(len: usize) -> Self {
         Self::of::<usize>(&vec![None; len])
     }
+}
+
+/// The distinct `items`, least first. They are few, and each use of the standard sort takes long to compile.
+pub(crate) fn in_order<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut sorted = Vec::new();
+    for item in items {
+        if let Err(position) = sorted.binary_search(&item) {
+            sorted.insert(position, item);
+        }
+    }
+    sorted
 }

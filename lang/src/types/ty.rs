@@ -19,7 +19,6 @@ use crate::{
 };
 
 /// A type. Mutability and lifetimes are rustc's business, and are left out.
-#[derive(Clone, PartialEq)]
 pub enum Ty {
     Scalar(Scalar),
     Atomic(Scalar),
@@ -28,6 +27,34 @@ pub enum Ty {
     Slice(Rc<Ty>),
     Array(Rc<Ty>, u64),
     Record(Rc<Record>),
+}
+
+// The derived ones would be inlined at hundreds of calls, which takes seconds of each build.
+impl Clone for Ty {
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        match self {
+            Self::Scalar(scalar) => Self::Scalar(*scalar),
+            Self::Atomic(scalar) => Self::Atomic(*scalar),
+            Self::Ref(pointee) => Self::Ref(pointee.clone()),
+            Self::Slice(element) => Self::Slice(element.clone()),
+            Self::Array(element, len) => Self::Array(element.clone(), *len),
+            Self::Record(record) => Self::Record(record.clone()),
+        }
+    }
+}
+
+impl PartialEq for Ty {
+    #[inline(never)]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Scalar(a), Self::Scalar(b)) | (Self::Atomic(a), Self::Atomic(b)) => a == b,
+            (Self::Ref(a), Self::Ref(b)) | (Self::Slice(a), Self::Slice(b)) => a == b,
+            (Self::Array(a, m), Self::Array(b, n)) => a == b && m == n,
+            (Self::Record(a), Self::Record(b)) => a == b,
+            _ => false,
+        }
+    }
 }
 
 /// Anything that is made of fields.
@@ -258,23 +285,28 @@ impl Ty {
         Self::numbered(Kind::Tuple, fields.iter().map(|ty| ty()))
     }
 
+    #[inline(never)]
     pub(crate) fn slice(element: Ty) -> Self {
         Self::Slice(element.into())
     }
 
+    #[inline(never)]
     pub(crate) fn array(element: Ty, len: usize) -> Self {
         Self::Array(element.into(), len as u64)
     }
 
+    #[inline(never)]
     pub(crate) fn unit() -> Self {
         Self::numbered(Kind::Tuple, [])
     }
 
+    #[inline(never)]
     pub(crate) fn reference(self) -> Self {
         Self::Ref(self.into())
     }
 
     /// Whether a value of it carries nothing, so that the IR has no value for it.
+    #[inline(never)]
     pub(crate) fn is_empty(&self) -> bool {
         match self {
             Self::Scalar(_) | Self::Atomic(_) | Self::Slice(_) | Self::Array(..) => false,
@@ -352,6 +384,7 @@ impl Ty {
     }
 
     /// How it is stored.
+    #[inline(never)]
     pub fn memory(&self) -> Type {
         match self {
             Self::Scalar(scalar) | Self::Atomic(scalar) => (*scalar).into(),
@@ -384,8 +417,20 @@ impl Record {
         fields: impl IntoIterator<Item = (N, Ty)>,
         align: usize,
     ) -> Self {
-        let fields: Vec<(Rc<str>, Ty)> =
-            fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect();
+        Self::of_listed(
+            kind,
+            path,
+            fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect(),
+            align,
+        )
+    }
+
+    fn of_listed(
+        kind: Kind,
+        path: Option<&'static str>,
+        fields: Vec<(Rc<str>, Ty)>,
+        align: usize,
+    ) -> Self {
         let name = match (path, &kind) {
             (Some(path), _) => {
                 path.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(path)

@@ -93,6 +93,13 @@ pub struct Translator {
     numbered: usize,
 }
 
+/// Whether the crate that is being compiled is Trilby's library.
+fn is_in_library() -> bool {
+    [("CARGO_PKG_NAME", "trilby-lang"), ("CARGO_CRATE_NAME", "trilby_lang")]
+        .iter()
+        .all(|(variable, own)| std::env::var_os(variable).is_some_and(|name| name == *own))
+}
+
 struct Binding {
     name: Ident,
     number: usize,
@@ -191,7 +198,7 @@ impl Translator {
             file: function.unwrap().file(),
             function,
             is_compute: origin.kind == "Compute",
-            is_users: origin.kind != "Builtin",
+            is_users: origin.kind != "Builtin" && !is_in_library(),
             self_class,
             bounds: Bounds::new(&signature.generics, origin.parent),
             type_params: type_params(signature, origin.parent),
