@@ -35,6 +35,7 @@ pub trait __Matrix: __Parts<Part: __FloatVector> + Element {
     fn mul_scalar(&self, factor: Scalar<Self>) -> Self { (*self).__map(|column: Self::Part| column.__scaled(factor)) }
     fn div_scalar(&self, divisor: Scalar<Self>) -> Self { (*self).__map(|column: Self::Part| column.__shrunk(divisor)) }
     fn mul_diagonal_scale(&self, scale: Self::Part) -> Self { Self::__build(|index| (*self).__parts()[index].__scaled(scale.__parts()[index])) }
+    fn abs(&self) -> Self { (*self).__map(|column: Self::Part| column.__map(|it: Scalar<Self>| it.abs())) }
     fn diagonal(&self) -> Self::Part { <Self::Part>::__build(|index| (*self).__parts()[index].__parts()[index]) }
     fn abs_diff_eq(&self, other: Self, limit: Scalar<Self>) -> bool {
         (*self).__all(|index, column: Self::Part| column.abs_diff_eq(other.__parts()[index], limit))

@@ -20,6 +20,8 @@ pub trait __Quaternion: __Parts<Part: Float> {
     fn from_array(parts: [Self::Part; 4]) -> Self { Self::__of(parts) }
     fn from_vec4(parts: Self::Four) -> Self { Self::__of(parts.__parts()) }
     fn to_array(&self) -> [Self::Part; 4] { (*self).__parts() }
+    fn from_slice(slice: &[Self::Part]) -> Self { Self::from_vec4(<Self::Four>::from_slice(slice)) }
+    fn write_to_slice(self, slice: &mut [Self::Part]) { self.__four().write_to_slice(slice) }
     fn xyz(self) -> Self::Three { <Self::Three>::__of(self.__parts()) }
 
     fn from_axis_angle(axis: Self::Three, angle: Self::Part) -> Self {
@@ -40,6 +42,9 @@ pub trait __Quaternion: __Parts<Part: Float> {
         }
         let half_turn = std::f64::consts::PI.cast();
         if cosine.is_sign_positive() { Self::__identity() } else { Self::from_axis_angle(from.any_orthonormal_vector(), half_turn) }
+    }
+    fn from_rotation_arc_colinear(from: Self::Three, to: Self::Three) -> Self {
+        Self::from_rotation_arc(from, if from.dot(to) < <Self::Part>::ZERO { to.__negated() } else { to })
     }
     fn to_axis_angle(self) -> (Self::Three, Self::Part) {
         let (sine, zero, one) = (self.xyz().length(), <Self::Part>::ZERO, <Self::Part>::ONE);
@@ -68,6 +73,10 @@ pub trait __Quaternion: __Parts<Part: Float> {
     fn is_finite(self) -> bool { self.__four().is_finite() }
     fn is_nan(self) -> bool { self.__four().is_nan() }
     fn is_normalized(self) -> bool { self.__four().is_normalized() }
+    fn is_near_identity(self) -> bool {
+        let tolerance = if const { size_of::<Self::Part>() == 4 } { 1e-6f64 } else { 1e-14 };
+        self.__parts()[3].abs() > <Self::Part>::ONE - tolerance.cast()
+    }
     fn abs_diff_eq(self, other: Self, limit: Self::Part) -> bool { self.__four().abs_diff_eq(other.__four(), limit) }
     fn angle_between(self, other: Self) -> Self::Part { <Self::Three>::__arc(self.dot(other).abs()) * 2u8.cast() }
     fn inverse(self) -> Self { self.conjugate() }
