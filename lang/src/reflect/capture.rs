@@ -7,6 +7,7 @@
 
 use super::{
     Binding, ClosureCode, Emitter, Flow, Operand, Place,
+    function_table::{Site, Target},
     mention::{Action, Mention},
     place::Home,
 };
@@ -16,7 +17,10 @@ use crate::{
         invocation::Invocation,
         syntax::{self, Local, Mode, Pattern},
     },
-    types::ty::{Kind, Ty},
+    types::{
+        discriminants::in_order,
+        ty::{Kind, Ty},
+    },
 };
 
 /// The fields that lead to a part of a variable.
@@ -56,9 +60,7 @@ type Effects = Vec<(Path, Effect)>;
 impl Emitter<'_> {
     pub(super) fn closure(&mut self, syntax: &'static syntax::Closure) -> Flow<Operand> {
         let inside = syntax.body.mentions();
-        let mut locals: Vec<Local> = inside.iter().map(|mention| mention.local).collect();
-        locals.sort_unstable();
-        locals.dedup();
+        let locals = in_order(inside.iter().map(|mention| mention.local));
         let (mut captures, mut fields) = (Vec::new(), Vec::new());
         for local in locals {
             let Parts { whole, parts } = match self.locals.get(&local) {
@@ -87,7 +89,15 @@ impl Emitter<'_> {
             }
         }
         let code = ClosureCode { owner: self.owner, code: self.code.clone(), syntax, captures };
-        self.record(Kind::Closure(code), fields)
+        let closure = self.record(Kind::Closure(code), fields)?;
+        if !syntax.is_pointer {
+            return Ok(closure);
+        }
+        if !closure.ty.fields().is_empty() {
+            return self
+                .fail("a closure that becomes a `fn` pointer cannot name a variable from outside");
+        }
+        self.function_value(Site::Closure(self.owner, syntax), Target::Closure(closure.ty))
     }
 
     /// Brings into scope what `closure` has captured.
@@ -280,8 +290,7 @@ impl Emitter<'_> {
 
 /// The paths of `effects` that lie within no other.
 fn outermost<'e>(effects: impl Iterator<Item = &'e (Path, Effect)>) -> Vec<&'e Path> {
-    let mut paths = Vec::from_iter(effects.map(|(path, _)| path));
-    paths.sort_unstable();
+    let mut paths = in_order(effects.map(|(path, _)| path));
     paths.dedup_by(|later, earlier| later.starts_with(earlier));
     paths
 }

@@ -6,7 +6,6 @@
 mod aggregate;
 mod call;
 mod capture;
-mod choice;
 mod compare;
 mod constant;
 mod constructors;
@@ -14,6 +13,7 @@ mod control;
 mod deref;
 mod expr;
 mod fallible;
+mod function_table;
 mod index;
 mod iterator;
 mod mention;
@@ -29,6 +29,8 @@ use std::any::TypeId;
 pub(crate) use call::ClosureCode;
 pub(crate) use compare::Question;
 use cranelift_entity::PrimaryMap;
+pub(crate) use function_table::FunctionTable;
+use function_table::FunctionTables;
 pub(crate) use iterator::{Adaptor, Cut, End, Folds};
 pub use parameter::BORROWING;
 pub(crate) use place::{Operand, Place};
@@ -86,10 +88,15 @@ pub(crate) fn reflect_entry(
         None => Ok(all),
     });
     let params = params.map_err(|message| ReflectError { location: location.clone(), message })?;
-    let (functions, instances, active, known) = Default::default();
-    let mut program =
-        Program { entry: code.syntax.kind, late, functions, instances, active, known };
-    program.function(callee.id(), code, source.returns, params)?;
+    let mut program = Program::new(code.syntax.kind, late, FunctionTables::default());
+    loop {
+        let outcome = program.function(callee.id(), code, source.returns, params.clone());
+        if !std::mem::take(&mut program.tables.have_grown) {
+            outcome?;
+            break;
+        }
+        program = Program::new(program.entry, late, program.tables);
+    }
     let module = Module { stage: Stage::OpTree, functions: program.functions };
     Staged::verify(module).map_err(|error| ReflectError { location, message: error.to_string() })
 }
@@ -98,14 +105,15 @@ pub(crate) fn reflect_entry(
 pub(crate) enum Stop {
     /// Control does not get past it, and the current block has ended.
     Diverged,
-    Failed(ReflectError),
+    Failed(Box<ReflectError>),
 }
 
 pub(crate) type Flow<T> = Result<T, Stop>;
 
 impl From<ReflectError> for Stop {
+    #[cold]
     fn from(error: ReflectError) -> Self {
-        Self::Failed(error)
+        Self::Failed(error.into())
     }
 }
 
@@ -114,7 +122,7 @@ pub(crate) fn survived<T>(flow: Flow<T>) -> Result<Option<T>, ReflectError> {
     match flow {
         Ok(value) => Ok(Some(value)),
         Err(Stop::Diverged) => Ok(None),
-        Err(Stop::Failed(error)) => Err(error),
+        Err(Stop::Failed(error)) => Err(*error),
     }
 }
 
@@ -127,6 +135,16 @@ struct Program {
     instances: FxHashMap<TypeId, Vec<(Vec<Ty>, call::Instance)>>,
     /// The functions that are being reflected.
     active: Vec<TypeId>,
+    /// The same for the closures that a pointer has called.
+    active_closures: Vec<Ty>,
+    tables: FunctionTables,
+}
+
+impl Program {
+    fn new(entry: FunctionKind, late: Option<&'static Late>, tables: FunctionTables) -> Self {
+        let (known, functions, instances, active, active_closures) = Default::default();
+        Self { known, entry, late, functions, instances, active, active_closures, tables }
+    }
 }
 
 /// Emits the ops of one function.
@@ -161,7 +179,12 @@ impl Code {
 impl<'a> Emitter<'a> {
     /// An error at the current place.
     pub fn fail<T>(&self, message: impl Into<String>) -> Flow<T> {
-        Err(ReflectError { location: self.b.location.clone(), message: message.into() }.into())
+        Err(self.failure(message.into()))
+    }
+
+    #[cold]
+    fn failure(&self, message: String) -> Stop {
+        ReflectError { location: self.b.location.clone(), message }.into()
     }
 
     /// The kind of the function that this one is called from in the end.
@@ -171,11 +194,18 @@ impl<'a> Emitter<'a> {
 
     /// Runs `emit` with `position` as the current place.
     fn at<T>(&mut self, position: Position, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let (mut emit, mut result) = (Some(emit), None);
+        self.run_at(position, &mut |e| result = emit.take().map(|emit| emit(e)));
+        result.expect("it has run")
+    }
+
+    /// The part of [`Self::at`] that is compiled once.
+    #[inline(never)]
+    fn run_at(&mut self, position: Position, emit: &mut dyn FnMut(&mut Self)) {
         let outer = std::mem::replace(&mut self.b.location, self.code.locate(position));
         // Reflection recurses through expressions and calls, on a thread whose stack is the user's.
-        let result = stacker::maybe_grow(256 << 10, 4 << 20, || emit(self));
+        stacker::maybe_grow(256 << 10, 4 << 20, || emit(self));
         self.b.location = outer;
-        result
     }
 
     fn seen(&self, slot: Slot) -> &'a Seen {

@@ -28,6 +28,12 @@ pub struct Function {
     pub body: Expr,
 }
 
+// SAFETY: its fields are `Sync`, as the constant below shows for those that are not plain. Told so, rustc need not walk all of
+// this module's types for each function's `static`.
+unsafe impl Sync for Function {}
+
+const _: &dyn Sync = &std::marker::PhantomData::<(Pattern, Expr, FunctionKind)>;
+
 pub struct Expr(pub Position, pub Kind);
 
 pub enum Kind {
@@ -154,6 +160,8 @@ pub struct Closure {
     pub shapes: &'static [Slot],
     pub returns: Slot,
     pub moved: bool,
+    /// Whether rustc coerces it to a `fn` pointer.
+    pub is_pointer: bool,
     /// Whether some variables, or these fields of them, are `Copy`.
     pub copies: &'static [(Local, &'static [&'static str], Slot)],
     pub body: Expr,

@@ -2,18 +2,23 @@
 
 #![allow(missing_docs)]
 
-use std::{alloc::Layout, any::type_name, fmt, ops::Range, rc::Rc};
+use std::{
+    alloc::Layout,
+    any::{TypeId, type_name},
+    fmt,
+    ops::Range,
+    rc::Rc,
+};
 
 use trilby_ir::{Name, Scalar, StructType, Type};
 
 use crate::{
-    reflect::{Adaptor, ClosureCode},
+    reflect::{Adaptor, ClosureCode, FunctionTable},
     source::Callee,
     types::{discriminants::Discriminants, items::Items},
 };
 
 /// A type. Mutability and lifetimes are rustc's business, and are left out.
-#[derive(Clone, PartialEq)]
 pub enum Ty {
     Scalar(Scalar),
     Atomic(Scalar),
@@ -22,6 +27,34 @@ pub enum Ty {
     Slice(Rc<Ty>),
     Array(Rc<Ty>, u64),
     Record(Rc<Record>),
+}
+
+// The derived ones would be inlined at hundreds of calls, which takes seconds of each build.
+impl Clone for Ty {
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        match self {
+            Self::Scalar(scalar) => Self::Scalar(*scalar),
+            Self::Atomic(scalar) => Self::Atomic(*scalar),
+            Self::Ref(pointee) => Self::Ref(pointee.clone()),
+            Self::Slice(element) => Self::Slice(element.clone()),
+            Self::Array(element, len) => Self::Array(element.clone(), *len),
+            Self::Record(record) => Self::Record(record.clone()),
+        }
+    }
+}
+
+impl PartialEq for Ty {
+    #[inline(never)]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Scalar(a), Self::Scalar(b)) | (Self::Atomic(a), Self::Atomic(b)) => a == b,
+            (Self::Ref(a), Self::Ref(b)) | (Self::Slice(a), Self::Slice(b)) => a == b,
+            (Self::Array(a, m), Self::Array(b, n)) => a == b && m == n,
+            (Self::Record(a), Self::Record(b)) => a == b,
+            _ => false,
+        }
+    }
 }
 
 /// Anything that is made of fields.
@@ -55,12 +88,8 @@ pub(crate) enum Kind {
     Iterator(Adaptor),
     /// A raw pointer, which can only be printed and compared. Its one field is the address.
     Pointer,
-    /// A function as a value. It has no fields.
-    Function(Callee),
-    /// One of these functions, as a `fn` pointer that branches have chosen. Its one field is the position.
-    Choice(Vec<Callee>),
-    /// The function that makes a struct of this type, or its variant at this position. It has no fields.
-    Constructor(Ty, Option<usize>),
+    /// One of these functions. If there are several, its one field is the position.
+    Function(Rc<FunctionTable>),
     /// A call of a compute function that has yet to be dispatched. The fields are its arguments.
     Deferred(Callee),
     /// A buffer, which derefs to its one field.
@@ -76,6 +105,8 @@ pub(crate) struct Enum {
     pub discriminants: Discriminants,
     /// Whether `==` is known to compare the variant and then its fields.
     pub plain_equality: bool,
+    /// The type of the `fn` pointer, if this is a gap for one.
+    pub signature: Option<TypeId>,
 }
 
 type Fields = Vec<(&'static str, Ty)>;
@@ -163,8 +194,10 @@ impl Ty {
     }
 
     /// The same for an iterator or a `fn` pointer, of which the host may have values.
-    pub(super) fn opaque() -> Self {
-        Self::enumeration(None, Vec::new(), Discriminants::counting(0), false)
+    pub(super) fn opaque(signature: Option<TypeId>) -> Self {
+        let (variants, discriminants) = (Vec::new(), Discriminants::counting(0));
+        let gap = Enum { variants, discriminants, plain_equality: false, signature };
+        Self::record(Kind::Enum(gap), vec![("variant", Self::Scalar(Self::TAG))])
     }
 
     pub(crate) fn pointer() -> Self {
@@ -214,7 +247,7 @@ impl Ty {
         }
         Self::Record(
             Record::new(
-                Kind::Enum(Enum { variants, discriminants, plain_equality }),
+                Kind::Enum(Enum { variants, discriminants, plain_equality, signature: None }),
                 path,
                 fields,
                 1,
@@ -224,7 +257,7 @@ impl Ty {
     }
 
     /// This record, with fields of other `types`.
-    pub(super) fn with_fields(&self, types: Vec<Ty>) -> Self {
+    pub(crate) fn with_fields(&self, types: Vec<Ty>) -> Self {
         let Self::Record(old) = self else { unreachable!("only a record has fields") };
         if old.fields.iter().map(|(_, ty)| ty).eq(&types) {
             return self.clone();
@@ -252,23 +285,28 @@ impl Ty {
         Self::numbered(Kind::Tuple, fields.iter().map(|ty| ty()))
     }
 
+    #[inline(never)]
     pub(crate) fn slice(element: Ty) -> Self {
         Self::Slice(element.into())
     }
 
+    #[inline(never)]
     pub(crate) fn array(element: Ty, len: usize) -> Self {
         Self::Array(element.into(), len as u64)
     }
 
+    #[inline(never)]
     pub(crate) fn unit() -> Self {
         Self::numbered(Kind::Tuple, [])
     }
 
+    #[inline(never)]
     pub(crate) fn reference(self) -> Self {
         Self::Ref(self.into())
     }
 
     /// Whether a value of it carries nothing, so that the IR has no value for it.
+    #[inline(never)]
     pub(crate) fn is_empty(&self) -> bool {
         match self {
             Self::Scalar(_) | Self::Atomic(_) | Self::Slice(_) | Self::Array(..) => false,
@@ -346,6 +384,7 @@ impl Ty {
     }
 
     /// How it is stored.
+    #[inline(never)]
     pub fn memory(&self) -> Type {
         match self {
             Self::Scalar(scalar) | Self::Atomic(scalar) => (*scalar).into(),
@@ -378,8 +417,20 @@ impl Record {
         fields: impl IntoIterator<Item = (N, Ty)>,
         align: usize,
     ) -> Self {
-        let fields: Vec<(Rc<str>, Ty)> =
-            fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect();
+        Self::of_listed(
+            kind,
+            path,
+            fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect(),
+            align,
+        )
+    }
+
+    fn of_listed(
+        kind: Kind,
+        path: Option<&'static str>,
+        fields: Vec<(Rc<str>, Ty)>,
+        align: usize,
+    ) -> Self {
         let name = match (path, &kind) {
             (Some(path), _) => {
                 path.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(path)
@@ -391,7 +442,7 @@ impl Record {
             (_, Kind::Range { .. }) => "range",
             (_, Kind::Iterator(_)) => "iterator",
             (_, Kind::Pointer) => "pointer",
-            (_, Kind::Function(_) | Kind::Choice(_) | Kind::Constructor(..)) => "function",
+            (_, Kind::Function(_)) => "function",
             (_, Kind::Deferred(_)) => "computation",
             (_, Kind::Handle) => "handle",
             (_, Kind::Tuple | Kind::Struct | Kind::Owner) => "tuple",

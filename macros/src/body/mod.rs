@@ -5,7 +5,6 @@
 //! Whatever is not known here is an error at its place.
 
 mod call;
-mod choice;
 mod closure;
 mod constructor;
 mod control;
@@ -16,6 +15,7 @@ mod method;
 mod nested;
 mod pattern;
 mod place;
+mod pointer;
 mod sugar;
 
 use proc_macro2::{Span, TokenStream};
@@ -71,6 +71,10 @@ pub struct Translator {
     functions: Vec<Ident>,
     in_unsafe: bool,
     in_closure: bool,
+    /// Whether the function's result cannot have a closure's type.
+    has_named_result: bool,
+    /// The closures in the current expression that become `fn` pointers.
+    pointers: Vec<*const ExprClosure>,
     /// The bindings in scope, innermost last.
     scope: Vec<Binding>,
     /// The constants that have been named since the names in scope last changed, each with its witness and slot.
@@ -87,6 +91,13 @@ pub struct Translator {
     labels: Vec<(Option<Ident>, usize, bool)>,
     /// How many bindings and labels have been numbered.
     numbered: usize,
+}
+
+/// Whether the crate that is being compiled is Trilby's library.
+fn is_in_library() -> bool {
+    [("CARGO_PKG_NAME", "trilby-lang"), ("CARGO_CRATE_NAME", "trilby_lang")]
+        .iter()
+        .all(|(variable, own)| std::env::var_os(variable).is_some_and(|name| name == *own))
 }
 
 struct Binding {
@@ -187,13 +198,15 @@ impl Translator {
             file: function.unwrap().file(),
             function,
             is_compute: origin.kind == "Compute",
-            is_users: origin.kind != "Builtin",
+            is_users: origin.kind != "Builtin" && !is_in_library(),
             self_class,
             bounds: Bounds::new(&signature.generics, origin.parent),
             type_params: type_params(signature, origin.parent),
             const_params: const_params(signature, origin.outer),
             functions: Vec::new(),
             in_closure: false,
+            has_named_result: matches!(&signature.output, ReturnType::Type(_, ty) if pointer::is_named(ty)),
+            pointers: Vec::new(),
             in_unsafe: signature.unsafety.is_some(),
             witnesses,
             seen,
@@ -209,7 +222,9 @@ impl Translator {
     }
 
     pub fn function_body(&mut self, body: &Block) -> Result<Both> {
-        self.block(body)
+        let results =
+            if self.has_named_result { pointer::results_of_block(body) } else { Vec::new() };
+        self.with_pointers(&results, |this| this.block(body))
     }
 
     /// For each type parameter, a slot that tells whether its bounds give it a `Deref`.
