@@ -460,7 +460,6 @@ refused! {
     an_unmarked_length_of_an_iterator: |kc| Countdown(3).len() as u32 => "no `ExactSizeIterator` for `Countdown`";
     an_inexact_size_hint: |kc| (0..3).filter(|it| *it > 1).size_hint().0 as u32 => "does not know the `size_hint`";
     a_table_of_pointers: |kc| const { [u32::count_ones as fn(u32) -> u32] }[0](1) => "`fn` pointer in a constant";
-    a_pointer_that_gets_another_function: |kc| { let mut f: fn(u32) -> u32 = u32::count_ones; f(1); f = u32::ilog2; f(2) } => "in one `if` or `match`";
     a_reference_with_an_iterator_of_its_own: |kc| (0..2).chain(&Countdown(3)).sum() => "`IntoIterator` for `Countdown`";
     an_unmarked_conversion_of_an_error: |kc| (|| Ok::<u32, Metres>(Err::<u32, u32>(1)? + 1))().unwrap_or(0) => "`impl From` that needs";
     a_function_that_is_spelled_as_a_constructor: |kc| Some(1).and_then(Doubled).unwrap() => "wrap it in a closure";

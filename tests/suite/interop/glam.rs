@@ -223,24 +223,24 @@ mod beside_a_blanket_impl {
 
     #[device]
     trait Polyfill: Copy {
-        fn angle_to(self, _: Self) -> f32 {
-            7.0
+        fn rotate_towards(self, _: Self, _: f32) -> Self {
+            self
         }
     }
 
     #[device]
     impl<T: Copy> Polyfill for T {}
 
-    /// `Vec2` has an `angle_to` that device code lacks. `Vec4` has none.
+    /// `Vec2` has a `rotate_towards` that device code lacks. `Vec4` has none.
     #[test]
     fn a_missing_method_is_not_replaced() {
         #[kernel]
         fn hidden(out: &mut f32) {
-            *out = Vec2::X.angle_to(Vec2::Y);
+            *out = Vec2::X.rotate_towards(Vec2::Y, 1.0).x;
         }
         #[kernel]
         fn seen(out: &mut f32) {
-            *out = Vec4::X.angle_to(Vec4::Y);
+            *out = Vec4::splat(7.0).rotate_towards(Vec4::Y, 1.0).x;
         }
         assert_error(hidden::model(), &["glam.rs:", "inherent method of `Vec2`"]);
         everywhere(|a| {
@@ -263,5 +263,37 @@ as_on_host! {
         (DVec4::from(u), DVec3::from(u.xyz().as_ivec3()), DVec2::from(v.xy().as_uvec2())),
         [Vec4::from((u.xy(), v.xy())), Vec4::from((v.w, u.xyz())), (u.xy(), 1.0f32, v.x).into(), Vec4::from((wide, v.x)), Vec4::from((v.x, wide))],
         Vec3A::from((u.xy(), v.z)),
+    }
+}
+
+macro_rules! everyday {
+    ($($test:ident: $two:ident $three:ident $four:ident $small:ident $middle:ident $large:ident $quaternion:ident;)*) => {as_on_host! {$(
+        fn $test(a, b: f64 = [0.0, -0.3, 0.7, f64::NAN]) {
+            let (l, m, n) = ($small::from_cols_array(&spread(a, b)), $middle::from_cols_array(&spread(a, b)), $large::from_cols_array(&spread(a, b)));
+            let (t, u, v) = ($two::from_array(spread(b, a)), $three::from_array(spread(b, a)), $four::from_array(spread(b, a)));
+            =>
+            ([v.is_negative_mask(), v.is_finite_mask(), v.is_nan_mask()], v.dot_into_vec(n.x_axis), (v.normalize_and_length(), u.normalize_and_length())),
+            ([u.rotate_x(0.0), u.rotate_y(0.0), u.rotate_z(0.0), u.any_orthogonal_vector(), $three::from_homogeneous(v)], u.any_orthonormal_pair(), u.to_homogeneous()),
+            ((l.try_inverse(), m.inverse_or_zero(), n.try_inverse()), (l.transpose_mul_vec2(t), m.transpose_mul_vec3(u), n.transpose_mul_vec4(v)), t.rotate_angle(0.0)),
+            ($small::from_scale_angle(t, 0.0), $middle::from_scale_angle_translation(t, 0.0, -t), $large::from_mat3_translation(m, u)),
+            (l.div_scalar(t.y).add_mat2(&$small::from_rows(t, -t)), m.mul_diagonal_scale(u).sub_mat3(&m), n.div_scalar(t.x).abs()),
+            { let mut parts = [t.x; 5]; $quaternion::from_slice(&v.to_array()).write_to_slice(&mut parts); parts },
+            ($quaternion::from_rotation_arc_colinear($three::X, u.normalize()), $quaternion::from_xyzw(0.0, 0.0, 0.0, 1.0 - t.x * 1e-5).is_near_identity()),
+        }
+    )*}};
+}
+everyday! {
+    more_single_methods: Vec2 Vec3 Vec4 Mat2 Mat3 Mat4 Quat;
+    more_double_methods: DVec2 DVec3 DVec4 DMat2 DMat3 DMat4 DQuat;
+}
+
+as_on_host! {
+    fn more_integer_methods(a, b: i32 = [0, -7, 100, i32::MIN, i32::MAX]) {
+        let (u, v) = (IVec2::new(a, b), IVec2::new(b, 3));
+        let (p, q) = (u.as_uvec2().extend(1), v.as_uvec2().extend(9));
+        =>
+        (u.perp(), u.perp_dot(v), u.rotate(v)),
+        ([u.checked_add(v), u.checked_sub(v), u.checked_mul(v)], (u.saturating_mul(v), p.saturating_mul(q)), p.as_vec3a()),
+        [u.manhattan_distance(v), u.chebyshev_distance(v), p.manhattan_distance(q), u.is_negative_bitmask()],
     }
 }

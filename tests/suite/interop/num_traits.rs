@@ -149,3 +149,11 @@ as_on_host! {
         by_functions(a as i16, b as i16),
     }
 }
+
+as_on_host! {
+    fn powers(a, b: u8 = [0, 1, 3, 5, 6, 16, 200]) {
+        =>
+        (trilby::num_traits::pow(a as f32 * 0.37, b as usize), trilby::num_traits::pow(a, b as usize)),
+        trilby::num_traits::checked_pow(a, b as usize),
+    }
+}
