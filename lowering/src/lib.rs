@@ -56,8 +56,7 @@ pub use gpu::{coarsen::Coarsening, tensor_maps::TensorMap};
 pub use harden::{group_params, harden};
 pub use opt::{
     fuse::{Member, fuse, member_at},
-    specialise::{Facts, Loss, Point, Specialiser, VECTOR_BYTES, Variant},
-    traits::Traits,
+    specialise::{Facts, Loss, Point, Specialiser, Traits, VECTOR_BYTES, Variant},
 };
 use pipeline::optimised;
 pub use pipeline::{

@@ -211,6 +211,7 @@ fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
     if target.scalars.atomics_flush_subnormals && pass!(?atomic_subnormals(&mut function)) {
         function = optimised(function);
     }
+    frame.drop_unused(&mut function);
     Entry {
         group_shape: variant.local.map(|local| limits.shape(local)),
         coarsening,

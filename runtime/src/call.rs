@@ -339,6 +339,12 @@ impl<'a> KernelCall<'a> {
         footprint
     }
 
+    /// Whether anything in its footprint may hold a fault.
+    #[inline]
+    pub(crate) fn may_be_poisoned(&self) -> bool {
+        self.is_fused() || self.regions().any(|(region, _)| region.poison_map().was_poisoned())
+    }
+
     /// Each buffer among the arguments, with what the kernel may do to it.
     #[inline]
     pub fn regions(&self) -> impl Iterator<Item = (&'a Region<'a>, Access)> {

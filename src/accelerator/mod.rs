@@ -192,7 +192,7 @@ impl Accelerator {
     /// The value for `key` in one of the accelerator's registries. If `make` calls the user's code,
     /// that may need rayon's pool or take its other jobs, so a thread of a pool waits for no maker.
     #[inline]
-    pub(crate) fn once<'r, K: Eq + Hash, V>(
+    pub(crate) fn once<'r, K: Clone + Eq + Hash, V>(
         &self,
         registry: &'r Registry<K, V>,
         key: K,

@@ -17,10 +17,10 @@ pub(crate) struct Launch {
     memory: u32,
     private_bytes: u64,
     /// The parameters, and the word at which each starts. A number is in the low bytes of its word.
-    words: SmallVec<[u64; 32]>,
-    starts: SmallVec<[u16; 32]>,
+    words: SmallVec<[u64; 24]>,
+    starts: SmallVec<[u16; 24]>,
     /// The words that have the id of the first group.
-    first_group: [usize; 3],
+    first_group: [Option<u16>; 3],
     /// The tensor maps, which are the last parameters.
     maps: Vec<tensor_map::Encoded>,
 }
@@ -46,7 +46,7 @@ impl Launch {
             private_bytes: code.private_bytes,
             words: SmallVec::new(),
             starts: SmallVec::new(),
-            first_group: [0; 3],
+            first_group: [None; 3],
             maps: Vec::new(),
         };
         let Self { words, starts, first_group, maps, .. } = &mut launch;
@@ -72,7 +72,7 @@ impl Launch {
                 (Param::LogLength, _) => words.push(reports.log_words),
                 (Param::GlobalSize(axis), _) => words.push(size[axis]),
                 (Param::First(axis), _) => {
-                    first_group[axis] = start;
+                    first_group[axis] = Some(start as u16);
                     words.push(0);
                 }
                 (Param::Upstream(position), _) => words.push(upstream.word(position)),
@@ -89,13 +89,13 @@ impl Launch {
 
     /// Queues the launch, in as many pieces as the GPU's limits need.
     #[inline]
-    pub fn queue(mut self, stream: &CudaStream, grid: &Grid) -> Result<()> {
+    pub fn queue(&mut self, stream: &CudaStream, grid: &Grid) -> Result<()> {
         if grid.fits(self.groups) {
             return self.queue_piece(stream, self.groups);
         }
         grid.launches(self.groups).try_for_each(|(first, count)| {
             for (word, id) in self.first_group.into_iter().zip(first) {
-                self.words[word] = id;
+                word.into_iter().for_each(|word| self.words[usize::from(word)] = id);
             }
             self.queue_piece(stream, count)
         })
@@ -143,9 +143,10 @@ impl Launch {
 
     /// Where each parameter is.
     #[inline]
-    fn parameters(&self) -> SmallVec<[*mut c_void; 36]> {
-        let words = self.starts.iter().map(|&start| self.words[start.into()..].as_ptr().cast());
-        let maps = self.maps.iter().map(|map| ptr::from_ref(map).cast::<c_void>());
-        words.chain(maps).map(<*const c_void>::cast_mut).collect()
+    fn parameters(&self) -> SmallVec<[*mut c_void; 24]> {
+        let (words, mut all) = (self.words.as_ptr().cast_mut(), SmallVec::new());
+        all.extend(self.starts.iter().map(|&start| words.wrapping_add(start.into()).cast()));
+        all.extend(self.maps.iter().map(|map| ptr::from_ref(map).cast_mut().cast()));
+        all
     }
 }

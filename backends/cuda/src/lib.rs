@@ -147,7 +147,9 @@ impl Backend for Cuda {
         let _current = Current::keep();
         let (program, grid) = (self.program(&call)?, self.grid());
         self.queue.submit(&program, &call, |setup| {
-            Launch::new(&program, &call, grid, setup)?.queue(&self.queue.stream, grid)
+            // A launch is large, so it stays where it is.
+            let mut launch = Launch::new(&program, &call, grid, setup);
+            launch.as_mut().map_err(|error| error.clone())?.queue(&self.queue.stream, grid)
         })
     }
 

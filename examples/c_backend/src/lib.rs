@@ -34,7 +34,8 @@ impl CBackend {
     pub fn new(compiler: Compiler) -> Self {
         // Without a vector unit an entry is plain scalar code, with barriers and warp operations spelled out.
         let programs = Programs::new(Target::threads(None), move |request| {
-            let (source, scratch) = emit::entry(request.entry).map_err(|reason| request.refuse(reason))?;
+            let (source, scratch) =
+                emit::entry(request.entry).map_err(|reason| request.refuse(reason))?;
             Ok(Code { library: compiler.build(&source)?, scratch })
         });
         Self { programs, cores: thread::available_parallelism().map_or(1, NonZero::get) }

@@ -26,7 +26,8 @@ pub unsafe fn launch(call: &KernelCall<'_>, chosen: &Chosen<Code>, cores: usize)
     // If this memory is lacking, the buffers are still untouched.
     Worker::new(call, chosen)?;
     call.launch_on_host(chosen, cores, |program, launch| {
-        let threads = (launch.units() * launch.unit_size()).div_ceil(ITEMS_PER_THREAD).min(cores as u64);
+        let threads =
+            (launch.units() * launch.unit_size()).div_ceil(ITEMS_PER_THREAD).min(cores as u64);
         let mut own = Worker::new(call, program)?;
         let helpers = (1..threads).map_while(|_| Worker::new(call, program).ok());
         let (next, turn) =

@@ -1,5 +1,6 @@
 //! What the entries of all targets begin with: the parameters that a launch adds.
 
+use cranelift_entity::EntitySet;
 use trilby_ir::*;
 
 use crate::{Param, rewrite};
@@ -41,6 +42,21 @@ impl Frame {
     pub fn add_word(&mut self, function: &mut Function, name: &str, meaning: Param) -> Value {
         self.params.push(meaning);
         named_param(function, name, Type::INDEX)
+    }
+
+    /// Takes the words that `mapped` does not use out of its parameters, since a driver copies each at every launch.
+    pub fn drop_unused(&mut self, mapped: &mut Function) {
+        let mut used = EntitySet::new();
+        used.extend(mapped.all_ops().into_iter().flat_map(|op| mapped[op].uses()));
+        let (entry, own) = (mapped.entry(), mapped.params().len() - self.params.len());
+        let added =
+            mapped[entry].params.split_off(own).into_iter().zip(std::mem::take(&mut self.params));
+        for (value, param) in added
+            .filter(|&(value, param)| used.contains(value) || matches!(param, Param::TensorMap(_)))
+        {
+            mapped[entry].params.push(value);
+            self.params.push(param);
+        }
     }
 }
 

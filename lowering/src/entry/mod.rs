@@ -31,7 +31,7 @@ pub use crate::{
 pub struct Entry {
     /// The function is this module's entry.
     pub module: Staged<MappedPointers>,
-    /// What each of its parameters holds.
+    /// What each of its parameters holds. In a grid it has those after the kernel's own only if it uses them.
     pub params: Vec<Param>,
     /// What the group memory that a dispatch adds must be aligned to. A `shared_slice` op gives its start.
     pub added_align: u64,

@@ -24,5 +24,4 @@ pub(crate) mod small_arrays;
 pub(crate) mod specialise;
 pub(crate) mod sroa;
 pub(crate) mod stacks;
-pub(crate) mod traits;
 pub(crate) mod unroll;

@@ -62,8 +62,13 @@ pub(crate) struct PoisonMap {
 
 impl PoisonMap {
     #[inline]
+    pub fn was_poisoned(&self) -> bool {
+        self.was_poisoned.load(Ordering::Acquire)
+    }
+
+    #[inline]
     pub fn find(&self, bytes: &Range<usize>) -> Option<Poison> {
-        if !self.was_poisoned.load(Ordering::Acquire) {
+        if !self.was_poisoned() {
             return None;
         }
         let poison_map = self.poisoned.lock();

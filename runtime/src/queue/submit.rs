@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use trilby_lowering::entry::{Guard, Log, MIN_LOG_WORDS, Upstream};
 
 use super::{Device, MutexGuard, Reports, Stream, Use, Words};
-use crate::{KernelCall, Program, Result, backend::wrapping};
+use crate::{Footprint, KernelCall, Program, Result, backend::wrapping};
 
 type ProgramOf<D> = Arc<Program<<<D as Device>::Stream as Stream>::Code>>;
 
@@ -53,7 +53,6 @@ impl<D: Device> Queue<D> {
         wrapping::release_held();
         let (stream_id, mut uses) = (self.stream_id, SmallVec::<[Use; 8]>::new());
         self.bring(call, &mut uses)?;
-        let footprint = call.footprint();
         let prints = call.kernel().features().prints;
         let own_log = prints.then(|| self.stream.zeros(call.output().log_words())).transpose()?;
         self.device.bind()?;
@@ -64,6 +63,9 @@ impl<D: Device> Queue<D> {
         for (addresses, writes) in &uses {
             schedule.order(stream_id, addresses, *writes, true)?;
         }
+        // Without a fault that is known or could come to light, there is nothing to follow.
+        let is_at_risk = program.may_fault() || schedule.may_fault() || call.may_be_poisoned();
+        let footprint = if is_at_risk { call.footprint() } else { Footprint::default() };
         let mut upstream = Upstream::default();
         if program.entry.guard != Guard::Needless && schedule.may_fault() {
             if let Some(found) = schedule.upstream(stream_id, program, &footprint) {

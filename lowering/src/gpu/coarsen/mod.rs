@@ -39,6 +39,9 @@ impl Coarsening {
     /// How many threads are enough for a row of so many `items`.
     #[inline]
     pub fn threads(self, items: u64) -> u64 {
+        if self.width == 1 {
+            return items;
+        }
         let at_the_start = if self.is_peeled { self.width - 1 } else { 0 };
         (items / self.width + items % self.width + at_the_start).min(items)
     }

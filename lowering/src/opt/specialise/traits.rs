@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use trilby_ir::*;
 
-use super::specialise::Fact;
+use super::Fact;
 use crate::{
     Execution, Target, TensorMap,
     analysis::ranges::{Given, Input, SMALL},

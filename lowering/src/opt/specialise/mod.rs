@@ -3,19 +3,19 @@
 //! Every fact is about the kernel as it was written, so a variant is right for any dispatch that
 //! has at least its facts. It computes the same and faults the same: only checks that pass are gone.
 
+mod traits;
+
 use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
+pub use traits::Traits;
+use traits::{Candidates, ROW_LIMITS, ROW_MULTIPLES};
 use trilby_ir::{stage::Ssa, *};
 
 use crate::{
     Target, TensorMap,
     analysis::ranges::{Drift, FEW, Given, Input, Plan, Reach},
-    opt::{
-        narrow::Size,
-        pins::Pins,
-        traits::{Candidates, ROW_LIMITS, ROW_MULTIPLES, Traits},
-    },
+    opt::{narrow::Size, pins::Pins},
     pipeline,
     rewrite::{self, Outcome},
 };
@@ -28,7 +28,7 @@ const COSTLY_VALUES: usize = 400;
 
 /// What the facts of a dispatch depend on, apart from alignments: the number of groups along each axis, which is that of
 /// work-items if the kernel cannot see its groups, and then each of the kernel's inputs.
-pub type Point = SmallVec<[u64; 24]>;
+pub type Point = SmallVec<[u64; 12]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fact {
@@ -237,10 +237,12 @@ impl Specialiser {
         if let Some(local) = self.local {
             point.iter_mut().zip(local).for_each(|(count, each)| *count /= each);
         }
-        point.extend(self.inputs.iter().map(|&input| match input {
-            Input::Argument(position) | Input::Length(position) => number(position),
-            Input::Field(position, ..) => input.field_in(bytes(position)).unwrap_or(0),
-        }));
+        for &input in &self.inputs {
+            point.push(match input {
+                Input::Argument(position) | Input::Length(position) => number(position),
+                Input::Field(position, ..) => input.field_in(bytes(position)).unwrap_or(0),
+            });
+        }
         point
     }
 
