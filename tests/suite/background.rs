@@ -251,10 +251,10 @@ fn random_program(
     (0..40).map(step).collect()
 }
 
-/// `PROGRAMS` names another number of them for each thread.
+/// `RANDOM_PROGRAMS` names another number of them for each thread.
 #[test]
 fn random_programs_give_the_same_whenever_the_code_arrives() {
-    let count = std::env::var("PROGRAMS").map_or(2, |count| count.parse().unwrap());
+    let count = std::env::var("RANDOM_PROGRAMS").map_or(2, |count| count.parse().unwrap());
     let reference = &Accelerator::new(Backend::Interpreter).unwrap();
     for (backend, round) in
         compiled().into_iter().flat_map(|it| (0..count).step_by(2).map(move |round| (it, round)))

@@ -95,7 +95,9 @@ fn a_thread_locals_destructor_waits_for_no_thread_that_cannot_start() {
     impl Drop for Sends {
         fn drop(&mut self) {
             let done = Mutex::new(Vec::new());
-            trilby_runtime::graph::side_by_side(&[1, 2, 3], |&job| done.lock().unwrap().push(job));
+            trilby_runtime::graph::side_by_side(&[1, 2, 3], &Default::default(), |&job| {
+                done.lock().unwrap().push(job)
+            });
             let limited = || {
                 let builder = Accelerator::builder().backend(Backend::Cpu);
                 let a = builder.time_limit(Duration::from_secs(60)).build()?;
