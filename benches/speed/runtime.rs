@@ -46,6 +46,8 @@ fn dispatch(gpu: &Gpu, new_numbers: bool) -> Result {
     let (x, mut y) = (accelerator.buffer(&vec![1.0f32; 1 << 20])?, accelerator.zeros(32)?);
     let (twin_x, mut twin_y) = (stream.clone_htod(x.read()?)?, stream.alloc_zeros::<f32>(32)?);
     let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 };
+    // This brings all of `x` to the GPU.
+    accelerator.dispatch_kernel(NDRange::new(32), elementwise::saxpy::with(0.0, &x, &mut y))?;
     let (mut runs, mut len) = (0, 32);
     gpu.quieten();
     gpu.compare(

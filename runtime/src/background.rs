@@ -15,7 +15,8 @@ use std::{
 
 use crate::{InCompiler, Mutex, Pool, fork::PerEpoch, process::exit, with_compiler_stack};
 
-static POOL: PerEpoch<Pool> = PerEpoch::new();
+/// How long no caller must have waited for a compiler, before a job that is for later begins.
+const LULL: Duration = Duration::from_millis(250);
 
 thread_local! {
     /// Whether this thread's time is counted already, or is no caller's.
@@ -26,19 +27,48 @@ thread_local! {
 pub struct Job {
     work: Mutex<Option<Box<dyn FnOnce() + Send>>>,
     is_started: AtomicBool,
+    is_taken: AtomicBool,
+    waits: Arc<Mutex<Waits>>,
+}
+
+/// How many callers wait for compilers, and when one last stopped.
+#[derive(Clone, Copy, Default)]
+struct Waits {
+    callers: usize,
+    last_end: Option<Instant>,
+}
+
+/// When a job is to run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    /// Before the others, since it is short.
+    First,
+    /// In its turn.
+    InTurn,
+    /// Once callers have stopped waiting for compilers. NVIDIA's assembler serves one thread at a time, so a long job
+    /// would hold them up.
+    Later,
 }
 
 impl Job {
-    /// Has another thread do it, unless that has been asked before. One that `is_short` goes before the others.
-    pub fn start(self: &Arc<Self>, is_short: bool) {
+    /// Has another thread do it, unless that has been asked before.
+    pub fn start(self: &Arc<Self>, urgency: Urgency) {
+        static POOL: PerEpoch<Pool> = PerEpoch::new();
         if self.is_started.swap(true, Relaxed) || exit::has_begun() {
             return;
         }
-        let job = Arc::downgrade(self);
+        let (job, waits, since) = (Arc::downgrade(self), self.waits.clone(), Instant::now());
         let cores = || thread::available_parallelism().map_or(1, NonZero::get);
-        // A thread that lingered would keep the child of a fork from its parent's accelerators.
         let pool = POOL.get(|| Pool::new(cores().div_ceil(2), Duration::ZERO));
-        pool.run(is_short, move || {
+        pool.run(urgency == Urgency::First, move || {
+            let is_busy = || {
+                let Waits { callers, last_end } = *waits.lock();
+                callers > 0 || last_end.map_or(since, |end| end.max(since)).elapsed() < LULL
+            };
+            let is_open = || job.upgrade().is_some_and(|job| !job.is_taken.load(Relaxed));
+            while urgency == Urgency::Later && is_open() && is_busy() {
+                thread::sleep(LULL / 16);
+            }
             if let Some(job) = job.upgrade().filter(|_| !exit::has_begun()) {
                 uncounted(|| job.finish());
             }
@@ -47,6 +77,7 @@ impl Job {
 
     /// Does it, or waits for the thread that is at it.
     fn finish(&self) {
+        self.is_taken.store(true, Relaxed);
         let mut work = self.work.lock();
         if let Some(work) = work.take() {
             // Nothing needs its result.
@@ -60,6 +91,7 @@ impl Job {
 pub struct Compiling {
     count: AtomicU64,
     waited_nanoseconds: AtomicU64,
+    waits: Arc<Mutex<Waits>>,
     jobs: Mutex<Vec<Weak<Job>>>,
 }
 
@@ -68,8 +100,9 @@ impl Compiling {
     pub fn job(&self, work: impl FnOnce() + Send + 'static) -> Arc<Job> {
         let subscriber = tracing::dispatcher::get_default(Clone::clone);
         let work = move || tracing::dispatcher::with_default(&subscriber, work);
+        let (is_started, is_taken, waits) = (false.into(), false.into(), self.waits.clone());
         let job =
-            Arc::new(Job { work: Mutex::new(Some(Box::new(work))), is_started: false.into() });
+            Arc::new(Job { work: Mutex::new(Some(Box::new(work))), is_started, is_taken, waits });
         let mut jobs = self.jobs.lock();
         if jobs.len() == jobs.capacity() {
             jobs.retain(|job| job.strong_count() > 0);
@@ -86,7 +119,7 @@ impl Compiling {
                 return;
             }
             self.wait(|| {
-                all.iter().skip(1).for_each(|job| job.start(false));
+                all.iter().skip(1).for_each(|job| job.start(Urgency::InTurn));
                 all.iter().for_each(|job| job.finish());
             });
             // Until now another thread that catches up had to see them too.
@@ -98,11 +131,21 @@ impl Compiling {
 
     /// Runs `work`, and counts its time as a caller's wait.
     pub fn wait<R>(&self, work: impl FnOnce() -> R) -> R {
-        let start = (!IS_COUNTED.get()).then(Instant::now);
-        let result = uncounted(work);
-        let time = start.map_or(0, |start| start.elapsed().as_nanos());
-        self.waited_nanoseconds.fetch_add(time as u64, Relaxed);
-        result
+        struct Wait<'c>(&'c Compiling, Instant);
+
+        impl Drop for Wait<'_> {
+            fn drop(&mut self) {
+                let (end, mut waits) = (Instant::now(), self.0.waits.lock());
+                *waits = Waits { callers: waits.callers - 1, last_end: Some(end) };
+                self.0.waited_nanoseconds.fetch_add((end - self.1).as_nanos() as u64, Relaxed);
+            }
+        }
+
+        let _wait = (!IS_COUNTED.get()).then(|| {
+            self.waits.lock().callers += 1;
+            Wait(self, Instant::now())
+        });
+        uncounted(work)
     }
 
     pub(crate) fn count_one(&self) {
@@ -141,10 +184,4 @@ pub(crate) fn uncounted<R>(work: impl FnOnce() -> R) -> R {
 
     let _restore = Restore(IS_COUNTED.replace(true));
     work()
-}
-
-/// How many threads are at jobs, unless there have never been any, or this one compiles too and so cannot wait for them.
-#[cfg(unix)]
-pub(crate) fn threads() -> Option<usize> {
-    POOL.peek().filter(|_| !IS_COUNTED.get()).map(Pool::threads)
 }

@@ -32,7 +32,7 @@ pub use backend::{
     Backend, CodeGenerator, Replayer, Sequence,
     wrapping::{Shell, another_queue, wrappable},
 };
-pub use background::{Compiling, Job, let_go};
+pub use background::{Compiling, Job, Urgency, let_go};
 pub use buffer::{
     host::HostSide,
     pending::{Recording, overlap},

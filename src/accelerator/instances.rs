@@ -8,7 +8,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 use trilby_ir::Bits;
-use trilby_runtime::{Argument, Job, Mutex, Storage};
+use trilby_runtime::{Argument, Job, Mutex, Storage, Urgency};
 
 use super::Accelerator;
 use crate::{Call, Error, NDRange, Result, call::Origin};
@@ -95,7 +95,7 @@ impl Accelerator {
                 trilby_runtime::let_go(accelerator);
             })
         };
-        instance.job.get_or_init(new).start(false);
+        instance.job.get_or_init(new).start(Urgency::Later);
         false
     }
 

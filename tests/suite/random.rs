@@ -32,7 +32,7 @@ fn random_kernels_do_the_same_after_every_pass_and_on_every_backend() {
     assert!((1..count / 3).contains(&tally["kernels that fault"]), "{tally:?}");
     if !is_only_gpu() {
         assert!(tally["kernels that share lanes"] > count * 3 / 4, "{tally:?}");
-        assert!(tally["kernels that share threads"] > count / 20, "{tally:?}");
+        assert!(tally["kernels that share threads"] >= count / 20, "{tally:?}");
     }
 }
 

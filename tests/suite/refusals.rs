@@ -412,6 +412,16 @@ mod beside_an_operator {
     }
 }
 
+#[derive(DeviceType)]
+struct Aged(u32);
+
+#[device]
+impl Clone for Aged {
+    fn clone(&self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
 macro_rules! refused {
     ($($name:ident: |$kc:ident| $body:expr => $message:literal;)*) => {$(
         #[test]
@@ -459,6 +469,7 @@ refused! {
     an_unmarked_method_that_hides_an_iterators: |kc| Countdown(3).count() as u32 => "inherent method of `Countdown`";
     an_unmarked_length_of_an_iterator: |kc| Countdown(3).len() as u32 => "no `ExactSizeIterator` for `Countdown`";
     an_inexact_size_hint: |kc| (0..3).filter(|it| *it > 1).size_hint().0 as u32 => "does not know the `size_hint`";
+    a_repeated_value_with_its_own_clone: |kc| std::iter::repeat_n(Aged(0), 3).last().unwrap().0 => "use `repeat_with";
     a_table_of_pointers: |kc| const { [u32::count_ones as fn(u32) -> u32] }[0](1) => "`fn` pointer in a constant";
     a_reference_with_an_iterator_of_its_own: |kc| (0..2).chain(&Countdown(3)).sum() => "`IntoIterator` for `Countdown`";
     an_unmarked_conversion_of_an_error: |kc| (|| Ok::<u32, Metres>(Err::<u32, u32>(1)? + 1))().unwrap_or(0) => "`impl From` that needs";

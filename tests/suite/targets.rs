@@ -62,11 +62,8 @@ fn a_kernel_that_needs_what_its_target_lacks_is_refused_with_that_reason() -> Re
         lower(full, scaling::<f64>)?;
         assert_error(lower(small, scaling::<f64>), &["`scale`", "needs `f64` at", "targets.rs"]);
         assert_error(lower(small, scaling::<u128>), &["needs `u128`"]);
-        small.limits.parameter_bytes = 100;
-        assert_error(
-            lower(small, scaling::<f32>),
-            &["bytes of arguments, and this device has 100"],
-        );
+        small.limits.parameter_bytes = 40;
+        assert_error(lower(small, scaling::<f32>), &["bytes of arguments, and this device has 40"]);
         small.limits.group_bytes = 64;
         assert_error(
             lower(small, totalling),

@@ -144,7 +144,13 @@ fn a_wrapper_keeps_what_its_backend_has_and_sees_each_launch() -> Result<()> {
             assert_eq!(rounds(a).map(Result::unwrap), RESULT);
             assert_eq!(rounds(&a.queue()?).map(Result::unwrap), RESULT);
         }
-        assert_eq!(wrapped.stats(), direct.stats(), "on {backend}");
+        // What the compilers have done by now depends on their speed.
+        let [own, other] = [&wrapped, &direct].map(|a| {
+            let mut stats = a.stats();
+            (stats.compiles, stats.compile_wait) = Default::default();
+            stats
+        });
+        assert_eq!(own, other, "on {backend}");
         assert_eq!((seen.load(Relaxed), direct.stats().launches), (18, 18));
         assert_eq!(direct.stats().replays > 0, backend != Backend::Cpu);
         assert_eq!((wrapped.cores(), wrapped.target()), (direct.cores(), direct.target()));

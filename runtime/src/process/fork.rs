@@ -103,28 +103,21 @@ impl Drop for Inside<'_> {
 /// A static that is made anew in each epoch. The values are never dropped.
 pub struct PerEpoch<T>(AtomicPtr<(Epoch, T)>, PhantomData<T>);
 
-impl<T: Send + Sync + 'static> PerEpoch<T> {
+impl<T: Send + Sync> PerEpoch<T> {
     /// One that has no value yet.
     #[allow(clippy::new_without_default)]
     pub const fn new() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
     }
 
-    /// The current epoch's value, if it has been made.
-    pub fn peek(&'static self) -> Option<&'static T> {
-        Self::current(self.0.load(Acquire))
-    }
-
-    fn current(stored: *mut (Epoch, T)) -> Option<&'static T> {
-        // SAFETY: a pointer that has been stored is a leaked box.
-        unsafe { stored.as_ref() }.filter(|(epoch, _)| !epoch.is_past()).map(|(_, value)| value)
-    }
-
     /// The current epoch's value. Threads that race may each call `make`, and all get the same.
     pub fn get(&'static self, make: impl Fn() -> T) -> &'static T {
         loop {
             let known = self.0.load(Acquire);
-            if let Some(value) = Self::current(known) {
+            // SAFETY: a pointer that has been stored is a leaked box.
+            if let Some((epoch, value)) = unsafe { known.as_ref() }
+                && !epoch.is_past()
+            {
                 return value;
             }
             let new = Box::into_raw(Box::new((Epoch::default(), make())));
@@ -138,18 +131,9 @@ impl<T: Send + Sync + 'static> PerEpoch<T> {
 
 #[cfg(unix)]
 mod handlers {
-    use std::{
-        cell::Cell,
-        sync::atomic::AtomicBool,
-        thread,
-        time::{Duration, Instant},
-    };
+    use std::{cell::Cell, sync::atomic::AtomicBool};
 
     use super::{Acquire, CURRENT, HAS_SURVIVED, Relaxed, Release};
-    use crate::background;
-
-    /// How long a fork waits for the compilers in the background. They might need a lock that another handler holds.
-    const PATIENCE: Duration = Duration::from_secs(10);
 
     thread_local! {
         static IS_ALONE: Cell<bool> = const { Cell::new(false) };
@@ -167,21 +151,13 @@ mod handlers {
     pub extern "C" fn register() {
         static IS_DONE: AtomicBool = AtomicBool::new(false);
         if !IS_DONE.load(Acquire) {
-            // SAFETY: the handlers do not allocate, and the child's takes no lock.
+            // SAFETY: the handlers neither allocate nor lock.
             let status = unsafe { libc::pthread_atfork(Some(before), None, Some(in_child)) };
             IS_DONE.store(status == 0, Release);
         }
     }
 
-    /// A program that has started no thread must not lose its accelerators to those of the compilers.
     extern "C" fn before() {
-        let start = Instant::now();
-        while let (Some(compilers), Some(all @ 2..)) = (background::threads(), thread_count())
-            && all as usize <= compilers + 1
-            && start.elapsed() < PATIENCE
-        {
-            thread::sleep(Duration::from_micros(200));
-        }
         IS_ALONE.set(thread_count() == Some(1));
     }
 

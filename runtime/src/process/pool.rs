@@ -5,13 +5,10 @@ use std::{
     collections::VecDeque,
     panic::{self, AssertUnwindSafe},
     sync::{Condvar, PoisonError},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use crate::{COMPILER_STACK_BYTES, Mutex, new_thread};
-
-/// How long a thread may take to end once it has left its pool.
-const ENDING: Duration = Duration::from_millis(50);
 
 /// Threads that start when there are jobs, and end when there are none. Each has a compiler's stack.
 pub struct Pool {
@@ -27,8 +24,6 @@ struct State {
     threads: usize,
     /// The threads that are not running a job.
     idle: usize,
-    /// When those left that may not have ended yet.
-    left: Vec<Instant>,
 }
 
 impl Pool {
@@ -58,12 +53,6 @@ impl Pool {
         self.has_job.notify_one();
     }
 
-    /// The most threads of its own that the process can have now.
-    pub fn threads(&self) -> usize {
-        let state = self.state.lock();
-        state.threads + state.left.iter().filter(|left| left.elapsed() < ENDING).count()
-    }
-
     fn serve(&self) {
         let mut state = self.state.lock();
         loop {
@@ -71,11 +60,7 @@ impl Pool {
                 self.has_job.wait_timeout_while(state, self.linger, |it| it.jobs.is_empty());
             (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
             state.idle -= 1;
-            let Some(job) = state.jobs.pop_front() else {
-                state.left.retain(|left| left.elapsed() < ENDING);
-                state.left.push(Instant::now());
-                return state.threads -= 1;
-            };
+            let Some(job) = state.jobs.pop_front() else { return state.threads -= 1 };
             drop(state);
             // Whoever needs the job's result learns of a panic by hearing nothing.
             _ = panic::catch_unwind(AssertUnwindSafe(job));

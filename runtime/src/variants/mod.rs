@@ -19,7 +19,9 @@ use wish::Reason;
 pub(crate) use wish::Wish;
 use wishes::{Span, Wishes};
 
-use crate::{Argument, Compiling, Error, Kernel, KernelCall, Mutex, Result, with_compiler_stack};
+use crate::{
+    Argument, Compiling, Error, Kernel, KernelCall, Mutex, Result, Urgency, with_compiler_stack,
+};
 
 /// How many variants are compiled before a dispatch makes do with the best that suits it.
 const MAX_VARIANTS: usize = 16;
@@ -182,6 +184,12 @@ impl<T: Send + Sync + 'static> Variants<T> {
         // A GPU cannot change over during a dispatch, and the two are compiled side by side.
         let is_worth_a_wait =
             is_due && self.best.target.as_grid().is_some() && first.code.get().is_none();
+        if is_worth_a_wait
+            && self.specialiser.is_costly()
+            && let Some(choice) = self.before_general(call, &wish)
+        {
+            return Ok(choice);
+        }
         let general = (!first.is_vain.load(Relaxed)).then(|| self.wait_for(first).ok()).flatten();
         if (call.wants_best() || is_worth_a_wait) && !wish.is_vain.load(Relaxed)
             || general.is_none()
@@ -193,6 +201,17 @@ impl<T: Send + Sync + 'static> Variants<T> {
             Some(code) => last(code.clone()),
             None => (code, (!wish.is_vain.load(Relaxed)).then_some(wish)),
         })
+    }
+
+    /// What runs a large kernel on a GPU until it has general code, whose many checks take the assembler seconds.
+    fn before_general(&self, call: &KernelCall<'_>, wish: &Arc<Wish<T>>) -> Option<Choice<T>> {
+        let choice = match self.stand_in(wish).filter(|_| !call.wants_best()) {
+            Some(code) => (code, Some(wish.clone())),
+            None => (self.wait_for(wish).ok()?, None),
+        };
+        self.by_traits(self.specialiser.traits(&call.given())).start(Urgency::Later);
+        self.first().start(Urgency::Later);
+        Some(choice)
     }
 
     /// The variant that has the most of the facts of `wish`, and no other.

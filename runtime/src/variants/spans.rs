@@ -12,7 +12,7 @@ use std::{
 use trilby_lowering::{Given, Loss, Point, Specialiser};
 
 use super::lattice::Lattice;
-use crate::{Compiling, Job, Mutex};
+use crate::{Compiling, Job, Mutex, Urgency};
 
 /// How many spans are kept, and how many of the latest points that were in none.
 const MAX_SPANS: usize = 32;
@@ -76,7 +76,7 @@ impl<T: Send + 'static> Spans<T> {
         let search = move || end_search(&own, widest(lattice, given, &specialiser, analyse));
         let search = state.search.insert(compiling.job(search)).clone();
         drop(state);
-        search.start(true);
+        search.start(Urgency::First);
     }
 }
 

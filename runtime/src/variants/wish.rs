@@ -10,7 +10,7 @@ use std::{
 
 use trilby_lowering::Facts;
 
-use crate::{Job, Mutex};
+use crate::{Job, Mutex, Urgency};
 
 /// A variant is made once its dispatches have spent this long in other code.
 const WORTH: Duration = Duration::from_micros(250);
@@ -49,42 +49,24 @@ pub(crate) struct Wish<T> {
     pub stand_in: Mutex<(usize, Option<Arc<T>>)>,
     /// What compiles it in the background.
     pub job: OnceLock<Arc<Job>>,
-    /// What is compiled next if this is.
-    follower: OnceLock<Arc<Job>>,
     spent_nanoseconds: AtomicU64,
 }
 
 impl<T> Wish<T> {
     pub fn new(facts: Facts, reason: Reason) -> Arc<Self> {
-        let (code, making, is_vain, stand_in, job, follower, spent_nanoseconds) =
-            Default::default();
-        Arc::new(Self {
-            facts,
-            reason,
-            code,
-            making,
-            is_vain,
-            stand_in,
-            job,
-            follower,
-            spent_nanoseconds,
-        })
+        let (code, making, is_vain, stand_in, job, spent_nanoseconds) = Default::default();
+        Arc::new(Self { facts, reason, code, making, is_vain, stand_in, job, spent_nanoseconds })
     }
 
     /// Notes the `time` that a dispatch has spent in other code, and tells whether this is then on its way.
     pub fn spend(&self, time: Duration) -> bool {
         let time = time.min(WORTH).as_nanos() as u64;
         let spent = self.spent_nanoseconds.fetch_add(time, Relaxed) + time;
-        let job = self.job.get().filter(|_| Duration::from_nanos(spent) >= WORTH);
-        let follower = self.follower.get().filter(|_| job.is_some());
-        job.into_iter().chain(follower).for_each(|job| job.start(false));
-        job.is_some()
+        Duration::from_nanos(spent) >= WORTH && self.start(Urgency::InTurn)
     }
 
-    /// Has `other` compiled too once this is worth it.
-    pub fn follow_with(&self, other: &Self) {
-        if let Some(job) = other.job.get() {
-            self.follower.get_or_init(|| job.clone());
-        }
+    /// Has another thread compile it, and tells whether one can.
+    pub fn start(&self, urgency: Urgency) -> bool {
+        self.job.get().map(|job| job.start(urgency)).is_some()
     }
 }

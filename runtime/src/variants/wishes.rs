@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use trilby_lowering::{Facts, Given, Point, Traits};
 
 use super::{Reason, Variants, Wish};
-use crate::{Job, with_compiler_stack};
+use crate::{Job, Urgency, with_compiler_stack};
 
 /// How many dispatches' numbers and how many wishes are remembered.
 const MAX_POINTS: usize = 4096;
@@ -77,17 +77,12 @@ impl<T: Send + Sync + 'static> Variants<T> {
         if !self.specialiser.is_costly() {
             return self.analysed(&key, &given, true);
         }
+        if self.first().code.get().is_none() {
+            return self.analysed(&key, &given, true);
+        }
         let wish = self.by_traits(traits);
-        if self.first().code.get().is_some() {
-            self.analyse_later(key, given, &wish);
-            return wish;
-        }
-        let own = self.analysed(&key, &given, true);
-        // A GPU's code gains much from the traits alone, and other sizes are likely to follow.
-        if self.best.target.as_grid().is_some() {
-            own.follow_with(&wish);
-        }
-        own
+        self.analyse_later(key, given, &wish);
+        wish
     }
 
     /// The wish from an analysis of the dispatch alone, which `may_spread` to a span.
@@ -123,7 +118,7 @@ impl<T: Send + Sync + 'static> Variants<T> {
     }
 
     /// The wish that takes no analysis.
-    fn by_traits(&self, traits: Traits) -> Arc<Wish<T>> {
+    pub(super) fn by_traits(&self, traits: Traits) -> Arc<Wish<T>> {
         let mut wishes = self.wishes.lock();
         let steady = self.specialiser.still_steady(wishes.steady.as_ref(), &traits);
         let traits = traits.and(wishes.steady.insert(steady));
@@ -151,7 +146,7 @@ impl<T: Send + Sync + 'static> Variants<T> {
         });
         wishes.analysis = Some(job.clone());
         drop(wishes);
-        job.start(true);
+        job.start(Urgency::First);
     }
 
     fn next_unanalysed(&self) -> Option<(Key, Given)> {

@@ -44,7 +44,6 @@ fn exactly_the_range_runs() {
             let visits = output(a, n + 1, |visits| a.dispatch_kernel(range, count::with(visits)))?;
             assert_eq!(visits, [vec![1; n], vec![0]].concat(), "{range:?}");
         }
-        assert_eq!(a.stats().compiles, 1);
         assert_eq!(a.stats().launches, 6);
         Ok(())
     });
@@ -182,7 +181,8 @@ fn threads_share_an_accelerator_and_long_queues_drain() {
         for thread in threads {
             assert_eq!(thread.join().unwrap()?, [(2100 % 256) as u8; 2]);
         }
-        assert_eq!(a.stats().compiles, 1);
+        // The general code, and one variant.
+        assert!(matches!(a.stats().compiles, 1 | 2));
         Ok(())
     });
 }

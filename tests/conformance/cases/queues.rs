@@ -144,10 +144,10 @@ fn preparing_compiles_and_does_nothing_else() {
         let (from, mut to) = (a.buffer(&[4; 8])?, a.buffer(&[1; 8])?);
         a.prepare(NDRange::new(8), mix::with(0, &from, &mut to))?;
         let prepared = a.stats();
-        assert_eq!((prepared.compiles, prepared.launches, prepared.uploads), (1, 0, 0));
+        assert_eq!((prepared.compiles > 0, prepared.launches, prepared.uploads), (true, 0, 0));
         assert_eq!(to.to_vec()?, [1; 8]);
         step(a, 0, &from, &mut to)?;
-        assert_eq!((to.to_vec()?, a.stats().compiles), (vec![7; 8], 1));
+        assert_eq!((to.to_vec()?, a.stats().compiles), (vec![7; 8], prepared.compiles));
         let refused = a.prepare(NDRange::new(8).local(2000), mix::with(0, &from, &mut to));
         assert_error(refused, &["a group holds 1 to 1024"]);
         Ok(())

@@ -47,7 +47,7 @@ fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()>
         return Ok(());
     }
     for backend in crate::harness::compiled() {
-        let a = Accelerator::new(backend)?;
+        let a = Accelerator::builder().backend(backend).background(false).build()?;
         let (table, mut out) = (a.zeros(2)?, a.zeros(1)?);
         let mut dispatch =
             || collect(|| a.dispatch_kernel(NDRange::new(1), products::with(&table, &mut out)));
@@ -68,9 +68,9 @@ fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()>
             _ => "grid faults pointers to_mlir mlir_to_llvm llvm driver",
         };
         let common = passes("inline copies polls flatten simplify_cfg mem2reg fold cse dce");
+        let compile = vec![step("compile")[0].clone() + " reason=\"a variant for these sizes\""];
         let mut rest = first.iter();
-        for span in [step("reflect"), common, step("compile"), passes(own), step("launch")].concat()
-        {
+        for span in [step("reflect"), common, compile, passes(own), step("launch")].concat() {
             assert!(rest.any(|seen| *seen == span), "no {span} in its place in {first:#?}");
         }
         assert_eq!(second, step("launch"));

@@ -132,6 +132,7 @@ fn a_loan_comes_after_the_dispatches_that_are_recorded() {
 fn a_loan_waits_only_for_a_kernel_that_can_fault_and_gives_its_fault() {
     on_drivers(|a, other| {
         let mut data = a.buffer(&[1, 2])?;
+        a.prepare(NDRange::new(2), double::with(&mut data))?;
         double_all(a, &mut data)?;
         drop(data.read_cuda(a)?);
         if is_child() {

@@ -105,10 +105,11 @@ int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t len, size_t stream) {
     return queue(stream, (Op){COPY, to, from, len}) || run(now(stream));
 }
 
-// The parameters are the slice, its length, the fault record, three more, and the range's width.
+// The parameters are the slice, its length, the fault record and its length if the code can fault, and the range's width.
 int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
                    unsigned depth, unsigned memory, size_t stream, size_t **given, void **extra) {
-    return queue(stream, (Op){DOUBLE, (void *)*given[0], (void *)*given[2], *given[1], *given[6]});
+    int may_fault = *given[2] > UINT16_MAX;
+    return queue(stream, (Op){DOUBLE, (void *)*given[0], (void *)*given[2], *given[1], *given[may_fault ? 4 : 2]});
 }
 
 // Says what it is given: PTX, or else the machine code of what its last byte of identification names.

@@ -17,6 +17,7 @@ pub mod iter {
     pub fn chain<A: IntoIterator, B: IntoIterator<Item = A::Item>>(a: A, b: B) -> Chain<A::IntoIter, B::IntoIter> { a.into_iter().chain(b) }
 
     pub fn repeat<T: Clone>(item: T) -> Repeat<T> {
+        Written::only_copied(&item);
         Written::sized((), item, |_, item| Some(T::clone(item)), |_, item| Some(T::clone(item)), |_, _| usize::MAX)
     }
 
@@ -26,6 +27,7 @@ pub mod iter {
 
     /// The last one is the item itself.
     pub fn repeat_n<T: Clone>(item: T, count: usize) -> RepeatN<T> {
+        Written::only_copied(&item);
         let take = |item: &mut T, count: &mut usize| {
             *count = (*count).checked_sub(1)?;
             Some(if *count > 0 { T::clone(item) } else { *item })

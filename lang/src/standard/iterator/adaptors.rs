@@ -5,9 +5,10 @@ use std::iter::Peekable;
 use trilby_macros::standard;
 
 use crate::{
-    reflect::{Emitter, Folds},
+    reflect::{Emitter, Folds, Operand},
     source::Intrinsic,
     standard::{Reflected, emit, parts},
+    types::ty::Ty,
 };
 
 /// Each function gives an `R`, which is the standard library's type for that adaptor.
@@ -41,6 +42,15 @@ impl Written {
         next_back: impl Fn(&mut I, &mut S) -> Option<T>,
         len: impl Fn(&I, &S) -> usize,
     ) -> R;
+
+    /// Refuses an item whose clones could be told from copies, since the standard library skips some that it would make.
+    #[intrinsic(emit(|e, arguments| match arguments[0].ty.pointee().is_some_and(Ty::clones_by_copying) {
+        true => Ok(Operand::unit()),
+        false => e.fail(
+            "device code cannot repeat a value whose `Clone` is written by hand; use `repeat_with(|| value.clone())`",
+        ),
+    }))]
+    pub(in crate::standard) fn only_copied<T>(item: &T);
 
     /// `items` if it is fused, and else what `wrap` makes of it.
     #[intrinsic(emit(|e, arguments| match Emitter::is_fused(&arguments[0].ty) {

@@ -66,11 +66,11 @@ impl<'a> Group<'a> {
     fn ask(&self, number: usize, question: Question) -> Answer {
         let mut premises = self.premises.borrow_mut();
         if let Some((.., answer)) = premises.iter().rfind(|it| (it.0, it.1) == (number, question)) {
-            return answer.clone();
+            return *answer;
         }
         let answer =
             self.subjects[number].answer(question, &self.batch.dispatches[number], self.compiling);
-        premises.push((number, question, answer.clone()));
+        premises.push((number, question, answer));
         answer
     }
 
@@ -149,8 +149,8 @@ impl<'a> Group<'a> {
 
     /// As [`Reach::own_run`], over all the members that have this region.
     fn own_run(&self, region: &Use<'_>) -> Option<u64> {
-        let reach = |it: Use<'_>| match self.ask(it.number, Question::Reaches) {
-            Answer::Reaches(reaches) => reaches[it.position],
+        let reach = |it: Use<'_>| match self.ask(it.number, Question::Reach(it.position)) {
+            Answer::Reach(reach) => reach,
             Answer::Is(_) => unreachable!("that is the answer to another question"),
         };
         let reaches = self.uses().filter(|other| region.is_same_view(other)).map(reach);

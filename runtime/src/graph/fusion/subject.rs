@@ -23,17 +23,17 @@ const MAX_SHORT_TRIP_COUNT: u64 = 1 << 20;
 /// What fusion asks about a dispatch.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Question {
-    /// What its work-items can reach of each argument.
-    Reaches,
+    /// What its work-items can reach of the argument at this position.
+    Reach(usize),
     /// Whether some contents of its buffers could keep a work-item in loops for long.
     MayRunLong,
     /// Whether it has a check that could fail, or a barrier or warp operation that could diverge.
     MayFault,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Answer {
-    Reaches(Arc<[Reach]>),
+    Reach(Reach),
     Is(bool),
 }
 
@@ -44,8 +44,10 @@ pub(crate) struct Subject {
     pub objection: Option<&'static str>,
     pub op_count: usize,
     /// For each question.
-    answers: [(Mutex<FxHashMap<Point, Answer>>, Spans<Answer>); 3],
+    answers: Vec<Answers>,
 }
+
+type Answers = (Mutex<FxHashMap<Point, Answer>>, Spans<Answer>);
 
 struct Analyst {
     specialiser: Arc<Specialiser>,
@@ -66,8 +68,9 @@ impl Subject {
         });
         let objection =
             unfit.or(function.fast_math.then_some("has `fast_math`, so its bits could change"));
+        let answers = (0..2 + function.params().len()).map(|_| Answers::default()).collect();
         let analyst = Arc::new(Analyst { specialiser, local, faults: Mutex::default() });
-        Self { objection, op_count: ops.len(), analyst, answers: Default::default() }
+        Self { objection, op_count: ops.len(), analyst, answers }
     }
 
     #[inline]
@@ -84,9 +87,13 @@ impl Subject {
         let global_size = dispatch.range.global_size().map(|extent| extent as u64);
         // A plan must not depend on the fields of structs, since it is kept whatever they are.
         let point = self.specialiser().point(global_size, number, |_| &[]);
-        let (points, spans) = &self.answers[question as usize];
-        let known = points.lock().get(&point).cloned();
-        if let Some(known) = known.or_else(|| spans.find(&point, |answer| answer.clone())) {
+        let (points, spans) = &self.answers[match question {
+            Question::MayRunLong => 0,
+            Question::MayFault => 1,
+            Question::Reach(position) => 2 + position,
+        }];
+        let known = points.lock().get(&point).copied();
+        if let Some(known) = known.or_else(|| spans.find(&point, |answer| *answer)) {
             return known;
         }
         let positions = 0..dispatch.operands.len();
@@ -99,7 +106,7 @@ impl Subject {
         };
         let answer = with_compiler_stack(|| self.analyst.answer(question, &given));
         if dispatch.kernel.options().has_background {
-            let (analyst, own) = (self.analyst.clone(), answer.clone());
+            let (analyst, own) = (self.analyst.clone(), answer);
             spans.missed((&point, &given), (self.specialiser(), compiling), move |given| {
                 let answer = analyst.answer(question, given);
                 let loss = if answer.allows_as_much_as(&own) { Loss::Nothing } else { Loss::Much };
@@ -110,24 +117,24 @@ impl Subject {
         if points.len() == MAX_REMEMBERED {
             points.clear();
         }
-        points.insert(point, answer.clone());
+        points.insert(point, answer);
         answer
     }
 }
 
 impl Answer {
     fn allows_as_much_as(&self, other: &Self) -> bool {
-        let (Self::Reaches(own), Self::Reaches(others)) = (self, other) else {
-            return self == other;
-        };
-        own.iter().map(Reach::own_run).eq(others.iter().map(Reach::own_run))
+        match (self, other) {
+            (Self::Reach(own), Self::Reach(other)) => own.own_run() == other.own_run(),
+            _ => self == other,
+        }
     }
 }
 
 impl Analyst {
     fn answer(&self, question: Question, given: &Given) -> Answer {
         match question {
-            Question::Reaches => Answer::Reaches(self.specialiser.reaches(given).into()),
+            Question::Reach(position) => Answer::Reach(self.specialiser.reaches(given)[position]),
             Question::MayRunLong => {
                 let count = max_trip_count(self.specialiser.function(), self.local, given);
                 Answer::Is(count.is_none_or(|count| count > MAX_SHORT_TRIP_COUNT))

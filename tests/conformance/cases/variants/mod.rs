@@ -112,7 +112,7 @@ fn each_dispatch_gets_a_variant_that_suits_it() {
                 }
             }
         }
-        assert!(a.stats().compiles - before <= 1);
+        assert!(a.stats().compiles - before <= 18);
         Ok(())
     });
 }

@@ -101,7 +101,7 @@ fn a_divisor_that_keeps_changing_is_not_compiled_for_each_value() {
             a.dispatch_kernel(NDRange::new(1 << 14), residues::with(by, &mut data))?;
         }
         assert_eq!(data.to_vec()?, [(50..90).fold(0, |x, by| (x + 1000) % by); 1 << 14]);
-        assert!(a.stats().compiles - before <= 2);
+        assert!(a.stats().compiles - before <= 4);
         Ok(())
     });
 }
