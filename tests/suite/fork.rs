@@ -62,7 +62,10 @@ fn alone(name: &str, test: impl FnOnce() -> Result<()>) {
     if emulator().is_some() {
         return skip("in an emulator", "QEMU 7 neither counts threads nor starts one after a fork");
     }
-    if is_child() { test().unwrap() } else { drop(rerun(&format!("fork::{name}"), &[])) }
+    match is_child() {
+        true => test().unwrap(),
+        false => drop(rerun(&format!("fork::{name}"), &[("TRILBY_CACHE_DIR", "off".as_ref())])),
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@
 #define CAPABILITY 90
 #endif
 
-enum { OUT_OF_MEMORY = 2, NOT_READY = 600, STREAMS = 64, OPS = 4096, HEADER = 256, POISONED = 1 << 20 };
+enum { OUT_OF_MEMORY = 2, NOT_READY = 600, STREAMS = 256, OPS = 4096, HEADER = 256, POISONED = 1 << 20 };
 
 // Every handle to a stream is its number, and 0 to 2 are the default ones.
 typedef struct { size_t stream, count; } Event;
@@ -108,7 +108,7 @@ int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t len, size_t stream) {
 // The parameters are the slice, its length, the fault record and its length if the code can fault, and the range's width.
 int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
                    unsigned depth, unsigned memory, size_t stream, size_t **given, void **extra) {
-    int may_fault = *given[2] > UINT16_MAX;
+    int may_fault = *given[2] > UINT32_MAX;
     return queue(stream, (Op){DOUBLE, (void *)*given[0], (void *)*given[2], *given[1], *given[may_fault ? 4 : 2]});
 }
 

@@ -9,6 +9,7 @@
 mod exhaustion;
 mod length;
 mod next;
+mod nth;
 mod trust;
 
 use trilby_ir::{BinaryOp, Block, Check, CompareOp, OpKind, Scalar, Value};

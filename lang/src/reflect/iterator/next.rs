@@ -116,6 +116,9 @@ impl Emitter<'_> {
                 }
                 Ok(item)
             }
+            Adaptor::Stride { steps } if end == End::Front && !Self::is_fused(&inner.ty) => {
+                self.next_of_resuming_stride(&fields, steps, drive, exit)
+            }
             Adaptor::Stride { steps } if end == End::Front => {
                 self.drop_before_next(&fields, steps, exit)?;
                 self.next(inner, end, drive, exit)
@@ -219,13 +222,17 @@ impl Emitter<'_> {
         steps: bool,
         exit: Exit,
     ) -> Flow<()> {
-        let inner = &fields[0];
-        self.check_dropping(if steps { "step_by" } else { "skip" }, &inner.ty, End::Front)?;
-        let (dropped, between) = (self.load(&fields[1]), self.take(&fields[2]));
-        self.write(&fields[1], between)?;
+        let (inner, dropped) = (&fields[0], self.take_gap(fields, steps)?);
         let any = self.b.compare_with(CompareOp::Ne, dropped, 0);
         self.close_inverted_range(inner, End::Front, any)?;
         self.drop_items(inner, End::Front, dropped, exit)
+    }
+
+    /// How many items a `skip` or `step_by` has to pass over now. It counts them as passed.
+    pub(super) fn take_gap(&mut self, fields: &[Place], steps: bool) -> Flow<Value> {
+        self.check_dropping(if steps { "step_by" } else { "skip" }, &fields[0].ty, End::Front)?;
+        let (dropped, between) = (self.load(&fields[1]), self.take(&fields[2]));
+        self.write(&fields[1], between).map(|()| dropped)
     }
 
     fn next_of_zip(
@@ -264,7 +271,7 @@ impl Emitter<'_> {
         self.tuple(pair)
     }
 
-    fn leave_if_zero(&mut self, count: Value, exit: Exit) {
+    pub(super) fn leave_if_zero(&mut self, count: Value, exit: Exit) {
         if let Some(exit) = exit {
             let any = self.b.compare_with(CompareOp::Ne, count, 0);
             self.leave_unless(any, exit);

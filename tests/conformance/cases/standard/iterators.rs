@@ -105,6 +105,16 @@ as_on_host! {
         (all(iter::zip(0..a, iter::chain(Some(b), iter::once_with(|| noted(&mut log, 4))))), log),
     }
 
+    fn resuming(a, b: u32 = [0, 1, 2, 5]) {
+        let (n, mut taken, mut numbered) = (b as usize, Gaps(a).take(4), Gaps(a).enumerate());
+        =>
+        (taken.nth(n), five(taken)),
+        (numbered.nth(n), numbered.next(), numbered.next()),
+        (five(Gaps(a).take(6).skip(n)), five(Gaps(a).take(7).step_by(n + 1))),
+        { let mut rest = Gaps(a).take(6).skip(1); (rest.nth(n), five(rest)) },
+        { let mut rest = Gaps(a).take(6).skip(n); (rest.find(|it| *it > 3), five(rest)) },
+    }
+
     fn peeking(a, b: u32 = [0, 1, 2, 5, 9]) {
         let mut log = 0;
         let mut items = (0..a).map(|n| noted(&mut log, n)).peekable();
