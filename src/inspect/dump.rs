@@ -39,9 +39,11 @@ pub(crate) struct Dump {
     graphs: Option<AtomicUsize>,
     /// Without one, code goes to the standard error.
     folder: Option<PathBuf>,
-    /// Whether each variant has been shown, and how many have.
-    shown: Mutex<FxHashMap<CodeKey, (Arc<Variants<AtomicBool>>, usize)>>,
+    shown: Mutex<FxHashMap<CodeKey, Shown>>,
 }
+
+/// Whether each variant of a kernel has been shown, and how many have.
+type Shown = (Arc<Variants<AtomicBool>>, usize);
 
 impl Dump {
     /// The dump that the environment asks for, if it asks for one.

@@ -60,8 +60,8 @@ impl Backend for Cpu {
             program.code.pace.share(
                 (launch.units(), MIN_RUN / launch.unit_size()),
                 (&mut own, || Worker::new(program, group_bytes).ok()),
-                // SAFETY: the launch is of this program, and each worker has been fitted to it and to the call.
                 |worker, units| {
+                    // SAFETY: the launch is of this program, and each worker has been fitted to it and to the call.
                     launch.run(units, |slots| unsafe { worker.run(&program.code, slots) })
                 },
             );

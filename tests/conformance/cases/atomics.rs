@@ -86,8 +86,9 @@ fn the_dispatch_sizes_group_memory() {
                 a.dispatch_kernel(NDRange::groups(3, 64), histogram::with(pad, bins, totals))
             })
         };
-        assert_eq!((run(3, 4)?, run(60_001, 5)?), (vec![48; 4], vec![39, 39, 38, 38, 38]));
-        assert_eq!(a.stats().compiles, 1);
+        assert_eq!((run(3, 4)?, run(60_001, 4)?), (vec![48; 4], vec![48; 4]));
+        assert!(a.stats().compiles <= 2, "more than the general code and one variant");
+        assert_eq!(run(7, 5)?, [39, 39, 38, 38, 38]);
         assert_error(run(usize::MAX, 1), &["group memory"]);
         Ok(())
     });

@@ -5,7 +5,7 @@ use trilby_ir::{BinaryOp, CompareOp, Scalar, Value};
 use super::{Adaptor, Drive, End, Exit, adaptor_of, involves};
 use crate::{
     reflect::{Emitter, Flow, Operand, Place},
-    types::ty::Ty,
+    types::ty::{Kind, Ty},
 };
 
 /// Whether the number of its items may be unknown, or too large for a `usize`.
@@ -167,6 +167,33 @@ impl Emitter<'_> {
         let Some(exhausted) = fields.get(2) else { return Ok(()) };
         let all = self.b.compare(CompareOp::Ge, count, left);
         self.write(exhausted, self.scalar(all))
+    }
+
+    /// If `iterator` is a range of integers, drops all its items but the one at `kept`. Gives how many it
+    /// has dropped, or `u64::MAX` if that is more.
+    pub(crate) fn narrow_range(&mut self, iterator: &Place, kept: End) -> Flow<Value> {
+        let (Some(&Kind::Range { inclusive, of_chars: false }), [_, _, ..]) =
+            (iterator.ty.kind(), iterator.ty.fields())
+        else {
+            return Ok(self.b.u64(0));
+        };
+        let (_, fields) = self.open(iterator)?;
+        let (start, end, any) =
+            (self.load(&fields[0]), self.load(&fields[1]), self.range_has_items(&fields));
+        let last = self.b.binary_with(BinaryOp::Sub, end, (!inclusive).into());
+        let last = self.b.select(any, last, start);
+        let distance = self.b.binary(BinaryOp::Sub, last, start);
+        let (moved, limit) = match kept {
+            End::Front => (&fields[1], self.b.binary(BinaryOp::Sub, end, distance)),
+            End::Back => (&fields[0], last),
+        };
+        self.write(moved, self.scalar(limit))?;
+        let unsigned = self.b.function.scalar(start).unsigned();
+        let mut dropped = self.b.cast(distance, unsigned);
+        if unsigned.bits() > 64 {
+            dropped = self.b.binary_with(BinaryOp::Min, dropped, u64::MAX.into());
+        }
+        Ok(self.b.cast(dropped, Scalar::U64))
     }
 
     /// Drops items from the back until at most `len` are left.

@@ -63,6 +63,10 @@ pub trait __Iterator: Iterator + Sized {
     fn __differ_in_length<J>(first: &Self, second: &J) -> bool;
     #[intrinsic(before_nth())]
     fn __before_nth(&mut self);
+    #[intrinsic(narrow(End::Front))]
+    fn __narrow_to_first(&mut self) -> usize;
+    #[intrinsic(narrow(End::Back))]
+    fn __narrow_to_last(&mut self) -> usize;
 
     fn by_ref(&mut self) -> &mut Self { self }
     fn chain<U: IntoIterator<Item = Self::Item>>(self, other: U) -> Chain<Self, U::IntoIter> { Written::chain(self, other.into_iter()) }
@@ -112,8 +116,18 @@ pub trait __Iterator: Iterator + Sized {
         Some(self.fold(first, f))
     }
 
-    fn count(self) -> usize { self.fold(0, |count, _| count + 1) }
-    fn last(mut self) -> Option<Self::Item> { let none = Reflected::none(|| self.next()); self.fold(none, |_, item| Some(item)) }
+    fn count(mut self) -> usize {
+        let dropped = self.__narrow_to_last();
+        assert!(dropped != usize::MAX, "the range has more items than a `usize` can count");
+        self.fold(dropped, |count, _| count + 1)
+    }
+
+    fn last(mut self) -> Option<Self::Item> {
+        let none = Reflected::none(|| self.next());
+        self.__narrow_to_last();
+        self.fold(none, |_, item| Some(item))
+    }
+
     fn nth(&mut self, count: usize) -> Option<Self::Item> { self.__before_nth(); self.skip(count).next() }
     // A call takes these only where rustc finds no marked `impl`, as through a bound. `map` makes a value of a `&mut`.
     fn sum<S: Sum<Self::Item>>(self) -> S { Self::__sum::<S, _>(self.map(|item| item)) }
@@ -153,11 +167,13 @@ pub trait __Iterator: Iterator + Sized {
         Some(len - 1 - self.rev().position(test)?)
     }
 
-    fn max(self) -> Option<Self::Item> where Self::Item: Ord {
+    fn max(mut self) -> Option<Self::Item> where Self::Item: Ord {
+        self.__narrow_to_last();
         self.reduce(|best, item| if Self::__exceeds(&best, &item) { best } else { item })
     }
 
-    fn min(self) -> Option<Self::Item> where Self::Item: Ord {
+    fn min(mut self) -> Option<Self::Item> where Self::Item: Ord {
+        self.__narrow_to_first();
         self.reduce(|best, item| if Self::__exceeds(&best, &item) { item } else { best })
     }
 
@@ -309,6 +325,13 @@ fn size_hint() -> Intrinsic {
 
 fn remaining() -> Intrinsic {
     emit(|e, arguments| e.remaining(&arguments[0].clone().into()).map(|len| e.scalar(len)))
+}
+
+fn narrow(end: End) -> Intrinsic {
+    emit(move |e, arguments| {
+        let iterator = e.deref(&arguments[0].clone().into())?;
+        e.narrow_range(&iterator, end).map(|dropped| e.scalar(dropped))
+    })
 }
 
 /// What `nth` does even if it drops no item.

@@ -115,6 +115,15 @@ as_on_host! {
         { let mut rest = Gaps(a).take(6).skip(n); (rest.find(|it| *it > 3), five(rest)) },
     }
 
+    fn ends_of_long_ranges(a, b: i64 = [i64::MIN + 1, -1, 0, 5, 1 << 50, i64::MAX]) {
+        let (wide, mut short) = (a as i128 * 9..=b as i128 * 9, a as i8..b as i8);
+        =>
+        ((a..b).count(), (a..=b).count(), (a as u64..b as u64).count()),
+        [(a..b).last(), (a..b).min(), (a..b).max(), (a..=b).last(), (a..=b).min(), (a..=b).max()],
+        (wide.clone().min(), wide.clone().max(), wide.last()),
+        (short.clone().count(), short.by_ref().min(), short.next()),
+    }
+
     fn peeking(a, b: u32 = [0, 1, 2, 5, 9]) {
         let mut log = 0;
         let mut items = (0..a).map(|n| noted(&mut log, n)).peekable();
