@@ -19,11 +19,37 @@ pub fn apply(ptx: &str) -> String {
     let ptx = crate::signs::exact(ptx);
     let may_lose_a_rounding = ["cvt.rni.f32", "cvt.rpi.f32"].iter().any(|it| ptx.contains(it))
         && ptx.contains("cvt.rn.f32.u");
+    let splits_words = splits_words(&ptx);
     let each = |line| {
         let hidden = may_lose_a_rounding.then(|| with_hidden_float(line)).flatten();
-        hidden.or_else(|| rewrite(line)).unwrap_or_else(|| line.into()) + "\n"
+        let code = hidden.or_else(|| equality(line, splits_words)).or_else(|| rewrite(line));
+        code.unwrap_or_else(|| line.into()) + "\n"
     };
     ptx.lines().map(each).collect()
+}
+
+/// Whether `code` takes a word apart into halves of 16 bits.
+pub(crate) fn splits_words(code: &str) -> bool {
+    let words = Vec::from_iter(code.split_whitespace());
+    words.windows(2).any(|pair| {
+        pair[0].ends_with("16x2") && !pair[0].contains("cvt.")
+            || pair[0].ends_with("mov.b32") && pair[1].starts_with('{')
+    })
+}
+
+/// A test for equality, as one of the differing bits for zero. Where the assembler learns from a branch that a register equals a
+/// constant, it takes the constant's low half for both. It splits 64 bits for many instructions, and 32 only where the code does.
+fn equality(line: &str, splits_words: bool) -> Option<String> {
+    let (opcode, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
+    let ty = opcode.strip_prefix("setp.eq.").or(opcode.strip_prefix("setp.ne."))?;
+    let bits = ty.strip_prefix(['b', 's', 'u'])?;
+    let [to, a, b] = Vec::from_iter(operands.split(',').map(str::trim))[..] else { return None };
+    let is_split = bits == "64" || bits == "32" && splits_words;
+    (is_split && !["0", "-1"].contains(&b)).then(|| {
+        format!(
+            "\t{{ .reg .b{bits} unlike; xor.b{bits} unlike, {a}, {b}; {opcode} {to}, unlike, 0; }}"
+        )
+    })
 }
 
 /// A conversion from `f32` to an unsigned integer of a word or less, which the assembler cannot join with earlier ones.
@@ -183,6 +209,19 @@ fn width(register: &str) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn an_equality_is_hidden_if_the_assembler_may_split_its_operand() {
+        let is_hidden = |test, rest| super::apply(&format!("\t{test};\n{rest}")).contains("unlike");
+        let word = "setp.ne.b32 \t%p1, %r1, 77";
+        assert!(is_hidden("setp.eq.b64 \t%p1, %rd1, 77", ""));
+        assert!(is_hidden("setp.ne.s64 \t%p1, %rd1, %rd2", ""));
+        assert!(is_hidden(word, "\tmov.b32 \t{%rs1, %rs2}, %r1;"));
+        assert!(is_hidden(word, "\tadd.rn.f16x2 \t%r2, %r1, %r1;"));
+        assert!(!is_hidden(word, "\tmov.b32 \t%r2, {%rs1, %rs2};"));
+        assert!(!is_hidden("setp.eq.b64 \t%p1, %rd1, 0", ""));
+        assert!(!is_hidden("setp.eq.f64 \t%p1, %rd1, %rd2", ""));
+    }
+
     #[test]
     fn each_conversion_that_can_be_dropped_is_rewritten_and_no_other() {
         let is_rewritten = |types| super::rewrite(&format!("\tcvt.{types} \t%r1, %rd2;")).is_some();

@@ -78,6 +78,19 @@ like_rustc! {
         (out[2], out[3]) = ((x[1] as f64).min(double), double.max(x[1] as f64));
     }
 
+    fn a_number_that_equals_a_constant_keeps_its_high_half(x: [u64] = [77, 0x4055_0000_8000_0077], out: [u64; 6]) {
+        let (small, large) = (x[0], x[1]);
+        if small == 77 {
+            (out[0], out[1]) = ((small as f32).to_bits() as u64, small.count_ones() as u64);
+        }
+        if large != 0x4055_0000_8000_0077 {
+            return;
+        }
+        let float = f64::from_bits(large);
+        (out[2], out[3]) = (large.reverse_bits(), (x[0] as f64).copysign(float).to_bits());
+        (out[4], out[5]) = ((x[0] as f64 / float).to_bits(), float.sqrt().to_bits());
+    }
+
     fn a_block_in_parentheses_begins_an_expression(x: [u32] = [3, 9], out: [u32; 1]) {
         let second = || ({ let sum = x[0] + x[1]; [x[0], sum] })[1];
         out[0] = second();

@@ -52,6 +52,9 @@ pub fn generate(request: &Request<'_>) -> Ptx {
         globals: String::new(),
         locals: String::new(),
     };
+    emitter.writer.splits_words = function.all_ops().into_iter().any(
+        |op| matches!(&function[op].kind, OpKind::Ptx(code) if workarounds::splits_words(code)),
+    );
     emitter.locate(&function.location);
     let params = emitter.parameters(&entry.params).join(",\n\t");
     tensors.begin().inspect(|code| emitter.splice(code, &[]));

@@ -117,6 +117,8 @@ pub(super) use emit;
 #[derive(Default)]
 pub(super) struct Writer {
     pub text: String,
+    /// Whether the kernel's inline PTX takes words apart.
+    pub splits_words: bool,
     counts: [u32; Class::ALL.len()],
 }
 
@@ -156,7 +158,15 @@ impl Writer {
     }
 
     pub fn test(&mut self, relation: &str, scalar: Scalar, x: Operand, y: Operand) -> Operand {
-        self.op(Class::Predicate, format_args!("setp.{relation}.{}", typed(scalar)), &[x, y])
+        // The assembler must not learn that a register which it may split equals a constant with unlike halves.
+        let is_split = x.class() == Class::Double || self.splits_words;
+        let has_like_halves = matches!(y, Operand::Integer(_, 0 | -1));
+        let is_equality = matches!(relation, "eq" | "ne") && !scalar.is_float();
+        let operands = match is_equality && is_split && !has_like_halves {
+            true => [self.bits("xor", &[x, y]), Operand::Integer(x.class(), 0)],
+            false => [x, y],
+        };
+        self.op(Class::Predicate, format_args!("setp.{relation}.{}", typed(scalar)), &operands)
     }
 
     pub fn select(&mut self, holds: Operand, x: Operand, y: Operand) -> Operand {

@@ -4,6 +4,7 @@
 use trilby_ir::{BinaryOp::*, *};
 
 use super::{Frame, Generator, Label, MAX_DEPTH, Number, Place};
+use crate::data;
 
 impl Generator<'_> {
     /// Whether the next body keeps the group together.
@@ -50,6 +51,25 @@ impl Generator<'_> {
         if self.choices.either() {
             self.inside(otherwise, condition.is_uniform, |g| g.carry(carrier));
         }
+        self.collect(carrier);
+    }
+
+    /// A branch that is taken where a number equals a constant, and that goes on to use the number.
+    pub(super) fn known_value(&mut self) {
+        let (scalar, carrier) = (self.integer(), self.carrier());
+        let (bits, noise) =
+            (data::number(scalar, &mut self.choices.source()), self.operand(scalar));
+        let b = &mut self.b();
+        let low = b.binary_with(And, noise.value, 1);
+        let value = b.binary_with(Add, low, bits);
+        let is_known = b.compare_with(CompareOp::Eq, value, bits);
+        let [then, _] = b.nest(OpKind::If, &[is_known]);
+        self.inside(then, false, |g| {
+            let known = g.reinterpret(Number::varying(value));
+            let result = g.any_op(known);
+            g.keep(result);
+            g.carry(carrier);
+        });
         self.collect(carrier);
     }
 

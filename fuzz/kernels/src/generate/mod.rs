@@ -30,7 +30,7 @@ enum Together {
 }
 
 /// Each kind of statement, with the kernels that may have it and its weight among the others.
-const STATEMENTS: [(Statement, Together, usize); 25] = {
+const STATEMENTS: [(Statement, Together, usize); 26] = {
     use Together::*;
     [
         (|g| g.arithmetic(), Nothing, 6),
@@ -44,6 +44,7 @@ const STATEMENTS: [(Statement, Together, usize); 25] = {
         (|g| g.own_atomic(), Nothing, 1),
         (|g| g.common_atomic(), Nothing, 1),
         (|g| g.branch(), Nothing, 3),
+        (|g| g.known_value(), Nothing, 1),
         (|g| g.counted_loop(), Nothing, 2),
         (|g| g.open_loop(), Nothing, 2),
         (|g| g.stepped_loop(), Nothing, 2),

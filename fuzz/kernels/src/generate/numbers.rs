@@ -111,7 +111,7 @@ impl Generator<'_> {
         self.leaf(place).0
     }
 
-    fn any_op(&mut self, a: Number) -> Number {
+    pub(super) fn any_op(&mut self, a: Number) -> Number {
         let scalar = self.frame.function.scalar(a.value);
         match self.choices.below(10) {
             0..5 => self.binary(scalar, a),
@@ -134,7 +134,7 @@ impl Generator<'_> {
         }
     }
 
-    fn reinterpret(&mut self, a: Number) -> Number {
+    pub(super) fn reinterpret(&mut self, a: Number) -> Number {
         let (mut alike, bits) = (Scalar::ALL.to_vec(), self.frame.function.scalar(a.value).bits());
         alike.retain(|other| other.bits() == bits);
         let (to, from) = (self.choices.pick(&alike), self.without_nan(a.value));
