@@ -206,13 +206,15 @@ fn a_word_that_belongs_to_no_message_is_dropped() {
 #[test]
 fn damaged_text_is_an_error_or_harmless() {
     let mut tally = Tally::new();
-    for seed in 0..500 {
+    let count = |tally: &Tally, what| tally.get(what).copied().unwrap_or(0);
+    for seed in 0..3000 {
         let text = damaged_text(seed);
         check_text(&text, seed % 4 == 0, &mut tally)
             .unwrap_or_else(|problem| panic!("seed {seed}, {problem}\n{text}"));
+        // Few get as far as a comparison.
+        if seed >= 500 && count(&tally, "texts whose results are compared") > 2 {
+            return assert!(count(&tally, "texts that verify") > 40, "{tally:?}");
+        }
     }
-    assert!(
-        tally["texts that verify"] > 40 && tally["texts whose results are compared"] > 2,
-        "{tally:?}"
-    );
+    panic!("too few texts were compared: {tally:?}");
 }
