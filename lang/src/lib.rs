@@ -61,6 +61,7 @@ pub mod __private {
             hiding::{Hidden, Unmarked},
             missing::{DeviceMethod, NoKernel, PlainCast, PlainFunction},
             overload::{Found, Overload, Probe, operators},
+            paths,
             slices::{on_slice, only_with_size},
             unbounded::Composite,
             variant::Enumeration,

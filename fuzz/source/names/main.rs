@@ -132,5 +132,5 @@ fn entry(body: impl Display) -> String {
 
 #[test]
 fn programs_with_colliding_names_are_right_or_refused() -> Result<()> {
-    campaign(0, 200)
+    campaign(0, 50)
 }

@@ -10,10 +10,9 @@ use super::{
 use crate::{
     DeviceType, Dim3,
     source::{
-        Seen,
+        Seen, paths,
         syntax::{Constructor, Expr, Slot},
         unbounded::Unbounded,
-        variant,
     },
     types::ty::{Kind, Ty},
 };
@@ -193,9 +192,9 @@ impl Emitter<'_> {
     /// The function whose `type_name` is `function` as the target of a call, if it makes a `ty` of its arguments.
     pub(super) fn constructor(&self, ty: &Ty, function: &str) -> Flow<Target> {
         let (names, path) =
-            (variant::names(function), if let Ty::Record(it) = ty { it.path } else { None });
+            (paths::names(function), if let Ty::Record(it) = ty { it.path } else { None });
         let owner = match path {
-            Some(path) => variant::names(path),
+            Some(path) => paths::names(path),
             None if ty.is_option() => vec!["core", "option", "Option"],
             None => vec!["core", "result", "Result"],
         };

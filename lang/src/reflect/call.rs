@@ -16,6 +16,7 @@ use crate::{
         Body, Callee, Code, Inline, Seen, Shape, Source,
         hiding::Hidden,
         invocation::Invocation,
+        paths::is_standard,
         syntax::{self, Expr, Pattern, Position, Slot},
     },
     types::ty::{Kind, Ty},
@@ -414,46 +415,5 @@ impl Emitter<'_> {
             .program
             .instance(&definition, operands.iter().map(|operand| operand.ty.clone()).collect());
         self.reported_here(instance, code).and_then(|instance| self.emit_call(instance, &operands))
-    }
-}
-
-/// Whether the function with this `type_name` is one whose sibling Trilby's library could have.
-fn is_standard(name: &str) -> bool {
-    const CRATES: &[&str] = &[
-        "core",
-        "std",
-        "alloc",
-        "bytemuck",
-        "glam",
-        "half",
-        "num_complex",
-        "num_traits",
-        "trilby",
-        "trilby_lang",
-        "trilby_runtime",
-    ];
-    // A trait's method is named `<Type as Trait>::method`.
-    let mut depth = 0;
-    let outermost = name.match_indices(['<', '>', ' ']).find(|&(position, mark)| {
-        depth +=
-            i32::from(mark == "<") - i32::from(mark == ">" && !name[..position].ends_with('-'));
-        name.starts_with('<') && depth == 1 && name[position..].starts_with(" as ")
-    });
-    let path = outermost.map_or(name, |(position, _)| &name[position + " as ".len()..]);
-    path.split_once("::").is_some_and(|(root, _)| CRATES.contains(&root))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::any::type_name_of_val;
-
-    use super::is_standard;
-
-    #[test]
-    fn a_function_tells_its_crate() {
-        assert!(is_standard(type_name_of_val(&f32::abs)));
-        assert!(is_standard(type_name_of_val(&<Option<rustc_hash::FxHasher>>::default)));
-        assert!(!is_standard(type_name_of_val(&rustc_hash::FxHasher::with_seed)));
-        assert!(!is_standard("<core::option::Option<u8> as user::Trait<core::X>>::method"));
     }
 }

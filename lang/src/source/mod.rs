@@ -13,6 +13,7 @@ mod late;
 pub mod lookup;
 pub mod missing;
 pub mod overload;
+pub mod paths;
 pub mod registry;
 pub mod slices;
 pub mod subscript;
@@ -241,13 +242,13 @@ pub enum Seen {
 #[derive(Clone, Copy)]
 pub struct Shape {
     /// How many references it begins with.
-    pub(crate) depth: usize,
+    pub depth: usize,
     /// Whether the first is `&mut`.
-    pub(crate) unique: bool,
+    pub unique: bool,
     /// Whether it is a reference to a slice.
-    pub(crate) wide: bool,
+    pub wide: bool,
     /// The name of what is behind the references.
-    pub(crate) core: &'static str,
+    pub core: &'static str,
 }
 
 /// A [`Shape`] that a constant can hold.
@@ -287,19 +288,5 @@ impl Shape {
             (core, depth) = (rest.strip_prefix("mut ").unwrap_or(rest), depth + 1);
         }
         Self { depth, unique, wide: depth == 1 && size > size_of::<usize>(), core }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Shape;
-
-    #[test]
-    fn shapes_follow_the_type() {
-        let parts = |Shape { depth, unique, wide, core }| (depth, unique, wide, core);
-        assert_eq!(parts(Shape::of::<u128>()), (0, false, false, "u128"));
-        assert_eq!(parts(Shape::of::<&mut [f32]>()), (1, true, true, "[f32]"));
-        assert_eq!(parts(Shape::of::<&'static [f32; 4]>()), (1, false, false, "[f32; 4]"));
-        assert_eq!(parts(Shape::of::<&&mut [u8]>()), (2, false, false, "[u8]"));
     }
 }

@@ -8,6 +8,7 @@ use std::{any::type_name, marker::PhantomData, ops::Bound};
 use super::{
     Seen,
     answer::{self, Answer},
+    paths::last_name,
     witness::{Signature, Stateless, Witness},
 };
 use crate::{
@@ -109,26 +110,6 @@ impl<T> Witness<T> {
     }
 }
 
-/// The names of a path, without its generic arguments.
-pub(crate) fn names(path: &str) -> Vec<&str> {
-    let (path, mut depth) = (path.trim_end_matches("::{{constructor}}"), 0);
-    let (mut names, mut start) = (Vec::new(), 0);
-    for (position, mark) in path.match_indices(['<', '>', ':']).chain([(path.len(), ":")]) {
-        if depth == 0 {
-            names.push(path[start..position].trim_start_matches("r#"));
-        }
-        depth +=
-            i32::from(mark == "<") - i32::from(mark == ">" && !path[..position].ends_with('-'));
-        start = position + 1;
-    }
-    names.retain(|name| !name.is_empty());
-    names
-}
-
-fn last_name(path: &str) -> &str {
-    names(path).pop().unwrap_or(path)
-}
-
 pub struct Tested<T, F>(PhantomData<(T, F)>);
 
 pub trait __Variant {
@@ -198,17 +179,4 @@ fn variant_words(ty: &Ty, position: usize) -> Option<Vec<u64>> {
 
 fn concatenated<'t>(types: impl Iterator<Item = &'t Ty>) -> Option<Vec<u64>> {
     types.map(sample_words).collect::<Option<Vec<_>>>().map(|all| all.concat())
-}
-
-#[cfg(test)]
-mod tests {
-    use std::any::type_name_of_val;
-
-    use super::last_name;
-
-    #[test]
-    fn a_constructor_tells_its_name() {
-        assert_eq!(last_name(type_name_of_val(&Some::<Result<u8, fn() -> u8>>)), "Some");
-        assert_eq!(last_name(type_name_of_val(&Err::<Option<u8>, u8>)), "Err");
-    }
 }

@@ -13,6 +13,7 @@ use super::{
     words::Words,
 };
 use crate::DeviceType;
+use crate::source::paths::anonymous;
 
 impl Ty {
     pub(crate) fn has_gaps(&self) -> bool {
@@ -96,19 +97,6 @@ impl Ty {
     }
 }
 
-/// A type's `name`, without the paths of its closures.
-fn anonymous(name: &str) -> String {
-    let Some((before, after)) = name.rsplit_once("::{{closure}}") else { return name.into() };
-    let (bytes, mut depth) = (before.as_bytes(), 0);
-    let outside = (0..bytes.len()).rfind(|&at| {
-        let is_arrow = bytes[..=at].ends_with(b"->");
-        depth += i32::from(b">)]".contains(&bytes[at]) && !is_arrow)
-            - i32::from(b"<([".contains(&bytes[at]));
-        depth < 0 || depth == 0 && b" &".contains(&bytes[at])
-    });
-    format!("{}closure{after}", anonymous(&before[..outside.map_or(0, |at| at + 1)]))
-}
-
 /// Lets a struct have a field of each of these types.
 macro_rules! opaque {
     ($signature:expr; $($generics:tt $($ty:ty),*;)*) => { $($(opaque!(@one $signature, $generics $ty);)*)* };
@@ -159,12 +147,3 @@ macro_rules! pointers {
 }
 pointers!([] [] A B C);
 pointers!([A, B, C, D,] [A, B, C, D]);
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_closure_loses_its_path() {
-        let name = "a::S<<b::T<u8> as c::U>::f<fn() -> u8, (x::{{closure}}, u8)>::{{closure}}::{{closure}}, &mut g::{{closure}}>";
-        assert_eq!(super::anonymous(name), "a::S<closure, &mut closure>");
-    }
-}

@@ -17,7 +17,7 @@ pub struct KnownTypes(FxHashMap<&'static str, Option<Ty>>);
 
 impl KnownTypes {
     /// Notes the structs and enums in `ty`.
-    pub(crate) fn learn(&mut self, ty: &Ty) {
+    pub fn learn(&mut self, ty: &Ty) {
         match ty {
             Ty::Scalar(_) | Ty::Atomic(_) => {}
             Ty::Ref(inner) | Ty::Slice(inner) | Ty::Array(inner, _) => self.learn(inner),
@@ -110,19 +110,4 @@ fn split(list: &str) -> Vec<&str> {
         depth == 0 && ",;".contains(mark)
     });
     parts.map(str::trim).filter(|part| !part.is_empty()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Dim3;
-
-    #[test]
-    fn a_name_gives_the_type_once_its_structs_are_known() {
-        type Sample<'a> = Result<(&'a mut [[u8; 2]], (), (&'a str,)), Option<Dim3>>;
-        let mut known = KnownTypes::default();
-        assert!(known.named(type_name::<Sample<'_>>()).is_none());
-        known.learn(&<&[Dim3]>::ty());
-        assert!(known.named(type_name::<Sample<'_>>()) == Some(Sample::ty()));
-    }
 }
