@@ -37,6 +37,7 @@ mod printf;
 mod shadowing;
 mod source_file;
 mod standard;
+mod swizzles;
 mod tokens;
 mod traits;
 mod unmarked;
@@ -183,6 +184,14 @@ pub fn standard(options: TokenStream, item: TokenStream) -> TokenStream {
     standard::expand(options.into(), grouping::ungrouped(parse_macro_input!(item)))
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
+}
+
+/// Declares glam's swizzles in a trait.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn swizzles(options: TokenStream, item: TokenStream) -> TokenStream {
+    let options = parse_macro_input!(options with syn::punctuated::Punctuated::parse_terminated);
+    swizzles::expand(options, parse_macro_input!(item)).into()
 }
 
 /// As `device`, for a trait or an `impl` of Trilby's own. Its faults are reported at its call.

@@ -89,6 +89,16 @@ transforms! {
 }
 
 as_on_host! {
+    fn swizzles(a, b: i32 = [1, -7]) {
+        let whole = IVec4::new(a, b + 20, a * b + 300, 4000);
+        let (u, v, w) = (whole.as_dvec4().wy(), Vec3A::from(whole.as_vec4().zwx()), whole.as_vec4());
+        =>
+        ([u.xx(), u.xy()], [u.yxy(), u.xxx()], [u.xyxy(), u.yyyx()]),
+        ([v.zz(), v.yx()], [v.xyz(), v.xyy(), v.zzx()], [v.xyzx(), v.zzyy()]),
+        ([w.wz(), w.xx()], [w.wzy(), w.wxw()], [w.xyzw(), w.ywxz(), w.wwww()]),
+        (whole.zxw().yzzx(), whole.abs().as_uvec4().wy().yxx(), (v.yzx() * v.zzy()).element_sum()),
+    }
+
     fn integer_vectors(a, b: i32 = [1, -7, 100]) {
         let (u, v) = (IVec3::new(a, b, a * b), IVec3::splat(b));
         let w = u.abs().as_uvec3().extend(5);

@@ -7,6 +7,7 @@
 mod matrix;
 mod operators;
 mod quaternion;
+mod swizzles;
 mod types;
 mod vector;
 
@@ -23,7 +24,7 @@ use crate::{
 
 /// The traits that hold the siblings.
 pub mod inherent {
-    pub use super::{__Parts, matrix::*, quaternion::*, vector::*};
+    pub use super::{__Parts, matrix::*, quaternion::*, swizzles::*, vector::*};
 }
 
 #[standard]
@@ -71,13 +72,22 @@ pub trait __Parts: DeviceType + Copy {
 
 /// A `ty` of the first `len` parts of `whole`, with the last repeated.
 fn assemble(e: &mut Emitter<'_>, ty: &Ty, whole: &Operand, len: usize) -> Flow<Operand> {
+    gather(e, ty, whole, |position| position.min(len - 1))
+}
+
+/// A `ty` that has at each position the part of `whole` that `source` gives.
+fn gather(
+    e: &mut Emitter<'_>,
+    ty: &Ty,
+    whole: &Operand,
+    source: impl Fn(usize) -> usize,
+) -> Flow<Operand> {
     let (whole, count) = (
         Place::from(whole.clone()),
         if let Ty::Array(_, count) = *ty { count as usize } else { ty.fields().len() },
     );
-    let parts = (0..count).map(|position| {
-        e.part(&whole, position.min(len - 1)).map(|part| (position, e.take(&part)))
-    });
+    let parts = (0..count)
+        .map(|position| e.part(&whole, source(position)).map(|part| (position, e.take(&part))));
     let parts = parts.collect::<Flow<Vec<_>>>()?;
     e.assemble(ty, parts)
 }

@@ -3,7 +3,7 @@
 use glam::*;
 use trilby_macros::standard;
 
-use super::{__Parts, matrix::*, operators::*, quaternion::*, vector::*};
+use super::{__Parts, matrix::*, operators::*, quaternion::*, swizzles::*, vector::*};
 use crate::{
     DeviceType,
     source::lookup::Named,
@@ -133,6 +133,7 @@ macro_rules! families {
 
         impl __Vector2 for $two {
             type Longer = $three;
+            type Longest = $four;
         }
 
         impl __Vector3 for $three {

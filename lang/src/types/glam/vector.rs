@@ -226,35 +226,6 @@ macro_rules! integers {
 }
 integers!(wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub; checked_add checked_sub checked_mul);
 
-/// Declares the swizzles that have no part twice, each with the type that it gives. They are a trait's on the host, which
-/// the macros confirm.
-macro_rules! swizzles {
-    ($($name:ident: $size:ident { $($ty:ty: $($method:ident)*;)* })*) => {$(
-        #[standard(inherent)]
-        pub trait $name: $size {
-            $($(fn $method(self) -> $ty {
-                let (parts, order) = (self.__parts(), const { swizzled(stringify!($method)) });
-                <$ty>::__build(|index| parts[order[index]])
-            })*)*
-        }
-    )*};
-}
-swizzles! {
-    __Swizzles2: __Vector2 { Self: yx; }
-    __Swizzles3: __Vector3 { Self::Shorter: xy xz yx yz zx zy; Self: xzy yxz yzx zxy zyx; }
-    __Swizzles4: __Vector4 { Self::Pair: xy xz yz zw; Self::Shorter: xyz yzw zyx; Self: wzyx; }
-}
-
-/// The position of each part in a swizzle's `name`.
-const fn swizzled(name: &str) -> [usize; 4] {
-    let (mut order, mut at) = ([0; 4], 0);
-    while at < name.len() {
-        order[at] = (name.as_bytes()[at] - b'w' + 3) as usize % 4;
-        at += 1;
-    }
-    order
-}
-
 /// Declares the methods of the vectors of one size, with their casts.
 macro_rules! sized {
     ($name:ident: $($cast:ident $scalar:ident $ty:ident),*; $($item:tt)*) => {
@@ -270,6 +241,7 @@ macro_rules! sized {
 sized! {
     __Vector2: as_vec2 f32 Vec2, as_dvec2 f64 DVec2, as_ivec2 i32 IVec2, as_uvec2 u32 UVec2;
     type Longer: __Parts<Part = Self::Part>;
+    type Longest: __Parts<Part = Self::Part>;
 
     fn new(x: Self::Part, y: Self::Part) -> Self { Self::__of([x, y, y, y]) }
     fn extend(self, z: Self::Part) -> Self::Longer {
