@@ -35,12 +35,7 @@ pub fn run(programs: &[Program]) -> Result<Vec<(Verdict, String)>> {
     }
     let mut verdicts = HashMap::<u64, _>::new();
     // rustc stops at the first phase that has errors, so it takes several builds to find them all.
-    let refused = Verdict::RefusedByRustc;
-    for (form, command, verdict) in [
-        ("plain", "check", Verdict::Illegal),
-        ("marked", "check", refused),
-        ("marked", "build", refused),
-    ] {
+    for (form, verdict) in [("plain", Verdict::Illegal), ("marked", Verdict::RefusedByRustc)] {
         loop {
             let left =
                 programs.iter().map(|it| it.seed).filter(|seed| !verdicts.contains_key(seed));
@@ -53,7 +48,7 @@ pub fn run(programs: &[Program]) -> Result<Vec<(Verdict, String)>> {
                 (_, list) => format!("{RUNNER}programs! {{\n{list}}}\n"),
             };
             fs::write(folder.join("src/main.rs"), main)?;
-            let build = cargo(&folder, command).output()?;
+            let build = cargo(&folder, "build").output()?;
             if build.status.success() {
                 break;
             }
