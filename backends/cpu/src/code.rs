@@ -29,9 +29,7 @@ impl Compiler {
 
     /// What its entries are lowered for.
     pub const fn target(&self) -> Target {
-        let mut target = Target::threads(Some(self.unit));
-        target.machine = Some(Machine::Cpu);
-        target
+        target(Some(self.unit))
     }
 
     /// The machine code for an `entry` of `kernel`, as text.
@@ -72,6 +70,12 @@ impl Compiler {
     fn takes_llvm(&self, entry: &Entry) -> bool {
         self.generator == CodeGenerator::Llvm && !entry.is_long
     }
+}
+
+pub(crate) const fn target(unit: Option<VectorUnit>) -> Target {
+    let mut target = Target::threads(unit);
+    target.machine = Some(Machine::Cpu);
+    target
 }
 
 /// LLVM's code, which leaks if an exit or a fork has taken LLVM away.

@@ -27,18 +27,14 @@ pub struct Cpu {
 }
 
 impl Cpu {
-    /// A backend that has `compiler`. With LLVM a kernel begins in Cranelift's code, which gives the same bits.
+    /// A backend that has `compiler`. A kernel begins in Cranelift's scalar code, which is the quickest to make and gives the same bits.
     pub fn new(compiler: Compiler) -> Self {
         let by = |compiler: Compiler, disk: Option<DiskCache>| {
             move |request: Request<'_>| Code::compile(&compiler, &request, disk.as_ref())
         };
-        let (quick, is_quick) =
-            (Compiler::CRANELIFT, compiler.generator == CodeGenerator::Cranelift);
-        let disk = (!is_quick).then(DiskCache::from_env).flatten();
-        let mut programs = Programs::new(compiler.target(), by(compiler, disk));
-        if !is_quick {
-            programs = programs.starting_with(quick.target(), by(quick, None));
-        }
+        let disk = (compiler.generator == CodeGenerator::Llvm).then(DiskCache::from_env).flatten();
+        let programs = Programs::new(compiler.target(), by(compiler, disk))
+            .starting_with(code::target(None), by(Compiler::CRANELIFT, None));
         Self { compiler, programs }
     }
 }

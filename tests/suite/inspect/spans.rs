@@ -84,6 +84,21 @@ fn a_first_dispatch_shows_each_step_and_a_second_only_its_launch() -> Result<()>
 }
 
 #[test]
+fn the_cpus_first_code_has_no_lanes_and_no_llvm() -> Result<()> {
+    if !is_child() {
+        rerun("inspect::spans::the_cpus_first_code_has_no_lanes_and_no_llvm", &[]);
+        return Ok(());
+    }
+    let a = Accelerator::builder().backend(Backend::Cpu).background(true).build()?;
+    let (table, mut out) = (a.zeros(2)?, a.zeros(1)?);
+    let spans = collect(|| a.dispatch_kernel(NDRange::new(1), products::with(&table, &mut out)))?;
+    let ran =
+        ["cranelift", "spmd", "llvm"].map(|name| spans.contains(&format!("pass name={name:?}")));
+    assert_eq!(ran, [true, false, false], "{spans:#?}");
+    Ok(())
+}
+
+#[test]
 fn a_copy_gives_its_reason() -> Result<()> {
     #[kernel]
     fn peek(from: &[f32], to: &mut [f32]) {
