@@ -27,7 +27,10 @@ pub fn scene(w: &mut Writer) -> String {
         side(w, "second", false)
     );
     if w.one_in(3) {
-        chain += w.pick(ADAPTORS);
+        let adaptor = w.pick(ADAPTORS);
+        // The manual lists this among the chains that are refused.
+        w.may_be_refused |= adaptor == ".rev()" && chain.contains(".skip(");
+        chain += adaptor;
     }
     if w.one_in(5) {
         chain += ".zip(0..m).map(|(a, b)| a + b)";
