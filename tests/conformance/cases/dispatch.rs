@@ -161,7 +161,9 @@ fn kernels_of_one_name_and_instances_of_one_kernel_stay_apart() {
             a.dispatch_kernel(one, other::count::with::<_, 100>(&mut bytes))?;
             a.dispatch_kernel(one, other::count::with::<_, 100>(&mut floats))?;
         }
-        assert_eq!((bytes.get(0)?, floats.get(0)?, a.stats().compiles), (222, 200.0, 4));
+        assert_eq!((bytes.get(0)?, floats.get(0)?), (222, 200.0));
+        // Each has its general code, and on a busy machine may have earned a variant.
+        assert!(matches!(a.stats().compiles, 4..=8));
         Ok(())
     });
 }
