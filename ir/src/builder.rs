@@ -41,6 +41,7 @@ impl<'f> Builder<'f> {
     }
 
     /// Appends an op that exists.
+    #[inline]
     pub fn place(&mut self, op: Op) {
         self.function[self.block].ops.push(op);
     }

@@ -2,7 +2,9 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{
+    EntityRef, PrimaryMap, SecondaryMap, entity_impl, packed_option::PackedOption,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -135,6 +137,7 @@ impl Function {
     }
 
     /// The block that runs first.
+    #[inline]
     pub fn entry(&self) -> Block {
         self.layout[0]
     }
@@ -202,6 +205,7 @@ impl Function {
     }
 
     /// The name that `value` has in the source.
+    #[inline]
     pub fn name_of(&self, value: Value) -> Option<&Name> {
         self.values[value].name.as_ref()
     }
@@ -213,11 +217,13 @@ impl Function {
     }
 
     /// The op that gives `value`, unless it is a parameter.
+    #[inline]
     pub fn definition(&self, value: Value) -> Option<&OpData> {
         self.values[value].defined_by.map(|op| &self[op])
     }
 
     /// The bits of `value`, if a `const` op gives it.
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<Bits> {
         if let OpKind::Const(bits) = self.definition(value)?.kind { Some(bits) } else { None }
     }
@@ -236,16 +242,19 @@ impl Function {
     }
 
     /// What `op` does besides giving its results.
+    #[inline]
     pub fn effect(&self, op: Op) -> Effect {
         self[op].kind.effect(self[op].operands.first().map(|&value| self.ty(value)))
     }
 
     /// The op that ends `block`, if it has one.
+    #[inline]
     pub fn terminator(&self, block: Block) -> Option<Op> {
         self[block].ops.last().copied().filter(|&op| self[op].kind.is_terminator())
     }
 
     /// The blocks that `block` can go to.
+    #[inline]
     pub fn targets(&self, block: Block) -> &[Edge] {
         self.terminator(block).map_or(&[], |op| &self[op].targets)
     }
@@ -266,49 +275,66 @@ impl Function {
 
     /// Every op in use, block by block.
     pub fn all_ops(&self) -> Vec<Op> {
-        self.all_blocks().into_iter().flat_map(|block| &self[block].ops).copied().collect()
+        let mut all = Vec::with_capacity(self.ops.len());
+        self.all_blocks().into_iter().for_each(|block| all.extend_from_slice(&self[block].ops));
+        all
     }
 
     /// Changes every use of a key of `replacements` into its value, following chains.
     pub fn replace_uses(&mut self, replacements: &FxHashMap<Value, Value>) {
+        self.replace_all(replacements.iter().map(|(&old, &new)| (old, new)).collect());
+    }
+
+    /// The same for pairs of an old value and a new one.
+    pub fn replace_all(&mut self, replacements: Vec<(Value, Value)>) {
         if replacements.is_empty() {
             return;
         }
+        let mut dense = SecondaryMap::<Value, PackedOption<Value>>::new();
+        dense.resize(self.values.len());
+        replacements.into_iter().for_each(|(old, new)| dense[old] = new.into());
         for op in self.all_ops() {
-            for value in self[op].uses_mut() {
-                while let Some(&replacement) = replacements.get(value) {
+            self[op].uses_mut().for_each(|value| {
+                while let Some(replacement) = dense[*value].expand() {
                     *value = replacement;
                 }
-            }
+            });
         }
     }
 
     /// The same function, with its entities numbered in order and the unused ones gone.
     #[must_use]
-    pub fn compacted(&self) -> Self {
-        let mut new = self.empty_copy();
-        let order = self.all_blocks();
+    pub fn compacted(mut self) -> Self {
+        let (mut new, order) = (self.empty_copy(), self.all_blocks());
         let mut blocks = SecondaryMap::with_default(new.entry());
-        let mut values = FxHashMap::default();
         for &block in &order[1..] {
             blocks[block] = new.add_body();
         }
         new.may_have_bodies = order.len() > self.layout.len();
+        new.ops.reserve(order.iter().map(|&block| self[block].ops.len()).sum());
+        let mut values = SecondaryMap::<Value, PackedOption<Value>>::new();
+        values.resize(self.values.len());
         let mut renumber = |new: &mut Self, value: &mut Value| {
-            let data = || ValueData { defined_by: None, ..self.values[*value].clone() };
-            *value = *values.entry(*value).or_insert_with(|| new.values.push(data()));
+            let unused = ValueData { ty: Type::BOOL, name: None, defined_by: None };
+            let moved = || {
+                let data = std::mem::replace(&mut self.values[*value], unused);
+                new.values.push(ValueData { defined_by: None, ..data })
+            };
+            let number = values[*value].expand().unwrap_or_else(moved);
+            (values[*value], *value) = (number.into(), number);
         };
+        let mut ops = Vec::from_iter(Vec::from(self.ops).into_iter().map(Some));
         for block in order {
-            let mut copy = self[block].clone();
-            copy.params.iter_mut().for_each(|param| renumber(&mut new, param));
-            for op in &mut copy.ops {
-                let mut data = self[*op].clone();
+            let mut moved = std::mem::take(&mut self.blocks[block]);
+            moved.params.iter_mut().for_each(|param| renumber(&mut new, param));
+            for op in &mut moved.ops {
+                let mut data = ops[op.index()].take().expect("an op is in one place");
                 data.uses_mut().for_each(|value| renumber(&mut new, value));
                 data.results.iter_mut().for_each(|value| renumber(&mut new, value));
                 data.blocks_mut().for_each(|block| *block = blocks[*block]);
                 *op = new.add_op(data);
             }
-            new[blocks[block]] = copy;
+            new[blocks[block]] = moved;
         }
         new.layout = self.layout.iter().map(|&block| blocks[block]).collect();
         new
@@ -320,7 +346,7 @@ impl PartialEq for Function {
         let parts = |function: &Self| {
             let Self {
                 kind, name, location, returns, fast_math, layout, values, ops, blocks, ..
-            } = function.compacted();
+            } = function.clone().compacted();
             (kind, name, location, returns, fast_math, layout, values, ops, blocks)
         };
         parts(self) == parts(other)
@@ -335,12 +361,14 @@ impl OpData {
     }
 
     /// Every value that the op uses: its operands, then its targets' arguments.
+    #[inline]
     pub fn uses(&self) -> impl Iterator<Item = Value> {
         let arguments = self.targets.iter().flat_map(|target| &target.arguments);
         self.operands.iter().chain(arguments).copied()
     }
 
     /// As [`Self::uses`], to change them.
+    #[inline]
     pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         let arguments = self.targets.iter_mut().flat_map(|target| &mut target.arguments);
         self.operands.iter_mut().chain(arguments)
@@ -368,12 +396,14 @@ macro_rules! index_arena {
         impl Index<$key> for Function {
             type Output = $data;
 
+            #[inline]
             fn index(&self, key: $key) -> &$data {
                 &self.$arena[key]
             }
         }
 
         impl IndexMut<$key> for Function {
+            #[inline]
             fn index_mut(&mut self, key: $key) -> &mut $data {
                 &mut self.$arena[key]
             }

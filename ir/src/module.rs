@@ -126,6 +126,12 @@ impl<S: stage::Marker> Staged<S> {
         }
         Self(module, PhantomData)
     }
+
+    /// The entry, for a pass to change.
+    pub fn into_entry(mut self) -> Function {
+        let (entry, empty) = (self.entry_id(), self.entry().empty_copy());
+        std::mem::replace(&mut self.0.functions[entry], empty)
+    }
 }
 
 impl<S> Deref for Staged<S> {

@@ -322,6 +322,7 @@ pub enum Effect {
 
 impl OpKind {
     /// The op's effect, given the type of its first operand.
+    #[inline]
     pub fn effect(&self, first_operand: Option<&Type>) -> Effect {
         use OpKind::*;
         match self {

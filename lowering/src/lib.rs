@@ -42,6 +42,7 @@ mod legalize;
 mod opt;
 mod pipeline;
 mod rewrite;
+mod sorting;
 mod stages;
 mod target;
 mod watch;

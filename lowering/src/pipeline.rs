@@ -54,22 +54,37 @@ pub fn to_ssa(lowered: &Staged<Lowered>) -> Staged<Ssa> {
 
 /// Makes checks explicit, and turns references and slices into pointers and lengths.
 pub fn map_pointers(ssa: &Staged<Ssa>) -> Staged<MappedPointers> {
+    mapped(ssa.entry().clone())
+}
+
+fn mapped(mut function: Function) -> Staged<MappedPointers> {
     let _span = tracing::debug_span!("map_pointers").entered();
-    let mut function = ssa.entry().clone();
     pass!(checks(&mut function));
     Staged::from_pass(optimised(pass!(= pointers(&function))))
 }
 
 /// Runs the clean-up passes, which need basic blocks, until none of them changes anything.
 pub(crate) fn optimised(mut function: Function) -> Function {
-    while pass!(?simplify_cfg(&mut function))
-        | pass!(?mem2reg(&mut function))
-        | pass!(?sroa(&mut function))
-        | pass!(?fold(&mut function))
-        | pass!(?simplify_cfg(&mut function))
-        | pass!(?cse(&mut function))
-        | pass!(?dce(&mut function))
-    {}
+    // One bit for each pass, which is set while it may have something to do.
+    let [cfg, variables, structs, constants, twins, dead] = [0, 1, 2, 3, 4, 5].map(|at| 1u8 << at);
+    let all = cfg | variables | structs | constants | twins | dead;
+    let mut due = all;
+    macro_rules! turn {
+        ($name:ident, $own:expr, $enabled:expr) => {
+            if due & $own != 0 {
+                due = due & !$own | if pass!(?$name(&mut function)) { $enabled } else { 0 };
+            }
+        };
+    }
+    while due != 0 {
+        turn!(simplify_cfg, cfg, all);
+        turn!(mem2reg, variables, all);
+        turn!(sroa, structs, all);
+        turn!(fold, constants, all);
+        turn!(simplify_cfg, cfg, all);
+        turn!(cse, twins, all & !twins);
+        turn!(dce, dead, cfg | variables | structs);
+    }
     function.compacted()
 }
 
@@ -140,18 +155,23 @@ pub fn kernel_entry(
 fn for_threads(variant: &Variant, unit: Option<&VectorUnit>) -> Entry {
     let _span = tracing::debug_span!("for_host").entered();
     let (kernel, target) = (variant.ssa.entry(), &variant.target);
-    let mapped = |mut function: Function| {
+    let polled_and_mapped = |mut function: Function| {
         pass!(extremes(&mut function));
         add_polls(&mut function, variant);
         pass!(wide_casts(&mut function));
-        map_pointers(&Staged::from_pass(function)).entry().clone()
+        mapped(Staged::<Ssa>::from_pass(function).into_entry()).into_entry()
     };
-    let for_lanes = with_tight_loops(kernel.clone(), Goal::Lanes);
-    let is_long = length::is_long(&for_lanes, target);
-    let gang =
-        unit.filter(|_| !is_long).and_then(|unit| pass!(spmd(mapped(for_lanes), variant, unit)));
+    let tight =
+        with_tight_loops(kernel.clone(), if unit.is_some() { Goal::Lanes } else { Goal::Scalars });
+    let is_long = length::is_long(&tight, target);
+    let (gang, for_scalars) = match unit {
+        None => (None, Some(tight)),
+        Some(_) if is_long => (None, None),
+        Some(unit) => (pass!(spmd(polled_and_mapped(tight), variant, unit)), None),
+    };
     let (mut function, lane_map) = gang.unwrap_or_else(|| {
-        let mut function = mapped(with_tight_loops(kernel.clone(), Goal::Scalars));
+        let tight = for_scalars.unwrap_or_else(|| with_tight_loops(kernel.clone(), Goal::Scalars));
+        let mut function = polled_and_mapped(tight);
         let lane_map = LaneMap::new(variant, 1);
         lane_map.apply(&mut function);
         (optimised(function), lane_map)
@@ -186,7 +206,7 @@ fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
         function = optimised(function);
     }
     let (ssa, coarsening) = unroll_and_coarsen(function, variant, None);
-    let mut function = ssa.entry().clone();
+    let mut function = ssa.into_entry();
     let guard = if limits.runs_ahead { Guard::of(&function) } else { Guard::Needless };
     add_polls(&mut function, variant);
     let is_long = length::is_long(&function, target);
@@ -207,7 +227,7 @@ fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
     if pass!(?drain(&mut function)) {
         function = optimised(function);
     }
-    let mut function = for_instructions(&Staged::from_pass(function), variant).entry().clone();
+    let mut function = for_instructions(Staged::from_pass(function), variant).into_entry();
     if target.scalars.atomics_flush_subnormals && pass!(?atomic_subnormals(&mut function)) {
         function = optimised(function);
     }
@@ -226,8 +246,8 @@ fn for_grid(variant: &Variant, limits: &Grid, features: &Features) -> Entry {
 
 /// Maps the pointers of `ssa`, which was made from `variant` for a grid, and shapes its divisions and accesses as a GPU's
 /// instructions take them.
-pub fn for_instructions(ssa: &Staged<Ssa>, variant: &Variant) -> Staged<MappedPointers> {
-    let (mut function, target) = (map_pointers(ssa).entry().clone(), &variant.target);
+pub fn for_instructions(ssa: Staged<Ssa>, variant: &Variant) -> Staged<MappedPointers> {
+    let (mut function, target) = (mapped(ssa.into_entry()).into_entry(), &variant.target);
     pass!(own_atomics(&mut function, Space::Private));
     pass!(divisions(&mut function, &target.scalars));
     pass!(addresses(&mut function));

@@ -1,7 +1,6 @@
 //! What passes share: the loop that keeps, drops or replaces each op, and ways to copy code.
 
-use std::collections::BTreeSet;
-
+use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::*;
 
@@ -26,30 +25,43 @@ pub(crate) fn each_op(
     function: &mut Function,
     mut visit: impl FnMut(&mut Builder<'_>, Op) -> Outcome,
 ) -> bool {
-    let mut replacements = FxHashMap::default();
-    let mut changed = false;
-    let blocks = function.all_blocks();
+    sift(function, &mut |b, op| {
+        b.location = b.function[op].location.clone();
+        visit(b, op)
+    })
+}
+
+/// As [`each_op`], but quicker, since the builder keeps its location.
+pub(crate) fn sift(
+    function: &mut Function,
+    visit: &mut dyn FnMut(&mut Builder<'_>, Op) -> Outcome,
+) -> bool {
+    let mut replacements = SecondaryMap::<Value, PackedOption<Value>>::new();
+    let (mut replaced, mut changed) = (Vec::new(), false);
+    let (blocks, mut ops) = (function.all_blocks(), Vec::new());
     let mut b = Builder::new(function);
     for block in blocks {
         b.switch_to(block);
-        for op in std::mem::take(&mut b.function[block].ops) {
-            for value in b.function[op].uses_mut() {
-                *value = replacements.get(value).copied().unwrap_or(*value);
+        ops.append(&mut b.function[block].ops);
+        for op in ops.drain(..) {
+            if !replaced.is_empty() {
+                let replace =
+                    |value: &mut Value| *value = replacements[*value].expand().unwrap_or(*value);
+                b.function[op].uses_mut().for_each(replace);
             }
-            b.location = b.function[op].location.clone();
             match visit(&mut b, op) {
                 Outcome::Keep => b.place(op),
                 Outcome::Drop => changed = true,
                 Outcome::Replace(new) => {
                     let old = b.function[op].results[0];
                     b.function.suggest_name(new, b.function.name_of(old).cloned());
-                    replacements.insert(old, new);
-                    changed = true;
+                    (replacements[old], changed) = (new.into(), true);
+                    replaced.push((old, new));
                 }
             }
         }
     }
-    function.replace_uses(&replacements);
+    function.replace_all(replaced);
     changed
 }
 
@@ -131,6 +143,10 @@ pub(crate) fn detach_declarations(function: &mut Function) -> Block {
 
 /// Removes the parameters of non-entry blocks that `keep` rejects, and the arguments for them.
 pub(crate) fn retain_params(function: &mut Function, keep: impl Fn(Value) -> bool) -> bool {
+    let mut params = function.layout[1..].iter().flat_map(|&block| &function[block].params);
+    if params.all(|&param| keep(param)) {
+        return false;
+    }
     let layout = function.layout.clone();
     for op in layout.iter().filter_map(|&block| function.terminator(block)).collect::<Vec<_>>() {
         let mut targets = std::mem::take(&mut function[op].targets);
@@ -140,13 +156,8 @@ pub(crate) fn retain_params(function: &mut Function, keep: impl Fn(Value) -> boo
         }
         function[op].targets = targets;
     }
-    let mut changed = false;
-    for &block in &layout[1..] {
-        let params = &mut function[block].params;
-        changed |= !params.iter().all(|&param| keep(param));
-        params.retain(|&param| keep(param));
-    }
-    changed
+    layout[1..].iter().for_each(|&block| function[block].params.retain(|&param| keep(param)));
+    true
 }
 
 /// Stores each key of `variables` in its variable where it is defined, and loads it for each use in
@@ -181,7 +192,9 @@ pub(crate) fn keep_results_in_variables(function: &mut Function, inside: &[Block
     let inside = FxHashSet::from_iter(inside);
     let outside = function.layout.iter().filter(|block| !inside.contains(block));
     let used = outside.flat_map(|&block| &function[block].ops).flat_map(|&op| function[op].uses());
-    let escaping = BTreeSet::from_iter(used.filter(|&value| defined.contains(value)));
+    let mut escaping = Vec::from_iter(used.filter(|&value| defined.contains(value)));
+    crate::sorting::by_number(&mut escaping, |value| value.as_u32().into());
+    escaping.dedup();
     let b = &mut Builder::new(function);
     let variables = escaping.into_iter().map(|value| (value, b.variable(b.ty(value)))).collect();
     demote(function, &variables, |block| !inside.contains(&block));

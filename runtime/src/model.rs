@@ -41,7 +41,7 @@ impl Model {
         let invalid = |error: VerifyError| Error::InvalidIr(error.to_string());
         module.verify().map_err(invalid)?;
         // Editing a function's public parts can leave its record of definitions and bodies stale. A copy has it anew.
-        module.functions.values_mut().for_each(|function| *function = function.compacted());
+        module.functions.values_mut().for_each(|function| *function = function.clone().compacted());
         module.verify().map_err(invalid)?;
         Ok(Self(Arc::new(module)))
     }

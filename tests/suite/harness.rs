@@ -193,7 +193,7 @@ fn as_variants(test: impl Fn(&Accelerator) -> Result<()>) {
             let has_ptx = || call.model().to_string().contains(" ptx ");
             let target = || if has_ptx() { CPU } else { gpu_target("sm_90") };
             let compile = Box::new(|_: &_, variant: &Variant| {
-                Ok(Module::clone(&for_instructions(&coarsened(variant, 4).0, variant)))
+                Ok(Module::clone(&for_instructions(coarsened(variant, 4).0, variant)))
             });
             let new = || {
                 Ok(Variants::uncounted(

@@ -2,9 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use trilby_ir::{Function, Location};
 
 /// This file's source, for the key of code that is kept.
@@ -12,6 +11,8 @@ pub const SOURCE: &str = include_str!("lines.rs");
 
 /// A string in PTX is ASCII and has no escapes, so these and all other bytes are spelled `%XX`.
 const UNSPELLABLE: &AsciiSet = &CONTROLS.add(b'"');
+
+type IndexSet<T> = indexmap::IndexSet<T, FxBuildHasher>;
 
 /// A file, and the call that its code was inlined at.
 type Frame<'k> = (&'k str, Option<&'k Location>);
@@ -33,7 +34,7 @@ impl<'k> Frames<'k> {
                 owners.entry(place(at)).or_insert(function.name.as_str());
             }
         }
-        let (mut frames, mut functions) = (IndexSet::new(), Vec::new());
+        let (mut frames, mut functions) = (IndexSet::default(), Vec::new());
         for at in locations(entry).flat_map(Location::chain) {
             if frames.insert(frame(at)) {
                 functions.push(owners.get(&place(at)).copied().unwrap_or(entry.name.as_str()));
@@ -80,7 +81,7 @@ type Place = (usize, u32, u32);
 impl<'k> LineTable<'k> {
     /// An empty table.
     pub fn new(frames: &'k Frames<'k>) -> Self {
-        Self { frames, files: IndexSet::new(), functions: IndexSet::new(), current: None }
+        Self { frames, files: IndexSet::default(), functions: IndexSet::default(), current: None }
     }
 
     /// Says in `text` that the code which follows came from `location`.

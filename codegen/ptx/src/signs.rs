@@ -3,7 +3,7 @@
 //! PTX's may give any NaN for a NaN, and LLVM also forms them from masks on a float's bits. They cost nothing as an operand
 //! of arithmetic, whose NaN is unspecified anyway, so only those whose bits can be seen become integer instructions.
 
-use std::collections::{HashMap, HashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The instructions that hand an operand's bits on to their result.
 const CARRIERS: [&str; 5] = ["mov", "selp", "neg", "abs", "copysign"];
@@ -20,7 +20,7 @@ pub(crate) fn exact(ptx: &str) -> String {
     ptx.lines().map(|line| as_mask(line, &seen).unwrap_or_else(|| line.into()) + "\n").collect()
 }
 
-fn as_mask(line: &str, seen: &HashSet<&str>) -> Option<String> {
+fn as_mask(line: &str, seen: &FxHashSet<&str>) -> Option<String> {
     let (opcode, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
     let (opcode, mask) = match opcode {
         "neg.f32" => ("xor.b32", 1 << 31),
@@ -36,7 +36,7 @@ fn as_mask(line: &str, seen: &HashSet<&str>) -> Option<String> {
 
 /// The negations of floats that were integers. If one is a test's 0 or 1, the assembler loses the sign of its zero.
 fn negated_integers(ptx: &str) -> Vec<&str> {
-    let (mut converted, mut negated) = (HashSet::new(), Vec::new());
+    let (mut converted, mut negated) = (FxHashSet::default(), Vec::new());
     for line in ptx.lines() {
         let (opcode, operands) = line.trim().split_once(char::is_whitespace).unwrap_or_default();
         let [to, from] = Vec::from_iter(registers(operands))[..] else { continue };
@@ -52,8 +52,8 @@ fn negated_integers(ptx: &str) -> Vec<&str> {
 }
 
 /// The registers whose bits can reach anything but arithmetic on floats.
-fn seen_registers(ptx: &str) -> HashSet<&str> {
-    let (mut pending, mut sources) = (Vec::new(), HashMap::<&str, Vec<&str>>::new());
+fn seen_registers(ptx: &str) -> FxHashSet<&str> {
+    let (mut pending, mut sources) = (Vec::new(), FxHashMap::<&str, Vec<&str>>::default());
     for instruction in ptx.lines().flat_map(|line| line.split(';')).map(str::trim) {
         let (opcode, operands) = instruction.split_once(char::is_whitespace).unwrap_or_default();
         let name = opcode.split('.').next().unwrap_or_default();
@@ -66,7 +66,7 @@ fn seen_registers(ptx: &str) -> HashSet<&str> {
             _ => pending.extend(registers(instruction)),
         }
     }
-    let mut seen = HashSet::new();
+    let mut seen = FxHashSet::default();
     while let Some(register) = pending.pop() {
         if seen.insert(register) {
             pending.extend(sources.remove(register).unwrap_or_default());

@@ -225,7 +225,7 @@ impl Comparison<'_> {
                 let variant = specialiser.variant(&facts);
                 let (ssa, width) = coarsened(&variant, width);
                 ssa.verify().expect("the passes keep the rules");
-                (for_instructions(&ssa, &variant), width)
+                (for_instructions(ssa, &variant), width)
             });
             variant.0.verify().expect("the passes keep the rules");
             is_coarse = variant.1 > 1;

@@ -43,7 +43,7 @@ pub(crate) fn find(function: &Function, flow: &ControlFlow) -> Vec<Loop> {
         }
         let is_passed = |&block: &Block| latches.iter().all(|&latch| dominates(block, latch));
         let mut spine = Vec::from_iter(blocks.iter().copied().filter(is_passed));
-        spine.sort_by_key(|&block| spans[block].start);
+        crate::sorting::by_number(&mut spine, |block| spans[block].start.into());
         let test = |&block: &Block| {
             let [then, otherwise] = function.targets(block) else { return None };
             let stays = blocks.contains(&then.block);

@@ -281,7 +281,7 @@ fn agree(
     }
     // A warp op that some lanes missed is the nearer cause, so those are looked at first.
     let mut numbered: Vec<(Bits, &Stop)> = (1..).zip(stops).collect();
-    numbered.sort_by_key(|(_, stop)| !stop.is_warp);
+    crate::sorting::by_number(&mut numbered, |(_, stop)| (!stop.is_warp).into());
     for (number, Stop { is_warp, location, .. }) in numbered {
         let [p, q] =
             [leader, stop].map(|at| b.at(location).compare_with(CompareOp::Ne, at, number));

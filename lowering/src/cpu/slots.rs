@@ -46,7 +46,7 @@ impl Slots {
         let class = |value: Value| Value::from_u32(classes.find(value.as_u32()));
         let mut leaders: Vec<Value> =
             values.iter().copied().filter(|&value| class(value) == value).collect();
-        leaders.sort_by_key(|&value| std::cmp::Reverse(function.ty(value).align()));
+        crate::sorting::by_number(&mut leaders, |value| -i128::from(function.ty(value).align()));
         let positions: FxHashMap<Value, u32> = leaders.iter().copied().zip(0..).collect();
         let numbers = values.iter().map(|&value| (value, positions[&class(value)])).collect();
         let field = |(number, &value): (usize, &Value)| {

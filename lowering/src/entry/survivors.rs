@@ -35,6 +35,6 @@ fn reported(function: &Function) -> Vec<Bits> {
         .filter_map(|(&param, &argument)| (param == number).then_some(argument));
     let mut numbers: Vec<_> =
         passed.chain([number]).filter_map(|value| function.constant(value)).collect();
-    numbers.sort_unstable();
+    crate::sorting::by_number(&mut numbers, |number| number as i128);
     numbers
 }

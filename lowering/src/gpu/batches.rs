@@ -258,13 +258,15 @@ impl<'f> Batch<'f> {
 
     /// The waiting ops that `value` needs, in their order.
     fn needed(&self, value: Value) -> Vec<Op> {
-        let (mut found, mut pending) = (std::collections::BTreeSet::new(), vec![value]);
+        let (mut found, mut pending) = (FxHashSet::default(), vec![value]);
         while let Some(value) = pending.pop() {
             if let Some(&op) = self.waiting.get(&value).filter(|&&op| found.insert(op)) {
                 pending.extend(&self.b.function[op].operands);
             }
         }
-        found.into_iter().collect()
+        let mut found = Vec::from_iter(found);
+        crate::sorting::by_number(&mut found, |op| op.as_u32().into());
+        found
     }
 
     fn place(&mut self, value: Value) {
@@ -353,9 +355,9 @@ fn merged(b: &mut Builder<'_>, conditions: Vec<Value>) -> Vec<Value> {
             None => runs.push(((base, bound), vec![(distance, x)])),
         }
     }
-    for ((_, bound), mut run) in runs {
-        run.sort_unstable();
-        let (first, last) = (run[0].1, run[run.len() - 1].1);
+    for ((_, bound), run) in runs {
+        let ends = [run.iter().min(), run.iter().max()];
+        let [first, last] = ends.map(|end| end.expect("a run has a member").1);
         rest.push(b.compare(CompareOp::Lt, last, bound));
         rest.extend((first != last).then(|| b.compare(CompareOp::Le, first, last)));
     }

@@ -133,7 +133,7 @@ impl Group {
         let mut chunks = Vec::new();
         for size in (0..=align.min(VECTOR_BYTES).ilog2()).rev().map(|log| 1 << log) {
             let mut starts = Vec::from_iter(self.members.iter().map(|it| it.bytes.start & -size));
-            starts.sort_unstable();
+            crate::sorting::by_number(&mut starts, i128::from);
             starts.dedup();
             for start in starts {
                 let is_inside =

@@ -34,7 +34,7 @@ fn forward(function: &mut Function, aliases: &Aliases) -> bool {
     let flow = ControlFlow::new(function);
     let mut on_entry = SecondaryMap::<Block, Vec<Known>>::new();
     let (mut known, mut current, mut dead) = (Vec::<Known>::new(), None, EntitySet::new());
-    let changed = rewrite::each_op(function, |b, op| {
+    let changed = rewrite::sift(function, &mut |b, op| {
         if current.replace(b.block) != Some(b.block) {
             known = std::mem::take(&mut on_entry[b.block]);
         }
@@ -74,9 +74,8 @@ fn forward(function: &mut Function, aliases: &Aliases) -> bool {
         }
         Outcome::Keep
     });
-    changed
-        | rewrite::each_op(
-            function,
-            |_, op| if dead.contains(op) { Outcome::Drop } else { Outcome::Keep },
-        )
+    for block in function.all_blocks() {
+        function[block].ops.retain(|&op| !dead.contains(op));
+    }
+    changed || !dead.is_empty()
 }

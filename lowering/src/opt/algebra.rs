@@ -10,7 +10,7 @@ use crate::{
 
 pub(crate) fn run(function: &mut Function) -> bool {
     rewrite::each_op(function, |b, op| {
-        let op = b.function[op].clone();
+        let op = &b.function[op];
         let Some(scalar) = op.operands.last().and_then(|&last| b.function.ty(last).as_scalar())
         else {
             return Outcome::Keep;

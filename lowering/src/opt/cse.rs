@@ -17,7 +17,8 @@ pub(crate) fn including(function: &mut Function, is_repeatable: impl Fn(&OpData)
     // Twins are equal ops that stay. None dominates another, so their blocks' spans in the dominator tree are apart,
     // and they are sorted by span.
     let mut seen = FxHashMap::<_, SmallVec<[(Block, Option<Value>); 2]>>::default();
-    rewrite::each_op(function, |b, op| {
+    seen.reserve(function.layout.iter().map(|&block| function[block].ops.len()).sum());
+    rewrite::sift(function, &mut |b, op| {
         let data = &b.function[op];
         let only_checks = matches!(data.kind, OpKind::Check(_) | OpKind::Binary(_));
         let is_pure = b.function.effect(op) == Effect::None || data.kind.is_projection();
@@ -25,9 +26,10 @@ pub(crate) fn including(function: &mut Function, is_repeatable: impl Fn(&OpData)
             return Outcome::Keep;
         }
         let result = data.results.first().copied();
-        let mut operands = data.operands.clone();
-        if matches!(data.kind, OpKind::Binary(kind) if kind.commutes()) {
-            operands.sort_unstable();
+        let mut operands = Values::from_slice(&data.operands);
+        if matches!(data.kind, OpKind::Binary(kind) if kind.commutes()) && operands[0] > operands[1]
+        {
+            operands.swap(0, 1);
         }
         let key = (data.kind.clone(), operands, result.map(|value| b.ty(value)));
         let twins = seen.entry(key).or_default();

@@ -10,16 +10,16 @@ use crate::{
 
 pub(crate) fn run(function: &mut Function) -> bool {
     rewrite::each_op(function, |b, op| {
-        let op = b.function[op].clone();
-        if matches!(op.kind, OpKind::Check(_)) && b.function.constant(op.operands[0]) == Some(1) {
+        let OpData { kind, operands, .. } = &b.function[op];
+        if matches!(kind, OpKind::Check(_)) && b.function.constant(operands[0]) == Some(1) {
             return Outcome::Drop;
         }
-        evaluated(b, &op).or_else(|| simplified(b, &op)).map_or(Outcome::Keep, Outcome::Replace)
+        evaluated(b, op).or_else(|| simplified(b, op)).map_or(Outcome::Keep, Outcome::Replace)
     })
 }
 
-fn evaluated(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
-    let function = &*b.function;
+fn evaluated(b: &mut Builder<'_>, op: Op) -> Option<Value> {
+    let (function, op) = (&*b.function, &b.function[op]);
     if op.operands.is_empty() || op.operands.iter().any(|&v| function.constant(v).is_none()) {
         return None;
     }
@@ -28,8 +28,8 @@ fn evaluated(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
     Some(b.constant(function.scalar(op.results[0]), bits))
 }
 
-fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
-    let function = &*b.function;
+fn simplified(b: &mut Builder<'_>, op: Op) -> Option<Value> {
+    let (function, op) = (&*b.function, &b.function[op]);
     let (&first, rest) = op.operands.split_first()?;
     let source = function.definition(first).map(|op| (&op.kind, &op.operands[..]));
     match (&op.kind, source) {
@@ -95,8 +95,8 @@ fn simplified(b: &mut Builder<'_>, op: &OpData) -> Option<Value> {
         }
         (OpKind::Index(Bounds::Checked), _) => {
             let (_, len) = function.ty(first).referenced_array()?;
-            let within = function.constant(rest[0])? < len.into();
-            within.then(|| b.index(first, rest[0], Bounds::Unchecked))
+            function.constant(rest[0]).filter(|&index| index < len.into())?;
+            Some(b.index(first, rest[0], Bounds::Unchecked))
         }
         _ => None,
     }

@@ -35,7 +35,7 @@ pub(crate) fn run(function: &mut Function, goal: Goal) -> bool {
         if matches!(goal, Goal::Gpu) || !found.ops(&moved).any(is_meeting) {
             let (mut blocks, preheader) =
                 (Vec::from_iter(found.blocks.iter().copied()), preheaders[&found.header]);
-            blocks.sort_unstable_by_key(|block| ranks[block]);
+            crate::sorting::by_number(&mut blocks, |block| ranks[&block] as i128);
             let mut motion = Motion::new(&mut moved, &aliases, &blocks, preheader);
             changed |= motion.hoist();
             if motion.promote() {

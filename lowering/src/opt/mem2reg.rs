@@ -83,6 +83,9 @@ fn promotable_places(function: &Function) -> Places {
         if matches!(op.kind, OpKind::Variable(_)) {
             places.insert(op.results[0], Slot { variable: op.results[0], offset: 0 });
         }
+        if places.is_empty() {
+            continue;
+        }
         for (position, value) in op.uses().enumerate() {
             let Some(&Slot { variable, offset }) = places.get(&value) else { continue };
             if let Some(distance) = constant_projection(function, op) {

@@ -1,7 +1,7 @@
 //! Simplification of the control-flow graph (CFG): branch folding, jump threading, removal of trivial parameters and
 //! block merging. Needs basic blocks, and leaves the layout in reverse postorder.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use trilby_ir::*;
 
@@ -38,21 +38,23 @@ fn decide_branches(function: &mut Function) -> bool {
 /// Jump threading: an edge that gives a constant to a block which only branches on it goes straight to where that
 /// leads. So the parts of `a && b` become branches of their own, which later passes can learn from.
 fn thread_jumps(function: &mut Function) -> bool {
-    let mut uses = SecondaryMap::<Value, u32>::new();
-    function
-        .all_ops()
-        .into_iter()
-        .flat_map(|op| function[op].uses())
-        .for_each(|value| uses[value] += 1);
-    let onward = |function: &Function, edge: &Edge| {
-        let (&[param], &[only]) = (&function[edge.block].params[..], &function[edge.block].ops[..])
-        else {
+    let test = |function: &Function, block: Block| {
+        let (&[param], &[only]) = (&function[block].params[..], &function[block].ops[..]) else {
             return None;
         };
-        let is_test = function[only].kind == OpKind::Branch
-            && function[only].operands[0] == param
-            && uses[param] == 1;
-        let truth = function.constant(edge.arguments[0]).filter(|_| is_test)?;
+        let is_test = function[only].kind == OpKind::Branch && function[only].operands[0] == param;
+        is_test.then_some((param, only))
+    };
+    if function.layout.iter().all(|&block| test(function, block).is_none()) {
+        return false;
+    }
+    let mut uses = vec![0u32; function.value_count()];
+    for op in function.all_ops() {
+        function[op].uses().for_each(|value| uses[value.index()] += 1);
+    }
+    let onward = |function: &Function, edge: &Edge| {
+        let (_, only) = test(function, edge.block).filter(|(param, _)| uses[param.index()] == 1)?;
+        let truth = function.constant(edge.arguments[0])?;
         Some(function[only].targets[usize::from(truth == 0)].clone())
             .filter(|next| next.block != edge.block)
     };
@@ -86,19 +88,21 @@ fn redirect(function: &mut Function, onward: impl Fn(&Function, &Edge) -> Option
 
 /// A parameter that is only ever given equal constants, or itself, is that constant.
 fn remove_constant_params(function: &mut Function) -> bool {
-    let mut constants = SecondaryMap::<Value, Option<Option<&OpKind>>>::new();
+    let mut constants = FxHashMap::<Value, Option<&OpKind>>::default();
     for target in function.layout.iter().flat_map(|&block| function.targets(block)) {
         for (&param, &argument) in function[target.block].params.iter().zip(&target.arguments) {
             let kind = function.definition(argument).map(|op| &op.kind);
             let own = kind.filter(|kind| matches!(kind, OpKind::Const(_) | OpKind::Lanes(_)));
             if argument != param {
-                constants[param] =
-                    Some(own.filter(|_| constants[param].is_none_or(|other| other == own)));
+                constants.entry(param).or_insert(own).take_if(|other| Some(*other) != own);
             }
         }
     }
-    let constants =
-        Vec::from_iter(constants.iter().filter_map(|(param, &kind)| Some((param, kind??.clone()))));
+    let mut params = Vec::from_iter(constants.keys().copied());
+    crate::sorting::by_number(&mut params, |param| param.as_u32().into());
+    let constants = Vec::from_iter(
+        params.into_iter().filter_map(|param| Some((param, constants[&param]?.clone()))),
+    );
     let b = &mut Builder::new(function);
     let same = constants
         .into_iter()
@@ -113,10 +117,10 @@ pub(crate) fn remove_trivial_params(
     function: &mut Function,
     may_go: impl Fn(Value) -> bool,
 ) -> bool {
-    let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
+    let mut sources = FxHashMap::<Value, Values>::default();
     for target in function.layout.iter().flat_map(|&block| function.targets(block)) {
         for (&param, &argument) in function[target.block].params.iter().zip(&target.arguments) {
-            sources[param].push(argument);
+            sources.entry(param).or_default().push(argument);
         }
     }
     let mut same = FxHashMap::<Value, Value>::default();
@@ -126,7 +130,12 @@ pub(crate) fn remove_trivial_params(
             let resolve = |&value: &Value| {
                 std::iter::successors(Some(value), |value| same.get(value).copied()).last()
             };
-            let mut others = sources[param].iter().filter_map(resolve).filter(|&v| v != param);
+            let mut others = sources
+                .get(&param)
+                .into_iter()
+                .flatten()
+                .filter_map(resolve)
+                .filter(|&v| v != param);
             if !same.contains_key(&param)
                 && may_go(param)
                 && let Some(first) = others.next()

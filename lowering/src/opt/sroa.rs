@@ -8,7 +8,11 @@ use trilby_ir::*;
 use crate::rewrite::{self, Outcome};
 
 pub(crate) fn run(function: &mut Function) -> bool {
-    let mut whole = EntitySet::new();
+    let is_struct = |op: Op| matches!(function[op].kind, OpKind::Variable(Type::Struct(_)));
+    if !function.all_ops().into_iter().any(is_struct) {
+        return false;
+    }
+    let mut whole = EntitySet::with_capacity(function.value_count());
     for op in function.all_ops() {
         if !matches!(function[op].kind, OpKind::Field(_)) {
             function[op].uses().for_each(|value| _ = whole.insert(value));

@@ -46,7 +46,7 @@ pub(crate) fn in_every_loop(function: &mut Function) {
             function.targets(block).iter().map(|edge| edge.block).filter(|&to| passed.contains(to)),
         );
     }
-    headers.sort_unstable();
+    crate::sorting::by_number(&mut headers, |header| header.as_u32().into());
     headers.dedup();
     in_loops(function, &headers);
 }

@@ -54,7 +54,7 @@ impl Reach {
             Pattern::Anything => return None,
         };
         let mut axes = [0, 1, 2].map(|axis| (strides[axis].abs(), ids[axis].1 - ids[axis].0));
-        axes.sort_unstable();
+        crate::sorting::by_number(&mut axes, |(stride, _)| stride);
         // A step along one axis must clear all that the axes with shorter steps cover.
         let run = offsets.1 - offsets.0 + 1;
         let mut steps = axes.into_iter().filter(|&(_, steps)| steps > 0);

@@ -367,6 +367,6 @@ fn loads_first(function: &Function, ops: &[Op]) -> Vec<Op> {
         }
     }
     let mut ops = ops.to_vec();
-    ops.sort_by_key(|op| !early.contains(op));
+    crate::sorting::by_number(&mut ops, |op| (!early.contains(&op)).into());
     ops
 }
