@@ -209,6 +209,10 @@ fn pad(kc: &KernelContext, from: &[u16], length: usize, pieces: usize, to: &mut 
 const BLOCKS: usize = 5;
 /// How quickly a multiprocessor works through each of the others, as a share of the best.
 const PACES: [f32; BLOCKS - 1] = [1.0, 0.87, 0.72, 0.5];
+/// The same if lines begin within a sector of the cache. The copies then set the pace, and a large block needs fewer.
+const RAGGED_PACES: [f32; BLOCKS - 1] = [1.0, 0.75, 0.5, 0.375];
+/// The halves in a sector.
+const SECTOR: usize = 16;
 /// The ways in which two operands can be stored.
 const LAYOUTS: usize = 4;
 
@@ -264,10 +268,13 @@ impl Product<'_> {
             let (range, call) = self.call(BLOCKS - 1, c);
             return accelerator.dispatch_kernel(range, call);
         }
+        let lines = [self.a.1, self.b.1].into_iter().zip(self.by_columns);
+        let mut lengths = lines.map(|(size, by_columns)| size[usize::from(!by_columns)]);
+        let paces = if lengths.all(|it| it.is_multiple_of(SECTOR)) { PACES } else { RAGGED_PACES };
         let time = |block: usize| {
             let Variant { teams, columns, .. } = self.variants()[block];
             let blocks = self.size[0].div_ceil(teams * ROWS) * self.size[1].div_ceil(columns);
-            (blocks.div_ceil(accelerator.cores()) * teams * columns) as f32 / PACES[block]
+            (blocks.div_ceil(accelerator.cores()) * teams * columns) as f32 / paces[block]
         };
         let name =
             || format!("half_matmul of {}, by columns {:?}", self.ending.name, self.by_columns);
