@@ -45,8 +45,7 @@ pub enum Urgency {
     First,
     /// In its turn.
     InTurn,
-    /// Once callers have stopped waiting for compilers. NVIDIA's assembler serves one thread at a time, so a long job
-    /// would hold them up.
+    /// Once callers have stopped waiting for compilers. A long job can hold them up inside NVIDIA's driver.
     Later,
 }
 

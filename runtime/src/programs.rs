@@ -2,10 +2,12 @@
 
 use std::{convert::Infallible, ops::Deref, sync::Arc};
 
+use rustc_hash::FxHashMap;
 use trilby_lowering::{Entry, Target, Variant};
 
 use crate::{
-    CodeKey, Compiler, Error, Kernel, KernelCall, Registry, Result, Variants, variants::Wish,
+    CodeKey, Compiler, Error, Job, Kernel, KernelCall, Mutex, Registry, Result, Urgency, Variants,
+    variants::Wish,
 };
 
 /// A backend's compiled kernels, whose code is a `T`.
@@ -13,7 +15,9 @@ use crate::{
 /// A kernel has one program that suits every dispatch. Other threads compile more for what is known of its dispatches,
 /// such as which checks cannot fail.
 pub struct Programs<T> {
-    variants: Registry<CodeKey, Arc<Variants<Program<T>>>>,
+    variants: Arc<Registry<CodeKey, Arc<Variants<Program<T>>>>>,
+    /// What compiles the kernels that are foreseen.
+    foreseen: Mutex<FxHashMap<CodeKey, Arc<Job>>>,
     best: Arc<Compiler<Program<T>>>,
     quick: Option<Arc<Compiler<Program<T>>>>,
 }
@@ -71,7 +75,8 @@ impl<T: Send + Sync + 'static> Programs<T> {
         target: Target,
         compile: impl Fn(Request<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Self {
-        Self { variants: Registry::default(), best: compiler(target, compile), quick: None }
+        let (variants, foreseen) = Default::default();
+        Self { variants, foreseen, best: compiler(target, compile), quick: None }
     }
 
     /// The same, with a quicker compiler for the program that a kernel's first dispatch waits for.
@@ -111,11 +116,43 @@ impl<T: Send + Sync + 'static> Programs<T> {
             group_bytes,
             self.target().limits.group_bytes,
         )?;
-        let new =
-            || Variants::new(call, self.best.clone(), self.quick.clone(), Some(compiling.clone()));
-        let Ok(variants) =
-            self.variants.get(CodeKey::of(call), || Ok::<_, Infallible>(compiling.wait(new)));
+        let new = || Ok::<_, Infallible>(compiling.wait(self.new_variants(call)));
+        let Ok(variants) = self.variants.get(CodeKey::of(call), new);
         variants.choose(call).map(|(program, better)| Chosen { program, better })
+    }
+
+    /// Tells whether `call` has nothing to gain from being put off. Otherwise another thread compiles its kernel's
+    /// first program.
+    #[doc(hidden)]
+    pub fn foresee(&self, call: &KernelCall<'_>, urgency: Urgency) -> bool {
+        let key = CodeKey::of(call);
+        if !call.kernel().options().has_background
+            || self.variants.find(key).is_some_and(|it| it.has_first())
+        {
+            return true;
+        }
+        let job = || {
+            let (all, new) = (Arc::downgrade(&self.variants), self.new_variants(call));
+            call.counters.compiling.job(move || {
+                let Some(all) = all.upgrade() else { return };
+                let Ok(variants) = all.get(key, || Ok::<_, Infallible>(new()));
+                variants.make_first();
+                crate::let_go(all);
+            })
+        };
+        let job = self.foreseen.lock().entry(key).or_insert_with(job).clone();
+        job.start(urgency);
+        false
+    }
+
+    fn new_variants(
+        &self,
+        call: &KernelCall<'_>,
+    ) -> impl FnOnce() -> Arc<Variants<Program<T>>> + use<T> {
+        let (kernel, local) = (call.kernel().clone(), call.group_size());
+        let (best, quick) = (self.best.clone(), self.quick.clone());
+        let compiling = call.counters.compiling.clone();
+        move || Variants::new(kernel, local, best, quick, Some(compiling))
     }
 }
 

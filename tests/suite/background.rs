@@ -4,7 +4,7 @@ use std::{
     fmt::Debug,
     sync::{
         Arc, Condvar, Mutex,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     thread::{self, ThreadId},
     time::Duration,
@@ -25,6 +25,8 @@ use crate::harness::{build, compiled, fault};
 #[derive(Default)]
 struct Gate {
     is_shut: Mutex<bool>,
+    /// Whether it holds up a kernel's first code too.
+    holds_all: AtomicBool,
     has_opened: Condvar,
     seen: Mutex<Vec<(ThreadId, String)>>,
 }
@@ -35,7 +37,7 @@ impl<S: Subscriber> Layer<S> for Watcher {
     fn on_new_span(&self, span: &span::Attributes<'_>, _: &span::Id, _: Context<'_, S>) {
         let (gate, mut text) = (&self.0, span.metadata().name().to_owned());
         span.record(&mut |_: &Field, value: &dyn Debug| text += &format!(" {value:?}"));
-        if text.contains("a variant for") {
+        if text.contains(if gate.holds_all.load(Relaxed) { "compile " } else { "a variant for" }) {
             let (is_shut, minute) = (gate.is_shut.lock().unwrap(), Duration::from_secs(60));
             let waited = gate.has_opened.wait_timeout_while(is_shut, minute, |it| *it).unwrap().1;
             assert!(!waited.timed_out(), "a dispatch waits for {text}");
@@ -154,6 +156,70 @@ fn numbers_that_keep_changing_need_no_analysis_no_plan_and_no_new_graph() -> Res
             // Its neighbours lack their checks.
             assert_eq!(fault(&a, step(500, 999)).kind(), FaultKind::OutOfBounds);
             Ok(())
+        })
+    })
+}
+
+#[test]
+fn small_images_of_any_shape_need_few_analyses() -> Result<()> {
+    #[kernel]
+    fn mirror(kc: &KernelContext, from: &[u32], to: &mut [u32]) {
+        let (id, width) = (kc.global_id(), kc.global_size().x);
+        to[id.y * width + id.x] = from[id.y * width + (width - 1 - id.x)];
+    }
+    let words = Vec::from_iter(0..100 * 100);
+    compiled().into_iter().try_for_each(|backend| {
+        Gate::around(|gate| {
+            let a = build(backend, Accelerator::builder().background(true));
+            let (from, random) = (a.buffer(&words)?, &mut Rng::with_seed(1));
+            let mut step = |lack: usize| {
+                let [width, height] = [(); 2].map(|()| random.usize(10..100));
+                let (len, range) = (width * height, NDRange::new([width, height]));
+                let mut to = a.zeros(len)?;
+                a.dispatch_kernel(range, mirror::with(from.slice(..len - lack), &mut to))?;
+                let rows = words[..len].chunks(width).flat_map(|row| row.iter().rev());
+                to.to_vec().map(|found| assert!(rows.eq(&found), "{width} by {height}"))
+            };
+            (0..600).try_for_each(|_| a.time(|| step(0)).map(drop))?;
+            gate.own_spans();
+            (0..300).try_for_each(|_| step(0))?;
+            let analyses = gate.own_spans().iter().filter(|it| it.contains("ranges")).count();
+            assert!(analyses < 100, "{analyses}");
+            assert_eq!(fault(&a, step(1)).kind(), FaultKind::OutOfBounds);
+            Ok(())
+        })
+    })
+}
+
+#[test]
+fn sizes_that_fuse_in_a_new_way_run_unfused_until_that_code_arrives() -> Result<()> {
+    let words = Vec::from_iter(0..100);
+    compiled().into_iter().try_for_each(|backend| {
+        Gate::around(|gate| {
+            let a = build(backend, Accelerator::builder().background(true).fusion(true));
+            let from = a.buffer(&words)?;
+            // It gives the number of launches.
+            let step = |first: usize, n: usize| {
+                let (before, mut out) = (a.stats().launches, a.zeros(n)?);
+                a.compute(|cc| {
+                    let (mut once, mut twice) = (cc.zeros(first)?, cc.zeros(n)?);
+                    cc.dispatch_kernel(NDRange::new(first), shift::with(1, &from, &mut once))?;
+                    cc.dispatch_kernel(NDRange::new(n), shift::with(0, &once, &mut twice))?;
+                    cc.dispatch_kernel(NDRange::new(n), shift::with(0, &twice, &mut out))
+                })?;
+                assert_eq!(out.to_vec()?, shifted(&shifted(&shifted(&words, 1, n), 0, n), 0, n));
+                Result::Ok(a.stats().launches - before)
+            };
+            assert_eq!(step(50, 50)?, 1);
+            a.time(|| Ok(()))?;
+            gate.own_spans();
+            gate.holds_all.store(true, Relaxed);
+            gate.shut(true);
+            assert_eq!([step(60, 50)?, step(61, 51)?], [3, 3]);
+            assert!(gate.own_spans().iter().all(|it| !it.starts_with("compile")));
+            gate.shut(false);
+            a.time(|| Ok(()))?;
+            step(60, 50).map(|launches| assert_eq!(launches, 2))
         })
     })
 }

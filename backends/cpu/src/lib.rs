@@ -13,7 +13,7 @@ pub use compute::ComputeCode;
 pub use helpers::is_pool_thread;
 use trilby_lowering::Target;
 use trilby_runtime::{
-    Backend, CodeGenerator, DiskCache, KernelCall, NDRange, Programs, Request, Result,
+    Backend, CodeGenerator, DiskCache, KernelCall, NDRange, Programs, Request, Result, Urgency,
 };
 use worker::Worker;
 
@@ -87,5 +87,9 @@ impl Backend for Cpu {
 
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         call.over(range)?.map_or(Ok(()), |call| self.programs.get(&call).map(drop))
+    }
+
+    fn foresee(&self, call: &KernelCall<'_>, urgency: Urgency) -> bool {
+        self.programs.foresee(call, urgency)
     }
 }

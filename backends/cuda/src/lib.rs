@@ -43,7 +43,7 @@ use trilby_lowering::{Grid, Target};
 use trilby_ptx::Architecture;
 use trilby_runtime::{
     Backend, CodeGenerator, ComputeCall, DiskCache, Error, KernelCall, NDRange, Program, Programs,
-    Replayer, Result, Sequence,
+    Replayer, Result, Sequence, Urgency,
     queue::{Mutex, Queue, Setup},
 };
 
@@ -176,6 +176,10 @@ impl Backend for Cuda {
     fn prepare(&self, range: NDRange, call: KernelCall<'_>) -> Result<()> {
         let _current = Current::keep();
         call.over(range)?.map_or(Ok(()), |call| self.program(&call).map(drop))
+    }
+
+    fn foresee(&self, call: &KernelCall<'_>, urgency: Urgency) -> bool {
+        self.shared.programs.foresee(call, urgency)
     }
 
     fn queue(&self) -> Result<Option<Box<dyn Backend>>> {

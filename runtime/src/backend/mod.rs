@@ -10,7 +10,7 @@ use std::{
 use smallvec::SmallVec;
 use trilby_lowering::Target;
 
-use crate::{ComputeCall, KernelCall, NDRange, Result};
+use crate::{ComputeCall, KernelCall, NDRange, Result, Urgency};
 
 /// Something that runs kernels, or that hands them on to another backend.
 ///
@@ -106,6 +106,12 @@ pub trait Backend: Send + Sync {
         self.inner()?.as_any()
     }
 
+    /// See [`Programs::foresee`](crate::Programs::foresee).
+    #[doc(hidden)]
+    fn foresee(&self, call: &KernelCall<'_>, urgency: Urgency) -> bool {
+        self.inner().is_none_or(|inner| inner.foresee(call, urgency))
+    }
+
     #[doc(hidden)]
     fn shell(&self) -> Option<&wrapping::Shell> {
         None
@@ -134,6 +140,7 @@ boxed! {
     fn time(call: ComputeCall<'_>) -> Result<Duration>;
     fn replayer() -> Option<&dyn Replayer>;
     fn as_any() -> Option<&dyn Any>;
+    fn foresee(call: &KernelCall<'_>, urgency: Urgency) -> bool;
     fn shell() -> Option<&wrapping::Shell>;
 }
 

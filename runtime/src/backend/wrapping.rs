@@ -8,7 +8,7 @@ use std::{any::Any, cell::Cell, iter, ptr, sync::Arc, thread::LocalKey, time::Du
 
 use trilby_lowering::Target;
 
-use crate::{Backend, CodeGenerator, ComputeCall, KernelCall, NDRange, Replayer, Result};
+use crate::{Backend, CodeGenerator, ComputeCall, KernelCall, NDRange, Replayer, Result, Urgency};
 
 thread_local! {
     static DETOUR: Cell<*const Detour<'static>> = const { Cell::new(ptr::null()) };
@@ -185,6 +185,10 @@ impl Backend for Shell {
 
     fn as_any(&self) -> Option<&dyn Any> {
         self.0.as_any()
+    }
+
+    fn foresee(&self, call: &KernelCall<'_>, urgency: Urgency) -> bool {
+        self.0.foresee(call, urgency)
     }
 
     fn shell(&self) -> Option<&Shell> {

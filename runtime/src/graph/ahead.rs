@@ -1,4 +1,4 @@
-//! Compiles the kernels of plans side by side, before the first of them runs.
+//! Compiles the kernels of plans side by side before the first of them runs, and those that other sizes may need later.
 
 use std::{
     num::NonZero,
@@ -7,10 +7,15 @@ use std::{
     thread,
 };
 
-use crate::{COMPILER_STACK_BYTES, CodeKey, Compiling, Mutex, background, new_thread};
+use crate::{COMPILER_STACK_BYTES, CodeKey, Compiling, Mutex, Urgency, background, new_thread};
 use rustc_hash::FxHashSet;
 
-use crate::graph::{Runner, batch::Batch, launch::Bound, plan::Plan};
+use crate::graph::{
+    Runner,
+    batch::Batch,
+    launch::Bound,
+    plan::{Launch, Plan},
+};
 
 /// The kernels that have been compiled ahead.
 #[derive(Default)]
@@ -41,7 +46,36 @@ impl Ahead {
                 runner.backend().prepare(call.range(), call)
             }));
         });
+        // Other sizes may fuse them in another way.
+        for (batch, launch) in new.into_iter().filter(|(_, launch)| launch.fused.is_some()) {
+            foresee_members(batch, launch, runner);
+        }
     }
+}
+
+/// The first members of the fused launches whose code is on its way, and whose members can run meanwhile.
+pub(crate) fn unfused_for_now(batch: &Batch, plan: &Plan, runner: &dyn Runner) -> Vec<usize> {
+    // Unfused, the temporaries need memory.
+    if !plan.is_early.load(Ordering::Relaxed) || batch.holds_much(|_| true) {
+        return Vec::new();
+    }
+    let fused = plan.launches.iter().filter(|launch| launch.fused.is_some());
+    let unfused = fused.filter(|launch| {
+        foresee_members(batch, launch, runner) && !foresee(batch, launch, runner, Urgency::InTurn)
+    });
+    let unfused = Vec::from_iter(unfused.map(|launch| launch.members.start));
+    plan.is_early.store(!unfused.is_empty(), Ordering::Relaxed);
+    unfused
+}
+
+/// Tells whether all have code of their own.
+fn foresee_members(batch: &Batch, launch: &Launch, runner: &dyn Runner) -> bool {
+    let lacks = |&number: &usize| !foresee(batch, &Launch::alone(number), runner, Urgency::Later);
+    launch.members.clone().filter(lacks).count() == 0
+}
+
+fn foresee(batch: &Batch, launch: &Launch, runner: &dyn Runner, urgency: Urgency) -> bool {
+    runner.backend().foresee(&Bound::new(batch, launch).call(runner), urgency)
 }
 
 /// Gives each of the `jobs` to `work`, on as many threads as there are cores. They are not rayon's,

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use trilby_ir::Stream;
 
 use crate::graph::{
-    Runner,
+    Runner, ahead,
     batch::{Batch, Operand},
     fusion::Role,
     plan::{Launch, Plan},
@@ -50,17 +50,23 @@ impl Run<'_> {
     fn in_order(&self, batch: &mut Batch, done: &mut usize) {
         let runner = self.runner;
         let (plan, is_new) = runner.planner().plan(batch, runner);
-        if is_new {
-            if let Err(error) = runner.show_graph(&|| plan.to_dot(batch)) {
-                self.note(Poison::new(error));
-            }
-            runner.planner().ahead.compile([(&*batch, &*plan)], runner, false);
+        if is_new && let Err(error) = runner.show_graph(&|| plan.to_dot(batch)) {
+            self.note(Poison::new(error));
         }
-        if self.replay(batch, &plan) {
-            return;
+        let unfused = ahead::unfused_for_now(batch, &plan, runner);
+        if unfused.is_empty() {
+            if is_new {
+                runner.planner().ahead.compile([(&*batch, &*plan)], runner, false);
+            }
+            if self.replay(batch, &plan) {
+                return;
+            }
         }
         for (launch, last_uses) in plan.launches.iter().zip(&plan.last_uses) {
-            self.one(batch, launch, runner.backend());
+            match unfused.contains(&launch.members.start) {
+                true => self.one_by_one(batch, launch, runner.backend()),
+                false => self.one(batch, launch, runner.backend()),
+            }
             *done = launch.members.end;
             last_uses.iter().for_each(|&slot| batch.let_go(slot));
         }
@@ -108,12 +114,14 @@ impl Run<'_> {
         match self.runner.show_call(&call).and_then(dispatch) {
             Ok(()) => {}
             Err(error) if launch.fused.is_some() && has_not_begun(&error) => {
-                for number in launch.members.clone() {
-                    self.one(batch, &Launch::alone(number), backend);
-                }
+                self.one_by_one(batch, launch, backend)
             }
             Err(error) => self.note(call.fail(error)),
         }
+    }
+
+    fn one_by_one(&self, batch: &Batch, launch: &Launch, backend: &dyn Backend) {
+        launch.members.clone().for_each(|number| self.one(batch, &Launch::alone(number), backend));
     }
 
     fn note(&self, poison: Poison) {

@@ -1,6 +1,9 @@
 //! How a batch is run, which is worked out once for all batches of its shape.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::Range,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use crate::{Mutex, with_compiler_stack};
 use rustc_hash::FxHashMap;
@@ -26,6 +29,8 @@ pub struct Planner {
     /// A batch that comes again finds its plan at once, and one with other numbers among those for its outline.
     by_shape: Mutex<FxHashMap<Box<[u64]>, Arc<Plan>>>,
     by_outline: Mutex<FxHashMap<Box<[u64]>, Alike>>,
+    /// The sequences of kernels that have had a plan.
+    planned: Mutex<FxHashMap<Box<[u64]>, ()>>,
 }
 
 type Alike = SmallVec<[Arc<Plan>; MAX_ALIKE]>;
@@ -37,6 +42,8 @@ pub(crate) struct Plan {
     pub after: Vec<SmallVec<[usize; 2]>>,
     /// For each launch, the slots of the buffers that no later one uses.
     pub last_uses: Vec<Vec<usize>>,
+    /// Whether the same kernels have had another plan, and this one's code may still be on its way.
+    pub is_early: AtomicBool,
     premises: Vec<Premise>,
 }
 
@@ -51,8 +58,8 @@ pub(crate) struct Launch {
 impl Planner {
     /// A planner that `fuses` and `replays` where the backend can.
     pub fn new(fuses: bool, replays: bool) -> Self {
-        let (ahead, by_shape, by_outline) = Default::default();
-        Self { fuser: fuses.then(Fuser::default), replays, ahead, by_shape, by_outline }
+        let (ahead, by_shape, by_outline, planned) = Default::default();
+        Self { fuser: fuses.then(Fuser::default), replays, ahead, by_shape, by_outline, planned }
     }
 
     /// The plan for `batch`, and whether it is new.
@@ -72,7 +79,10 @@ impl Planner {
         let known = alike.into_iter().flatten().find(holds);
         let is_new = known.is_none();
         let plan = known.unwrap_or_else(|| {
-            let plan = Arc::new(with_compiler_stack(|| self.make(batch, runner)));
+            let kernels = batch.dispatches.iter().map(|it| it.kernel.id()).collect();
+            let is_early = with_room(&mut self.planned.lock()).insert(kernels, ()).is_some().into();
+            let plan = with_compiler_stack(|| self.make(batch, runner));
+            let plan = Arc::new(Plan { is_early, ..plan });
             plan.trace(batch);
             let mut all = self.by_outline.lock();
             let alike = with_room(&mut all).entry(outline.into()).or_default();
@@ -140,6 +150,7 @@ impl Planner {
             launches,
             dependencies,
             last_uses,
+            is_early: false.into(),
             premises,
         }
     }

@@ -61,6 +61,11 @@ impl<K: Clone + Eq + Hash, V> Registry<K, V> {
             .map_or_else(|| with_compiler_stack(make).map(|value| known.get_or_init(|| value)), Ok)
     }
 
+    /// The value for `key`, if it has been made.
+    pub(crate) fn find(&self, key: K) -> Option<&V> {
+        self.slot(key).value.get()
+    }
+
     /// Whether it would have at most so many keys with `key`.
     pub fn has_room_for(&self, key: &K, most: usize) -> bool {
         let slots = self.slots.lock();

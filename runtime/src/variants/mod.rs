@@ -67,18 +67,18 @@ pub(crate) type Choice<T> = (Arc<T>, Option<Arc<Wish<T>>>);
 impl<T: Send + Sync + 'static> Variants<T> {
     /// An empty set for the kernel of `call`, which makes each variant when it is asked for, and counts nothing.
     pub fn uncounted(call: &KernelCall<'_>, compiler: Compiler<T>) -> Arc<Self> {
-        Self::new(call, Arc::new(compiler), None, None)
+        Self::new(call.kernel().clone(), call.group_size(), Arc::new(compiler), None, None)
     }
 
     /// The target of `quick` may differ from the other only in its vector unit.
     pub(crate) fn new(
-        call: &KernelCall<'_>,
+        kernel: Arc<Kernel>,
+        local: Option<[u64; 3]>,
         best: Arc<Compiler<T>>,
         quick: Option<Arc<Compiler<T>>>,
         compiling: Option<Arc<Compiling>>,
     ) -> Arc<Self> {
-        let kernel = call.kernel().clone();
-        let specialiser = Arc::new(Specialiser::new(kernel.ssa(), &best.target, call.group_size()));
+        let specialiser = Arc::new(Specialiser::new(kernel.ssa(), &best.target, local));
         let has_long_items = best.target.as_grid().is_some() && specialiser.has_loops();
         let (compiled, wishes, spans, first, overflow) = Default::default();
         Arc::new_cyclic(|this| Self {
@@ -152,6 +152,16 @@ impl<T: Send + Sync + 'static> Variants<T> {
 
     fn first(&self) -> &Arc<Wish<T>> {
         self.first.get_or_init(|| self.with_job(self.general(Reason::First)))
+    }
+
+    /// Whether it has code that suits every dispatch.
+    pub(crate) fn has_first(&self) -> bool {
+        self.first.get().is_some_and(|first| first.code.get().is_some())
+    }
+
+    /// Compiles that code. A failure is left for a dispatch to meet again.
+    pub(crate) fn make_first(&self) {
+        _ = self.make(self.first());
     }
 
     fn general(&self, reason: Reason) -> Arc<Wish<T>> {

@@ -19,6 +19,8 @@ const MAX_SPANS: usize = 32;
 const MAX_MISSES: usize = 32;
 /// The most misses that are let pass after a search has found nothing.
 const MAX_PAUSE: u32 = 1 << 10;
+/// The misses at the end of a pause that the next search needs.
+const FRESH_MISSES: u32 = 8;
 
 /// The answers of one analysis of one kernel.
 pub(crate) struct Spans<T>(Arc<Mutex<State<T>>>);
@@ -52,6 +54,14 @@ impl<T: Send + 'static> Spans<T> {
         let spans = &mut self.0.lock().spans;
         let span = spans.iter_mut().find(|span| span.lattice.reaches(point, &span.steps))?;
         Some(take(&mut span.answer))
+    }
+
+    /// Counts a miss that is of no use, since searches have found nothing of late. Otherwise it gives `false`.
+    pub fn skip_miss(&self) -> bool {
+        let left = &mut self.0.lock().pause.0;
+        let is_skipped = *left > FRESH_MISSES;
+        *left -= u32::from(is_skipped);
+        is_skipped
     }
 
     /// Notes that the dispatch `given` at `point` was in no span, and may begin a search for one. `analyse` gives the

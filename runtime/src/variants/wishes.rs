@@ -15,6 +15,9 @@ const MAX_WISHES: usize = 256;
 const MAX_UNANALYSED: usize = 8;
 /// Numbers that share a wish with others get an analysis of their own once they have come this often.
 const OFTEN: u32 = 128;
+/// How many work-items without loops take about as long as an analysis, on the host and on a GPU.
+const BRIEF_ITEMS: u64 = 1 << 16;
+const BRIEF_GPU_ITEMS: u64 = 1 << 21;
 
 /// A dispatch's point, and then which of its buffers are aligned.
 pub(super) type Key = Point;
@@ -74,15 +77,24 @@ impl<T: Send + Sync + 'static> Variants<T> {
             self.wishes.lock().remember(&key, (wish.clone(), Some(0)));
             return wish;
         }
-        if !self.specialiser.is_costly() {
-            return self.analysed(&key, &given, true);
+        if self.is_brief(&given) && self.spans.skip_miss() {
+            let wish = self.by_traits(traits);
+            self.wishes.lock().remember(&key, (wish.clone(), Some(0)));
+            return wish;
         }
-        if self.first().code.get().is_none() {
+        if !self.specialiser.is_costly() || !self.has_first() {
             return self.analysed(&key, &given, true);
         }
         let wish = self.by_traits(traits);
         self.analyse_later(key, given, &wish);
         wish
+    }
+
+    /// Whether an analysis would take longer than it could save this one dispatch.
+    fn is_brief(&self, given: &Given) -> bool {
+        let most = if self.best.target.as_grid().is_some() { BRIEF_GPU_ITEMS } else { BRIEF_ITEMS };
+        !self.specialiser.has_loops()
+            && given.global_size.into_iter().fold(1, u64::saturating_mul) <= most
     }
 
     /// The wish from an analysis of the dispatch alone, which `may_spread` to a span.
