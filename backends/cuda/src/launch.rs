@@ -36,9 +36,32 @@ impl Launch {
         grid: &Grid,
         setup: &Setup<'_>,
     ) -> Result<Self> {
-        let (Program { code, entry, .. }, Setup { buffers, reports, upstream }) = (program, setup);
+        let mut launch = Self::without_parameters(program, call, grid);
+        launch.add_parameters(program, call, setup).map(|()| launch)
+    }
+
+    /// As [`Self::new`] and then [`Self::queue`], but the launch, which is large, stays where it is.
+    #[inline]
+    pub fn queue_new(
+        program: &Program<Code>,
+        call: &KernelCall<'_>,
+        grid: &Grid,
+        setup: &Setup<'_>,
+        stream: &CudaStream,
+    ) -> Result<()> {
+        let mut launch = Self::without_parameters(program, call, grid);
+        launch.add_parameters(program, call, setup)?;
+        launch.queue(stream, grid)
+    }
+
+    #[inline]
+    fn without_parameters(
+        Program { code, entry, .. }: &Program<Code>,
+        call: &KernelCall<'_>,
+        grid: &Grid,
+    ) -> Self {
         let (groups, shape) = call.groups(entry, grid, code.max_group_size);
-        let mut launch = Self {
+        Self {
             function: code.function,
             groups,
             shape,
@@ -48,8 +71,17 @@ impl Launch {
             starts: SmallVec::new(),
             first_group: [None; 3],
             maps: Vec::new(),
-        };
-        let Self { words, starts, first_group, maps, .. } = &mut launch;
+        }
+    }
+
+    #[inline]
+    fn add_parameters(
+        &mut self,
+        Program { entry, .. }: &Program<Code>,
+        call: &KernelCall<'_>,
+        Setup { buffers, reports, upstream }: &Setup<'_>,
+    ) -> Result<()> {
+        let Self { words, starts, first_group, maps, .. } = self;
         let (mut addresses, size) = (buffers.iter().map(|(at, _)| at.start), call.global_size());
         for &param in &entry.params {
             let start = words.len();
@@ -84,12 +116,12 @@ impl Launch {
             }
             starts.push(start as u16);
         }
-        Ok(launch)
+        Ok(())
     }
 
     /// Queues the launch, in as many pieces as the GPU's limits need.
     #[inline]
-    pub fn queue(&mut self, stream: &CudaStream, grid: &Grid) -> Result<()> {
+    fn queue(&mut self, stream: &CudaStream, grid: &Grid) -> Result<()> {
         if grid.fits(self.groups) {
             return self.queue_piece(stream, self.groups);
         }

@@ -147,9 +147,7 @@ impl Backend for Cuda {
         let _current = Current::keep();
         let (program, grid) = (self.program(&call)?, self.grid());
         self.queue.submit(&program, &call, |setup| {
-            // A launch is large, so it stays where it is.
-            let mut launch = Launch::new(&program, &call, grid, setup);
-            launch.as_mut().map_err(|error| error.clone())?.queue(&self.queue.stream, grid)
+            Launch::queue_new(&program, &call, grid, setup, &self.queue.stream)
         })
     }
 

@@ -11,8 +11,8 @@ type Result<T = ()> = std::result::Result<T, DriverError>;
 
 /// The smallest copy that repays starting the threads.
 pub(crate) const MIN_BYTES: usize = 16 << 20;
-const BLOCK_BYTES: usize = 4 << 20;
-const MAX_THREADS: usize = 8;
+const BLOCK_BYTES: usize = 2 << 20;
+const MAX_THREADS: usize = 16;
 
 /// The pinned blocks that no copy is using.
 #[derive(Default)]
