@@ -74,7 +74,7 @@ struct ValueData {
 }
 
 /// An op with everything that it refers to.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct OpData {
     /// What it does.
     pub kind: OpKind,
@@ -357,7 +357,7 @@ impl OpData {
     /// An op with no results, bodies or targets.
     pub fn new(kind: OpKind, operands: &[Value], location: Location) -> Self {
         let (results, bodies, targets) = Default::default();
-        Self { kind, operands: operands.into(), results, bodies, targets, location }
+        Self { kind, operands: Values::from_slice(operands), results, bodies, targets, location }
     }
 
     /// Every value that the op uses: its operands, then its targets' arguments.
@@ -382,6 +382,20 @@ impl OpData {
         };
         let targets = self.targets.iter_mut().map(|target| &mut target.block);
         self.bodies.iter_mut().chain(targets).chain(label)
+    }
+}
+
+/// A `SmallVec`'s own `clone` goes element by element.
+impl Clone for OpData {
+    fn clone(&self) -> Self {
+        Self {
+            kind: self.kind.clone(),
+            operands: SmallVec::from_slice(&self.operands),
+            results: SmallVec::from_slice(&self.results),
+            bodies: SmallVec::from_slice(&self.bodies),
+            targets: self.targets.clone(),
+            location: self.location.clone(),
+        }
     }
 }
 

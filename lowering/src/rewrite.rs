@@ -167,6 +167,9 @@ pub(crate) fn demote(
     variables: &FxHashMap<Value, Value>,
     reloads: impl Fn(Block) -> bool,
 ) {
+    if variables.is_empty() {
+        return;
+    }
     let (mut current, mut fresh) = (None, Vec::new());
     each_op(function, |b, op| {
         if current.replace(b.block) != Some(b.block) {
@@ -175,12 +178,14 @@ pub(crate) fn demote(
         for value in fresh.drain(..) {
             variables.get(&value).inspect(|&&variable| b.store(variable, value));
         }
-        let (mut data, reloads) = (b.function[op].clone(), reloads(b.block));
-        for value in data.uses_mut().filter(|_| reloads) {
-            *value = variables.get(value).map_or(*value, |&variable| b.load(variable));
+        fresh.extend(&b.function[op].results);
+        if b.function[op].uses().any(|value| variables.contains_key(&value)) && reloads(b.block) {
+            let mut data = b.function[op].clone();
+            for value in data.uses_mut() {
+                *value = variables.get(value).map_or(*value, |&variable| b.load(variable));
+            }
+            b.function[op] = data;
         }
-        fresh.extend(&data.results);
-        b.function[op] = data;
         Outcome::Keep
     });
 }

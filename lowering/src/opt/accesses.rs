@@ -27,7 +27,11 @@ struct Known {
 pub(crate) fn run(function: &mut Function) -> bool {
     let aliases = Aliases::new(function);
     let is_constant = |op: &OpData| op.kind == OpKind::Load && aliases.is_constant(op.operands[0]);
-    cse::including(function, is_constant) | forward(function, &aliases)
+    let mut places = EntitySet::with_capacity(function.value_count());
+    let mut loads =
+        function.all_ops().into_iter().map(|op| &function[op]).filter(|op| is_constant(op));
+    let has_twins = loads.any(|op| !places.insert(op.operands[0]));
+    (has_twins && cse::including(function, is_constant)) | forward(function, &aliases)
 }
 
 fn forward(function: &mut Function, aliases: &Aliases) -> bool {
