@@ -37,13 +37,15 @@ enum Outline {
 
 impl Accelerator {
     /// Dispatches the first of the instances in `order` that the device takes. If that would wait for a compiler and a later
-    /// one would not, the later one runs.
+    /// one would not, the later one runs. If all would, it waits for the `opener`, which compiles most quickly.
     pub(crate) fn dispatch_first(
         &self,
         order: &[usize],
+        opener: Option<usize>,
         with: &mut WithInstance<'_>,
     ) -> Result<()> {
         let (mut wanted, mut ready) = (None, None);
+        let mut prepare = |range, call: Call<'_>| Ok(_ = self.is_prepared(range, &call));
         for &position in order {
             with(position, &mut |range, call| {
                 match self.instance(&call).fits.get() {
@@ -61,7 +63,6 @@ impl Accelerator {
                 Ok(())
             })?;
             if ready.is_some() {
-                let mut prepare = |range, call: Call<'_>| Ok(_ = self.is_prepared(range, &call));
                 return wanted.map_or(Ok(()), |wanted| with(wanted, &mut prepare));
             }
         }
@@ -71,10 +72,14 @@ impl Accelerator {
                 self.dispatch_kernel(range, call)
             });
         };
-        with(wanted, &mut |range, call| {
-            self.try_instance(range, call).map(|fits| ready = fits.then_some(wanted))
+        let first = opener.unwrap_or(wanted);
+        with(first, &mut |range, call| {
+            self.try_instance(range, call).map(|fits| ready = fits.then_some(first))
         })?;
-        if ready.is_some() { Ok(()) } else { self.dispatch_first(order, with) }
+        match ready {
+            Some(_) => with(wanted, &mut prepare),
+            None => self.dispatch_first(order, None, with),
+        }
     }
 
     /// Whether a dispatch of `call` is to be made now. If not, another thread compiles its kernel.

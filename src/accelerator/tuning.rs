@@ -107,11 +107,11 @@ impl Accelerator {
         &self,
         name: &dyn Fn() -> String,
         shape: &[usize],
-        order: &[usize],
+        (order, opener): (&[usize], Option<usize>),
         with: &mut WithInstance<'_>,
     ) -> Result<()> {
         if !self.shared.tuning.is_requested {
-            return self.dispatch_first(order, with);
+            return self.dispatch_first(order, opener, with);
         }
         let mut run = |&position: &usize| {
             with(position, &mut |range, call| self.dispatch_kernel(range, call))

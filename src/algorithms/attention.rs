@@ -135,7 +135,7 @@ impl<H: Half> Job<'_, H> {
         accelerator.dispatch_best(
             &name,
             &[count, queries, keys],
-            &quickest_first::<4>(time),
+            (&quickest_first::<4>(time), None),
             &mut with,
         )
     }

@@ -207,6 +207,10 @@ fn pad(kc: &KernelContext, from: &[u16], length: usize, pieces: usize, to: &mut 
 
 /// The shapes of block, of which the last fits 48 KiB.
 const BLOCKS: usize = 5;
+/// The block that serves while the best is compiled. Its epilogue is the shortest, so it compiles several times sooner.
+const OPENER: usize = 3;
+/// From this many multiplications on, a first product waits for the best block, as any large first dispatch does.
+const LARGE: usize = 1 << 36;
 /// How quickly a multiprocessor works through each of the others, as a share of the best.
 const PACES: [f32; BLOCKS - 1] = [1.0, 0.87, 0.72, 0.5];
 /// The same if lines begin within a sector of the cache. The copies then set the pace, and a large block needs fewer.
@@ -279,10 +283,11 @@ impl Product<'_> {
         let name =
             || format!("half_matmul of {}, by columns {:?}", self.ending.name, self.by_columns);
         let shape = [self.size[0], self.a.1[1], self.size[1]];
+        let is_large = shape.into_iter().fold(1, usize::saturating_mul) >= LARGE;
         accelerator.dispatch_best(
             &name,
             &shape,
-            &quickest_first::<BLOCKS>(time),
+            (&quickest_first::<BLOCKS>(time), (!is_large).then_some(OPENER)),
             &mut |block, dispatch| {
                 let (range, call) = self.call(block, c);
                 dispatch(range, call)
