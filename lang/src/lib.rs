@@ -109,6 +109,9 @@ pub mod __private {
         pub use crate::source::lookup::*;
     }
 
+    #[cfg(feature = "glam")]
+    pub use crate::types::glam::swizzles;
+
     /// The macros that device code knows by name, for rustc to tell them from others.
     pub mod standard_macros {
         pub use std::{

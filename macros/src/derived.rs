@@ -14,9 +14,8 @@ use crate::{
     source_file::{Derives, SourceFile},
 };
 
-/// The traits that `#[device]` above a `#[derive]` gives to device code.
+/// The traits that device code gets if they are derived beside `DeviceType`, or below `#[device]`.
 const COMPARISONS: &[&str] = &["PartialEq", "PartialOrd", "Ord"];
-/// Those that it gives too, and that need no mark if they are derived beside `DeviceType`.
 const CONSTRUCTORS: &[&str] = &["Clone", "Default"];
 
 /// `#[device]` on a struct or an enum.
@@ -33,7 +32,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let (ty, quiet, private) = (&item.ident, quiet(), quote!(::trilby::__private));
     let impls = found.iter().map(|(path, has_copy)| {
         let (name, callee) = (last(path), callee(item, path, *has_copy, true));
-        let right = if is_one_of(name, COMPARISONS) { quote!(Self) } else { quote!(()) };
+        let right = right_operand(name);
         let (hidden, mut generics) = (hidden(item, name), item.generics.clone());
         if name.unraw() == "Default" {
             generics.make_where_clause().predicates.push(parse_quote!(Self: ::trilby::DeviceType));
@@ -66,8 +65,8 @@ pub fn marks(item: &DeriveInput) -> Result<TokenStream> {
     Ok(quote!(#mark #derive))
 }
 
-/// An expression for a `Found` of each of `Clone` and `Default` that is derived beside `DeviceType`. For an enum the second
-/// needs parameters that are `bounded` by that.
+/// An expression for a `Found` of each trait that is derived beside `DeviceType`. The comparisons, and an enum's `Default`,
+/// need parameters that are `bounded` by that.
 pub fn beside_device_type(
     item: &DeriveInput,
     file: &SourceFile,
@@ -77,10 +76,17 @@ pub fn beside_device_type(
     let found = |(path, has_copy): &(Path, bool)| {
         let (name, private) = (last(path), quote!(::trilby::__private));
         let (callee, hidden) = (callee(item, path, *has_copy, bounded), hidden(item, name));
-        quote!(#private::Found::new::<#private::operators::#name, ()>(#callee, || #hidden))
+        let right = right_operand(name);
+        quote!(#private::Found::new::<#private::operators::#name, #right>(#callee, || #hidden))
     };
     let has_default = bounded || matches!(item.data, Data::Struct(_));
-    Ok(known(all, if has_default { CONSTRUCTORS } else { &["Clone"] }).iter().map(found).collect())
+    let constructors = if has_default { CONSTRUCTORS } else { &["Clone"] };
+    let names = [constructors, if bounded { COMPARISONS } else { &[] }].concat();
+    Ok(known(all, &names).iter().map(found).collect())
+}
+
+fn right_operand(name: &Ident) -> TokenStream {
+    if is_one_of(name, COMPARISONS) { quote!(Self) } else { quote!(()) }
 }
 
 /// The positions of the fields that a derived `eq` compares before the others. In an enum, the tag is field 0.

@@ -71,7 +71,7 @@ pub fn compute(options: TokenStream, item: TokenStream) -> TokenStream {
 /// `cuda = f` do so on one target, and `only` makes a call from the host panic.
 ///
 /// On a struct or an enum, above its `#[derive]`, it lets kernels use the derived `PartialEq`,
-/// `PartialOrd`, `Ord`, `Clone` and `Default`. On a `macro_rules!` it lets them call that, and on an
+/// `PartialOrd`, `Ord`, `Hash`, `Clone` and `Default`. On a `macro_rules!` it lets them call that, and on an
 /// inline module it marks all that is in it.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {

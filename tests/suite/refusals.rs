@@ -26,6 +26,12 @@ impl Metres {
 #[derive(Clone, Copy, DeviceType)]
 struct Wrapper(u32, Metres);
 
+impl PartialEq for Wrapper {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 impl std::ops::Deref for Wrapper {
     type Target = Metres;
     fn deref(&self) -> &Metres {
@@ -437,8 +443,8 @@ macro_rules! refused {
 
 refused! {
     a_local_function_that_hides_a_device_one: |kc| scale(1) => "needs `#[device]`";
-    an_unmarked_method_with_a_standard_name: |kc| Metres(2).min(Metres(1)).0 => "no such operator for `Metres`";
-    a_derived_operator: |kc| (Metres(2) == Metres(1)) as u32 => "`#[device] impl`";
+    an_unmarked_method_with_a_standard_name: |kc| Metres(2).min(Metres(1)).0 => "inherent method of `Metres`";
+    an_unmarked_operator: |kc| (Wrapper(1, Metres(2)) == Wrapper(2, Metres(1))) as u32 => "`#[device] impl`";
     a_coercion_through_deref: |kc| { let wrapper = Wrapper(1, Metres(2)); length(&wrapper) } => "`Deref`";
     an_unmarked_default: |kc| Ticket::default().0 => "no `Default` for `Ticket`";
     an_unmarked_clone: |kc| Ticket(1).clone().0 => "no `Clone` for `Ticket`";

@@ -8,7 +8,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{ext::IdentExt, *};
 
 use super::{Both, Translator, call::last_name, unsupported, unzip};
-use crate::{imports, names, overload};
+use crate::{imports, names, overload, swizzles};
 
 impl Translator {
     pub(super) fn method_call(
@@ -44,16 +44,7 @@ impl Translator {
         // If it stood at the attribute, rustc would blame a missing sibling on "this macro variable".
         let probes = Ident::new("__probes", Span::call_site().located_at(span));
         let owner = quote_spanned!(span=> __t::receiver!(#ty, #naming, #key, #mark, number_needs_a_known_type, __probes));
-        // With glam's traits in scope, any other that has the method for this type makes it ambiguous.
-        let is_swizzle =
-            (2..=4).contains(&text.len()) && text.bytes().all(|it| b"xyzw".contains(&it));
-        let swizzle = (cfg!(feature = "glam")
-            && is_swizzle
-            && call.args.is_empty()
-            && generics.is_none())
-        .then(
-            || quote!({ use ::trilby::glam::swizzles::*; (*#ty.see_ref(__t::never())).#name(); }),
-        );
+        let swizzle = swizzles::confirmation(call, &ty, &found);
         // Every type has these two, so the wrapper would too.
         let owner = match names::is_one_of(name, &["into", "try_into"]) {
             true => owner,

@@ -76,14 +76,12 @@ impl<T, const N: usize> IndexMut<(usize, usize)> for Matrix<T, N> {
     }
 }
 
-#[device]
 #[derive(Clone, Copy, PartialEq, PartialOrd, DeviceType)]
 enum Token {
     End,
     Number(f32, Level),
 }
 
-#[device]
 #[derive(Clone, Copy, PartialEq, PartialOrd, DeviceType)]
 enum Level {
     High = 5,

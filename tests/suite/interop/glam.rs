@@ -96,6 +96,7 @@ as_on_host! {
         ([u.xx(), u.xy()], [u.yxy(), u.xxx()], [u.xyxy(), u.yyyx()]),
         ([v.zz(), v.yx()], [v.xyz(), v.xyy(), v.zzx()], [v.xyzx(), v.zzyy()]),
         ([w.wz(), w.xx()], [w.wzy(), w.wxw()], [w.xyzw(), w.ywxz(), w.wwww()]),
+        (v.with_zx(Vec2::new(a as f32, 9.0)), w.with_wxy(w.zzx()), whole.with_yw(whole.wx())),
         (whole.zxw().yzzx(), whole.abs().as_uvec4().wy().yxx(), (v.yzx() * v.zzy()).element_sum()),
     }
 

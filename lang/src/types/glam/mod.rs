@@ -7,7 +7,7 @@
 mod matrix;
 mod operators;
 mod quaternion;
-mod swizzles;
+pub mod swizzles;
 mod types;
 mod vector;
 
@@ -24,7 +24,13 @@ use crate::{
 
 /// The traits that hold the siblings.
 pub mod inherent {
-    pub use super::{__Parts, matrix::*, quaternion::*, swizzles::*, vector::*};
+    pub use super::{
+        __Parts,
+        matrix::*,
+        quaternion::*,
+        swizzles::{__Swizzles2, __Swizzles3, __Swizzles4},
+        vector::*,
+    };
 }
 
 #[standard]

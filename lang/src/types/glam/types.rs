@@ -141,6 +141,9 @@ macro_rules! families {
             type Longer = $four;
         }
 
+        impl Swizzled for $two {}
+        impl Swizzled for $three {}
+        impl Swizzled for $four {}
         impl __Swizzles2 for $two {}
         impl __Swizzles3 for $three {}
         impl __Swizzles4 for $four {}
@@ -173,6 +176,7 @@ impl __Vector3 for Vec3A {
     type Longer = Vec4;
 }
 
+impl Swizzled for Vec3A {}
 impl __Swizzles3 for Vec3A {}
 
 macro_rules! checked {

@@ -37,7 +37,6 @@ use Side::{Bottom as Top, Left as Right, Right as Left, Top as Bottom};
 const Near: Side = Side::Far;
 const Margin: Option<(Side, &str)> = Some((Side::Left(3), "hat"));
 
-#[device]
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, DeviceType)]
 #[repr(i8)]
 enum Hit {
