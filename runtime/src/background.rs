@@ -26,7 +26,8 @@ thread_local! {
 /// Work that runs at most once, and not at all if this is dropped first.
 pub struct Job {
     work: Mutex<Option<Box<dyn FnOnce() + Send>>>,
-    is_started: AtomicBool,
+    /// Whether it has been started for now, and for later.
+    is_started: [AtomicBool; 2],
     is_taken: AtomicBool,
     waits: Arc<Mutex<Waits>>,
 }
@@ -50,15 +51,17 @@ pub enum Urgency {
 }
 
 impl Job {
-    /// Has another thread do it, unless that has been asked before.
+    /// Has another thread do it, unless that has been asked before. One that is for later can be hurried.
     pub fn start(self: &Arc<Self>, urgency: Urgency) {
-        static POOL: PerEpoch<Pool> = PerEpoch::new();
-        if self.is_started.swap(true, Relaxed) || exit::has_begun() {
+        // The jobs for later wait in a pool of their own, where they hold up no other.
+        static POOLS: [PerEpoch<Pool>; 2] = [const { PerEpoch::new() }; 2];
+        let when = usize::from(urgency == Urgency::Later);
+        if self.is_started[when].swap(true, Relaxed) || exit::has_begun() {
             return;
         }
         let (job, waits, since) = (Arc::downgrade(self), self.waits.clone(), Instant::now());
         let cores = || thread::available_parallelism().map_or(1, NonZero::get);
-        let pool = POOL.get(|| Pool::new(cores().div_ceil(2), Duration::ZERO));
+        let pool = POOLS[when].get(|| Pool::new(cores().div_ceil(2), Duration::ZERO));
         pool.run(urgency == Urgency::First, move || {
             let is_busy = || {
                 let Waits { callers, last_end } = *waits.lock();
@@ -68,7 +71,7 @@ impl Job {
             while urgency == Urgency::Later && is_open() && is_busy() {
                 thread::sleep(LULL / 16);
             }
-            if let Some(job) = job.upgrade().filter(|_| !exit::has_begun()) {
+            if let Some(job) = job.upgrade().filter(|_| is_open() && !exit::has_begun()) {
                 uncounted(|| job.finish());
             }
         });
@@ -99,7 +102,7 @@ impl Compiling {
     pub fn job(&self, work: impl FnOnce() + Send + 'static) -> Arc<Job> {
         let subscriber = tracing::dispatcher::get_default(Clone::clone);
         let work = move || tracing::dispatcher::with_default(&subscriber, work);
-        let (is_started, is_taken, waits) = (false.into(), false.into(), self.waits.clone());
+        let (is_started, is_taken, waits) = (Default::default(), false.into(), self.waits.clone());
         let job =
             Arc::new(Job { work: Mutex::new(Some(Box::new(work))), is_started, is_taken, waits });
         let mut jobs = self.jobs.lock();

@@ -161,6 +161,28 @@ fn numbers_that_keep_changing_need_no_analysis_no_plan_and_no_new_graph() -> Res
 }
 
 #[test]
+fn one_dispatch_that_faults_does_not_keep_its_neighbours_from_fusing() -> Result<()> {
+    compiled().into_iter().try_for_each(|backend| {
+        let a = build(backend, Accelerator::builder().background(true).fusion(true));
+        let from = a.zeros(2000)?;
+        let step = |n: usize, lack: usize| {
+            let (mut once, mut twice) = (a.zeros(n)?, a.zeros(n - lack)?);
+            let work = |cc: &ComputeContext| {
+                cc.dispatch_kernel(NDRange::new(n), shift::with(0, from.slice(..n), &mut once))?;
+                cc.dispatch_kernel(NDRange::new(n), shift::with(0, &once, &mut twice))
+            };
+            a.time(|| a.compute(work)).map(drop)
+        };
+        (100..110).try_for_each(|n| step(n, 0))?;
+        assert_eq!(fault(&a, step(110, 1)).kind(), FaultKind::OutOfBounds);
+        let before = a.stats().launches;
+        (200..300).try_for_each(|n| step(n, 0))?;
+        assert_eq!(a.stats().launches - before, 100, "on {backend}");
+        Ok(())
+    })
+}
+
+#[test]
 fn small_images_of_any_shape_need_few_analyses() -> Result<()> {
     #[kernel]
     fn mirror(kc: &KernelContext, from: &[u32], to: &mut [u32]) {

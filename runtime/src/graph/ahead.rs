@@ -48,7 +48,7 @@ impl Ahead {
         });
         // Other sizes may fuse them in another way.
         for (batch, launch) in new.into_iter().filter(|(_, launch)| launch.fused.is_some()) {
-            foresee_members(batch, launch, runner);
+            foresee_members(batch, launch, runner, Urgency::Later);
         }
     }
 }
@@ -61,7 +61,8 @@ pub(crate) fn unfused_for_now(batch: &Batch, plan: &Plan, runner: &dyn Runner) -
     }
     let fused = plan.launches.iter().filter(|launch| launch.fused.is_some());
     let unfused = fused.filter(|launch| {
-        foresee_members(batch, launch, runner) && !foresee(batch, launch, runner, Urgency::InTurn)
+        foresee_members(batch, launch, runner, Urgency::InTurn)
+            && !foresee(batch, launch, runner, Urgency::InTurn)
     });
     let unfused = Vec::from_iter(unfused.map(|launch| launch.members.start));
     plan.is_early.store(!unfused.is_empty(), Ordering::Relaxed);
@@ -69,8 +70,8 @@ pub(crate) fn unfused_for_now(batch: &Batch, plan: &Plan, runner: &dyn Runner) -
 }
 
 /// Tells whether all have code of their own.
-fn foresee_members(batch: &Batch, launch: &Launch, runner: &dyn Runner) -> bool {
-    let lacks = |&number: &usize| !foresee(batch, &Launch::alone(number), runner, Urgency::Later);
+fn foresee_members(batch: &Batch, launch: &Launch, runner: &dyn Runner, urgency: Urgency) -> bool {
+    let lacks = |&number: &usize| !foresee(batch, &Launch::alone(number), runner, urgency);
     launch.members.clone().filter(lacks).count() == 0
 }
 

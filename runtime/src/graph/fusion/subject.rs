@@ -47,7 +47,9 @@ pub(crate) struct Subject {
     answers: Vec<Answers>,
 }
 
-type Answers = (Mutex<FxHashMap<Point, Answer>>, Spans<Answer>);
+/// The spans of the answers that allow fusion are apart from the others, so that one odd dispatch does not spoil its
+/// neighbours.
+type Answers = (Mutex<FxHashMap<Point, Answer>>, [Spans<Answer>; 2]);
 
 struct Analyst {
     specialiser: Arc<Specialiser>,
@@ -93,7 +95,8 @@ impl Subject {
             Question::Reach(position) => 2 + position,
         }];
         let known = points.lock().get(&point).copied();
-        if let Some(known) = known.or_else(|| spans.find(&point, |answer| *answer)) {
+        let in_span = || spans.iter().find_map(|spans| spans.find(&point, |answer| *answer));
+        if let Some(known) = known.or_else(in_span) {
             return known;
         }
         let positions = 0..dispatch.operands.len();
@@ -107,11 +110,16 @@ impl Subject {
         let answer = with_compiler_stack(|| self.analyst.answer(question, &given));
         if dispatch.kernel.options().has_background {
             let (analyst, own) = (self.analyst.clone(), answer);
-            spans.missed((&point, &given), (self.specialiser(), compiling), move |given| {
-                let answer = analyst.answer(question, given);
-                let loss = if answer.allows_as_much_as(&own) { Loss::Nothing } else { Loss::Much };
-                (answer, loss)
-            });
+            spans[usize::from(answer.objects())].missed(
+                (&point, &given),
+                (self.specialiser(), compiling),
+                move |given| {
+                    let answer = analyst.answer(question, given);
+                    let loss =
+                        if answer.allows_as_much_as(&own) { Loss::Nothing } else { Loss::Much };
+                    (answer, loss)
+                },
+            );
         }
         let mut points = points.lock();
         if points.len() == MAX_REMEMBERED {
@@ -123,6 +131,13 @@ impl Subject {
 }
 
 impl Answer {
+    fn objects(&self) -> bool {
+        match self {
+            Self::Reach(reach) => reach.own_run().is_none(),
+            Self::Is(truth) => *truth,
+        }
+    }
+
     fn allows_as_much_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Reach(own), Self::Reach(other)) => own.own_run() == other.own_run(),
