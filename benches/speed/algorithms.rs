@@ -24,7 +24,8 @@ pub const PART: Part = Part {
     ],
 };
 
-const PEERS: Source = Source::library("algorithms", include_str!("algorithms.cu"), &["-lcublas"]);
+pub const PEERS: Source =
+    Source::library("algorithms", include_str!("algorithms.cu"), &["-lcublas"]);
 const N: usize = 1 << 28;
 const BINS: usize = 256;
 const ORDER: usize = 4096;
@@ -33,7 +34,7 @@ const ORDER: usize = 4096;
 ///
 /// # Safety
 /// The arguments must be those that it expects.
-unsafe fn peer<'a>(
+pub unsafe fn peer<'a>(
     gpu: &'a Gpu,
     name: &'static str,
     arguments: &[&'a dyn Argument],

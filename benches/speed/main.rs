@@ -16,6 +16,7 @@ mod gpu;
 mod kernels;
 mod pauses;
 mod plain;
+mod primitives;
 mod rows;
 mod runtime;
 mod table;
@@ -31,7 +32,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const PARTS: &[gpu::Part] =
     &[rows::PART, runtime::PART, algorithms::PART, compute::PART, tensors::PART];
 /// The GPU's parts that `gpu` leaves out.
-const FURTHER_PARTS: &[gpu::Part] = &[rows::RAGGED_PART, apps::PART, plain::PART, pauses::PART];
+const FURTHER_PARTS: &[gpu::Part] =
+    &[rows::RAGGED_PART, apps::PART, plain::PART, primitives::PART, pauses::PART];
 const CPU_PARTS: &[(&str, &[cpu::Row])] = &[
     ("cpu", cpu::ROWS),
     ("apps-cpu", apps::CPU_ROWS),

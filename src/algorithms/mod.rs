@@ -4,15 +4,21 @@
 // Plain indices show the pattern of accesses, and their constant bounds let loops be unrolled.
 #![allow(clippy::needless_range_loop)]
 
+pub mod along;
 mod attention;
 mod even;
 mod half_matmul;
 mod histogram;
+mod lookback;
 mod matmul;
 mod operation;
 mod reduce;
 mod scan;
+pub mod segmented;
+mod select;
 mod sort;
+mod team;
+mod terms;
 
 pub use attention::{Heads, Mask, attention};
 pub use even::Even;
@@ -22,7 +28,9 @@ pub use matmul::matmul;
 pub use operation::{Max, Min, Operation, Sum};
 pub use reduce::{reduce, reduce_into};
 pub use scan::{exclusive_scan, inclusive_scan};
+pub use select::{Predicate, partition, select};
 pub use sort::{Key, sort, sort_by_key};
+pub use terms::{Term, Times, reduce_terms};
 
 use crate::{Accelerator, Error, Result, matrix::Half};
 

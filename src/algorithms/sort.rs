@@ -124,11 +124,16 @@ fn in_tiles<K: Key, V: DeviceType + Pod, const TILE: usize, const VALUES: usize>
     Ok(())
 }
 
+/// The unsigned integer that is ordered as the key with these `bits` is.
+#[device]
+pub(super) fn ordered<K: Key>(bits: K::Bits) -> K::Bits {
+    let negative = bits > const { <K::Bits as Number>::MAX } >> 1;
+    bits ^ if negative { K::FLIP ^ K::FLIP_NEGATIVE } else { K::FLIP }
+}
+
 #[device]
 fn digit<K: Key>(bits: K::Bits, place: u32) -> usize {
-    let negative = bits > const { <K::Bits as Number>::MAX } >> 1;
-    let ordered = bits ^ if negative { K::FLIP ^ K::FLIP_NEGATIVE } else { K::FLIP };
-    (ordered >> (place * DIGIT_BITS as u32)).cast::<usize>() % DIGITS
+    (ordered::<K>(bits) >> (place * DIGIT_BITS as u32)).cast::<usize>() % DIGITS
 }
 
 #[kernel]

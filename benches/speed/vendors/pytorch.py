@@ -41,6 +41,23 @@ def matvec(n: int) -> Work:
     return lambda: functional.linear(x, weights)
 
 
+def on_matrix(work: Callable[[torch.Tensor], torch.Tensor], rows: int, columns: int, is_half: int) -> Work:
+    matrix = uniform(rows, columns, most=4, dtype=torch.bfloat16 if is_half else torch.float32)
+    return lambda: work(matrix)
+
+
+def norm(rows: int, columns: int, centres: int) -> Work:
+    matrix, weights, biases = uniform(rows, columns, most=4), uniform(columns, most=1), uniform(columns, most=1)
+    if centres:
+        return lambda: functional.layer_norm(matrix, (columns,), weights, biases)
+    return lambda: functional.rms_norm(matrix, (columns,), weights, 1e-5)
+
+
+def dot(n: int) -> Work:
+    x, y = (uniform(n, most=1, dtype=torch.float32) for _ in range(2))
+    return lambda: torch.dot(x, y)
+
+
 def attention(backend: SDPBackend, batch: int, heads: int, length: int, size: int, causal: int) -> Work:
     q, k, v = (uniform(batch, heads, length, size, most=2) for _ in range(3))
 
@@ -56,6 +73,13 @@ PEERS: dict[str, Callable[..., Work]] = {
     "layer": layer,
     "gelu": gelu,
     "matvec": matvec,
+    "line_softmax": partial(on_matrix, lambda matrix: torch.softmax(matrix, dim=1)),
+    "row_sums": partial(on_matrix, lambda matrix: matrix.sum(dim=1)),
+    "column_sums": partial(on_matrix, lambda matrix: matrix.sum(dim=0)),
+    "arg_max": partial(on_matrix, lambda matrix: matrix.argmax(dim=1)),
+    "top_50": partial(on_matrix, lambda matrix: matrix.topk(50).indices),
+    "norm": norm,
+    "dot": dot,
     "flash": partial(attention, SDPBackend.FLASH_ATTENTION),
     "cudnn": partial(attention, SDPBackend.CUDNN_ATTENTION),
 }

@@ -101,6 +101,45 @@ impl<D: Elements, const N: usize> View<D, N> {
         Self { data: self.data, shape, strides }
     }
 
+    /// The same elements with `axis` as the last. The others keep their order.
+    ///
+    /// # Panics
+    /// If it has no such axis.
+    #[must_use]
+    #[track_caller]
+    pub fn along(self, axis: usize) -> Self {
+        assert!(axis < N, "a view with {N} axes has no axis {axis}");
+        let (mut shape, mut strides) = (self.shape, self.strides);
+        Axes::<N>::each(|to| {
+            let from = if to == N - 1 { axis } else { to + usize::from(to >= axis) };
+            (shape[to], strides[to]) = (self.shape[from], self.strides[from]);
+        });
+        Self { data: self.data, shape, strides }
+    }
+
+    /// One run of elements along the last axis. The lines are numbered by rows, so those of a matrix are its rows.
+    ///
+    /// # Panics
+    /// If it has too few.
+    #[track_caller]
+    pub fn line(self, number: usize) -> View<D, 1> {
+        let (mut rest, mut first) = (number, 0usize);
+        Axes::<N>::each(|back| {
+            let axis = N - 1 - back;
+            if back > 0 && axis > 0 {
+                first =
+                    first.wrapping_add((rest % self.shape[axis]).wrapping_mul(self.strides[axis]));
+                rest /= self.shape[axis];
+            }
+        });
+        Machine::check_index(rest, if N > 1 { self.shape[0] } else { 1 });
+        let (shape, strides) = ([self.shape[N - 1]], [self.strides[N - 1]]);
+        let span = Axes::span(shape, strides);
+        let first =
+            if span == 0 { 0 } else { first.wrapping_add(rest.wrapping_mul(self.strides[0])) };
+        View { data: self.data.elements(first, first + span), shape, strides }
+    }
+
     /// The part that has this `shape`, and its first element at `start`.
     ///
     /// # Panics

@@ -2,9 +2,11 @@
 //!
 //! The interpreter, which checks for races, gets sizes of a few tiles, and compiled backends more.
 
+mod along;
 mod even;
 mod extremes;
 mod halves;
+mod sparse;
 
 use trilby::{
     Result,

@@ -1,0 +1,87 @@
+//! Algorithms for each line of a [`View`], which is a run along its last axis. [`View::along`] chooses another axis.
+//!
+//! An output that has one result for each line is a plain buffer, in the order of [`View::line`].
+
+mod greatest;
+mod normalise;
+mod reduction;
+
+pub use greatest::{arg_max, top_k};
+pub use normalise::{Norm, Real, layer_norm, rms_norm, softmax};
+pub use reduction::reduce;
+
+use super::team::{Parts, Teams};
+use crate::{BufferSlice, Error, Result, View};
+
+/// So many lines that lie side by side keep a device busy with one work-item each.
+const MANY_LINES: usize = 1 << 14;
+
+/// What decides how the lines of a view are shared out.
+#[derive(Clone, Copy)]
+struct Lines {
+    count: usize,
+    len: usize,
+    /// Whether there are many, and their elements lie further apart than they do.
+    are_interleaved: bool,
+}
+
+impl Lines {
+    fn of<T, const N: usize>(algorithm: &str, view: &View<&BufferSlice<T>, N>) -> Result<Self> {
+        let (shape, strides) = (view.shape(), view.strides());
+        let count = shape[..N - 1].iter().try_fold(1, |all: usize, &size| all.checked_mul(size));
+        let count = count.filter(|count| count.checked_mul(shape[N - 1]).is_some());
+        let count = count.ok_or_else(|| {
+            Error::Buffer(format!(
+                "`{algorithm}` cannot count the elements of `input`, of shape {shape:?}"
+            ))
+        })?;
+        let are_interleaved = count >= MANY_LINES && strides[N.saturating_sub(2)] < strides[N - 1];
+        Ok(Self { count, len: shape[N - 1], are_interleaved })
+    }
+
+    fn parts(self) -> Parts {
+        if self.count >= MANY_LINES { Parts::WHOLE } else { Parts::of(self.len) }
+    }
+
+    fn teams(self, parts: Parts) -> Teams {
+        match self.are_interleaved {
+            true => Teams::alone(self.count),
+            false => Teams::new(self.count * parts.count, self.len),
+        }
+    }
+}
+
+/// Refuses an `output` that lacks the `wanted` shape, or whose axes cross each other.
+fn check_output<T, const N: usize>(
+    algorithm: &str,
+    output: &View<&mut BufferSlice<T>, N>,
+    wanted: [usize; N],
+) -> Result<()> {
+    check_layout(algorithm, &output.shape(), &output.strides(), &wanted)
+}
+
+fn check_layout(
+    algorithm: &str,
+    shape: &[usize],
+    strides: &[usize],
+    wanted: &[usize],
+) -> Result<()> {
+    if shape != wanted {
+        return Err(Error::Buffer(format!(
+            "`{algorithm}` needs `output` of shape {wanted:?}, but it has {shape:?}"
+        )));
+    }
+    // A step along an axis must clear all that the axes with steps no longer than its own cover.
+    let is_clear = |axis: usize| {
+        let inner =
+            (0..shape.len()).filter(|&other| other != axis && strides[other] <= strides[axis]);
+        let covered: usize = inner.map(|other| (shape[other] - 1) * strides[other]).sum();
+        shape[axis] == 1 || strides[axis] > covered
+    };
+    if shape.contains(&0) || (0..shape.len()).all(is_clear) {
+        return Ok(());
+    }
+    Err(Error::Buffer(format!(
+        "`{algorithm}` needs `output` to have each element once, but its shape is {shape:?} and its strides are {strides:?}"
+    )))
+}

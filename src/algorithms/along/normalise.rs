@@ -1,0 +1,154 @@
+//! Softmax, layer norm and RMS norm. A team passes over its line up to three times, mostly in the cache.
+
+use super::{Lines, check_output};
+use crate::{
+    Result,
+    algorithms::{
+        check_len,
+        team::{Parts, Teams},
+    },
+    bf16, f16,
+    prelude::*,
+};
+
+/// A float that can be normalised. Halves are worked on as `f32`, and rounded once.
+pub trait Real: sealed::Real {}
+
+mod sealed {
+    pub trait Real: crate::Float {
+        type Wide: crate::Float;
+    }
+}
+
+macro_rules! reals {
+    ($($ty:ty => $wide:ty),*) => {$(
+        impl Real for $ty {}
+
+        impl sealed::Real for $ty {
+            type Wide = $wide;
+        }
+    )*};
+}
+reals!(f16 => f32, bf16 => f32, f32 => f32, f64 => f64);
+
+/// What [`layer_norm`] and [`rms_norm`] do besides.
+#[derive(Clone, Copy, Debug)]
+pub struct Norm<'a, T> {
+    /// A factor for each element of a line.
+    pub weights: Option<&'a BufferSlice<T>>,
+    /// What is then added to each.
+    pub biases: Option<&'a BufferSlice<T>>,
+    /// It is added to the mean square before the root is taken. The default is 10⁻⁵.
+    pub epsilon: f64,
+}
+
+impl<T> Default for Norm<'_, T> {
+    fn default() -> Self {
+        Self { weights: None, biases: None, epsilon: 1e-5 }
+    }
+}
+
+/// Sets each line of `output` to the exponentials of that of `input`, divided by their sum.
+///
+/// A line of only minus infinity gives zeros, and one with NaN or infinity gives NaN.
+pub fn softmax<T: Real, const N: usize>(
+    accelerator: &Accelerator,
+    input: View<&BufferSlice<T>, N>,
+    output: View<&mut BufferSlice<T>, N>,
+) -> Result<()> {
+    check_output("softmax", &output, input.shape())?;
+    let teams = Lines::of("softmax", &input)?.teams(Parts::WHOLE);
+    accelerator.dispatch_kernel(teams.range(), softmax_lines::with(teams, input, output))
+}
+
+/// Sets each line of `output` to that of `input`, less its mean and divided by its standard deviation.
+pub fn layer_norm<T: Real, const N: usize>(
+    accelerator: &Accelerator,
+    input: View<&BufferSlice<T>, N>,
+    output: View<&mut BufferSlice<T>, N>,
+    norm: Norm<'_, T>,
+) -> Result<()> {
+    normalise::<T, N, true>(accelerator, input, output, norm)
+}
+
+/// Sets each line of `output` to that of `input`, divided by the root of its mean square.
+pub fn rms_norm<T: Real, const N: usize>(
+    accelerator: &Accelerator,
+    input: View<&BufferSlice<T>, N>,
+    output: View<&mut BufferSlice<T>, N>,
+    norm: Norm<'_, T>,
+) -> Result<()> {
+    normalise::<T, N, false>(accelerator, input, output, norm)
+}
+
+fn normalise<T: Real, const N: usize, const CENTRES: bool>(
+    accelerator: &Accelerator,
+    input: View<&BufferSlice<T>, N>,
+    output: View<&mut BufferSlice<T>, N>,
+    Norm { weights, biases, epsilon }: Norm<'_, T>,
+) -> Result<()> {
+    let algorithm = if CENTRES { "layer_norm" } else { "rms_norm" };
+    let lines = Lines::of(algorithm, &input)?;
+    check_output(algorithm, &output, input.shape())?;
+    for (name, given) in [("weights", weights), ("biases", biases)] {
+        given.map_or(Ok(()), |given| check_len(algorithm, name, given.len(), lines.len))?;
+    }
+    let teams = lines.teams(Parts::WHOLE);
+    let call =
+        normalise_lines::with::<T, N, CENTRES>(teams, input, output, weights, biases, epsilon);
+    accelerator.dispatch_kernel(teams.range(), call)
+}
+
+#[kernel]
+fn softmax_lines<T: Real, const N: usize>(
+    kc: &KernelContext,
+    teams: Teams,
+    input: View<&[T], N>,
+    output: View<&mut [T], N>,
+) {
+    let scratch = kc.shared();
+    let Some(team) = teams.own(kc) else { return };
+    let (from, mut to) = (input.line(team.number), output.line(team.number));
+    let (len, wide) = (from.shape()[0], |i: usize| from[[i]].cast::<T::Wide>());
+    let (zero, lowest) = (<T::Wide as Number>::ZERO, <T::Wide as Float>::NEG_INFINITY);
+
+    let mut most = lowest;
+    team.each::<T, _>(len, |i| most = most.max(wide(i)));
+    let most = team.total(kc, scratch, most, |a, b| a.max(b));
+    let (shift, mut sum) = (if most == lowest { zero } else { most }, zero);
+    team.each::<T, _>(len, |i| sum += (wide(i) - shift).exp());
+    let sum = team.total(kc, scratch, sum, |a, b| a + b);
+    let scale = if sum == zero { zero } else { sum.recip() };
+    team.each::<T, _>(len, |i| to[[i]] = ((wide(i) - shift).exp() * scale).cast());
+}
+
+#[kernel]
+fn normalise_lines<T: Real, const N: usize, const CENTRES: bool>(
+    kc: &KernelContext,
+    teams: Teams,
+    input: View<&[T], N>,
+    output: View<&mut [T], N>,
+    weights: Option<&[T]>,
+    biases: Option<&[T]>,
+    epsilon: f64,
+) {
+    let scratch = kc.shared();
+    let Some(team) = teams.own(kc) else { return };
+    let (from, mut to) = (input.line(team.number), output.line(team.number));
+    let (len, wide) = (from.shape()[0], |i: usize| from[[i]].cast::<T::Wide>());
+    let (zero, count) = (<T::Wide as Number>::ZERO, len.cast::<T::Wide>());
+
+    let (mut mean, mut squares) = (zero, zero);
+    if CENTRES {
+        team.each::<T, _>(len, |i| mean += wide(i));
+        mean = team.total(kc, scratch, mean, |a, b| a + b) / count;
+    }
+    team.each::<T, _>(len, |i| squares = (wide(i) - mean).mul_add(wide(i) - mean, squares));
+    let scale =
+        (team.total(kc, scratch, squares, |a, b| a + b) / count + epsilon.cast()).sqrt().recip();
+    team.each::<T, _>(len, |i| {
+        let plain = (wide(i) - mean) * scale;
+        let weighted = weights.map_or(plain, |weights| plain * weights[i].cast());
+        to[[i]] = biases.map_or(weighted, |biases| weighted + biases[i].cast()).cast();
+    });
+}
