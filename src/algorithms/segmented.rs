@@ -86,8 +86,10 @@ fn reduce_segments<T: DeviceType + Pod, I: Int, O: Operation<T>>(
     output: &mut [T],
     operation: O,
 ) {
-    let scratch = kc.shared();
-    let Some(team) = teams.own(kc) else { return };
+    let (team, scratch) = (teams.own(kc), kc.shared());
+    if team.is_spare {
+        return;
+    }
     let segment = &input[offset(offsets, team.number)..offset(offsets, team.number + 1)];
     let total = team.reduce::<T, _, _, _>(kc, scratch, segment.len(), |i| segment[i], operation);
     if team.member == 0 {
@@ -104,8 +106,10 @@ fn scan_segments<T: DeviceType + Pod, I: Int, O: Operation<T>, const INCLUSIVE: 
     output: &mut [T],
     operation: O,
 ) {
-    let scratch = kc.shared();
-    let Some(team) = teams.own(kc) else { return };
+    let (team, scratch) = (teams.own(kc), kc.shared());
+    if team.is_spare {
+        return;
+    }
     let (start, end) = (offset(offsets, team.number), offset(offsets, team.number + 1));
     let (from, to, run) = (&input[start..end], &mut output[start..end], const { run_len::<T>() });
     let mut carried = operation.neutral();

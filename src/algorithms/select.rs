@@ -1,7 +1,7 @@
 //! Stream compaction, in one pass. A warp votes on a row of 32 elements at a time, learns how many were kept before its
 //! stretch, and then moves each row.
 
-use std::sync::atomic::AtomicU64;
+use std::{array::from_fn, sync::atomic::AtomicU64};
 
 use bytemuck::Pod;
 
@@ -13,6 +13,8 @@ use crate::{Result, prelude::*};
 
 /// The rows of a warp. A work-item has a bit for each.
 const ROWS: usize = 32;
+/// So many are loaded again together, from the cache.
+const BATCH: usize = 8;
 const TILE: usize = GROUP * ROWS;
 
 /// Which elements [`select`] and [`partition`] keep.
@@ -99,17 +101,22 @@ fn split_tiles<T: DeviceType + Pod, P: Predicate<T>, const BOTH: bool>(
     let own = if lane == LANES - 1 { u64::from(of_warp) } else { 0 };
     let mut before =
         lookback::preceding(kc, kc.shared(), kc.shared(), tree, number, own, Sum) as usize;
-    #[unroll(8)]
-    for row in 0..ROWS {
-        let (i, is_kept) = (first + row * LANES, votes >> row & 1 == 1);
-        let all = kc.ballot(is_kept);
-        let place = before + (all & ((1 << lane) - 1)).count_ones() as usize;
-        if is_kept {
-            kept[place] = input[i];
-        } else if BOTH && i < input.len() {
-            rejected[i - place] = input[i];
+    for batch in (0..ROWS).step_by(BATCH) {
+        let position = |row: usize| first + (batch + row) * LANES;
+        let held: [T; BATCH] =
+            from_fn(|row| input.get(position(row)).copied().unwrap_or(T::zeroed()));
+        #[unroll]
+        for row in 0..BATCH {
+            let is_kept = votes >> (batch + row) & 1 == 1;
+            let all = kc.ballot(is_kept);
+            let place = before + (all & ((1 << lane) - 1)).count_ones() as usize;
+            if is_kept {
+                kept[place] = held[row];
+            } else if BOTH && position(row) < input.len() {
+                rejected[position(row) - place] = held[row];
+            }
+            before += all.count_ones() as usize;
         }
-        before += all.count_ones() as usize;
     }
     if number + 1 == kc.group_count().x && item == GROUP - 1 {
         count[0] = before as u64;

@@ -46,10 +46,10 @@ impl Teams {
 
 #[device]
 impl Teams {
-    /// This work-item's team, unless it is past the last.
-    pub fn own(self, kc: &KernelContext) -> Option<Team> {
+    /// This work-item's team.
+    pub fn own(self, kc: &KernelContext) -> Team {
         let (number, member) = (kc.global_id().x / self.size, kc.local_id().x % self.size);
-        if number < self.count { Some(Team { number, member, size: self.size }) } else { None }
+        Team { number, member, size: self.size, is_spare: number >= self.count }
     }
 }
 
@@ -59,6 +59,8 @@ pub(super) struct Team {
     pub number: usize,
     pub member: usize,
     pub size: usize,
+    /// Whether it only fills the last group.
+    pub is_spare: bool,
 }
 
 /// How many neighbouring elements a member takes at once.
@@ -86,16 +88,13 @@ impl Team {
     /// Visits this member's positions below `len`, in order. The runs of `T`s go to the members in turn.
     pub fn each<T, F: FnMut(usize)>(self, len: usize, mut visit: F) {
         let run = const { run_len::<T>() };
-        let mut start = self.member * run;
-        while start + run <= len {
-            #[unroll]
-            for i in 0..run {
-                visit(start + i);
-            }
-            start += self.size * run;
-        }
-        for i in start..len {
-            visit(i);
+        self.each_run(len, run, |start| each_of_run::<T>(start, len, &mut visit));
+    }
+
+    /// Visits the start of each of this member's runs.
+    pub fn each_run(self, len: usize, run: usize, mut visit: impl FnMut(usize)) {
+        for number in (self.member..len.div_ceil(run)).step_by(self.size) {
+            visit(number * run);
         }
     }
 
@@ -200,28 +199,49 @@ fn across_warps<T: DeviceType + Copy>(
     (before, total)
 }
 
-/// A long line cut up, so that a few lines fill the device. The last part also has what is left over.
+/// Long lines cut up, so that a few fill the device. The last part of each also has what is left over.
 #[derive(Clone, Copy, DeviceType)]
 pub(super) struct Parts {
+    lines: usize,
     pub count: usize,
+    /// The length of a part, in a unit that shows how its start is aligned.
+    short_parts: usize,
 }
 
-/// The length of a part.
+/// The length of a part for one work-item.
+pub(super) const SHORT_PART: usize = 256;
+/// The length of a part for a group.
 pub(super) const PART: usize = 1 << 13;
 
 impl Parts {
-    pub const WHOLE: Self = Self { count: 1 };
-
-    pub fn of(len: usize) -> Self {
-        Self { count: (len / PART).max(1) }
+    /// Each of so many `lines` of `whole` elements, in parts of `len`, which is a multiple of [`SHORT_PART`].
+    pub fn new(lines: usize, whole: usize, len: usize) -> Self {
+        Self { lines, count: (whole / len).max(1), short_parts: len / SHORT_PART }
     }
+
+    pub fn whole(lines: usize) -> Self {
+        Self { lines, count: 1, short_parts: 0 }
+    }
+}
+
+/// What one team works on.
+#[derive(Clone, Copy, DeviceType)]
+pub(super) struct Part {
+    pub line: usize,
+    pub start: usize,
+    pub len: usize,
+    /// Its number, if those of one line after another are counted.
+    pub number: usize,
 }
 
 #[device]
 impl Parts {
-    /// The line that `team` works on, and the start and the length of its part. A line has `len` elements.
-    pub fn find(self, team: Team, len: usize) -> (usize, usize, usize) {
-        let (line, part) = (team.number / self.count, team.number % self.count);
-        (line, part * PART, if part + 1 == self.count { len - part * PART } else { PART })
+    /// Neighbouring teams have neighbouring lines. A line has `whole` elements.
+    pub fn of(self, team: Team, whole: usize) -> Part {
+        let (line, part) = (team.number % self.lines, team.number / self.lines);
+        let each = self.short_parts * SHORT_PART;
+        let start = part * self.short_parts * SHORT_PART;
+        let len = if part + 1 == self.count { whole - start } else { each };
+        Part { line, start, len, number: line * self.count + part }
     }
 }

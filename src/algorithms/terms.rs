@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::{
     Operation, check_len, reduce_into,
-    team::{Parts, Teams},
+    team::{PART, Part, Parts, Teams},
 };
 use crate::{Result, prelude::*};
 
@@ -40,7 +40,7 @@ pub fn reduce_terms<A: DeviceType + Pod, B: DeviceType + Pod, R: DeviceType + Po
 ) -> Result<()> {
     check_len("reduce_terms", "b", b.len(), a.len())?;
     check_len("reduce_terms", "output", output.len(), 1)?;
-    let parts = Parts::of(a.len());
+    let parts = Parts::new(1, a.len(), PART);
     let (teams, mut totals) = (Teams::new(parts.count, a.len()), accelerator.zeros(parts.count)?);
     let call = reduce_parts::with(teams, parts, a, b, &mut totals, term, operation);
     accelerator.dispatch_kernel(teams.range(), call)?;
@@ -65,9 +65,11 @@ fn reduce_parts<
     term: M,
     operation: O,
 ) {
-    let scratch = kc.shared();
-    let Some(team) = teams.own(kc) else { return };
-    let (_, start, len) = parts.find(team, a.len());
+    let (team, scratch) = (teams.own(kc), kc.shared());
+    if team.is_spare {
+        return;
+    }
+    let Part { start, len, .. } = parts.of(team, a.len());
     let (a, b) = (&a[start..][..len], &b[start..][..len]);
     let total = team.reduce::<A, _, _, _>(
         kc,

@@ -9,7 +9,7 @@ use crate::{
     algorithms::{
         Key, check_len, check_matrix,
         sort::ordered,
-        team::{PART, Parts, Teams, run_len},
+        team::{Part, Parts, Teams, run_len},
     },
     prelude::*,
     reinterpret,
@@ -66,7 +66,8 @@ fn greatest<K: Key, const N: usize>(
     indices: &mut BufferSlice<u32>,
 ) -> Result<()> {
     let lines = Lines::of("top_k", &input)?;
-    let parts = if (1..=PART / 4).contains(&k) { lines.parts() } else { Parts::WHOLE };
+    let parts = Some(lines.parts()).filter(|it| (1..=lines.len / it.count / 8).contains(&k));
+    let parts = parts.unwrap_or(lines.whole());
     let each_part = |values: &mut BufferSlice<K>, indices: &mut BufferSlice<u32>| {
         let teams = lines.teams(parts);
         let call = take_greatest::with(teams, parts, input, origins, k, values, indices);
@@ -126,21 +127,24 @@ fn take_greatest<K: Key, const N: usize>(
     values: &mut [K],
     indices: &mut [u32],
 ) {
-    let scratch = kc.shared();
-    let Some(team) = teams.own(kc) else { return };
+    let (team, scratch) = (teams.own(kc), kc.shared());
+    if team.is_spare {
+        return;
+    }
     let (whole, run) = (input.shape()[N - 1], const { run_len::<K>() });
-    let (number, start, len) = parts.find(team, whole);
-    let (line, better) = (input.line(number), |a: Rank<K::Bits>, b| a.better(b));
+    let part @ Part { start, len, .. } = parts.of(team, whole);
+    let (line, better) =
+        (input.line(part.line).window([start], [len]), |a: Rank<K::Bits>, b| a.better(b));
 
     let mut own = Rank::<K::Bits>::none();
-    team.each::<K, _>(len, |i| own = better(own, rank(line[[start + i]], i)));
+    team.each::<K, _>(len, |i| own = better(own, rank(line[[i]], i)));
     for round in 0..k {
         let best = team.total(kc, scratch, own, better);
         let (at, winner) = (start + best.index as usize, best.index as usize / run % team.size);
         if team.member == 0 {
-            values[team.number * k + round] = line[[at]];
-            indices[team.number * k + round] =
-                origins.map_or(at as u32, |all| all[number * whole + at]);
+            values[part.number * k + round] = line[[at - start]];
+            indices[part.number * k + round] =
+                origins.map_or(at as u32, |all| all[part.line * whole + at]);
         }
         if round + 1 == k {
             break;
@@ -151,7 +155,7 @@ fn take_greatest<K: Key, const N: usize>(
             if i >= len {
                 break;
             }
-            let other = rank(line[[start + i]], i);
+            let other = rank(line[[i]], i);
             if best.is_ahead_of(other) {
                 next = better(next, other);
             }

@@ -10,10 +10,13 @@ pub use greatest::{arg_max, top_k};
 pub use normalise::{Norm, Real, layer_norm, rms_norm, softmax};
 pub use reduction::reduce;
 
-use super::team::{Parts, Teams};
+use super::{
+    LANES,
+    team::{PART, Parts, SHORT_PART, Teams},
+};
 use crate::{BufferSlice, Error, Result, View};
 
-/// So many lines that lie side by side keep a device busy with one work-item each.
+/// So many lines or parts keep a device busy, even with one work-item for each.
 const MANY_LINES: usize = 1 << 14;
 
 /// What decides how the lines of a view are shared out.
@@ -21,7 +24,7 @@ const MANY_LINES: usize = 1 << 14;
 struct Lines {
     count: usize,
     len: usize,
-    /// Whether there are many, and their elements lie further apart than they do.
+    /// Whether there are enough for a warp, and their elements lie further apart than they do.
     are_interleaved: bool,
 }
 
@@ -35,18 +38,28 @@ impl Lines {
                 "`{algorithm}` cannot count the elements of `input`, of shape {shape:?}"
             ))
         })?;
-        let are_interleaved = count >= MANY_LINES && strides[N.saturating_sub(2)] < strides[N - 1];
+        let are_interleaved = count >= LANES && strides[N.saturating_sub(2)] < strides[N - 1];
         Ok(Self { count, len: shape[N - 1], are_interleaved })
     }
 
+    fn whole(self) -> Parts {
+        Parts::whole(self.count)
+    }
+
     fn parts(self) -> Parts {
-        if self.count >= MANY_LINES { Parts::WHOLE } else { Parts::of(self.len) }
+        if self.are_interleaved && self.count * (self.len / SHORT_PART) >= MANY_LINES {
+            Parts::new(self.count, self.len, SHORT_PART)
+        } else if self.count < MANY_LINES {
+            Parts::new(self.count, self.len, PART)
+        } else {
+            self.whole()
+        }
     }
 
     fn teams(self, parts: Parts) -> Teams {
-        match self.are_interleaved {
-            true => Teams::alone(self.count),
-            false => Teams::new(self.count * parts.count, self.len),
+        match self.count * parts.count {
+            count @ MANY_LINES.. if self.are_interleaved => Teams::alone(count),
+            count => Teams::new(count, self.len / parts.count),
         }
     }
 }

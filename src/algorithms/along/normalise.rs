@@ -1,12 +1,11 @@
 //! Softmax, layer norm and RMS norm. A team passes over its line up to three times, mostly in the cache.
 
+use std::array::from_fn;
+
 use super::{Lines, check_output};
 use crate::{
     Result,
-    algorithms::{
-        check_len,
-        team::{Parts, Teams},
-    },
+    algorithms::{check_len, team::Teams},
     bf16, f16,
     prelude::*,
 };
@@ -57,7 +56,7 @@ pub fn softmax<T: Real, const N: usize>(
     output: View<&mut BufferSlice<T>, N>,
 ) -> Result<()> {
     check_output("softmax", &output, input.shape())?;
-    let teams = Lines::of("softmax", &input)?.teams(Parts::WHOLE);
+    let teams = Lines::of("softmax", &input).map(|lines| lines.teams(lines.whole()))?;
     accelerator.dispatch_kernel(teams.range(), softmax_lines::with(teams, input, output))
 }
 
@@ -93,7 +92,7 @@ fn normalise<T: Real, const N: usize, const CENTRES: bool>(
     for (name, given) in [("weights", weights), ("biases", biases)] {
         given.map_or(Ok(()), |given| check_len(algorithm, name, given.len(), lines.len))?;
     }
-    let teams = lines.teams(Parts::WHOLE);
+    let teams = lines.teams(lines.whole());
     let call =
         normalise_lines::with::<T, N, CENTRES>(teams, input, output, weights, biases, epsilon);
     accelerator.dispatch_kernel(teams.range(), call)
@@ -106,8 +105,10 @@ fn softmax_lines<T: Real, const N: usize>(
     input: View<&[T], N>,
     output: View<&mut [T], N>,
 ) {
-    let scratch = kc.shared();
-    let Some(team) = teams.own(kc) else { return };
+    let (team, scratch) = (teams.own(kc), kc.shared());
+    if team.is_spare {
+        return;
+    }
     let (from, mut to) = (input.line(team.number), output.line(team.number));
     let (len, wide) = (from.shape()[0], |i: usize| from[[i]].cast::<T::Wide>());
     let (zero, lowest) = (<T::Wide as Number>::ZERO, <T::Wide as Float>::NEG_INFINITY);
@@ -132,8 +133,10 @@ fn normalise_lines<T: Real, const N: usize, const CENTRES: bool>(
     biases: Option<&[T]>,
     epsilon: f64,
 ) {
-    let scratch = kc.shared();
-    let Some(team) = teams.own(kc) else { return };
+    let (team, scratch) = (teams.own(kc), kc.shared());
+    if team.is_spare {
+        return;
+    }
     let (from, mut to) = (input.line(team.number), output.line(team.number));
     let (len, wide) = (from.shape()[0], |i: usize| from[[i]].cast::<T::Wide>());
     let (zero, count) = (<T::Wide as Number>::ZERO, len.cast::<T::Wide>());
@@ -146,9 +149,46 @@ fn normalise_lines<T: Real, const N: usize, const CENTRES: bool>(
     team.each::<T, _>(len, |i| squares = (wide(i) - mean).mul_add(wide(i) - mean, squares));
     let scale =
         (team.total(kc, scratch, squares, |a, b| a + b) / count + epsilon.cast()).sqrt().recip();
-    team.each::<T, _>(len, |i| {
-        let plain = (wide(i) - mean) * scale;
-        let weighted = weights.map_or(plain, |weights| plain * weights[i].cast());
-        to[[i]] = biases.map_or(weighted, |biases| weighted + biases[i].cast()).cast();
+    let finish = Finish::<T> { mean, scale, weights, biases };
+    team.each_run(len, RUN, |start| {
+        if start + RUN <= len {
+            finish.run::<RUN>(from, &mut to, start);
+        } else {
+            for i in start..len {
+                finish.run::<1>(from, &mut to, i);
+            }
+        }
     });
+}
+
+/// How many elements are finished together, so that their accesses are wide although there are options.
+const RUN: usize = 8;
+
+/// The last pass over a line.
+#[derive(Clone, Copy, DeviceType)]
+struct Finish<'a, T: Real> {
+    mean: T::Wide,
+    scale: T::Wide,
+    weights: Option<&'a [T]>,
+    biases: Option<&'a [T]>,
+}
+
+#[device]
+impl<T: Real> Finish<'_, T> {
+    fn run<const LEN: usize>(self, from: View<&[T], 1>, to: &mut View<&mut [T], 1>, start: usize) {
+        let mut run: [T::Wide; LEN] =
+            from_fn(|i| (from[[start + i]].cast::<T::Wide>() - self.mean) * self.scale);
+        if let Some(weights) = self.weights {
+            let weights = &weights[start..][..LEN];
+            run = from_fn(|i| run[i] * weights[i].cast());
+        }
+        if let Some(biases) = self.biases {
+            let biases = &biases[start..][..LEN];
+            run = from_fn(|i| run[i] + biases[i].cast());
+        }
+        #[unroll]
+        for i in 0..LEN {
+            to[[start + i]] = run[i].cast();
+        }
+    }
 }

@@ -7,7 +7,7 @@ use crate::{
     Result,
     algorithms::{
         Operation, check_len,
-        team::{Parts, Teams},
+        team::{Part, Parts, Teams},
     },
     prelude::*,
 };
@@ -44,12 +44,14 @@ fn reduce_lines<T: DeviceType + Pod, O: Operation<T>, const N: usize>(
     totals: &mut [T],
     operation: O,
 ) {
-    let scratch = kc.shared();
-    let Some(team) = teams.own(kc) else { return };
-    let (line, start, len) = parts.find(team, input.shape()[N - 1]);
-    let line = input.line(line);
-    let total = team.reduce::<T, _, _, _>(kc, scratch, len, |i| line[[start + i]], operation);
+    let (team, scratch) = (teams.own(kc), kc.shared());
+    if team.is_spare {
+        return;
+    }
+    let Part { line, start, len, number } = parts.of(team, input.shape()[N - 1]);
+    let line = input.line(line).window([start], [len]);
+    let total = team.reduce::<T, _, _, _>(kc, scratch, len, |i| line[[i]], operation);
     if team.member == 0 {
-        totals[team.number] = total;
+        totals[number] = total;
     }
 }

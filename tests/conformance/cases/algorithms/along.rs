@@ -14,7 +14,7 @@ use crate::harness::{assert_error, everywhere, in_groups, output};
 
 /// Lines and their length: for a work-item, a warp and a group, and then for parts and for many lines.
 const SMALL: &[[usize; 2]] = &[[3, 5], [9, 70], [2, 1100]];
-const LARGE: &[[usize; 2]] = &[[300, 1], [37, 1024], [3, 40_003], [16_500, 18]];
+const LARGE: &[[usize; 2]] = &[[300, 1], [37, 1024], [3, 40_003], [16_500, 18], [2100, 2100]];
 
 /// Gives `test` the lines of `data` as the rows of a matrix, and then as the columns of a part of one.
 fn both_ways<T: DeviceType + trilby::bytemuck::Pod>(
