@@ -2,16 +2,18 @@
 //! derive does. Nothing in a program tells a derived `impl` from one that was written by hand.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::{ext::IdentExt, *};
 
 use crate::{
+    attributes::may_rewrite,
     companion,
     describe::quiet,
     hiding,
     names::{has_mark, is_one_of},
     overload, shadowing,
     source_file::{Derives, SourceFile},
+    tokens,
 };
 
 /// The traits that device code gets if they are derived beside `DeviceType`, or below `#[device]`.
@@ -120,8 +122,16 @@ fn is_spelled_as_scalar(ty: &Type) -> bool {
     }
 }
 
+/// Those that come before any attribute that may be a macro, which could take them away.
 fn derives(item: &DeriveInput) -> Result<Vec<Derives>> {
-    let attributes = item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
+    let is_inert = |attribute: &&Attribute| {
+        !may_rewrite(&tokens::read(&attribute.meta.to_token_stream().to_string()))
+    };
+    let attributes = item
+        .attrs
+        .iter()
+        .take_while(is_inert)
+        .filter(|attribute| attribute.path().is_ident("derive"));
     attributes.map(|attribute| attribute.parse_args_with(Derives::parse_terminated)).collect()
 }
 

@@ -5,6 +5,7 @@
 //! The macros guess no type and build no IR; `trilby-lang` does that, from the description.
 
 mod answers;
+mod attributes;
 mod body;
 mod bounds;
 mod buffers;

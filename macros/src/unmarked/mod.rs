@@ -3,7 +3,6 @@
 //! rustc prefers such a method to a trait's, and beside a generic `impl` of that trait nothing lets a macro ask which it
 //! chose. What is found here only ever leads to a refusal, so it errs towards finding too much.
 
-mod attributes;
 mod outline;
 
 use std::{

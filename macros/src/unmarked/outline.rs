@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::attributes;
+use crate::attributes;
 use crate::tokens::{
     self,
     Token::{self, Group, Literal, Mark, Word},

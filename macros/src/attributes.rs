@@ -1,4 +1,4 @@
-//! Tells the attributes that could give a type methods from those that are known not to.
+//! Tells the attributes that could give a type methods, or change it, from those that are known not to.
 
 use crate::tokens::Token::{self, Group, Mark, Word};
 
@@ -13,7 +13,6 @@ const DERIVES: &str = "Clone Copy Debug Default Eq Hash Ord PartialEq PartialOrd
 
 /// Whether the attribute that has these tokens in its brackets may be another crate's macro.
 pub fn is_foreign(attribute: &[Token<'_>]) -> bool {
-    let is_comma = |token: &Token<'_>| matches!(token, Mark(','));
     let has = |list: &str, name| list.split(' ').any(|known| known == name);
     match attribute {
         [Word("derive"), Group(_, paths)] => paths.split(is_comma).any(|path| match path {
@@ -27,4 +26,17 @@ pub fn is_foreign(attribute: &[Token<'_>]) -> bool {
         // A macro passes on one that its call shows.
         _ => false,
     }
+}
+
+/// Whether it may be a macro that changes its item, which a derive cannot.
+pub fn may_rewrite(attribute: &[Token<'_>]) -> bool {
+    match attribute {
+        [Word("derive"), ..] => false,
+        [Word("cfg_attr"), Group(_, list)] => list.split(is_comma).skip(1).any(may_rewrite),
+        _ => is_foreign(attribute),
+    }
+}
+
+fn is_comma(token: &Token<'_>) -> bool {
+    matches!(token, Mark(','))
 }
