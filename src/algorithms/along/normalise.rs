@@ -16,19 +16,22 @@ pub trait Real: sealed::Real {}
 mod sealed {
     pub trait Real: crate::Float {
         type Wide: crate::Float;
+        /// A power of two that brings the squares of the least and of the greatest numbers back into range.
+        const RESCUE: Self::Wide;
     }
 }
 
 macro_rules! reals {
-    ($($ty:ty => $wide:ty),*) => {$(
+    ($($ty:ty => $wide:ident, $power:literal);*) => {$(
         impl Real for $ty {}
 
         impl sealed::Real for $ty {
             type Wide = $wide;
+            const RESCUE: $wide = f64::from_bits((1023 + $power) << 52) as $wide;
         }
     )*};
 }
-reals!(f16 => f32, bf16 => f32, f32 => f32, f64 => f64);
+reals!(f16 => f32, 90; bf16 => f32, 90; f32 => f32, 90; f64 => f64, 700);
 
 /// What [`layer_norm`] and [`rms_norm`] do besides.
 #[derive(Clone, Copy, Debug)]
@@ -141,15 +144,26 @@ fn normalise_lines<T: Real, const N: usize, const CENTRES: bool>(
     let (len, wide) = (from.shape()[0], |i: usize| from[[i]].cast::<T::Wide>());
     let (zero, count) = (<T::Wide as Number>::ZERO, len.cast::<T::Wide>());
 
-    let (mut mean, mut squares) = (zero, zero);
-    if CENTRES {
-        team.each::<T, _>(len, |i| mean += wide(i));
-        mean = team.total(kc, scratch, mean, |a, b| a + b) / count;
+    // Counting from the first element keeps the digits of a line whose mean is far from zero.
+    let first = if CENTRES && len > 0 { wide(0) } else { zero };
+    let mut moments = |factor: T::Wide| {
+        let (mut mean, mut squares, origin) = (zero, zero, first * factor);
+        if CENTRES {
+            team.each::<T, _>(len, |i| mean += wide(i).mul_add(factor, -origin));
+            mean = team.total(kc, scratch, mean, |a, b| a + b) / count;
+        }
+        let centre = Centre { factor, origin, mean };
+        team.each::<T, _>(len, |i| {
+            squares = centre.of(wide(i)).mul_add(centre.of(wide(i)), squares)
+        });
+        let epsilon = epsilon.cast::<T::Wide>() * factor * factor;
+        (centre, team.total(kc, scratch, squares, |a, b| a + b) / count + epsilon)
+    };
+    let (mut centre, mut square) = moments(<T::Wide as Number>::ONE);
+    if !(square.is_finite() && square > T::RESCUE.recip()) {
+        (centre, square) = moments(if square.is_finite() { T::RESCUE } else { T::RESCUE.recip() });
     }
-    team.each::<T, _>(len, |i| squares = (wide(i) - mean).mul_add(wide(i) - mean, squares));
-    let scale =
-        (team.total(kc, scratch, squares, |a, b| a + b) / count + epsilon.cast()).sqrt().recip();
-    let finish = Finish::<T> { mean, scale, weights, biases };
+    let finish = Finish::<T> { centre, scale: square.sqrt().recip(), weights, biases };
     team.each_run(len, RUN, |start| {
         if start + RUN <= len {
             finish.run::<RUN>(from, &mut to, start);
@@ -161,13 +175,28 @@ fn normalise_lines<T: Real, const N: usize, const CENTRES: bool>(
     });
 }
 
+/// What takes an element to its distance from the mean, times a power of two.
+#[derive(Clone, Copy, DeviceType)]
+struct Centre<W> {
+    factor: W,
+    origin: W,
+    mean: W,
+}
+
+#[device]
+impl<W: Float> Centre<W> {
+    fn of(self, element: W) -> W {
+        element.mul_add(self.factor, -self.origin) - self.mean
+    }
+}
+
 /// How many elements are finished together, so that their accesses are wide although there are options.
 const RUN: usize = 8;
 
 /// The last pass over a line.
 #[derive(Clone, Copy, DeviceType)]
 struct Finish<'a, T: Real> {
-    mean: T::Wide,
+    centre: Centre<T::Wide>,
     scale: T::Wide,
     weights: Option<&'a [T]>,
     biases: Option<&'a [T]>,
@@ -177,7 +206,7 @@ struct Finish<'a, T: Real> {
 impl<T: Real> Finish<'_, T> {
     fn run<const LEN: usize>(self, from: View<&[T], 1>, to: &mut View<&mut [T], 1>, start: usize) {
         let mut run: [T::Wide; LEN] =
-            from_fn(|i| (from[[start + i]].cast::<T::Wide>() - self.mean) * self.scale);
+            from_fn(|i| self.centre.of(from[[start + i]].cast()) * self.scale);
         if let Some(weights) = self.weights {
             let weights = &weights[start..][..LEN];
             run = from_fn(|i| run[i] * weights[i].cast());

@@ -179,6 +179,29 @@ fn norms_are_rounded_once() {
 }
 
 #[test]
+fn norms_keep_their_digits_far_from_zero_and_at_both_ends_of_the_range() {
+    sized(&[2, 70], &[2000], |a, len| {
+        let pairs =
+            [[1e8, 1e8 + 8.0], [-1e20, 1e20], [f32::MIN, f32::MAX], [-1e-40, 1e-40], [1000.1; 2]];
+        let (lines, shape) =
+            (a.buffer(&pairs.map(|pair| pair.repeat(len / 2)).concat())?, [5, len]);
+        let exact = Norm { epsilon: 0.0, ..Norm::default() };
+        let is_unit = |(i, x): (usize, &f32)| (x - [-1.0, 1.0][i % 2]).abs() < 1e-6;
+        let found =
+            output(a, 5 * len, |out| layer_norm(a, lines.view(shape), out.view_mut(shape), exact))?;
+        assert!(found[..4 * len].iter().enumerate().all(is_unit), "{found:?}");
+        let found =
+            output(a, 5 * len, |out| rms_norm(a, lines.view(shape), out.view_mut(shape), exact))?;
+        assert!(found[len..4 * len].iter().enumerate().all(is_unit), "{found:?}");
+        let usual = |out: &mut Buffer<f32>| {
+            layer_norm(a, lines.view(shape), out.view_mut(shape), Norm::default())
+        };
+        assert_eq!(output(a, 5 * len, usual)?[4 * len..], vec![0.0; len]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_shape_that_does_not_fit_is_named_and_changes_nothing() {
     in_groups(|a| {
         let (input, mut out, mut places) =
