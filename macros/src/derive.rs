@@ -76,10 +76,17 @@ fn ty(item: &DeriveInput, file: &SourceFile, bounded: bool) -> Result<TokenStrea
         derived::beside_device_type(item, file, bounded)?,
         unmarked::lookup(&item.ident, &item.generics),
     );
+    let arguments =
+        Vec::from_iter(item.generics.type_params().map(|TypeParam { ident, .. }| match bounded {
+            true => quote!(<#ident as ::trilby::DeviceType>::ty()),
+            false => quote!((&&&#private::Witness::<#ident>::new()).__field(known)),
+        }));
+    let arguments =
+        (!arguments.is_empty()).then(|| quote!(.with_arguments(::std::vec![#(#arguments),*])));
     Ok(quote!(({
         use #private::{__NotDropped, methods::*};
         const { assert!(!#private::Dropped::<Self>::__HAS_DROP, "device code cannot run `Drop`") };
-        #record.comparing_first(&[#(#first),*]).of_user(|| #private::Found::all(#finders, ::std::vec![#(#derived),*]), #unmarked)
+        #record #arguments.comparing_first(&[#(#first),*]).of_user(|| #private::Found::all(#finders, ::std::vec![#(#derived),*]), #unmarked)
     })))
 }
 

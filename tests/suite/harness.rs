@@ -347,7 +347,7 @@ pub fn ptx_for(
         }
     }
     let (sender, receiver) = std::sync::mpsc::channel();
-    dispatch(&Accelerator::with_backend(Compiler(architecture, sender, gpu_target(architecture))))
-        .unwrap();
+    let backend = Compiler(architecture, sender, gpu_target(architecture));
+    dispatch(&Accelerator::builder().background(false).build_with(backend)).unwrap();
     receiver.iter().collect()
 }

@@ -8,6 +8,8 @@
     clippy::wrong_self_convention
 )]
 
+use std::marker::PhantomData;
+
 use std::ops::{Index, IndexMut};
 
 use trilby::prelude::*;
@@ -20,6 +22,33 @@ struct Metres(u32);
 impl Metres {
     fn min(self, _: Self) -> Self {
         self
+    }
+}
+
+#[derive(Default, DeviceType)]
+struct Slot<T>(Option<T>);
+
+impl Default for Slot<Metres> {
+    fn default() -> Self {
+        Self(Some(Metres(1)))
+    }
+}
+
+#[derive(DeviceType)]
+struct Plain;
+
+#[derive(Clone, PartialEq, DeviceType)]
+struct Tagged<T>(u32, PhantomData<T>);
+
+impl Clone for Tagged<Plain> {
+    fn clone(&self) -> Self {
+        Self(9, PhantomData)
+    }
+}
+
+impl PartialEq for Tagged<Plain> {
+    fn eq(&self, _: &Self) -> bool {
+        true
     }
 }
 
@@ -447,6 +476,9 @@ refused! {
     an_unmarked_operator: |kc| (Wrapper(1, Metres(2)) == Wrapper(2, Metres(1))) as u32 => "`#[device] impl`";
     a_coercion_through_deref: |kc| { let wrapper = Wrapper(1, Metres(2)); length(&wrapper) } => "`Deref`";
     an_unmarked_default: |kc| Ticket::default().0 => "no `Default` for `Ticket`";
+    a_default_that_the_derive_leaves_open: |kc| Slot::<Metres>::default().0.is_some() as u32 => "needs that of `Metres`";
+    a_clone_that_the_derive_leaves_open: |kc| Some(Tagged::<Plain>(1, PhantomData)).clone().unwrap().0 => "needs that of `Plain`";
+    a_comparison_that_the_derive_leaves_open: |kc| (Tagged::<Plain>(1, PhantomData) == Tagged(2, PhantomData)) as u32 => "needs that of `Plain`";
     an_unmarked_clone: |kc| Ticket(1).clone().0 => "no `Clone` for `Ticket`";
     an_unmarked_ord: |kc| [Ticket(1), Ticket(2)].into_iter().max().unwrap().0 => "no such operator";
     an_unmarked_index_mut: |kc| { let mut ticket = Ticket(1); ticket[0] = 2; ticket.0 } => "`IndexMut`";

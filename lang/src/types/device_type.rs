@@ -7,7 +7,10 @@ use std::ops::{Bound, ControlFlow};
 use trilby_ir::{Bits, Scalar};
 
 pub use super::constant::Constant;
-use crate::types::{discriminants::Discriminants, ty::Ty, words::Words};
+use crate::{
+    source::overload::Found,
+    types::{discriminants::Discriminants, ty::Ty, words::Words},
+};
 
 /// A type that device code can hold: a number, `bool`, `char`, `str`, an array, a tuple, an `Option`, a
 /// reference, or a struct or enum with `#[derive(DeviceType)]`.
@@ -256,7 +259,7 @@ impl<T: DeviceType, E: DeviceType> DeviceType for Result<T, E> {
 
 impl<T: ?Sized> DeviceType for std::marker::PhantomData<T> {
     fn ty() -> Ty {
-        Ty::of_struct::<Self>(Vec::new(), &[])
+        Ty::of_struct::<Self>(Vec::new(), &[]).with_overloads(Found::comparisons::<Self>)
     }
 
     fn to_constant(&self) -> Constant {

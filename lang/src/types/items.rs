@@ -40,6 +40,8 @@ pub(super) struct Items {
     unmarked: Option<Unmarked>,
     /// Whether it has `#[derive(DeviceType)]`.
     is_users: bool,
+    /// Its type arguments, if it has.
+    arguments: Vec<Ty>,
     with_value: Option<WithValue>,
 }
 
@@ -67,6 +69,25 @@ impl Ty {
     #[must_use]
     pub fn of_user(self, find: fn() -> Vec<Found>, unmarked: Unmarked) -> Self {
         self.with_overloads(find).with_unmarked(unmarked).changed(|items| items.is_users = true)
+    }
+
+    #[must_use]
+    pub fn with_arguments(self, arguments: Vec<Self>) -> Self {
+        self.changed(|items| items.arguments = arguments)
+    }
+
+    /// A type argument of the user's that may lack the standard trait `name`. A derive does not cover the type then, and
+    /// an `impl` for it can be written by hand.
+    pub(crate) fn argument_without(&self, name: &str) -> Option<&Self> {
+        self.items()?.arguments.iter().find_map(|argument| {
+            // Every shared reference is `Clone`.
+            let own = if name == "Clone" { argument } else { argument.peeled().0 };
+            let is_plain = matches!(own.kind(), Some(Kind::Enum(all)) if all.plain_equality);
+            let has = name == "PartialEq" && is_plain
+                || own.found(name, own).or_else(|| own.found(name, &Self::unit())).is_some();
+            let lacks = own.is_users() && !has;
+            lacks.then_some(own).or_else(|| own.argument_without(name))
+        })
     }
 
     /// This type, of which the host can make values since it is `T`.

@@ -106,7 +106,15 @@ fn twice<T>(f: impl Fn(T) -> T, x: T) -> T {
     f(f(x))
 }
 
+#[derive(PartialEq, PartialOrd, DeviceType)]
+struct Id<T>(u32, std::marker::PhantomData<T>);
+
 like_rustc! {
+    fn a_marker_takes_no_part_in_a_comparison(input: [u32] = [1, 2], out: [u32; 2]) {
+        let [a, b] = [0, 1].map(|i| Id::<Level>(input[i], std::marker::PhantomData));
+        (out[0], out[1]) = (relations(&a, &b), relations(&b, &b));
+    }
+
     fn operators_work_through_type_parameters(input: [f32] = [1.5, 4.0, -2.0], out: [f32; 5]) {
         let (a, b) = (Pair { first: input[0], second: input[1] }, Pair { first: input[2], second: 7.0 });
         (out[0], out[1]) = (halved(mixed(a, b)).first, mixed(b, a).second);

@@ -15,7 +15,7 @@ pub use served::*;
 
 use crate::{
     DeviceType,
-    reflect::Question,
+    reflect::{Emitter, Flow, Operand, Question},
     source::{
         Callee, Intrinsic, LazyShape, Seen, Source,
         answer::{self, Answer},
@@ -95,14 +95,25 @@ macro_rules! derived {
         impl operators::$name {
             /// The method as `#[derive]` writes it.
             pub fn derived<T>() -> Callee {
-                Callee::of(|| Source::emitted(shapes![&T, &T, $result], comparison(Question::$question)))
+                Callee::of(|| Source::emitted(shapes![&T, &T, $result], comparison(stringify!($name), Question::$question)))
             }
         }
     )*};
 }
 
-fn comparison(question: Question) -> Intrinsic {
-    emit(move |e, arguments| e.derived(question, arguments))
+fn comparison(name: &'static str, question: Question) -> Intrinsic {
+    emit(move |e, arguments| {
+        check_derived(e, arguments[0].ty.peeled().0, name)?;
+        e.derived(question, arguments)
+    })
+}
+
+/// Refuses a `ty` that its derive of the trait `name` may not cover.
+fn check_derived(e: &Emitter<'_>, ty: &Ty, name: &str) -> Flow<()> {
+    let Some(argument) = ty.argument_without(name) else { return Ok(()) };
+    e.fail(format!(
+        "the derived `{name}` of `{ty}` needs that of `{argument}`; derive it there, or put `#[device]` on its `impl`"
+    ))
 }
 
 derived! {
@@ -131,6 +142,7 @@ impl operators::Clone {
     fn source(shapes: &[LazyShape], derived: Derived) -> Source {
         let clone = emit(move |e, arguments| {
             let original = e.deref(&arguments[0].clone().into())?;
+            check_derived(e, &original.ty, "Clone")?;
             match derived {
                 Derived::Copy => Ok(e.read(&original)),
                 Derived::Fields => e.clone_of_parts(&original),
@@ -152,7 +164,7 @@ impl operators::Default {
     }
 
     fn of_parts(ty: fn(&KnownTypes) -> Ty) -> Intrinsic {
-        emit(move |e, _| e.default_of_parts(&ty(e.known()), 0))
+        emit(move |e, _| Self::of_variant(e, &ty(e.known()), 0))
     }
 
     /// That of an enum. It only names a variant, so the host can run it to learn which.
@@ -164,7 +176,12 @@ impl operators::Default {
     }
 
     fn source(shapes: &[LazyShape], ty: Ty, position: usize) -> Source {
-        Source::emitted(shapes, emit(move |e, _| e.default_of_parts(&ty, position)))
+        Source::emitted(shapes, emit(move |e, _| Self::of_variant(e, &ty, position)))
+    }
+
+    fn of_variant(e: &mut Emitter<'_>, ty: &Ty, position: usize) -> Flow<Operand> {
+        check_derived(e, ty, "Default")?;
+        e.default_of_parts(ty, position)
     }
 }
 
