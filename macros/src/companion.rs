@@ -84,6 +84,8 @@ pub fn derived_hash(item: &DeriveInput, path: &Path) -> Result<TokenStream> {
         quote!(::core::option::Option::None)
     };
     let mut generics = item.generics.clone();
+    // Where these fail the derive does not apply, and an `impl` may be written by hand.
+    generics.type_params_mut().for_each(|it| it.bounds.push(parse_quote!(::core::hash::Hash)));
     for Field { ty, .. } in &fields {
         // With `for`, a bound that does not hold is no error.
         generics.make_where_clause().predicates.push(parse_quote!(for<'__a> #ty: #companion));
