@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{punctuated::Punctuated, visit_mut::VisitMut, *};
 
-/// The two forms of `item`, each after `mark`, if it has a condition in a function.
+/// The two forms of `item`, each after `mark`, if it has a condition in a function, or on a field or a variant.
 pub fn split(item: &Item, mark: &TokenStream) -> Option<TokenStream> {
     let [(holds, condition), (fails, _)] = [true, false].map(|holds| {
         let (mut item, mut resolver) = (item.clone(), Resolver { condition: None, holds });
@@ -91,6 +91,19 @@ impl VisitMut for Resolver {
             _ => {}
         }
         visit_mut::visit_expr_mut(self, expr);
+    }
+
+    fn visit_item_enum_mut(&mut self, item: &mut ItemEnum) {
+        self.retain(&mut item.variants, |variant| Some(&mut variant.attrs));
+        visit_mut::visit_item_enum_mut(self, item);
+    }
+
+    fn visit_fields_mut(&mut self, fields: &mut Fields) {
+        if let Fields::Named(FieldsNamed { named: list, .. })
+        | Fields::Unnamed(FieldsUnnamed { unnamed: list, .. }) = fields
+        {
+            self.retain(list, |field| Some(&mut field.attrs));
+        }
     }
 
     fn visit_pat_struct_mut(&mut self, pattern: &mut PatStruct) {

@@ -218,15 +218,16 @@ fn marked(
     options: proc_macro2::TokenStream,
     item: Item,
 ) -> syn::Result<proc_macro2::TokenStream> {
-    if let Item::Fn(_) | Item::Impl(_) | Item::Trait(_) = item {
-        let name = quote::format_ident!("{name}");
-        let mark = quote!(#[::trilby::#name(#options)]);
-        if let Some(later) = conditional::split(&item, &mark) {
-            return Ok(later);
-        }
-        if let Some(later) = expansion::defer(&item, &mark)? {
-            return Ok(later);
-        }
+    let mark = quote::format_ident!("{name}");
+    let mark = quote!(#[::trilby::#mark(#options)]);
+    let has_code = matches!(item, Item::Fn(_) | Item::Impl(_) | Item::Trait(_));
+    if (has_code || matches!(item, Item::Struct(_) | Item::Enum(_)))
+        && let Some(later) = conditional::split(&item, &mark)
+    {
+        return Ok(later);
+    }
+    if has_code && let Some(later) = expansion::defer(&item, &mark)? {
+        return Ok(later);
     }
     match (name, item) {
         ("device", Item::Struct(item)) if options.is_empty() => derived::expand(&item.into()),

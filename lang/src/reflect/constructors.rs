@@ -27,7 +27,9 @@ impl Ty {
                 let by_fields = || record.fields.iter().all(|(_, ty)| ty.clones_by_copying());
                 match self.constructor("Clone").map(|callee| callee.describe().derived) {
                     Some(Some(Derived::Copy)) => true,
-                    Some(Some(Derived::Fields)) => by_fields(),
+                    Some(Some(Derived::Fields)) => {
+                        by_fields() && self.argument_without("Clone").is_none()
+                    }
                     Some(None) => false,
                     None => !self.is_users() && by_fields(),
                 }

@@ -80,7 +80,9 @@ enum Level {
 #[device]
 #[derive(DeviceType, Hash)]
 enum Only {
-    One(u32),
+    One(#[cfg(false)] u8, u32),
+    #[cfg(false)]
+    Other,
 }
 
 /// Device code cannot hash its field, which is no error until it tries.
