@@ -49,3 +49,24 @@ fn a_variable_chooses_it_too() {
         assert!(said.contains(expected), "{value:?}: {said}");
     }
 }
+
+/// The driver's assembler can crash on such a load at an address of 64 bits.
+#[test]
+fn an_argument_is_indexed_at_an_address_of_32_bits() -> trilby::Result<()> {
+    #[kernel]
+    fn pick(table: [i8; 5], data: &mut [i64]) {
+        data[0] = table[data[0] as usize].into();
+    }
+    for generator in gpu_generators() {
+        let ptx = pick::model()?.inspect().gpu_generator(generator).code(Level::Ptx)?;
+        let is_short =
+            |line: &str| line.contains("8 %r") && !line.contains("[%rd") || line.contains("[near]");
+        assert!(ptx.lines().filter(|line| line.contains("ld.param.")).any(is_short), "{ptx}");
+        let Some(gpu) = gpu_or_skip() else { continue };
+        let a = Accelerator::builder().backend(gpu).gpu_generator(generator).build()?;
+        let mut data = a.buffer(&[3])?;
+        a.dispatch_kernel(NDRange::new(1), pick::with([1, 2, 3, -4, 5], &mut data))?;
+        assert_eq!(data.to_vec()?, [-4]);
+    }
+    Ok(())
+}

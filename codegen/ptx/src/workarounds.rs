@@ -63,6 +63,15 @@ fn with_hidden_float(line: &str) -> Option<String> {
     })
 }
 
+/// A load from an argument at an address of 32 bits. With a computed one of 64, the driver's assembler can crash.
+fn indexed_argument(opcode: &str, operands: &str) -> Option<String> {
+    let (to, address) = operands.split_once("[%rd")?;
+    let (number, rest) = address.split_at(address.find(['+', ']'])?);
+    Some(format!(
+        "\t{{ .reg .b32 near; cvt.u32.u64 near, %rd{number}; {opcode} {to}[near{rest}; }}"
+    ))
+}
+
 fn rewrite(line: &str) -> Option<String> {
     if line.starts_with(".address_size") {
         return Some(format!("{line}\n{NO_UNROLLING}"));
@@ -71,6 +80,9 @@ fn rewrite(line: &str) -> Option<String> {
     let (name, ty) = opcode.split_once('.')?;
     if name == "st" {
         return store(opcode, operands);
+    }
+    if opcode.starts_with("ld.param.") {
+        return indexed_argument(opcode, operands);
     }
     let code = match (name, ty, &Vec::from_iter(operands.split(',').map(str::trim))[..]) {
         ("neg", "s16", [to, from]) => format!("mul.lo.s16 {to}, {from}, -1;"),

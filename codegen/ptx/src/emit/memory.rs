@@ -126,10 +126,13 @@ impl Emitter<'_> {
                 i32::try_from(self.function.constant(op.operands[1])? as i64).ok()?,
             ))
         });
-        match parts {
-            Some((base, bytes)) => format!("{}+{bytes}", self.register_of(base)),
-            None => self.register_of(pointer).to_string(),
+        let base = parts.map_or(pointer, |(base, _)| base);
+        let mut register = self.register_of(base);
+        // The driver's assembler can crash if an argument is read at a computed address of 64 bits.
+        if self.space(base) == Space::Argument && !self.function.params().contains(&base) {
+            register = self.writer.op(Class::Word, "cvt.u32.u64", &[register]);
         }
+        parts.map_or_else(|| register.to_string(), |(_, bytes)| format!("{register}+{bytes}"))
     }
 
     pub(super) fn read(&mut self, op: &OpData) -> Parts {
