@@ -218,3 +218,11 @@ fn damaged_text_is_an_error_or_harmless() {
     }
     panic!("too few texts were compared: {tally:?}");
 }
+
+/// Behind the test for zero, `ptxas` 13.0 would take 0 for the complement.
+#[test]
+fn a_complement_survives_a_test_of_its_operand() {
+    if let Some(ptx) = check_saved(include_str!("lost_complement.trilby")) {
+        assert!(!ptx.contains("not.b32") && !ptx.contains("not.b64"), "{ptx}");
+    }
+}

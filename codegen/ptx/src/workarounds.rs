@@ -85,6 +85,13 @@ fn rewrite(line: &str) -> Option<String> {
         return indexed_argument(opcode, operands);
     }
     let code = match (name, ty, &Vec::from_iter(operands.split(',').map(str::trim))[..]) {
+        // Where the assembler learns that a register equals a constant, it takes that for its complement too.
+        ("not", "b32" | "b64", [to, from]) | ("xor", "b32" | "b64", [to, from, "-1"]) => {
+            format!("sub.s{} {to}, -1, {from};", &ty[1..])
+        }
+        ("not", "b16", [to, from]) | ("xor", "b16", [to, from, "-1"]) => {
+            format!("mad.lo.s16 {to}, {from}, -1, -1;")
+        }
         ("neg", "s16", [to, from]) => format!("mul.lo.s16 {to}, {from}, -1;"),
         ("abs", "s16", [to, from]) => {
             let greater = narrow("max", ty, [to, from, "negated"]);

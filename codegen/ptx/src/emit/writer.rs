@@ -149,7 +149,25 @@ impl Writer {
     /// An instruction such as `and`, whose type is that of its first operand's register.
     pub fn bits(&mut self, name: &str, operands: &[Operand]) -> Operand {
         let class = operands[0].class();
-        self.op(class, format_args!("{name}.{}", class.ty()), operands)
+        let is_ones = |x: Operand| {
+            matches!(x, Operand::Integer(Class::Word, 0xffff_ffff) | Operand::Integer(_, -1))
+        };
+        let complemented = match (name, operands) {
+            _ if class == Class::Predicate => None,
+            ("not", &[x]) => Some(x),
+            ("xor", &[x, y]) => {
+                [(x, y), (y, x)].into_iter().find(|it| is_ones(it.1)).map(|it| it.0)
+            }
+            _ => None,
+        };
+        match complemented {
+            // Where the assembler learns that a register equals a constant, it takes that for its complement too.
+            Some(x) => {
+                let opcode = if class == Class::Double { "sub.s64" } else { "sub.s32" };
+                self.op(class, opcode, &[Operand::Integer(class, -1), x])
+            }
+            None => self.op(class, format_args!("{name}.{}", class.ty()), operands),
+        }
     }
 
     /// An instruction whose type and result are a `scalar`.
